@@ -1,0 +1,64 @@
+"""Scans in memory: the one form that files, sources and methods share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floor = int | str | None
+
+WEAKEST_DBM = -130.0
+
+
+def is_reading(rssi_dbm: Any) -> Any:
+    """Radios report 0, 31 or 127 when they have nothing to report."""
+    return (rssi_dbm >= WEAKEST_DBM) & (rssi_dbm < 0)
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One reading of each AP that was heard, by AP name. `time` is in seconds."""
+
+    time: float
+    rssi_dbm: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Scans:
+    """A row for each scan and a column for each AP, with NaN where it was not heard."""
+
+    aps: tuple[str, ...]
+    rssi_dbm: Array
+    times: Array
+
+    @classmethod
+    def of(cls, scans: Sequence[Scan], aps: Sequence[str]) -> Self:
+        rows = [[scan.rssi_dbm.get(ap, np.nan) for ap in aps] for scan in scans]
+        rssi = np.array(rows, float).reshape(len(scans), len(aps))
+        times = np.array([scan.time for scan in scans], float)
+        return cls(tuple(aps), np.where(is_reading(rssi), rssi, np.nan), times)
+
+    def __len__(self) -> int:
+        return len(self.rssi_dbm)
+
+    def __getitem__(self, rows: slice | Array) -> "Scans":
+        return Scans(self.aps, self.rssi_dbm[rows], self.times[rows])
+
+    def columns(self, aps: tuple[str, ...]) -> Array:
+        """The readings of these APs, in this order."""
+        if aps == self.aps:
+            return self.rssi_dbm
+        index = {ap: column for column, ap in enumerate(self.aps)}
+        padded = np.column_stack([self.rssi_dbm, np.full(len(self), np.nan)])
+        return padded[:, [index.get(ap, -1) for ap in aps]]
+
+
+def mean_heard(rssi_dbm: Array) -> Array:
+    """Each AP's mean over the scans that heard it, or NaN where none did."""
+    heard = np.isfinite(rssi_dbm)
+    count = heard.sum(axis=-2)
+    total = np.where(heard, rssi_dbm, 0.0).sum(axis=-2, dtype=float)
+    return np.where(count > 0, total / np.maximum(count, 1), np.nan)

@@ -1,0 +1,1 @@
+"""A site on disk: its layout, its captures and its secrets."""

@@ -1,0 +1,95 @@
+"""The survey as methods see it: arrays, with no files behind them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from qaknn.errors import MethodError
+from qaknn.scans import Array, Floor, mean_heard
+from qaknn.tables.readings import listing
+
+
+@dataclass(frozen=True)
+class Place:
+    """RPs with the same coordinates are one place, under the name of the first."""
+
+    name: str
+    x: float
+    y: float
+    floor: Floor = None
+
+
+@dataclass(frozen=True)
+class Stay:
+    """One capture's readings, with a column for each AP of the survey."""
+
+    place: Place
+    rssi_dbm: Array
+    day: str | None = None
+
+
+@dataclass(frozen=True)
+class Survey:
+    aps: tuple[str, ...]
+    ap_xyz: Array  # NaN where unknown
+    stays: Sequence[Stay]
+    window: int = 10
+    wsta_height_m: float | None = None
+
+    @cached_property
+    def stays_by_place(self) -> dict[Place, list[Stay]]:
+        grouped: dict[Place, list[Stay]] = {}
+        for stay in self.stays:
+            grouped.setdefault(stay.place, []).append(stay)
+        return grouped
+
+    @cached_property
+    def places(self) -> list[Place]:
+        return list(self.stays_by_place)
+
+    @cached_property
+    def xy(self) -> Array:
+        return np.array([(place.x, place.y) for place in self.places], float)
+
+    @cached_property
+    def floor_index(self) -> Array:
+        floors = list(dict.fromkeys(place.floor for place in self.places))
+        return np.array([floors.index(place.floor) for place in self.places])
+
+    def scans_at(self, place: Place) -> Array:
+        return np.concatenate([s.rssi_dbm for s in self.stays_by_place[place]], dtype=float)
+
+    @cached_property
+    def means_dbm(self) -> Array:
+        """A row for each place."""
+        return np.array([mean_heard(self.scans_at(place)) for place in self.places])
+
+    @cached_property
+    def rise_m(self) -> Array:
+        """How far each AP is above the WSTA, or 0 where either height is unknown."""
+        if self.wsta_height_m is None:
+            return np.zeros(len(self.aps))
+        return np.nan_to_num(self.ap_xyz[:, 2] - self.wsta_height_m)
+
+    def ap_distances_m(self, xy: Array) -> Array:
+        """From each of these spots to each AP, or NaN for an AP with no position."""
+        flat = np.linalg.norm(xy[:, None] - self.ap_xyz[:, :2], axis=2)
+        return np.hypot(flat, self.rise_m)
+
+    def with_stays(self, stays: Sequence[Stay]) -> "Survey":
+        return replace(self, stays=stays)
+
+    def with_aps(self, aps: Sequence[str]) -> "Survey":
+        if unknown := [ap for ap in aps if ap not in self.aps]:
+            raise MethodError(
+                f"The survey has no AP {listing(unknown)}. Choose from {listing(self.aps)}."
+            )
+        columns = [column for column, ap in enumerate(self.aps) if ap in aps]
+        return replace(
+            self,
+            aps=tuple(self.aps[column] for column in columns),
+            ap_xyz=self.ap_xyz[columns],
+            stays=[replace(stay, rssi_dbm=stay.rssi_dbm[:, columns]) for stay in self.stays],
+        )

@@ -1,0 +1,1 @@
+"""The one way in and out for tables, as people really save them."""
