@@ -1,0 +1,1 @@
+"""Getting our firmware onto boards, and checking that an installation works."""

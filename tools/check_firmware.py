@@ -1,0 +1,74 @@
+"""Reject what the ESP8266 build of MicroPython lacks. The unix port has it, and would not notice.
+
+Usage: python tools/check_firmware.py
+"""
+
+import ast
+import sys
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+FIRMWARE = Path(__file__).resolve().parents[1] / "firmware"
+
+# Only what is known to be in the image. Add a module here once you have checked that it is.
+MODULES = {
+    *("errno", "gc", "hashlib", "json", "machine", "math", "micropython", "network"),
+    *("binascii", "os", "random", "re", "select", "socket", "struct", "sys", "time"),
+}
+MISSING = {
+    *("partition", "rpartition", "splitlines", "center", "ljust", "rjust", "zfill", "casefold"),
+    *("removeprefix", "removesuffix", "title", "__file__", "compile", "inf", "nan", "crc32"),
+    *("randint", "randrange", "choice", "uniform", "hexdigest", "monotonic", "NotImplemented"),
+    "WDT",  # it exists, but a plain scan does not feed it, and it outlives a soft reset
+}
+
+
+def problems(source: str, own_modules: Collection[str]) -> Iterator[tuple[int, str]]:
+    for node in _executed(ast.parse(source)):
+        line = getattr(node, "lineno", 0)
+        for module in _imported(node):
+            if module not in MODULES and module not in own_modules:
+                yield line, f"the board has no module {module}"
+        name = getattr(node, "attr", None) or getattr(node, "id", None)
+        name = node.name if isinstance(node, ast.alias) else name
+        if name in MISSING:
+            yield line, f"{name} cannot be used on the board"
+        if isinstance(node, ast.Match):
+            yield line, "the board has no match statement"
+        if isinstance(node, ast.ExceptHandler) and _swallows_ctrl_c(node):
+            yield line, "this handler keeps Ctrl-C from the REPL"
+
+
+def _executed(node: ast.AST) -> Iterator[ast.AST]:
+    if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
+        return
+    yield node
+    for child in ast.iter_child_nodes(node):
+        yield from _executed(child)
+
+
+def _imported(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.Import):
+        return [alias.name for alias in node.names]
+    return [node.module or "."] if isinstance(node, ast.ImportFrom) else []
+
+
+def _swallows_ctrl_c(handler: ast.ExceptHandler) -> bool:
+    caught = ast.unparse(handler.type) if handler.type else "BaseException"
+    catches = "BaseException" in caught or "KeyboardInterrupt" in caught
+    return catches and ast.unparse(handler.body[-1]) != "raise"
+
+
+def main() -> None:
+    paths = sorted(FIRMWARE.glob("*/*.py"))
+    found = [
+        f"{path.relative_to(FIRMWARE.parent)}:{line}: {problem}"
+        for path in paths
+        for line, problem in problems(path.read_text(encoding="utf-8"), [p.stem for p in paths])
+    ]
+    print("\n".join(found) or f"{len(paths)} firmware files use only what the ESP8266 build has")
+    sys.exit(bool(found))
+
+
+if __name__ == "__main__":
+    main()
