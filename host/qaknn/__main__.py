@@ -1,0 +1,3 @@
+from qaknn.cli import main
+
+main()

@@ -1,0 +1,67 @@
+"""The `qaknn` command. Commands parse, call the library and show the result.
+
+They import what they need when they run, so that --help and small commands start quickly.
+"""
+
+import errno
+import io
+import logging
+import sys
+
+import typer
+
+from qaknn.cli import demo, live, locating, sites, survey
+from qaknn.errors import QaknnError
+
+app = typer.Typer(
+    help="Indoor positioning with ESP8266 boards. With no boards to hand, try: qaknn demo",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+for command in (
+    demo.demo,
+    sites.init,
+    survey.survey,
+    live.live,
+    sites.import_,
+    sites.export,
+    locating.locate,
+    locating.track,
+):
+    app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
+
+
+class _Notes(logging.Handler):
+    """Looks standard error up each time: a live display replaces it while it runs."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a Windows pipe cannot carry every name
+            stream.reconfigure(errors="backslashreplace", line_buffering=True)
+    logging.getLogger("qaknn").handlers = [_Notes()]
+    try:
+        app(prog_name="qaknn")
+    except QaknnError as error:
+        sys.exit(f"qaknn: {error}")
+    except MemoryError:
+        sys.exit("qaknn: Out of memory. Close other programs, or use a smaller file.")
+    except OSError as error:
+        sys.exit(f"qaknn: {_explain(error)}")
+
+
+def _explain(error: OSError) -> str:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return "The disk is full. What was reported saved is safe. Free some space and try again."
+    where = f"{error.filename}: " if error.filename else ""
+    return (
+        f"{where}{error.strerror or error}. Check the path and its permissions, "
+        "and that no spreadsheet has the file open."
+    )

@@ -1,0 +1,93 @@
+"""Arguments and options that several commands share."""
+
+import math
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, BadParameter, Option
+
+from qaknn.methods import METHODS
+
+if TYPE_CHECKING:
+    from qaknn.locating.locator import Locator
+    from qaknn.tables.readings import ReadOptions
+
+SitePath = Annotated[Path, Argument(metavar="SITE", help="The site's folder.")]
+Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Ask nothing, for scripts.")]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same random draws.")]
+
+MethodName = Annotated[
+    str | None,
+    Option("--method", metavar="NAME", help=f"{', '.join(METHODS)}. Default: the site's."),
+]
+K = Annotated[int | None, Option("-k", min=1, help="Neighbours, for the kNN methods.")]
+UseAps = Annotated[str | None, Option(metavar="NAME,NAME", help="Use only these APs.")]
+
+_WSTA_HELP = "A WSTA's name, a URL, a serial port, or `usb`."
+WstaChoice = Annotated[
+    str | None, Option("--wsta", metavar="WSTA", help=f"{_WSTA_HELP} Default: the site's first.")
+]
+WstaChoices = Annotated[
+    list[str] | None,
+    Option("--wsta", metavar="WSTA", help=f"{_WSTA_HELP} Repeatable. Default: all of the site's."),
+]
+
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of an xlsx file.")]
+Ignore = Annotated[str | None, Option(metavar="COLUMN,COLUMN", help="Columns to leave out.")]
+Unsigned = Annotated[bool, Option("--unsigned", help="The file's levels lack their minus signs.")]
+NotHeard = Annotated[
+    list[float] | None, Option(metavar="VALUE", help="A value that means not heard. Repeatable.")
+]
+Unit = Annotated[
+    str | None,
+    Option("--unit", metavar="UNIT", help="Of x and y: mm, cm, ft, in, or its length in metres."),
+]
+
+
+def names(text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in text.split(",")]
+
+
+def pair(text: str, option: str) -> tuple[float, float]:
+    """Two numbers, as in 5x4 or 1.5,2."""
+    parts = re.split("[x×]", text.lower()) if re.search("[xX×]", text) else text.split(",")
+    try:
+        first, second = (float(part.replace(",", ".")) for part in parts)
+    except ValueError:
+        first = second = math.nan
+    if not math.isfinite(first + second):
+        raise BadParameter(f"{text!r} is not two numbers such as 5x4 or 1.5,2", param_hint=option)
+    return first, second
+
+
+def grid_size(text: str) -> tuple[int, int]:
+    columns, rows = pair(text, "--grid")
+    if not (columns.is_integer() and rows.is_integer()):
+        raise BadParameter("give a count of RPs each way, such as 4x4", param_hint="--grid")
+    return int(columns), int(rows)
+
+
+def read_options(
+    sheet: str | None,
+    ignore: str | None,
+    unsigned: bool,
+    not_heard: list[float] | None,
+    unit: str | None = None,
+) -> "ReadOptions":
+    from qaknn.tables.cells import number
+    from qaknn.tables.headings import METRES_PER_UNIT
+    from qaknn.tables.readings import ReadOptions
+
+    unit_m = None if unit is None else METRES_PER_UNIT.get(unit.lower()) or number(unit, "m")
+    if unit_m is not None and not unit_m > 0:
+        raise BadParameter("give mm, cm, ft, in, or a length such as 0.6", param_hint="--unit")
+    return ReadOptions(sheet, tuple(names(ignore) or ()), unsigned, tuple(not_heard or ()), unit_m)
+
+
+def locator(site: Path, method: str | None, k: int | None, use_aps: str | None) -> "Locator":
+    from qaknn.locating.locator import Locator
+    from qaknn.site.store import Site
+
+    return Locator(Site(site), method, k, names(use_aps))

@@ -1,0 +1,53 @@
+"""Results go to standard output, and notes and questions to standard error."""
+
+import json
+import sys
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from qaknn.locating.fix import Fix
+
+
+def note(text: str = "") -> None:
+    print(text, file=sys.stderr)
+
+
+def ask(question: str) -> str | None:
+    """The answer, or None if there is nobody to give one."""
+    print(question, end=" ", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    if not sys.stdin.isatty() or not answer:
+        note()
+    return answer.strip() if answer else None
+
+
+def confirm(question: str) -> bool:
+    return (ask(f"{question} [y/N]") or "").lower() in ("y", "yes")
+
+
+def print_json(content: Any) -> None:
+    sys.stdout.write(json.dumps(content, allow_nan=False) + "\n")  # one write: threads share it
+
+
+def print_fix(fix: "Fix", as_json: bool) -> None:
+    if as_json:
+        print_json(fix.as_dict())
+        return
+    when = None if fix.time is None else f"{fix.time:.2f} s"
+    label = "  ".join(part for part in (fix.point or when, fix.wsta) if part)
+    sys.stdout.write(f"{label}  {describe(fix)}".strip() + "\n")
+
+
+def describe(fix: "Fix") -> str:
+    parts = [] if fix.x is None else [f"x {fix.x:.2f}  y {fix.y:.2f}"]
+    parts += [] if fix.radius_m is None else [f"within {fix.radius_m:.2f} m"]
+    parts += [] if fix.floor is None else [f"floor {fix.floor}"]
+    parts += [fix.zone] if fix.zone else []
+    parts += [] if fix.status == "ok" else [fix.status.upper()]
+    parts += [f"{ap} is dead" for ap in fix.dead_aps]
+    parts += [f"{ap} shifted {shift:+.0f} dB" for ap, shift in fix.shifted_aps.items()]
+    return "  ".join(parts)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

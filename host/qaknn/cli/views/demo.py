@@ -1,0 +1,109 @@
+"""The demo: the real survey and live code against a simulated room."""
+
+import math
+import queue
+import time
+from contextlib import closing, nullcontext
+from statistics import fmean
+
+import numpy as np
+from rich.console import Group
+from rich.live import Live
+from rich.text import Text
+
+from qaknn.cli.output import describe, note, print_json
+from qaknn.cli.views.live import live_view
+from qaknn.cli.views.room_map import Mark
+from qaknn.cli.views.survey import capture_with_bar
+from qaknn.cli.views.terminal import notes, results
+from qaknn.errors import LinkError
+from qaknn.live.following import Follower
+from qaknn.locating.fix import Fix
+from qaknn.locating.locator import Locator
+from qaknn.scans import Scan
+from qaknn.simulation.room import FAST_SCAN_S, Carrier, SimulatedRoom
+from qaknn.sources.connecting import connect
+
+BANNER = "SIMULATED: the real WSTA firmware, on loopback, against a made-up radio. No hardware."
+_COMPARED = "quartile-centroid"
+_SURVEY_SCANS = 30
+# (share of the walk's time, x, y): a rest on an RP, a round between the RPs, a rest on another.
+_ROUTE = np.array(
+    [
+        (0.00, 0.4375, 0.445),
+        (0.12, 0.4375, 0.445),
+        (0.32, 2.7, 0.9),
+        (0.40, 2.7, 0.9),
+        (0.58, 2.6, 2.7),
+        (0.74, 0.9, 2.7),
+        (0.84, 1.3125, 1.335),
+        (1.00, 1.3125, 1.335),
+    ]
+)
+
+
+def run_demo(room: SimulatedRoom, seconds: float, as_json: bool) -> None:
+    note(BANNER)
+    with room.wsta() as carrier:
+        survey_room(room, carrier)
+        errors_m = _follow(room, carrier, seconds, as_json)
+    means = ", ".join(f"{name} {fmean(errors):.2f} m" for name, errors in errors_m.items())
+    note(f"Mean error on this simulated walk: {means}.")
+
+
+def survey_room(room: SimulatedRoom, carrier: Carrier) -> None:
+    note("Surveying the QA-kNN paper's room, with scans sped up.")
+    carrier.scan_s, console = 0, notes()
+    with closing(connect(room.site)) as source:
+        for name, rp in room.site.layout.rps.items():
+            carrier.x, carrier.y = rp.x, rp.y
+            capture_with_bar(console, room.site, source, name, _SURVEY_SCANS)
+    carrier.scan_s = FAST_SCAN_S
+
+
+def _follow(
+    room: SimulatedRoom, carrier: Carrier, seconds: float, as_json: bool
+) -> dict[str, list[float]]:
+    locator, rival = Locator(room.site), Locator(room.site, _COMPARED).tracker()
+    errors_m: dict[str, list[float]] = {locator.name: [], _COMPARED: []}
+    arrivals: queue.Queue[tuple[Fix, Scan | None]] = queue.Queue()
+    console = results()
+    screen = Live(console=console) if console.is_terminal and not as_json else None
+    follower = Follower(connect(room.site), locator, lambda *arrival: arrivals.put(arrival))
+    start = time.monotonic()
+    _move(carrier, 0)
+    with follower, screen or nullcontext():
+        while (share := (time.monotonic() - start) / seconds) < 1:
+            fix, scan = arrivals.get(timeout=20)
+            if scan is None:
+                raise LinkError(f"The simulated WSTA was lost: {follower.sighting().trouble}")
+            true, other = (carrier.x, carrier.y), rival.update(scan)
+            _move(carrier, share)
+            if fix.x is None or fix.y is None or other.x is None or other.y is None:
+                continue
+            errors = math.dist(true, (fix.x, fix.y)), math.dist(true, (other.x, other.y))
+            errors_m[locator.name].append(errors[0])
+            errors_m[_COMPARED].append(errors[1])
+            lines = [
+                f"true x {true[0]:.2f}  y {true[1]:.2f}",
+                f"{fix.method} {describe(fix)}  off by {errors[0]:.2f} m",
+                f"{other.method} {describe(other)}  off by {errors[1]:.2f} m",
+            ]
+            if screen:
+                marks = [
+                    Mark(other.x, other.y, "Q", "magenta", "QA-kNN"),
+                    Mark(*true, "X", "bold", "true"),
+                ]
+                view = live_view(locator.layout, [follower.sighting()], marks)
+                screen.update(Group(Text(BANNER, "yellow"), view, *map(Text, lines)))
+            elif as_json:
+                truth = {"true_x": true[0], "true_y": true[1], "error_m": round(errors[0], 3)}
+                print_json(fix.as_dict() | truth | {"simulated": True, "qa_knn": other.as_dict()})
+            else:
+                print(" | ".join(lines))
+    return errors_m
+
+
+def _move(carrier: Carrier, share: float) -> None:
+    times, xs, ys = _ROUTE.T
+    carrier.x, carrier.y = (round(float(np.interp(share, times, axis)), 4) for axis in (xs, ys))

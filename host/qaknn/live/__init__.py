@@ -1,0 +1,1 @@
+"""Work that runs against a source as time passes: surveying, following, passing fixes on."""

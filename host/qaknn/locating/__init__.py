@@ -1,0 +1,1 @@
+"""A site's survey and a method, put together to give fixes."""

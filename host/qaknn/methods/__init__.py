@@ -1,0 +1,22 @@
+"""Ways from a window of scans to a position. Methods do no I/O."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from qaknn.errors import MethodError
+
+if TYPE_CHECKING:
+    from qaknn.methods.method import Method
+
+# Each is imported when it is used, so that listing them is quick.
+METHODS = {
+    "quartile-majority": "quartile_knn.QuartileMajority",
+    "quartile-centroid": "quartile_knn.QuartileCentroid",
+}
+
+
+def method_class(name: str) -> "type[Method]":
+    if name not in METHODS:
+        raise MethodError(f"There is no method {name!r}. Choose from {', '.join(METHODS)}.")
+    module, _, attribute = METHODS[name].rpartition(".")
+    return getattr(import_module(f"qaknn.methods.{module}"), attribute)

@@ -1,0 +1,80 @@
+"""What every method offers."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar, Protocol
+
+import numpy as np
+
+from qaknn.scans import Array, Floor
+from qaknn.site.survey import Survey
+
+# After a silence this long the WSTA may be anywhere, and earlier scans say nothing about it.
+MAX_GAP_S = 5.0
+
+
+@dataclass(frozen=True)
+class Estimate:
+    x: float
+    y: float
+    floor: Floor = None
+    radius_m: float | None = None
+    status: str = "ok"
+    dead_aps: tuple[str, ...] = ()
+    shifted_aps: Mapping[str, float] = field(default_factory=dict)
+
+
+class Tracker(Protocol):
+    def update(self, time: float, rssi_dbm: Array) -> Estimate | None:
+        """Take the next scan. None if there is nothing recent to go by."""
+
+
+class Method(ABC):
+    """Making one fits it. A window has a row for each scan and a column for each AP."""
+
+    takes_k: ClassVar[bool] = False
+
+    def __init__(self, survey: Survey, k: int | None = None) -> None:
+        self.aps = survey.aps
+        self.window = survey.window
+        self.surveyed = np.isfinite(survey.means_dbm).any(axis=0)
+
+    def locate(self, window: Array) -> Estimate | None:
+        """None if the window hears no AP that the survey did."""
+        window = np.where(self.surveyed, window, np.nan).astype(float, copy=False)
+        return None if np.isnan(window).all() else self.estimate(window)
+
+    @abstractmethod
+    def estimate(self, window: Array) -> Estimate | None: ...
+
+    def tracker(self) -> Tracker:
+        return SlidingWindow(self)
+
+
+class RecentScans:
+    """The last few scans, back to the last gap."""
+
+    def __init__(self, size: int) -> None:
+        self._scans: deque[Array] = deque(maxlen=size)
+        self._time = -np.inf
+        self._step_s = np.inf
+
+    def add(self, time: float, rssi_dbm: Array) -> Array:
+        step_s = time - self._time
+        # A logger that is always slow has no gaps.
+        if step_s < 0 or step_s > max(MAX_GAP_S, 3 * self._step_s):
+            self._scans.clear()
+        self._time, self._step_s = time, step_s if 0 <= step_s < np.inf else 0.0
+        self._scans.append(rssi_dbm)
+        return np.array(self._scans)
+
+
+class SlidingWindow:
+    def __init__(self, method: Method) -> None:
+        self._method = method
+        self._recent = RecentScans(method.window)
+
+    def update(self, time: float, rssi_dbm: Array) -> Estimate | None:
+        return self._method.locate(self._recent.add(time, rssi_dbm))

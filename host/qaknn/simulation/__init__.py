@@ -1,0 +1,1 @@
+"""A simulated radio, and the real WSTA firmware running against it."""

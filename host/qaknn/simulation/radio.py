@@ -1,0 +1,72 @@
+"""Log-normal shadowing: equations 7 and 8 of the QA-kNN paper."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from qaknn.scans import Array
+
+_LEVEL_AT_1_M_DBM = -42.0
+_SENSITIVITY_DBM = -98.0
+_NEAREST_M = 0.3
+# What is fixed in space is partly walls and furniture, which change over metres, and mostly
+# reflections, which change over a wavelength or two: (share of the variance, metres).
+_SHADOW_SCALES = ((0.35, 2.0), (0.65, 0.2))
+_WAVES_PER_SCALE = 64
+
+
+@dataclass(frozen=True)
+class Propagation:
+    """Each field has a value for each AP."""
+
+    level_1m_dbm: Array
+    exponent: Array
+    fixed_sigma_db: Array  # the same at every visit to a spot
+    scan_sigma_db: Array  # drawn afresh for each scan
+    like_a_receiver: bool  # whole dBm, a sensitivity limit and the odd lost packet
+
+    @classmethod
+    def paper(cls, aps: int, exponent: float = 2.0, sigma_db: float = 3.0) -> Self:
+        """All noise is drawn afresh, so averaging removes it. That flatters every method."""
+        same = np.ones(aps)
+        return cls(_LEVEL_AT_1_M_DBM * same, exponent * same, 0 * same, sigma_db * same, False)
+
+    @classmethod
+    def realistic(cls, aps: int, rng: np.random.Generator) -> Self:
+        """The ranges measured over the eight APs in the paper's own data."""
+        return cls(
+            np.full(aps, _LEVEL_AT_1_M_DBM),
+            rng.uniform(1.0, 3.8, aps),
+            rng.uniform(3.5, 6.1, aps),
+            rng.uniform(1.1, 1.4, aps),
+            True,
+        )
+
+
+class Radio:
+    def __init__(
+        self, ap_xyz: Array, height_m: float, propagation: Propagation, rng: np.random.Generator
+    ) -> None:
+        self._ap_xyz, self._height_m, self._model, self._rng = ap_xyz, height_m, propagation, rng
+        # A sum of random plane waves is a smooth Gaussian field that needs no grid.
+        shares, lengths_m = np.repeat(_SHADOW_SCALES, _WAVES_PER_SCALE, axis=0).T
+        shape = len(ap_xyz), len(shares)
+        self._waves = rng.normal(size=(*shape, 2)) / lengths_m[:, None]
+        self._phases = rng.uniform(0, 2 * np.pi, shape)
+        self._amplitudes = np.sqrt(2 * shares / _WAVES_PER_SCALE)
+
+    def mean_dbm(self, x: float, y: float) -> Array:
+        model = self._model
+        distance_m = np.linalg.norm(self._ap_xyz - (x, y, self._height_m), axis=1)
+        loss_db = 10 * model.exponent * np.log10(np.maximum(distance_m, _NEAREST_M))
+        shadow = np.cos(self._waves @ (x, y) + self._phases) @ self._amplitudes
+        return model.level_1m_dbm - loss_db + model.fixed_sigma_db * shadow
+
+    def scans(self, x: float, y: float, count: int) -> Array:
+        shape = count, len(self._ap_xyz)
+        levels = self.mean_dbm(x, y) + self._model.scan_sigma_db * self._rng.normal(size=shape)
+        if not self._model.like_a_receiver:
+            return levels
+        heard = (levels >= _SENSITIVITY_DBM) & (self._rng.random(shape) > 0.01)
+        return np.where(heard, np.minimum(levels.round(), -10), np.nan)

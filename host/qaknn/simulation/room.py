@@ -1,0 +1,66 @@
+"""A whole simulated installation: a site, its radio, and WSTAs that can be moved about."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from qaknn.boards.firmware import ap_config, wsta_config
+from qaknn.simulation.board import SimulatedBoard
+from qaknn.simulation.hardware import ScanResult
+from qaknn.simulation.radio import Propagation, Radio
+from qaknn.site.layout_file import Changes
+from qaknn.site.rooms import room
+from qaknn.site.store import Site
+
+FAST_SCAN_S = 0.15
+
+
+@dataclass
+class Carrier:
+    """Where a simulated WSTA truly is, and how long its scans take."""
+
+    x: float
+    y: float
+    scan_s: float = FAST_SCAN_S
+
+
+class SimulatedRoom:
+    def __init__(self, path: Path, seed: int = 0, changes: Changes | None = None) -> None:
+        self.site = Site.create(path, changes or room())
+        aps = self.site.layout.aps
+        self._bssids = {name: b"\x02qakn" + bytes([n]) for n, name in enumerate(aps, 1)}
+        self.site.edit({"aps": {name: {"bssid": b.hex(":")} for name, b in self._bssids.items()}})
+        layout, secrets = self.site.layout, self.site.secrets()
+        self._ssids = {name: ap_config(name, layout, secrets)["ssid"].encode() for name in aps}
+        self._channel = layout.radio.channel
+        rng = np.random.default_rng(seed)
+        xyz = np.array([(ap.x, ap.y, ap.z) for ap in aps.values()])
+        height_m = layout.room.wsta_height_m or 0
+        self.radio = Radio(xyz, height_m, Propagation.realistic(len(aps), rng), rng)
+        self.dead_aps: set[str] = set()
+
+    def board(self, name: str, carrier: Carrier) -> SimulatedBoard:
+        config = wsta_config(name, self.site.layout, self.site.secrets())
+        return SimulatedBoard(config, lambda: self._scan(carrier))
+
+    @contextmanager
+    def wsta(self, name: str = "wsta", scan_s: float = FAST_SCAN_S) -> Iterator[Carrier]:
+        """Switch on a WSTA in the middle of the room, and enter it in the site."""
+        left, bottom, right, top = self.site.layout.bounds()
+        carrier = Carrier((left + right) / 2, (bottom + top) / 2, scan_s)
+        with self.board(name, carrier) as board:
+            self.site.edit({"wstas": {name: {"address": board.url}}})
+            yield carrier
+
+    def _scan(self, carrier: Carrier) -> list[ScanResult]:
+        time.sleep(carrier.scan_s)
+        levels = self.radio.scans(carrier.x, carrier.y, 1)[0]
+        return [
+            (self._ssids[name], bssid, self._channel, int(level), 3, 0)
+            for (name, bssid), level in zip(self._bssids.items(), levels, strict=True)
+            if np.isfinite(level) and name not in self.dead_aps
+        ]

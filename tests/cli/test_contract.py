@@ -1,0 +1,63 @@
+import json
+
+from tests.helpers import SURVEY, fixes, run, write
+
+
+def test_import_then_locate_by_label(tmp_path):
+    aps = write(tmp_path / "aps.csv", "ap,x,y,z\nA,0,0,2\nB,3,0,\nC,1.5,3,2\n")
+    done = run("import", tmp_path / "s", write(tmp_path / "survey.csv", SURVEY), "--aps", aps)
+    assert done.stdout == ""
+    scans = "point,x,y,C,A,B\nq,9,9,-40,-67,\nr,?,,-69,-41,-60\nq,9,9,,-66,-64\nnone,0,0,,,\n"
+    query = write(tmp_path / "q.csv", scans)
+    found = fixes("locate", tmp_path / "s", query, "--method", "quartile-majority")
+    assert [(f["point"], f["x"], f["y"], f["status"]) for f in found] == [
+        ("q", 1.5, 2.25, "ok"),
+        ("r", 0.5, 0.5, "ok"),
+        ("none", None, None, "no-signal"),
+    ]
+    assert {"radius_m", "floor", "zone"} <= found[0].keys()
+
+
+def test_without_labels_there_is_a_fix_for_each_window(small, tmp_path):
+    scans = "A,B,C\n" + "-41,-60,-70\n" * 10 + "-60,-42,-65\n" * 13
+    found = fixes(
+        "locate", small.path, write(tmp_path / "q.csv", scans), "--method=quartile-majority"
+    )
+    assert [fix["x"] for fix in found] == [0.5, 2.5, 2.5]
+
+
+def test_track_uses_only_earlier_rows(small, tmp_path):
+    rows = [f"{t},-41,-60,-70\n" for t in range(5)] + [f"{t},-60,-42,-65\n" for t in range(5, 20)]
+    whole, start = (
+        fixes("track", small.path, write(tmp_path / "w.csv", "time,A,B,C\n" + "".join(part)))
+        for part in (rows, rows[:6])
+    )
+    assert [fix["time"] for fix in whole] == list(range(20))
+    assert whole[:6] == start
+    assert whole[0]["x"] < 1 < 2 < whole[-1]["x"]
+
+
+def test_expected_failures_say_what_to_do(small, tmp_path):
+    scans = write(tmp_path / "q.csv", SURVEY)
+    cases = {
+        "qaknn init": ["locate", tmp_path / "nowhere", scans],
+        "not a file": ["locate", small.path, tmp_path / "nothing.csv"],
+        "Choose from quartile": ["locate", small.path, scans, "--method", "magic"],
+        "no AP Z": ["locate", small.path, scans, "--use-aps", "a,Z"],
+        "as the site does": ["locate", small.path, write(tmp_path / "o.csv", "P,Q\n-40,-50\n")],
+        "no time column": ["track", small.path, scans],
+        "qaknn flash": ["live", small.path],
+        "two numbers": ["init", tmp_path / "new", "--room", "big"],
+    }
+    for message, arguments in cases.items():
+        done = run(*arguments, ok=False)
+        assert (message in done.stderr, done.stdout) == (True, "")
+
+
+def test_the_demo_is_labelled_and_beats_guessing_the_centre():
+    done = run("demo", "--json", "--seconds", 6)
+    found = [json.loads(line) for line in done.stdout.splitlines()]
+    assert "SIMULATED" in done.stderr
+    assert all(fix["simulated"] for fix in found)
+    centre = [abs(complex(f["true_x"] - 1.75, f["true_y"] - 1.78)) for f in found]
+    assert sum(fix["error_m"] for fix in found) < sum(centre)

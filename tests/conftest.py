@@ -1,0 +1,83 @@
+import os
+
+# Tests run side by side, and numpy's own threads would fight over the cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import itertools
+
+import pytest
+from hypothesis import settings
+
+from qaknn.site.importing import import_survey
+from tests import helpers
+from tests.fakes.nodemcu import MICROPYTHON, NodeMcu
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.register_profile("fuzz", deadline=None, database=None, max_examples=10_000)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("QAKNN_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+@pytest.fixture
+def new_board(tmp_path):
+    if not MICROPYTHON.exists():
+        helpers.missing("MicroPython's unix port, which `make test` fetches on Linux and macOS,")
+    boards, numbers = [], itertools.count(1)
+
+    def make():
+        number = next(numbers)
+        boards.append(NodeMcu(tmp_path / f"board{number}", f"5c:cf:7f:00:00:{number:02x}"))
+        return boards[-1]
+
+    yield make
+    for board in boards:
+        board.close()
+    assert [board.sdk.misuse for board in boards] == [[]] * len(boards)
+
+
+@pytest.fixture
+def site(tmp_path):
+    """The paper's room with its APs flashed, and nothing surveyed."""
+    return helpers.site_with_aps(tmp_path / "site")
+
+
+@pytest.fixture
+def board(new_board, site):
+    """The site's WSTA, running under real MicroPython with the site's APs in range."""
+    board = new_board()
+    networks = helpers.our_networks(site)
+    board.sdk.air = lambda: networks
+    board.url = helpers.install_wsta(board, site)
+    return board
+
+
+@pytest.fixture
+def surveyed(site, tmp_path):
+    """The same site, surveyed with the simulated radio, which it keeps as `radio`."""
+    site.radio = helpers.radio_for(site.layout)
+    text = helpers.survey_text(site.layout, site.radio)
+    import_survey(site.path, helpers.write(tmp_path / "simulated.csv", text))
+    return site
+
+
+@pytest.fixture
+def small(tmp_path):
+    """Three RPs and three APs, imported."""
+    survey = helpers.write(tmp_path / "small.csv", helpers.SURVEY)
+    return import_survey(tmp_path / "small", survey).site
+
+
+@pytest.fixture
+def ferreira(tmp_path):
+    folder = helpers.dataset("ferreira")
+    return import_survey(tmp_path / "ferreira", folder / "survey.csv", folder / "aps.csv").site
+
+
+@pytest.fixture
+def fuzz_rounds():
+    """Quick, unless pytest is given --hypothesis-profile=fuzz."""
+    return 2 * settings().max_examples

@@ -1,0 +1,154 @@
+"""Small things that many tests need."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from qaknn.boards import firmware
+from qaknn.simulation.radio import Propagation, Radio
+from qaknn.site.rooms import room
+from qaknn.site.store import Site
+from qaknn.site.survey import Place, Stay, Survey
+from tests.fakes.sdk import Network
+
+ROOT = Path(__file__).parents[1]
+QAKNN = [sys.executable, "-m", "qaknn"]
+DATASETS = Path(os.environ.get("QAKNN_DATASETS", ROOT.parent / "shared/datasets"))
+
+SURVEY = """point,x,y,A,B,C
+desk,0.5,0.5,-40,-60,-70
+desk,0.5,0.5,-42,-61,
+door,2.5,0.5,-60,-41,-65
+door,2.5,0.5,-61,-43,-66
+sofa,1.5,2.25,-66,-64,-39
+sofa,1.5,2.25,-68,-63,-41
+"""
+
+
+def dataset(name):
+    if not (DATASETS / name).exists():
+        pytest.skip(f"the published data set {name} is not here; see docs/development.md")
+    return DATASETS / name
+
+
+def missing(program):
+    """CI installs everything, so there a skip would hide a fault."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+
+
+def run(*arguments, ok=True, typed="", **options):
+    done = subprocess.run(
+        [*QAKNN, *map(str, arguments)],
+        input=typed,
+        capture_output=True,
+        encoding="utf-8",
+        timeout=200,
+        **options,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert (done.returncode == 0) == ok, done.stdout + done.stderr
+    return done
+
+
+def fixes(*arguments):
+    return [json.loads(line) for line in run(*arguments, "--json").stdout.splitlines()]
+
+
+def write(path, text):
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+def free_port(kind=socket.SOCK_STREAM):
+    with socket.socket(type=kind) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def until(condition, timeout_s=30):
+    deadline = time.monotonic() + timeout_s
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return result
+
+
+def bssid(number):
+    return f"5e:cf:7f:00:01:{number:02x}"
+
+
+def networked(site):
+    ports = {"http_port": free_port(), "announce_port": free_port(socket.SOCK_DGRAM)}
+    site.edit({"network": ports})
+    return site
+
+
+def site_with_aps(path, aps=8):
+    site = networked(Site.create(path, room(aps=aps)))
+    site.edit({"aps": {f"AP{n}": {"bssid": bssid(n)} for n in range(1, aps + 1)}})
+    return site
+
+
+def our_networks(site, levels=None):
+    layout, secrets = site.layout, site.secrets()
+    levels = range(-41, -41 - len(layout.aps), -1) if levels is None else levels
+    return [
+        Network(ap.bssid, int(level), firmware.ap_config(name, layout, secrets)["ssid"].encode())
+        for (name, ap), level in zip(layout.aps.items(), levels, strict=True)
+        if np.isfinite(level)
+    ]
+
+
+def neighbours(count):
+    return [
+        Network(f"aa:bb:{n:02x}:00:00:00", -60 - n % 30, b"\xff\xfe" + b"n" * (n % 31), 1 + n % 11)
+        for n in range(count)
+    ]
+
+
+def install_wsta(board, site, router=True):
+    """Boot the WSTA firmware for this site, and return its URL."""
+    ssid, password = board.sdk.router if router else ("", "")
+    secrets = site.secrets().model_copy(update={"router_ssid": ssid, "router_password": password})
+    site.save_secrets(secrets)
+    board.install(firmware.files("wsta"), firmware.wsta_config("wsta", site.layout, secrets))
+    board.wait_for(b"WSTA ready")
+    url = f"http://127.0.0.1:{site.layout.network.http_port}"
+    site.edit({"wstas": {"wsta": {"address": url if router else board.port}}})
+    return url
+
+
+def radio_for(layout, seed=0):
+    rng = np.random.default_rng(seed)
+    xyz = np.array([(ap.x, ap.y, ap.z) for ap in layout.aps.values()])
+    return Radio(xyz, 0.87, Propagation.realistic(len(xyz), rng), rng)
+
+
+def survey_text(layout, radio, scans=30):
+    lines = ["point,x,y," + ",".join(layout.aps)]
+    for name, rp in layout.rps.items():
+        for row in radio.scans(rp.x, rp.y, scans):
+            lines.append(f"{name},{rp.x},{rp.y}," + ",".join(f"{level:g}" for level in row))
+    return "\n".join(lines) + "\n"
+
+
+def snapshot(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
+    return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
+def survey_of(scans_by_place, window=10, ap_xyz=None):
+    stays = [
+        Stay(Place(f"p{index}", *place), np.array(scans, float))
+        for index, (place, scans) in enumerate(scans_by_place.items())
+    ]
+    count = stays[0].rssi_dbm.shape[1]
+    xyz = np.full((count, 3), np.nan) if ap_xyz is None else np.array(ap_xyz, float)
+    return Survey(tuple(f"ap{n}" for n in range(count)), xyz, stays, window)
