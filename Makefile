@@ -1,6 +1,7 @@
 # Every target sets up what it needs. Add options with ARGS="...".
 SITE ?= my-room
-WSTA ?=
+# Only the make command line sets these: names such as NAME and PORT are often in the environment.
+$(foreach name,ARGS WSTA ROOM GRID APS N NAME PORT IMAGE YES,$(eval $(name) :=))
 ifeq ($(OS),Windows_NT)
 PYTHON ?= python
 BIN := .venv/Scripts
@@ -9,11 +10,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 endif
 QAKNN := $(BIN)/qaknn
-LAYOUT := $(SITE)/site.toml
 option = $(if $(2),$(1) "$(2)")
 
 .PHONY: help demo demo-web init flash flash-ap flash-wsta doctor survey live serve evaluate
-.PHONY: test lint bench
+.PHONY: site test lint bench
 
 help:
 	@echo "The site is $(SITE)/. Choose another with SITE=folder."
@@ -24,6 +24,23 @@ demo: .venv/ready ## survey and track in a simulated room, with no hardware
 
 init: .venv/ready ## make a site: ROOM=5x4 GRID=4x4 APS=6, or else the paper's room
 	@$(QAKNN) init "$(SITE)" $(call option,--room,$(ROOM)) $(call option,--grid,$(GRID)) $(call option,--aps,$(APS))
+
+FLASH = $(QAKNN) flash "$(SITE)" $(call option,--port,$(PORT)) $(call option,--image,$(IMAGE)) $(if $(filter 1 y yes,$(YES)),--yes) $(ARGS)
+
+flash: site ## flash every board that is still missing, one after another
+	@$(FLASH)
+
+flash-ap: site ## flash or update one AP: N=3
+	@$(FLASH) ap $(call option,,$(N))
+
+flash-wsta: site ## flash or update the WSTA, or another: NAME=robot
+	@$(FLASH) wsta $(call option,,$(NAME))
+
+site: .venv/ready
+	@test -f "$(SITE)/site.toml" || $(MAKE) --no-print-directory init
+
+doctor: .venv/ready ## check the boards and the channels, and test fast scans
+	@$(QAKNN) doctor "$(SITE)" $(call option,--wsta,$(WSTA)) $(ARGS)
 
 survey: .venv/ready ## capture scans at each reference point
 	@$(QAKNN) survey "$(SITE)" $(call option,--wsta,$(WSTA)) $(ARGS)

@@ -10,7 +10,7 @@ import sys
 
 import typer
 
-from qaknn.cli import demo, live, locating, sites, survey
+from qaknn.cli import checking, demo, flash, live, locating, sites, survey
 from qaknn.errors import QaknnError
 
 app = typer.Typer(
@@ -25,6 +25,9 @@ app = typer.Typer(
 for command in (
     demo.demo,
     sites.init,
+    flash.flash,
+    checking.doctor,
+    checking.adopt,
     survey.survey,
     live.live,
     sites.import_,

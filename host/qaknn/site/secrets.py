@@ -24,7 +24,7 @@ _PREAMBLE = "# Keep this file private. Whoever has the token can ask where a WST
 class Secrets(Section):
     token: Annotated[str, Field(pattern=r"^[0-9A-Za-z_-]{16,64}$", repr=False)]
     ap_key: Annotated[str, Field(min_length=8, max_length=63, repr=False)]
-    router_ssid: Annotated[str, Field(repr=False)] = ""
+    router_ssid: Annotated[str | None, Field(repr=False)] = None  # "" once USB only is chosen
     router_password: Annotated[str, Field(repr=False)] = ""
 
     @property
@@ -47,7 +47,9 @@ def read_secrets(path: Path) -> Secrets:
 
 
 def write_secrets(path: Path, content: Secrets) -> None:
-    with staged(path, _PREAMBLE + tomlkit.dumps(content.model_dump()), mode=0o600) as scratch:
+    with staged(
+        path, _PREAMBLE + tomlkit.dumps(content.model_dump(exclude_none=True)), mode=0o600
+    ) as scratch:
         if os.name == "nt":  # Windows ignores the mode
             owner_only = ["/inheritance:r", "/grant:r", f"{getpass.getuser()}:F"]
             subprocess.run(["icacls", scratch, *owner_only], capture_output=True, check=False)

@@ -1,0 +1,63 @@
+"""Looking at the radio around a WSTA."""
+
+from typing import Annotated
+
+from typer import Exit, Option
+
+from qaknn.cli import options as o
+from qaknn.cli.output import count, note, print_json
+
+
+def doctor(
+    site: o.SitePath,
+    wsta: o.WstaChoice = None,
+    repeat: Annotated[bool, Option("--self-test", help="Test fast scans, even if on.")] = False,
+    as_json: o.Json = False,
+) -> None:
+    """Check the link, the WSTA, each AP and the channels. Tests fast scans if they are off.
+
+    Example: qaknn doctor lab
+    """
+    from dataclasses import asdict
+
+    from qaknn.boards.doctor import check_up
+    from qaknn.boards.self_test import self_test
+    from qaknn.cli.views.checkup import print_checkup, versions
+    from qaknn.site.store import Site
+    from qaknn.sources.connecting import connect
+
+    opened, verdict = Site(site), None
+    note("Checking. Keep still for about half a minute.")
+    with connect(opened, wsta) as source:
+        if repeat or not source.health()["listen_ms"]:
+            verdict = self_test(source, opened.layout).explanation
+        checkup = check_up(source, opened.layout)
+    if as_json:
+        print_json({"versions": versions(), "self_test": verdict} | asdict(checkup))
+    else:
+        print_checkup(checkup, verdict, opened.layout.radio.channel)
+    raise Exit(bool(checkup.problems))
+
+
+def adopt(
+    site: o.SitePath,
+    wsta: o.WstaChoice = None,
+    most: Annotated[int, Option(min=1, help="Add up to this many.")] = 12,
+    instead: Annotated[bool, Option("--instead", help="Take our own APs out of the site.")] = False,
+) -> None:
+    """Use the building's existing APs: add the steadiest that the WSTA hears from here.
+
+    Example: qaknn adopt lab --most 8
+    """
+    from qaknn.boards import adopting
+    from qaknn.cli.views.checkup import print_receptions
+    from qaknn.site.store import Site
+    from qaknn.sources.connecting import connect
+
+    opened = Site(site)
+    note("Listening for about twenty seconds.")
+    with connect(opened, wsta) as source:
+        trial = source.networks(adopting.TRIAL_SCANS)
+    chosen = adopting.adopt(opened, trial, most, instead)
+    print_receptions(chosen)
+    note(f"Added {count(len(chosen), 'AP')}. Run this in other rooms too, and then survey.")

@@ -1,0 +1,45 @@
+"""The doctor's report, fit to paste into a bug report."""
+
+import platform
+from collections.abc import Mapping
+from importlib.metadata import version
+
+from qaknn.boards.adopting import Reception
+from qaknn.boards.doctor import Checkup
+from qaknn.cli.views.terminal import print_table
+
+
+def versions() -> str:
+    return f"qaknn {version('qaknn')}, Python {platform.python_version()}, {platform.system()}"
+
+
+def print_checkup(checkup: Checkup, verdict: str | None, our_channel: int) -> None:
+    print(versions())
+    print(f"{checkup.wsta} at {checkup.link}: firmware {checkup.firmware}, ", end="")
+    print(f"{checkup.heap_free_bytes:,} bytes free, {checkup.pace}")
+    print(f"{verdict}\n" if verdict else "")
+    print_receptions(checkup.aps)
+    busiest = max(*checkup.crowding_by_channel.values(), 1)
+    print_table(
+        ["channel", "crowding, with overlap", "other networks"],
+        [
+            [
+                f"{channel}{' (ours)' * (channel == our_channel)}",
+                f"{crowding:4.1f} {'#' * round(20 * crowding / busiest)}",
+                str(checkup.networks_by_channel[channel]),
+            ]
+            for channel, crowding in checkup.crowding_by_channel.items()
+        ],
+        labels=2,
+    )
+    print("\n".join(checkup.problems) or "No problems found.")
+
+
+def print_receptions(aps: Mapping[str, Reception | None]) -> None:
+    rows = [
+        [name, f"{r.share:.0%}", str(r.channel), f"{r.median_dbm:.0f}", f"{r.spread_db:.1f}"]
+        if r
+        else [name, "no", "", "", ""]
+        for name, r in aps.items()
+    ]
+    print_table(["AP", "heard", "channel", "dBm", "spread dB"], rows)
