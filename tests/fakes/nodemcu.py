@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import select
 import shutil
 import signal
@@ -101,14 +102,10 @@ class NodeMcu:
         self.sdk.erase()
 
     def _start(self, run_main, soft=False):
-        import termios
         import tty
 
         self._uart, board_end = os.openpty()
         tty.setraw(board_end)
-        modes = termios.tcgetattr(board_end)
-        modes[1] |= termios.OPOST | termios.ONLCR
-        termios.tcsetattr(board_end, termios.TCSANOW, modes)
         environment = {
             "MICROPYPATH": f":{Path(__file__).parent / 'board'}",
             "SDK_PORT": str(self._calls.getsockname()[1]),
@@ -137,8 +134,12 @@ class NodeMcu:
             if self._calls in select.select([self._uart, self._calls], [], [], 10)[0]:
                 self._accept()
             else:
-                seen += os.read(self._uart, 4096)
+                seen += self._read()
         self.output += seen
+
+    def _read(self):
+        """The unix port ends printed lines with a bare LF, where a board sends CR LF."""
+        return re.sub(rb"(?<!\r)\n", b"\r\n", os.read(self._uart, 4096))
 
     def _accept(self):
         threading.Thread(target=self._serve, args=[self._calls.accept()[0]], daemon=True).start()
@@ -161,7 +162,7 @@ class NodeMcu:
 
     def _from_board(self):
         try:
-            data = os.read(self._uart, 4096)
+            data = self._read()
         except OSError:
             data = b""
         if not data:
@@ -194,11 +195,19 @@ class NodeMcu:
             return
         self._uart_delay(data)
         if not self._at_prompt and (b"\x03" in data or not self._running_main):
-            if self._running_main:
-                self._process.send_signal(signal.SIGINT)
-            self._read_until(b">>> ")
-            self._at_prompt = True
+            self._interrupt()
         os.write(self._uart, data)
+
+    def _interrupt(self):
+        if self._running_main:
+            self._process.send_signal(signal.SIGINT)
+        try:
+            self._read_until(b">>> ")
+        except OSError:  # between programs the signal ends the unix port; a board shows its prompt
+            self.power_off()
+            self._start(run_main=False)
+            self._read_until(b">>> ")
+        self._at_prompt = True
 
     def _serve(self, connection):
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
