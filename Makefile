@@ -48,6 +48,12 @@ survey: .venv/ready ## capture scans at each reference point
 live: .venv/ready ## watch the position in the terminal
 	@$(QAKNN) live "$(SITE)" $(call option,--wsta,$(WSTA)) $(ARGS)
 
+evaluate: .venv/ready ## compare the methods on the survey, and write a report into the site
+	@$(QAKNN) evaluate "$(SITE)" --report "$(SITE)/report.html" $(ARGS)
+
+bench: .tools/micropython/ready ## speed beside scikit-learn, scaling, links and zones
+	$(BIN)/python -m tools.bench $(ARGS)
+
 test: lint .tools/micropython/ready ## ruff, mypy and pytest
 	$(BIN)/pytest -n 4 $(ARGS)
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from qaknn.errors import QaknnError as QaknnError
+    from qaknn.evaluation.evaluating import evaluate as evaluate
     from qaknn.live.following import Follower as Follower
     from qaknn.live.surveying import capture as capture
     from qaknn.live.surveying import pending_rps as pending_rps
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 # Loaded on first use, so that `qaknn --help` does not wait for numpy.
 _MODULES = {
     "QaknnError": "errors",
+    "evaluate": "evaluation.evaluating",
     "Follower": "live.following",
     "capture": "live.surveying",
     "pending_rps": "live.surveying",

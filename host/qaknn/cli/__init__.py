@@ -10,7 +10,18 @@ import sys
 
 import typer
 
-from qaknn.cli import checking, demo, flash, live, locating, sites, survey
+from qaknn.cli import (
+    checking,
+    demo,
+    evaluating,
+    flash,
+    live,
+    locating,
+    reproduce,
+    simulate,
+    sites,
+    survey,
+)
 from qaknn.errors import QaknnError
 
 app = typer.Typer(
@@ -34,6 +45,10 @@ for command in (
     sites.export,
     locating.locate,
     locating.track,
+    evaluating.evaluate,
+    evaluating.path_loss,
+    simulate.simulate,
+    reproduce.reproduce,
 ):
     app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
 

@@ -3,7 +3,7 @@
 import math
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, BadParameter, Option
 
@@ -24,6 +24,10 @@ MethodName = Annotated[
 ]
 K = Annotated[int | None, Option("-k", min=1, help="Neighbours, for the kNN methods.")]
 UseAps = Annotated[str | None, Option(metavar="NAME,NAME", help="Use only these APs.")]
+
+Methods = Annotated[str | None, Option("--method", metavar="NAME,NAME", help="Methods to compare.")]
+Figures = Annotated[Path | None, Option(metavar="FOLDER", help="Save the figures here.")]
+FigureFormat = Annotated[Literal["png", "svg", "pdf"], Option("--format", help="Of the figures.")]
 
 _WSTA_HELP = "A WSTA's name, a URL, a serial port, or `usb`."
 WstaChoice = Annotated[

@@ -14,7 +14,6 @@ from qaknn.methods.method import Estimate
 from qaknn.scans import Array, Scan, Scans
 from qaknn.site.store import Site
 from qaknn.site.zones import Zones
-from qaknn.tables.cells import name_key
 
 
 class Locator:
@@ -36,12 +35,9 @@ class Locator:
             )
         if k is None and kind.takes_k and self.name == self.layout.locating.method:
             k = self.layout.locating.k
-        aps = None if use_aps is None else [self.ap_named(ap) for ap in use_aps]
+        aps = None if use_aps is None else [self.layout.ap_named(ap) for ap in use_aps]
         self.method = fitted(site, kind, k, aps)
         self.zones = Zones(self.layout)
-
-    def ap_named(self, spelling: str) -> str:
-        return self.layout.ap_spellings.get(name_key(spelling.strip()), spelling)
 
     def locate(self, window: Scans | Sequence[Mapping[str, float]]) -> Fix:
         """One fix from all of these scans, each of which may be a dict of dBm by AP."""
@@ -52,7 +48,8 @@ class Locator:
 
     def readings(self, window: Scans | Sequence[Mapping[str, float]]) -> Array:
         if not isinstance(window, Scans):
-            named = [{self.ap_named(ap): level for ap, level in scan.items()} for scan in window]
+            name = self.layout.ap_named
+            named = [{name(ap): level for ap, level in scan.items()} for scan in window]
             window = Scans.of([Scan(np.nan, scan) for scan in named], self.method.aps)
         return window.columns(self.method.aps)
 

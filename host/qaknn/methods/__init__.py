@@ -12,6 +12,13 @@ if TYPE_CHECKING:
 METHODS = {
     "quartile-majority": "quartile_knn.QuartileMajority",
     "quartile-centroid": "quartile_knn.QuartileCentroid",
+    "best-quartile": "quartile_knn.BestQuartile",
+    "powed-sorensen": "powed_sorensen.PowedSorensen",
+    "pca": "pca.Pca",
+    "mean-knn": "mean_knn.MeanKnn",
+    "naive-bayes": "naive_bayes.NaiveBayes",
+    "naive-bayes-average": "naive_bayes.AveragedBayes",
+    "trilateration": "trilateration.Trilateration",
 }
 
 

@@ -40,10 +40,11 @@ class Method(ABC):
         self.aps = survey.aps
         self.window = survey.window
         self.surveyed = np.isfinite(survey.means_dbm).any(axis=0)
+        self._blanks = np.where(self.surveyed, 0.0, np.nan)
 
     def locate(self, window: Array) -> Estimate | None:
         """None if the window hears no AP that the survey did."""
-        window = np.where(self.surveyed, window, np.nan).astype(float, copy=False)
+        window = window + self._blanks
         return None if np.isnan(window).all() else self.estimate(window)
 
     @abstractmethod

@@ -1,8 +1,10 @@
 """The QA-kNN paper's own methods."""
 
+import numpy as np
+
 from qaknn.methods.knn import Knn
 from qaknn.methods.quartiles import quartiles
-from qaknn.scans import Array
+from qaknn.scans import Array, mean_heard
 
 
 class QuartileMajority(Knn):
@@ -20,3 +22,19 @@ class QuartileCentroid(QuartileMajority):
 
     default_k = 11
     by_majority = False
+
+
+class BestQuartile(QuartileMajority):
+    """The paper's future work: method I on the one quartile of each AP that best parts the RPs."""
+
+    def learn(self, instances: Array) -> None:
+        by_place = instances.reshape(self.labels[-1] + 1, -1, instances.shape[1])
+        means = mean_heard(by_place)
+        between = mean_heard((means - mean_heard(means)) ** 2)
+        within = mean_heard(mean_heard((by_place - means[:, None]) ** 2))
+        fisher_ratio = np.nan_to_num(between / (within + 1e-9)).reshape(-1, 3)
+        self.chosen = fisher_ratio.argmax(axis=1) + 3 * np.arange(len(fisher_ratio))
+        super().learn(instances[:, self.chosen])
+
+    def distances(self, features: Array) -> Array:
+        return super().distances(features[:, self.chosen])

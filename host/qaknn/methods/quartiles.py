@@ -1,10 +1,10 @@
 """Equations 1 and 5 of the QA-kNN paper."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from qaknn.scans import Array
-
-_FRACTIONS = np.array([0.25, 0.5, 0.75])[:, None]
 
 
 def quartiles(windows: Array) -> Array:
@@ -12,13 +12,18 @@ def quartiles(windows: Array) -> Array:
 
     Only the scans that heard an AP count towards its quartiles, which are NaN if none did.
     """
-    count, scans, aps = windows.shape
-    ordered = np.sort(windows, axis=1).ravel()  # NaN sorts last
-    last = np.maximum(np.isfinite(windows).sum(axis=1, keepdims=True) - 1, 0)
-    position = last * _FRACTIONS
-    below = position.astype(int)
-    first = np.arange(count)[:, None, None] * (scans * aps) + np.arange(aps)
-    lower = ordered[first + below * aps]
-    upper = ordered[first + np.minimum(below + 1, last) * aps]
-    values: Array = lower + (upper - lower) * (position - below)
-    return values.transpose(0, 2, 1).reshape(count, 3 * aps)
+    count, scans, _ = windows.shape
+    ordered = np.sort(windows.transpose(0, 2, 1))  # NaN sorts last
+    values: Array = ordered @ _weights(scans)
+    if np.isnan(values.sum()):
+        heard = np.isfinite(ordered).sum(axis=2)
+        for size in set(heard.ravel().tolist()) - {0, scans}:
+            values[heard == size] = ordered[heard == size, :size] @ _weights(size)
+    return values.reshape(count, -1)
+
+
+@lru_cache(maxsize=256)
+def _weights(size: int) -> Array:
+    """A quartile of sorted readings lies between two of them, and weighs each by its nearness."""
+    positions = (size - 1) * np.array([0.25, 0.5, 0.75])
+    return np.maximum(1 - np.abs(np.arange(size)[:, None] - positions), 0)

@@ -1,7 +1,7 @@
 """Log-normal shadowing: equations 7 and 8 of the QA-kNN paper."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,10 +27,10 @@ class Propagation:
     like_a_receiver: bool  # whole dBm, a sensitivity limit and the odd lost packet
 
     @classmethod
-    def paper(cls, aps: int, exponent: float = 2.0, sigma_db: float = 3.0) -> Self:
+    def paper(cls, aps: int) -> Self:
         """All noise is drawn afresh, so averaging removes it. That flatters every method."""
         same = np.ones(aps)
-        return cls(_LEVEL_AT_1_M_DBM * same, exponent * same, 0 * same, sigma_db * same, False)
+        return cls(_LEVEL_AT_1_M_DBM * same, 2 * same, 0 * same, 3 * same, False)
 
     @classmethod
     def realistic(cls, aps: int, rng: np.random.Generator) -> Self:
@@ -42,6 +42,17 @@ class Propagation:
             rng.uniform(1.1, 1.4, aps),
             True,
         )
+
+    def but(self, exponent: float | None, sigma_db: float | None) -> Self:
+        """With these for every AP. Sigma is the shadowing, be that fixed or drawn afresh."""
+        shadowing = "fixed_sigma_db" if self.like_a_receiver else "scan_sigma_db"
+        given = {"exponent": exponent, shadowing: sigma_db}
+        changes: dict[str, Any] = {
+            name: np.full(len(self.exponent), value)
+            for name, value in given.items()
+            if value is not None
+        }
+        return replace(self, **changes)
 
 
 class Radio:

@@ -32,7 +32,8 @@ def assemble(layout: Layout, captures: Sequence[Capture], test: bool = False) ->
             stays.append(Stay(place, capture.scans.columns(aps), _day(capture)))
     xyz = [(layout.aps[ap].x, layout.aps[ap].y, layout.aps[ap].z) for ap in aps]
     positions = np.array(xyz, float).reshape(-1, 3)
-    return Survey(aps, positions, stays, layout.locating.window, layout.room.wsta_height_m)
+    loss = (given.level_1m_dbm, given.exponent) if (given := layout.path_loss) else None
+    return Survey(aps, positions, stays, layout.locating.window, layout.room.wsta_height_m, loss)
 
 
 def _surveyed_aps(layout: Layout, by_rp: dict[str, list[Capture]]) -> tuple[str, ...]:

@@ -29,6 +29,8 @@ from qaknn.tables import cells
 from qaknn.tables.readings import ReadOptions
 from qaknn.tables.scan_file import read_scan_file
 
+_NEW_STAY_AFTER_S = 4 * 3600
+
 
 @dataclass(frozen=True)
 class Imported:
@@ -76,7 +78,8 @@ def import_survey(
         with new_site(path, changes) as created:
             _store(created, {}, fresh)
     added, read = (sum(len(visit.scans) for visit in group) for group in (fresh, visits))
-    return Imported(Site(path), visits[0].scans.aps, len(visits), added, read - added)
+    rps = len({visit.rp for visit in visits})
+    return Imported(Site(path), visits[0].scans.aps, rps, added, read - added)
 
 
 def _plan(
@@ -111,8 +114,17 @@ def _plan(
             _refuse_clash(layout, name, entry, test, path)
         else:
             rp_changes[name] = entry | ({"test": True} if test else {})
-        visits.append(_Visit(name, file.scans[rows], [wstas[row] for row in rows]))
+        for stay in _stays(rows, file.scans.times):
+            visits.append(_Visit(name, file.scans[stay], [wstas[row] for row in stay]))
     return {"aps": ap_changes, "rps": rp_changes}, visits
+
+
+def _stays(rows: Array, times: Array) -> list[Array]:
+    """Scans of one RP that are hours apart are separate captures, as of different days."""
+    moments = times[rows]
+    stay_starts = np.sort(moments)[1:][np.diff(np.sort(moments)) > _NEW_STAY_AFTER_S]
+    stay = np.searchsorted(stay_starts, moments, side="right")
+    return [rows[stay == number] for number in range(len(stay_starts) + 1)]
 
 
 def _new_ap(name: str) -> Entry:

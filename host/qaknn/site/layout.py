@@ -72,6 +72,13 @@ class Locating(Section):
     scans_per_capture: Annotated[int, Field(ge=1, le=100_000)] = 60
 
 
+class PathLoss(Section):
+    """For trilateration, in place of the model that it would fit to the survey."""
+
+    level_1m_dbm: Annotated[float, Field(ge=-130, le=0)]
+    exponent: Annotated[float, Field(ge=0.5, le=10)]
+
+
 class Ap(Section):
     x: Metres | None = None
     y: Metres | None = None
@@ -121,6 +128,7 @@ class Layout(Section):
     radio: Radio = Radio()
     network: Network = Network()
     locating: Locating = Locating()
+    path_loss: PathLoss | None = None
     aps: Annotated[
         dict[Annotated[Name, AfterValidator(_ap_name)], Ap], Field(max_length=MAX_APS)
     ] = {}
@@ -173,6 +181,9 @@ class Layout(Section):
         """An AP's name, by the key of its name or of its BSSID."""
         by_bssid = {ap.bssid: name for name, ap in self.aps.items() if ap.bssid}
         return by_bssid | {cells.name_key(name): name for name in self.aps}
+
+    def ap_named(self, spelling: str) -> str:
+        return self.ap_spellings.get(cells.name_key(spelling.strip()), spelling)
 
     def channels(self) -> list[int]:
         """Where the APs are. Empty, for every channel, if an existing AP's is not known."""

@@ -4,7 +4,8 @@ import math
 
 from qaknn.errors import SiteError
 from qaknn.limits import MAX_APS, MAX_RPS
-from qaknn.site.layout_file import Changes
+from qaknn.site.layout import Layout
+from qaknn.site.layout_file import Changes, blank_layout, edited, parse_layout
 
 PAPER_SIZE_M = (3.5, 3.56)
 PAPER_GRID = (4, 4)
@@ -25,6 +26,11 @@ def room(
         raise SiteError(f"Choose a grid of 1 to {MAX_RPS:,} RPs, and up to {MAX_APS:,} APs.")
     as_in_paper = (size_m, aps) == (PAPER_SIZE_M, PAPER_APS)
     return furnished(size_m, grid, opposite_walls(size_m) if as_in_paper else _round(size_m, aps))
+
+
+def planned(changes: Changes) -> Layout:
+    """The layout alone, with no site behind it."""
+    return parse_layout(edited(blank_layout(), changes), "The room is wrong", "Choose another.")
 
 
 def furnished(size_m: tuple[float, float], grid: tuple[int, int], aps: list[Spot]) -> Changes:

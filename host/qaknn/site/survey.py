@@ -37,6 +37,7 @@ class Survey:
     stays: Sequence[Stay]
     window: int = 10
     wsta_height_m: float | None = None
+    path_loss: tuple[float, float] | None = None  # dBm at 1 m and exponent, if measured apart
 
     @cached_property
     def stays_by_place(self) -> dict[Place, list[Stay]]:
@@ -65,6 +66,17 @@ class Survey:
     def means_dbm(self) -> Array:
         """A row for each place."""
         return np.array([mean_heard(self.scans_at(place)) for place in self.places])
+
+    @cached_property
+    def variances(self) -> Array:
+        """Of single readings about those means."""
+        pairs = zip(self.places, self.means_dbm, strict=True)
+        return np.array([mean_heard((self.scans_at(place) - mean) ** 2) for place, mean in pairs])
+
+    @cached_property
+    def readings(self) -> Array:
+        """How many scans at each place heard each AP."""
+        return np.array([np.isfinite(self.scans_at(place)).sum(axis=0) for place in self.places])
 
     @cached_property
     def rise_m(self) -> Array:

@@ -1,0 +1,106 @@
+"""How good a site is."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+from qaknn.cli import options as o
+from qaknn.cli.output import note, print_json
+
+
+def evaluate(
+    site: o.SitePath,
+    test: Annotated[
+        Path | None, Option(metavar="TEST.csv", help="point,x,y and scans, to test with.")
+    ] = None,
+    methods: o.Methods = None,
+    k: o.K = None,
+    use_aps: o.UseAps = None,
+    sweep: Annotated[
+        bool | None, Option(help="Try each number of APs and k. Default: in a small site.")
+    ] = None,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a report.")] = None,
+    figures: o.Figures = None,
+    figure_format: o.FigureFormat = "png",
+    seed: o.Seed = 0,
+    as_json: o.Json = False,
+    sheet: o.Sheet = None,
+    ignore: o.Ignore = None,
+    unsigned: o.Unsigned = False,
+    not_heard: o.NotHeard = None,
+    unit: o.Unit = None,
+) -> None:
+    """Compare the methods on the site's own survey, and look for mistakes in it.
+
+    Example: qaknn evaluate lab --report lab.html
+    """
+    from qaknn.cli.views.evaluation import print_evaluation
+    from qaknn.cli.views.terminal import notes
+    from qaknn.evaluation import evaluating
+    from qaknn.site.files import write_whole
+    from qaknn.site.store import Site
+
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise BadParameter("give a name that ends in .html", param_hint="--report")
+    how = o.read_options(sheet, ignore, unsigned, not_heard, unit)
+    with notes().status("Reading the survey") as status:
+        result = evaluating.evaluate(
+            Site(site), o.names(methods), k, o.names(use_aps), test, how, seed, sweep, status.update
+        )
+    if as_json:
+        print_json(result.as_dict())
+    else:
+        print_evaluation(result)
+    if report or figures:
+        from qaknn.evaluation.report.drawing import save_all
+        from qaknn.evaluation.report.page import Report
+
+        drawn = Report(result)
+        if report:
+            report.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(report, drawn.html(site.resolve().name))
+            note(f"Wrote {report}. Open it in a browser.")
+        if figures:
+            saved = save_all(drawn.figures, figures, figure_format)
+            note(f"Saved {len(saved)} figures in {figures}.")
+
+
+def path_loss(
+    source: Annotated[
+        Path, Argument(metavar="SITE|SERIES.csv", help="A site, or a file of distance,rssi.")
+    ],
+    plot: Annotated[Path | None, Option(metavar="FILE", help="A .png, .svg or .pdf.")] = None,
+    save_to: Annotated[
+        Path | None, Option(metavar="SITE", help="Use the fit in this site's trilateration.")
+    ] = None,
+    as_json: o.Json = False,
+    sheet: o.Sheet = None,
+    unsigned: o.Unsigned = False,
+    not_heard: o.NotHeard = None,
+    unit: o.Unit = None,
+) -> None:
+    """Fit how the level falls with distance: log-normal and quadratic, each with its R2.
+
+    Example: qaknn path-loss lab --plot loss.png
+    """
+    from qaknn.cli.views.evaluation import print_path_loss
+    from qaknn.evaluation.path_loss_data import read_series, survey_series
+    from qaknn.methods.path_loss import fit_curve
+    from qaknn.site.store import Site
+
+    if source.is_dir():
+        series = survey_series(Site(source).survey())
+    else:
+        how = o.read_options(sheet, None, unsigned, not_heard, unit)
+        series = {source.stem: read_series(source, how)}
+    print_path_loss(series, as_json)
+    if plot:
+        from qaknn.evaluation.report import charts, drawing
+
+        drawing.save(charts.path_loss(series), plot)
+    if save_to:
+        exponent, level_dbm = fit_curve(*list(series.values())[-1]).coefficients
+        fit = {"level_1m_dbm": round(level_dbm, 2), "exponent": round(exponent, 3)}
+        Site(save_to).edit({"path_loss": fit})
+        note(f"Saved as [path_loss] in {save_to}.")

@@ -1,0 +1,58 @@
+"""The two papers, from their authors' files."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument
+
+from qaknn.cli import options as o
+from qaknn.cli.output import note, print_json
+
+_VERDICTS = {True: "yes", False: "NO", None: ""}
+
+
+def reproduce(
+    paper: Annotated[Literal["ferreira", "sadowski"], Argument(help="Whose paper.")],
+    folder: Annotated[
+        Path, Argument(metavar="DIR", help="The files as the authors published them.")
+    ],
+    figures: o.Figures = None,
+    figure_format: o.FigureFormat = "png",
+    seed: o.Seed = 0,
+    as_json: o.Json = False,
+) -> None:
+    """Work a paper's figures out again, and print ours beside its own.
+
+    Example: qaknn reproduce ferreira DSciBox --figures figures
+    """
+    from qaknn.cli.views.terminal import notes, print_table
+    from qaknn.evaluation.papers import ferreira, sadowski
+    from qaknn.evaluation.report.drawing import save_all
+
+    with notes().status("Working"):
+        result = (ferreira if paper == "ferreira" else sadowski).reproduce(folder, seed)
+    if as_json:
+        print_json({title: list(map(asdict, rows)) for title, rows in result.sections.items()})
+    else:
+        for title, rows in result.sections.items():
+            print(title)
+            cells = [
+                [
+                    row.what,
+                    _number(row.ours),
+                    _number(row.paper),
+                    _VERDICTS[row.reproduces],
+                    row.note,
+                ]
+                for row in rows
+            ]
+            print_table(["", "ours", "paper", "reproduces", ""], cells)
+    if figures:
+        note(f"Saved {len(save_all(result.figures, figures, figure_format))} figures in {figures}.")
+    else:
+        note("Add --figures FOLDER for the CDFs and the other plots.")
+
+
+def _number(value: float | None) -> str:
+    return "" if value is None else f"{value:.4f}"

@@ -1,0 +1,45 @@
+"""Evaluations and fits in the terminal."""
+
+from collections.abc import Mapping
+
+from qaknn.cli.output import count, note, print_json
+from qaknn.cli.views.terminal import print_table
+from qaknn.evaluation.evaluating import TESTS, Evaluation
+from qaknn.evaluation.path_loss_data import Series
+from qaknn.evaluation.report.summaries import score_table, sweep_table
+from qaknn.evaluation.scoring import CENTRE
+from qaknn.methods.path_loss import fit_curve
+
+
+def print_evaluation(evaluation: Evaluation) -> None:
+    for test, scores in evaluation.scores.items():
+        title, meaning = TESTS[test]
+        print(f"{title.upper()} ({count(len(scores[CENTRE].truth), 'window')}). {meaning}")
+        print_table(*score_table(scores))
+        if test in evaluation.sweeps:
+            print_table(*sweep_table(evaluation.sweeps[test]))
+    for blunder in evaluation.blunders:
+        print(f"CHECK: {blunder.message}")
+    for name, why in evaluation.skipped.items():
+        note(f"Not run: {name}. {why}")
+
+
+def print_path_loss(series: Mapping[str, Series], as_json: bool) -> None:
+    fits = {}
+    for name, data in series.items():
+        log, quadratic = fit_curve(*data), fit_curve(*data, "quadratic")
+        fits[name] = {
+            "log_normal": dict(zip(("exponent", "level_1m_dbm"), log.coefficients, strict=True))
+            | {"sigma_db": log.sigma_db, "r_squared": log.r_squared},
+            "quadratic": dict(zip("abc", quadratic.coefficients, strict=True))
+            | {"r_squared": quadratic.r_squared},
+        }
+    if as_json:
+        print_json(fits)
+        return
+    print("Log-normal: C - 10 n log10(d), in dBm. Quadratic: a d^2 + b d + c.")
+    rows = [
+        [name, *(f"{value:.3f}" for curve in fit.values() for value in curve.values())]
+        for name, fit in fits.items()
+    ]
+    print_table(["", "n", "C", "sigma", "R2", "a", "b", "c", "R2"], rows)

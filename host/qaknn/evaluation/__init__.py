@@ -1,0 +1,1 @@
+"""How good a site is, how good it could be, and what the papers' own data gives."""

@@ -1,0 +1,119 @@
+"""Every test that a site's data allows, for every method."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from qaknn.errors import MethodError, SiteError
+from qaknn.evaluation import trials
+from qaknn.evaluation.blunders import Blunder, find_blunders
+from qaknn.evaluation.scoring import CENTRE, Score, score
+from qaknn.evaluation.sweep import PAPER_METHODS, Sweep, sweep
+from qaknn.locating.files import read_scans
+from qaknn.methods import METHODS, method_class
+from qaknn.site.assembly import assemble
+from qaknn.site.layout import Layout
+from qaknn.site.positions import place_scans
+from qaknn.site.store import Site
+from qaknn.site.survey import Place, Stay, Survey
+from qaknn.tables.readings import ReadOptions
+
+# What each test is, the headline first.
+TESTS = {
+    "between_rps": ("Between the RPs", "Each place is left out whole. Expect this in use."),
+    "test_points": ("At the test points", "No method saw any scan of these."),
+    "across_days": ("Across days", "Each day is located with the other days' captures."),
+    "at_rps": ("At the RPs", "The paper's half split. It holds only exactly on an RP."),
+}
+_QUICK_TO_SWEEP = 5_000  # places times APs
+
+
+@dataclass
+class Evaluation:
+    layout: Layout
+    survey: Survey
+    blunders: list[Blunder]
+    scores: dict[str, dict[str, Score]] = field(default_factory=dict)  # by test, then method
+    sweeps: dict[str, dict[str, Sweep]] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)  # why a test or a method is absent
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            **{
+                test: {method: result.summary() for method, result in scores.items()}
+                for test, scores in self.scores.items()
+            },
+            "sweeps": {
+                test: {method: result.as_dict() for method, result in sweeps.items()}
+                for test, sweeps in self.sweeps.items()
+            },
+            "blunders": [asdict(blunder) for blunder in self.blunders],
+            "skipped": self.skipped,
+        }
+
+
+def evaluate(
+    site: Site,
+    methods: Sequence[str] | None = None,
+    k: int | None = None,
+    use_aps: Sequence[str] | None = None,
+    test_file: str | Path | None = None,
+    options: ReadOptions | None = None,
+    seed: int = 0,
+    with_sweep: bool | None = None,
+    on_progress: Callable[[str], None] = lambda doing: None,
+) -> Evaluation:
+    """By default every method that can run is scored, and a small site is swept."""
+    layout, survey = site.layout, site.survey()
+    if use_aps is not None:
+        survey = survey.with_aps([layout.ap_named(ap) for ap in use_aps])
+    for method in methods or ():
+        method_class(method)
+    if with_sweep is None:
+        with_sweep = len(survey.places) * len(survey.aps) <= _QUICK_TO_SWEEP
+    by_test = {
+        "between_rps": trials.between_rps(survey, seed),
+        "test_points": trials.on_stays(survey, _test_stays(site, survey, test_file, options)),
+        "across_days": trials.across_days(survey),
+        "at_rps": trials.at_rps(survey, seed),
+    }
+    if not any(by_test.values()):
+        raise SiteError(f"There is too little to evaluate. Survey more RPs of {site.path} first.")
+    result = Evaluation(layout, survey, find_blunders(survey))
+    if not by_test["at_rps"]:
+        result.skipped["at_rps"] = f"No RP has two windows of {survey.window} scans to split."
+    for test, its_trials in by_test.items():
+        for method in (*(methods or METHODS), CENTRE) if its_trials else ():
+            on_progress(f"{TESTS[test][0]}: {method}")
+            own_k = layout.locating.k if method == layout.locating.method else None
+            try:
+                result.scores.setdefault(test, {})[method] = score(method, its_trials, k or own_k)
+            except MethodError as error:
+                if methods:
+                    raise
+                result.skipped[method] = str(error)
+                continue
+            if with_sweep and method in PAPER_METHODS and test in ("between_rps", "at_rps"):
+                result.sweeps.setdefault(test, {})[method] = sweep(method, its_trials)
+    return result
+
+
+def _test_stays(
+    site: Site, survey: Survey, path: str | Path | None, options: ReadOptions | None
+) -> list[Stay]:
+    if path is None:
+        tests = assemble(site.layout, site.captures(), test=True).with_aps(survey.aps)
+        return list(tests.stays)
+    file = read_scans(site.layout, Path(path), options)
+    # Without the site's RPs, a file that has its own coordinates may reuse their names.
+    has_coordinates = file.table.find("x") is not None
+    layout = Layout(format=site.layout.format) if has_coordinates else site.layout
+    placed = place_scans(file, layout, {}, options or ReadOptions())
+    floors = {place.floor for place in survey.places}
+    stays = []
+    for name, (entry, rows) in placed.items():
+        place = Place(name, entry["x"], entry["y"], entry.get("floor"))
+        place = replace(place, floor=next(iter(floors))) if len(floors) == 1 else place
+        stays.append(Stay(place, file.scans[rows].columns(survey.aps)))
+    return stays

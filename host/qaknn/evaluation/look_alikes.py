@@ -1,0 +1,38 @@
+"""Places that are far apart, yet that the APs can hardly tell apart."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from qaknn.evaluation.blunders import fingerprints
+from qaknn.site.survey import Place, Survey
+
+_MOST_PAIRS = 8
+
+
+@dataclass(frozen=True)
+class LookAlike:
+    first: Place
+    second: Place
+    apart_m: float
+    difference_db: float  # root mean square, over the APs that either hears
+
+
+def find_look_alikes(survey: Survey) -> list[LookAlike]:
+    """Neighbours are meant to look alike, so a pair must be over 1.5 spacings apart."""
+    if len(survey.places) < 3:
+        return []
+    spacing_m = np.median(KDTree(survey.xy).query(survey.xy, 2)[0][:, 1])
+    prints, heard = fingerprints(survey, survey.means_dbm), np.isfinite(survey.means_dbm)
+    pairs = []
+    for index, place in enumerate(survey.places[:-1]):
+        later = slice(index + 1, None)
+        apart_m = np.hypot(*(survey.xy[later] - survey.xy[index]).T)
+        either = (heard[later] | heard[index]).sum(axis=1).clip(1)
+        difference = np.sqrt(((prints[later] - prints[index]) ** 2).sum(axis=1) / either)
+        best = np.where(apart_m > 1.5 * spacing_m, difference, np.inf).argmin()
+        if apart_m[best] > 1.5 * spacing_m:
+            other = survey.places[index + 1 + best]
+            pairs.append(LookAlike(place, other, float(apart_m[best]), float(difference[best])))
+    return sorted(pairs, key=lambda pair: pair.difference_db)[:_MOST_PAIRS]

@@ -1,0 +1,1 @@
+"""Each paper's figures, worked out again from its authors' own files."""

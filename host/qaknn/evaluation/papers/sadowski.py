@@ -1,0 +1,123 @@
+"""Sadowski, Spachos and Plataniotis, "Memoryless Techniques...", IEEE IoT Journal, 2020."""
+
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from qaknn.evaluation.blunders import find_blunders
+from qaknn.evaluation.papers.comparison import Comparison, Reproduction, exact, published
+from qaknn.evaluation.path_loss_data import read_series
+from qaknn.evaluation.report import charts
+from qaknn.evaluation.scoring import CENTRE, score
+from qaknn.evaluation.trials import Trial, on_stays
+from qaknn.methods.path_loss import fit_curve
+from qaknn.scans import Array
+from qaknn.site.importing import import_survey
+from qaknn.site.survey import Survey
+from qaknn.tables.readings import ReadOptions
+
+_SOURCE = "github.com/pspachos/RSSI-Dataset-for-Indoor-Localization-Fingerprinting"
+_RADIOS = ("Zigbee", "BLE", "WiFi")
+_METHODS = ("trilateration", "mean-knn", "naive-bayes-average")
+
+# What the paper prints, by scenario and then radio. The APs are read off its figures 3 and 5.
+_APS = {1: ((0, 0), (4, 0), (0, 4)), 3: ((0, 0), (9.625, 0), (4.8125, 2.492))}
+_TABLE_II = {  # n, C, R squared
+    1: ((2.935, -50.33, 0.9051), (2.271, -75.48, 0.85), (2.162, -45.73, 0.7177)),
+    2: ((1.912, -52.73, 0.7689), (1.999, -62.27, 0.9274), (2.018, -37.37, 0.7091)),
+    3: ((2.085, -48.52, 0.9006), (2.442, -62.5, 0.9317), (2.563, -33.75, 0.9294)),
+}
+_TABLE_III = {  # mean and variance for each of _METHODS
+    1: (
+        ((3.5016, 7.1631), (2.0007, 0.1672), (2.3068, 1.0668)),
+        ((2.2734, 4.1409), (1.6814, 0.7059), (2.3834, 0.8061)),
+        ((2.3529, 0.4536), (1.8307, 0.4394), (2.1372, 0.8483)),
+    ),
+    2: (
+        ((2.0851, 5.4278), (1.3803, 0.7377), (2.5814, 2.4208)),
+        ((2.9406, 2.1079), (1.2794, 0.7089), (2.1905, 2.04)),
+        ((3.4214, 6.0842), (1.4147, 0.5812), (2.0717, 2.0715)),
+    ),
+    3: (
+        ((4.2323, 5.4876), (1.7984, 1.3857), (3.8673, 5.2735)),
+        ((3.7358, 3.9799), (1.6472, 0.6773), (2.739, 4.091)),
+        ((4.7907, 1.5336), (1.3856, 0.5921), (2.8274, 3.5895)),
+    ),
+}
+
+
+def reproduce(folder: Path, seed: int = 0) -> Reproduction:
+    """Nothing here is random, so the seed plays no part."""
+    result = Reproduction({"Table II: path loss": [], "Table III: error in m": []})
+    table_ii, table_iii = result.sections.values()
+    for scenario in _TABLE_III:
+        errors: dict[str, list[Array]] = {}
+        series = {}
+        for index, radio in enumerate(_RADIOS):
+            label, printed = f"scenario {scenario} {radio}", _TABLE_II[scenario][index]
+            series[radio] = read_series(_book(folder, "Pathloss", scenario), ReadOptions(radio))
+            curve = fit_curve(*series[radio])
+            fitted = zip(
+                ("n", "C", "R2"), (*curve.coefficients, curve.r_squared), printed, strict=True
+            )
+            table_ii += [exact(f"{label}: {name}", ours, paper) for name, ours, paper in fitted]
+            trials = _trials(folder, scenario, radio, (printed[1], printed[0]))
+            for method, paper in zip(_METHODS, _TABLE_III[scenario][index], strict=True):
+                what = f"{label}, {method}"
+                if method == "trilateration" and scenario not in _APS:
+                    note = "the APs' positions are not published"
+                    table_iii.append(Comparison(f"{what}: mean", None, paper[0], None, note))
+                    continue
+                found = score(method, trials).errors_m
+                errors.setdefault(method, []).append(found)
+                table_iii += _mean_and_variance(what, found, paper)
+            if any(blunder.kind == "swapped-axes" for blunder in find_blunders(trials[0].known)):
+                title = f"Scenario {scenario}'s survey has x and y swapped: mean error in m"
+                result.sections.setdefault(title, []).extend(_unswapped(radio, trials[0]))
+        pooled = {method: np.concatenate(found) for method, found in errors.items()}
+        result.figures[f"figure-6-scenario-{scenario}"] = charts.path_loss(series)
+        result.figures[f"figure-7-scenario-{scenario}"] = charts.cdf(pooled)
+    return result
+
+
+def _book(folder: Path, kind: str, scenario: int) -> Path:
+    return published(folder, f"{kind}_Scenario{scenario}.xlsx", _SOURCE)
+
+
+def _trials(folder: Path, scenario: int, radio: str, loss: tuple[float, float]) -> list[Trial]:
+    def read(kind: str) -> Survey:
+        with TemporaryDirectory() as scratch:
+            book, options = _book(folder, kind, scenario), ReadOptions(radio, unsigned=True)
+            return import_survey(Path(scratch, "site"), book, options=options).site.survey()
+
+    survey = replace(read("Database"), path_loss=loss)
+    if scenario in _APS:
+        survey = replace(survey, ap_xyz=np.array([(*xy, np.nan) for xy in _APS[scenario]]))
+    return on_stays(survey, read("Tests").stays)
+
+
+def _mean_and_variance(what: str, errors: Array, paper: tuple[float, float]) -> list[Comparison]:
+    note = "the paper does not give its Gaussians' widths" if "bayes" in what else ""
+    mean = exact(f"{what}: mean", float(errors.mean()), paper[0], note)
+    if mean.ours and abs(mean.ours + 1 - paper[0]) < 0.0002:
+        mean = replace(mean, note="only the first digit differs: a misprint?")
+    return [mean, exact(f"{what}: variance", float(errors.var(ddof=1)), paper[1])]
+
+
+def _unswapped(radio: str, trial: Trial) -> list[Comparison]:
+    stays = [
+        replace(stay, place=replace(stay.place, x=stay.place.y, y=stay.place.x))
+        for stay in trial.known.stays
+    ]
+    ours = {
+        "mean-knn with them put right": score(
+            "mean-knn", [replace(trial, known=trial.known.with_stays(stays))]
+        ),
+        CENTRE: score(CENTRE, [trial]),
+    }
+    return [
+        Comparison(f"{radio}, {what}", float(found.errors_m.mean()), None, None)
+        for what, found in ours.items()
+    ]

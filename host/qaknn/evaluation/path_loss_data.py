@@ -1,0 +1,43 @@
+"""Distances and levels to fit path loss to: a measured series, or a survey."""
+
+from pathlib import Path
+
+import numpy as np
+
+from qaknn.errors import SiteError
+from qaknn.scans import Array
+from qaknn.site.survey import Survey
+from qaknn.tables.readings import Readings, ReadOptions
+from qaknn.tables.table import read_table
+
+Series = tuple[Array, Array]  # distances in metres, levels in dBm
+
+ALL_APS = "all APs"
+
+
+def read_series(path: Path, options: ReadOptions) -> Series:
+    table = read_table(path, options.sheet, options.ignore)
+    column = table.require("distance")
+    distance_m = table.metres(column, options.unit_m)
+    if (distance_m <= 0).any():
+        raise table.error(
+            int((distance_m <= 0).argmax()), column, "must be above 0. Remove the row."
+        )
+    return distance_m, Readings(table, options).values([table.require("rssi")])[:, 0].astype(float)
+
+
+def survey_series(survey: Survey) -> dict[str, Series]:
+    """The RPs' mean levels for each AP that has a position, and for all of those together."""
+    distance_m, levels = survey.ap_distances_m(survey.xy), survey.means_dbm
+    known = np.isfinite(distance_m + levels)
+    series = {
+        ap: (distance_m[rows, column], levels[rows, column])
+        for column, (ap, rows) in enumerate(zip(survey.aps, known.T, strict=True))
+        if len(np.unique(distance_m[rows, column].round(6))) >= 3
+    }
+    if not series:
+        raise SiteError(
+            "No AP has both a position and readings at three distances. Give the APs' x and y in "
+            "site.toml, or fit a file of distance,rssi."
+        )
+    return series | {ALL_APS: (distance_m[known], levels[known])}

@@ -1,0 +1,16 @@
+"""Usage: python -m tools.bench [NAME ...]"""
+
+import sys
+from importlib import import_module
+
+from threadpoolctl import threadpool_limits
+
+NAMES = ("peers", "links", "start", "scaling", "zones", "crowd")
+
+if not set(sys.argv[1:]) <= set(NAMES):
+    sys.exit(f"Choose from {', '.join(NAMES)}.")
+for name in sys.argv[1:] or NAMES:
+    benchmark = import_module(f"tools.bench.{name}")
+    print(f"\n{name}: {benchmark.__doc__}")
+    with threadpool_limits(1):
+        benchmark.run()

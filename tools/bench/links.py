@@ -1,0 +1,35 @@
+"""ten scans through the real firmware, over the fake radio's own time for them"""
+
+import time
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from qaknn.sources.connecting import connect
+from tests import helpers
+from tests.fakes.nodemcu import NodeMcu
+
+
+def run() -> None:
+    with TemporaryDirectory() as scratch:
+        site, board = helpers.site_with_aps(Path(scratch, "site")), NodeMcu(Path(scratch, "board"))
+        try:
+            networks = helpers.our_networks(site) + helpers.neighbours(30)
+            board.sdk.air = lambda: networks
+            links = {"HTTP": helpers.install_wsta(board, site), "USB at 115200 baud": board.port}
+            board.sdk.speed, board.real_uart = 1, True
+            for name, address in links.items():
+                for listen_ms in (120, 30):
+                    with connect(site, address) as wsta:
+                        wsta.networks(1, listen_ms, [4])
+                        wsta.keep_fast_scans(listen_ms, [4])
+                        ratios = []
+                        for _ in range(5):
+                            start, radio_s = time.perf_counter(), board.sdk.radio_s
+                            list(wsta.scans(10))
+                            ratios.append(
+                                (time.perf_counter() - start) / (board.sdk.radio_s - radio_s)
+                            )
+                    print(f"  {name}, listening {listen_ms} ms: {median(ratios):.3f}")
+        finally:
+            board.close()

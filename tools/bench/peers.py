@@ -1,0 +1,85 @@
+"""the same work written with scikit-learn, in the paper's room with 220 scans at each RP"""
+
+from dataclasses import replace
+
+import numpy as np
+from sklearn.decomposition import PCA
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+
+from qaknn.evaluation.sweep import PAPER_KS, PAPER_METHODS, sweep
+from qaknn.evaluation.trials import Trial, at_rps
+from qaknn.methods.quartile_knn import QuartileMajority
+from qaknn.scans import Array
+from qaknn.site.rooms import room
+from qaknn.site.survey import Survey
+from tools.bench.timing import side_by_side, surveyed
+
+
+def run() -> None:
+    _, survey = surveyed(room(), 220)
+    # scikit-learn takes no missing readings.
+    pairs = zip(survey.stays, survey.means_dbm.round(), strict=True)
+    survey = survey.with_stays(
+        [replace(s, rssi_dbm=np.where(np.isnan(s.rssi_dbm), m, s.rssi_dbm)) for s, m in pairs]
+    )
+    (trial,) = at_rps(survey)
+    ours, theirs = side_by_side(
+        1,
+        lambda: [sweep(m, [replace(trial, known=replace(trial.known))]) for m in PAPER_METHODS],
+        lambda: _sweep(trial),
+    )
+    _report("sweep of four methods", ours, theirs)
+
+    (windows, labels), window = _instances(survey), trial.windows[0]
+    knn, peer = QuartileMajority(survey), KNeighborsClassifier(1).fit(_quartiles(windows), labels)
+    times = side_by_side(
+        200, lambda: knn.locate(window), lambda: peer.predict(_quartiles(window[None]))
+    )
+    _report("one fix by method I", *times)
+
+
+def _report(what: str, ours_s: float, theirs_s: float) -> None:
+    print(
+        f"  {what}: {ours_s * 1000:.3f} ms against {theirs_s * 1000:.3f} ms, "
+        f"{theirs_s / ours_s:.1f} times faster"
+    )
+
+
+def _instances(survey: Survey) -> tuple[Array, Array]:
+    windows = np.concatenate([stay.rssi_dbm for stay in survey.stays]).reshape(-1, 10, 8)
+    return windows, np.repeat(np.arange(16), len(windows) // 16)
+
+
+def _quartiles(windows: Array) -> Array:
+    return (
+        np.quantile(windows, [0.25, 0.5, 0.75], axis=1).transpose(1, 2, 0).reshape(len(windows), -1)
+    )
+
+
+def _sweep(trial: Trial) -> list[float]:
+    """Features are worked out once for each number of APs, as a careful user would."""
+    (known, labels), xy = _instances(trial.known), trial.known.xy
+    truth, errors = np.array([(place.x, place.y) for place in trial.truth]), []
+    for aps in range(2, 9):
+        both = known[..., :aps], trial.windows[..., :aps]
+        quartiles, means = [_quartiles(w) for w in both], [w.mean(axis=1) for w in both]
+        zero = means[0].min() - 1
+        powed = [(np.maximum(mean - zero, 0) / -zero) ** np.e for mean in means]
+        jobs = [
+            (quartiles, True, "euclidean"),
+            (quartiles, False, "euclidean"),
+            (powed, True, "braycurtis"),
+        ]
+        if aps >= 3:
+            pca = PCA(3).fit(means[0])
+            jobs.append(([pca.transform(mean) for mean in means], False, "euclidean"))
+        for (train, test), majority, metric in jobs:
+            for k in PAPER_KS:
+                if majority:
+                    found = xy[
+                        KNeighborsClassifier(k, metric=metric).fit(train, labels).predict(test)
+                    ]
+                else:
+                    found = KNeighborsRegressor(k).fit(train, xy[labels]).predict(test)
+                errors.append(float(np.hypot(*(found - truth).T).mean()))
+    return errors

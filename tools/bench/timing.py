@@ -1,0 +1,31 @@
+"""What the benchmarks share."""
+
+import time
+from collections.abc import Callable
+from statistics import median
+
+import numpy as np
+
+from qaknn.evaluation.simulating import simulated_survey
+from qaknn.simulation.radio import Propagation, Radio
+from qaknn.site import rooms
+from qaknn.site.layout_file import Changes
+from qaknn.site.survey import Place, Survey
+
+
+def side_by_side(rounds: int, *jobs: Callable[[], object]) -> list[float]:
+    """Each job's median time in seconds. They take turns, so a busy spell slows all alike."""
+    seconds: list[list[float]] = [[] for _ in jobs]
+    for _ in range(7):
+        for job, times in zip(jobs, seconds, strict=True):
+            start = time.perf_counter()
+            for _ in range(rounds):
+                job()
+            times.append((time.perf_counter() - start) / rounds)
+    return [median(times) for times in seconds]
+
+
+def surveyed(room: Changes, scans: int, seed: int = 0) -> tuple[Radio, Survey]:
+    layout = rooms.planned({**room, "locating": {"scans_per_capture": scans}})
+    places = [Place(name, rp.x, rp.y) for name, rp in layout.rps.items()]
+    return simulated_survey(layout, places, Propagation.realistic, np.random.default_rng(seed))
