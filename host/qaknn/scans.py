@@ -56,6 +56,11 @@ class Scans:
         return padded[:, [index.get(ap, -1) for ap in aps]]
 
 
+def unheard(rssi_dbm: Array) -> Array:
+    """Whether each AP is missing from all of these scans."""
+    return np.asarray(np.isnan(rssi_dbm).all(axis=0))
+
+
 def mean_heard(rssi_dbm: Array) -> Array:
     """Each AP's mean over the scans that heard it, or NaN where none did."""
     heard = np.isfinite(rssi_dbm)

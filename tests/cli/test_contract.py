@@ -42,7 +42,7 @@ def test_expected_failures_say_what_to_do(small, tmp_path):
     cases = {
         "qaknn init": ["locate", tmp_path / "nowhere", scans],
         "not a file": ["locate", small.path, tmp_path / "nothing.csv"],
-        "Choose from quartile": ["locate", small.path, scans, "--method", "magic"],
+        "Choose from radio-map": ["locate", small.path, scans, "--method", "magic"],
         "no AP Z": ["locate", small.path, scans, "--use-aps", "a,Z"],
         "as the site does": ["locate", small.path, write(tmp_path / "o.csv", "P,Q\n-40,-50\n")],
         "no time column": ["track", small.path, scans],

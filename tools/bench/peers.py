@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from qaknn.evaluation.sweep import PAPER_KS, PAPER_METHODS, sweep
 from qaknn.evaluation.trials import Trial, at_rps
 from qaknn.methods.quartile_knn import QuartileMajority
+from qaknn.methods.radio_map.method import RadioMap
 from qaknn.scans import Array
 from qaknn.site.rooms import room
 from qaknn.site.survey import Survey
@@ -16,7 +18,7 @@ from tools.bench.timing import side_by_side, surveyed
 
 
 def run() -> None:
-    _, survey = surveyed(room(), 220)
+    radio, survey = surveyed(room(), 220)
     # scikit-learn takes no missing readings.
     pairs = zip(survey.stays, survey.means_dbm.round(), strict=True)
     survey = survey.with_stays(
@@ -36,6 +38,14 @@ def run() -> None:
         200, lambda: knn.locate(window), lambda: peer.predict(_quartiles(window[None]))
     )
     _report("one fix by method I", *times)
+
+    radio_map, forest = RadioMap(survey), RandomForestRegressor(100, random_state=0)
+    forest.fit(windows.mean(axis=1), survey.xy[labels])
+    between = radio.scans(1.0, 2.0, 10)
+    times = side_by_side(
+        50, lambda: radio_map.locate(between), lambda: forest.predict(window.mean(axis=0)[None])
+    )
+    _report("one fix by radio-map, against a forest of 100 trees", *times)
 
 
 def _report(what: str, ours_s: float, theirs_s: float) -> None:

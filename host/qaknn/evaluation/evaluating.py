@@ -65,9 +65,7 @@ def evaluate(
     on_progress: Callable[[str], None] = lambda doing: None,
 ) -> Evaluation:
     """By default every method that can run is scored, and a small site is swept."""
-    layout, survey = site.layout, site.survey()
-    if use_aps is not None:
-        survey = survey.with_aps([layout.ap_named(ap) for ap in use_aps])
+    layout, survey = site.layout, site.survey(use_aps)
     for method in methods or ():
         method_class(method)
     if with_sweep is None:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from qaknn.evaluation.blunders import fingerprints
+from qaknn.scans import Array
 from qaknn.site.survey import Place, Survey
 
 _MOST_PAIRS = 8
+_UNHEARD_DB = 5.0
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,11 @@ class LookAlike:
     second: Place
     apart_m: float
     difference_db: float  # root mean square, over the APs that either hears
+
+
+def fingerprints(survey: Survey, means_dbm: Array) -> Array:
+    """Levels that can be compared outright: an unheard AP is put just below the weakest."""
+    return np.nan_to_num(means_dbm, nan=np.nanmin(survey.means_dbm) - _UNHEARD_DB)
 
 
 def find_look_alikes(survey: Survey) -> list[LookAlike]:

@@ -35,8 +35,7 @@ class Locator:
             )
         if k is None and kind.takes_k and self.name == self.layout.locating.method:
             k = self.layout.locating.k
-        aps = None if use_aps is None else [self.layout.ap_named(ap) for ap in use_aps]
-        self.method = fitted(site, kind, k, aps)
+        self.method = fitted(site, self.name, k, use_aps)
         self.zones = Zones(self.layout)
 
     def locate(self, window: Scans | Sequence[Mapping[str, float]]) -> Fix:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 # Each is imported when it is used, so that listing them is quick.
 METHODS = {
+    "radio-map": "radio_map.method.RadioMap",
     "quartile-majority": "quartile_knn.QuartileMajority",
     "quartile-centroid": "quartile_knn.QuartileCentroid",
     "best-quartile": "quartile_knn.BestQuartile",

@@ -8,7 +8,7 @@ from typing import ClassVar, Protocol
 
 import numpy as np
 
-from qaknn.scans import Array, Floor
+from qaknn.scans import Array, Floor, unheard
 from qaknn.site.survey import Survey
 
 # After a silence this long the WSTA may be anywhere, and earlier scans say nothing about it.
@@ -37,14 +37,19 @@ class Method(ABC):
     takes_k: ClassVar[bool] = False
 
     def __init__(self, survey: Survey, k: int | None = None) -> None:
-        self.aps = survey.aps
-        self.window = survey.window
-        self.surveyed = np.isfinite(survey.means_dbm).any(axis=0)
-        self._blanks = np.where(self.surveyed, 0.0, np.nan)
+        self.listen_for(survey.aps, survey.window, ~unheard(survey.means_dbm))
+
+    def listen_for(self, aps: tuple[str, ...], window: int, surveyed: Array) -> None:
+        self.aps, self.window, self.surveyed = aps, window, surveyed
+        self._blanks = np.where(surveyed, 0.0, np.nan)
+
+    def known_only(self, rssi_dbm: Array) -> Array:
+        """Without the readings of APs that the survey never heard."""
+        return rssi_dbm + self._blanks
 
     def locate(self, window: Array) -> Estimate | None:
         """None if the window hears no AP that the survey did."""
-        window = window + self._blanks
+        window = self.known_only(window)
         return None if np.isnan(window).all() else self.estimate(window)
 
     @abstractmethod

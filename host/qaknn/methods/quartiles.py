@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from qaknn.scans import Array
+from qaknn.scans import Array, mean_heard
 
 
 def quartiles(windows: Array) -> Array:
@@ -20,6 +20,15 @@ def quartiles(windows: Array) -> Array:
         for size in set(heard.ravel().tolist()) - {0, scans}:
             values[heard == size] = ordered[heard == size, :size] @ _weights(size)
     return values.reshape(count, -1)
+
+
+def fenced_mean(scans: Array) -> Array:
+    """Each AP's mean, with readings far outside its quartiles pulled in to Tukey's fences."""
+    if len(scans) == 1:
+        return scans[0]
+    low, _, high = quartiles(scans[None]).reshape(-1, 3).T
+    reach_db = 3 * (high - low) + 3
+    return mean_heard(scans.clip(low - reach_db, high + reach_db))
 
 
 @lru_cache(maxsize=256)

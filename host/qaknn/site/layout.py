@@ -66,7 +66,7 @@ class Network(Section):
 
 
 class Locating(Section):
-    method: str = "quartile-majority"
+    method: str = "radio-map"
     k: Annotated[int, Field(ge=1)] | None = None
     window: Annotated[int, Field(ge=1, le=1000)] = 10
     scans_per_capture: Annotated[int, Field(ge=1, le=100_000)] = 60

@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -128,12 +128,13 @@ class Site:
                 if paths == capture_paths(self.captures_path):  # else a survey has just moved one
                     raise
 
-    def survey(self) -> Survey:
-        captures = self.captures()
-        survey = assemble(self.layout, captures)
-        if not survey.stays or not survey.aps:
+    def survey(self, use_aps: Sequence[str] | None = None) -> Survey:
+        survey = assemble(self.layout, self.captures())
+        if use_aps is not None and survey.stays:
+            survey = survey.with_aps([self.layout.ap_named(ap) for ap in use_aps])
+        if not survey.stays or not survey.readings.any():
             raise SiteError(
-                f"{self.path} has no captures yet. Run `qaknn survey {self.path}`, "
+                f"{self.path} has no captures that hear an AP yet. Run `qaknn survey {self.path}`, "
                 "or bring scans in with `qaknn import`."
             )
         return survey

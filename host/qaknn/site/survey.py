@@ -78,6 +78,11 @@ class Survey:
         """How many scans at each place heard each AP."""
         return np.array([np.isfinite(self.scans_at(place)).sum(axis=0) for place in self.places])
 
+    @property
+    def patchiness(self) -> float:
+        """The share of the survey's APs that the average place does not hear."""
+        return float((self.readings[:, self.readings.any(axis=0)] == 0).mean())
+
     @cached_property
     def rise_m(self) -> Array:
         """How far each AP is above the WSTA, or 0 where either height is unknown."""

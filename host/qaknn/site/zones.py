@@ -28,8 +28,8 @@ class Zones:
                 return name
         if not self._rps:
             return None
-        distance = np.hypot(*(self._rp_xy - (x, y)).T)
-        return self._rps[np.where(self._rp_floors == floor, distance, np.inf).argmin()].zone
+        apart_m = np.where(self._rp_floors == floor, np.hypot(*(self._rp_xy - (x, y)).T), np.inf)
+        return self._rps[apart_m.argmin()].zone if apart_m.min() < np.inf else None
 
 
 def _area(corners: Array) -> float:

@@ -1,42 +1,21 @@
-"""Mistakes in a survey that its own readings give away."""
+"""APs that are not where the site says."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from qaknn.evaluation.blunders.blunder import FEWEST_PLACES, Blunder
 from qaknn.methods.path_loss import loss_per_exponent_db
-from qaknn.scans import Array, mean_heard
+from qaknn.scans import Array
 from qaknn.site.survey import Survey
 
 # Twice the log of a likelihood ratio. Neighbouring RPs share their shadows, so they are worth
 # fewer independent ones, and the bar is far above what chi-squared would ask.
 _CONVINCING = 16.0
 _MOST_INDEPENDENT_PLACES = 30
-_FEWEST_PLACES = 8
 _FAR = 0.4  # of the survey's diagonal
-_UNHEARD_DB = 5.0  # below the weakest level of the survey
-_MOST_PLACES = 2_000  # compared each with each
-
-
-@dataclass(frozen=True)
-class Blunder:
-    kind: str  # swapped-axes, swapped-aps, misplaced-ap or wrong-rp
-    names: tuple[str, ...]
-    message: str
-
-
-def find_blunders(survey: Survey) -> list[Blunder]:
-    if len(survey.places) < _FEWEST_PLACES:
-        return []
-    found = list(_misplaced_aps(survey))
-    for floor in np.unique(survey.floor_index):
-        places = {survey.places[i] for i in np.flatnonzero(survey.floor_index == floor)}
-        if _FEWEST_PLACES <= len(places) <= _MOST_PLACES:
-            found += _wrong_rps(survey.with_stays([s for s in survey.stays if s.place in places]))
-    return found
 
 
 def _misfit(survey: Survey, ap: int, spots: Array) -> Array:
@@ -51,8 +30,8 @@ def _misfit(survey: Survey, ap: int, spots: Array) -> Array:
     return min(heard.sum(), _MOST_INDEPENDENT_PLACES) * np.log(variance)
 
 
-def _misplaced_aps(survey: Survey) -> Iterator[Blunder]:
-    enough = np.isfinite(survey.means_dbm).sum(axis=0) >= _FEWEST_PLACES
+def misplaced_aps(survey: Survey) -> Iterator[Blunder]:
+    enough = np.isfinite(survey.means_dbm).sum(axis=0) >= FEWEST_PLACES
     aps = np.flatnonzero(np.isfinite(survey.ap_xyz[:, 0]) & enough).tolist()
     if not aps:
         return
@@ -93,48 +72,3 @@ def _misplaced_aps(survey: Survey) -> Iterator[Blunder]:
                 f"{names[index]} is said to be at ({stated_x:g}, {stated_y:g}), but its signal "
                 f"peaks near ({x:.1f}, {y:.1f}). Check its position in site.toml.",
             )
-
-
-def fingerprints(survey: Survey, means_dbm: Array) -> Array:
-    """Levels that can be compared outright: an unheard AP is put just below the weakest."""
-    return np.nan_to_num(means_dbm, nan=np.nanmin(survey.means_dbm) - _UNHEARD_DB)
-
-
-def _wrong_rps(survey: Survey) -> Iterator[Blunder]:
-    """Captures that are far more like some other place than the one that they are filed under."""
-    prints, apart_m = fingerprints(survey, survey.means_dbm), cdist(survey.xy, survey.xy)
-    np.fill_diagonal(apart_m, np.inf)
-    around = np.argsort(apart_m, axis=1)[:, :5]
-    expected = np.median(prints[around], axis=1)
-    spacing_m = np.median(apart_m.min(axis=1))
-    usual = np.linalg.norm(prints - expected, axis=1)
-    likeness = cdist(prints, prints) + np.diag(np.full(len(prints), np.inf))
-    # Two visits to one spot agree far better than any two spots do, given enough APs to tell.
-    twins_below = 0.25 * np.median(likeness.min(axis=1)) * (len(survey.aps) >= 6)
-    for index, (place, stays) in enumerate(survey.stays_by_place.items()):
-        for stay in stays:
-            if len(stay.rssi_dbm) < survey.window and len(stays) > 1:
-                continue
-            levels = fingerprints(survey, mean_heard(stay.rssi_dbm))
-            own = np.linalg.norm(levels - expected[index])
-            to_places = np.where(
-                np.arange(len(prints)) == index, np.inf, cdist([levels], prints)[0]
-            )
-            to_areas = cdist([levels], expected)[0]
-            if to_places.min() < twins_below and (
-                len(stays) > 1 or own >= usual[to_places.argmin()]
-            ):
-                like = survey.places[to_places.argmin()]
-            elif (
-                own > 3 * max(np.median(usual), to_areas.min())
-                and apart_m[index, to_areas.argmin()] > 3 * spacing_m
-            ):
-                like = survey.places[to_areas.argmin()]
-            else:
-                continue
-            message = (
-                f"A capture of {place.name} looks as if it was taken at or near {like.name}. "
-                f"If it may have been, survey {place.name} again with --redo."
-            )
-            yield Blunder("wrong-rp", (place.name, like.name), message)
-            break

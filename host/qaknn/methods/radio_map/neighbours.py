@@ -1,0 +1,59 @@
+"""A second opinion for patchy sites, where which APs are heard says the most: Sørensen kNN."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from qaknn.methods.radio_map.grid import Grid
+from qaknn.methods.radio_map.likelihood import Heard
+from qaknn.scans import Array
+from qaknn.site.survey import Survey
+
+_K = 13
+_ZERO_DBM = -104.0
+_MOST_SCANS_PER_PLACE = 60
+
+
+@dataclass(frozen=True)
+class Prints:
+    """The survey's scans, sparse and by AP, so that a window visits only the APs it heard."""
+
+    starts: Array  # where each AP's entries begin in the next two
+    scan: Array
+    strength: Array
+    total: Array  # of each scan's strengths
+    place: Array  # of each scan
+
+
+def take_prints(survey: Survey) -> Prints:
+    each = []
+    for place in survey.places:
+        scans = survey.scans_at(place)
+        each.append(csr_array(_strength(scans[:: -(-len(scans) // _MOST_SCANS_PER_PLACE)])))
+    matrix = vstack(each).tocsc()
+    places = np.repeat(np.arange(len(each)), [scans.shape[0] for scans in each])
+    return Prints(matrix.indptr, matrix.indices, matrix.data, matrix.sum(axis=1), places)
+
+
+def log_nearness(prints: Prints, grid: Grid, heard: Heard, dead_aps: Array) -> Array:
+    """For each spot, how near it is to the places of the scans most like the window."""
+    shared, total = np.zeros(len(prints.total), np.float32), prints.total.copy()
+    strengths = _strength(heard.level_dbm)
+    for ap, strength in zip(heard.aps, strengths, strict=True):
+        entries = slice(*prints.starts[ap : ap + 2])
+        shared[prints.scan[entries]] += np.minimum(prints.strength[entries], strength)
+    for ap in dead_aps:
+        entries = slice(*prints.starts[ap : ap + 2])
+        total[prints.scan[entries]] -= prints.strength[entries]
+    likeness = shared / (total + strengths.sum() + 1e-9)
+    best = np.argpartition(-likeness, min(_K, len(likeness) - 1))[:_K]
+    spots = len(grid.cells) + prints.place[best]
+    x, y = grid.xy.T
+    apart_m2 = (x - x[spots, None]) ** 2 + (y - y[spots, None]) ** 2
+    apart_m2 += (grid.floor != grid.floor[spots, None]) * (2 * grid.spacing_m**2)
+    return np.log(np.mean((1 + apart_m2 / (grid.spacing_m**2 / 2 + 1)) ** -2, axis=0))
+
+
+def _strength(levels_dbm: Array) -> Array:
+    return (np.fmax(1 - levels_dbm / _ZERO_DBM, 0) ** np.e).astype(np.float32)

@@ -1,0 +1,76 @@
+"""zone changes in simulated 8 by 6 m rooms with four zones, 6 APs and 30 RPs"""
+
+from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from qaknn.locating.locator import FixTracker, Locator
+from qaknn.scans import Scan
+from qaknn.simulation.radio import Radio
+from qaknn.site.importing import import_survey
+from qaknn.site.rooms import room
+from qaknn.site.store import Site
+from tests import helpers
+
+_ROOMS = 6
+_RESTS, _REST_S = 10, 180
+_MOVES, _STAY_S = 12, 20
+_WALK_M_PER_S = 1.0
+_ZONES = {
+    f"zone {x} {y}": {"polygon": [[x, y], [x + 4, y], [x + 4, y + 3], [x, y + 3]]}
+    for x in (0, 4)
+    for y in (0, 3)
+}
+
+
+def run() -> None:
+    rooms = [_room(seed) for seed in range(_ROOMS)]
+    for scan_s in (2.1, 0.15):
+        rng = np.random.default_rng(0)
+        hours = _ROOMS * _RESTS * _REST_S / 3600
+        changes = sum(_changes_at_rest(*each, scan_s, rng) for each in rooms for _ in range(_RESTS))
+        lags = np.array([_lag_s(*each, scan_s, rng) for each in rooms for _ in range(_MOVES)])
+        median, slow = np.nanquantile(lags, [0.5, 0.9])
+        print(
+            f"  {scan_s} s a scan: {changes / hours:.2f} false changes an hour in {hours:g} hours "
+            f"at rest; lag {median:.1f} s at the median and {slow:.1f} s at the 90th percentile; "
+            f"{np.isnan(lags).sum()} of {len(lags)} moves never showed the new zone"
+        )
+
+
+def _room(seed: int) -> tuple[Locator, Radio]:
+    with TemporaryDirectory() as scratch:
+        site = Site.create(Path(scratch, "site"), {**room((8, 6), (6, 5), 6), "zones": _ZONES})
+        radio = helpers.radio_for(site.layout, seed)
+        text = helpers.survey_text(site.layout, radio, 60)
+        import_survey(site.path, helpers.write(Path(scratch, "survey.csv"), text))
+        return Locator(site), radio
+
+
+def _zone(tracker: FixTracker, radio: Radio, time: float, x: float, y: float) -> str | None:
+    levels = dict(zip(tracker.locator.method.aps, radio.scans(x, y, 1)[0], strict=True))
+    return tracker.update(Scan(time, levels)).zone
+
+
+def _changes_at_rest(
+    locator: Locator, radio: Radio, scan_s: float, rng: np.random.Generator
+) -> int:
+    """Anywhere in the room, boundaries included. Counting starts after 20 s there."""
+    tracker, (x, y) = locator.tracker(), rng.uniform((0, 0), (8, 6))
+    times = np.arange(-_STAY_S, _REST_S, scan_s).tolist()
+    zones = [(time, _zone(tracker, radio, time, x, y)) for time in times]
+    return sum(before != after for (time, before), (_, after) in pairwise(zones) if time >= 0)
+
+
+def _lag_s(locator: Locator, radio: Radio, scan_s: float, rng: np.random.Generator) -> float:
+    """From crossing the boundary, on a walk from the middle of one zone to that of the next."""
+    tracker, y = locator.tracker(), rng.choice([1.5, 4.5]) + rng.uniform(-0.5, 0.5)
+    way, reach_m = rng.choice([-1, 1]), rng.uniform(1.5, 2.5)
+    goal = locator.zones.at(4 + way * reach_m, y, None)
+    for time in np.arange(-_STAY_S - rng.uniform(0, scan_s), _STAY_S, scan_s).tolist():
+        x = 4 + way * np.clip(time * _WALK_M_PER_S, -2, reach_m)
+        if _zone(tracker, radio, time, x, y) == goal and time >= 0:
+            return time
+    return np.nan
