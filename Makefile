@@ -22,6 +22,9 @@ help:
 demo: .venv/ready ## survey and track in a simulated room, with no hardware
 	@$(QAKNN) demo $(ARGS)
 
+demo-web: .venv/ready ## the same room in a browser, where you drag the WSTA around
+	@$(QAKNN) demo --web $(ARGS)
+
 init: .venv/ready ## make a site: ROOM=5x4 GRID=4x4 APS=6, or else the paper's room
 	@$(QAKNN) init "$(SITE)" $(call option,--room,$(ROOM)) $(call option,--grid,$(GRID)) $(call option,--aps,$(APS))
 
@@ -47,6 +50,9 @@ survey: .venv/ready ## capture scans at each reference point
 
 live: .venv/ready ## watch the position in the terminal
 	@$(QAKNN) live "$(SITE)" $(call option,--wsta,$(WSTA)) $(ARGS)
+
+serve: .venv/ready ## survey, edit the layout and watch in a browser; ARGS=--share for a phone
+	@$(QAKNN) serve "$(SITE)" $(call option,--wsta,$(WSTA)) $(ARGS)
 
 evaluate: .venv/ready ## compare the methods on the survey, and write a report into the site
 	@$(QAKNN) evaluate "$(SITE)" --report "$(SITE)/report.html" $(ARGS)

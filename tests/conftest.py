@@ -8,6 +8,7 @@ import itertools
 import pytest
 from hypothesis import settings
 
+from qaknn.simulation.room import SimulatedRoom
 from qaknn.site.importing import import_survey
 from tests import helpers
 from tests.fakes.nodemcu import MICROPYTHON, NodeMcu
@@ -62,6 +63,20 @@ def surveyed(site, tmp_path):
     text = helpers.survey_text(site.layout, site.radio)
     import_survey(site.path, helpers.write(tmp_path / "simulated.csv", text))
     return site
+
+
+@pytest.fixture
+def room(tmp_path):
+    """A simulated room with two zones, surveyed, in which WSTAs can be switched on."""
+    halves = {
+        name: {"polygon": [[x, 0], [x + 1.75, 0], [x + 1.75, 3.56], [x, 3.56]]}
+        for name, x in (("west", 0), ("east", 1.75))
+    }
+    room = SimulatedRoom(tmp_path / "room")
+    room.site.edit({"zones": halves, "locating": {"scans_per_capture": 10}})
+    text = helpers.survey_text(room.site.layout, room.radio)
+    import_survey(room.site.path, helpers.write(tmp_path / "room.csv", text))
+    return room
 
 
 @pytest.fixture

@@ -2,11 +2,15 @@
 
 import json
 import os
+import shutil
+import signal
 import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 import pytest
@@ -55,6 +59,28 @@ def run(*arguments, ok=True, typed="", **options):
     assert "Traceback" not in done.stderr, done.stderr
     assert (done.returncode == 0) == ok, done.stdout + done.stderr
     return done
+
+
+@contextmanager
+def running(*arguments, **options):
+    """A command in the background, which Ctrl-C must end cleanly unless the test kills it."""
+    with TemporaryFile("w+", encoding="utf-8") as notes:
+        command = [*QAKNN, *map(str, arguments)]
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=notes, encoding="utf-8", **options
+        ) as process:
+            process.notes = lambda: notes.seek(0) or notes.read()
+            try:
+                yield process
+                process.send_signal(signal.SIGINT)
+                process.communicate(timeout=20)
+                assert "Traceback" not in process.notes(), process.notes()
+            finally:
+                process.kill()
+
+
+def program(name):
+    return shutil.which(name) or shutil.which(name, path="/usr/sbin") or missing(name)
 
 
 def fixes(*arguments):

@@ -41,6 +41,7 @@ for command in (
     checking.adopt,
     survey.survey,
     live.live,
+    live.serve,
     sites.import_,
     sites.export,
     locating.locate,

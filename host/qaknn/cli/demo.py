@@ -9,18 +9,26 @@ from qaknn.cli import options as o
 
 def demo(
     as_json: o.Json = False,
+    web: Annotated[bool, Option("--web", help="In a browser, until Ctrl-C.")] = False,
+    port: o.Port = 8266,
+    share: o.Share = False,
+    empty: Annotated[bool, Option("--empty", help="With --web: survey it yourself.")] = False,
     seed: o.Seed = 0,
     seconds: Annotated[float, Option(min=1, help="How long the walk takes.")] = 14,
 ) -> None:
     """Survey a simulated room and follow a WSTA through it. Needs no hardware.
 
-    Example: qaknn demo
+    Example: qaknn demo --web
     """
     from pathlib import Path
     from tempfile import TemporaryDirectory
 
-    from qaknn.cli.views.demo import run_demo
+    from qaknn.cli.views.demo import run_demo, serve_demo
     from qaknn.simulation.room import SimulatedRoom
 
     with TemporaryDirectory() as scratch:
-        run_demo(SimulatedRoom(Path(scratch, "room"), seed), seconds, as_json)
+        room = SimulatedRoom(Path(scratch, "Simulated room"), seed)
+        if web:
+            serve_demo(room, port, share, empty)
+        else:
+            run_demo(room, seconds, as_json)

@@ -1,10 +1,27 @@
-"""Live positions."""
+"""Live positions, in the terminal or in a browser."""
 
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from qaknn.cli import options as o
+from qaknn.cli.output import note
+
+if TYPE_CHECKING:
+    from qaknn.live.hub import Hub
+
+Record = Annotated[Path | None, Option(metavar="WALK.csv", help="Save the scans, for track.")]
+Mqtt = Annotated[
+    str | None,
+    Option(metavar="URL", help="mqtt[s]://[USER@]HOST[:PORT]. Password: QAKNN_MQTT_PASSWORD."),
+]
+MqttCa = Annotated[Path | None, Option(metavar="FILE", help="The certificate of a private CA.")]
+Discovery = Annotated[
+    str, Option(metavar="PREFIX", help='Of Home Assistant\'s discovery topics. "" for none.')
+]
 
 
 def live(
@@ -15,14 +32,73 @@ def live(
     k: o.K = None,
     use_aps: o.UseAps = None,
     count: Annotated[int | None, Option(min=1, help="Stop after this many scans.")] = None,
+    record: Record = None,
+    mqtt: Mqtt = None,
+    mqtt_ca: MqttCa = None,
+    discovery: Discovery = "homeassistant",
 ) -> None:
     """Show where each WSTA is now. Ctrl-C stops.
 
-    Example: qaknn live lab --wsta usb
+    Example: qaknn live lab --wsta usb --record walk.csv
     """
     from qaknn.cli.views.live import follow
+    from qaknn.live.hub import Hub
+    from qaknn.live.recording import Recorder
     from qaknn.site.store import Site
     from qaknn.sources.connecting import connect_all
 
-    locator = o.locator(site, method, k, use_aps)
-    follow(locator, connect_all(Site(site), wsta), [], as_json, count)
+    opened = Site(site)
+    hub = Hub(opened, connect_all(opened, wsta), method, k, o.names(use_aps))
+    hub.require_locator()
+    recorder = Recorder(record, list(opened.layout.aps)) if record else None
+    with _published(hub, mqtt, mqtt_ca, discovery):
+        follow(hub, recorder, as_json, count)
+
+
+def serve(
+    site: o.SitePath,
+    port: o.Port = 8266,
+    share: o.Share = False,
+    host: Annotated[str | None, Option(metavar="IP", help="Listen on this address only.")] = None,
+    wsta: o.WstaChoices = None,
+    method: o.MethodName = None,
+    k: o.K = None,
+    use_aps: o.UseAps = None,
+    mqtt: Mqtt = None,
+    mqtt_ca: MqttCa = None,
+    discovery: Discovery = "homeassistant",
+) -> None:
+    """Serve the page (live map, survey, layout) and the HTTP API. Ctrl-C stops.
+
+    Example: qaknn serve lab --share
+    """
+    from qaknn.cli.views.links import show_links
+    from qaknn.live.hub import Hub
+    from qaknn.site.store import Site
+    from qaknn.sources.connecting import connect_all
+    from qaknn.web.server import Server
+
+    opened = Site(site)
+    sources = connect_all(opened, wsta) if wsta or opened.layout.wstas else []
+    hub = Hub(opened, sources, method, k, o.names(use_aps))
+    if (method or k or use_aps) and opened.captures():
+        hub.require_locator()
+    server = Server(host, port, share)
+    with _published(hub, mqtt, mqtt_ca, discovery), hub:
+        show_links(server)
+        server.run(hub)
+
+
+@contextmanager
+def _published(hub: "Hub", url: str | None, ca_file: Path | None, discovery: str) -> Iterator[None]:
+    with ExitStack() as stack:
+        if url:
+            from qaknn.mqtt.broker import Broker
+            from qaknn.mqtt.publisher import Publisher
+
+            broker, site_id = Broker.at(url, ca_file), hub.site.secrets().site_id
+            for name in hub.followers:
+                publisher = stack.enter_context(Publisher(broker, site_id, name, discovery or None))
+                hub.listeners.append(publisher)
+                note(f"Publishing {name} to {publisher.topics.fix}")
+        yield

@@ -25,6 +25,9 @@ MethodName = Annotated[
 K = Annotated[int | None, Option("-k", min=1, help="Neighbours, for the kNN methods.")]
 UseAps = Annotated[str | None, Option(metavar="NAME,NAME", help="Use only these APs.")]
 
+Port = Annotated[int, Option(min=0, max=65535, help="For the page. 0 picks a free one.")]
+Share = Annotated[bool, Option("--share", help="Open the page to the network, behind a token.")]
+
 Methods = Annotated[str | None, Option("--method", metavar="NAME,NAME", help="Methods to compare.")]
 Figures = Annotated[Path | None, Option(metavar="FOLDER", help="Save the figures here.")]
 FigureFormat = Annotated[Literal["png", "svg", "pdf"], Option("--format", help="Of the figures.")]

@@ -78,6 +78,7 @@ class Follower:
         self._lent.set()
         try:
             with self._using_source:
+                self._lose("It is being used for a capture.")
                 yield self.source
         finally:
             self._lent.clear()
@@ -103,10 +104,13 @@ class Follower:
                         return
                     self._take(scan)
         except LinkError as error:
-            self._trouble = str(error)
-            if not self._reported_lost and not self._stopping.is_set():
-                self._reported_lost = True
-                self._on_fix(self._lost(), None)
+            self._lose(str(error))
+
+    def _lose(self, trouble: str) -> None:
+        self._trouble = trouble
+        if not self._reported_lost and not self._stopping.is_set():
+            self._reported_lost = True
+            self._on_fix(self._lost(), None)
 
     def _take(self, scan: Scan) -> None:
         locator, now = self.locator, time.monotonic()

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from qaknn.errors import LinkError, SiteError
@@ -13,6 +14,7 @@ from qaknn.site.captures import Capture, CaptureWriter
 from qaknn.site.layout import Layout
 from qaknn.site.store import Site
 from qaknn.sources.source import Source
+from qaknn.tables.cells import name_key
 
 _PATIENCE_S = 60.0
 _RETRY_S = 0.5
@@ -54,16 +56,21 @@ def add_rp(
     site: Site, name: str | None, x: float, y: float, floor: Floor = None, test: bool = False
 ) -> str:
     with site.locked():
-        taken = {rp.casefold() for rp in site.layout.rps} | {
-            capture.rp.casefold() for capture in site.captures()
-        }
-        if name is None:
-            numbered = (f"{'T' if test else 'RP'}{n}" for n in range(1, len(taken) + 2))
-            name = next(free for free in numbered if free.casefold() not in taken)
-        if name.casefold() in taken:
+        name = name or free_rp_name(site, "T" if test else "RP")
+        if name_key(name) in _names_in_use(site):
             raise SiteError(f"The name {name} is in use. Choose another, or redo that RP.")
         site.edit({"rps": {name: {"x": x, "y": y, "floor": floor, "test": test or None}}})
     return name
+
+
+def free_rp_name(site: Site, stem: str = "RP") -> str:
+    taken = _names_in_use(site)
+    return next(name for n in count(1) if name_key(name := f"{stem}{n}") not in taken)
+
+
+def _names_in_use(site: Site) -> set[str]:
+    """Also those of captures whose RP was removed by hand, which a new RP would inherit."""
+    return {*site.layout.rp_spellings, *(name_key(capture.rp) for capture in site.captures())}
 
 
 def drop_captures(site: Site, rp: str) -> list[Path]:

@@ -19,7 +19,7 @@ class _Departure:
     seconds: float
 
 
-_DEPARTURES = (_Departure(0.8, 2, 0.5), _Departure(0.4, 4, 1.0), _Departure(0.1, 10, 6.0))
+_DEPARTURES = (_Departure(0.8, 2, 0.5), _Departure(0.4, 4, 1.0), _Departure(0.1, 10, 3.0))
 _LEAST_RADIUS_M = 0.75  # also for methods that give none
 
 

@@ -38,6 +38,7 @@ class Site:
         self.layout_path = self.path / LAYOUT_FILE
         self.captures_path = self.path / "captures"
         self.dropped_path = self.path / "dropped"
+        self.plans_path = self.path / "plans"
         self.cache_path = self.path / ".cache"
         if not self.layout_path.is_file():
             raise SiteError(f"{self.path} is not a site. Make one with `qaknn init {self.path}`.")
@@ -118,6 +119,14 @@ class Site:
         layout = self.layout.model_dump_json(exclude={"wstas", "plans", "radio", "zones"})
         digests = self._each_capture(lambda path: hashlib.sha256(path.read_bytes()).digest())
         return hashlib.sha256(layout.encode() + b"".join(digests)).hexdigest()
+
+    def stamp(self) -> object:
+        """Quicker than a fingerprint, for noticing that a file has been touched."""
+        try:
+            stats = [(p, p.stat()) for p in (self.layout_path, *capture_paths(self.captures_path))]
+        except OSError:
+            return ()
+        return [(path, stat.st_mtime_ns, stat.st_size, stat.st_ino) for path, stat in stats]
 
     def _each_capture(self, read: Callable[[Path], T]) -> list[T]:
         while True:

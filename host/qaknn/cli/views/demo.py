@@ -18,6 +18,7 @@ from qaknn.cli.views.survey import capture_with_bar
 from qaknn.cli.views.terminal import notes, results
 from qaknn.errors import LinkError
 from qaknn.live.following import Follower
+from qaknn.live.hub import Hub
 from qaknn.locating.fix import Fix
 from qaknn.locating.locator import Locator
 from qaknn.scans import Scan
@@ -27,6 +28,12 @@ from qaknn.sources.connecting import connect
 BANNER = "SIMULATED: the real WSTA firmware, on loopback, against a made-up radio. No hardware."
 _COMPARED = "quartile-centroid"
 _SURVEY_SCANS = 30
+_WEB_SURVEY_SCANS = 10  # someone is waiting for each
+_ZONES = {
+    "desk": {"polygon": [[0, 1.78], [1.75, 1.78], [1.75, 3.56], [0, 3.56]]},
+    "sofa": {"polygon": [[1.75, 1.78], [3.5, 1.78], [3.5, 3.56], [1.75, 3.56]]},
+    "entrance": {"polygon": [[0, 0], [3.5, 0], [3.5, 1.78], [0, 1.78]]},
+}
 # (share of the walk's time, x, y): a rest on an RP, a round between the RPs, a rest on another.
 _ROUTE = np.array(
     [
@@ -49,6 +56,22 @@ def run_demo(room: SimulatedRoom, seconds: float, as_json: bool) -> None:
         errors_m = _follow(room, carrier, seconds, as_json)
     means = ", ".join(f"{name} {fmean(errors):.2f} m" for name, errors in errors_m.items())
     note(f"Mean error on this simulated walk: {means}.")
+
+
+def serve_demo(room: SimulatedRoom, port: int, share: bool, empty: bool) -> None:
+    from qaknn.cli.views.links import show_links
+    from qaknn.web.server import Server
+
+    note(BANNER)
+    server = Server(None, port, share)
+    room.site.edit({"zones": _ZONES, "locating": {"scans_per_capture": _WEB_SURVEY_SCANS}})
+    with room.wsta() as carrier:
+        if not empty:
+            survey_room(room, carrier)
+        carrier.x, carrier.y = _ROUTE[4, 1:].tolist()
+        with Hub(room.site, [connect(room.site)]) as hub:
+            show_links(server)
+            server.run(hub, carrier)
 
 
 def survey_room(room: SimulatedRoom, carrier: Carrier) -> None:

@@ -1,8 +1,8 @@
 """Live positions in the terminal: a map, or a line for each fix."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext, suppress
 
 from rich.console import Group, RenderableType
 from rich.live import Live
@@ -12,37 +12,28 @@ from rich.text import Text
 from qaknn.cli.output import describe, note, print_fix
 from qaknn.cli.views.room_map import Mark, room_map
 from qaknn.cli.views.terminal import results
-from qaknn.live.following import Follower, Sighting
+from qaknn.live.following import Sighting
+from qaknn.live.hub import Hub, Listener
 from qaknn.locating.fix import Fix
-from qaknn.locating.locator import Locator
 from qaknn.scans import Scan
 from qaknn.site.layout import Layout
-from qaknn.sources.source import Source
-
-Listener = Callable[[Fix, Scan | None], None]
 
 _REFRESH_S = 0.2
 _MOST_LEVELS = 14
 
 
-def follow(
-    locator: Locator,
-    sources: Sequence[Source],
-    listeners: Sequence[Listener],
-    as_json: bool,
-    count: int | None,
-) -> None:
+def follow(hub: Hub, recorder: Listener | None, as_json: bool, count: int | None) -> None:
     console, finished, turn = results(), threading.Event(), threading.Lock()
     drawing = console.is_terminal and not as_json
-    scans = 0
+    scans, layout = 0, hub.site.layout
 
     def on_fix(fix: Fix, scan: Scan | None) -> None:
         nonlocal scans
         with turn:
             if finished.is_set():
                 return
-            for listener in listeners:
-                listener(fix, scan)
+            if recorder:
+                recorder(fix, scan)
             if not drawing:
                 print_fix(fix, as_json)
             scans += scan is not None
@@ -50,19 +41,19 @@ def follow(
                 finished.set()
 
     said: dict[str, str] = {}
-    with ExitStack() as stack, suppress(KeyboardInterrupt):
-        screen = stack.enter_context(Live(console=console, auto_refresh=False)) if drawing else None
-        followers = [stack.enter_context(Follower(s, locator, on_fix)) for s in sources]
-        for follower in followers:
-            stack.callback(follower.stop)  # all at once, before any is waited for
+    screen = Live(console=console, auto_refresh=False) if drawing else None
+    with screen or nullcontext(), hub.listening(on_fix), hub, suppress(KeyboardInterrupt):
         while True:
-            last = finished.wait(_REFRESH_S)
-            sightings = [follower.sighting() for follower in followers]
+            last, sightings = finished.wait(_REFRESH_S), hub.sightings()
+            layout = locator.layout if (locator := hub.locator) else layout
             if screen:
-                screen.update(live_view(locator.layout, sightings), refresh=True)
+                screen.update(live_view(layout, sightings), refresh=True)
             else:
                 _note_changes(sightings, said)
-            for follower in followers:
+            if hub.problem and hub.problem != said.get(""):
+                note(hub.problem)
+            said[""] = hub.problem or ""
+            for follower in hub.followers.values():
                 if follower.failure:
                     raise follower.failure
             if last:

@@ -1,0 +1,1 @@
+"""Fixes to an MQTT broker, in a form that Home Assistant discovers."""

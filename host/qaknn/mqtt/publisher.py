@@ -1,0 +1,121 @@
+"""One WSTA on MQTT. Each has a connection of its own, because a connection has one last will."""
+
+import json
+import logging
+import ssl
+import threading
+import time
+from contextlib import suppress
+from typing import Any, Self
+
+from paho.mqtt.client import MQTTMessage, MQTTMessageInfo
+from paho.mqtt.reasoncodes import ReasonCode
+
+from qaknn.errors import QaknnError
+from qaknn.locating.fix import LOST, Fix
+from qaknn.mqtt.broker import PASSWORD_VARIABLE, Broker
+from qaknn.mqtt.topics import Topics
+from qaknn.scans import Scan
+
+log = logging.getLogger(__name__)
+
+_KEEPALIVE_S = 15
+_ANSWER_S = 10
+_STATE_EVERY_S = 1.0  # Home Assistant stores every state that it is sent
+
+
+class Publisher:
+    """A listener, connected while in a `with` block. `discovery` is Home Assistant's prefix."""
+
+    def __init__(self, broker: Broker, site_id: str, wsta: str, discovery: str | None) -> None:
+        if discovery and {"+", "#"} & set(discovery):
+            raise QaknnError(
+                "A discovery prefix cannot have + or # in it. The usual is homeassistant."
+            )
+        self._broker, self._wsta, self._discovery = broker, wsta, discovery
+        self.topics = Topics(site_id, wsta)
+        self._online = self._closing = False
+        self._state: tuple[object, float] = None, 0.0
+        self._answered, self._turn = threading.Event(), threading.Lock()
+        self._refusal: str | None = "no answer"
+        self._client = client = broker.client()
+        client.will_set(self.topics.availability, "offline", qos=1, retain=True)
+        client.on_connect, client.on_message = self._on_connect, self._on_message
+        client.on_disconnect = self._on_disconnect
+
+    def __enter__(self) -> Self:
+        try:
+            self._client.connect(self._broker.host, self._broker.port, _KEEPALIVE_S)
+        except ssl.SSLError as error:
+            raise QaknnError(
+                f"{self._broker} failed the TLS check ({error.reason}). Check its name and port, "
+                "and give a private CA's certificate with --mqtt-ca."
+            ) from None
+        except (OSError, ValueError) as error:
+            raise QaknnError(
+                f"{self._broker} cannot be reached ({error}). Check that it runs."
+            ) from None
+        self._client.loop_start()
+        self._answered.wait(_ANSWER_S)
+        if refusal := self._refusal:
+            self.__exit__()
+            raise QaknnError(
+                f"{self._broker} did not let us in ({refusal}). Check the user, "
+                f"{PASSWORD_VARIABLE}, and whether it wants mqtts://."
+            )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._turn:
+            self._closing, self._online = True, False
+            goodbye = self._say_availability()
+        with suppress(RuntimeError):  # not connected, so the broker has used the will
+            goodbye.wait_for_publish(2)
+        self._client.disconnect()
+        self._client.loop_stop()
+
+    def __call__(self, fix: Fix, scan: Scan | None) -> None:
+        if fix.wsta != self._wsta:
+            return
+        payload, gist, now = (
+            json.dumps(fix.as_dict()),
+            (fix.zone, fix.floor, fix.status),
+            time.monotonic(),
+        )
+        # Neither retained nor queued: an old position must never pass for a current one.
+        self._client.publish(self.topics.fix, payload)
+        if gist != self._state[0] or now - self._state[1] >= _STATE_EVERY_S:
+            self._state = gist, now
+            self._client.publish(self.topics.state, payload)
+        with self._turn:
+            if self._online != (fix.status != LOST) and not self._closing:
+                self._online = not self._online
+                self._say_availability()
+
+    def _say_availability(self) -> MQTTMessageInfo:
+        word = "online" if self._online else "offline"
+        return self._client.publish(self.topics.availability, word, retain=True)
+
+    def _announce(self) -> None:
+        if self._discovery:
+            for topic, config in self.topics.discovery(self._discovery).items():
+                self._client.publish(topic, json.dumps(config), retain=True)
+        with self._turn:
+            self._say_availability()
+
+    def _on_connect(self, _: Any, __: Any, ___: Any, reason: ReasonCode, ____: Any) -> None:
+        self._refusal = str(reason).lower() if reason.is_failure else None
+        if not self._refusal:
+            if self._discovery:
+                self._client.subscribe(f"{self._discovery}/status")
+            self._announce()
+        self._answered.set()
+
+    def _on_message(self, _: Any, __: Any, message: MQTTMessage) -> None:
+        if message.payload == b"online":  # Home Assistant has started
+            self._announce()
+
+    def _on_disconnect(self, *_: Any) -> None:
+        if not self._closing and not self._refusal:
+            log.warning("%s has gone. Trying again until it is back.", self._broker)
+        self._answered.set()

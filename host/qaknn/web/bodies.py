@@ -1,0 +1,44 @@
+"""Reading what a request carries, within a limit."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from qaknn.limits import MAX_REQUEST_BYTES
+from qaknn.site.layout_file import describe
+
+Body = TypeVar("Body", bound=BaseModel)
+
+
+async def read_body(request: Request, max_bytes: int) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > max_bytes:
+            raise HTTPException(
+                413, f"That is over the limit of {max_bytes // 10**6} MB. Send less."
+            )
+    return bytes(body)
+
+
+def post(path: str, shape: type[Body], handle: Callable[[Body], Any]) -> Route:
+    """JSON of that shape in, and JSON out. `handle` runs in a thread, so it may take its time."""
+
+    async def endpoint(request: Request) -> Response:
+        try:
+            body = shape.model_validate_json(await read_body(request, MAX_REQUEST_BYTES))
+        except ValidationError as error:
+            raise HTTPException(400, f"The request is wrong: {describe(error)}.") from None
+        return JSONResponse(await run_in_threadpool(handle, body))
+
+    return Route(path, endpoint, methods=["POST"])
+
+
+def get(path: str, answer: Callable[[], Any]) -> Route:
+    return Route(path, lambda request: JSONResponse(answer()))

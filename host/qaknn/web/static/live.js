@@ -1,0 +1,146 @@
+// The live view: each WSTA on the map and on a card, and the APs as one of them hears them.
+
+import { byId, colour, html, place, setOptions, setText, svg } from "./dom.js";
+import { layers, showFloor, viewport } from "./map.js";
+import { at, points } from "./room.js";
+import { send } from "./server.js";
+import { isOnFloor, state } from "./state.js";
+
+const TRAIL_MS = 8000;
+const MOST_LEVELS = 16;
+const WORDS = {
+  ok: "Live",
+  lost: "Lost",
+  "no-match": "Matches nowhere",
+  "no-signal": "Hears no AP",
+  "no-survey": "No survey yet",
+  "too-few-aps": "Too few APs",
+};
+
+const trails = new Map();
+const cards = new Map();
+let chosen = null; // the WSTA whose levels and floor are shown
+let floorOfChosen = null;
+let choosingMethod = false;
+
+const cross = svg("g", {
+  class: "truth", tabindex: 0, role: "button", "data-kind": "truth",
+  "aria-label": "Where the simulated WSTA truly is. The arrow keys move it.",
+}, svg("circle", { class: "reach", r: 24 }), svg("path", { d: "M-8 -8L8 8M-8 8L8 -8" }));
+layers.top.append(cross);
+
+const mood = (wsta) => (wsta.status === "ok" ? "" : wsta.x === null ? "lost" : "doubtful");
+
+function trail(wsta) {
+  const now = performance.now();
+  const kept = (trails.get(wsta.wsta) ?? [])
+    .filter((step) => now - step.seen < TRAIL_MS && step.floor === wsta.floor);
+  if (kept.at(-1)?.time !== wsta.time) kept.push({ ...wsta, seen: now });
+  trails.set(wsta.wsta, kept);
+  return kept.map((step, index) => { // smoothed over about a second, to show the way taken
+    const near = kept.filter((other) => Math.abs(other.seen - step.seen) < 600);
+    const mean = (axis) => near.reduce((sum, other) => sum + other[axis], 0) / near.length;
+    return index === kept.length - 1 ? step : { x: mean("x"), y: mean("y") };
+  });
+}
+
+function drawFix(wsta, index) {
+  if (wsta.x === null || !isOnFloor(wsta)) return [];
+  return svg("g", { class: `fix ${mood(wsta)}`, style: colour(index) },
+    svg("polyline", { class: "trail", points: points(viewport, trail(wsta)) }),
+    svg("g", at(viewport, wsta),
+      svg("circle", { class: "radius", r: (wsta.radius_m ?? 0) * viewport.scale }),
+      svg("circle", { class: "dot", r: 9 }),
+      svg("text", { y: -16 }, wsta.status === "ok" ? wsta.wsta : `${wsta.wsta}?`)));
+}
+
+// A card is kept from one update to the next, so that it can hold the focus and take a click.
+function card(wsta, index) {
+  if (!cards.has(wsta.wsta)) {
+    const span = (name) => html("span", { class: name });
+    const made = html("button", { style: colour(index) },
+      html("span", { class: "top" }, html("b", {}, wsta.wsta), span("state")),
+      span("where"), span("detail"), span("quiet"));
+    made.onclick = () => ([chosen, floorOfChosen] = [wsta.wsta, null]);
+    cards.set(wsta.wsta, byId("wstas").appendChild(made));
+  }
+  const located = wsta.x !== null;
+  const floor = wsta.floor === null ? null : `floor ${wsta.floor}`;
+  const within = wsta.radius_m && `within ${wsta.radius_m.toFixed(1)} m`;
+  const age = wsta.age_s !== null && `Last scan ${wsta.age_s.toFixed(1)} s ago`;
+  const texts = {
+    state: WORDS[wsta.status] ?? wsta.status,
+    where: located ? [wsta.zone, floor].filter(Boolean).join(", ") : "",
+    detail: located ? [place(wsta), within].filter(Boolean).join(", ") : wsta.trouble ?? "",
+    quiet: [age, wsta.pace].filter(Boolean).join("; "),
+  };
+  const node = cards.get(wsta.wsta);
+  node.className = `card wsta ${mood(wsta)}`;
+  for (const [name, text] of Object.entries(texts)) node.querySelector(`.${name}`).textContent = text;
+}
+
+function showLevels(wsta) {
+  const [levels, shifts] = [wsta?.rssi_dbm, wsta?.shifted_aps].map((o) => new Map(Object.entries(o ?? {})));
+  const health = (ap) => (wsta?.dead_aps.includes(ap) ? "dead" : shifts.has(ap) ? "shifted" : "");
+  let aps = state.site.aps.map((ap) => ap.name);
+  if (aps.length > MOST_LEVELS) {
+    const rank = (ap) => (health(ap) ? 0 : levels.get(ap) ?? -999);
+    aps = aps.sort((a, b) => rank(b) - rank(a)).slice(0, MOST_LEVELS);
+  }
+  setText("levels-title", wsta ? `APs, as ${wsta.wsta} hears them` : "APs");
+  byId("levels").replaceChildren(...aps.map((ap) => {
+    const level = levels.has(ap) ? `${levels.get(ap)} dBm` : wsta?.trouble ? "–" : "not heard";
+    const words = { dead: "dead", shifted: `shifted ${shifts.get(ap)?.toFixed(0)} dB, ${level}` };
+    const width = Math.min(Math.max((levels.get(ap) ?? -100) + 100, 0) / 0.75, 100);
+    return html("tr", { class: health(ap) },
+      html("th", { scope: "row" }, ap),
+      html("td", {}, html("div", { class: "bar", style: `width: ${width}%` })),
+      html("td", {}, words[health(ap)] ?? level));
+  }));
+  for (const node of layers.items.querySelectorAll(".ap")) {
+    node.setAttribute("class", `ap ${health(node.dataset.name)}`);
+  }
+}
+
+function carry(spot) {
+  if (!spot || !state.now.simulated) return;
+  state.now.simulated = spot;
+  cross.setAttribute("transform", at(viewport, spot).transform);
+  send("move", spot);
+}
+
+byId("method").onchange = async (event) => {
+  choosingMethod = true;
+  await send("method", { name: event.target.value });
+  choosingMethod = false;
+};
+
+export const live = {
+  pickable: [],
+  tap: carry,
+  grab: () => carry,
+  nudge: (_, east, north) => carry({ x: state.now.simulated.x + east, y: state.now.simulated.y + north }),
+
+  draw() {
+    setOptions(byId("method"), state.site.methods);
+  },
+
+  update() {
+    const { wstas, method, problem, simulated } = state.now;
+    const shown = wstas.find((wsta) => wsta.wsta === chosen) ?? wstas[0];
+    if (shown && shown.floor !== null && shown.floor !== floorOfChosen) {
+      return showFloor((floorOfChosen = shown.floor));
+    }
+    const unsurveyed = !state.site.rps.some((rp) => rp.scans);
+    const lack = !wstas.length ? "This site has no WSTA. Flash one, and start the server again."
+      : unsurveyed ? "Nothing is surveyed yet. Open Survey to begin." : problem;
+    setText("problem", lack ?? "");
+    byId("problem").hidden = !lack;
+    if (!choosingMethod && method && byId("method").value !== method) byId("method").value = method;
+    wstas.forEach(card);
+    showLevels(shown);
+    layers.over.replaceChildren(...wstas.flatMap(drawFix));
+    layers.top.setAttribute("display", simulated ? "inline" : "none");
+    if (simulated) cross.setAttribute("transform", at(viewport, simulated).transform);
+  },
+};

@@ -1,0 +1,69 @@
+"""one core following 50 simulated WSTAs over HTTP, each making five scans a second"""
+
+import multiprocessing
+import os
+import time
+from collections import Counter
+from contextlib import ExitStack
+from multiprocessing.synchronize import Event
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import psutil
+
+from qaknn.live.hub import Hub
+from qaknn.simulation.room import SimulatedRoom
+from qaknn.site.importing import import_survey
+from qaknn.site.store import Site
+from qaknn.sources.connecting import connect_all
+from tests import helpers
+
+_WSTAS = 50
+_SCAN_S = 0.2
+_SECONDS = int(os.environ.get("BENCH_SECONDS", "60"))
+
+
+def run() -> None:
+    spawn = multiprocessing.get_context("spawn")
+    ready, done = spawn.Event(), spawn.Event()
+    with TemporaryDirectory() as scratch:
+        boards = spawn.Process(target=_boards, args=(Path(scratch), ready, done), daemon=True)
+        boards.start()
+        ready.wait(120)
+        try:
+            _follow(Site(Path(scratch, "site")))
+        finally:
+            done.set()
+            boards.join()
+
+
+def _boards(scratch: Path, ready: Event, done: Event) -> None:
+    """In a process of their own, so that their work is not counted."""
+    room = SimulatedRoom(scratch / "site")
+    text = helpers.survey_text(room.site.layout, room.radio)
+    import_survey(room.site.path, helpers.write(scratch / "survey.csv", text))
+    with ExitStack() as stack:
+        for number in range(_WSTAS):
+            stack.enter_context(room.wsta(f"wsta{number}", _SCAN_S))
+        ready.set()
+        done.wait()
+
+
+def _follow(site: Site) -> None:
+    process, fixes = psutil.Process(), Counter[str | None]()
+    if hasattr(process, "cpu_affinity"):  # macOS cannot pin a process
+        process.cpu_affinity(process.cpu_affinity()[:1])
+    hub = Hub(site, connect_all(site, None))
+    with hub.listening(lambda fix, scan: fixes.update([fix.wsta] if scan else [])), hub:
+        time.sleep(5)
+        before, start, busy_s = fixes.copy(), time.monotonic(), time.process_time()
+        memory_mb, oldest_s = [], 0.0
+        for _ in range(_SECONDS):
+            time.sleep(1)
+            memory_mb.append(process.memory_info().rss / 1e6)
+            oldest_s = max(oldest_s, *(sighting.age_s or 0 for sighting in hub.sightings()))
+        seconds, busy_s = time.monotonic() - start, time.process_time() - busy_s
+        slowest = min(fixes[name] - before[name] for name in hub.followers)
+    print(f"  the slowest WSTA gave {slowest * _SCAN_S / seconds:.1%} of five fixes a second")
+    print(f"  the core was {busy_s / seconds:.0%} busy, and no fix was older than {oldest_s:.2f} s")
+    print(f"  memory went from {memory_mb[0]:.1f} to {memory_mb[-1]:.1f} MB in {seconds:.0f} s")
