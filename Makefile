@@ -13,11 +13,11 @@ QAKNN := $(BIN)/qaknn
 option = $(if $(2),$(1) "$(2)")
 
 .PHONY: help demo demo-web init flash flash-ap flash-wsta doctor survey live serve evaluate
-.PHONY: site test lint bench
+.PHONY: site test check-install lint bench
 
 help:
 	@echo "The site is $(SITE)/. Choose another with SITE=folder."
-	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  make %-11s %s\n", $$1, $$2}'
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  make %-14s %s\n", $$1, $$2}'
 
 demo: .venv/ready ## survey and track in a simulated room, with no hardware
 	@$(QAKNN) demo $(ARGS)
@@ -62,6 +62,9 @@ bench: .tools/micropython/ready ## speed beside scikit-learn, scaling, links and
 
 test: lint .tools/micropython/ready ## ruff, mypy and pytest
 	$(BIN)/pytest -n 4 $(ARGS)
+
+check-install: .tools/micropython/ready ## install from a wheel and from git, and try both
+	$(BIN)/python -m tools.check_install
 
 FIRMWARE_MYPY := $(BIN)/mypy --config-file firmware/mypy.ini
 lint: .venv/dev-ready

@@ -1,6 +1,7 @@
 """Enough of the ESP8266's ROM loader, and of esptool's stub, for the real esptool."""
 
 import hashlib
+import random
 import struct
 import zlib
 
@@ -68,3 +69,10 @@ class Bootloader:
                 size = struct.unpack("<2I", payload[:8])[1]
                 return reply(body=hashlib.md5(self.flash[:size].ljust(size, b"\xff")).digest())
         return reply()
+
+
+def image_bytes():
+    """Shaped like MicroPython's image: a header, one segment, and its length at 0x8ffc."""
+    start = struct.pack("<4BI2I", 0xE9, 1, 0, 0, 0x40100004, 0x40100000, 16) + bytes(32)
+    content = start.ljust(0x8FFC, b"\xff") + struct.pack("<I", 0xA000)
+    return content + random.Random(0).randbytes(0x1010)

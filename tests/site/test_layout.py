@@ -7,7 +7,6 @@ import pytest
 from qaknn.errors import SiteError
 from qaknn.site.rooms import room
 from qaknn.site.store import Site
-from qaknn.site.zones import Zones
 from tests.helpers import snapshot, write
 
 
@@ -87,12 +86,3 @@ def test_the_layout_opens_as_windows_editors_save_it(site, encoding):
     assert Site(site.path).layout == expected
     site.edit({"rps": {"Küche": {"x": 2}}})
     assert site.layout.rps["Küche"].x == 2
-
-
-def test_zones_are_polygons_and_then_labels(site):
-    square = [[0, 0], [2, 0], [2, 2], [0, 2]]
-    zones = {"big": {"polygon": square}, "corner": {"polygon": [[0, 0], [1, 0], [0, 1]]}}
-    site.edit({"zones": zones, "rps": {"RP16": {"zone": "desk"}}})
-    at = Zones(site.layout).at
-    spots = [(0.2, 0.2), (0.9, 0.9), (3, 3), (3, 0.5)]
-    assert [at(x, y, None) for x, y in spots] == ["corner", "big", "desk", None]

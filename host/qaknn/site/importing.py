@@ -1,6 +1,7 @@
 """Bringing a file of surveyed scans into a site: all of it or none, and never twice."""
 
 import hashlib
+import logging
 import math
 import secrets
 import shutil
@@ -26,8 +27,10 @@ from qaknn.site.positions import (
 )
 from qaknn.site.store import LAYOUT_FILE, Site, checked, new_site
 from qaknn.tables import cells
-from qaknn.tables.readings import ReadOptions
+from qaknn.tables.readings import ReadOptions, listing
 from qaknn.tables.scan_file import read_scan_file
+
+log = logging.getLogger(__name__)
 
 _NEW_STAY_AFTER_S = 4 * 3600
 
@@ -99,7 +102,11 @@ def _plan(
         if "bssid" in entry:
             known.setdefault(cells.name_key(entry["bssid"]), spelt)
     file = read_scan_file(path, known, options)
-    new_aps = [ap for ap in (*file.scans.aps, *ap_changes) if ap not in layout.aps]
+    if strays := [ap for ap in ap_changes if ap not in layout.aps and ap not in file.scans.aps]:
+        log.warning(
+            "Left out of the APs, as %s has no such column: %s.", path.name, listing(strays)
+        )
+    new_aps = [ap for ap in file.scans.aps if ap not in layout.aps]
     ap_changes = {ap: _new_ap(ap) | ap_changes.get(ap, {}) for ap in new_aps} | {
         ap: entry for ap, entry in ap_changes.items() if ap in layout.aps
     }

@@ -16,11 +16,13 @@ FORMAT = 1
 
 Bounds = tuple[float, float, float, float]  # left, bottom, right, top
 
+_JOINERS = dict.fromkeys((0x200C, 0x200D))  # invisible, but Persian and emoji need them
+
 
 def _name(text: str) -> str:
     if not text or len(text) > MAX_NAME_LENGTH:
         raise ValueError(f"a name needs 1 to {MAX_NAME_LENGTH} characters")
-    if not text.isprintable() or text != " ".join(text.split()):
+    if not text.translate(_JOINERS).isprintable() or text != " ".join(text.split()):
         raise ValueError("a name cannot have control characters or stray spaces")
     return text
 

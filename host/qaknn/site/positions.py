@@ -22,6 +22,8 @@ SAME_PLACE_M = 0.005
 
 def read_ap_positions(path: Path) -> dict[str, Entry]:
     table = read_table(path)
+    if not len(table):
+        raise TableError(f"{path} has a header but no APs. Check that it is the right file.")
     entries = _entries(table, None, with_height=True)
     for entry, address, channel in zip(
         entries, table.optional_texts("bssid"), table.optional_texts("channel"), strict=True

@@ -43,6 +43,7 @@ def too_many_cells(path: Path) -> TableError:
 def _header_score(cells: list[str]) -> int:
     """A header has more words than a row of data or a title, and some that are known."""
     texts = [text for cell in cells[:40] if not is_blank(text := tidy(cell))]
+    texts = [text for text in texts if text.strip("-0123456789.,;| ")]
     words = [t for t in texts if math.isnan(number(t, "dbm")) and math.isnan(seconds(t))]
     if not words or (words[0].startswith("#") and not heading(words[0].lstrip("# ")).role):
         return 0

@@ -15,6 +15,7 @@ from qaknn.tables import cells
 from qaknn.tables.readings import Readings, ReadOptions
 from qaknn.tables.rows import too_many_cells
 from qaknn.tables.table import Table, read_table
+from qaknn.tables.times import read_times
 
 _SAME_WITHIN_A_SCAN = ("point", "x", "y", "floor", "time", "wsta", "scan")
 
@@ -67,7 +68,7 @@ def scans_in(table: Table, known: Mapping[str, str], options: ReadOptions) -> Sc
     aps = tuple(known.get(cells.name_key(name), name) for name in names)
     _check_aps(table.path, aps)
     time_column = table.find("time")
-    times = np.full(len(table), np.nan) if time_column is None else table.seconds(time_column)
+    times = np.full(len(table), np.nan) if time_column is None else read_times(table, time_column)
     return ScanFile(table, Scans(aps, rssi, times))
 
 

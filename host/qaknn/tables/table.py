@@ -15,7 +15,7 @@ from qaknn.errors import TableError
 from qaknn.limits import MAX_APS, MAX_CELLS
 from qaknn.scans import Array
 from qaknn.tables import cells
-from qaknn.tables.headings import METRES_PER_UNIT, SECONDS_PER_UNIT, Heading, heading
+from qaknn.tables.headings import METRES_PER_UNIT, Heading, heading
 from qaknn.tables.rows import MAX_COLUMNS, read_rows, too_many_cells
 
 
@@ -67,13 +67,6 @@ class Table:
         self._refuse_mixed_marks(column)
         values = self.parse(column, lambda text: cells.number(text, unit), "a number such as 1.5")
         return np.round(values * (scale or METRES_PER_UNIT[unit]), 6)
-
-    def seconds(self, column: int) -> Array:
-        expected = "seconds, or a moment written as 2026-12-31 14:05:09"
-        values = self.parse(column, cells.seconds, expected)
-        # Counted from 1970, a number this large can only be milliseconds.
-        implied = 0.001 if (values > 1e11).any() else 1.0
-        return values * SECONDS_PER_UNIT.get(self.headings[column].unit, implied)
 
     def parse(self, column: int, meaning: Callable[[str], float], expected: str) -> Array:
         codes, first, inverse = np.unique(

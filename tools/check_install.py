@@ -1,0 +1,90 @@
+"""Install qaknn into a clean environment outside the checkout, and see that it finds its files."""
+
+import re
+import signal
+import subprocess
+import sys
+import venv
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import requests
+
+from tests.fakes.bootloader import image_bytes
+from tests.fakes.nodemcu import NodeMcu
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def main() -> None:
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        venv.create(folder / "env", with_pip=True)
+        pip = folder / "env/bin/pip"
+        run(folder, pip, "wheel", "--no-deps", ROOT)
+        sources = {"a wheel": next(folder.glob("*.whl")), "git": f"git+{ROOT.as_uri()}"}
+        for name, source in sources.items():
+            run(folder, pip, "install", "--no-compile", source)
+            (folder / name).mkdir()
+            for check in (check_demo, check_page, check_flash):
+                check(folder / "env/bin/qaknn", folder / name)
+            run(folder, pip, "uninstall", "--yes", "qaknn")
+            print(f"Installed from {name}, the demo, the page and flashing all work.")
+
+
+def run(folder: Path, *command: object) -> str:
+    done = subprocess.run(
+        list(map(str, command)), cwd=folder, capture_output=True, text=True, timeout=600
+    )
+    if done.returncode:
+        sys.exit(f"{command} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def check_demo(qaknn: Path, folder: Path) -> None:
+    if '"radius_m"' not in run(folder, qaknn, "demo", "--json", "--seconds", 1):
+        sys.exit("The demo gave no fix.")
+
+
+def check_page(qaknn: Path, folder: Path) -> None:
+    command = [str(qaknn), "demo", "--web", "--empty", "--port", "0"]
+    with subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as demo:
+        try:
+            url = demo.stdout.readline().strip() if demo.stdout else ""
+            names, fetched = {""}, set[str]()
+            while names - fetched:  # the page, and all that it and its scripts load
+                name = min(names - fetched)
+                answer = requests.get(url + name, timeout=30)
+                answer.raise_for_status()
+                names |= set(re.findall(r'"(?:\./)?(\w+\.(?:js|css|svg))"', answer.text))
+                fetched.add(name)
+        finally:
+            demo.send_signal(signal.SIGINT)
+
+
+def check_flash(qaknn: Path, folder: Path) -> None:
+    (folder / "image.bin").write_bytes(image_bytes())
+    run(folder, qaknn, "init", "site")
+    for number, role in enumerate((["ap", "1"], ["wsta", "--no-router"])):
+        board = NodeMcu(folder / role[0], f"5c:cf:7f:00:00:0{number}")
+        try:
+            run(
+                folder,
+                qaknn,
+                "flash",
+                "site",
+                *role,
+                "--port",
+                board.port,
+                "--image",
+                "image.bin",
+                "--yes",
+            )
+        finally:
+            board.close()
+
+
+if __name__ == "__main__":
+    main()
