@@ -1,5 +1,6 @@
 import json
 
+from qaknn.site.importing import import_survey
 from tests.helpers import SURVEY, fixes, run, write
 
 
@@ -49,6 +50,9 @@ def test_expected_failures_say_what_to_do(small, tmp_path):
         "qaknn flash": ["live", small.path],
         "two numbers": ["init", tmp_path / "new", "--room", "big"],
     }
+    misspelt = import_survey(tmp_path / "misspelt", scans).site
+    misspelt.edit({"locating": {"method": "radiomap"}})
+    cases["locating.method"] = ["locate", misspelt.path, scans]
     for message, arguments in cases.items():
         done = run(*arguments, ok=False)
         assert (message in done.stderr, done.stdout) == (True, "")

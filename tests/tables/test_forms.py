@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 import openpyxl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from qaknn.errors import QaknnError, TableError
@@ -166,6 +166,7 @@ LEVELS = st.integers(-99, -10) | st.none()
 @given(
     st.lists(st.tuples(st.text("=+-@'\",;aé1", min_size=1).map("{}z".format), LEVELS), min_size=1)
 )
+@example([("x;y;z;time;floor;ap", None)])
 def test_what_we_write_reads_back_and_holds_no_formula(tmp_path_factory, rows):
     text = csv_text([["point", "A", "B"], *([name, -50, level] for name, level in rows)])
     assert not any(row[0][0] in "=+-@" for row in csv.reader(io.StringIO(text)))

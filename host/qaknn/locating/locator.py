@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from qaknn.errors import MethodError
+from qaknn.errors import MethodError, SiteError
 from qaknn.locating.fix import NO_SIGNAL, Fix
 from qaknn.locating.model_cache import fitted
 from qaknn.locating.zone_filter import ZoneFilter
-from qaknn.methods import method_class
+from qaknn.methods import METHODS, method_class
 from qaknn.methods.method import Estimate
 from qaknn.scans import Array, Scan, Scans
 from qaknn.site.store import Site
@@ -28,6 +28,11 @@ class Locator:
     ) -> None:
         self.layout = site.layout
         self.name = method or self.layout.locating.method
+        if not method and self.name not in METHODS:
+            raise SiteError(
+                f"{site.layout_path}: locating.method is {self.name!r}, which is no method. "
+                f"Choose from {', '.join(METHODS)}."
+            )
         kind = method_class(self.name)
         if k is not None and not kind.takes_k:
             raise MethodError(

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -19,7 +20,9 @@ Row = tuple[int, list[str]]  # the line it is on, and its cells
 
 MAX_COLUMNS = MAX_APS + 20
 _HEADER_WITHIN_ROWS = 25
+_CELLS_SCORED = 40
 _DELIMITERS = ",;\t|"
+_OUR_OWN_HEADERS = ("point,", "time,")
 
 
 def read_rows(path: Path, sheet: str | None, whole_lines_only: bool) -> Iterator[Row]:
@@ -30,7 +33,7 @@ def read_rows(path: Path, sheet: str | None, whole_lines_only: bool) -> Iterator
     text = read_text(path)
     if whole_lines_only:
         text = text[: text.rfind("\n") + 1]
-    delimiter = max(_DELIMITERS, key=lambda candidate: _best_header(text, candidate))
+    delimiter = _delimiter(text)
     if text.count(delimiter) + text.count("\n") > MAX_CELLS:
         raise too_many_cells(path)
     return _from_header(_text_rows(path, text, delimiter))
@@ -41,18 +44,29 @@ def too_many_cells(path: Path) -> TableError:
 
 
 def _header_score(cells: list[str]) -> int:
-    """A header has more words than a row of data or a title, and some that are known."""
-    texts = [text for cell in cells[:40] if not is_blank(text := tidy(cell))]
-    texts = [text for text in texts if text.strip("-0123456789.,;| ")]
+    """A header has no readings, more words than a title, and some that are known."""
+    texts = [text for cell in cells[:_CELLS_SCORED] if not is_blank(text := tidy(cell))]
     words = [t for t in texts if math.isnan(number(t, "dbm")) and math.isnan(seconds(t))]
     if not words or (words[0].startswith("#") and not heading(words[0].lstrip("# ")).role):
         return 0
-    return len(words) + 2 * sum(heading(word).role not in (None, "other") for word in words)
+    known = sum(heading(word).role not in (None, "other") for word in words)
+    return 0 if _has_a_reading(cells) else len(words) + 2 * known
 
 
-def _best_header(text: str, delimiter: str) -> int:
-    lines = text[:200_000].splitlines()[:_HEADER_WITHIN_ROWS]
-    return max((_header_score(line.replace('"', "").split(delimiter)) for line in lines), default=0)
+def _has_a_reading(cells: list[str]) -> bool:
+    return any(number(tidy(cell), "dbm") < 0 for cell in cells[:_CELLS_SCORED])
+
+
+def _delimiter(text: str) -> str:
+    """The one that gives the best header. Names in rows of data may be full of the others."""
+    if text.startswith(_OUR_OWN_HEADERS):
+        return ","
+    lines = text[:200_000].replace('"', "").splitlines()[:_HEADER_WITHIN_ROWS]
+    lines = [line for line in lines if not _has_a_reading(re.split(f"[{_DELIMITERS}]", line))]
+    return max(
+        _DELIMITERS,
+        key=lambda mark: max((_header_score(line.split(mark)) for line in lines), default=0),
+    )
 
 
 def _from_header(rows: Iterator[Row]) -> Iterator[Row]:

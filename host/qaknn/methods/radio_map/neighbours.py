@@ -52,7 +52,7 @@ def log_nearness(prints: Prints, grid: Grid, heard: Heard, dead_aps: Array) -> A
     x, y = grid.xy.T
     apart_m2 = (x - x[spots, None]) ** 2 + (y - y[spots, None]) ** 2
     apart_m2 += (grid.floor != grid.floor[spots, None]) * (2 * grid.spacing_m**2)
-    return np.log(np.mean((1 + apart_m2 / (grid.spacing_m**2 / 2 + 1)) ** -2, axis=0))
+    return np.log(np.mean(1 / np.square(1 + apart_m2 / (grid.spacing_m**2 / 2 + 1)), axis=0))
 
 
 def _strength(levels_dbm: Array) -> Array:
