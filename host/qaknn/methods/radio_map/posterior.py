@@ -6,7 +6,7 @@ from qaknn.methods.radio_map.grid import Grid
 from qaknn.scans import Array
 
 _ON_AN_RP = 0.1  # the chance beforehand that the WSTA is exactly on one
-_LEAST_RADIUS_M = 0.1
+_LEAST_RADIUS_M = 0.2  # this close to an RP, the levels are still those of the RP
 
 
 def log_prior(grid: Grid) -> Array:
