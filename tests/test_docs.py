@@ -36,7 +36,7 @@ def test_every_command_method_and_public_name_is_there():
 def test_every_command_line_uses_real_options():
     texts = [*PAGES.values(), *(command.help for command in COMMANDS.values())]
     lines = re.findall(
-        r"(?:^|`|&& |: )qaknn ([a-z-]+)\b([^`#&\n]*)", "\n".join(texts), re.MULTILINE
+        r"(?:^|`|&& |: )qaknn ([a-z][a-z-]*)\b([^`#&\n]*)", "\n".join(texts), re.MULTILINE
     )
     assert len(lines) > 50
     for name, rest in lines:

@@ -108,6 +108,14 @@ def test_floors_are_told_apart(office):
     ]
     method = RadioMap(survey.with_stays(stays))
     assert {method.locate(radio.scans(*at, 5) + slab_db).floor for at in spots(20)} == {"ground"}
+    tracker, level = method.tracker(), radio.mean_dbm(4, 4)
+    climb = [level + slab_db] * 20 + [level + slab_db[::-1]] * 3
+    assert [tracker.update(n * 0.15, scan).floor for n, scan in enumerate(climb)][-4:] == [
+        "ground",
+        2,
+        2,
+        2,
+    ]
     assert {method.locate(radio.scans(*at, 5) + slab_db[::-1]).floor for at in spots(20)} == {2}
 
 
