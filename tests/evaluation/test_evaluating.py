@@ -7,6 +7,7 @@ import pytest
 
 from qaknn.evaluation import trials
 from qaknn.evaluation.evaluating import evaluate
+from qaknn.evaluation.look_alikes import find_look_alikes
 from qaknn.evaluation.scoring import CENTRE, score
 from qaknn.evaluation.sweep import PAPER_METHODS, sweep
 from qaknn.methods import METHODS
@@ -97,3 +98,10 @@ def test_a_measured_series_can_be_fitted_plotted_and_kept(small, tmp_path):
     run("path-loss", series, "--save-to", small.path, "--plot", tmp_path / "loss.svg")
     assert small.survey().path_loss == (-45, 2.5)
     assert "<svg" in (tmp_path / "loss.svg").read_text(encoding="utf-8")
+
+
+def test_look_alikes_are_far_apart_even_where_floors_share_coordinates():
+    levels = [-40, -41, -50, -60, -42]
+    places = {(x, 0, floor): [[v - 30 * floor]] for floor in (0, 1) for x, v in enumerate(levels)}
+    first = find_look_alikes(survey_of(places))[0]
+    assert (first.first.x, first.second.x, first.difference_db) == (0, 4, 2)

@@ -24,6 +24,7 @@ from qaknn.tables.readings import listing
 from qaknn.tables.text import read_text
 
 T = TypeVar("T")
+_Version = tuple[Path, bytes]
 
 LAYOUT_FILE = "site.toml"
 _GITIGNORE = "secrets.toml\n.cache/\n.lock\n.*.tmp\n"
@@ -44,6 +45,7 @@ class Site:
             raise SiteError(f"{self.path} is not a site. Make one with `qaknn init {self.path}`.")
         self._lock = FileLock(self.path / ".lock", timeout=_LOCK_TIMEOUT_S)
         self._parsed: tuple[str, Layout] | None = None
+        self._captures: tuple[dict[str, str], dict[_Version, Capture | None]] = {}, {}
         self._read_layout()  # a mistake in the file is reported on opening
 
     @classmethod
@@ -106,19 +108,26 @@ class Site:
         write_secrets(self.path / "secrets.toml", secrets)
 
     def captures(self) -> list[Capture]:
-        layout = self.layout
-        found = self._each_capture(lambda path: read_capture(path, layout.ap_spellings))
+        """Parsing is slow in a large site, so a file whose bytes are unchanged is parsed once."""
+        layout, (spellings, parsed) = self.layout, self._captures
+        parsed = parsed if spellings == layout.ap_spellings else {}
+
+        def read(path: Path) -> tuple[_Version, Capture | None]:
+            key = path, _digest(path)
+            return key, parsed[key] if key in parsed else read_capture(path, layout.ap_spellings)
+
+        found = dict(self._each_capture(read))
+        self._captures = layout.ap_spellings, found
         return [
             replace(capture, rp=layout.rp_spellings.get(name_key(capture.rp), capture.rp))
-            for capture in found
+            for capture in found.values()
             if capture
         ]
 
     def fingerprint(self) -> str:
         """Changes whenever anything that a method is fitted on does."""
         layout = self.layout.model_dump_json(exclude={"wstas", "plans", "radio", "zones"})
-        digests = self._each_capture(lambda path: hashlib.sha256(path.read_bytes()).digest())
-        return hashlib.sha256(layout.encode() + b"".join(digests)).hexdigest()
+        return hashlib.sha256(layout.encode() + b"".join(self._each_capture(_digest))).hexdigest()
 
     def stamp(self) -> object:
         """Quicker than a fingerprint, for noticing that a file has been touched."""
@@ -163,6 +172,10 @@ class Site:
                 destination.parent.mkdir(parents=True, exist_ok=True)
                 moved.append(path.replace(destination))
         return moved
+
+
+def _digest(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).digest()
 
 
 def checked(text: str, changes: Changes) -> str:

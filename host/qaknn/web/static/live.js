@@ -82,12 +82,12 @@ function card(wsta, index) {
 function showLevels(wsta) {
   const [levels, shifts] = [wsta?.rssi_dbm, wsta?.shifted_aps].map((o) => new Map(Object.entries(o ?? {})));
   const health = (ap) => (wsta?.dead_aps.includes(ap) ? "dead" : shifts.has(ap) ? "shifted" : "");
-  let aps = state.site.aps.map((ap) => ap.name);
+  let aps = wsta ? state.site.aps.map((ap) => ap.name) : [];
   if (aps.length > MOST_LEVELS) {
     const rank = (ap) => (health(ap) ? 0 : levels.get(ap) ?? -999);
     aps = aps.sort((a, b) => rank(b) - rank(a)).slice(0, MOST_LEVELS);
   }
-  setText("levels-title", wsta ? `APs, as ${wsta.wsta} hears them` : "APs");
+  setText("levels-title", wsta ? `APs, as ${wsta.wsta} hears them` : "");
   byId("levels").replaceChildren(...aps.map((ap) => {
     const level = levels.has(ap) ? `${levels.get(ap)} dBm` : wsta?.trouble ? "–" : "not heard";
     const words = { dead: "dead", shifted: `shifted ${shifts.get(ap)?.toFixed(0)} dB, ${level}` };

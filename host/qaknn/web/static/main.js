@@ -25,7 +25,10 @@ function route() {
 async function refresh() {
   const now = await ask("now", { signal: AbortSignal.timeout(PATIENCE_MS) });
   const changed = now.revision !== drawnRevision;
-  if (changed) state.site = await ask("site");
+  if (changed) {
+    const slow = setTimeout(forgetPositions, PATIENCE_MS, "The site is loading.");
+    state.site = await ask("site").finally(() => clearTimeout(slow));
+  }
   [state.now, drawnRevision] = [now, now.revision];
   setText("site-name", state.site.name);
   document.title = `${state.site.name} – qaknn`;
