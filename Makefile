@@ -85,7 +85,7 @@ lint: .venv/dev-ready
 	@touch $@
 
 .venv/dev-ready: pyproject.toml | .venv/pyvenv.cfg
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev]"
 	$(BIN)/python -m pip install --quiet --upgrade --target .tools/stubs "micropython-esp8266-stubs==1.29.0.*"
 	@touch $@ .venv/ready
 

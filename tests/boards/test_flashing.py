@@ -20,7 +20,7 @@ from tests.helpers import ROOT, fixes, free_port, networked, run, snapshot, writ
 
 
 def make(*arguments):
-    environment = os.environ | {"QAKNN_ROUTER_PASSWORD": "router-secret"}
+    environment = os.environ | {"QAKNN_ROUTER_PASSWORD": "router-secret", "MAKEFLAGS": ""}
     command = ["make", "-C", ROOT, *arguments]
     done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=250)
     assert done.returncode == 0, done.stderr
