@@ -79,7 +79,7 @@ class Table:
             if math.isnan(value) and not cells.is_blank(self.words[code])
         ]
         if wrong:
-            raise self.error(min(wrong), column, f"should be {expected}. Correct that cell.")
+            raise self.error(int(min(wrong)), column, f"should be {expected}. Correct that cell.")
         return np.array(values, float)[inverse]
 
     def error(self, row: int, column: int, problem: str) -> TableError:
