@@ -98,6 +98,13 @@ def test_another_room_and_shuffled_aps_match_nowhere(office):
     assert all(np.isfinite(found.x) for found in shuffled)
 
 
+def test_in_the_papers_small_room_most_shuffles_on_an_rp_are_noticed(ferreira):
+    (trial,), rng = trials.at_rps(ferreira.survey()), np.random.default_rng(0)
+    method = RadioMap(trial.known)
+    found = [method.locate(window[:, rng.permutation(8)]) for window in trial.windows]
+    assert np.mean([estimate.status == "no-match" for estimate in found]) > 0.5
+
+
 def test_floors_are_told_apart(office):
     radio, survey, _ = office
     slab_db = np.array([0, -15] * 4)

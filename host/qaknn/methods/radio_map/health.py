@@ -36,8 +36,8 @@ def dead_aps(fitted: Map, silent: Array, scans: int, weights: Array) -> Array:
     return aps[always_in_range | (in_a_shadow_dbm > fitted.weakest_dbm)]
 
 
-def belongs(fitted: Map, match: Match, log_prior: Array) -> bool:
-    return _fits_somewhere(fitted, match) and _beats_a_shuffle(fitted, match, log_prior)
+def belongs(fitted: Map, grid: Grid, match: Match, log_prior: Array) -> bool:
+    return _fits_somewhere(fitted, match) and _beats_a_shuffle(fitted, grid, match, log_prior)
 
 
 def _fits_somewhere(fitted: Map, match: Match) -> bool:
@@ -52,14 +52,30 @@ def _fits_somewhere(fitted: Map, match: Match) -> bool:
     return bool(total.min() <= chdtri(len(misfit), _FALSE_ALARMS) * (1 + fitted.patchiness / 2))
 
 
-def _beats_a_shuffle(fitted: Map, match: Match, log_prior: Array) -> bool:
+def _beats_a_shuffle(fitted: Map, grid: Grid, match: Match, log_prior: Array) -> bool:
     """Against the idea that any AP may read any of the site's levels, wherever the WSTA is."""
     heard, log_joint = match.heard, match.log_density + log_prior
     by_map = log_joint.max() + np.log(np.exp(log_joint - log_joint.max()).sum())
     variance = fitted.any_level_db2 + fitted.scan_variance_db2 / heard.readings
     squares = (heard.level_dbm - fitted.any_level_dbm) ** 2 / variance
     by_chance = -match.weights @ (squares + np.log(2 * np.pi * variance)) / 2
-    return bool((by_chance - by_map) / match.temper < np.log(_ODDS_TO_DOUBT))
+    shuffled = _as_a_shuffled_rp(fitted, match, slice(len(grid.cells), None)) + log_prior[-1]
+    return bool(
+        (np.logaddexp(by_chance, shuffled) - by_map) / match.temper < np.log(_ODDS_TO_DOUBT)
+    )
+
+
+def _as_a_shuffled_rp(fitted: Map, match: Match, rps: slice) -> float:
+    """The log density of the levels, were they those of the best RP in a random order."""
+    levels = np.sort(match.heard.level_dbm)
+    expected = np.sort(fitted.level_dbm[match.heard.aps, rps].T)
+    variances = match.variance_db2[:, rps].mean(axis=0)[:, None]
+    fits = -((levels - expected) ** 2 / variances + np.log(2 * np.pi * variances)).sum(axis=1) / 2
+    rp = fits.argmax()
+    # Sorted is the best order, and exchanging two close levels gives one nearly as good.
+    costs = np.subtract.outer(levels, levels) * np.subtract.outer(expected[rp], expected[rp])
+    orders = np.tril(np.exp(-costs / variances[rp])).sum(axis=1)
+    return float(fits[rp] + np.log(orders / np.arange(1, len(levels) + 1)).sum())
 
 
 class ShiftWatch:

@@ -47,7 +47,7 @@ class RadioMap(Method):
         if len(dead := health.dead_aps(self.model.map, silent, len(window), weights)):
             match = self.likelihood.match(heard, dead)
         estimate, weights = self.position(match, self.log_prior, dead)
-        if not health.belongs(self.model.map, match, self.log_prior):
+        if not health.belongs(self.model.map, self.model.grid, match, self.log_prior):
             return replace(estimate, status=health.NO_MATCH)
         shifts = health.ShiftWatch(self.model.grid, len(self.aps)).shifts_db(match, weights)
         return self.naming(estimate, dead, shifts)
@@ -96,7 +96,7 @@ class MapTracker:
             match, self._filter.update(time, match.log_likelihood), dead
         )
         self._dead = health.dead_aps(fitted, silent, len(window), weights)
-        self._belonged.append(health.belongs(fitted, match, method.log_prior))
+        self._belonged.append(health.belongs(fitted, method.model.grid, match, method.log_prior))
         if 2 * sum(self._belonged) < len(self._belonged):
             self._last = replace(estimate, status=health.NO_MATCH)
         else:
