@@ -46,6 +46,7 @@ def test_survey_the_demo_from_empty_and_watch_the_dot_follow(browse):
         expect(page.locator("#target")).to_have_text("Every RP is surveyed")
         assert page.evaluate("rings") == 16
         page.get_by_role("link", name="Live").click()
+        expect(page.locator(".truth")).to_be_visible()
         for x, y, zone in ((0.4375, 3.115, "desk"), (3.0625, 0.445, "entrance")):
             goal = pixels(page, x, y)
             drag(page, middle(page, ".truth"), goal)
@@ -165,3 +166,20 @@ def test_the_layout_is_edited_with_hand_edits_kept(room, serve, browse, tmp_path
     expect(page.locator(".rp")).to_have_count(1)
     assert "# by the door" in site.layout_text()
     assert "# my last word" in site.layout_text()
+
+
+def test_quick_changes_over_a_slow_network_all_count(room, serve, browse):
+    page = browse(serve(room.site) + "#layout")
+    held, start_m = [], room.site.layout.aps["AP1"].y
+    page.focus("[data-name=AP1]")
+    page.route("**/page/edit", lambda route: held.append(route), times=1)
+    for _ in range(5):
+        page.keyboard.press("ArrowUp")
+        page.wait_for_event("response", lambda response: response.url.endswith("/now"))
+    held[0].continue_()
+    page.select_option("#tool", "rps")
+    page.fill("[name=x]", "2")
+    page.fill("[name=y]", "3")
+    page.keyboard.press("Enter")
+    expect(page.locator("#undo")).to_have_text("Undo placing RP17")
+    assert room.site.layout.aps["AP1"].y == pytest.approx(start_m + 0.5)

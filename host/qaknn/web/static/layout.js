@@ -11,9 +11,10 @@ let selected = null;
 let draft = []; // the spots tapped so far, for a zone or a scale
 
 const round = (metres) => Math.round(metres * 1000) / 1000;
-const edit = (label, kind, name, entry) => send("edit", { label, changes: { [kind]: { [name]: entry } } });
+const edit = (label, kind, name, entry, subject) =>
+  send("edit", { label, changes: { [kind]: { [name]: entry } } }, subject);
 const number = (field) => (field.value === "" ? null : field.valueAsNumber);
-const move = ({ kind, name }, spot) => edit(`moving ${name}`, kind, name, spot);
+const move = ({ kind, name }, spot) => edit(`moving ${name}`, kind, name, spot, `${kind} ${name}`);
 
 function freeName(kind, stem) {
   let count = 1;
@@ -148,6 +149,7 @@ export const layout = {
     const entry = named(item.kind, item.name);
     Object.assign(entry, { x: round(entry.x + east), y: round(entry.y + north) });
     move((selected = item), { x: entry.x, y: entry.y });
+    redraw();
   },
 
   draw() {

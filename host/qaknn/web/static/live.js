@@ -21,7 +21,6 @@ const trails = new Map();
 const cards = new Map();
 let chosen = null; // the WSTA whose levels and floor are shown
 let floorOfChosen = null;
-let choosingMethod = false;
 
 const cross = svg("g", {
   class: "truth", tabindex: 0, role: "button", "data-kind": "truth",
@@ -106,14 +105,10 @@ function carry(spot) {
   if (!spot || !state.now.simulated) return;
   state.now.simulated = spot;
   cross.setAttribute("transform", at(viewport, spot).transform);
-  send("move", spot);
+  send("move", spot, "the simulated WSTA");
 }
 
-byId("method").onchange = async (event) => {
-  choosingMethod = true;
-  await send("method", { name: event.target.value });
-  choosingMethod = false;
-};
+byId("method").onchange = (event) => send("method", { name: (state.now.method = event.target.value) });
 
 export const live = {
   pickable: [],
@@ -136,7 +131,7 @@ export const live = {
       : unsurveyed ? "Nothing is surveyed yet. Open Survey to begin." : problem;
     setText("problem", lack ?? "");
     byId("problem").hidden = !lack;
-    if (!choosingMethod && method && byId("method").value !== method) byId("method").value = method;
+    if (method && byId("method").value !== method) byId("method").value = method;
     wstas.forEach(card);
     showLevels(shown);
     layers.over.replaceChildren(...wstas.flatMap(drawFix));

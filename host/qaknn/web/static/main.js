@@ -4,7 +4,7 @@ import { byId, setText } from "./dom.js";
 import { layout } from "./layout.js";
 import { live } from "./live.js";
 import { open, redraw } from "./map.js";
-import { ask, send } from "./server.js";
+import { ask, send, watchChanges } from "./server.js";
 import { state } from "./state.js";
 import { survey } from "./survey.js";
 
@@ -23,13 +23,20 @@ function route() {
 }
 
 async function refresh() {
+  const upToDate = watchChanges();
   const now = await ask("now", { signal: AbortSignal.timeout(PATIENCE_MS) });
   const changed = now.revision !== drawnRevision;
-  if (changed) {
+  let { site } = state;
+  if (changed && upToDate()) {
     const slow = setTimeout(forgetPositions, PATIENCE_MS, "The site is loading.");
-    state.site = await ask("site").finally(() => clearTimeout(slow));
+    site = await ask("site").finally(() => clearTimeout(slow));
   }
-  [state.now, drawnRevision] = [now, now.revision];
+  if (!upToDate()) { // the rest would take back what the user has just done
+    if (!state.now) return;
+    state.now.wstas = now.wstas;
+    return view.update();
+  }
+  [state.site, state.now, drawnRevision] = [site, now, now.revision];
   setText("site-name", state.site.name);
   document.title = `${state.site.name} – qaknn`;
   byId("simulated").hidden = !now.simulated;
