@@ -45,20 +45,18 @@ def simulate(
     if not all(number.strip().isdecimal() for number in aps.split(",")):
         raise BadParameter("give whole numbers, such as 4,6,8", param_hint="--aps")
     realistic = model == "realistic"
-    radio = (
-        fitted_model(Site(fit).survey(), realistic)
-        if fit
-        else given_model(realistic, exponent, sigma)
-    )
-    layouts = (
-        [Site(layout).layout]
-        if layout
-        else [
+    if fit:
+        radio = fitted_model(Site(fit).survey(), realistic)
+    else:
+        radio = given_model(realistic, exponent, sigma)
+    if layout:
+        layouts = [Site(layout).layout]
+    else:
+        layouts = [
             rooms.planned(rooms.room(o.pair(room, "--room"), o.grid_size(each), int(number)))
             for number in aps.split(",")
             for each in grid.split(",")
         ]
-    )
     chosen = o.names(methods) or list(
         dict.fromkeys([layouts[0].locating.method, "quartile-centroid"])
     )

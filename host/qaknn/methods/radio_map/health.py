@@ -100,10 +100,8 @@ class ShiftWatch:
             kept = np.where(here[0, aps] > 0, _KEPT_PER_SCAN, 0)
             here[:, aps] = kept * here[:, aps] + (1 - kept) * np.array([precision, precision * own])
         precision, total = self._seen.sum(axis=1) + 1e-9
-        shift, bar = (
-            total / precision,
-            np.maximum(_SHIFT_SIGMAS / np.sqrt(precision), _LEAST_SHIFT_DB),
-        )
+        shift = total / precision
+        bar = np.maximum(_SHIFT_SIGMAS / np.sqrt(precision), _LEAST_SHIFT_DB)
         shifted = np.flatnonzero(abs(shift) > bar).tolist()
         return {ap: round(float(shift[ap]), 1) for ap in shifted}
 
