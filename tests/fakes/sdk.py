@@ -38,6 +38,7 @@ class Sdk:
         self.calls, self.scans, self.misuse = [], [], []
         self.radio_s = 0.0
         self.erase()
+        self.ram.touch()
         self.power_on()
 
     def erase(self):
@@ -47,7 +48,7 @@ class Sdk:
 
     def power_on(self):
         self.state = IDLE
-        self.ram.write_bytes(bytes(RAM_BYTES))
+        self.poke(RAM_START, bytes(RAM_BYTES))  # in place: a scan from before may still read it
         self.poke(TABLE - 4, channel_table())
         self.poke(TABLE - 128, struct.pack("<I", STATE))
         self.poke(STATE + 48, struct.pack("<3I", 120, 120, 360))
