@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qaknn.methods.radio_map.grid import make_grid
+from qaknn.methods.radio_map.grid import rp_spacing_m
 from qaknn.scans import Array
 from qaknn.site.survey import Place, Survey
 
@@ -29,7 +29,7 @@ def find_look_alikes(survey: Survey) -> list[LookAlike]:
     """Neighbours are meant to look alike, so a pair must be over 1.5 spacings apart."""
     if len(survey.places) < 3:
         return []
-    spacing_m = make_grid(survey).spacing_m
+    spacing_m = rp_spacing_m(survey)
     prints, heard = fingerprints(survey, survey.means_dbm), np.isfinite(survey.means_dbm)
     pairs = []
     for index, place in enumerate(survey.places[:-1]):

@@ -11,7 +11,7 @@ from qaknn.evaluation.blunders.blunder import Blunder
 from qaknn.evaluation.look_alikes import fingerprints
 from qaknn.methods.radio_map.field import learn_shadowing
 from qaknn.methods.radio_map.fitting import place_surprises, survey_fields
-from qaknn.methods.radio_map.grid import make_grid
+from qaknn.methods.radio_map.grid import rp_spacing_m
 from qaknn.scans import mean_heard
 from qaknn.site.survey import Survey
 
@@ -32,7 +32,7 @@ def wrong_rps(survey: Survey) -> list[Blunder]:
 
 def _out_of_place(survey: Survey) -> Iterator[Blunder]:
     """RPs whose levels the rest of the radio map cannot account for."""
-    spacing_m = make_grid(survey).spacing_m
+    spacing_m = rp_spacing_m(survey)
     fields = survey_fields(survey, survey.means_dbm, spacing_m)
     surprises = place_surprises(survey, fields, learn_shadowing(list(fields.values()), spacing_m))
     heard = np.isfinite(surprises).sum(axis=1)

@@ -46,7 +46,7 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
         mean, variance_db2[ap, spots] = field.predict(grid.xy[spots], shadowing)
         level_dbm[ap, spots] = np.maximum(mean, weakest_dbm)
     # On an RP itself even the rough part of the shadowing is known.
-    known, rps = readings.T >= _READINGS_TO_KNOW_AN_RP, np.s_[:, len(grid.cells) :]
+    known, rps = readings.T >= _READINGS_TO_KNOW_AN_RP, np.s_[:, grid.rps]
     sharp_db2 = _DRIFT_DB2 + survey.variances.T * (0.1 + 1 / readings.T.clip(1))
     np.copyto(level_dbm[rps], levels.T, where=known)
     np.copyto(variance_db2[rps], np.fmin(sharp_db2, variance_db2[rps]), where=known)

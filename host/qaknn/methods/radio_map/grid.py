@@ -29,15 +29,18 @@ class Grid:
     floor: Array
     home: Array  # the cell nearest to each RP
 
+    @property
+    def rps(self) -> slice:
+        return slice(len(self.cells), None)
+
 
 def make_grid(survey: Survey) -> Grid:
-    floors = [survey.xy[survey.floor_index == n] for n in range(survey.floor_index.max() + 1)]
-    trees = [KDTree(xy) for xy in floors]
+    trees = _floor_trees(survey)
     spacing_m = _spacing_m(trees)
     low, high = survey.xy.min(axis=0), survey.xy.max(axis=0)
     size_m = high - low + 2 * _MARGIN * spacing_m
     step_m = max(
-        spacing_m / _CELLS_PER_SPACING, (len(floors) * size_m.prod() / _MOST_BOX_CELLS) ** 0.5
+        spacing_m / _CELLS_PER_SPACING, (len(trees) * size_m.prod() / _MOST_BOX_CELLS) ** 0.5
     )
     while True:
         shape = np.maximum(np.round(size_m / step_m), 1).astype(int)
@@ -45,7 +48,7 @@ def make_grid(survey: Survey) -> Grid:
         box_xy = (low + high) / 2 + (box - (shape - 1) / 2) * step_m
         chance = np.array([_chance(tree, box_xy, spacing_m, step_m) for tree in trees])
         kept = chance > 0
-        if kept.sum() <= max(_MOST_CELLS, len(floors)):
+        if kept.sum() <= max(_MOST_CELLS, len(trees)):
             break
         step_m *= max(1.05, (kept.sum() / _MOST_CELLS) ** 0.5)
     floor, index = np.nonzero(kept)
@@ -62,6 +65,15 @@ def make_grid(survey: Survey) -> Grid:
         np.concatenate([floor, survey.floor_index]),
         home,
     )
+
+
+def rp_spacing_m(survey: Survey) -> float:
+    return _spacing_m(_floor_trees(survey))
+
+
+def _floor_trees(survey: Survey) -> list[KDTree]:
+    floors = range(survey.floor_index.max() + 1)
+    return [KDTree(survey.xy[survey.floor_index == floor]) for floor in floors]
 
 
 def _spacing_m(trees: list[KDTree]) -> float:

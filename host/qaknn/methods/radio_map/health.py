@@ -59,7 +59,7 @@ def _beats_a_shuffle(fitted: Map, grid: Grid, match: Match, log_prior: Array) ->
     variance = fitted.any_level_db2 + fitted.scan_variance_db2 / heard.readings
     squares = (heard.level_dbm - fitted.any_level_dbm) ** 2 / variance
     by_chance = -match.weights @ (squares + np.log(2 * np.pi * variance)) / 2
-    shuffled = _as_a_shuffled_rp(fitted, match, slice(len(grid.cells), None)) + log_prior[-1]
+    shuffled = _as_a_shuffled_rp(fitted, match, grid.rps) + log_prior[-1]
     return bool(
         (np.logaddexp(by_chance, shuffled) - by_map) / match.temper < np.log(_ODDS_TO_DOUBT)
     )
