@@ -45,12 +45,14 @@ def too_many_cells(path: Path) -> TableError:
 
 def _header_score(cells: list[str]) -> int:
     """A header has no readings, more words than a title, and some that are known."""
+    if _has_a_reading(cells):
+        return 0
     texts = [text for cell in cells[:_CELLS_SCORED] if not is_blank(text := tidy(cell))]
     words = [t for t in texts if math.isnan(number(t, "dbm")) and math.isnan(seconds(t))]
     if not words or (words[0].startswith("#") and not heading(words[0].lstrip("# ")).role):
         return 0
     known = sum(heading(word).role not in (None, "other") for word in words)
-    return 0 if _has_a_reading(cells) else len(words) + 2 * known
+    return len(words) + 2 * known
 
 
 def _has_a_reading(cells: list[str]) -> bool:
