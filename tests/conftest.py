@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 from qaknn.simulation.room import SimulatedRoom
-from qaknn.site.importing import import_survey
+from qaknn.store.transfers import import_survey
 from tests import helpers
 from tests.fakes.nodemcu import MICROPYTHON, NodeMcu
 

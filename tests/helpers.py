@@ -16,10 +16,10 @@ import numpy as np
 import pytest
 
 from qaknn.boards import firmware
+from qaknn.core.rooms import room
+from qaknn.core.survey import Place, Stay, Survey
 from qaknn.simulation.radio import Propagation, Radio
-from qaknn.site.rooms import room
-from qaknn.site.store import Site
-from qaknn.site.survey import Place, Stay, Survey
+from qaknn.store.site import Site
 from tests.fakes.sdk import Network
 
 ROOT = Path(__file__).parents[1]
@@ -171,10 +171,11 @@ def snapshot(folder):
 
 
 def survey_of(scans_by_place, window=10, ap_xyz=None):
+    count = len(next(iter(scans_by_place.values()))[0])
+    listened = np.ones(count, bool)
     stays = [
-        Stay(Place(f"p{index}", *place), np.array(scans, float))
+        Stay(Place(f"p{index}", *place), np.array(scans, float), listened)
         for index, (place, scans) in enumerate(scans_by_place.items())
     ]
-    count = stays[0].rssi_dbm.shape[1]
     xyz = np.full((count, 3), np.nan) if ap_xyz is None else np.array(ap_xyz, float)
     return Survey(tuple(f"ap{n}" for n in range(count)), xyz, stays, window)

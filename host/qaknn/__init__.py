@@ -4,41 +4,41 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from qaknn.errors import QaknnError as QaknnError
+    from qaknn.core.errors import QaknnError as QaknnError
+    from qaknn.core.fix import Fix as Fix
+    from qaknn.core.rooms import room as room
+    from qaknn.core.scan import Scan as Scan
+    from qaknn.engine.follower import Follower as Follower
+    from qaknn.engine.locator import Locator as Locator
+    from qaknn.engine.replay import locate_file as locate_file
+    from qaknn.engine.replay import track_file as track_file
+    from qaknn.engine.surveyor import capture as capture
+    from qaknn.engine.surveyor import pending_rps as pending_rps
     from qaknn.evaluation.evaluating import evaluate as evaluate
-    from qaknn.live.following import Follower as Follower
-    from qaknn.live.surveying import capture as capture
-    from qaknn.live.surveying import pending_rps as pending_rps
-    from qaknn.locating.exporting import export as export
-    from qaknn.locating.files import locate_file as locate_file
-    from qaknn.locating.files import track_file as track_file
-    from qaknn.locating.fix import Fix as Fix
-    from qaknn.locating.locator import Locator as Locator
-    from qaknn.scans import Scan as Scan
-    from qaknn.site.importing import import_survey as import_survey
-    from qaknn.site.rooms import room as room
-    from qaknn.site.store import Site as Site
-    from qaknn.sources.connecting import connect as connect
-    from qaknn.tables.readings import ReadOptions as ReadOptions
+    from qaknn.exchange.readings import ReadOptions as ReadOptions
+    from qaknn.sources.connection import connect as connect
+    from qaknn.store.site import Site as Site
+    from qaknn.store.transfers import export as export
+    from qaknn.store.transfers import import_survey as import_survey
 
 # Loaded on first use, so that `qaknn --help` does not wait for numpy.
 _MODULES = {
-    "QaknnError": "errors",
+    "QaknnError": "core.errors",
     "evaluate": "evaluation.evaluating",
-    "Follower": "live.following",
-    "capture": "live.surveying",
-    "pending_rps": "live.surveying",
-    "export": "locating.exporting",
-    "locate_file": "locating.files",
-    "track_file": "locating.files",
-    "Fix": "locating.fix",
-    "Locator": "locating.locator",
-    "Scan": "scans",
-    "import_survey": "site.importing",
-    "room": "site.rooms",
-    "Site": "site.store",
-    "connect": "sources.connecting",
-    "ReadOptions": "tables.readings",
+    "Follower": "engine.follower",
+    "capture": "engine.surveyor",
+    "pending_rps": "engine.surveyor",
+    "export": "store.transfers",
+    "locate_file": "engine.replay",
+    "track_file": "engine.replay",
+    "Fix": "core.fix",
+    "Locator": "engine.locator",
+    "Scan": "core.scan",
+    "import_survey": "store.transfers",
+    "room": "core.rooms",
+    "Site": "store.site",
+    "connect": "sources.connection",
+    "ReadOptions": "exchange.readings",
 }
 __all__ = list(_MODULES)
 

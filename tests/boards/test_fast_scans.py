@@ -3,8 +3,8 @@ import struct
 import pytest
 
 from qaknn.boards.self_test import self_test
-from qaknn.errors import LinkError
-from qaknn.sources.connecting import connect
+from qaknn.core.errors import LinkError
+from qaknn.sources.connection import connect
 from tests.fakes.sdk import CHANNELS, CONNECTING, STATE, TABLE, Network, channel_table
 from tests.helpers import our_networks, until
 

@@ -11,10 +11,10 @@ import serial
 
 from qaknn.boards import flashing, tools
 from qaknn.boards.image import obtain
-from qaknn.errors import BoardError, LinkError
-from qaknn.site.rooms import room
-from qaknn.site.store import Site
+from qaknn.core.errors import BoardError, LinkError
+from qaknn.core.rooms import room
 from qaknn.sources import ports
+from qaknn.store.site import Site
 from tests.fakes.sdk import AP, Network
 from tests.helpers import ROOT, fixes, free_port, networked, run, snapshot, write
 

@@ -1,6 +1,6 @@
 import json
 
-from qaknn.site.importing import import_survey
+from qaknn.store.transfers import import_survey
 from tests.helpers import SURVEY, fixes, run, write
 
 

@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from qaknn.core import rooms
+from qaknn.core.survey import Place
 from qaknn.evaluation.blunders import find_blunders
 from qaknn.evaluation.simulating import given_model, simulated_survey
-from qaknn.site import rooms
-from qaknn.site.importing import import_survey
-from qaknn.site.survey import Place
+from qaknn.store.transfers import import_survey
 from tests.helpers import dataset
 
 

@@ -11,7 +11,7 @@ from qaknn.evaluation.look_alikes import find_look_alikes
 from qaknn.evaluation.scoring import CENTRE, score
 from qaknn.evaluation.sweep import PAPER_METHODS, sweep
 from qaknn.methods import METHODS
-from qaknn.site.importing import import_survey
+from qaknn.store.transfers import import_survey
 from tests.helpers import SURVEY, run, survey_of, write
 
 

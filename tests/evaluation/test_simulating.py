@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
+from qaknn.core import rooms
+from qaknn.core.survey import Place
 from qaknn.evaluation.simulating import fitted_model, given_model, simulated_survey
-from qaknn.site import rooms
-from qaknn.site.survey import Place
 from tests.helpers import run
 
 

@@ -7,8 +7,8 @@ import pytest
 import requests
 import serial
 
-from qaknn.sources.connecting import connect
-from qaknn.sources.usb_link import frame
+from qaknn.sources.connection import connect
+from qaknn.sources.wsta.usb_link import frame
 from tests.fakes.sdk import AP, CONNECTING, GOT_IP, IDLE, Network
 from tests.helpers import bssid, install_wsta, neighbours, our_networks, until
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from qaknn.errors import MethodError
+from qaknn.core.errors import MethodError
 from qaknn.methods import METHODS, method_class
 from qaknn.methods.quartile_knn import QuartileCentroid, QuartileMajority
 from qaknn.methods.quartiles import quartiles

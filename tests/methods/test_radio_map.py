@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from qaknn.core import rooms
+from qaknn.core.survey import Place
 from qaknn.evaluation import trials
 from qaknn.evaluation.scoring import score
 from qaknn.evaluation.simulating import Simulation, given_model, simulated_survey
 from qaknn.methods.radio_map.method import RadioMap
 from qaknn.simulation.radio import Propagation
-from qaknn.site import rooms
-from qaknn.site.survey import Place
 from tests.helpers import survey_of
 
 

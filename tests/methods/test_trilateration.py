@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from qaknn.errors import MethodError
+from qaknn.core.errors import MethodError
 from qaknn.methods.path_loss import fit_curve
 from qaknn.methods.trilateration import Trilateration, kalman_filtered
 from tests.helpers import survey_of

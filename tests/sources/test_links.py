@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qaknn.errors import LinkError
-from qaknn.sources.connecting import connect
-from qaknn.sources.http_link import HttpLink
-from qaknn.sources.usb_link import frame, unframe
+from qaknn.core.errors import LinkError
+from qaknn.sources.connection import connect
+from qaknn.sources.wsta.http_link import HttpLink
+from qaknn.sources.wsta.usb_link import frame, unframe
 from tests.helpers import free_port, until
 
 OK = b"HTTP/1.0 200 OK\r\n\r\n"

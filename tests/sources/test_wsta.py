@@ -2,9 +2,9 @@ import time
 
 import pytest
 
-from qaknn.errors import LinkError, SiteError
-from qaknn.sources.connecting import connect
-from qaknn.sources.wsta import Wsta
+from qaknn.core.errors import LinkError, SiteError
+from qaknn.sources.connection import connect
+from qaknn.sources.wsta.board import Wsta
 from tests.fakes.sdk import Network
 from tests.helpers import bssid, neighbours
 

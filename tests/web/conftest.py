@@ -4,8 +4,8 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from qaknn.live.hub import Hub
-from qaknn.sources.connecting import connect
+from qaknn.engine.hub import Hub
+from qaknn.sources.connection import connect
 from qaknn.web.server import Server
 from tests.helpers import program
 

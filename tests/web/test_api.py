@@ -4,7 +4,7 @@ from itertools import islice
 import pytest
 import requests
 
-from qaknn.site.store import Site
+from qaknn.store.site import Site
 from tests.helpers import run, running, snapshot, until
 
 AT_THE_DESK = {"scans": [{"a": -41, "B": -60, "C": None, "stranger": -30}]}

@@ -11,11 +11,11 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from qaknn.live.hub import Hub
+from qaknn.engine.hub import Hub
 from qaknn.simulation.room import SimulatedRoom
-from qaknn.site.importing import import_survey
-from qaknn.site.store import Site
-from qaknn.sources.connecting import connect_all
+from qaknn.sources.connection import connect_all
+from qaknn.store.site import Site
+from qaknn.store.transfers import import_survey
 from tests import helpers
 
 _WSTAS = 50

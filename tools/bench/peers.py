@@ -7,13 +7,13 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
+from qaknn.core.rooms import room
+from qaknn.core.scan import Array
+from qaknn.core.survey import Survey
 from qaknn.evaluation.sweep import PAPER_KS, PAPER_METHODS, sweep
 from qaknn.evaluation.trials import Trial, at_rps
 from qaknn.methods.quartile_knn import QuartileMajority
 from qaknn.methods.radio_map.method import RadioMap
-from qaknn.scans import Array
-from qaknn.site.rooms import room
-from qaknn.site.survey import Survey
 from tools.bench.timing import side_by_side, surveyed
 
 

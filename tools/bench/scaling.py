@@ -3,8 +3,8 @@
 import time
 import tracemalloc
 
+from qaknn.core.rooms import room
 from qaknn.methods.radio_map.method import RadioMap
-from qaknn.site.rooms import room
 from tools.bench.timing import side_by_side, surveyed
 
 _SIZES = {  # the grid of RPs, the APs and the scans at each RP

@@ -6,11 +6,11 @@ from statistics import median
 
 import numpy as np
 
+from qaknn.core import rooms
+from qaknn.core.layout import Changes
+from qaknn.core.survey import Place, Survey
 from qaknn.evaluation.simulating import simulated_survey
 from qaknn.simulation.radio import Propagation, Radio
-from qaknn.site import rooms
-from qaknn.site.layout_file import Changes
-from qaknn.site.survey import Place, Survey
 
 
 def side_by_side(rounds: int, *jobs: Callable[[], object]) -> list[float]:

@@ -6,12 +6,12 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from qaknn.locating.locator import FixTracker, Locator
-from qaknn.scans import Scan
+from qaknn.core.rooms import room
+from qaknn.core.scan import Scan
+from qaknn.engine.locator import FixTracker, Locator
 from qaknn.simulation.radio import Radio
-from qaknn.site.importing import import_survey
-from qaknn.site.rooms import room
-from qaknn.site.store import Site
+from qaknn.store.site import Site
+from qaknn.store.transfers import import_survey
 from tests import helpers
 
 _ROOMS = 6

@@ -5,9 +5,9 @@ from itertools import count
 from statistics import median, mode, pstdev
 
 from qaknn.boards.self_test import Trial, levels
-from qaknn.errors import SiteError
-from qaknn.site.store import Site
-from qaknn.tables.cells import name_key
+from qaknn.core.errors import SiteError
+from qaknn.core.names import name_key
+from qaknn.store.site import Site
 
 TRIAL_SCANS = 10
 _STEADY_SHARE = 0.8

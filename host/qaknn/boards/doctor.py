@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from qaknn.boards import firmware
 from qaknn.boards.adopting import Reception, receptions
-from qaknn.site.layout import Layout
-from qaknn.sources.wsta import Wsta
+from qaknn.core.layout import Layout
+from qaknn.sources.wsta.board import Wsta
 
 _PLAIN_SCANS = 5
 _LOW_HEAP_BYTES = 10_000

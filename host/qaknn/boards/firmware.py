@@ -4,8 +4,8 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-from qaknn.site.layout import Layout
-from qaknn.site.secrets import Secrets
+from qaknn.core.layout import Layout
+from qaknn.store.secrets import Secrets
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the firmware inside the package, and a checkout keeps it beside host/.

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from qaknn.boards import firmware, image, tools
-from qaknn.errors import BoardError, SiteError
-from qaknn.site.layout import Layout
-from qaknn.site.store import Site, checked
-from qaknn.sources.discovery import http_address
-from qaknn.sources.usb_link import ANY_PORT, UsbLink
-from qaknn.tables.cells import name_key
-from qaknn.tables.readings import listing
+from qaknn.core.errors import BoardError, SiteError
+from qaknn.core.layout import Layout
+from qaknn.core.names import listing, name_key
+from qaknn.sources.wsta.discovery import http_address
+from qaknn.sources.wsta.usb_link import ANY_PORT, UsbLink
+from qaknn.store.layout_file import edited
+from qaknn.store.site import Site
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ def flash_ap(job: Job, name: str, mac: str) -> str:
 def flash_wsta(job: Job, name: str, mac: str, usb_address: str = ANY_PORT) -> str | None:
     """Returns where the WSTA can be reached, or None if it could not join the router."""
     layout, secrets = job.site.layout, job.site.secrets()
-    checked(job.site.layout_text(), {"wstas": {name: {"board": mac}}})  # is the name allowed?
+    job.site.check(edited(job.site.layout_text(), {"wstas": {name: {}}}))  # is the name allowed?
     known = layout.wstas.get(name)
     replacing = "It replaces that WSTA's board. " if known and known.board else ""
     _install(job, "wsta", name, mac, firmware.wsta_config(name, layout, secrets), replacing)

@@ -8,8 +8,8 @@ from urllib.parse import quote
 import requests
 from platformdirs import user_cache_path
 
-from qaknn.errors import BoardError
-from qaknn.site.files import write_whole
+from qaknn.core.errors import BoardError
+from qaknn.store.files import write_whole
 
 OFFICIAL_URL = "https://micropython.org/resources/firmware/ESP8266_GENERIC-20260824-v1.29.0.bin"
 

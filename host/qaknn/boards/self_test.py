@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from qaknn.errors import LinkError
-from qaknn.site.layout import Layout
-from qaknn.sources.wsta import Network, Wsta
-from qaknn.tables.readings import listing
+from qaknn.core.errors import LinkError
+from qaknn.core.layout import Layout
+from qaknn.core.names import listing
+from qaknn.sources.wsta.board import Network, Wsta
 
 LISTEN_MS = (30, 60, 120)
 _PLAIN_SCANS = 6

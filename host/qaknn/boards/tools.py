@@ -9,8 +9,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from qaknn.errors import BoardError
-from qaknn.sources.ports import open_port
+from qaknn.core.errors import BoardError
+from qaknn.sources.wsta.ports import open_port
 
 _BAUDS = (460800, 115200)
 # First, so that a board left half done neither starts nor offers the image's public AP.

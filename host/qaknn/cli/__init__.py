@@ -22,7 +22,7 @@ from qaknn.cli import (
     sites,
     survey,
 )
-from qaknn.errors import QaknnError
+from qaknn.core.errors import QaknnError
 
 app = typer.Typer(
     help="Indoor positioning with ESP8266 boards. With no boards to hand, try: qaknn demo",

@@ -5,7 +5,8 @@ from typing import Annotated
 from typer import Exit, Option
 
 from qaknn.cli import options as o
-from qaknn.cli.output import count, note, print_json
+from qaknn.cli.output import note, print_json
+from qaknn.core.names import counted
 
 
 def doctor(
@@ -23,8 +24,8 @@ def doctor(
     from qaknn.boards.doctor import check_up
     from qaknn.boards.self_test import self_test
     from qaknn.cli.views.checkup import print_checkup, versions
-    from qaknn.site.store import Site
-    from qaknn.sources.connecting import connect
+    from qaknn.sources.connection import connect
+    from qaknn.store.site import Site
 
     opened, verdict = Site(site), None
     note("Checking. Keep still for about half a minute.")
@@ -51,8 +52,8 @@ def adopt(
     """
     from qaknn.boards import adopting
     from qaknn.cli.views.checkup import print_receptions
-    from qaknn.site.store import Site
-    from qaknn.sources.connecting import connect
+    from qaknn.sources.connection import connect
+    from qaknn.store.site import Site
 
     opened = Site(site)
     note("Listening for about twenty seconds.")
@@ -60,4 +61,4 @@ def adopt(
         trial = source.networks(adopting.TRIAL_SCANS)
     chosen = adopting.adopt(opened, trial, most, instead)
     print_receptions(chosen)
-    note(f"Added {count(len(chosen), 'AP')}. Run this in other rooms too, and then survey.")
+    note(f"Added {counted(len(chosen), 'AP')}. Run this in other rooms too, and then survey.")

@@ -38,8 +38,8 @@ def evaluate(
     from qaknn.cli.views.evaluation import print_evaluation
     from qaknn.cli.views.terminal import notes
     from qaknn.evaluation import evaluating
-    from qaknn.site.files import write_whole
-    from qaknn.site.store import Site
+    from qaknn.store.files import write_whole
+    from qaknn.store.site import Site
 
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise BadParameter("give a name that ends in .html", param_hint="--report")
@@ -87,7 +87,7 @@ def path_loss(
     from qaknn.cli.views.evaluation import print_path_loss
     from qaknn.evaluation.path_loss_data import read_series, survey_series
     from qaknn.methods.path_loss import fit_curve
-    from qaknn.site.store import Site
+    from qaknn.store.site import Site
 
     if source.is_dir():
         series = survey_series(Site(source).survey())

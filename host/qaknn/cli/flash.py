@@ -30,7 +30,7 @@ def flash(
     """
     from qaknn.boards.flashing import ap_named
     from qaknn.cli.views.flashing import Bench
-    from qaknn.site.store import Site
+    from qaknn.store.site import Site
 
     opened = Site(site)
     bench = Bench(opened, port, image, erase, "" if no_router else router, yes)

@@ -11,7 +11,7 @@ from qaknn.cli import options as o
 from qaknn.cli.output import note
 
 if TYPE_CHECKING:
-    from qaknn.live.hub import Hub
+    from qaknn.engine.hub import Hub
 
 Record = Annotated[Path | None, Option(metavar="WALK.csv", help="Save the scans, for track.")]
 Mqtt = Annotated[
@@ -42,10 +42,10 @@ def live(
     Example: qaknn live lab --wsta usb --record walk.csv
     """
     from qaknn.cli.views.live import follow
-    from qaknn.live.hub import Hub
-    from qaknn.live.recording import Recorder
-    from qaknn.site.store import Site
-    from qaknn.sources.connecting import connect_all
+    from qaknn.engine.hub import Hub
+    from qaknn.engine.recorder import Recorder
+    from qaknn.sources.connection import connect_all
+    from qaknn.store.site import Site
 
     opened = Site(site)
     hub = Hub(opened, connect_all(opened, wsta), method, k, o.names(use_aps))
@@ -73,9 +73,9 @@ def serve(
     Example: qaknn serve lab --share
     """
     from qaknn.cli.views.links import show_links
-    from qaknn.live.hub import Hub
-    from qaknn.site.store import Site
-    from qaknn.sources.connecting import connect_all
+    from qaknn.engine.hub import Hub
+    from qaknn.sources.connection import connect_all
+    from qaknn.store.site import Site
     from qaknn.web.server import Server
 
     opened = Site(site)

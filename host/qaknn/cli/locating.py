@@ -25,7 +25,7 @@ def locate(
 
     Example: qaknn locate lab scans.csv --method quartile-centroid -k 5
     """
-    from qaknn.locating.files import locate_file
+    from qaknn.engine.replay import locate_file
 
     how = o.read_options(sheet, ignore, unsigned, not_heard)
     for fix in locate_file(o.locator(site, method, k, use_aps), scans, how):
@@ -48,7 +48,7 @@ def track(
 
     Example: qaknn track lab walk.csv --json
     """
-    from qaknn.locating.files import track_file
+    from qaknn.engine.replay import track_file
 
     how = o.read_options(sheet, ignore, unsigned, not_heard)
     for fix in track_file(o.locator(site, method, k, use_aps), walk, how):

@@ -10,8 +10,8 @@ from typer import Argument, BadParameter, Option
 from qaknn.methods import METHODS
 
 if TYPE_CHECKING:
-    from qaknn.locating.locator import Locator
-    from qaknn.tables.readings import ReadOptions
+    from qaknn.engine.locator import Locator
+    from qaknn.exchange.readings import ReadOptions
 
 SitePath = Annotated[Path, Argument(metavar="SITE", help="The site's folder.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
@@ -83,9 +83,9 @@ def read_options(
     not_heard: list[float] | None,
     unit: str | None = None,
 ) -> "ReadOptions":
-    from qaknn.tables.cells import number
-    from qaknn.tables.headings import METRES_PER_UNIT
-    from qaknn.tables.readings import ReadOptions
+    from qaknn.exchange.cells import number
+    from qaknn.exchange.headings import METRES_PER_UNIT
+    from qaknn.exchange.readings import ReadOptions
 
     unit_m = None if unit is None else METRES_PER_UNIT.get(unit.lower()) or number(unit, "m")
     if unit_m is not None and not unit_m > 0:
@@ -94,7 +94,7 @@ def read_options(
 
 
 def locator(site: Path, method: str | None, k: int | None, use_aps: str | None) -> "Locator":
-    from qaknn.locating.locator import Locator
-    from qaknn.site.store import Site
+    from qaknn.engine.locator import Locator
+    from qaknn.store.site import Site
 
     return Locator(Site(site), method, k, names(use_aps))

@@ -5,7 +5,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from qaknn.locating.fix import Fix
+    from qaknn.core.fix import Fix
 
 
 def note(text: str = "") -> None:
@@ -47,7 +47,3 @@ def describe(fix: "Fix") -> str:
     parts += [f"{ap} is dead" for ap in fix.dead_aps]
     parts += [f"{ap} shifted {shift:+.0f} dB" for ap, shift in fix.shifted_aps.items()]
     return "  ".join(parts)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

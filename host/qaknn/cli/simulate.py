@@ -36,9 +36,9 @@ def simulate(
     Example: qaknn simulate --room 8x5 --aps 4,6,8 --grid 4x3,6x4
     """
     from qaknn.cli.views.terminal import notes, print_table
+    from qaknn.core import rooms
     from qaknn.evaluation.simulating import Simulation, fitted_model, given_model
-    from qaknn.site import rooms
-    from qaknn.site.store import Site
+    from qaknn.store.site import Site
 
     if fit and (exponent, sigma) != (None, None):
         raise BadParameter("give --fit, or else --exponent and --sigma")

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from qaknn.cli import options as o
-from qaknn.cli.output import count, note
+from qaknn.cli.output import note
+from qaknn.core.names import counted
 
 
 def init(
@@ -21,12 +22,12 @@ def init(
     """
     from qaknn.cli.views.room_map import room_map
     from qaknn.cli.views.terminal import notes
-    from qaknn.site import rooms
-    from qaknn.site.store import Site
+    from qaknn.core import rooms
+    from qaknn.store.site import Site
 
     made = Site.create(site, rooms.room(o.pair(room, "--room"), o.grid_size(grid), aps))
     notes().print(room_map(made.layout))
-    note(f"Made {made.layout_path}: {count(aps, 'AP')}, {count(len(made.layout.rps), 'RP')}.")
+    note(f"Made {made.layout_path}: {counted(aps, 'AP')}, {counted(len(made.layout.rps), 'RP')}.")
     note(f"Put the APs where it says, or edit it to match. Next: qaknn flash {site}")
 
 
@@ -49,14 +50,14 @@ def import_(
 
     Example: qaknn import lab survey.csv --aps aps.csv
     """
-    from qaknn.site.importing import import_survey
-    from qaknn.tables.readings import listing
+    from qaknn.core.names import listing
+    from qaknn.store.transfers import import_survey
 
     how = o.read_options(sheet, ignore, unsigned, not_heard, unit)
     done = import_survey(site, survey, aps, points, how, prefix=prefix, test=test)
-    note(f"Imported {count(done.scans, 'scan')} at {count(done.rps, 'RP')} into {site}.")
+    note(f"Imported {counted(done.scans, 'scan')} at {counted(done.rps, 'RP')} into {site}.")
     if done.repeated_scans:
-        note(f"Not added again: {count(done.repeated_scans, 'scan')} that the site already has.")
+        note(f"Not added again: {counted(done.repeated_scans, 'scan')} that the site already has.")
     note(f"Taken as APs: {listing(done.aps)}.")
     left, bottom, right, top = done.site.layout.bounds()
     note(f"The site spans {right - left:.4g} by {top - bottom:.4g} m. If not, you need --unit.")
@@ -71,8 +72,8 @@ def export(
 
     Example: qaknn export lab lab-data
     """
-    from qaknn.locating import exporting
-    from qaknn.site.store import Site
+    from qaknn.store import transfers
+    from qaknn.store.site import Site
 
-    for path in exporting.export(Site(site), folder, overwrite):
+    for path in transfers.export(Site(site), folder, overwrite):
         print(path)

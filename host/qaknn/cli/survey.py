@@ -5,7 +5,8 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from qaknn.cli import options as o
-from qaknn.cli.output import count, note
+from qaknn.cli.output import note
+from qaknn.core.names import counted
 
 
 def survey(
@@ -28,9 +29,9 @@ def survey(
     from contextlib import closing
 
     from qaknn.cli.views.survey import walk
-    from qaknn.live import surveying
-    from qaknn.site.store import Site
-    from qaknn.sources.connecting import connect
+    from qaknn.engine import surveyor as surveying
+    from qaknn.sources.connection import connect
+    from qaknn.store.site import Site
 
     if sum(map(bool, (redo, drop, add or at, again))) > 1:
         raise BadParameter("give one of --redo, --drop, --add and --again at a time")
@@ -42,7 +43,7 @@ def survey(
         rp, moved = opened.layout.rps[name], surveying.drop_captures(opened, name)
         opened.edit({"rps": {name: None}})
         note(f"Dropped {name}, which was at {rp.x:g},{rp.y:g}.")
-        note(f"{count(len(moved), 'capture')} moved to {opened.dropped_path}.")
+        note(f"{counted(len(moved), 'capture')} moved to {opened.dropped_path}.")
         return
     with closing(connect(opened, wsta)) as source:
         if at:
@@ -52,7 +53,7 @@ def survey(
         if rps:
             walk(opened, source, rps, scans, redo=bool(redo), prompt=not yes)
     if left := surveying.pending_rps(opened):
-        note(f"{count(len(left), 'RP')} to go. Carry on with: qaknn survey {site}")
+        note(f"{counted(len(left), 'RP')} to go. Carry on with: qaknn survey {site}")
     elif opened.layout.rps:
         note(f"Every RP is surveyed. Next: qaknn live {site}")
     else:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from qaknn.scans import Array
-from qaknn.site.layout import Layout
+from qaknn.core.layout import Layout
+from qaknn.core.scan import Array
 
 _CELLS = 900
 

@@ -5,19 +5,19 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from qaknn.errors import MethodError, SiteError
+from qaknn.core.assembly import assemble
+from qaknn.core.errors import MethodError, SiteError
+from qaknn.core.layout import Layout
+from qaknn.core.survey import Place, Stay, Survey
+from qaknn.engine.replay import read_scans
 from qaknn.evaluation import trials
 from qaknn.evaluation.blunders import Blunder, find_blunders
 from qaknn.evaluation.scoring import CENTRE, Score, score
 from qaknn.evaluation.sweep import PAPER_METHODS, Sweep, sweep
-from qaknn.locating.files import read_scans
+from qaknn.exchange.positions import place_scans
+from qaknn.exchange.readings import ReadOptions
 from qaknn.methods import METHODS, method_class
-from qaknn.site.assembly import assemble
-from qaknn.site.layout import Layout
-from qaknn.site.positions import place_scans
-from qaknn.site.store import Site
-from qaknn.site.survey import Place, Stay, Survey
-from qaknn.tables.readings import ReadOptions
+from qaknn.store.site import Site
 
 # What each test is, the headline first.
 TESTS = {

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qaknn.core.scan import Array
+from qaknn.core.survey import Place, Survey
 from qaknn.methods.radio_map.grid import rp_spacing_m
-from qaknn.scans import Array
-from qaknn.site.survey import Place, Survey
 
 _MOST_PAIRS = 8
 _UNHEARD_DB = 5.0

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from qaknn.errors import SiteError
-from qaknn.scans import Array
-from qaknn.site.survey import Survey
-from qaknn.tables.readings import Readings, ReadOptions
-from qaknn.tables.table import read_table
+from qaknn.core.errors import SiteError
+from qaknn.core.scan import Array
+from qaknn.core.survey import Survey
+from qaknn.exchange.readings import Readings, ReadOptions
+from qaknn.exchange.table import read_table
 
 Series = tuple[Array, Array]  # distances in metres, levels in dBm
 

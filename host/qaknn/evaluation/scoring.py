@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
+from qaknn.core.scan import Array
+from qaknn.core.survey import Place, Survey
 from qaknn.evaluation.trials import Trial
 from qaknn.methods import method_class
 from qaknn.methods.method import Estimate, Method
-from qaknn.scans import Array
-from qaknn.site.survey import Place, Survey
 
 CENTRE = "always the centre"
 

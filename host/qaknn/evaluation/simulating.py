@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from qaknn.errors import SiteError
+from qaknn.core.errors import SiteError
+from qaknn.core.layout import Layout
+from qaknn.core.limits import MAX_CELLS
+from qaknn.core.survey import Place, Stay, Survey
 from qaknn.evaluation.scoring import CENTRE, score
 from qaknn.evaluation.trials import Trial
-from qaknn.limits import MAX_CELLS
 from qaknn.methods.path_loss import fit_curve
 from qaknn.simulation.radio import Propagation, Radio
-from qaknn.site.layout import Layout
-from qaknn.site.survey import Place, Stay, Survey
 
 Model = Callable[[int, np.random.Generator], Propagation]  # from the number of APs
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from qaknn.core.scan import Array
 from qaknn.evaluation.scoring import centre_of
 from qaknn.evaluation.trials import Trial
 from qaknn.methods import method_class
 from qaknn.methods.knn import Knn
-from qaknn.scans import Array
 
 PAPER_METHODS = ("quartile-majority", "quartile-centroid", "powed-sorensen", "pca")
 PAPER_KS = (1, 3, 5, 7, 9, 11, 13)

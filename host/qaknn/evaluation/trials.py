@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qaknn.core.scan import Array
+from qaknn.core.survey import Place, Stay, Survey
 from qaknn.methods.windows import consecutive
-from qaknn.scans import Array
-from qaknn.site.survey import Place, Stay, Survey
 
 _WINDOWS_PER_PLACE = 5  # more from one stay would only repeat the same answer
 # Each group left out costs a fit of every method, so in a large site a group is many places.

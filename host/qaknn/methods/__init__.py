@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from qaknn.errors import MethodError
+from qaknn.core.errors import MethodError
 
 if TYPE_CHECKING:
     from qaknn.methods.method import Method

@@ -7,11 +7,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from qaknn.errors import MethodError
+from qaknn.core.errors import MethodError
+from qaknn.core.scan import Array
+from qaknn.core.survey import Survey
 from qaknn.methods.method import Estimate, Method
 from qaknn.methods.windows import balanced
-from qaknn.scans import Array
-from qaknn.site.survey import Survey
 
 _STEPS = 2**16  # per unit of distance
 

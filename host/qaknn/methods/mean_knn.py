@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from qaknn.core.scan import Array, mean_heard
+from qaknn.core.survey import Survey
 from qaknn.methods.knn import Knn
-from qaknn.scans import Array, mean_heard
-from qaknn.site.survey import Survey
 
 
 class MeanKnn(Knn):

@@ -8,8 +8,9 @@ from typing import ClassVar, Protocol
 
 import numpy as np
 
-from qaknn.scans import Array, Floor, unheard
-from qaknn.site.survey import Survey
+from qaknn.core.names import Floor
+from qaknn.core.scan import Array, unheard
+from qaknn.core.survey import Survey
 
 # After a silence this long the WSTA may be anywhere, and earlier scans say nothing about it.
 MAX_GAP_S = 5.0

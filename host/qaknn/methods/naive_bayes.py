@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from qaknn.core.scan import Array, mean_heard
+from qaknn.core.survey import Survey
 from qaknn.methods.method import Estimate, Method
-from qaknn.scans import Array, mean_heard
-from qaknn.site.survey import Survey
 
 _LEAST_VARIANCE = 1.0  # dB squared: whole-dBm readings can all be equal
 _ASSUMED_VARIANCE = 16.0  # where the survey has one reading and so shows no spread

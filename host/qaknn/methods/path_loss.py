@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from qaknn.errors import MethodError
-from qaknn.scans import Array, mean_heard
+from qaknn.core.errors import MethodError
+from qaknn.core.scan import Array, mean_heard
 
 Shape = Literal["log-normal", "quadratic"]
 

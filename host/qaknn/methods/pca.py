@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from qaknn.core.scan import Array, mean_heard
 from qaknn.methods.knn import Knn
-from qaknn.scans import Array, mean_heard
 
 _COMPONENTS = 3
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from qaknn.core.scan import Array, mean_heard
 from qaknn.methods.knn import Knn
-from qaknn.scans import Array, mean_heard
 
 
 class PowedSorensen(Knn):

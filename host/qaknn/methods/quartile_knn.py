@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from qaknn.core.scan import Array, mean_heard
 from qaknn.methods.knn import Knn
 from qaknn.methods.quartiles import quartiles
-from qaknn.scans import Array, mean_heard
 
 
 class QuartileMajority(Knn):

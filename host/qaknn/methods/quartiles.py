@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from qaknn.scans import Array, mean_heard
+from qaknn.core.scan import Array, mean_heard
 
 
 def quartiles(windows: Array) -> Array:

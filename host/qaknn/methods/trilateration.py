@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.optimize import least_squares
 
-from qaknn.errors import MethodError
+from qaknn.core.errors import MethodError
+from qaknn.core.scan import Array
+from qaknn.core.survey import Survey
 from qaknn.methods.method import Estimate, Method
 from qaknn.methods.path_loss import fit_together, loss_per_exponent_db
-from qaknn.scans import Array
-from qaknn.site.survey import Survey
 
 TOO_FEW_APS = "too-few-aps"
 _DRIFT_TO_NOISE = 0.01  # the Kalman filter's process variance over its measurement variance

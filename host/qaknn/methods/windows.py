@@ -5,8 +5,8 @@ from statistics import median_low
 
 import numpy as np
 
-from qaknn.scans import Array
-from qaknn.site.survey import Stay, Survey
+from qaknn.core.scan import Array
+from qaknn.core.survey import Stay, Survey
 
 
 def consecutive(rssi_dbm: Array, size: int) -> Array:

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from qaknn.errors import QaknnError
+from qaknn.core.errors import QaknnError
 
 PASSWORD_VARIABLE = "QAKNN_MQTT_PASSWORD"
 _PORTS = {"mqtt": 1883, "mqtts": 8883}

@@ -11,11 +11,11 @@ from typing import Any, Self
 from paho.mqtt.client import MQTTMessage, MQTTMessageInfo
 from paho.mqtt.reasoncodes import ReasonCode
 
-from qaknn.errors import QaknnError
-from qaknn.locating.fix import LOST, Fix
+from qaknn.core.errors import QaknnError
+from qaknn.core.fix import LOST, Fix
+from qaknn.core.scan import Scan
 from qaknn.mqtt.broker import PASSWORD_VARIABLE, Broker
 from qaknn.mqtt.topics import Topics
-from qaknn.scans import Scan
 
 log = logging.getLogger(__name__)
 

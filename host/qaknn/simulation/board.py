@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any, Self
 
 from qaknn.boards import firmware
-from qaknn.errors import BoardError
+from qaknn.core.errors import BoardError
 from qaknn.simulation.hardware import LOOPBACK, Hardware, PowerOff, ScanResult
 
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from qaknn.scans import Array
+from qaknn.core.scan import Array
 
 _LEVEL_AT_1_M_DBM = -42.0
 _SENSITIVITY_DBM = -98.0

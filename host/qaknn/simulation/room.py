@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from qaknn.boards.firmware import ap_config, wsta_config
+from qaknn.core.layout import Changes
+from qaknn.core.rooms import room
 from qaknn.simulation.board import SimulatedBoard
 from qaknn.simulation.hardware import ScanResult
 from qaknn.simulation.radio import Propagation, Radio
-from qaknn.site.layout_file import Changes
-from qaknn.site.rooms import room
-from qaknn.site.store import Site
+from qaknn.store.site import Site
 
 FAST_SCAN_S = 0.15
 

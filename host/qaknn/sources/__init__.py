@@ -1,1 +1,1 @@
-"""Where scans come from: a WSTA over HTTP or USB."""
+"""Where scans come from."""

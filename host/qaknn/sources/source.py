@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from typing import Protocol
 
-from qaknn.scans import Scan
+from qaknn.core.scan import Scan
 
 
 class Source(Protocol):

@@ -11,12 +11,12 @@ from starlette.requests import Request
 from starlette.responses import StreamingResponse
 from starlette.routing import Route
 
-from qaknn.live.following import Sighting
-from qaknn.live.hub import Hub
-from qaknn.locating.fix import Fix
-from qaknn.locating.locator import Locator
-from qaknn.scans import Scan, is_reading
-from qaknn.site.layout import Section
+from qaknn.core.fix import Fix
+from qaknn.core.layout import Section
+from qaknn.core.scan import Scan, is_reading
+from qaknn.engine.follower import Sighting
+from qaknn.engine.hub import Hub
+from qaknn.engine.locator import Locator
 from qaknn.web.bodies import get, post
 
 _BACKLOG = 1000  # a client further behind than this loses its oldest fixes

@@ -10,8 +10,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from qaknn.limits import MAX_REQUEST_BYTES
-from qaknn.site.layout_file import describe
+from qaknn.core.layout import describe
+from qaknn.core.limits import MAX_REQUEST_BYTES
 
 Body = TypeVar("Body", bound=BaseModel)
 

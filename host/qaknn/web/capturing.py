@@ -4,10 +4,10 @@ import threading
 from contextlib import closing
 from typing import Any
 
-from qaknn.errors import QaknnError, SiteError
-from qaknn.live.following import Follower
-from qaknn.live.hub import Hub
-from qaknn.live.surveying import Progress, capture
+from qaknn.core.errors import QaknnError, SiteError
+from qaknn.engine.follower import Follower
+from qaknn.engine.hub import Hub
+from qaknn.engine.surveyor import Progress, capture
 from qaknn.web.editing import Editor, Step
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from qaknn.errors import SiteError
-from qaknn.live.surveying import drop_captures
-from qaknn.site.files import write_whole
-from qaknn.site.layout_file import Changes
-from qaknn.site.store import Site
+from qaknn.core.errors import SiteError
+from qaknn.core.layout import Changes
+from qaknn.engine.surveyor import drop_captures
+from qaknn.store.files import write_whole
+from qaknn.store.site import Site
 
 _STEPS_KEPT = 100
 

@@ -10,12 +10,12 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from qaknn.limits import MAX_PICTURE_BYTES
-from qaknn.live.hub import Hub
-from qaknn.live.surveying import free_rp_name
+from qaknn.core.layout import FloorName, Metres, Section
+from qaknn.core.limits import MAX_PICTURE_BYTES
+from qaknn.engine.hub import Hub
+from qaknn.engine.surveyor import free_rp_name
+from qaknn.exchange import cells
 from qaknn.simulation.room import Carrier
-from qaknn.site.layout import FloorName, Metres, Section
-from qaknn.tables import cells
 from qaknn.web.api import as_json
 from qaknn.web.bodies import get, post, read_body
 from qaknn.web.capturing import Capturer

@@ -5,11 +5,11 @@ import io
 
 from PIL import Image, ImageOps
 
-from qaknn.errors import SiteError
-from qaknn.limits import MAX_PICTURE_PIXELS
-from qaknn.scans import Floor
-from qaknn.site.files import write_whole
-from qaknn.site.store import Site
+from qaknn.core.errors import SiteError
+from qaknn.core.limits import MAX_PICTURE_PIXELS
+from qaknn.core.names import Floor
+from qaknn.store.files import write_whole
+from qaknn.store.site import Site
 
 _LONGEST_SIDE = 4000
 

@@ -13,8 +13,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
-from qaknn.errors import QaknnError
-from qaknn.live.hub import Hub
+from qaknn.core.errors import QaknnError
+from qaknn.engine.hub import Hub
 from qaknn.simulation.room import Carrier
 from qaknn.web.api import api_routes
 from qaknn.web.guard import Guard

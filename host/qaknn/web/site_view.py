@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
+from qaknn.core.layout import Layout
 from qaknn.evaluation.coverage import coverage
 from qaknn.methods import METHODS
-from qaknn.site.layout import Layout
-from qaknn.site.store import Site
+from qaknn.store.site import Site
 from qaknn.web.plans import aspect
 
 

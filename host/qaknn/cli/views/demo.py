@@ -16,14 +16,14 @@ from qaknn.cli.views.live import live_view
 from qaknn.cli.views.room_map import Mark
 from qaknn.cli.views.survey import capture_with_bar
 from qaknn.cli.views.terminal import notes, results
-from qaknn.errors import LinkError
-from qaknn.live.following import Follower
-from qaknn.live.hub import Hub
-from qaknn.locating.fix import Fix
-from qaknn.locating.locator import Locator
-from qaknn.scans import Scan
+from qaknn.core.errors import LinkError
+from qaknn.core.fix import Fix
+from qaknn.core.scan import Scan
+from qaknn.engine.follower import Follower
+from qaknn.engine.hub import Hub
+from qaknn.engine.locator import Locator
 from qaknn.simulation.room import FAST_SCAN_S, Carrier, SimulatedRoom
-from qaknn.sources.connecting import connect
+from qaknn.sources.connection import connect
 
 BANNER = "SIMULATED: the real WSTA firmware, on loopback, against a made-up radio. No hardware."
 _COMPARED = "quartile-centroid"

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
-from qaknn.cli.output import count, note, print_json
+from qaknn.cli.output import note, print_json
 from qaknn.cli.views.terminal import print_table
+from qaknn.core.names import counted
 from qaknn.evaluation.evaluating import TESTS, Evaluation
 from qaknn.evaluation.path_loss_data import Series
 from qaknn.evaluation.report.summaries import score_table, sweep_table
@@ -14,7 +15,7 @@ from qaknn.methods.path_loss import fit_curve
 def print_evaluation(evaluation: Evaluation) -> None:
     for test, scores in evaluation.scores.items():
         title, meaning = TESTS[test]
-        print(f"{title.upper()} ({count(len(scores[CENTRE].truth), 'window')}). {meaning}")
+        print(f"{title.upper()} ({counted(len(scores[CENTRE].truth), 'window')}). {meaning}")
         print_table(*score_table(scores))
         if test in evaluation.sweeps:
             print_table(*sweep_table(evaluation.sweeps[test]))

@@ -10,12 +10,12 @@ from qaknn.boards import flashing, tools
 from qaknn.boards.image import OFFICIAL_URL
 from qaknn.boards.self_test import self_test
 from qaknn.cli.output import ask, confirm, note
-from qaknn.errors import BoardError, LinkError
-from qaknn.site.store import Site
-from qaknn.sources.connecting import connect
-from qaknn.sources.ports import the_board_port
-from qaknn.sources.usb_link import ANY_PORT
-from qaknn.sources.wsta import Wsta
+from qaknn.core.errors import BoardError, LinkError
+from qaknn.sources.connection import connect
+from qaknn.sources.wsta.board import Wsta
+from qaknn.sources.wsta.ports import the_board_port
+from qaknn.sources.wsta.usb_link import ANY_PORT
+from qaknn.store.site import Site
 
 
 @dataclass

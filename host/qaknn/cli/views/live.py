@@ -12,11 +12,11 @@ from rich.text import Text
 from qaknn.cli.output import describe, note, print_fix
 from qaknn.cli.views.room_map import Mark, room_map
 from qaknn.cli.views.terminal import results
-from qaknn.live.following import Sighting
-from qaknn.live.hub import Hub, Listener
-from qaknn.locating.fix import Fix
-from qaknn.scans import Scan
-from qaknn.site.layout import Layout
+from qaknn.core.fix import Fix
+from qaknn.core.layout import Layout
+from qaknn.core.scan import Scan
+from qaknn.engine.follower import Sighting
+from qaknn.engine.hub import Hub, Listener
 
 _REFRESH_S = 0.2
 _MOST_LEVELS = 14

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from qaknn.scans import Floor
-from qaknn.site.layout import Layout
+from qaknn.core.layout import Layout
+from qaknn.core.names import Floor
 
 _MAX_COLUMNS, _MAX_ROWS = 60, 13
 _CELL_ASPECT = 2.1  # a character is about twice as tall as it is wide

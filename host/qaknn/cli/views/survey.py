@@ -9,11 +9,11 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from qaknn.cli.output import ask, confirm, note
 from qaknn.cli.views.room_map import Mark, room_map
 from qaknn.cli.views.terminal import notes
-from qaknn.errors import SiteError
-from qaknn.live.surveying import capture, pending_rps, silent_aps
-from qaknn.site.store import Site
+from qaknn.core.errors import SiteError
+from qaknn.core.names import listing
+from qaknn.engine.surveyor import capture, pending_rps, silent_aps
 from qaknn.sources.source import Source
-from qaknn.tables.readings import listing
+from qaknn.store.site import Site
 
 
 def walk(

@@ -1,9 +1,9 @@
 """Mistakes in a survey that its own readings give away."""
 
+from qaknn.core.survey import Survey
 from qaknn.evaluation.blunders.aps import misplaced_aps
 from qaknn.evaluation.blunders.blunder import FEWEST_PLACES, Blunder
 from qaknn.evaluation.blunders.rps import wrong_rps
-from qaknn.site.survey import Survey
 
 __all__ = ["Blunder", "find_blunders"]
 

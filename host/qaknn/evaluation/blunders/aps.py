@@ -6,10 +6,10 @@ from itertools import combinations
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from qaknn.core.scan import Array
+from qaknn.core.survey import Survey
 from qaknn.evaluation.blunders.blunder import FEWEST_PLACES, Blunder
 from qaknn.methods.path_loss import loss_per_exponent_db
-from qaknn.scans import Array
-from qaknn.site.survey import Survey
 
 # Twice the log of a likelihood ratio. Neighbouring RPs share their shadows, so they are worth
 # fewer independent ones, and the bar is far above what chi-squared would ask.

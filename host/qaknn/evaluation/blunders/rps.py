@@ -7,13 +7,13 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from scipy.special import chdtrc
 
+from qaknn.core.scan import mean_heard
+from qaknn.core.survey import Survey
 from qaknn.evaluation.blunders.blunder import Blunder
 from qaknn.evaluation.look_alikes import fingerprints
 from qaknn.methods.radio_map.field import learn_shadowing
 from qaknn.methods.radio_map.fitting import place_surprises, survey_fields
 from qaknn.methods.radio_map.grid import rp_spacing_m
-from qaknn.scans import mean_heard
-from qaknn.site.survey import Survey
 
 _FALSE_ALARMS = 0.003  # for a whole survey
 _APS_TO_TELL_TWINS = 6

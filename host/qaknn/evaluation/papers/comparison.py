@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from qaknn.errors import TableError
+from qaknn.core.errors import TableError
 
 
 @dataclass(frozen=True)

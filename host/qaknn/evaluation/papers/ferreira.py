@@ -5,6 +5,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from qaknn.core import rooms
+from qaknn.core.survey import Survey
 from qaknn.evaluation.papers.comparison import Comparison, Reproduction, drawn, exact, published
 from qaknn.evaluation.report import charts
 from qaknn.evaluation.scoring import score
@@ -12,10 +14,8 @@ from qaknn.evaluation.simulating import Simulation, fitted_model, given_model, s
 from qaknn.evaluation.sweep import PAPER_METHODS, Sweep, sweep
 from qaknn.evaluation.trials import at_rps
 from qaknn.methods.quartiles import quartiles
-from qaknn.site import rooms
-from qaknn.site.importing import import_survey
-from qaknn.site.store import Site
-from qaknn.site.survey import Survey
+from qaknn.store.site import Site
+from qaknn.store.transfers import import_survey
 
 _FILE, _SOURCE = "Wi-FiPowerInOfficeDataset.csv", "github.com/ferreirad08/DSciBox"
 _SEEDS = 20

@@ -6,17 +6,17 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from qaknn.core.scan import Array
+from qaknn.core.survey import Survey
 from qaknn.evaluation.blunders import find_blunders
 from qaknn.evaluation.papers.comparison import Comparison, Reproduction, exact, published
 from qaknn.evaluation.path_loss_data import read_series
 from qaknn.evaluation.report import charts
 from qaknn.evaluation.scoring import CENTRE, score
 from qaknn.evaluation.trials import Trial, on_stays
+from qaknn.exchange.readings import ReadOptions
 from qaknn.methods.path_loss import fit_curve
-from qaknn.scans import Array
-from qaknn.site.importing import import_survey
-from qaknn.site.survey import Survey
-from qaknn.tables.readings import ReadOptions
+from qaknn.store.transfers import import_survey
 
 _SOURCE = "github.com/pspachos/RSSI-Dataset-for-Indoor-Localization-Fingerprinting"
 _RADIOS = ("Zigbee", "BLE", "WiFi")

@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from qaknn.core.scan import Array
 from qaknn.evaluation.path_loss_data import Series
 from qaknn.evaluation.report.drawing import COLOURS, PLAIN, panels
 from qaknn.evaluation.scoring import CENTRE
 from qaknn.evaluation.sweep import Sweep
 from qaknn.methods.path_loss import NEAREST_M, fit_curve
-from qaknn.scans import Array
 
 _MOST_CURVES = 16
 

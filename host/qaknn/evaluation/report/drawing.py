@@ -9,7 +9,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from qaknn.errors import QaknnError
+from qaknn.core.errors import QaknnError
 
 FORMATS = ("png", "svg", "pdf")
 PLAIN: dict[str, Any] = {"parse_math": False}  # a name with dollar signs in it is not a formula

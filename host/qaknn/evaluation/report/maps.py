@@ -6,12 +6,12 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from qaknn.core.layout import Layout
+from qaknn.core.names import Floor
+from qaknn.core.survey import Survey
 from qaknn.evaluation.look_alikes import LookAlike
 from qaknn.evaluation.report.drawing import PLAIN, panels
 from qaknn.evaluation.scoring import Score
-from qaknn.scans import Floor
-from qaknn.site.layout import Layout
-from qaknn.site.survey import Survey
 
 _MOST_SIGNAL_MAPS = 16
 _MOST_NAMED = 40

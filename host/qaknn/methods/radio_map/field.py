@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.spatial.distance import cdist
 
-from qaknn.scans import Array
+from qaknn.core.scan import Array
 
 _EXPONENT = 2.0  # of free space, and expected before the survey says otherwise
 _EXPONENT_VARIANCE = 0.25**2  # about 1 either way, where shadowing is 4 dB

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from qaknn.core.scan import Array, mean_heard
+from qaknn.core.survey import Survey
 from qaknn.methods.quartiles import fenced_mean
 from qaknn.methods.radio_map.field import Field, Shadowing, learn_shadowing
 from qaknn.methods.radio_map.grid import Grid
-from qaknn.scans import Array, mean_heard
-from qaknn.site.survey import Survey
 
 _USUAL_HEIGHT_M = 1.0
 _USUAL_SCAN_VARIANCE_DB2 = 9.0  # where the survey has too few scans to show its own

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from qaknn.scans import Array
-from qaknn.site.survey import Survey
+from qaknn.core.scan import Array
+from qaknn.core.survey import Survey
 
 _CELLS_PER_SPACING = 4
 _REACH = 2.5  # spacings from the nearest RP

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import chdtri
 
+from qaknn.core.scan import Array
 from qaknn.methods.radio_map.fitting import Map
 from qaknn.methods.radio_map.grid import Grid
 from qaknn.methods.radio_map.likelihood import OFFSET_DB, Match
-from qaknn.scans import Array
 
 NO_MATCH = "no-match"
 NONE = np.empty(0, int)

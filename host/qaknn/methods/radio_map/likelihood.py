@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
+from qaknn.core.scan import Array
 from qaknn.methods.quartiles import fenced_mean
 from qaknn.methods.radio_map.fitting import Map
-from qaknn.scans import Array
 
 OFFSET_DB = 6.0  # another receiver, or a body in the way, moves every level together
 _OFFSET_CHANCE = 0.15

@@ -6,6 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from qaknn.core.names import Floor
+from qaknn.core.scan import Array, unheard
+from qaknn.core.survey import Survey
 from qaknn.methods.method import Estimate, Method, RecentScans
 from qaknn.methods.radio_map import health, posterior
 from qaknn.methods.radio_map.fitting import Map, fit_map
@@ -13,8 +16,6 @@ from qaknn.methods.radio_map.grid import Grid, make_grid
 from qaknn.methods.radio_map.likelihood import Heard, Likelihood, Match
 from qaknn.methods.radio_map.neighbours import Prints, log_nearness, take_prints
 from qaknn.methods.radio_map.tracking import GridFilter
-from qaknn.scans import Array, Floor, unheard
-from qaknn.site.survey import Survey
 
 _SECOND_OPINION = 0.4  # its weight in a wholly patchy site
 _PATCHY = 0.05  # below this the second opinion would weigh too little to be worth its time

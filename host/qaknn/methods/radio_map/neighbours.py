@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
+from qaknn.core.scan import Array
+from qaknn.core.survey import Survey
 from qaknn.methods.radio_map.grid import Grid
 from qaknn.methods.radio_map.likelihood import Heard
-from qaknn.scans import Array
-from qaknn.site.survey import Survey
 
 _K = 13
 _ZERO_DBM = -104.0

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from qaknn.core.scan import Array
 from qaknn.methods.radio_map.grid import Grid
-from qaknn.scans import Array
 
 _ON_AN_RP = 0.1  # the chance beforehand that the WSTA is exactly on one
 _LEAST_RADIUS_M = 0.2  # this close to an RP, the levels are still those of the RP

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.ndimage import correlate1d
 from scipy.special import ive
 
+from qaknn.core.scan import Array
 from qaknn.methods.radio_map.grid import Grid
 from qaknn.methods.radio_map.posterior import log_prior, normalised
-from qaknn.scans import Array
 
 _WANDER_M2_PER_S = 0.75  # along each axis
 _STAIRS_PER_S = 0.05  # to the same spot of any floor

@@ -1,0 +1,227 @@
+"""Giving captures their meaning: which RP each was taken at, and which AP each column is."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from qaknn.core.capture import AtRp, Capture, Column
+from qaknn.core.layout import SAME_PLACE_M, Layout, Rp
+from qaknn.core.names import Floor, listing, name_key
+from qaknn.core.scan import Array, Scans, is_date
+from qaknn.core.survey import Place, Stay, Survey
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """A site's layout and captures at one moment, and all that follows from them."""
+
+    layout: Layout
+    captures: Sequence[Capture] = ()
+    damage: Mapping[Path, str] = field(default_factory=dict)  # of files that are not whole
+
+    @cached_property
+    def captures_by_rp(self) -> dict[str, list[Capture]]:
+        """For every RP, in the layout's order."""
+        by_rp: dict[str, list[Capture]] = {name: [] for name in self.layout.rps}
+        for capture in self.captures:
+            if name := self.rp_at(capture.truth):
+                by_rp[name].append(capture)
+        return by_rp
+
+    @cached_property
+    def strays(self) -> list[Capture]:
+        """The captures that were taken where the layout has no RP."""
+        return [capture for capture in self.captures if not self.rp_at(capture.truth)]
+
+    def rp_at(self, truth: AtRp) -> str | None:
+        """The RP at that place. So a renamed RP keeps its scans, and a namesake gets none."""
+        if truth.x is None or truth.y is None:
+            return None
+        namesake = self.layout.rp_spellings.get(name_key(truth.name))
+        if namesake:
+            rp = self.layout.rps[namesake]
+            floor_renamed = truth.floor not in self._floors_with_rps
+            same_floor = rp.floor == truth.floor or floor_renamed
+            if same_floor and math.dist((rp.x, rp.y), (truth.x, truth.y)) <= SAME_PLACE_M:
+                return namesake
+        return next(iter(self._rps_by_spot.get((truth.x, truth.y, truth.floor), ())), None)
+
+    @cached_property
+    def _floors_with_rps(self) -> set[Floor]:
+        return {rp.floor for rp in self.layout.rps.values()}
+
+    @cached_property
+    def _rps_by_spot(self) -> dict[tuple[float, float, Floor], list[str]]:
+        by_spot: dict[tuple[float, float, Floor], list[str]] = {}
+        for name, rp in self.layout.rps.items():
+            by_spot.setdefault((rp.x, rp.y, rp.floor), []).append(name)
+        return by_spot
+
+    def scans(self, capture: Capture) -> Scans:
+        """Its readings of the APs that it listened for, under their present names."""
+        aps, kept = self._meaning_of_columns[capture.columns]
+        is_whole = len(kept) == len(capture.columns)
+        rssi_dbm = capture.rssi_dbm if is_whole else capture.rssi_dbm[:, kept]
+        return Scans(aps, rssi_dbm, capture.times)
+
+    @cached_property
+    def _meaning_of_columns(self) -> dict[tuple[Column, ...], tuple[tuple[str, ...], list[int]]]:
+        """The APs among each set of columns, and where they are. Most captures share one set."""
+        by_id = {column.ap_id: name for name, column in self.layout.columns.items()}
+        by_bssid = {ap.bssid: name for name, ap in self.layout.aps.items() if ap.bssid}
+        known_ids = {*by_id, *self.layout.written_ap_ids()}
+        meanings = {}
+        for columns in {capture.columns for capture in self.captures}:
+            found = {by_id[c.ap_id]: at for at, c in enumerate(columns) if c.ap_id in by_id}
+            for at, column in enumerate(columns):
+                # A line that was typed anew has lost its id, but is still the same radio.
+                if column.ap_id not in known_ids and column.bssid in by_bssid:
+                    found.setdefault(by_bssid[column.bssid], at)
+            aps = tuple(sorted(found, key=found.__getitem__))
+            meanings[columns] = aps, sorted(found.values())
+        return meanings
+
+    @cached_property
+    def orphans(self) -> list[Column]:
+        """The columns of APs that were taken out of the layout without being retired."""
+        known_ids = set(self.layout.written_ap_ids())
+        by_id = {}
+        for columns, (_, kept) in self._meaning_of_columns.items():
+            for at in set(range(len(columns))).difference(kept):
+                if columns[at].ap_id not in known_ids:
+                    by_id[columns[at].ap_id] = columns[at]
+        return sorted(by_id.values(), key=lambda column: column.name)
+
+    def pending_rps(self, again: bool = False) -> list[str]:
+        """The RPs that need a capture, or for another round those that have the fewest."""
+        rounds = {name: self._rounds(captures) for name, captures in self.captures_by_rp.items()}
+        fewest = min(rounds.values(), default=0) if again else 0
+        return [name for name, done in rounds.items() if done == fewest]
+
+    def _rounds(self, captures: list[Capture]) -> int:
+        if any(capture.awaits_replacement for capture in captures):
+            return 0
+        finished = [capture for capture in captures if capture.state == "finished"]
+        if self._new_ap_ids:
+            ids = {column.ap_id for capture in finished for column in capture.columns}
+            if any(old in ids and new not in ids for old, new in self._new_ap_ids.items()):
+                return 0
+        return len(finished)
+
+    @cached_property
+    def _new_ap_ids(self) -> dict[str, str]:
+        """The present id of each AP whose readings are to be redone, by its former ones."""
+        aps = self.layout.aps.items()
+        return {old: self.layout.columns[name].ap_id for name, ap in aps for old in ap.old_ids}
+
+    @cached_property
+    def survey(self) -> Survey:
+        """What methods are fitted on."""
+        return self._assembled(test=False)
+
+    @cached_property
+    def test_survey(self) -> Survey:
+        return self._assembled(test=True)
+
+    def _assembled(self, test: bool) -> Survey:
+        layout = self.layout
+        aps = tuple(layout.aps)
+        listened_for: dict[tuple[str, ...], Array] = {}
+        places: dict[tuple[float, float, Floor], Place] = {}
+        stays = []
+        for name, rp in layout.rps.items():
+            captures = self.captures_by_rp[name] if rp.test == test else []
+            for capture in captures:
+                scans = self.scans(capture)
+                if not scans.aps:
+                    continue
+                if scans.aps not in listened_for:
+                    listened_for[scans.aps] = np.isin(aps, scans.aps)
+                place = places.setdefault((rp.x, rp.y, rp.floor), Place(name, rp.x, rp.y, rp.floor))
+                listened = listened_for[scans.aps]
+                stays.append(Stay(place, scans.columns(aps), listened, _day(capture), capture.wsta))
+        ap_xyz = np.array([(ap.x, ap.y, ap.z) for ap in layout.aps.values()], float)
+        loss = layout.path_loss
+        return Survey(
+            aps=aps,
+            ap_xyz=ap_xyz.reshape(-1, 3),
+            stays=stays,
+            window=layout.locating.window,
+            wsta_height_m=layout.room.wsta_height_m,
+            path_loss=(loss.level_1m_dbm, loss.exponent) if loss else None,
+        )
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """What the user should know about the site, each with the next step."""
+        return [
+            *self.damage.values(),
+            *self._about_strays(),
+            *self._about_orphans(),
+            *self._about_unsurveyed_aps(),
+            *self._about_twins(),
+        ]
+
+    def _about_strays(self) -> list[str]:
+        names = dict.fromkeys(capture.truth.name for capture in self.strays)
+        moved = [name for name in names if name_key(name) in self.layout.rp_spellings]
+        gone = [name for name in names if name_key(name) not in self.layout.rp_spellings]
+        sentences = []
+        if moved:
+            sentences.append(
+                f"Scans of {listing(moved)} are not used: they were taken somewhere else than "
+                "site.toml now says. If only the coordinates were wrong, run `qaknn edit SITE "
+                "strays --keep`. If not, run `qaknn edit SITE strays --drop`, and survey anew."
+            )
+        if gone:
+            sentences.append(
+                f"Scans of {listing(gone)} are not used: site.toml has no RP where they were "
+                "taken. Put it back, or run `qaknn edit SITE strays --drop`."
+            )
+        return sentences
+
+    def _about_orphans(self) -> list[str]:
+        if not self.orphans:
+            return []
+        first = self.orphans[0]
+        return [
+            f"Readings of {listing([column.name for column in self.orphans])} are not used: "
+            f'site.toml has no such AP. If {first.name} was renamed, give it id = "{first.ap_id}". '
+            f"If it is gone, run `qaknn edit SITE retire {first.name}`."
+        ]
+
+    def _about_unsurveyed_aps(self) -> list[str]:
+        listened = {ap for aps, _ in self._meaning_of_columns.values() for ap in aps}
+        late = [name for name, ap in self.layout.aps.items() if ap.bssid and name not in listened]
+        if not late or not self.captures:
+            return []
+        return [
+            f"No capture has listened for {listing(late)} yet. An AP is used wherever it has "
+            "been surveyed, so go round with `qaknn survey SITE --again`."
+        ]
+
+    def _about_twins(self) -> list[str]:
+        sentences = []
+        for names in self._rps_by_spot.values():
+            rps = [self.layout.rps[name] for name in names]
+            zones = sorted({rp.zone for rp in rps if rp.zone and not rp.test})
+            if len(zones) > 1:
+                sentences.append(
+                    f"{listing(names)} are at one spot, but in the zones {listing(zones)}. They "
+                    "count as one place, so correct their coordinates, floors or zones."
+                )
+        return sentences
+
+
+def truth_at(name: str, rp: Rp) -> AtRp:
+    return AtRp(name, rp.x, rp.y, rp.floor)
+
+
+def _day(capture: Capture) -> str | None:
+    start = float(capture.times[0])
+    return date.fromtimestamp(start).isoformat() if is_date(start) else None

@@ -1,0 +1,296 @@
+"""What site.toml holds, and the rules that it must keep."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import count
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from qaknn.core.capture import Column
+from qaknn.core.errors import SiteError
+from qaknn.core.limits import MAX_APS, MAX_NAME_LENGTH, MAX_RPS, MAX_SPAN_M
+from qaknn.core.names import Floor, bssid, floor_named, name_key
+
+FORMAT = 2
+SAME_PLACE_M = 0.005
+
+# section -> key -> value. A table is merged into the entry of that name, and None removes a key.
+Changes = Mapping[str, Mapping[str, Any]]
+
+Bounds = tuple[float, float, float, float]  # left, bottom, right, top
+
+_JOINERS = dict.fromkeys((0x200C, 0x200D))  # invisible, but Persian and emoji need them
+
+
+def _name(text: str) -> str:
+    if not text or len(text) > MAX_NAME_LENGTH:
+        raise ValueError(f"a name needs 1 to {MAX_NAME_LENGTH} characters")
+    if not text.translate(_JOINERS).isprintable() or text != " ".join(text.split()):
+        raise ValueError("a name cannot have control characters or stray spaces")
+    return text
+
+
+def _bssid(text: str) -> str:
+    if address := bssid(text):
+        return address
+    raise ValueError("a BSSID looks like 5e:cf:7f:01:02:03")
+
+
+Name = Annotated[str, AfterValidator(_name)]
+Metres = Annotated[float, Field(allow_inf_nan=False, strict=True)]
+Length = Annotated[Metres, Field(gt=0, le=MAX_SPAN_M)]
+Channel = Annotated[int, Field(ge=1, le=14, strict=True)]
+FloorName = Annotated[Floor, BeforeValidator(floor_named)]
+ApId = Annotated[str, Field(pattern=r"^[0-9a-z]{1,32}$")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Room(Section):
+    width_m: Length | None = None
+    depth_m: Length | None = None
+    wsta_height_m: Metres | None = None
+    floors: list[FloorName] = []  # needed only for a floor that has nothing on it yet
+
+
+class Radio(Section):
+    channel: Annotated[Channel, Field(le=13)] = 4
+    standard: Annotated[str, Field(pattern="^[bgn]$")] = "g"
+    txpower_dbm: Annotated[float, Field(ge=0, le=20.5)] = 17
+
+
+class Network(Section):
+    http_port: Annotated[int, Field(ge=1, le=65535)] = 80
+    announce_port: Annotated[int, Field(ge=1024, le=65535)] = 47474
+
+
+class Locating(Section):
+    method: str = "radio-map"
+    k: Annotated[int, Field(ge=1)] | None = None
+    window: Annotated[int, Field(ge=1, le=1000)] = 10
+    scans_per_capture: Annotated[int, Field(ge=1, le=100_000)] = 60
+
+
+class PathLoss(Section):
+    """For trilateration, in place of the model that it would fit to the survey."""
+
+    level_1m_dbm: Annotated[float, Field(ge=-130, le=0)]
+    exponent: Annotated[float, Field(ge=0.5, le=10)]
+
+
+class Ap(Section):
+    x: Metres | None = None
+    y: Metres | None = None
+    z: Metres | None = None
+    floor: FloorName = None
+    bssid: Annotated[str, AfterValidator(_bssid)] | None = None
+    channel: Channel | None = None
+    existing: bool = False  # the building's own, so not one that we flash
+    id: ApId | None = None  # by which captures know it. It is written at its first capture.
+    old_ids: list[ApId] = []  # under which it has readings that are to be redone
+
+    @model_validator(mode="after")
+    def _whole_position(self) -> Self:
+        if (self.x is None) != (self.y is None):
+            raise ValueError("give both x and y, or neither")
+        return self
+
+
+class Rp(Section):
+    x: Metres
+    y: Metres
+    floor: FloorName = None
+    zone: Name | None = None
+    test: bool = False  # surveyed to measure the error, and kept from every method
+
+
+class Zone(Section):
+    polygon: Annotated[list[tuple[Metres, Metres]], Field(min_length=3, max_length=1000)]
+    floor: FloorName = None
+
+
+class Wsta(Section):
+    address: str | None = None
+    board: str | None = None  # the station's MAC, by which flashing knows the board again
+
+
+class Plan(Section):
+    """A picture of a floor, placed by its lower left corner."""
+
+    x: Metres = 0
+    y: Metres = 0
+    width_m: Length
+    floor: FloorName = None
+
+
+def _as_list(entry: Any) -> Any:
+    return entry if isinstance(entry, list) else [entry]
+
+
+class Layout(Section):
+    format: int = FORMAT
+    room: Room = Room()
+    radio: Radio = Radio()
+    network: Network = Network()
+    locating: Locating = Locating()
+    path_loss: PathLoss | None = None
+    aps: Annotated[dict[Name, Ap], Field(max_length=MAX_APS)] = {}
+    retired_aps: dict[Name, Ap] = {}  # neither asked for nor used, though captures have them
+    rps: Annotated[dict[Name, Rp], Field(max_length=MAX_RPS)] = {}
+    zones: dict[Name, Annotated[list[Zone], BeforeValidator(_as_list)]] = {}  # one for each floor
+    wstas: dict[Name, Wsta] = {}
+    plans: dict[Annotated[str, Field(pattern=r"^[\w-][\w .-]*\.(png|jpe?g|webp)$")], Plan] = {}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        _refuse_twins("aps", "name", map(name_key, self.aps))
+        _refuse_twins("aps", "bssid", (ap.bssid for ap in self.aps.values() if ap.bssid))
+        _refuse_twins("aps", "id", self.written_ap_ids(), ": take it out of the newer one")
+        _refuse_twins("rps", "name", map(name_key, self.rps))
+        for name, outlines in self.zones.items():
+            _refuse_twins(f"zones.{name}", "floor", (str(zone.floor) for zone in outlines))
+        floorless = [name for name, rp in self.rps.items() if rp.floor is None]
+        if 0 < len(floorless) < len(self.rps):
+            raise ValueError(f"rps.{floorless[0]} has no floor, though other RPs have one")
+        self._refuse_sprawl()
+        return self
+
+    def _refuse_sprawl(self) -> None:
+        for axis, axis_name in enumerate("xy"):
+            spots = sorted((spot[axis], key) for key, spot in self._spots())
+            if spots and spots[-1][0] - spots[0][0] > MAX_SPAN_M:
+                middle = spots[len(spots) // 2][0]
+                value, key = max(spots[0], spots[-1], key=lambda spot: abs(spot[0] - middle))
+                raise ValueError(
+                    f"{key} has {axis_name} = {value:g}, which makes the site wider than the "
+                    f"limit of {MAX_SPAN_M:g} m: coordinates are in metres"
+                )
+
+    def _spots(self) -> Iterator[tuple[str, tuple[float, float]]]:
+        for name, rp in self.rps.items():
+            yield f"rps.{name}", (rp.x, rp.y)
+        for name, ap in self.aps.items():
+            if ap.x is not None and ap.y is not None:
+                yield f"aps.{name}", (ap.x, ap.y)
+        for name, zone in self.outlines():
+            for corner in zone.polygon:
+                yield f"zones.{name}", corner
+
+    def bounds(self) -> Bounds:
+        """The rectangle round the room and everything that is placed in it."""
+        spots = [spot for _, spot in self._spots()]
+        if self.room.width_m and self.room.depth_m:
+            spots += [(0, 0), (self.room.width_m, self.room.depth_m)]
+        xs, ys = zip(*spots or [(0, 0), (5, 5)], strict=True)
+        return min(xs), min(ys), max(max(xs), min(xs) + 1), max(max(ys), min(ys) + 1)
+
+    def outlines(self) -> list[tuple[str, Zone]]:
+        """Every zone with its name, which may recur on another floor."""
+        return [(name, zone) for name, outlines in self.zones.items() for zone in outlines]
+
+    def zone_names(self) -> list[str]:
+        """Of the zones that are drawn, and of those that are only labels of RPs."""
+        labels = [rp.zone for rp in self.rps.values() if rp.zone]
+        return list(dict.fromkeys([*self.zones, *labels]))
+
+    def floors(self) -> list[Floor]:
+        """Numbered floors from the bottom, and then named ones. Empty if the site has none."""
+        placed: list[Rp | Ap | Zone | Plan] = [*self.rps.values(), *self.aps.values()]
+        placed += [zone for _, zone in self.outlines()]
+        placed += self.plans.values()
+        floors = {*self.room.floors, *(thing.floor for thing in placed)} - {None}
+        return sorted(floors, key=lambda floor: (isinstance(floor, str), floor))
+
+    def channels(self) -> list[int]:
+        """Where the APs are. Empty, for every channel, if an existing AP's is not known."""
+        aps = [ap for ap in self.aps.values() if ap.bssid]
+        if any(ap.existing and not ap.channel for ap in aps):
+            return []
+        return sorted({ap.channel or self.radio.channel for ap in aps})
+
+    @cached_property
+    def bssids(self) -> tuple[str, ...]:
+        """The radios to listen for."""
+        return tuple(ap.bssid for ap in self.aps.values() if ap.bssid)
+
+    @cached_property
+    def rp_spellings(self) -> dict[str, str]:
+        return {name_key(name): name for name in self.rps}
+
+    @cached_property
+    def ap_spellings(self) -> dict[str, str]:
+        """An AP's name, by the key of its name or of its BSSID."""
+        by_bssid = {ap.bssid: name for name, ap in self.aps.items() if ap.bssid}
+        return by_bssid | {name_key(name): name for name in self.aps}
+
+    def ap_named(self, spelling: str) -> str:
+        return self.ap_spellings.get(name_key(spelling.strip()), spelling)
+
+    def by_name(self, rssi_dbm: Mapping[str, float]) -> dict[str, float]:
+        """A scan's levels under the names of the site's APs. Other networks are left out."""
+        named = {self.ap_named(radio): level for radio, level in rssi_dbm.items()}
+        return {ap: level for ap, level in named.items() if ap in self.aps}
+
+    def written_ap_ids(self) -> list[str]:
+        aps = [*self.aps.values(), *self.retired_aps.values()]
+        return [ap_id for ap in aps for ap_id in (ap.id, *ap.old_ids) if ap_id]
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        """Each AP as a capture taken now would record it."""
+        taken = set(self.written_ap_ids())
+        return {
+            name: Column(ap.id or free_ap_id(name, taken), name, ap.bssid)
+            for name, ap in self.aps.items()
+        }
+
+
+def free_ap_id(name: str, taken: set[str]) -> str:
+    """An id that is then taken too. It follows from the name, so copies of a site agree on it."""
+    digests = (hashlib.sha256(f"{name_key(name)} {n}".encode()).hexdigest() for n in count())
+    ap_id = next(digest[:6] for digest in digests if digest[:6] not in taken)
+    taken.add(ap_id)
+    return ap_id
+
+
+def _refuse_twins(section: str, what: str, keys: Iterable[str], advice: str = "") -> None:
+    for key, times in Counter(keys).most_common(1):
+        if times > 1:
+            raise ValueError(f"two entries of {section} have the {what} {key}{advice}")
+
+
+def checked_layout(content: Mapping[str, Any], source: str, advice: str) -> Layout:
+    try:
+        return Layout.model_validate(content)
+    except ValidationError as error:
+        raise SiteError(f"{source}: {describe(error)}. {advice}") from None
+
+
+def describe(error: ValidationError) -> str:
+    """The first few mistakes, each with its key."""
+    wording = {"extra_forbidden": "is not a known key", "missing": "is missing"}
+    mistakes = []
+    for mistake in error.errors()[:3]:
+        parts = [part for part in mistake["loc"] if part != "[key]"]
+        if parts[:1] == ["zones"] and parts[2:3] == [0]:
+            del parts[2]  # a zone on one floor is not written as a list
+        key = ".".join(map(str, parts))
+        message = mistake["msg"].removeprefix("Value error, ").replace("Input should", "should")
+        if mistake["type"] in wording:
+            mistakes.append(f"{key} {wording[mistake['type']]}")
+        else:
+            mistakes.append(f"{key}: {message}" if key else message)
+    return "; ".join(mistakes)

@@ -1,0 +1,227 @@
+"""What each kind of correction does to a layout. These only work the changes out."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from qaknn.core.assembly import Contents
+from qaknn.core.errors import ChoiceNeeded, SiteError
+from qaknn.core.layout import Changes, Layout, Plan, Zone
+from qaknn.core.names import Floor, floor_named, listing, name_key
+
+Polygon = Sequence[Sequence[float]]
+Outline = tuple[str, dict[str, Any]]  # a zone's name, and its entry for one floor
+
+
+def find(kind: str, spelling: str, names: Collection[str]) -> str:
+    """The site's own spelling of a name."""
+    if spelling in names:
+        return spelling
+    for name in names:
+        if name_key(name) == name_key(spelling):
+            return name
+    raise SiteError(f"There is no {kind} {spelling}. The site has {listing(names) or 'none'}.")
+
+
+def floor_for(layout: Layout, floor: Floor) -> Floor:
+    """The floor of something new, which need not be named where there is only one."""
+    floors = layout.floors()
+    if floor is None and len(floors) == 1 and _is_on_floors(layout):
+        return floors[0]
+    return floor_named(floor)
+
+
+def _is_on_floors(layout: Layout) -> bool:
+    """An AP may have a floor in a site whose RPs have none."""
+    return bool(layout.floors()) and all(rp.floor is not None for rp in layout.rps.values())
+
+
+def writing_ids(layout: Layout, aps: Iterable[str]) -> Changes:
+    """Once an AP is in a capture, its id must no longer depend on its name."""
+    return {"aps": {ap: {"id": layout.columns[ap].ap_id} for ap in aps if not layout.aps[ap].id}}
+
+
+def retiring(contents: Contents, names: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """An AP that was taken out of the layout by hand can be retired too."""
+    layout = contents.layout
+    entries = {column.name: {"id": column.ap_id} for column in contents.orphans}
+    for name, ap in layout.aps.items():
+        entries[name] = ap.model_dump(exclude_defaults=True) | {"id": layout.columns[name].ap_id}
+    changes: dict[str, dict[str, Any]] = {"aps": {}, "retired_aps": {}}
+    for spelling in names:
+        name = find("AP", layout.ap_named(spelling), entries)
+        key = f"{name} {entries[name]['id']}" if name in layout.retired_aps else name
+        changes["aps"][name] = None
+        changes["retired_aps"][key] = entries[name]
+    return changes
+
+
+def adding_zone(layout: Layout, name: str, polygon: Polygon, floor: Floor) -> Changes:
+    name = next((zone for zone in layout.zones if name_key(zone) == name_key(name)), name)
+    outlines = _outlines(layout)
+    outlines.append((name, {"polygon": _corners(polygon), "floor": floor_named(floor)}))
+    return _zones_becoming(layout, outlines)
+
+
+def reshaping_zone(layout: Layout, name: str, polygon: Polygon, floor: Floor) -> Changes:
+    outlines = _outlines(layout)
+    chosen = _chosen(outlines, find("zone", name, layout.zones), floor)
+    if len(chosen) > 1:
+        raise SiteError(f"{name} is on {len(chosen)} floors. Say which one to reshape.")
+    chosen[0][1]["polygon"] = _corners(polygon)
+    return _zones_becoming(layout, outlines)
+
+
+def renaming_zone(layout: Layout, old: str, new: str, floor: Floor) -> Changes:
+    old = find("zone", old, layout.zone_names())
+    outlines = _outlines(layout)
+    chosen = _chosen(outlines, old, floor) if old in layout.zones else []
+    renamed = [(new if (name, entry) in chosen else name, entry) for name, entry in outlines]
+    return {**_zones_becoming(layout, renamed), "rps": _relabelling(layout, old, new, floor)}
+
+
+def removing_zone(layout: Layout, name: str, floor: Floor) -> Changes:
+    name = find("zone", name, layout.zone_names())
+    outlines = _outlines(layout)
+    chosen = _chosen(outlines, name, floor) if name in layout.zones else []
+    kept = [outline for outline in outlines if outline not in chosen]
+    return {**_zones_becoming(layout, kept), "rps": _relabelling(layout, name, None, floor)}
+
+
+def adding_floor(layout: Layout, floor: Floor) -> Changes:
+    floor = _new_floor(layout, floor)
+    if _is_on_floors(layout):
+        return {"room": {"floors": [*layout.room.floors, floor]}}
+    first = 1 if floor == 0 else 0  # what is there so far needs a floor of its own
+    return {**_refloored(layout, None, first), "room": {"floors": [first, floor]}}
+
+
+def renaming_floor(layout: Layout, old: Floor, new: Floor) -> Changes:
+    old = _known_floor(layout, old)
+    new = _new_floor(layout, new)
+    listed = [new if floor == old else floor for floor in layout.room.floors]
+    return {**_refloored(layout, old, new), "room": {"floors": listed} if listed else {}}
+
+
+def removing_floor(layout: Layout, floor: Floor) -> Changes:
+    floor = _known_floor(layout, floor)
+    unplaced = dict.fromkeys(("x", "y", "z", "floor"))
+    outlines = [(name, entry) for name, entry in _outlines(layout) if entry["floor"] != floor]
+    listed = [other for other in layout.room.floors if other != floor]
+    return {
+        "room": {"floors": listed or None} if layout.room.floors else {},
+        "aps": {name: unplaced for name, ap in layout.aps.items() if ap.floor == floor},
+        "rps": {name: None for name, rp in layout.rps.items() if rp.floor == floor},
+        "plans": {name: None for name, plan in layout.plans.items() if plan.floor == floor},
+        **_zones_becoming(layout, outlines),
+    }
+
+
+def moving_plan(layout: Layout, name: str, new: Plan, carry: bool | None) -> Changes:
+    old = layout.plans[find("plan", name, layout.plans)]
+    scale = new.width_m / old.width_m
+
+    def carried(x: float, y: float) -> dict[str, float]:
+        # p' = corner' + scale (p - corner)
+        return {
+            "x": round(new.x + scale * (x - old.x), 3),
+            "y": round(new.y + scale * (y - old.y), 3),
+        }
+
+    outlines = _outlines(layout)
+    for _, entry in outlines:
+        if old.floor in (None, entry["floor"]):
+            entry["polygon"] = [list(carried(x, y).values()) for x, y in entry["polygon"]]
+    along = {
+        "aps": {
+            ap_name: carried(ap.x, ap.y)
+            for ap_name, ap in layout.aps.items()
+            if ap.x is not None and ap.y is not None and old.floor in (None, ap.floor)
+        },
+        "rps": {
+            rp_name: carried(rp.x, rp.y)
+            for rp_name, rp in layout.rps.items()
+            if old.floor in (None, rp.floor)
+        },
+        **_zones_becoming(layout, outlines),
+    }
+    if carry is None and any(along.values()):
+        raise ChoiceNeeded(
+            "There are APs, RPs or zones on this floor. Were they placed on the plan, so that "
+            "they go with it, or do they keep their coordinates?"
+        )
+    placed = {"plans": {name: {"x": new.x, "y": new.y, "width_m": new.width_m}}}
+    return placed | along if carry else placed
+
+
+def _known_floor(layout: Layout, spelling: Floor) -> Floor:
+    floor = floor_named(spelling)
+    if floor not in layout.floors():
+        floors = listing([str(each) for each in layout.floors()]) or "none"
+        raise SiteError(f"There is no floor {spelling}. The site has {floors}.")
+    return floor
+
+
+def _new_floor(layout: Layout, spelling: Floor) -> Floor:
+    floor = floor_named(spelling)
+    if floor is None:
+        raise SiteError("A floor needs a number or a name. Type one.")
+    if floor in layout.floors():
+        raise SiteError(f"The site has a floor {floor} already. Choose another name.")
+    return floor
+
+
+def _refloored(layout: Layout, old: Floor, new: Floor) -> Changes:
+    outlines = _outlines(layout)
+    for _, entry in outlines:
+        if entry["floor"] == old:
+            entry["floor"] = new
+    changes = dict(_zones_becoming(layout, outlines))
+    for section in ("aps", "retired_aps", "rps", "plans"):
+        entries = getattr(layout, section).items()
+        changes[section] = {name: {"floor": new} for name, thing in entries if thing.floor == old}
+    return changes
+
+
+def _relabelling(layout: Layout, old: str, new: str | None, floor: Floor) -> dict[str, Any]:
+    return {
+        name: {"zone": new}
+        for name, rp in layout.rps.items()
+        if rp.zone == old and floor_named(floor) in (None, rp.floor)
+    }
+
+
+def _corners(polygon: Polygon) -> list[list[float]]:
+    return [list(corner) for corner in polygon]
+
+
+def _entry(zone: Zone) -> dict[str, Any]:
+    return {"polygon": _corners(zone.polygon), "floor": zone.floor}
+
+
+def _outlines(layout: Layout) -> list[Outline]:
+    return [(name, _entry(zone)) for name, zone in layout.outlines()]
+
+
+def _chosen(outlines: list[Outline], name: str, floor: Floor) -> list[Outline]:
+    """That zone on that floor, or on all of them."""
+    wanted = floor_named(floor)
+    named = [outline for outline in outlines if outline[0] == name]
+    on_floor = [outline for outline in named if wanted in (None, outline[1]["floor"])]
+    chosen = on_floor or [outline for outline in named if outline[1]["floor"] is None]
+    if not chosen:
+        raise SiteError(f"Floor {floor} has no zone {name}. Check the floor.")
+    return chosen
+
+
+def _zones_becoming(layout: Layout, outlines: list[Outline]) -> Changes:
+    """The changes that leave the layout with just these outlines."""
+    by_name: dict[str, list[dict[str, Any]]] = {name: [] for name in layout.zones}
+    for name, entry in outlines:
+        if any(other["floor"] == entry["floor"] for other in by_name.get(name, [])):
+            raise SiteError(f"The name {name} is in use on that floor. Choose another.")
+        by_name.setdefault(name, []).append(entry)
+    changes: dict[str, Any] = {}
+    for name, entries in by_name.items():
+        if entries != [_entry(zone) for zone in layout.zones.get(name, [])]:
+            changes[name] = entries[0] if len(entries) == 1 else entries or None
+    return {"zones": changes}

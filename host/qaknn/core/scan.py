@@ -1,0 +1,80 @@
+"""Scans in memory: the one form that files, sources and methods share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+WEAKEST_DBM = -130.0
+
+
+def is_reading(rssi_dbm: Any) -> Any:
+    """Radios report 0, 31 or 127 when they have nothing to report."""
+    return (rssi_dbm >= WEAKEST_DBM) & (rssi_dbm < 0)
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What one WSTA heard at one moment. `time` is in seconds.
+
+    A source keys `rssi_dbm` by BSSID, and knows no names. Scans from elsewhere may use an AP's
+    name instead: `Layout.by_name` takes both. `listened` holds the BSSIDs that were asked for,
+    since "not heard" and "not asked" differ. It is None where every network would be reported.
+    """
+
+    time: float
+    rssi_dbm: Mapping[str, float]
+    wsta: str | None = None
+    listened: frozenset[str] | None = None
+
+
+@dataclass(frozen=True)
+class Scans:
+    """A row for each scan, and a column for each AP that was listened for. NaN is not heard."""
+
+    aps: tuple[str, ...]
+    rssi_dbm: Array
+    times: Array  # NaN where unknown
+
+    @classmethod
+    def of(cls, scans: Sequence[Scan], aps: Sequence[str]) -> Self:
+        rows = [[scan.rssi_dbm.get(ap, np.nan) for ap in aps] for scan in scans]
+        rssi_dbm = np.array(rows, float).reshape(len(scans), len(aps))
+        times = np.array([scan.time for scan in scans], float)
+        return cls(tuple(aps), np.where(is_reading(rssi_dbm), rssi_dbm, np.nan), times)
+
+    def __len__(self) -> int:
+        return len(self.rssi_dbm)
+
+    def __getitem__(self, rows: slice | Array) -> "Scans":
+        return Scans(self.aps, self.rssi_dbm[rows], self.times[rows])
+
+    def columns(self, aps: tuple[str, ...]) -> Array:
+        """The readings of these APs, in this order."""
+        if aps == self.aps:
+            return self.rssi_dbm
+        column_of = {ap: column for column, ap in enumerate(self.aps)}
+        padded = np.column_stack([self.rssi_dbm, np.full(len(self), np.nan, self.rssi_dbm.dtype)])
+        return padded[:, [column_of.get(ap, -1) for ap in aps]]
+
+
+def unheard(rssi_dbm: Array) -> Array:
+    """Whether each AP is missing from all of these scans."""
+    return np.asarray(np.isnan(rssi_dbm).all(axis=0))
+
+
+def mean_heard(rssi_dbm: Array) -> Array:
+    """Each AP's mean over the scans that heard it, or NaN where none did."""
+    heard = np.isfinite(rssi_dbm)
+    count = heard.sum(axis=-2)
+    total = np.where(heard, rssi_dbm, 0.0).sum(axis=-2, dtype=float)
+    return np.where(count > 0, total / np.maximum(count, 1), np.nan)
+
+
+def is_date(seconds: float) -> bool:
+    """Smaller times count from the start of a recording, and not from 1970."""
+    return 1e9 < seconds < 1e11

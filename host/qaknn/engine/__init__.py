@@ -1,0 +1,1 @@
+"""The work on scans: locating them, passing them round, surveying and recording."""

@@ -1,0 +1,73 @@
+"""Fixes for the scans in a file."""
+
+import logging
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from qaknn.core.errors import TableError
+from qaknn.core.fix import Fix
+from qaknn.core.layout import Layout
+from qaknn.core.names import listing
+from qaknn.core.scan import Scan
+from qaknn.engine.locator import FixTracker, Locator
+from qaknn.exchange.readings import ReadOptions
+from qaknn.exchange.scan_file import ScanFile, group_rows, read_scan_file
+
+log = logging.getLogger(__name__)
+
+
+def read_scans(layout: Layout, path: Path, options: ReadOptions | None) -> ScanFile:
+    file = read_scan_file(path, layout.ap_spellings, options or ReadOptions())
+    strangers = [ap for ap in file.scans.aps if ap not in layout.aps]
+    if len(strangers) == len(file.scans.aps):
+        raise TableError(
+            f"{path} has the APs {listing(strangers)}, and the site has "
+            f"{listing(list(layout.aps))}. Name the columns as the site does."
+        )
+    if strangers:
+        log.warning("%s: left out, as not APs of the site: %s.", path.name, listing(strangers))
+    return file
+
+
+def locate_file(
+    locator: Locator, path: str | Path, options: ReadOptions | None = None
+) -> Iterator[Fix]:
+    """A fix for each point label, or without labels for each consecutive window."""
+    file = read_scans(locator.layout, Path(path), options)
+    if labels := file.labels():
+        for label, rows in group_rows(labels).items():
+            yield replace(locator.locate(file.scans[rows]), point=label)
+        return
+    size = locator.method.window
+    for wsta, rows in group_rows(file.table.optional_texts("wsta")).items():
+        for start in range(0, len(rows), size):
+            window = file.scans[rows[start : start + size]]
+            time = float(window.times[-1])
+            fix = locator.locate(window)
+            yield replace(fix, time=None if math.isnan(time) else time, wsta=wsta or None)
+
+
+def track_file(
+    locator: Locator, path: str | Path, options: ReadOptions | None = None
+) -> Iterator[Fix]:
+    """A fix for each row, from that row and earlier ones."""
+    file = read_scans(locator.layout, Path(path), options)
+    scans, column = file.scans, file.table.require("time")
+    wstas = file.table.optional_texts("wsta")
+    if np.isnan(scans.times).any():
+        raise file.table.error(int(np.isnan(scans.times).argmax()), column, "is no time. Add it.")
+    for rows in group_rows(wstas).values():
+        steps = np.diff(scans.times[rows])
+        if (steps < 0).sum() > max(len(steps) // 4, 1):
+            row = int(rows[1:][steps < 0][0])
+            raise file.table.error(row, column, "is before the row above. Sort the file by time.")
+    trackers: dict[str, FixTracker] = {}
+    for wsta, time, levels in zip(wstas, scans.times.tolist(), scans.rssi_dbm, strict=True):
+        if wsta not in trackers:
+            trackers[wsta] = locator.tracker()
+        scan = Scan(time, dict(zip(scans.aps, levels.tolist(), strict=True)))
+        yield replace(trackers[wsta].update(scan), wsta=wsta or None)

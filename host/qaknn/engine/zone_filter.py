@@ -1,0 +1,53 @@
+"""Keeps a WSTA at rest on a boundary from swapping zones all day."""
+
+import math
+from dataclasses import dataclass
+
+from qaknn.core.fix import Fix
+from qaknn.core.zones import Zones
+from qaknn.methods.method import MAX_GAP_S
+
+_DIRECTIONS = [(math.cos(turn * math.pi / 4), math.sin(turn * math.pi / 4)) for turn in range(8)]
+
+
+@dataclass(frozen=True)
+class _Departure:
+    """Fixes clear of the zone by a share of their radius, for so many scans and so long."""
+
+    share_of_radius: float
+    scans: int
+    seconds: float
+
+
+_DEPARTURES = (_Departure(0.8, 2, 0.5), _Departure(0.4, 4, 1.0), _Departure(0.1, 10, 3.0))
+_LEAST_RADIUS_M = 0.75  # also for methods that give none
+
+
+class ZoneFilter:
+    """The zone changes soon when the position is far outside it, and late when it is just so."""
+
+    def __init__(self, zones: Zones) -> None:
+        self._zones = zones
+        self._zone: str | None = None
+        self._last_time = -math.inf
+        self._runs: dict[_Departure, tuple[float, int]] = {}  # when each began, and its scans
+
+    def update(self, time: float, fix: Fix) -> str | None:
+        if fix.x is None or fix.y is None or not self._zones:
+            return None
+        starting = not 0 <= time - self._last_time <= MAX_GAP_S
+        self._last_time = time
+        if starting or fix.zone == self._zone or self._has_left(time, fix.x, fix.y, fix):
+            self._zone, self._runs = fix.zone, {}
+        return self._zone
+
+    def _has_left(self, time: float, x: float, y: float, fix: Fix) -> bool:
+        for rule in _DEPARTURES:
+            since, scans = self._runs.pop(rule, (time, 0))
+            margin_m = rule.share_of_radius * max(fix.radius_m or 0, _LEAST_RADIUS_M)
+            around = ((x + margin_m * dx, y + margin_m * dy) for dx, dy in _DIRECTIONS)
+            if all(self._zones.at(*spot, fix.floor) != self._zone for spot in around):
+                self._runs[rule] = since, scans + 1
+                if scans + 1 >= rule.scans and time - since >= rule.seconds:
+                    return True
+        return False

@@ -1,0 +1,1 @@
+"""Other people's tables, in and out. All guessing about files happens here."""

@@ -1,0 +1,139 @@
+"""Where the APs and the points of an imported file are."""
+
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qaknn.core.errors import TableError
+from qaknn.core.layout import Layout
+from qaknn.core.names import bssid, name_key
+from qaknn.core.scan import Array
+from qaknn.exchange import cells
+from qaknn.exchange.readings import ReadOptions
+from qaknn.exchange.scan_file import ScanFile, group_rows
+from qaknn.exchange.table import Table, read_table
+
+Entry = dict[str, Any]  # one line of site.toml
+
+SAME_PLACE_M = 0.005
+
+
+def read_ap_positions(path: Path) -> dict[str, Entry]:
+    table = read_table(path)
+    if not len(table):
+        raise TableError(f"{path} has a header but no APs. Check that it is the right file.")
+    entries = _entries(table, None, with_height=True)
+    for entry, address, channel in zip(
+        entries, table.optional_texts("bssid"), table.optional_texts("channel"), strict=True
+    ):
+        entry |= {"bssid": address} if address else {}
+        entry |= {"channel": cells.floor(channel)} if channel else {}
+        entry.pop("zone", None)
+    names = [bssid(name) or name for name in _names(table, "ap", "bssid")]
+    return _by_name(table, names, entries)
+
+
+def read_point_positions(path: Path, options: ReadOptions) -> dict[str, Entry]:
+    table = read_table(path)
+    return _by_name(table, _names(table, "point"), _entries(table, options.unit_m))
+
+
+def _names(table: Table, *roles: str) -> list[str]:
+    columns = [column for role in roles if (column := table.find(role)) is not None]
+    columns += [i for i, title in enumerate(table.headings) if title.text.lower() in ("name", "id")]
+    column = columns[0] if columns else table.require(roles[0])
+    names = table.texts(column)
+    if "" in names:
+        raise table.error(names.index(""), column, "is not a name. Fill it in.")
+    return names
+
+
+def _entries(table: Table, unit_m: float | None, with_height: bool = False) -> list[Entry]:
+    axes = ["x", "y"] + (["z"] if with_height and table.find("z") is not None else [])
+    spots = np.column_stack([table.metres(table.require(axis), unit_m) for axis in axes])
+    floors, zones = table.optional_texts("floor"), table.optional_texts("zone")
+    entries = []
+    for spot, floor, zone in zip(spots.tolist(), floors, zones, strict=True):
+        entry: Entry = {a: v for a, v in zip(axes, spot, strict=True) if not math.isnan(v)}
+        extras = {"floor": cells.floor(floor), "zone": zone or None}
+        entries.append(entry | {key: value for key, value in extras.items() if value is not None})
+    return entries
+
+
+def _by_name(table: Table, names: list[str], entries: list[Entry]) -> dict[str, Entry]:
+    """One entry for each name. A row may leave blank what another row of that name gives."""
+    merged: dict[str, Entry] = {}
+    for name, rows in group_rows(names).items():
+        entry = merged[name] = {}
+        for row in rows:
+            for key, value in entries[row].items():
+                if entry.setdefault(key, value) != value:
+                    raise TableError(
+                        f"{table.path}, line {table.lines[row]}: {name} has {key} = {value} here "
+                        f"and {entry[key]} further up. Give each place its own name."
+                    )
+    return merged
+
+
+def place_scans(
+    file: ScanFile, layout: Layout, points: dict[str, Entry], options: ReadOptions
+) -> dict[str, tuple[Entry, Array]]:
+    """Each point of the file, under the site's name for it, with its position and its rows."""
+    table, labels = file.table, file.labels()
+    has_coordinates = table.find("x") is not None or table.find("y") is not None
+    entries = _entries(table, options.unit_m) if has_coordinates or not labels else []
+    labels = labels or _labels_from_coordinates(table, entries, layout)
+    own = _by_name(table, labels, entries) if entries else {}
+    listed = _Lookup(points)
+    in_site = _Lookup({n: rp.model_dump(exclude_defaults=True) for n, rp in layout.rps.items()})
+    placed = {}
+    for label, rows in group_rows(labels).items():
+        name, entry = label, own.get(label, {})
+        if "x" not in entry or "y" not in entry:
+            name, found = listed.find(label) or in_site.find(label) or (label, {})
+            entry = found | entry
+        if "x" not in entry or "y" not in entry:
+            raise TableError(
+                f"{table.path}, line {table.lines[rows[0]]}: nothing says where {label} is. Give "
+                "it x and y, list it in a file of point,x,y with --points, or add it to site.toml."
+            )
+        placed[layout.rp_spellings.get(name_key(name), name)] = entry, rows
+    if len(placed) < len(group_rows(labels)):
+        raise TableError(f"{table.path} has two labels for one RP. Use one spelling for each.")
+    return placed
+
+
+def _labels_from_coordinates(table: Table, entries: list[Entry], layout: Layout) -> list[str]:
+    known = {(rp.x, rp.y, rp.floor): name for name, rp in layout.rps.items()}
+    labels = []
+    for row, entry in enumerate(entries):
+        if "x" not in entry or "y" not in entry:
+            raise TableError(f"{table.path}, line {table.lines[row]} lacks x or y. Fill it in.")
+        spot = entry["x"], entry["y"], entry.get("floor")
+        floor = "" if spot[2] is None else f" floor {spot[2]}"
+        labels.append(known.get(spot) or f"x{spot[0]:.10g} y{spot[1]:.10g}{floor}")
+    return labels
+
+
+class _Lookup:
+    """Finds a point by name. A file that only numbers its points finds RP7 or rp07 by "7"."""
+
+    def __init__(self, entries: dict[str, Entry]) -> None:
+        self._by_key = {name_key(name): (name, entry) for name, entry in entries.items()}
+        self._by_number: dict[int, list[tuple[str, Entry]]] = {}
+        for name, entry in entries.items():
+            if (number := self._number(name)) is not None:
+                self._by_number.setdefault(number, []).append((name, entry))
+
+    @staticmethod
+    def _number(name: str) -> int | None:
+        match = re.fullmatch(r"(?:rp)?(\d{1,9})", name_key(name))
+        return int(match[1]) if match else None
+
+    def find(self, label: str) -> tuple[str, Entry] | None:
+        number = self._number(label)
+        numbered = [] if number is None else self._by_number.get(number, [])
+        return self._by_key.get(name_key(label), numbered[0] if len(numbered) == 1 else None)

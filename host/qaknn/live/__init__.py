@@ -1,1 +1,0 @@
-"""Work that runs against a source as time passes: surveying, following, passing fixes on."""

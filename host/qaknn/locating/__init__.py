@@ -1,1 +1,0 @@
-"""A site's survey and a method, put together to give fixes."""

@@ -1,1 +1,0 @@
-"""A site on disk: its layout, its captures and its secrets."""

@@ -1,0 +1,1 @@
+"""One of our own boards as a source of scans, over HTTP or USB."""

@@ -1,0 +1,65 @@
+"""A way to ask a WSTA something, whatever carries the question."""
+
+import json
+from collections.abc import Generator, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from qaknn.core.errors import LinkError
+
+Reply = dict[str, Any]
+
+MAX_LINE_BYTES = 16_384
+# The board may finish two plain scans for a client that has left before it starts on ours.
+TIMEOUT_S = 8.0
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    ip: str  # empty while it has not joined a router
+    firmware: str
+
+
+class Link(Protocol):
+    address: str
+
+    def identify(self) -> Identity:
+        """Have the board prove that it belongs to the site. Raises LinkError."""
+
+    def ask(self, target: str, method: str = "GET") -> Generator[Reply, None, None]:
+        """Each line of the reply as it arrives. Raises LinkError."""
+
+    def close(self) -> None: ...
+
+
+def decode_reply(line: bytes, address: str) -> Reply:
+    try:
+        reply = json.loads(line)
+    except (ValueError, RecursionError):
+        reply = None
+    if not isinstance(reply, dict):
+        raise garbled(address)
+    if "error" in reply:
+        raise LinkError(
+            f"The WSTA at {address} refused: {ascii(reply['error'])[:80]}. "
+            "If that goes on, run `qaknn flash SITE wsta`."
+        )
+    return reply
+
+
+def garbled(address: str) -> LinkError:
+    return LinkError(f"{address} sent something that is not a WSTA's reply. Check the address.")
+
+
+def ask_once(link: Link, method: str, target: str, shape: Mapping[str, Any]) -> Reply:
+    """A reply of one line, which must have these keys with values of these types."""
+    for reply in link.ask(target, method):
+        return checked(reply, shape, link.address)
+    raise garbled(link.address)
+
+
+def checked(reply: Reply, shape: Mapping[str, Any], address: str) -> Reply:
+    if not all(isinstance(reply.get(key), kind) for key, kind in shape.items()):
+        raise garbled(address)
+    return reply

@@ -1,0 +1,135 @@
+"""The link over USB. firmware/wsta/usb_link.py describes the lines."""
+
+import hashlib
+import secrets
+import time
+from collections.abc import Generator, Iterator
+
+import serial
+
+from qaknn.core.errors import LinkError
+from qaknn.sources.wsta.identity import identify
+from qaknn.sources.wsta.link import MAX_LINE_BYTES, TIMEOUT_S, Identity, Reply, decode_reply
+from qaknn.sources.wsta.ports import open_port, the_board_port
+
+ANY_PORT = "usb"
+
+# The board's input buffer holds 256 bytes, and Python there empties it slowly.
+_CHUNK_BYTES = 200
+_CHUNK_PAUSE_S = 0.1
+_GREETING_EVERY_S = 1.0
+
+
+def frame(tag: str, text: str) -> bytes:
+    body = f"@{tag} {text}".encode()
+    return body + b" " + _check(body) + b"\n"
+
+
+def unframe(tag: str, line: bytes) -> bytes | None:
+    """The text of a line with this tag. None for other output, ValueError for a damaged line."""
+    start = f"@{tag} ".encode()
+    if start not in line:
+        return None
+    body, _, check = line[line.index(start) :].rstrip().rpartition(b" ")
+    if check != _check(body):
+        raise ValueError
+    return body[len(start) :]
+
+
+def _check(body: bytes) -> bytes:
+    return hashlib.sha256(body).hexdigest()[:4].encode()
+
+
+class UsbLink:
+    """Opens the port when it is needed, and so again after the cable was pulled."""
+
+    def __init__(
+        self, device: str, token: str, name: str | None = None, timeout_s: float = TIMEOUT_S
+    ) -> None:
+        self.address = self._device = device
+        self._token, self._name, self._timeout_s = token, name, timeout_s
+        self._port: serial.Serial | None = None
+        self._pending = b""
+
+    def identify(self) -> Identity:
+        if self._port is None:
+            self.address = (
+                the_board_port("--wsta") if self._device.lower() == ANY_PORT else self._device
+            )
+            self._port = open_port(self.address)
+        try:
+            identity = identify(self._greet, self._token, self.address)
+            if self._name not in (None, identity.name):
+                raise LinkError(f"{self.address} is {identity.name}. Plug in {self._name}.")
+        except LinkError:
+            self.close()
+            raise
+        return identity
+
+    def ask(self, target: str, method: str = "GET") -> Generator[Reply, None, None]:
+        if self._port is None:
+            self.identify()
+        try:
+            yield from self._replies(f"{method} {target}", self._timeout_s)
+        except TimeoutError:
+            self.close()
+            raise self._silent() from None
+
+    def close(self) -> None:
+        if self._port:
+            self._port.close()
+        self._port, self._pending = None, b""
+
+    def _greet(self, target: str) -> Reply:
+        """Opening the port resets some boards, which then miss what is sent while they boot."""
+        tag, deadline = secrets.token_hex(2), time.monotonic() + self._timeout_s
+        while time.monotonic() < deadline:
+            try:
+                return next(self._replies(f"GET {target}", _GREETING_EVERY_S, tag), {})
+            except TimeoutError:
+                continue
+        raise self._silent()
+
+    def _replies(self, request: str, timeout_s: float, tag: str = "") -> Iterator[Reply]:
+        tag = tag or secrets.token_hex(2)
+        try:
+            self._write(frame(tag, request))
+            while (text := self._next_text(tag, request, timeout_s)) != b".":
+                yield decode_reply(text, self.address)
+        except TimeoutError:
+            raise
+        except OSError:
+            self.close()
+            raise LinkError(f"{self.address} went away. Plug the USB cable back in.") from None
+
+    def _write(self, data: bytes) -> None:
+        assert self._port
+        for start in range(0, len(data), _CHUNK_BYTES):
+            time.sleep(_CHUNK_PAUSE_S if start else 0)
+            self._port.write(data[start : start + _CHUNK_BYTES])
+
+    def _next_text(self, tag: str, request: str, timeout_s: float) -> bytes:
+        assert self._port
+        deadline = time.monotonic() + timeout_s
+        while time.monotonic() < deadline:
+            line, newline, rest = self._pending.partition(b"\n")
+            if not newline:
+                more = self._port.read(self._port.in_waiting or 1)
+                self._pending = (self._pending + more)[-MAX_LINE_BYTES:]
+                continue
+            self._pending = rest
+            try:
+                text = unframe(tag, line)
+            except ValueError:
+                raise LinkError(f"{self.address} sent a damaged line. Try another cable.") from None
+            if text == request.encode():
+                raise LinkError(
+                    f"{self.address} is at the Python prompt: it is an AP, or was stopped. "
+                    "Plug in the WSTA, or press its RST button."
+                )
+            if text is not None:
+                return text
+        raise TimeoutError
+
+    def _silent(self) -> LinkError:
+        return LinkError(f"No WSTA answers on {self.address}. Press its RST button, or flash it.")

@@ -1,0 +1,1 @@
+"""A site on disk: its layout, captures, secrets and cached model, and every change to them."""

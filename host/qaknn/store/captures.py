@@ -1,0 +1,246 @@
+"""Captures on disk: a CSV file of raw scans for each, read by our own rules and no guesses.
+
+    point,x,y,floor,time,wsta,AP1 [3fa9c1 5e:cf:7f:00:00:01],AP2 [77b0e2],end
+    desk,0.5,0.5,,2026-12-02T10:00:00.150+00:00,wsta,-41,-60,
+    desk,0.5,0.5,,2026-12-02T10:00:00.300+00:00,wsta,-42,,end
+
+There is a column for each radio that was listened for, with its AP's id and its BSSID in brackets.
+The word in the last cell shows that the file is whole.
+"""
+
+import csv
+import io
+import math
+import os
+import re
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import lru_cache
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+
+from qaknn.core.capture import AtRp, Capture, Column, State, Truth
+from qaknn.core.errors import SiteError
+from qaknn.core.names import counted, floor_named
+from qaknn.core.scan import Array, Scan, Scans, is_reading
+from qaknn.exchange.cells import tidy
+from qaknn.exchange.spreadsheet import BOM, Cell, csv_text, time_cell
+from qaknn.store.files import append_whole, write_whole
+
+_TRUTH = ("point", "x", "y", "floor")
+_LEADING = (*_TRUTH, "time", "wsta")
+_END = "end"
+_SUFFIXES: dict[State, str] = {"partial": ".partial.csv", "to-redo": ".redo.csv"}
+_HEADING = re.compile(r"(.*) \[([0-9a-z]+)(?: ([0-9a-f:]{17}))?\]")
+# A spreadsheet may have saved it again, with quotes or with the separator of its language.
+_FIRST_HEADING = re.compile(r'"?point"?([,;\t])')
+
+
+class NotACapture(SiteError):
+    """A file among the captures is in some other form."""
+
+
+def capture_files(folder: Path) -> dict[Path, os.stat_result]:
+    """In order of age. Hidden files are unfinished writes, and `~$` files a spreadsheet's locks."""
+    found: dict[Path, os.stat_result] = {}
+    for entry in sorted(os.scandir(folder) if folder.is_dir() else (), key=lambda e: e.name):
+        if entry.name.startswith((".", "~$")):
+            continue
+        if entry.is_dir():
+            found |= capture_files(folder / entry.name)
+        elif entry.name.endswith(".csv"):
+            found[folder / entry.name] = entry.stat()
+    return found
+
+
+def new_stem(label: str) -> str:
+    """A file name that no other has, and that sorts after all earlier ones."""
+    moment = datetime.now(UTC).strftime("%Y%m%d-%H%M%S-%f")
+    return f"{moment}-{safe_name(label)}-{secrets.token_hex(2)}"
+
+
+def safe_name(label: str) -> str:
+    """Safe on every file system. The real name is inside the file."""
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", label)[:40]
+
+
+def state_by_name(path: Path) -> State:
+    named = (state for state, suffix in _SUFFIXES.items() if path.name.endswith(suffix))
+    return next(named, "finished")
+
+
+def path_in_state(path: Path, state: State) -> Path:
+    stem = path.name.removesuffix(_SUFFIXES.get(state_by_name(path), ".csv"))
+    return path.with_name(stem + _SUFFIXES.get(state, ".csv"))
+
+
+def capture_text(capture: Capture) -> str:
+    return _header(capture.columns) + _lines(capture)
+
+
+@lru_cache(maxsize=16)
+def _header(columns: tuple[Column, ...]) -> str:
+    radios = [f"{c.name} [{c.ap_id}{f' {c.bssid}' if c.bssid else ''}]" for c in columns]
+    return BOM + csv_text([[*_LEADING, *radios, _END]])
+
+
+def _lines(capture: Capture) -> str:
+    heard = np.isfinite(capture.rssi_dbm)
+    levels = np.full(heard.shape, "", object)
+    levels[heard] = list(map(_level_text, capture.rssi_dbm[heard].tolist()))
+    truth = _truth_cells(capture.truth)
+    starts = csv_text([*truth, time_cell(time), capture.wsta] for time in capture.times.tolist())
+    rows = zip(starts.split("\n"), levels.tolist(), strict=False)
+    lines = "\n".join(",".join([start, *row, ""]) for start, row in rows)
+    return lines + ("" if capture.state == "partial" else _END) + "\n"
+
+
+@lru_cache(maxsize=4096)
+def _level_text(level_dbm: float) -> str:
+    return f"{round(level_dbm, 4):.15g}"  # single precision has no more digits than that
+
+
+def _truth_cells(truth: Truth) -> list[Cell]:
+    return [truth.name, truth.x, truth.y, truth.floor]
+
+
+def read_capture(path: Path) -> tuple[Capture | None, str | None]:
+    """What can be used of the file, and a sentence on its damage if it has any."""
+    try:
+        header, *rows = _whole_rows(path)
+        if not rows:
+            raise ValueError("it holds no scans")
+        capture = _parse(header, rows, path)
+    except (ValueError, csv.Error) as error:
+        advice = "Restore or correct the file, or delete it and survey there again."
+        return None, f"{path} is damaged, and is not used: {error}. {advice}"
+    end = header.index(_END)
+    if capture.state == "partial" or any(row[end] == _END for row in rows):
+        return capture, None
+    return replace(capture, state="damaged"), (
+        f"{path} is cut short. Its {counted(len(capture), 'whole scan')} are used. Restore the "
+        f"file, survey {capture.truth.name} again, or type {_END} in its last cell to accept it."
+    )
+
+
+def _whole_rows(path: Path) -> list[list[str]]:
+    # A name is only a label here, so one that a spreadsheet has recoded does no harm.
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if not text.strip("\0 \n"):
+        raise ValueError("it is empty")
+    separator = _FIRST_HEADING.match(text)
+    if not text.endswith(("\n", _END, f'"{_END}"')):  # after a power cut, "-45" may end as "-4"
+        text = text[: text.rfind("\n") + 1]
+    reader = csv.reader(io.StringIO(text), delimiter=separator[1] if separator else ",")
+    rows = [row for row in reader if any(row)]
+    if not rows:
+        raise ValueError("it holds no scans")
+    if tuple(rows[0][: len(_LEADING)]) != _LEADING or _END not in rows[0]:
+        raise NotACapture(
+            f"{path} is not used, as it lacks the headings of a capture. If it holds scans, move "
+            "it out of the site and add it with `qaknn import`."
+        )
+    for row in rows:
+        if len(row) != len(rows[0]):
+            raise ValueError(f"a row has {len(row)} cells, and the heading has {len(rows[0])}")
+    return rows
+
+
+def _parse(header: list[str], rows: list[list[str]], path: Path) -> Capture:
+    radios = slice(len(_LEADING), header.index(_END))  # later columns are the user's own notes
+    columns = _columns(tuple(header[radios]))
+    state = state_by_name(path)
+    if state != "partial" and len({tuple(row[: len(_TRUTH)]) for row in rows}) > 1:
+        raise ValueError("its rows name more than one place")
+    name, x, y, floor, _, wsta = map(tidy, rows[0][: len(_LEADING)])
+    truth = AtRp(name, _number(x) if x else None, _number(y) if y else None, floor_named(floor))
+    times = np.array([_seconds(row[_LEADING.index("time")]) for row in rows])
+    levels = _levels([row[radios] for row in rows], len(columns))
+    return Capture(truth, wsta, columns, levels, times, state, path)
+
+
+@lru_cache(maxsize=16)
+def _columns(headings: tuple[str, ...]) -> tuple[Column, ...]:
+    columns = []
+    for heading in headings:
+        match = _HEADING.fullmatch(tidy(heading))
+        if not match:
+            raise ValueError(f"the heading {heading!r} has no id in brackets")
+        columns.append(Column(ap_id=match[2], name=match[1], bssid=match[3]))
+    return tuple(columns)
+
+
+def _levels(rows: list[list[str]], width: int) -> Array:
+    """Most cells of a large site are empty, so only the others are looked at."""
+    positions: list[int] = []
+    texts: list[str] = []
+    for number, row in enumerate(rows):
+        positions += compress(range(number * width, (number + 1) * width), row)
+        texts += filter(None, row)
+    rssi_dbm = np.full(len(rows) * width, np.nan, np.float32)
+    rssi_dbm[positions] = list(map(_level, texts))
+    return rssi_dbm.reshape(len(rows), width)
+
+
+@lru_cache(maxsize=4096)
+def _level(text: str) -> float:
+    level_dbm = _number(text)
+    if not is_reading(level_dbm):
+        raise ValueError(f"{text!r} is not a level in dBm")
+    return level_dbm
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        raise ValueError(f"{text[:20]!r} is not a number") from None
+
+
+def _seconds(text: str) -> float:
+    if "T" in text:
+        return round(datetime.fromisoformat(text).timestamp(), 3)
+    return _number(text) if text else math.nan
+
+
+def with_truth(path: Path, truth: Truth) -> str:
+    """The text of that capture with its truth corrected, and every other cell as it is."""
+    header, *rows = _whole_rows(path)
+    cells = csv_text([_truth_cells(truth)])
+    corrected = next(csv.reader([cells]))
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerows([header, *([*corrected, *row[len(_TRUTH) :]] for row in rows)])
+    return BOM + text.getvalue()
+
+
+class CaptureWriter:
+    """Saves each scan as it arrives. The file's name says that it is unfinished until it is."""
+
+    def __init__(self, folder: Path, truth: Truth, wsta: str, columns: Sequence[Column]) -> None:
+        self.truth = truth
+        self.wsta = wsta
+        self.columns = tuple(columns)
+        self.path = path_in_state(folder / f"{new_stem(truth.name)}.csv", "partial")
+        self.scans: list[Scan] = []
+
+    def add(self, scan: Scan) -> None:
+        """`scan` is keyed by the APs' names. Nothing but the columns' radios is stored."""
+        if self.path.exists():
+            append_whole(self.path, _lines(self._capture([scan], "partial")))
+        else:
+            self.path.parent.mkdir(exist_ok=True)
+            write_whole(self.path, capture_text(self._capture([*self.scans, scan], "partial")))
+        self.scans.append(scan)
+
+    def seal(self) -> None:
+        """Mark the file as whole. It keeps its name."""
+        write_whole(self.path, capture_text(self._capture(self.scans, "finished")))
+
+    def _capture(self, scans: Sequence[Scan], state: State) -> Capture:
+        table = Scans.of(scans, [column.name for column in self.columns])
+        return Capture(self.truth, self.wsta, self.columns, table.rssi_dbm, table.times, state)

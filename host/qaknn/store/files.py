@@ -1,0 +1,115 @@
+"""Writing that survives a killed process or a full disk, be it of one file or of many."""
+
+import errno
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from qaknn.core.errors import SiteError
+from qaknn.core.limits import MAX_LAYOUT_BYTES
+
+Move = tuple[Path, Path]  # from, to
+
+_PENDING = ".pending"
+_MOVES = "moves.json"
+
+
+def read_toml(path: Path) -> str:
+    """The text of one of the site's TOML files, which are UTF-8."""
+    if path.stat().st_size > MAX_LAYOUT_BYTES:
+        limit_mb = MAX_LAYOUT_BYTES // 10**6
+        raise SiteError(f"{path} is over the limit of {limit_mb} MB. Split the site up.")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeError:
+        raise SiteError(f"{path} is not UTF-8 text. Save it with that encoding.") from None
+
+
+@contextmanager
+def staged(path: Path, content: str | bytes, mode: int = 0o666) -> Iterator[Path]:
+    """Write beside `path`, and put the result in its place if the block succeeds."""
+    scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")  # no reader looks at it
+    try:
+        with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    with staged(path, content):
+        pass
+
+
+def append_whole(path: Path, text: str) -> None:
+    """Add all of the text, on disk by the time this returns, or none of it."""
+    data = text.encode()
+    with path.open("ab", buffering=0) as file:
+        size = file.tell()
+        try:
+            while data:
+                data = data[file.write(data) :]
+            os.fsync(file.fileno())
+        except BaseException:
+            file.truncate(size)
+            raise
+
+
+def commit(folder: Path, writes: Mapping[Path, str], moves: Sequence[Move] = ()) -> None:
+    """Move and then write these files: all of them or none. The caller holds the folder's lock.
+
+    The new texts go to a scratch folder first, and then a list of the renames that are left to
+    do. Once that list exists the change has happened, because `recover` will finish it. No file
+    may be both moved away and written, or finishing twice would differ from finishing once.
+    """
+    pending = folder / _PENDING
+    pending.mkdir()
+    try:
+        renames = list(moves)
+        for number, (path, text) in enumerate(writes.items()):
+            scratch = pending / str(number)
+            if path.exists():  # a power cut must not trade it for an empty file
+                write_whole(scratch, text)
+            else:
+                scratch.write_bytes(text.encode())
+            renames.append((scratch, path))
+        for parent in {target.parent for _, target in renames}:
+            parent.mkdir(parents=True, exist_ok=True)
+            if not os.access(parent, os.W_OK):
+                raise PermissionError(errno.EACCES, "Permission denied", str(parent))
+        listed = [[relative(folder, path) for path in rename] for rename in renames]
+        write_whole(pending / _MOVES, json.dumps(listed))
+    finally:
+        recover(folder)
+
+
+def recover(folder: Path) -> None:
+    """Finish a change that was committed, and clear away one that was not."""
+    pending = folder / _PENDING
+    if not pending.exists():
+        return
+    if (pending / _MOVES).exists():
+        for source, target in json.loads((pending / _MOVES).read_bytes()):
+            with suppress(FileNotFoundError):  # it was done before the kill
+                inside(folder, source).replace(inside(folder, target))
+        (pending / _MOVES).unlink()
+    shutil.rmtree(pending)
+
+
+def relative(folder: Path, path: Path) -> str:
+    return path.relative_to(folder).as_posix()
+
+
+def inside(folder: Path, name: str) -> Path:
+    """A site may come from someone else, so the names stored in it must not lead out of it."""
+    if Path(name).anchor or ".." in Path(name).parts:
+        raise SiteError(f"{folder} refers to {name}, outside it. Delete its .pending and .cache.")
+    return folder / name

@@ -1,0 +1,119 @@
+"""site.toml as text: parsing it with clear errors, and editing it with its comments kept."""
+
+import tomllib
+from collections.abc import Mapping
+from importlib.resources import files
+from typing import Any
+
+import tomlkit
+from tomlkit.items import InlineTable, Table
+
+from qaknn.core.errors import SiteError
+from qaknn.core.layout import FORMAT, Changes, Layout, checked_layout
+from qaknn.exchange.headings import can_name_an_ap
+from qaknn.methods import METHODS
+
+
+def blank_layout() -> str:
+    return files("qaknn.store").joinpath("template.toml").read_text(encoding="utf-8")
+
+
+def parse_layout(text: str, source: str, advice: str = "Correct it there.") -> Layout:
+    """Any format up to the present one: later formats have only added keys."""
+    try:
+        content = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise SiteError(f"{source} is not valid TOML: {error}. {advice}") from None
+    version = content.get("format")
+    if isinstance(version, int) and version > FORMAT:
+        raise SiteError(
+            f"{source} has format {version}, and this qaknn reads up to {FORMAT}. Upgrade qaknn."
+        )
+    if version not in range(1, FORMAT + 1):
+        raise SiteError(f"{source}: the first setting must be `format = {FORMAT}`. {advice}")
+    layout = checked_layout(content, source, advice)
+    if layout.locating.method not in METHODS:
+        raise SiteError(
+            f"{source}: locating.method is {layout.locating.method!r}, which is no method. "
+            f"Choose from {', '.join(METHODS)}."
+        )
+    for name in layout.aps:
+        if not can_name_an_ap(name):
+            raise SiteError(
+                f"{source}: aps.{name}: that name would be taken for another column in a file "
+                f"of scans. {advice}"
+            )
+    return layout
+
+
+def parse_proposal(text: str) -> Layout:
+    return parse_layout(text, "The layout would be wrong", "Nothing was changed.")
+
+
+def edited(text: str, changes: Changes) -> str:
+    if not any(changes.values()):
+        return text
+    document = tomlkit.parse(text)
+    for section, entries in changes.items():
+        if entries:
+            _merge(document.setdefault(section, tomlkit.table()), entries)
+    return document.as_string()
+
+
+def renamed(text: str, section: str, old: str, new: str) -> str:
+    """The entry keeps its line, and so its comment and its place in the order."""
+    document = tomlkit.parse(text)
+    table: Any = document[section]
+    if isinstance(table, Table) and isinstance(table[old], InlineTable):
+        table.value._replace(old, new, table[old])  # tomlkit has no public way to rename a key
+    else:
+        table[new] = _on_one_line(table.pop(old).unwrap())
+    return document.as_string()
+
+
+def with_format(text: str, version: int) -> str:
+    document = tomlkit.parse(text)
+    document["format"] = version
+    return document.as_string()
+
+
+def differences(before: str, after: str) -> Changes:
+    """The changes that `edited` would need to make one layout into the other."""
+    return _differences(tomllib.loads(before), tomllib.loads(after), depth=0)
+
+
+def _differences(before: dict[str, Any], after: dict[str, Any], depth: int) -> dict[str, Any]:
+    changes = {}
+    for key in before | after:
+        absent: Any = {} if depth == 0 else None  # an absent section is an empty one
+        old = before.get(key, absent)
+        new = after.get(key, absent)
+        if old != new:
+            both_tables = isinstance(old, dict) and isinstance(new, dict)
+            changes[key] = _differences(old, new, depth + 1) if both_tables else new
+    return changes
+
+
+def _merge(table: Any, entries: Mapping[str, Any]) -> None:
+    for key, value in entries.items():
+        present = table.get(key)
+        if value is None:
+            table.pop(key, None)
+        elif not isinstance(value, Mapping) or not isinstance(present, Mapping):
+            table[key] = _on_one_line(value)
+        elif isinstance(present, InlineTable):
+            table[key] = _on_one_line({**present, **value})
+        else:
+            _merge(present, value)
+
+
+def _on_one_line(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        line = tomlkit.inline_table()
+        line.update({key: field for key, field in value.items() if field is not None})
+        return line
+    if isinstance(value, list):
+        array = tomlkit.array()
+        array.extend(map(_on_one_line, value))
+        return array
+    return value

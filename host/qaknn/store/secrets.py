@@ -1,0 +1,53 @@
+"""The site's token and keys, kept apart from everything that is shared."""
+
+import getpass
+import hashlib
+import os
+import secrets
+import subprocess
+import tomllib
+from pathlib import Path
+from typing import Annotated
+
+import tomlkit
+from pydantic import Field, ValidationError
+
+from qaknn.core.errors import SiteError
+from qaknn.core.layout import Section, describe
+from qaknn.store.files import read_toml, staged
+
+_PREAMBLE = "# Keep this file private. Whoever has the token can ask where a WSTA is.\n"
+
+
+class Secrets(Section):
+    token: Annotated[str, Field(pattern=r"^[0-9A-Za-z_-]{16,64}$", repr=False)]
+    ap_key: Annotated[str, Field(min_length=8, max_length=63, repr=False)]
+    router_ssid: Annotated[str | None, Field(repr=False)] = None  # "" once USB only is chosen
+    router_password: Annotated[str, Field(repr=False)] = ""
+
+    @property
+    def site_id(self) -> str:
+        """Public: it is in the APs' network names and the WSTA's announcements."""
+        return hashlib.sha256(f"site {self.token}".encode()).hexdigest()[:6]
+
+
+def new_secrets() -> Secrets:
+    return Secrets(token=secrets.token_hex(16), ap_key=secrets.token_urlsafe(18))
+
+
+def read_secrets(path: Path) -> Secrets:
+    try:
+        return Secrets.model_validate(tomllib.loads(read_toml(path)))
+    except tomllib.TOMLDecodeError as error:
+        raise SiteError(f"{path} is not valid TOML: {error}. Correct it there.") from None
+    except ValidationError as error:
+        raise SiteError(f"{path}: {describe(error)}. Correct it there.") from None
+
+
+def write_secrets(path: Path, content: Secrets) -> None:
+    with staged(
+        path, _PREAMBLE + tomlkit.dumps(content.model_dump(exclude_none=True)), mode=0o600
+    ) as scratch:
+        if os.name == "nt":  # Windows ignores the mode
+            owner_only = ["/inheritance:r", "/grant:r", f"{getpass.getuser()}:F"]
+            subprocess.run(["icacls", scratch, *owner_only], capture_output=True, check=False)

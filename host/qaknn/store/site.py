@@ -1,0 +1,260 @@
+"""The folder that holds one site."""
+
+import logging
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from qaknn.core.assembly import Contents
+from qaknn.core.capture import Capture
+from qaknn.core.errors import SiteError
+from qaknn.core.layout import FORMAT, Changes, Layout
+from qaknn.core.names import listing, name_key
+from qaknn.core.survey import Survey
+from qaknn.store import files
+from qaknn.store.captures import (
+    NotACapture,
+    capture_files,
+    capture_text,
+    read_capture,
+    state_by_name,
+)
+from qaknn.store.layout_file import blank_layout, edited, parse_layout, parse_proposal, with_format
+from qaknn.store.secrets import Secrets, new_secrets, read_secrets, write_secrets
+
+log = logging.getLogger(__name__)
+
+LAYOUT_FILE = "site.toml"
+_GITIGNORE = "secrets.toml\n.cache/\n.lock\n.pending/\n.*.tmp\n"
+_LOCK_TIMEOUT_S = 120
+
+_Version = tuple[Path, int, int, int, int]  # of a file
+_Reading = tuple[Capture | None, str | None]  # what can be used of a file, and its damage
+
+
+class Site:
+    """Opens the site in `path`. Every call reflects what is on disk now."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.layout_path = self.path / LAYOUT_FILE
+        self.captures_path = self.path / "captures"
+        self.dropped_path = self.path / "dropped"
+        self.plans_path = self.path / "plans"
+        self.cache_path = self.path / ".cache"
+        if not self.layout_path.is_file():
+            raise SiteError(f"{self.path} is not a site. Make one with `qaknn init {self.path}`.")
+        self._lock = _lock_of(self.path)
+        self._parsed: tuple[str, Layout] | None = None
+        self._readings: dict[_Version, _Reading] = {}
+        self._contents: Contents | None = None
+        self._warned: set[str] = set()
+        if self.layout.format < FORMAT:  # and a mistake in the file is reported on opening
+            with suppress(OSError), self.locked():  # a read-only site is read as it is
+                self.upgrade()
+
+    @classmethod
+    def create(cls, path: str | Path, changes: Changes | None = None) -> Self:
+        folder = Path(path)
+        if not start_site(folder, changes or {}):
+            raise SiteError(
+                f"{folder} is a site already. Edit its {LAYOUT_FILE}, or name a new folder."
+            )
+        site = cls(folder)
+        site.secrets()  # made now, with the rule that keeps them out of git
+        return site
+
+    def layout_text(self) -> str:
+        return files.read_toml(self.layout_path)
+
+    @property
+    def layout(self) -> Layout:
+        text = self.layout_text()
+        parsed = self._parsed
+        if parsed is None or parsed[0] != text:
+            parsed = self._parsed = text, parse_layout(text, str(self.layout_path))
+        return parsed[1]
+
+    def rp_named(self, name: str) -> str:
+        layout = self.layout
+        if found := layout.rp_spellings.get(name_key(name)):
+            return found
+        raise SiteError(f"There is no RP {name}. The site has {listing(layout.rps) or 'none'}.")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """One user of the folder at a time. The lock dies with its process."""
+        with _holding(self._lock, self.path):
+            yield
+
+    def edit(self, changes: Changes) -> None:
+        """Note a fact in the layout, such as a board's address. `Editor` makes a user's changes."""
+        with self.locked():
+            self.upgrade()
+            before = self.layout_text()
+            after = edited(before, changes)
+            if after != before:
+                self.check(after)
+                files.commit(self.path, {self.layout_path: after})
+
+    def check(self, text: str) -> Layout:
+        """The layout that this text would give. One that breaks a rule is refused."""
+        layout = parse_proposal(text)
+        self._parsed = text, layout  # it is about to be the site's, and parsing is slow
+        return layout
+
+    def contents(self) -> Contents:
+        """The layout and the captures, as no change has half left them."""
+        with ExitStack() as stack:
+            with suppress(OSError):  # nobody changes a site that cannot be locked
+                stack.enter_context(self.locked())
+            layout = self.layout
+            versions = self._versions()
+            known = self._contents
+            if known and known.layout is layout and versions == list(self._readings):
+                return known
+            earlier = self._readings if layout.format == FORMAT else {}
+            readings = {v: earlier.get(v) or _read(v[0], layout) for v in versions}
+            captures = [capture for capture, _ in readings.values() if capture]
+            damage = {version[0]: why for version, (_, why) in readings.items() if why}
+            self._readings = readings
+            self._contents = Contents(layout, captures, damage)
+            return self._contents
+
+    def captures(self) -> Sequence[Capture]:
+        return self.contents().captures
+
+    def warnings(self, contents: Contents | None = None) -> list[str]:
+        """What the user should know about the site, each with the next step."""
+        sentences = (contents or self.contents()).warnings
+        folder = f'"{self.path}"' if " " in str(self.path) else self.path
+        return [sentence.replace(" SITE ", f" {folder} ") for sentence in sentences]
+
+    def warn(self, contents: Contents | None = None) -> None:
+        """Log each warning once, and again only if it comes back."""
+        warnings = self.warnings(contents)
+        for warning in warnings:
+            if warning not in self._warned:
+                log.warning("%s", warning)
+        self._warned = set(warnings)
+
+    def survey(
+        self, use_aps: Sequence[str] | None = None, contents: Contents | None = None
+    ) -> Survey:
+        contents = contents or self.contents()
+        self.warn(contents)
+        survey = contents.survey
+        if use_aps is not None and survey.stays:
+            survey = survey.with_aps([contents.layout.ap_named(ap) for ap in use_aps])
+        if not survey.hears_anything:
+            raise SiteError(
+                f"{self.path} has no captures that hear an AP yet. Run `qaknn survey {self.path}`, "
+                "or bring scans in with `qaknn import`."
+            )
+        return survey
+
+    def stamp(self, growing: bool = True) -> object:
+        """Changes when a file is touched. Captures under way count only if `growing`."""
+        try:
+            versions = [_version(self.layout_path, self.layout_path.stat()), *self._versions()]
+        except OSError:
+            return ()
+        return [v for v in versions if growing or state_by_name(v[0]) != "partial"]
+
+    def _versions(self) -> list[_Version]:
+        return [_version(*file) for file in capture_files(self.captures_path).items()]
+
+    def secrets(self) -> Secrets:
+        """A site that came through git has none, and gets new ones."""
+        path = self.path / "secrets.toml"
+        if not path.exists():
+            with self.locked():
+                if not path.exists():
+                    self.save_secrets(new_secrets())
+        return read_secrets(path)
+
+    def save_secrets(self, secrets: Secrets) -> None:
+        ignore = self.path / ".gitignore"
+        rules = ignore.read_bytes() if ignore.exists() else b""
+        if b"secrets.toml" not in rules.split():
+            files.write_whole(ignore, _GITIGNORE.encode() + rules)
+        write_secrets(self.path / "secrets.toml", secrets)
+
+    def upgrade(self) -> None:
+        """Migrate a site of format 1 in one commit, with the old files kept in format-1/."""
+        layout = self.layout
+        if layout.format == FORMAT:
+            return
+        captures = []
+        for path in [*capture_files(self.captures_path), *capture_files(self.dropped_path)]:
+            capture, damage = _read(path, layout)
+            if capture and not damage:
+                captures.append(capture)
+        for path in [*(capture.path for capture in captures), self.layout_path]:
+            original = self.path / "format-1" / path.relative_to(self.path)
+            if not original.exists():
+                original.parent.mkdir(parents=True, exist_ok=True)
+                files.write_whole(original, path.read_bytes())
+        used_ids = {column.ap_id for capture in captures for column in capture.columns}
+        ids = {c.name: {"id": c.ap_id} for c in layout.columns.values() if c.ap_id in used_ids}
+        writes = {capture.path: capture_text(capture) for capture in captures}
+        writes[self.layout_path] = with_format(edited(self.layout_text(), {"aps": ids}), FORMAT)
+        files.commit(self.path, writes)
+        for scratch in self.path.glob(".import.*.tmp"):  # left by a killed import of format 1
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def start_site(folder: Path, changes: Changes) -> bool:
+    """Make a site with no captures, unless there is one. Says whether it did."""
+    layout_path = folder / LAYOUT_FILE
+    if folder.is_file() or ((folder / "captures").exists() and not layout_path.exists()):
+        raise SiteError(f"{folder} is in use, but has no {LAYOUT_FILE}. Name a new folder.")
+    text = edited(blank_layout(), changes)
+    parse_proposal(text)
+    folder.mkdir(parents=True, exist_ok=True)
+    with _holding(_lock_of(folder), folder):
+        if layout_path.exists():
+            return False
+        files.commit(folder, {layout_path: text})
+    return True
+
+
+def _read(path: Path, layout: Layout) -> _Reading:
+    try:
+        try:
+            return read_capture(path)
+        except NotACapture:
+            if layout.format == FORMAT:
+                raise
+            from qaknn.store.migration import read_format_1
+
+            return read_format_1(path, layout), None
+    except NotACapture as error:
+        return None, str(error)
+
+
+def _version(path: Path, stat: os.stat_result) -> _Version:
+    return path, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size, stat.st_ino
+
+
+def _lock_of(folder: Path) -> FileLock:
+    return FileLock(folder / ".lock", timeout=_LOCK_TIMEOUT_S)
+
+
+@contextmanager
+def _holding(lock: FileLock, folder: Path) -> Iterator[None]:
+    try:
+        lock.acquire(poll_interval=0.005)
+    except Timeout:
+        raise SiteError(f"Another command is changing {folder}. Let it finish.") from None
+    try:
+        if lock.lock_counter == 1:
+            files.recover(folder)
+        yield
+    finally:
+        lock.release()

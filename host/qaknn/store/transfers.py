@@ -1,0 +1,93 @@
+"""Scans into a site from other people's tables, and out of it as plain ones."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from qaknn.core.assembly import Contents
+from qaknn.core.errors import SiteError
+from qaknn.core.layout import Layout
+from qaknn.exchange.exporter import tables
+from qaknn.exchange.importer import Addition, read_addition
+from qaknn.exchange.readings import ReadOptions
+from qaknn.exchange.spreadsheet import BOM, csv_text
+from qaknn.store.edits import Editor
+from qaknn.store.files import write_whole
+from qaknn.store.site import LAYOUT_FILE, Site, start_site
+
+
+@dataclass(frozen=True)
+class Imported:
+    site: Site
+    aps: tuple[str, ...]
+    rps: int
+    scans: int
+    repeated_scans: int  # in the site already, and so not added
+
+
+def import_survey(
+    site: str | Path,
+    survey: str | Path,
+    aps: str | Path | None = None,
+    points: str | Path | None = None,
+    options: ReadOptions | None = None,
+    *,
+    prefix: str = "",
+    test: bool = False,
+) -> Imported:
+    """Add all of the scans in `survey` or none. The site is created if it is not there."""
+
+    def read(contents: Contents) -> Addition:
+        return read_addition(
+            contents,
+            Path(survey),
+            Path(aps) if aps else None,
+            Path(points) if points else None,
+            options or ReadOptions(),
+            prefix=prefix,
+            test=test,
+        )
+
+    folder = Path(site)
+    is_new_folder = not folder.exists()
+    addition = None
+    started = False
+    if not (folder / LAYOUT_FILE).exists():
+        addition = read(Contents(Layout()))  # first, so that a bad file makes no site
+        started = start_site(folder, {})
+    opened = Site(folder)
+    with opened.locked():
+        contents = opened.contents()
+        is_blank = not (contents.layout.aps or contents.layout.rps)  # or another import was first
+        try:
+            if addition is None or not is_blank:
+                addition = read(contents)
+            label = f"importing {Path(survey).name}"
+            Editor(opened).add_captures(label, addition.changes, addition.captures)
+        except BaseException:
+            if started and is_blank and not opened.layout.rps:
+                _unmake(opened, is_new_folder)
+            raise
+        opened.secrets()  # made now, with the rule that keeps them out of git
+    scans = sum(map(len, addition.captures))
+    return Imported(opened, addition.aps, addition.rps, scans, addition.repeated_scans)
+
+
+def _unmake(site: Site, with_folder: bool) -> None:
+    site.layout_path.unlink()
+    shutil.rmtree(site.path if with_folder else site.captures_path, ignore_errors=True)
+
+
+def export(site: Site, folder: str | Path, overwrite: bool = False) -> list[Path]:
+    """Write the quartile dataset, the raw scans and the APs, and return the files."""
+    folder = Path(folder)
+    contents = site.contents()
+    rows_by_name = tables(contents, site.survey(contents=contents))
+    if folder.resolve().is_relative_to(site.captures_path.resolve()):
+        raise SiteError(f"Files in {folder} would be read as captures. Name another folder.")
+    if not overwrite and (taken := [name for name in rows_by_name if (folder / name).exists()]):
+        raise SiteError(f"{folder / taken[0]} exists. Name another folder, or add --overwrite.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, rows in rows_by_name.items():
+        write_whole(folder / name, BOM + csv_text(rows))
+    return [folder / name for name in rows_by_name]

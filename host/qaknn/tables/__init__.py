@@ -1,1 +1,0 @@
-"""The one way in and out for tables, as people really save them."""

@@ -1,0 +1,90 @@
+import subprocess
+from itertools import islice
+
+import pytest
+
+from qaknn.core.errors import LinkError, SiteError
+from qaknn.engine.surveyor import capture, pending_rps
+from qaknn.sources.connection import connect
+from tests.helpers import QAKNN, bssid, our_networks, run, until
+
+
+def saved(site, rp):
+    return sum(len(capture.scans) for capture in site.captures() if capture.rp == rp)
+
+
+def test_it_asks_at_each_rp_and_resumes(board, site):
+    first = run("survey", site.path, "--scans", 3, typed="\ns\n\nq\n").stderr
+    assert "RP1 (1 of 16) is at x 0.4375, y 0.445" in first
+    assert "@ stand here" in first
+    assert pending_rps(site)[:2] == ["RP2", "RP4"]
+    assert "RP2 (1 of 14)" in run("survey", site.path, "--scans", 3, typed="\n" * 14).stderr
+    assert [saved(site, rp) for rp in site.layout.rps] == [3] * 16
+
+
+def test_redo_add_and_drop(board, site):
+    run("survey", site.path, "--add", "door", "--at", "1,2.5", "--scans", 2, "--yes")
+    assert (site.layout.rps["door"].y, saved(site, "door")) == (2.5, 2)
+    run("survey", site.path, "--redo", "DOOR", "--scans", 3, "--yes")
+    assert saved(site, "door") == 3
+    run("survey", site.path, "--drop", "door")
+    assert ("door" in site.layout.rps, site.captures()) == (False, [])
+    assert len(list(site.dropped_path.iterdir())) == 2
+
+
+def test_a_silent_ap_is_named_before_anything_is_surveyed(board, site):
+    networks = our_networks(site)[:-1]
+    board.sdk.air = lambda: networks
+    assert "Not heard: AP8" in run("survey", site.path, typed="\n", ok=False).stderr
+    assert site.captures() == []
+
+
+def test_a_killed_survey_keeps_its_scans_and_takes_only_the_rest(board, site):
+    command = [*QAKNN, "survey", site.path, "--yes", "--scans", "500"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        until(lambda: saved(site, "RP1") >= 5)
+        process.kill()
+    kept = saved(site, "RP1")
+    assert pending_rps(site)[0] == "RP1"
+    with connect(site) as wsta:
+        assert len(list(capture(site, wsta, "RP1", scans=kept + 4))) == 4
+    assert (saved(site, "RP1"), pending_rps(site)[0]) == (kept + 4, "RP2")
+
+
+def test_it_carries_on_through_a_reboot_and_gives_up_on_a_dead_board(board, site):
+    with connect(site, board.url) as wsta:
+        steps = capture(site, wsta, "RP1", scans=300)
+        list(islice(steps, 3))
+        board.reset()
+        assert any(step.trouble for step in steps)
+        assert next(step for step in steps if not step.trouble).saved == saved(site, "RP1")
+        steps.close()
+        board.power_off()
+        kept = saved(site, "RP1")
+        with pytest.raises(LinkError, match="are saved"):
+            list(capture(site, wsta, "RP1", scans=300, redo=True, patience_s=0.2))
+    assert saved(site, "RP1") == kept
+
+
+def test_a_capture_that_hears_nothing_replaces_nothing(board, surveyed):
+    board.sdk.air = list
+    with connect(surveyed) as wsta, pytest.raises(SiteError, match="No AP was heard"):
+        list(capture(surveyed, wsta, "RP1", scans=3, redo=True))
+    assert saved(surveyed, "RP1") == 30
+
+
+def test_a_line_torn_by_a_power_cut_is_not_a_reading(board, site):
+    with connect(site) as wsta:
+        path = list(islice(capture(site, wsta, "RP1"), 3))[-1].path
+    path.write_bytes(path.read_bytes()[:-2])
+    assert site.survey().stays[0].rssi_dbm[:, -1].tolist() == [-48, -48]
+
+
+def test_an_ap_added_later_waits_until_every_rp_has_listened_for_it(board, site, caplog):
+    with connect(site) as wsta:
+        list(capture(site, wsta, "RP1", scans=2))
+    site.edit({"aps": {"AP9": {"bssid": bssid(9)}}})
+    with connect(site) as wsta:
+        list(capture(site, wsta, "RP2", scans=2))
+    assert "AP9" not in site.survey().aps
+    assert "AP9 is not used until you survey RP1 again" in caplog.text

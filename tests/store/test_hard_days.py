@@ -1,0 +1,175 @@
+"""Killed processes, full disks, two writers at once, and input past the limits."""
+
+import multiprocessing
+import random
+import shutil
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+
+import pytest
+import requests
+
+from qaknn.store.site import Site
+from qaknn.store.transfers import import_survey
+from tests.helpers import QAKNN, SURVEY, run, snapshot, write
+from tests.store import victims
+
+resource = pytest.importorskip("resource", reason="these tests need POSIX limits and fork")
+
+# Forking from a server that has done the imports lets a kill land in the work, not the start-up.
+FORK = multiprocessing.get_context("forkserver")
+FORK.set_forkserver_preload(
+    ["qaknn.web.server", "qaknn.methods.radio_map.method", "tests.store.victims"]
+)
+
+
+def scans_in(path, rp=None):
+    return sum(len(c.scans) for c in Site(path).captures() if rp in (None, c.rp))
+
+
+@contextmanager
+def killed_at_the_end(work, *arguments):
+    """Yields a pipe from the process, once that has said that it is starting."""
+    ours, theirs = FORK.Pipe()
+    process = FORK.Process(target=work, args=(theirs, *arguments))
+    process.start()
+    theirs.close()
+    try:
+        assert ours.poll(60)
+        yield ours
+    finally:
+        process.kill()
+        process.join()
+
+
+def last_said(pipe):
+    said = None
+    with suppress(EOFError, OSError):
+        while True:
+            said = pipe.recv()
+    return said
+
+
+def test_80_killed_surveys_keep_every_scan_that_was_reported(room):
+    rng, site, reported = random.Random(1), room.site, 0
+    with room.wsta(scan_s=0):
+        for _ in range(80):
+            site.drop(c.path for c in site.captures())
+            with killed_at_the_end(victims.survey, site.path) as pipe:
+                time.sleep(rng.uniform(0, 0.08))
+            saved = last_said(pipe)
+            assert saved <= scans_in(site.path) <= saved + 1
+            reported += saved
+    assert reported > 80
+
+
+def test_80_killed_imports_leave_all_of_the_scans_or_none(small, tmp_path):
+    rows = "".join(f"p{n},{n},1,-40,-50\n" for n in range(30))
+    survey, rng = write(tmp_path / "more.csv", "point,x,y,A,B\n" + rows), random.Random(2)
+    with killed_at_the_end(victims.import_, tmp_path / "timed", survey) as pipe:
+        pipe.recv()
+        takes_s = pipe.recv()
+    outcomes = set()
+    for number in range(80):
+        path, before = tmp_path / f"site{number}", 6 * (number % 2)
+        if before:
+            shutil.copytree(small.path, path)
+        with killed_at_the_end(victims.import_, path, survey):
+            time.sleep(rng.uniform(0, 2 * takes_s))
+        outcomes.add(scans_in(path) - before if path.exists() else 0)
+        import_survey(path, survey)
+        assert scans_in(path) == before + 30
+    assert outcomes <= {0, 30}
+
+
+def test_40_killed_servers_keep_every_edit_and_scan_that_was_reported(room):
+    rng, site = random.Random(3), room.site
+    site.edit({"locating": {"scans_per_capture": 500, "method": "mean-knn"}})
+    with room.wsta(scan_s=0.002), ThreadPoolExecutor(1) as client:
+        for number in range(40):
+            site.drop(c.path for c in site.captures() if c.rp == "RP1")
+            with killed_at_the_end(victims.serve, site.path) as pipe:
+                told = client.submit(busy_user, pipe.recv(), f"zone {number}")
+                time.sleep(rng.uniform(0, 0.4))
+            zones, saved = told.result()
+            assert zones <= Site(site.path).layout.zones.keys()
+            assert scans_in(site.path, "RP1") >= saved
+
+
+def busy_user(url, zone):
+    zones, saved = set(), 0
+    with suppress(requests.RequestException):
+        changes = {"zones": {zone: {"polygon": [[0, 0], [1, 0], [1, 1]]}}}
+        assert requests.post(url + "page/edit", json={"label": "", "changes": changes}).ok
+        zones.add(zone)
+        assert requests.post(url + "page/capture", json={"where": "RP1"}).ok
+        for _ in range(2000):
+            saved = requests.get(url + "page/now").json()["capture"]["saved"]
+    return zones, saved
+
+
+def limited(kind, most):
+    return {"preexec_fn": lambda: resource.setrlimit(kind, (most, most))}
+
+
+def test_a_full_disk_changes_nothing_and_says_so(small, tmp_path):
+    before, full = snapshot(small.path), limited(resource.RLIMIT_FSIZE, 2000)
+    survey = write(tmp_path / "more.csv", "point,x,y,A\nnew,1,1,-40\n" + "long,2,2,-50\n" * 500)
+    for site in (small.path, tmp_path / "fresh"):
+        assert "disk is full" in run("import", site, survey, ok=False, **full).stderr
+    assert (snapshot(small.path), (tmp_path / "fresh").exists()) == (before, False)
+
+
+def test_a_survey_that_fills_the_disk_keeps_whole_scans_and_resumes(room):
+    site, full = room.site, limited(resource.RLIMIT_FSIZE, 1000)
+    site.drop([site.captures()[0].path])
+    with room.wsta(scan_s=0):
+        command = "survey", site.path, "--scans", 40, "--yes"
+        assert "disk is full" in run(*command, ok=False, **full).stderr
+        assert 5 < scans_in(site.path, "RP1") < 40
+        assert site.captures()[-1].path.read_bytes().endswith(b"\n")
+        run(*command)
+    assert scans_in(site.path, "RP1") == 40
+
+
+def test_writers_at_once_lose_nothing_and_double_nothing(small, tmp_path):
+    files = [write(tmp_path / f"{n}.csv", f"point,x,y,A\nnew{n},{n},9,-40\n") for n in range(3)]
+    writers = [subprocess.Popen([*QAKNN, "import", small.path, file]) for file in files * 2]
+    for number in range(20):
+        small.edit({"rps": {f"typed{number}": {"x": number, "y": 5}}})
+    assert [writer.wait(100) for writer in writers] == [0] * 6
+    assert (len(small.layout.rps), scans_in(small.path)) == (26, 9)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (
+            "point,x,y," + ",".join(f"a{n}" for n in range(7000)) + "\np,0,0" + ",-40" * 7000,
+            "6,000",
+        ),
+        (
+            "point,x,y,A\n" + "".join(f"p{n},{n % 99},{n // 99},-40\n" for n in range(25_001)),
+            "25,000",
+        ),
+        (SURVEY + "typo,3500,1,-40,-50,-60\n", "rps.typo has x = 3500"),
+        ("point,x,y,A\n" + "x" * 5_000_000, "line"),
+        (None, "200 MB"),
+    ],
+    ids=["aps", "rps", "span", "line", "size"],
+)
+def test_past_a_limit_the_refusal_is_clear_under_a_cap_on_memory(tmp_path, text, words):
+    with write(tmp_path / "big.csv", text or "").open("ab") as file:
+        file.truncate(None if text else 300_000_000)
+    capped = limited(resource.RLIMIT_DATA, 700_000_000)
+    assert words in run("import", tmp_path / "site", file.name, ok=False, **capped).stderr
+    assert not (tmp_path / "site").exists()
+
+
+def test_one_coordinate_in_millimetres_within_the_limit_does_not_exhaust_memory(tmp_path):
+    survey = write(tmp_path / "s.csv", SURVEY + "typo,2500,2250,-80,-80,-80\n")
+    run("import", tmp_path / "site", survey)
+    done = run("locate", tmp_path / "site", survey, **limited(resource.RLIMIT_DATA, 700_000_000))
+    assert len(done.stdout.splitlines()) == 4

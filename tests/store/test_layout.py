@@ -1,0 +1,88 @@
+import os
+import stat
+import subprocess
+
+import pytest
+
+from qaknn.core.errors import SiteError
+from qaknn.core.rooms import room
+from qaknn.store.site import Site
+from tests.helpers import snapshot, write
+
+
+def test_the_default_room_is_table_1(tmp_path):
+    layout = Site.create(tmp_path / "s", room()).layout
+    aps = [(ap.x, ap.y, ap.z) for ap in layout.aps.values()]
+    assert aps[:4] == [(0.78, 0, 2.27), (2.48, 0, 2.27), (0.78, 3.56, 2.27), (2.48, 3.56, 2.27)]
+    assert aps[4:] == [(x, y, 0.97) for x, y, _ in aps[:4]]
+    xs, ys = (0.4375, 1.3125, 2.1875, 3.0625), (0.445, 1.335, 2.225, 3.115)
+    assert [(rp.x, rp.y) for rp in layout.rps.values()] == [(x, y) for y in ys for x in xs]
+
+
+def test_any_room(tmp_path):
+    layout = Site.create(tmp_path / "s", room((6, 4), (3, 2), 4)).layout
+    assert {(ap.x, ap.y) for ap in layout.aps.values()} == {(0, 0), (6, 0), (6, 4), (0, 4)}
+    assert [(rp.x, rp.y) for rp in layout.rps.values()][2:4] == [(5, 1), (1, 3)]
+
+
+def test_a_site_is_never_made_over_another(site):
+    before = snapshot(site.path)
+    with pytest.raises(SiteError, match="site already"):
+        Site.create(site.path, room())
+    assert snapshot(site.path) == before
+
+
+def test_secrets_are_private_and_ignored_by_git_even_in_a_folder_that_existed(tmp_path):
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    write(tmp_path / ".gitignore", "mine\n")
+    site = Site.create(tmp_path, room())
+    listed = subprocess.check_output(["git", "status", "--porcelain"], cwd=tmp_path, text=True)
+    assert listed.split() == ["??", ".gitignore", "??", "site.toml"]
+    assert "mine" in (tmp_path / ".gitignore").read_text()
+    assert site.secrets().token not in site.layout_text() + repr(site.secrets())
+    if os.name == "posix":
+        assert stat.S_IMODE((tmp_path / "secrets.toml").stat().st_mode) == 0o600
+
+
+def test_edits_keep_comments_and_hand_written_forms(site):
+    text = site.layout_text().replace("y = 0.445}", "y = 0.445}  # by the door", 1)
+    write(site.layout_path, text + "\n[rps.mine]  # long form\nx = 1\ny = 2\n")
+    site.edit({"rps": {"RP1": {"x": 0.5}, "mine": {"y": 3}, "RP2": None, "new": {"x": 1, "y": 1}}})
+    assert "# by the door" in site.layout_text()
+    assert "# long form" in site.layout_text()
+    rps = site.layout.rps
+    assert (rps["RP1"].x, rps["mine"].y, "RP2" in rps, "new" in rps) == (0.5, 3, False, True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("channel = 4", "chanel = 4", "radio.chanel is not a known key"),
+        ("channel = 4", "channel = 40", "radio.channel"),
+        ("[zones]", "[zone]", "zone is not a known key"),
+        ("RP1 = {x = 0.4375,", 'RP1 = {x = "left",', "rps.RP1.x"),
+        ("RP1 = {x = 0.4375,", "RP1 = {x = nan,", "rps.RP1.x"),
+        ("RP1 = {x = 0.4375,", "RP1 = {", "rps.RP1.x is missing"),
+        ("RP1 = {x = 0.4375,", "RP1 = {x = 4375,", "rps.RP1 has x = 4375"),
+        ("RP1 = {x = 0.4375,", "RP1 = {floor = 1, x = 1,", "rps.RP2 has no floor"),
+        ("RP2 = ", "rp1 = ", "two entries of rps"),
+        ("00:01:02", "00:01:01", "two entries of aps have the bssid"),
+        ("\nAP1 = ", "\ntime = ", "aps.time"),
+        ("window = 10", "window = ", "at line 19"),
+        ("format = 1", "format = 2", "Upgrade qaknn"),
+    ],
+)
+def test_a_mistake_is_reported_with_its_key(site, old, new, message):
+    write(site.layout_path, site.layout_text().replace(old, new))
+    with pytest.raises(SiteError, match=message):
+        Site(site.path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_the_layout_opens_as_windows_editors_save_it(site, encoding):
+    site.edit({"rps": {"Küche": {"x": 1, "y": 1}}})
+    expected = site.layout
+    write(site.layout_path, site.layout_text().replace("\n", "\r\n").encode(encoding))
+    assert Site(site.path).layout == expected
+    site.edit({"rps": {"Küche": {"x": 2}}})
+    assert site.layout.rps["Küche"].x == 2
