@@ -70,6 +70,7 @@ FIRMWARE_MYPY := $(BIN)/mypy --config-file firmware/mypy.ini
 lint: .venv/dev-ready
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 	$(FIRMWARE_MYPY) firmware/common firmware/ap
 	$(FIRMWARE_MYPY) firmware/common firmware/wsta

@@ -165,6 +165,12 @@ def survey_text(layout, radio, scans=30):
     return "\n".join(lines) + "\n"
 
 
+def forget(captures):
+    """Delete captures, as a user may."""
+    for capture in list(captures):
+        capture.path.unlink()
+
+
 def snapshot(folder):
     files = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
     return {path.relative_to(folder): path.read_bytes() for path in files}

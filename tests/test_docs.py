@@ -1,8 +1,8 @@
 """The docs cover the product, and their examples run."""
 
-import ast
 import re
 import shlex
+import tomllib
 
 import numpy as np
 import pytest
@@ -11,7 +11,7 @@ import typer
 import qaknn
 from qaknn.cli import app
 from qaknn.methods import METHODS
-from tests.helpers import ROOT, write
+from tests.helpers import ROOT, forget, write
 
 PAGES = {
     path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
@@ -40,7 +40,9 @@ def test_every_command_line_uses_real_options():
     )
     assert len(lines) > 50
     for name, rest in lines:
-        known = {option for parameter in COMMANDS[name].params for option in parameter.opts}
+        commands = [COMMANDS[name], *getattr(COMMANDS[name], "commands", {}).values()]
+        parameters = [parameter for command in commands for parameter in command.params]
+        known = {option for each in parameters for option in each.opts + each.secondary_opts}
         assert {word for word in shlex.split(rest) if re.match("--?[a-z]", word)} <= known
 
 
@@ -62,7 +64,7 @@ def test_the_example_with_files(tmp_path, monkeypatch, capsys):
 
 
 def test_the_example_with_a_wsta(room, capsys):
-    room.site.drop([room.site.captures()[0].path])
+    forget(room.site.captures()[:1])
     code = examples("library", "python")[1].replace('"my-room"', repr(str(room.site.path)))
     with room.wsta(scan_s=0.02):
         exec(code, {"input": print})
@@ -75,13 +77,7 @@ def test_the_example_method(small):
     assert names["Loudest"](small.survey()).locate(np.array([[-60, -45, np.nan]])).x == 2.5
 
 
-def test_imports_point_the_way_that_the_architecture_says():
-    order = re.findall(r"^\| `(\w+)` \|", page("architecture"), re.MULTILINE)
-    package = ROOT / "host/qaknn"
-    assert set(order) == {path.parent.name for path in package.glob("*/__init__.py")}
-    for index, folder in enumerate(order):
-        for path in (package / folder).rglob("*.py"):
-            nodes = ast.walk(ast.parse(path.read_bytes()))
-            modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-            used = {module.split(".")[1] for module in modules if module.startswith("qaknn.")}
-            assert not used & set(order[:index]), path
+def test_the_architecture_lists_the_layers_that_are_enforced():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    layers = project["tool"]["importlinter"]["contracts"][0]["layers"]
+    assert re.findall(r"^\| `(\w+)` \|", page("architecture"), re.MULTILINE) == layers

@@ -13,7 +13,7 @@ import requests
 
 from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
-from tests.helpers import QAKNN, SURVEY, run, snapshot, write
+from tests.helpers import QAKNN, SURVEY, forget, run, snapshot, write
 from tests.store import victims
 
 resource = pytest.importorskip("resource", reason="these tests need POSIX limits and fork")
@@ -26,7 +26,9 @@ FORK.set_forkserver_preload(
 
 
 def scans_in(path, rp=None):
-    return sum(len(c.scans) for c in Site(path).captures() if rp in (None, c.rp))
+    contents = Site(path).contents()
+    assert contents.warnings == []
+    return sum(len(c) for c in contents.captures if rp in (None, c.truth.name))
 
 
 @contextmanager
@@ -56,7 +58,7 @@ def test_80_killed_surveys_keep_every_scan_that_was_reported(room):
     rng, site, reported = random.Random(1), room.site, 0
     with room.wsta(scan_s=0):
         for _ in range(80):
-            site.drop(c.path for c in site.captures())
+            forget(site.captures())
             with killed_at_the_end(victims.survey, site.path) as pipe:
                 time.sleep(rng.uniform(0, 0.08))
             saved = last_said(pipe)
@@ -78,10 +80,20 @@ def test_80_killed_imports_leave_all_of_the_scans_or_none(small, tmp_path):
             shutil.copytree(small.path, path)
         with killed_at_the_end(victims.import_, path, survey):
             time.sleep(rng.uniform(0, 2 * takes_s))
-        outcomes.add(scans_in(path) - before if path.exists() else 0)
+        outcomes.add(scans_in(path) - before if (path / "site.toml").exists() else 0)
         import_survey(path, survey)
         assert scans_in(path) == before + 30
+        assert [left for left in path.glob(".*") if left.is_dir()] == [path / ".cache"]
+    assert not list(tmp_path.glob(".*"))
     assert outcomes <= {0, 30}
+
+
+def test_two_imports_into_a_new_site_are_both_kept(tmp_path):
+    files = [write(tmp_path / f"{n}.csv", f"point,x,y,A{n}\np{n},{n},9,-40\n") for n in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        for number in range(10):
+            list(pool.map(import_survey, [tmp_path / f"site{number}"] * 4, files))
+            assert scans_in(tmp_path / f"site{number}") == 4
 
 
 def test_40_killed_servers_keep_every_edit_and_scan_that_was_reported(room):
@@ -89,7 +101,7 @@ def test_40_killed_servers_keep_every_edit_and_scan_that_was_reported(room):
     site.edit({"locating": {"scans_per_capture": 500, "method": "mean-knn"}})
     with room.wsta(scan_s=0.002), ThreadPoolExecutor(1) as client:
         for number in range(40):
-            site.drop(c.path for c in site.captures() if c.rp == "RP1")
+            forget(site.contents().captures_by_rp["RP1"])
             with killed_at_the_end(victims.serve, site.path) as pipe:
                 told = client.submit(busy_user, pipe.recv(), f"zone {number}")
                 time.sleep(rng.uniform(0, 0.4))
@@ -124,7 +136,7 @@ def test_a_full_disk_changes_nothing_and_says_so(small, tmp_path):
 
 def test_a_survey_that_fills_the_disk_keeps_whole_scans_and_resumes(room):
     site, full = room.site, limited(resource.RLIMIT_FSIZE, 1000)
-    site.drop([site.captures()[0].path])
+    forget(site.captures()[:1])
     with room.wsta(scan_s=0):
         command = "survey", site.path, "--scans", 40, "--yes"
         assert "disk is full" in run(*command, ok=False, **full).stderr

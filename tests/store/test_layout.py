@@ -69,7 +69,9 @@ def test_edits_keep_comments_and_hand_written_forms(site):
         ("00:01:02", "00:01:01", "two entries of aps have the bssid"),
         ("\nAP1 = ", "\ntime = ", "aps.time"),
         ("window = 10", "window = ", "at line 19"),
-        ("format = 1", "format = 2", "Upgrade qaknn"),
+        ("format = 2", "format = 3", "Upgrade qaknn"),
+        ("window = 10", 'method = "radiomap"', "locating.method"),
+        ("{x = 0.78,", '{id = "a1", x = 0.78,', "two entries of aps have the id a1"),
     ],
 )
 def test_a_mistake_is_reported_with_its_key(site, old, new, message):
@@ -82,7 +84,13 @@ def test_a_mistake_is_reported_with_its_key(site, old, new, message):
 def test_the_layout_opens_as_windows_editors_save_it(site, encoding):
     site.edit({"rps": {"Küche": {"x": 1, "y": 1}}})
     expected = site.layout
-    write(site.layout_path, site.layout_text().replace("\n", "\r\n").encode(encoding))
+    text = site.layout_text().replace("\n", "\r\n")
+    if encoding != "utf-8-sig":
+        write(site.layout_path, text.encode(encoding))
+        with pytest.raises(SiteError, match="not UTF-8"):
+            Site(site.path)
+        text = text.replace("format = 2", "format = 1")  # which took them
+    write(site.layout_path, text.encode(encoding))
     assert Site(site.path).layout == expected
     site.edit({"rps": {"Küche": {"x": 2}}})
     assert site.layout.rps["Küche"].x == 2

@@ -29,6 +29,6 @@ def import_(pipe, path, file):
 
 def serve(pipe, path):
     site, server = Site(path), Server("127.0.0.1", 0, share=False)
-    with Hub(site, [connect(site)]) as hub:
+    with Hub(site) as hub:
         pipe.send(server.links()[0])
         server.run(hub)

@@ -13,6 +13,7 @@ import typer
 from qaknn.cli import (
     checking,
     demo,
+    edit,
     evaluating,
     flash,
     live,
@@ -42,6 +43,7 @@ for command in (
     survey.survey,
     live.live,
     live.serve,
+    edit.undo,
     sites.import_,
     sites.export,
     locating.locate,
@@ -52,6 +54,7 @@ for command in (
     reproduce.reproduce,
 ):
     app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
+app.add_typer(edit.edit, name="edit")
 
 
 class _Notes(logging.Handler):

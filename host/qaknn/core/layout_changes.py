@@ -5,7 +5,7 @@ from typing import Any
 
 from qaknn.core.assembly import Contents
 from qaknn.core.errors import ChoiceNeeded, SiteError
-from qaknn.core.layout import Changes, Layout, Plan, Zone
+from qaknn.core.layout import Changes, Layout, Plan, Zone, free_ap_id
 from qaknn.core.names import Floor, floor_named, listing, name_key
 
 Polygon = Sequence[Sequence[float]]
@@ -38,6 +38,13 @@ def _is_on_floors(layout: Layout) -> bool:
 def writing_ids(layout: Layout, aps: Iterable[str]) -> Changes:
     """Once an AP is in a capture, its id must no longer depend on its name."""
     return {"aps": {ap: {"id": layout.columns[ap].ap_id} for ap in aps if not layout.aps[ap].id}}
+
+
+def new_identity(layout: Layout, ap: str) -> dict[str, Any]:
+    """The fields that part an AP from the readings that it has so far."""
+    taken = {*layout.written_ap_ids(), *(column.ap_id for column in layout.columns.values())}
+    old_ids = [*layout.aps[ap].old_ids, layout.columns[ap].ap_id]
+    return {"id": free_ap_id(ap, taken), "old_ids": old_ids}
 
 
 def retiring(contents: Contents, names: Sequence[str]) -> dict[str, dict[str, Any]]:

@@ -25,11 +25,13 @@ import numpy as np
 
 from qaknn.core.capture import AtRp, Capture, Column, State, Truth
 from qaknn.core.errors import SiteError
-from qaknn.core.names import counted, floor_named
+from qaknn.core.names import floor_named
 from qaknn.core.scan import Array, Scan, Scans, is_reading
 from qaknn.exchange.cells import tidy
 from qaknn.exchange.spreadsheet import BOM, Cell, csv_text, time_cell
 from qaknn.store.files import append_whole, write_whole
+
+Reading = tuple[Capture | None, str | None]  # what can be used of a file, and its damage if any
 
 _TRUTH = ("point", "x", "y", "floor")
 _LEADING = (*_TRUTH, "time", "wsta")
@@ -108,12 +110,9 @@ def _truth_cells(truth: Truth) -> list[Cell]:
     return [truth.name, truth.x, truth.y, truth.floor]
 
 
-def read_capture(path: Path) -> tuple[Capture | None, str | None]:
-    """What can be used of the file, and a sentence on its damage if it has any."""
+def read_capture(path: Path) -> Reading:
     try:
-        header, *rows = _whole_rows(path)
-        if not rows:
-            raise ValueError("it holds no scans")
+        header, rows = _whole_rows(path)
         capture = _parse(header, rows, path)
     except (ValueError, csv.Error) as error:
         advice = "Restore or correct the file, or delete it and survey there again."
@@ -122,37 +121,45 @@ def read_capture(path: Path) -> tuple[Capture | None, str | None]:
     if capture.state == "partial" or any(row[end] == _END for row in rows):
         return capture, None
     return replace(capture, state="damaged"), (
-        f"{path} is cut short. Its {counted(len(capture), 'whole scan')} are used. Restore the "
-        f"file, survey {capture.truth.name} again, or type {_END} in its last cell to accept it."
+        f"{path} is cut short, and is used as far as it goes. Restore the file, "
+        f"survey {capture.truth.name} again, or type {_END} in its last cell to accept it."
     )
 
 
-def _whole_rows(path: Path) -> list[list[str]]:
+def _whole_rows(path: Path) -> tuple[tuple[str, ...], list[list[str]]]:
     # A name is only a label here, so one that a spreadsheet has recoded does no harm.
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if not text.strip("\0 \n"):
         raise ValueError("it is empty")
-    separator = _FIRST_HEADING.match(text)
     if not text.endswith(("\n", _END, f'"{_END}"')):  # after a power cut, "-45" may end as "-4"
         text = text[: text.rfind("\n") + 1]
-    reader = csv.reader(io.StringIO(text), delimiter=separator[1] if separator else ",")
-    rows = [row for row in reader if any(row)]
-    if not rows:
-        raise ValueError("it holds no scans")
-    if tuple(rows[0][: len(_LEADING)]) != _LEADING or _END not in rows[0]:
+    first_line, *lines = text.split("\n")
+    header, separator = _headings(first_line)
+    rows = [row for row in csv.reader(lines, delimiter=separator) if any(row)]
+    if header and (header[: len(_LEADING)] != _LEADING or _END not in header):
         raise NotACapture(
             f"{path} is not used, as it lacks the headings of a capture. If it holds scans, move "
             "it out of the site and add it with `qaknn import`."
         )
+    if not rows:
+        raise ValueError("it holds no scans")
     for row in rows:
-        if len(row) != len(rows[0]):
-            raise ValueError(f"a row has {len(row)} cells, and the heading has {len(rows[0])}")
-    return rows
+        if len(row) != len(header):
+            raise ValueError(f"a row has {len(row)} cells, and the heading has {len(header)}")
+    return header, rows
 
 
-def _parse(header: list[str], rows: list[list[str]], path: Path) -> Capture:
+@lru_cache(maxsize=16)
+def _headings(line: str) -> tuple[tuple[str, ...], str]:
+    """The cells of a first line, and their separator. Most captures of a site share one."""
+    start = _FIRST_HEADING.match(line)
+    separator = start[1] if start else ","
+    return tuple(next(csv.reader([line], delimiter=separator))), separator
+
+
+def _parse(header: tuple[str, ...], rows: list[list[str]], path: Path) -> Capture:
     radios = slice(len(_LEADING), header.index(_END))  # later columns are the user's own notes
-    columns = _columns(tuple(header[radios]))
+    columns = _columns(header[radios])
     state = state_by_name(path)
     if state != "partial" and len({tuple(row[: len(_TRUTH)]) for row in rows}) > 1:
         raise ValueError("its rows name more than one place")
@@ -176,14 +183,12 @@ def _columns(headings: tuple[str, ...]) -> tuple[Column, ...]:
 
 def _levels(rows: list[list[str]], width: int) -> Array:
     """Most cells of a large site are empty, so only the others are looked at."""
-    positions: list[int] = []
-    texts: list[str] = []
-    for number, row in enumerate(rows):
-        positions += compress(range(number * width, (number + 1) * width), row)
-        texts += filter(None, row)
-    rssi_dbm = np.full(len(rows) * width, np.nan, np.float32)
-    rssi_dbm[positions] = list(map(_level, texts))
-    return rssi_dbm.reshape(len(rows), width)
+    columns = list(range(width))
+    rssi_dbm = np.full((len(rows), width), np.nan, np.float32)
+    for levels_dbm, row in zip(rssi_dbm, rows, strict=True):
+        heard = list(compress(columns, row))
+        levels_dbm[heard] = [_level(row[column]) for column in heard]
+    return rssi_dbm
 
 
 @lru_cache(maxsize=4096)
@@ -209,7 +214,7 @@ def _seconds(text: str) -> float:
 
 def with_truth(path: Path, truth: Truth) -> str:
     """The text of that capture with its truth corrected, and every other cell as it is."""
-    header, *rows = _whole_rows(path)
+    header, rows = _whole_rows(path)
     cells = csv_text([_truth_cells(truth)])
     corrected = next(csv.reader([cells]))
     text = io.StringIO()

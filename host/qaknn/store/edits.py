@@ -10,7 +10,7 @@ from qaknn.core import layout_changes
 from qaknn.core.assembly import Contents, truth_at
 from qaknn.core.capture import Capture
 from qaknn.core.errors import ChoiceNeeded, SiteError
-from qaknn.core.layout import Changes, Plan, free_ap_id
+from qaknn.core.layout import Changes, Plan
 from qaknn.core.layout_changes import Polygon, find
 from qaknn.core.names import Floor, floor_named, listing, name_key
 from qaknn.core.zones import Zones
@@ -36,6 +36,11 @@ class Editor:
     def __init__(self, site: Site) -> None:
         self.site = site
         self._history = History(site)
+
+    @property
+    def steps_made(self) -> int:
+        """By this editor. A call that changes nothing makes none."""
+        return self._history.steps_made
 
     def last_step(self) -> str | None:
         """What `undo` would take back, such as "renaming AP1"."""
@@ -90,15 +95,20 @@ class Editor:
             name = find("RP", name, contents.layout.rps)
             self._change(f"removing {name}", {"rps": {name: None}})
 
-    # APs
+    # APs and WSTAs
 
-    def place_ap(self, name: str | None, fields: Mapping[str, Any]) -> str:
-        """Set `x`, `y`, `z` or `floor`. With no name, of an unplaced AP or else a new one."""
+    def place_ap(self, name: str | None, fields: Mapping[str, Any], redo: bool = False) -> str:
+        """Set `x`, `y`, `z` or `floor`. With no name, of an unplaced AP or else a new one.
+
+        With `redo` it has really been moved, so its readings are set aside as by `redo_ap`.
+        """
         with self._editing() as contents:
             layout = contents.layout
             unplaced = [ap for ap, entry in layout.aps.items() if entry.x is None]
             taken = [*layout.aps, *layout.retired_aps, *(c.name for c in contents.orphans)]
             name = layout.ap_named(name) if name else next(iter(unplaced), _free("AP", taken))
+            if redo and name in layout.aps:
+                fields = {**fields, **layout_changes.new_identity(layout, name)}
             self._change(f"placing {name}", {"aps": {name: fields}})
             return name
 
@@ -116,6 +126,11 @@ class Editor:
             entry = retired[name].model_dump(exclude_defaults=True)
             aps = {_unused(name, contents.layout.aps): entry}
             self._change(f"restoring {name}", {"aps": aps, "retired_aps": {name: None}})
+
+    def remove_wsta(self, name: str) -> None:
+        with self._editing() as contents:
+            name = find("WSTA", name, contents.layout.wstas)
+            self._change(f"removing {name}", {"wstas": {name: None}})
 
     # Names
 
@@ -276,9 +291,7 @@ class Editor:
         with self._editing() as contents:
             layout = contents.layout
             name = find("AP", name, layout.aps)
-            old_id = layout.columns[name].ap_id
-            taken = {*layout.written_ap_ids(), *(c.ap_id for c in layout.columns.values())}
-            entry = {"id": free_ap_id(name, taken), "old_ids": [*layout.aps[name].old_ids, old_id]}
+            entry = layout_changes.new_identity(layout, name)
             self._change(f"redoing {name}", {"aps": {name: entry}})
 
     # How each step is made

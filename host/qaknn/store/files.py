@@ -6,7 +6,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from qaknn.core.errors import SiteError
@@ -18,6 +18,10 @@ _PENDING = ".pending"
 _MOVES = "moves.json"
 
 
+class NotUtf8(SiteError):
+    """An editor has saved one of our files in another encoding."""
+
+
 def read_toml(path: Path) -> str:
     """The text of one of the site's TOML files, which are UTF-8."""
     if path.stat().st_size > MAX_LAYOUT_BYTES:
@@ -26,7 +30,7 @@ def read_toml(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeError:
-        raise SiteError(f"{path} is not UTF-8 text. Save it with that encoding.") from None
+        raise NotUtf8(f"{path} is not UTF-8 text. Save it with that encoding.") from None
 
 
 @contextmanager
@@ -98,8 +102,15 @@ def recover(folder: Path) -> None:
         return
     if (pending / _MOVES).exists():
         for source, target in json.loads((pending / _MOVES).read_bytes()):
-            with suppress(FileNotFoundError):  # it was done before the kill
+            try:
                 inside(folder, source).replace(inside(folder, target))
+            except FileNotFoundError:
+                continue  # it was done before the kill
+            except OSError as error:
+                raise SiteError(
+                    f"A change to {folder} is waiting for {target}: {error.strerror}. Close any "
+                    "spreadsheet that has the site's files open. The next command will finish it."
+                ) from None
         (pending / _MOVES).unlink()
     shutil.rmtree(pending)
 

@@ -35,6 +35,7 @@ class History:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._folder = site.cache_path / "undo"
+        self.steps_made = 0
 
     def last_label(self) -> str | None:
         try:
@@ -73,6 +74,7 @@ class History:
             writes[site.layout_path] = layouts[1]
         arrivals = [(new, path) for path, new in added.items() if isinstance(new, Path)]
         commit(site.path, writes, [*moves, *(move for move in arrivals if move[0] != move[1])])
+        self.steps_made += 1
         for old in earlier[: 1 - _STEPS_KEPT]:
             old.unlink()
 

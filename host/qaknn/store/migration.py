@@ -1,5 +1,12 @@
-"""Reading a site of format 1, whose captures knew their RP and their APs by name alone."""
+"""From format 1, whose captures knew their RP and their APs by name alone, to format 2.
 
+Format 1 read its files like anyone's tables, so they may be in any form that tables take. The
+reader of those is imported only when it is needed, as most sites are past this.
+"""
+
+import shutil
+import tomllib
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -7,26 +14,81 @@ import numpy as np
 from qaknn.core.assembly import truth_at
 from qaknn.core.capture import AtRp, Capture, Column
 from qaknn.core.errors import TableError
-from qaknn.core.layout import Layout, free_ap_id
+from qaknn.core.layout import FORMAT, Layout, free_ap_id
 from qaknn.core.names import name_key
-from qaknn.exchange.readings import ReadOptions
-from qaknn.exchange.scan_file import group_rows, scans_in
-from qaknn.exchange.table import read_table
-from qaknn.store.captures import NotACapture, state_by_name
+from qaknn.store import files
+from qaknn.store.captures import (
+    NotACapture,
+    Reading,
+    capture_files,
+    capture_text,
+    read_capture,
+    state_by_name,
+)
+from qaknn.store.layout_file import edited, with_format
+from qaknn.store.secrets import Secrets, write_secrets
 
-# These files were checked when they were written, so a run of weak readings is just that.
-_AS_WRITTEN = ReadOptions(not_heard=(0,))
+
+def migrate(folder: Path, layout_path: Path, layout_text: str, layout: Layout) -> None:
+    """In one commit, with the old files kept in format-1/. What cannot be read stays as it is."""
+    captures = []
+    for path in [*capture_files(folder / "captures"), *capture_files(folder / "dropped")]:
+        with suppress(NotACapture):
+            capture, damage = read(path, layout)
+            captures += [capture] if capture and not damage else []
+    for path in [*(capture.path for capture in captures), layout_path]:
+        original = folder / "format-1" / path.relative_to(folder)
+        if captures and not original.exists():
+            original.parent.mkdir(parents=True, exist_ok=True)
+            files.write_whole(original, path.read_bytes())
+    _recode_secrets(folder / "secrets.toml")
+    used_ids = {column.ap_id for capture in captures for column in capture.columns}
+    ids = {c.name: {"id": c.ap_id} for c in layout.columns.values() if c.ap_id in used_ids}
+    writes = {capture.path: capture_text(capture) for capture in captures}
+    writes[layout_path] = with_format(edited(layout_text, {"aps": ids}), FORMAT)
+    files.commit(folder, writes)
+    for scratch in folder.glob(".import.*.tmp"):  # left by a killed import
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
-def read_format_1(path: Path, layout: Layout) -> Capture:
-    """Format 1 read its captures like any table, so they may be in any form that tables take."""
+def _recode_secrets(path: Path) -> None:
+    try:
+        files.read_toml(path)
+    except files.NotUtf8:
+        write_secrets(path, Secrets.model_validate(tomllib.loads(read_text(path))))
+    except OSError:
+        pass  # a site that came through git has none
+
+
+def read_text(path: Path) -> str:
+    from qaknn.exchange import text
+
+    return text.read_text(path).replace("\r\n", "\n")
+
+
+def read(path: Path, layout: Layout) -> Reading:
+    """A capture of either format, as a site whose migration was cut short has both."""
+    with suppress(NotACapture):
+        capture, damage = read_capture(path)
+        if capture or not path.stat().st_size:
+            return capture, damage
+    return _read_format_1(path, layout), None
+
+
+def _read_format_1(path: Path, layout: Layout) -> Capture:
+    from qaknn.exchange.readings import ReadOptions
+    from qaknn.exchange.scan_file import group_rows, scans_in
+    from qaknn.exchange.table import read_table
+
+    # The files were checked when they were written, so a run of weak readings is just that.
+    as_written = ReadOptions(not_heard=(0,))
     state = state_by_name(path)
     try:
         table = read_table(path, whole_lines_only=state == "partial")
         table.require("point")
         if not len(table):
             raise TableError("It holds no scans.")
-        file = scans_in(table, layout.ap_spellings, _AS_WRITTEN)
+        file = scans_in(table, layout.ap_spellings, as_written)
         labels = list(group_rows(file.labels() or []))
         if len(labels) > 1:
             raise TableError("It has several RPs. Move it out, and add it with `qaknn import`.")

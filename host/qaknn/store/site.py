@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -16,15 +15,15 @@ from qaknn.core.errors import SiteError
 from qaknn.core.layout import FORMAT, Changes, Layout
 from qaknn.core.names import listing, name_key
 from qaknn.core.survey import Survey
-from qaknn.store import files
+from qaknn.store import files, migration
 from qaknn.store.captures import (
     NotACapture,
+    Reading,
     capture_files,
-    capture_text,
     read_capture,
     state_by_name,
 )
-from qaknn.store.layout_file import blank_layout, edited, parse_layout, parse_proposal, with_format
+from qaknn.store.layout_file import blank_layout, edited, parse_layout, parse_proposal
 from qaknn.store.secrets import Secrets, new_secrets, read_secrets, write_secrets
 
 log = logging.getLogger(__name__)
@@ -34,7 +33,6 @@ _GITIGNORE = "secrets.toml\n.cache/\n.lock\n.pending/\n.*.tmp\n"
 _LOCK_TIMEOUT_S = 120
 
 _Version = tuple[Path, int, int, int, int]  # of a file
-_Reading = tuple[Capture | None, str | None]  # what can be used of a file, and its damage
 
 
 class Site:
@@ -51,7 +49,7 @@ class Site:
             raise SiteError(f"{self.path} is not a site. Make one with `qaknn init {self.path}`.")
         self._lock = _lock_of(self.path)
         self._parsed: tuple[str, Layout] | None = None
-        self._readings: dict[_Version, _Reading] = {}
+        self._readings: dict[_Version, Reading] = {}
         self._contents: Contents | None = None
         self._warned: set[str] = set()
         if self.layout.format < FORMAT:  # and a mistake in the file is reported on opening
@@ -70,7 +68,13 @@ class Site:
         return site
 
     def layout_text(self) -> str:
-        return files.read_toml(self.layout_path)
+        try:
+            return files.read_toml(self.layout_path)
+        except files.NotUtf8:
+            text = migration.read_text(self.layout_path)
+            if parse_layout(text, str(self.layout_path)).format > 1:
+                raise
+            return text
 
     @property
     def layout(self) -> Layout:
@@ -186,27 +190,9 @@ class Site:
         write_secrets(self.path / "secrets.toml", secrets)
 
     def upgrade(self) -> None:
-        """Migrate a site of format 1 in one commit, with the old files kept in format-1/."""
-        layout = self.layout
-        if layout.format == FORMAT:
-            return
-        captures = []
-        for path in [*capture_files(self.captures_path), *capture_files(self.dropped_path)]:
-            capture, damage = _read(path, layout)
-            if capture and not damage:
-                captures.append(capture)
-        for path in [*(capture.path for capture in captures), self.layout_path]:
-            original = self.path / "format-1" / path.relative_to(self.path)
-            if not original.exists():
-                original.parent.mkdir(parents=True, exist_ok=True)
-                files.write_whole(original, path.read_bytes())
-        used_ids = {column.ap_id for capture in captures for column in capture.columns}
-        ids = {c.name: {"id": c.ap_id} for c in layout.columns.values() if c.ap_id in used_ids}
-        writes = {capture.path: capture_text(capture) for capture in captures}
-        writes[self.layout_path] = with_format(edited(self.layout_text(), {"aps": ids}), FORMAT)
-        files.commit(self.path, writes)
-        for scratch in self.path.glob(".import.*.tmp"):  # left by a killed import of format 1
-            shutil.rmtree(scratch, ignore_errors=True)
+        """Migrate a site of an earlier format. The caller holds the lock."""
+        if self.layout.format < FORMAT:
+            migration.migrate(self.path, self.layout_path, self.layout_text(), self.layout)
 
 
 def start_site(folder: Path, changes: Changes) -> bool:
@@ -224,16 +210,9 @@ def start_site(folder: Path, changes: Changes) -> bool:
     return True
 
 
-def _read(path: Path, layout: Layout) -> _Reading:
+def _read(path: Path, layout: Layout) -> Reading:
     try:
-        try:
-            return read_capture(path)
-        except NotACapture:
-            if layout.format == FORMAT:
-                raise
-            from qaknn.store.migration import read_format_1
-
-            return read_format_1(path, layout), None
+        return read_capture(path) if layout.format == FORMAT else migration.read(path, layout)
     except NotACapture as error:
         return None, str(error)
 

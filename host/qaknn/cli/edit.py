@@ -1,0 +1,240 @@
+"""Correcting a site from the terminal. Each command is one step of the editor."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, BadParameter, Context, Option, Typer
+
+from qaknn.cli import options as o
+from qaknn.cli.output import ask, note
+from qaknn.core.errors import ChoiceNeeded, SiteError
+
+if TYPE_CHECKING:
+    from qaknn.store.edits import Editor
+
+edit = Typer(no_args_is_help=True, rich_markup_mode=None)
+
+Name = Annotated[str, Argument(metavar="NAME")]
+OnFloor = Annotated[str | None, Option("--floor", metavar="FLOOR", help="On this floor.")]
+_NEGATIVE_NUMBERS = {"ignore_unknown_options": True}  # so that -1,2 is a place and not an option
+
+
+@edit.callback()
+def choose_site(context: Context, site: o.SitePath) -> None:
+    """Rename, move or remove things, with the survey kept. `qaknn undo` takes each step back.
+
+    Example: qaknn edit lab rename ap AP1 hall
+    """
+    context.obj = site
+
+
+@edit.command()
+def rename(
+    context: Context,
+    kind: Literal["ap", "rp", "zone", "floor"],
+    old: str,
+    new: str,
+    floor: OnFloor = None,
+) -> None:
+    """Rename an AP, an RP, a zone or a floor."""
+    editor = _editor(context.obj)
+    if kind == "zone":
+        editor.rename_zone(old, new, floor)
+    elif kind == "floor":
+        editor.rename_floor(old, new)
+    else:
+        editor.rename(kind, old, new)
+    _report(editor)
+
+
+@edit.command(context_settings=_NEGATIVE_NUMBERS)
+def move(
+    context: Context,
+    kind: Literal["ap", "rp"],
+    name: Name,
+    place: Annotated[str, Argument(metavar="X,Y")],
+    floor: OnFloor = None,
+    height: Annotated[float | None, Option(help="An AP's height in metres.")] = None,
+    keep: Annotated[
+        bool | None,
+        Option(
+            "--keep-scans/--survey-anew",
+            help="Only the coordinates were wrong, or else it is really somewhere new.",
+        ),
+    ] = None,
+) -> None:
+    """Give an AP or an RP other coordinates. Asks what becomes of its scans."""
+    from qaknn.core.layout_changes import find
+    from qaknn.core.names import floor_named
+
+    editor = _editor(context.obj)
+    x, y = o.pair(place, "X,Y")
+    fields: dict[str, Any] = {"x": x, "y": y, "floor": floor_named(floor), "z": height}
+    fields = {key: value for key, value in fields.items() if value is not None}
+    if kind == "ap":
+        name = find("AP", editor.site.layout.ap_named(name), editor.site.layout.aps)
+        editor.place_ap(name, fields, redo=keep is False)
+    else:
+        try:
+            editor.change_rp(name, fields, _scan_choice(keep))
+        except ChoiceNeeded as question:
+            keep = _choose(question, "--keep-scans", "--survey-anew")
+            editor.change_rp(name, fields, _scan_choice(keep))
+    _report(editor)
+
+
+@edit.command()
+def remove(
+    context: Context,
+    kind: Literal["rp", "zone", "floor", "wsta"],
+    name: Name,
+    floor: OnFloor = None,
+) -> None:
+    """Remove an RP, a zone, a whole floor or a WSTA. Captures move to dropped/."""
+    editor = _editor(context.obj)
+    if kind == "rp":
+        editor.remove_rp(name)
+    elif kind == "zone":
+        editor.remove_zone(name, floor)
+    elif kind == "floor":
+        editor.remove_floor(name)
+    else:
+        editor.remove_wsta(name)
+    _report(editor)
+
+
+@edit.command()
+def retire(context: Context, aps: Annotated[list[str], Argument(metavar="AP...")]) -> None:
+    """Stop using APs. Their readings stay in the captures."""
+    editor = _editor(context.obj)
+    editor.retire_aps(aps)
+    _report(editor)
+
+
+@edit.command()
+def restore(context: Context, ap: str) -> None:
+    """Use a retired AP again."""
+    editor = _editor(context.obj)
+    editor.restore_ap(ap)
+    _report(editor)
+
+
+@edit.command(context_settings=_NEGATIVE_NUMBERS)
+def zone(
+    context: Context,
+    name: Name,
+    corners: Annotated[list[str], Argument(metavar="X,Y X,Y X,Y...")],
+    floor: OnFloor = None,
+) -> None:
+    """Draw a zone by its corners, or reshape one."""
+    from qaknn.core.names import floor_named, name_key
+
+    editor = _editor(context.obj)
+    polygon = [o.pair(corner, "X,Y") for corner in corners]
+    outlines = editor.site.layout.outlines()
+    floors = [outline.floor for known, outline in outlines if name_key(known) == name_key(name)]
+    if floors and floor_named(floor) in (None, *floors):
+        editor.reshape_zone(name, polygon, floor)
+    else:
+        editor.add_zone(name, polygon, floor)
+    _report(editor)
+
+
+@edit.command(context_settings=_NEGATIVE_NUMBERS)
+def add_floor(context: Context, floor: str) -> None:
+    """Add a floor. If it is the site's second, what is there becomes floor 0."""
+    editor = _editor(context.obj)
+    editor.add_floor(floor)
+    _report(editor)
+
+
+@edit.command()
+def resize(context: Context, size: Annotated[str, Argument(metavar="WxD")]) -> None:
+    """Set the room's size in metres."""
+    editor = _editor(context.obj)
+    editor.resize_room(*o.pair(size, "WxD"))
+    _report(editor)
+
+
+@edit.command()
+def scale_plan(
+    context: Context,
+    factor: Annotated[float, Argument(min=0.001, help="Real lengths over the plan's.")],
+    floor: OnFloor = None,
+    carry: Annotated[
+        bool | None, Option("--carry/--leave", help="Take the APs, RPs and zones along, or not.")
+    ] = None,
+) -> None:
+    """Rescale a floor's plan about the origin."""
+    from qaknn.core.names import floor_named
+
+    editor = _editor(context.obj)
+    plans = editor.site.layout.plans
+    names = [name for name, plan in plans.items() if floor_named(floor) in (None, plan.floor)]
+    if len(names) != 1:
+        raise SiteError(f"{len(names)} plans match. Add one in the page, or choose with --floor.")
+    old = plans[names[0]]
+    lengths = {key: round(getattr(old, key) * factor, 3) for key in ("x", "y", "width_m")}
+    plan = old.model_copy(update=lengths)
+    try:
+        editor.move_plan(names[0], plan, carry)
+    except ChoiceNeeded as question:
+        editor.move_plan(names[0], plan, _choose(question, "--carry", "--leave"))
+    _report(editor)
+
+
+@edit.command()
+def strays(
+    context: Context,
+    keep: Annotated[
+        bool | None,
+        Option("--keep/--drop", help="Give them to the RP of their name, or drop them."),
+    ] = None,
+) -> None:
+    """Settle the captures that no RP is at, after site.toml was edited by hand."""
+    choice = _scan_choice(keep)
+    if choice is None:
+        raise BadParameter("give --keep or --drop")
+    editor = _editor(context.obj)
+    editor.settle_strays(choice)
+    _report(editor)
+
+
+def undo(site: o.SitePath) -> None:
+    """Take back the last edit, capture or import, be it from the terminal or the page.
+
+    Example: qaknn undo lab
+    """
+    editor = _editor(site)
+    note(f"Undid {editor.undo()}.")
+    if earlier := editor.last_step():
+        note(f"Another undo would take back {earlier}.")
+    editor.site.warn()
+
+
+def _editor(site: Path) -> "Editor":
+    from qaknn.store.edits import Editor
+    from qaknn.store.site import Site
+
+    return Editor(Site(site))
+
+
+def _report(editor: "Editor") -> None:
+    site = editor.site
+    if editor.steps_made:
+        note(f"Finished {editor.last_step()}. To take it back: qaknn undo {site.path}")
+    else:
+        note("Nothing needed to change.")
+    site.warn()
+
+
+def _scan_choice(keep: bool | None) -> Literal["keep", "drop"] | None:
+    return None if keep is None else "keep" if keep else "drop"
+
+
+def _choose(question: ChoiceNeeded, first: str, second: str) -> bool:
+    """Whether the user means the first of the question's two choices."""
+    answer = ask(f"{question} Type 1 for the first, or 2 for the second:")
+    if answer not in ("1", "2"):
+        raise SiteError(f"Nothing was changed. Answer 1 or 2, or add {first} or {second}.")
+    return answer == "1"

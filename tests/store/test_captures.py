@@ -1,0 +1,162 @@
+"""What a capture means after its site has been edited by hand, and after its file has suffered."""
+
+import logging
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from qaknn.core.capture import AtRp, Capture, Column
+from qaknn.core.scan import Scan
+from qaknn.store.captures import capture_text, read_capture
+from qaknn.store.edits import Editor
+from tests.helpers import bssid, write
+
+
+def retype(site, *replacements):
+    text = site.layout_text()
+    for old, new in replacements:
+        assert old in text
+        text = text.replace(old, new)
+    write(site.layout_path, text)
+
+
+def capture_at(site, rp, levels):
+    editor = Editor(site)
+    writer = editor.begin_capture(rp, "wsta")
+    writer.add(Scan(1.8e9, levels))
+    return editor.finish_capture(writer)
+
+
+def test_an_ap_and_an_rp_renamed_by_hand_keep_their_survey(small):
+    before = small.survey().means_dbm
+    retype(small, ("\nA =", "\nhall ="), ("\ndesk =", "\ntable ="))
+    survey = small.survey()
+    assert (survey.aps[0], survey.places[0].name, small.warnings()) == ("hall", "table", [])
+    np.testing.assert_array_equal(survey.means_dbm, before)
+
+
+def test_a_new_rp_with_an_old_name_inherits_nothing(small):
+    retype(small, ("\ndesk =", "\ndesk = {x = 3, y = 3}\ntable ="))
+    contents = small.contents()
+    assert (contents.pending_rps(), len(contents.captures_by_rp["table"])) == (["desk"], 1)
+
+
+def test_a_new_ap_with_an_old_name_inherits_nothing(small):
+    retype(small, ("\nA =", "\nA = {}\nhall ="))
+    assert small.survey().chances[0].tolist() == [0, 2, 2, 2]
+
+
+@pytest.mark.parametrize(("choice", "pending"), [("keep", []), ("drop", ["desk"])])
+def test_an_rp_moved_by_hand_waits_to_be_told_what_that_means(small, choice, pending):
+    retype(small, ("desk = {x = 0.5", "desk = {x = 0.9"))
+    assert [place.name for place in small.survey().places] == ["door", "sofa"]
+    assert f"qaknn edit {small.path} strays --keep" in small.warnings()[0]
+    Editor(small).settle_strays(choice)
+    assert (small.contents().pending_rps(), small.warnings()) == (pending, [])
+
+
+def test_floors_that_are_added_or_renamed_by_hand_keep_their_survey(small):
+    for floor in (0, "ground"):
+        small.edit({"rps": {name: {"floor": floor} for name in small.layout.rps}})
+        assert [place.floor for place in small.survey().places] == [floor] * 3
+
+
+def test_an_ap_removed_by_hand_is_named_until_it_is_retired(small):
+    small.edit({"aps": {"B": None}})
+    assert "Readings of B are not used" in small.warnings()[0]
+    Editor(small).retire_aps(["B"])
+    assert small.warnings() == []
+    Editor(small).restore_ap("B")
+    assert small.survey().means_dbm[0, -1] == -60.5
+
+
+def test_a_survey_stays_with_the_ap_when_its_board_changes(site):
+    capture_at(site, "RP1", {"AP1": -41, "AP2": -52})
+    site.edit({"aps": {"AP1": {"bssid": bssid(2)}, "AP2": {"bssid": bssid(99)}}})
+    assert site.survey().means_dbm[0, :2].tolist() == [-41, -52]
+
+
+def test_an_ap_that_was_typed_anew_is_known_by_its_bssid(site):
+    capture_at(site, "RP1", {"AP1": -41})
+    site.edit({"aps": {"AP1": None, "hall": {"bssid": bssid(1)}}})
+    assert (site.survey().means_dbm[0, -1], site.warnings()) == (-41, [])
+
+
+def test_a_late_ap_is_used_where_it_was_listened_for(site):
+    capture_at(site, "RP1", {"AP1": -41})
+    site.edit({"aps": {"late": {"bssid": bssid(99)}}})
+    assert "No capture has listened for late" in site.warnings()[0]
+    capture_at(site, "RP2", {"AP1": -41, "late": -60})
+    assert (site.survey().chances[:, -1].tolist(), site.warnings()) == ([0, 1], [])
+
+
+def test_other_networks_are_not_stored(site):
+    path = capture_at(site, "RP1", {"AP1": -41, "aa:bb:cc:00:00:01": -77})
+    text = path.read_text(encoding="utf-8")
+    assert (bssid(1) in text, "aa:bb" in text, "-77" in text) == (True, False, False)
+
+
+def test_rps_at_one_spot_in_different_zones_are_pointed_out(small):
+    small.edit({"rps": {"desk": {"zone": "study"}, "twin": {"x": 0.5, "y": 0.5, "zone": "hall"}}})
+    assert "desk, twin are at one spot" in small.warnings()[0]
+
+
+def test_a_capture_cut_anywhere_is_named_and_gives_no_wrong_reading(small):
+    whole = small.captures()[0]
+    content = whole.path.read_bytes()
+    for damaged in [bytes(len(content)), *(content[:size] for size in range(len(content) - 1))]:
+        write(whole.path, damaged)
+        contents = small.contents()
+        assert whole.path.name in contents.warnings[0]
+        assert contents.pending_rps() == ["desk"]
+        for capture in contents.captures_by_rp["desk"]:
+            np.testing.assert_array_equal(capture.rssi_dbm, whole.rssi_dbm[: len(capture)])
+
+
+def test_surveying_again_replaces_a_cut_capture(small):
+    path = small.captures()[0].path
+    write(path, path.read_bytes()[:-3])
+    capture_at(small, "desk", {"A": -45})
+    assert (small.survey().means_dbm[0, 0], small.warnings()) == (-45, [])
+
+
+def test_a_warning_is_logged_once(small, caplog):
+    write(small.captures_path / "mine.csv", "a,b\n1,2\n")
+    with caplog.at_level(logging.WARNING):
+        small.survey()
+        small.survey()
+    assert caplog.text.count("mine.csv is not used") == 1
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda text: text.replace(",", ";").replace(".", ",").encode("cp1252"),
+        lambda text: (text.replace("\n", "\r\n") + ",,,,,,,,,\r\n").encode(),
+        lambda text: text.replace("\n", ",note\n").rstrip().encode() + b"\n",
+        lambda text: ('"' + text.strip().replace(",", '","').replace("\n", '"\n"') + '"').encode(),
+    ],
+)
+def test_a_capture_that_a_spreadsheet_saved_reads_the_same(small, resave):
+    before = small.survey().digest
+    for capture in small.captures():
+        write(capture.path, resave(capture.path.read_text(encoding="utf-8-sig")))
+    assert (small.survey().digest, small.warnings()) == (before, [])
+
+
+NAMES = st.text("aä =+-@,;\"'[]1", min_size=1, max_size=8).map(lambda t: " ".join(t.split()) or "a")
+LEVELS = st.one_of(st.just(np.nan), st.integers(-130, -1), st.just(-70.25))
+
+
+@given(NAMES, NAMES, NAMES, st.lists(st.tuples(LEVELS, LEVELS), min_size=1, max_size=4))
+def test_a_capture_reads_back(tmp_path_factory, rp, ap, wsta, rows):
+    path = tmp_path_factory.getbasetemp() / "capture.csv"
+    columns = Column("a1", ap, None), Column("b2", "B", bssid(1))
+    times = 1.8e9 + 0.125 * np.arange(len(rows))
+    capture = Capture(AtRp(rp, -1.5, 2, -1), wsta, columns, np.array(rows, float), times)
+    found, damage = read_capture(write(path, capture_text(capture)))
+    assert (damage, found.truth, found.wsta, found.columns) == (None, capture.truth, wsta, columns)
+    np.testing.assert_array_equal(found.rssi_dbm, capture.rssi_dbm)
+    np.testing.assert_array_equal(found.times, times)

@@ -1,0 +1,260 @@
+"""Correcting a site, and taking that back."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from qaknn.cli import app
+from qaknn.core.errors import ChoiceNeeded, SiteError
+from qaknn.core.layout import Plan
+from qaknn.core.scan import Scan
+from qaknn.store.edits import Editor
+from qaknn.store.site import Site
+from tests.helpers import snapshot, write
+
+LEFT = [[0, 0], [1, 0], [1, 1], [0, 1]]
+WIDE = [[0, 0], [3, 0], [3, 1], [0, 1]]
+
+
+@pytest.fixture
+def editor(small):
+    return Editor(small)
+
+
+def in_use(site):
+    return site.layout_text(), snapshot(site.captures_path)
+
+
+def captured(editor, rp, level=-50, redo=False, finish=True):
+    writer = editor.begin_capture(rp, "wsta", redo)
+    writer.add(Scan(1.8e9, dict.fromkeys(editor.site.layout.aps, level)))
+    if finish:
+        editor.finish_capture(writer, redo)
+    else:
+        editor.interrupt_capture(writer)
+
+
+def level_at(site, rp, ap="A"):
+    survey = site.survey()
+    return survey.means_dbm[[place.name for place in survey.places].index(rp), survey.aps.index(ap)]
+
+
+def test_a_rename_keeps_the_survey_the_order_and_the_comment(small, editor):
+    before = small.survey().means_dbm
+    write(small.layout_path, small.layout_text().replace("}\ndoor", "}  # by the lamp\ndoor"))
+    editor.rename("ap", "a", "Große Halle")
+    editor.rename("rp", "desk", "table")
+    assert list(small.layout.aps) == ["Große Halle", "B", "C"]
+    assert "table = {x = 0.5, y = 0.5}  # by the lamp" in small.layout_text()
+    np.testing.assert_array_equal(small.survey().means_dbm, before)
+    with pytest.raises(SiteError, match="in use"):
+        editor.rename("rp", "table", "DOOR")
+
+
+def test_an_entry_in_the_long_form_can_be_renamed(small, editor):
+    write(small.layout_path, small.layout_text() + "\n[rps.mine]\nx = 1\ny = 2\n")
+    editor.rename("rp", "mine", "yours")
+    editor.rename("rp", "desk", "table")
+    assert set(small.layout.rps) == {"table", "door", "sofa", "yours"}
+
+
+def test_moving_a_surveyed_rp_asks_what_is_meant(small, editor):
+    before = in_use(small)
+    with pytest.raises(ChoiceNeeded):
+        editor.change_rp("desk", {"x": 0.9})
+    assert in_use(small) == before
+    editor.change_rp("desk", {"x": 0.9}, "keep")
+    editor.change_rp("door", {"x": 2.9}, "drop")
+    editor.change_rp("door", {"x": 2.5})
+    editor.change_rp("sofa", {"zone": "lounge"})
+    assert (small.survey().places[0].x, level_at(small, "desk")) == (0.9, -41)
+    assert (small.contents().pending_rps(), small.warnings()) == (["door"], [])
+
+
+def test_floors_and_zones(small, editor):
+    editor.add_zone("hall", LEFT)
+    editor.add_floor("attic")
+    editor.add_zone("hall", WIDE, "attic")
+    editor.add_rp(1, 1, "attic", name="bed")
+    captured(editor, "bed")
+    with pytest.raises(SiteError, match="in use on that floor"):
+        editor.add_zone("Hall", LEFT, 0)
+    editor.reshape_zone("hall", WIDE, 0)
+    editor.rename_floor(0, "ground")
+    editor.rename_zone("hall", "loft", "attic")
+    outlines = [(name, zone.floor, zone.polygon[1]) for name, zone in small.layout.outlines()]
+    assert outlines == [("hall", "ground", (3, 0)), ("loft", "attic", (3, 0))]
+    assert [place.floor for place in small.survey().places] == ["ground"] * 3 + ["attic"]
+    editor.remove_floor("attic")
+    assert (small.layout.floors(), list(small.layout.zones)) == (["ground"], ["hall"])
+    assert (len(small.captures()), small.warnings()) == (3, [])
+
+
+def test_a_rescaled_plan_can_carry_what_is_on_it(small, editor):
+    editor.change("adding a plan", {"plans": {"p.png": {"x": 0, "y": 0, "width_m": 4}}})
+    editor.add_zone("hall", LEFT)
+    editor.place_ap("A", {"x": 1, "y": 0})
+    with pytest.raises(ChoiceNeeded):
+        editor.move_plan("p.png", Plan(width_m=8))
+    editor.move_plan("p.png", Plan(x=1, width_m=8), carry=True)
+    editor.move_plan("p.png", Plan(width_m=5), carry=False)
+    layout = small.layout
+    assert (layout.aps["A"].x, layout.zones["hall"][0].polygon[2]) == (3, (3, 2))
+    assert small.survey().xy.tolist() == [[2, 1], [6, 1], [4, 4.5]]
+
+
+def test_an_interrupted_redo_keeps_the_good_capture(small, editor):
+    captured(editor, "desk", redo=True, finish=False)
+    assert (level_at(small, "desk"), small.contents().pending_rps()) == (-41, [])
+    captured(editor, "desk", redo=True)
+    assert level_at(small, "desk") == -50
+    editor.undo()
+    assert level_at(small, "desk") == -41
+
+
+def test_redoing_a_zone_keeps_each_capture_until_it_is_replaced(small, editor):
+    editor.add_zone("front", WIDE)
+    editor.redo_zone("front")
+    captured(editor, "desk")
+    captured(editor, "door", finish=False)
+    assert small.contents().pending_rps() == ["door"]
+    assert (level_at(small, "desk"), level_at(small, "door")) == (-50, -60.5)
+
+
+def test_redoing_the_last_round_or_all(small, editor):
+    captured(editor, "desk", -80)
+    editor.redo_round()
+    assert small.contents().pending_rps() == ["desk"]
+    captured(editor, "desk", -41)
+    assert level_at(small, "desk") == -41
+    editor.redo_all()
+    captured(editor, "desk", -55)
+    assert (level_at(small, "desk"), small.contents().pending_rps()) == (-55, ["door", "sofa"])
+
+
+def test_redoing_one_ap_keeps_the_readings_of_the_others(small, editor):
+    editor.redo_ap("A")
+    captured(editor, "desk", -59)
+    assert (level_at(small, "desk", "A"), level_at(small, "desk", "B")) == (-59, -60)
+    assert np.isnan(level_at(small, "door", "A"))
+    assert (small.contents().pending_rps(), small.warnings()) == (["door", "sofa"], [])
+
+
+def test_rps_added_at_once_all_get_names(small):
+    with ThreadPoolExecutor(4) as pool:
+        names = list(pool.map(lambda x: Editor(Site(small.path)).add_rp(x, 3), range(4)))
+    assert sorted(names) == ["RP1", "RP2", "RP3", "RP4"]
+
+
+def test_an_address_update_neither_blocks_undo_nor_is_undone(small, editor):
+    small.edit({"wstas": {"wsta": {"address": "http://127.0.0.1:1"}}})
+    editor.add_rp(1, 1)
+    editor.remove_rp("desk")
+    small.edit({"wstas": {"wsta": {"address": "http://127.0.0.1:2"}}})
+    assert [editor.undo(), editor.undo()] == ["removing desk", "adding RP1"]
+    assert list(small.layout.rps) == ["desk", "door", "sofa"]
+    assert (small.layout.wstas["wsta"].address[-1], level_at(small, "desk")) == ("2", -41)
+
+
+@pytest.mark.parametrize(("old", "new"), [("x = 7", "x = 8"), ("[zones]", "[zones]  # mine")])
+def test_a_refused_undo_keeps_its_step(small, editor, old, new):
+    editor.add_rp(7, 1)
+    text = small.layout_text()
+    write(small.layout_path, text.replace(old, new))
+    with pytest.raises(SiteError, match="has changed since adding RP1"):
+        editor.undo()
+    write(small.layout_path, text)
+    assert Editor(Site(small.path)).undo() == "adding RP1"
+
+
+def test_an_import_can_be_undone(small, editor):
+    assert editor.undo() == "importing small.csv"
+    assert (small.layout.rps, list(small.captures())) == ({}, [])
+    assert len(snapshot(small.dropped_path)) == 3
+    with pytest.raises(SiteError, match="nothing to undo"):
+        editor.undo()
+
+
+def test_a_step_cannot_reach_out_of_the_site(small, editor, tmp_path):
+    step = next((small.cache_path / "undo").glob("0*.json"))
+    write(step, step.read_text().replace('"moves":[]', '"moves":[["taken.csv","../small.csv"]]'))
+    with pytest.raises(SiteError, match="outside"):
+        editor.undo()
+    assert (tmp_path / "small.csv").exists()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_run_of_edits_keeps_the_site_sound_and_undoes_to_where_it_was(small, editor, seed):
+    rng = random.Random(seed)
+
+    def pick(names):
+        return rng.choice([*names, "other"])
+
+    edits = [
+        lambda s: editor.add_rp(rng.random(), 3, pick(s.floors()) if s.floors() else None),
+        lambda s: editor.change_rp(pick(s.rps), {"x": rng.random()}, pick(["keep", "drop"])),
+        lambda s: editor.remove_rp(pick(s.rps)),
+        lambda s: editor.rename("rp", pick(s.rps), pick(["desk", "door"])),
+        lambda s: editor.rename("ap", pick(s.aps), pick("AB")),
+        lambda s: editor.retire_aps([pick(list(s.aps)[1:])]),
+        lambda s: editor.restore_ap(pick(s.retired_aps)),
+        lambda s: editor.add_zone("hall", WIDE, pick(s.floors())),
+        lambda s: editor.rename_zone(pick(s.zones), pick(["hall"])),
+        lambda s: editor.add_floor(rng.randrange(3)),
+        lambda s: editor.rename_floor(pick(s.floors()), rng.randrange(4)),
+        lambda s: editor.remove_floor(pick(s.floors())),
+        lambda s: editor.redo_all(),
+        lambda s: editor.redo_ap(pick(s.aps)),
+        lambda s: captured(editor, pick(s.rps), redo=rng.random() < 0.3, finish=rng.random() < 0.7),
+    ]
+    earlier = []
+    for _ in range(40):
+        before = in_use(small)
+        with suppress(SiteError):
+            rng.choice(edits)(small.layout)
+        assert small.warnings() == []
+        if editor.steps_made > len(earlier):
+            earlier.append(before)
+        else:
+            assert in_use(small) == before
+    assert len(earlier) > 10
+    for before in reversed(earlier):
+        editor.undo()
+        assert in_use(small) == before
+
+
+def test_the_commands(small):
+    def qaknn(words, typed=""):
+        command, *rest = words.split()
+        arguments = [command, str(small.path), *rest]
+        return CliRunner().invoke(app, arguments, input=typed, catch_exceptions=False).stderr
+
+    with pytest.raises(SiteError, match="--keep-scans or --survey-anew"):
+        qaknn("edit move rp desk -1,2")
+    assert "Finished moving desk" in qaknn("edit move rp desk -1,2", typed="1\n")
+    assert "Nothing needed to change" in qaknn("edit move rp desk -1,2")
+    for words in (
+        "rename ap A hall",
+        "move ap hall 0,1 --height 2",
+        "retire C",
+        "zone den 0,0 1,0 1,1",
+        "zone den -2,0 1,0 1,3",
+        "add-floor -1",
+        "zone den 0,0 1,0 1,1 --floor -1",
+        "resize 6x4",
+        "remove rp sofa",
+        "remove floor 0",
+    ):
+        qaknn(f"edit {words}")
+    assert "Undid removing floor 0" in qaknn("undo")
+    layout = small.layout
+    assert (list(layout.aps), layout.aps["hall"].z, layout.room.width_m) == (["hall", "B"], 2, 6)
+    assert [(zone.floor, zone.polygon[0]) for zone in layout.zones["den"]] == [
+        (0, (-2, 0)),
+        (-1, (0, 0)),
+    ]
+    assert small.survey().xy.tolist() == [[-1, 2], [2.5, 0.5]]
