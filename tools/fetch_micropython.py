@@ -4,6 +4,7 @@ Usage: python tools/fetch_micropython.py FOLDER
 """
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -17,5 +18,22 @@ async def fetch(folder: Path) -> None:
     await install(records, target_prefix=folder, show_progress=False)
 
 
+def main() -> None:
+    """Ends the process without shutting the interpreter down.
+
+    rattler's own threads may still be handing their result to Python, and one that meets the
+    shutdown aborts the process. They cannot be joined, and by now every file is written.
+    """
+    status = 0
+    try:
+        asyncio.run(fetch(Path(sys.argv[1]).resolve()))
+    except Exception as error:
+        print(f"MicroPython could not be installed: {error}", file=sys.stderr, flush=True)
+        status = 1
+    os._exit(status)
+
+
 if __name__ == "__main__":
-    asyncio.run(fetch(Path(sys.argv[1]).resolve()))
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    main()
