@@ -53,7 +53,8 @@ def check_page(qaknn: Path, folder: Path) -> None:
     ) as demo:
         try:
             url = demo.stdout.readline().strip() if demo.stdout else ""
-            names, fetched = {""}, set[str]()
+            names = {""}
+            fetched: set[str] = set()
             while names - fetched:  # the page, and all that it and its scripts load
                 name = min(names - fetched)
                 answer = requests.get(url + name, timeout=30)
@@ -70,18 +71,8 @@ def check_flash(qaknn: Path, folder: Path) -> None:
     for number, role in enumerate((["ap", "1"], ["wsta", "--no-router"])):
         board = NodeMcu(folder / role[0], f"5c:cf:7f:00:00:0{number}")
         try:
-            run(
-                folder,
-                qaknn,
-                "flash",
-                "site",
-                *role,
-                "--port",
-                board.port,
-                "--image",
-                "image.bin",
-                "--yes",
-            )
+            options = ["--port", board.port, "--image", "image.bin", "--yes"]
+            run(folder, qaknn, "flash", "site", *role, *options)
         finally:
             board.close()
 

@@ -13,7 +13,7 @@ from qaknn.boards import flashing, tools
 from qaknn.boards.image import obtain
 from qaknn.core.errors import BoardError, LinkError
 from qaknn.core.rooms import room
-from qaknn.sources import ports
+from qaknn.sources.wsta import ports
 from qaknn.store.site import Site
 from tests.fakes.sdk import AP, Network
 from tests.helpers import ROOT, fixes, free_port, networked, run, snapshot, write

@@ -32,14 +32,17 @@ def run() -> None:
     )
     _report("sweep of four methods", ours, theirs)
 
-    (windows, labels), window = _instances(survey), trial.windows[0]
-    knn, peer = QuartileMajority(survey), KNeighborsClassifier(1).fit(_quartiles(windows), labels)
+    windows, labels = _instances(survey)
+    window = trial.windows[0]
+    knn = QuartileMajority(survey)
+    peer = KNeighborsClassifier(1).fit(_quartiles(windows), labels)
     times = side_by_side(
         200, lambda: knn.locate(window), lambda: peer.predict(_quartiles(window[None]))
     )
     _report("one fix by method I", *times)
 
-    radio_map, forest = RadioMap(survey), RandomForestRegressor(100, random_state=0)
+    radio_map = RadioMap(survey)
+    forest = RandomForestRegressor(100, random_state=0)
     forest.fit(windows.mean(axis=1), survey.xy[labels])
     between = radio.scans(1.0, 2.0, 10)
     times = side_by_side(
@@ -68,11 +71,14 @@ def _quartiles(windows: Array) -> Array:
 
 def _sweep(trial: Trial) -> list[float]:
     """Features are worked out once for each number of APs, as a careful user would."""
-    (known, labels), xy = _instances(trial.known), trial.known.xy
-    truth, errors = np.array([(place.x, place.y) for place in trial.truth]), []
+    known, labels = _instances(trial.known)
+    xy = trial.known.xy
+    truth = trial.true_xy
+    errors = []
     for aps in range(2, 9):
         both = known[..., :aps], trial.windows[..., :aps]
-        quartiles, means = [_quartiles(w) for w in both], [w.mean(axis=1) for w in both]
+        quartiles = [_quartiles(windows) for windows in both]
+        means = [windows.mean(axis=1) for windows in both]
         zero = means[0].min() - 1
         powed = [(np.maximum(mean - zero, 0) / -zero) ** np.e for mean in means]
         jobs = [

@@ -32,7 +32,8 @@ def _costs(grid: tuple[int, int], aps: int, scans: int) -> tuple[float, float, f
     radio, survey = surveyed(room(grid, grid, aps), scans)
     start = time.perf_counter()
     method = RadioMap(survey.with_stays(survey.stays))
-    fit_s, window = time.perf_counter() - start, radio.scans(3.2, 4.1, 10)
+    fit_s = time.perf_counter() - start
+    window = radio.scans(3.2, 4.1, 10)
     tracemalloc.start()
     RadioMap(survey)
     peak_mb = tracemalloc.get_traced_memory()[1] / 1e6

@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from qaknn.boards import firmware
-from qaknn.boards.adopting import Reception, receptions
+from qaknn.boards.adoption import Reception, receptions
 from qaknn.core.layout import Layout
 from qaknn.sources.wsta.board import Wsta
+from qaknn.store.site import Site
 
 _PLAIN_SCANS = 5
+_CHANNELS = range(1, 14)
+_CRASHES = (1, 2, 3)  # reset causes: the two watchdogs, and an exception
 _LOW_HEAP_BYTES = 10_000
 _UNSTEADY_DB = 4.0
 _OVERLAP_CHANNELS = 4  # a 20 MHz signal reaches this far to each side
@@ -25,14 +28,17 @@ class Checkup:
     aps: dict[str, Reception | None]
     networks_by_channel: dict[int, int]
     crowding_by_channel: dict[int, float]
-    problems: list[str]
+    problems: list[str]  # with the boards and the radio
+    warnings: list[str]  # about the site's files
 
 
-def check_up(wsta: Wsta, layout: Layout) -> Checkup:
-    version, health = wsta.link.identify().firmware, wsta.health()
+def check_up(wsta: Wsta, site: Site) -> Checkup:
+    layout = site.layout
+    version = wsta.link.identify().firmware
+    health = wsta.health()
     heard = receptions(wsta.networks(_PLAIN_SCANS))
     aps = {name: heard.pop(ap.bssid or "", None) for name, ap in layout.aps.items()}
-    if any(ap.bssid for ap in layout.aps.values()):
+    if layout.bssids:
         list(wsta.scans(20 if health["listen_ms"] else 2))  # to measure the rate
     others = Counter(reception.channel for reception in heard.values())
     problems = list(_ap_problems(layout, aps))
@@ -40,24 +46,27 @@ def check_up(wsta: Wsta, layout: Layout) -> Checkup:
         problems.append("The WSTA's firmware is not this qaknn's. Run `qaknn flash SITE wsta`.")
     if health["heap_free"] < _LOW_HEAP_BYTES:
         problems.append("The WSTA is short of memory. Press its RST button.")
-    if health.get("reset_cause") in (1, 2, 3):
+    if health.get("reset_cause") in _CRASHES:
         problems.append("The WSTA last restarted after a crash. Check its power supply.")
     return Checkup(
-        wsta.name,
-        wsta.link.address,
-        version,
-        health["heap_free"],
-        wsta.pace(),
-        aps,
-        {channel: others[channel] for channel in range(1, 14)},
-        {channel: _crowding(channel, others) for channel in range(1, 14)},
-        problems,
+        wsta=wsta.name,
+        link=wsta.link.address,
+        firmware=version,
+        heap_free_bytes=health["heap_free"],
+        pace=wsta.pace(),
+        aps=aps,
+        networks_by_channel={channel: others[channel] for channel in _CHANNELS},
+        crowding_by_channel={channel: _crowding(channel, others) for channel in _CHANNELS},
+        problems=problems,
+        warnings=site.warnings(),
     )
 
 
 def _crowding(channel: int, others: Counter[int]) -> float:
+    """A network counts in full on its own channel, and less with each channel between."""
     reach = _OVERLAP_CHANNELS + 1
-    return round(sum(n * max(1 - abs(channel - c) / reach, 0) for c, n in others.items()), 1)
+    overlaps = (max(1 - abs(channel - theirs) / reach, 0) for theirs in others.elements())
+    return round(sum(overlaps), 1)
 
 
 def _ap_problems(layout: Layout, aps: dict[str, Reception | None]) -> Iterator[str]:

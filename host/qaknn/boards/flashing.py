@@ -74,7 +74,8 @@ def flash_ap(job: Job, name: str, mac: str) -> str:
 
 def flash_wsta(job: Job, name: str, mac: str, usb_address: str = ANY_PORT) -> str | None:
     """Returns where the WSTA can be reached, or None if it could not join the router."""
-    layout, secrets = job.site.layout, job.site.secrets()
+    layout = job.site.layout
+    secrets = job.site.secrets()
     job.site.check(edited(job.site.layout_text(), {"wstas": {name: {}}}))  # is the name allowed?
     known = layout.wstas.get(name)
     replacing = "It replaces that WSTA's board. " if known and known.board else ""
@@ -90,6 +91,22 @@ def flash_wsta(job: Job, name: str, mac: str, usb_address: str = ANY_PORT) -> st
     address = joined_at if secrets.router_ssid else usb_address
     job.site.edit({"wstas": {name: {"board": mac, "address": address}}})
     return address
+
+
+def _tie_aps_to_their_captures(site: Site) -> None:
+    """An AP whose line was typed anew is known by its BSSID alone, which may now change hands."""
+    with site.locked():
+        contents = site.contents()
+        written = set(contents.layout.written_ap_ids())
+        columns = {column for capture in contents.captures for column in capture.columns}
+        loose = {column.bssid: column.ap_id for column in columns if column.ap_id not in written}
+        aps = contents.layout.aps.items()
+        by_id = {
+            loose[ap.bssid]: name
+            for name, ap in aps
+            if not ap.id and ap.bssid and ap.bssid in loose
+        }
+        site.edit({"aps": {name: {"id": ap_id} for ap_id, name in by_id.items()}})
 
 
 def _install(
@@ -120,6 +137,7 @@ def _erase(job: Job, device: str, name: str, remark: str, known_as: tuple[str, s
     if not job.confirm(f"About to ERASE {device} and make it {name}. {remark}Go ahead?"):
         raise BoardError("Nothing was erased. Answer y to go ahead, or add --yes in a script.")
     path = image.obtain(job.image)
+    _tie_aps_to_their_captures(job.site)
     if known_as:  # from here on it is no longer that board, even if we are interrupted
         forgotten = {"bssid": None} if known_as[0] == "aps" else {"board": None, "address": None}
         job.site.edit({known_as[0]: {known_as[1]: forgotten}})

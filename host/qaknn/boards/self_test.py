@@ -37,9 +37,14 @@ def self_test(wsta: Wsta, layout: Layout) -> Verdict:
         return Verdict(0, "Plain scans: this image's SDK is not the one that fast scans know.")
     if unflashed := [name for name, ap in layout.aps.items() if not ap.bssid]:
         return _later(health["listen_ms"], f"{listing(unflashed)} not flashed yet")
-    plain, channels = wsta.networks(_PLAIN_SCANS), layout.channels()
+    plain = wsta.networks(_PLAIN_SCANS)
+    channels = layout.channels()
     aps = {name: ap.bssid for name, ap in layout.aps.items() if ap.bssid}
-    steady = {n: b for n, b in aps.items() if len(levels(plain, b)) >= _STEADY_SHARE * len(plain)}
+    steady = {
+        name: bssid
+        for name, bssid in aps.items()
+        if len(levels(plain, bssid)) >= _STEADY_SHARE * len(plain)
+    }
     if not aps or len(steady) < min(len(aps), _ENOUGH_APS):
         unheard = listing([name for name in aps if name not in steady]) or "any AP"
         return _later(health["listen_ms"], f"not hearing {unheard} steadily")
@@ -70,7 +75,8 @@ def _later(listen_ms: int, reason: str) -> Verdict:
 
 def _mismatch(aps: Mapping[str, str], plain: Trial, fast: Trial) -> str | None:
     for name, bssid in aps.items():
-        before, after = levels(plain, bssid), levels(fast, bssid)
+        before = levels(plain, bssid)
+        after = levels(fast, bssid)
         if len(after) / len(fast) < len(before) / len(plain) - _MOST_SHARE_LOST - 1e-9:
             return f"{name} was heard only {len(after)} times of {len(fast)}"
         if abs(shift := median(after) - median(before)) > _MOST_SHIFT_DB:

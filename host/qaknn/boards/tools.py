@@ -76,16 +76,19 @@ def upload(port: str, files: Sequence[Path], config: str) -> None:
 
 def restart(port: str, banner: str, patience_s: float) -> re.Match[str]:
     """Reset the board from its REPL, and wait for the firmware to say that it is ready."""
-    deadline, output = time.monotonic() + patience_s, ""
+    deadline = time.monotonic() + patience_s
+    output = ""
+    # Ctrl-C and Ctrl-B give the ordinary prompt from any state. What is typed before it is lost.
+    steps = {b"\r\x03\x02": r"(?s)MicroPython.*>>> ", b"import machine; machine.reset()\r": banner}
+    found = None
     with open_port(port) as serial:
-        # Ctrl-C and Ctrl-B give the ordinary prompt from any state.
-        serial.write(b"\r\x03\x02")
-        time.sleep(0.2)
-        serial.write(b"import machine; machine.reset()\r")
-        while time.monotonic() < deadline:
-            output += serial.read(serial.in_waiting or 1).decode(errors="replace")
-            if found := re.search(banner, output):
-                return found
+        for keys, answer in steps.items():
+            serial.write(keys)
+            output = ""
+            while not (found := re.search(answer, output)) and time.monotonic() < deadline:
+                output += serial.read(serial.in_waiting or 1).decode(errors="replace")
+    if found:
+        return found
     error = re.findall(r"^\w+Error", output, re.MULTILINE)
     raise BoardError(
         f"The firmware did not start ({error[-1] if error else 'no answer'}). "

@@ -6,6 +6,7 @@ from typer import Exit, Option
 
 from qaknn.cli import options as o
 from qaknn.cli.output import note, print_json
+from qaknn.core.errors import QaknnError
 from qaknn.core.names import counted
 
 
@@ -15,7 +16,7 @@ def doctor(
     repeat: Annotated[bool, Option("--self-test", help="Test fast scans, even if on.")] = False,
     as_json: o.Json = False,
 ) -> None:
-    """Check the link, the WSTA, each AP and the channels. Tests fast scans if they are off.
+    """Check the link, the WSTA, the APs and the site. Tests fast scans if they are off.
 
     Example: qaknn doctor lab
     """
@@ -27,12 +28,17 @@ def doctor(
     from qaknn.sources.connection import connect
     from qaknn.store.site import Site
 
-    opened, verdict = Site(site), None
+    opened = Site(site)
+    verdict = None
     note("Checking. Keep still for about half a minute.")
-    with connect(opened, wsta) as source:
-        if repeat or not source.health()["listen_ms"]:
-            verdict = self_test(source, opened.layout).explanation
-        checkup = check_up(source, opened.layout)
+    try:
+        with connect(opened, wsta) as source:
+            if repeat or not source.health()["listen_ms"]:
+                verdict = self_test(source, opened.layout).explanation
+            checkup = check_up(source, opened)
+    except QaknnError:
+        opened.warn()  # these need no WSTA
+        raise
     if as_json:
         print_json({"versions": versions(), "self_test": verdict} | asdict(checkup))
     else:
@@ -44,13 +50,13 @@ def adopt(
     site: o.SitePath,
     wsta: o.WstaChoice = None,
     most: Annotated[int, Option(min=1, help="Add up to this many.")] = 12,
-    instead: Annotated[bool, Option("--instead", help="Take our own APs out of the site.")] = False,
+    instead: Annotated[bool, Option("--instead", help="Retire our own APs.")] = False,
 ) -> None:
     """Use the building's existing APs: add the steadiest that the WSTA hears from here.
 
     Example: qaknn adopt lab --most 8
     """
-    from qaknn.boards import adopting
+    from qaknn.boards import adoption
     from qaknn.cli.views.checkup import print_receptions
     from qaknn.sources.connection import connect
     from qaknn.store.site import Site
@@ -58,7 +64,10 @@ def adopt(
     opened = Site(site)
     note("Listening for about twenty seconds.")
     with connect(opened, wsta) as source:
-        trial = source.networks(adopting.TRIAL_SCANS)
-    chosen = adopting.adopt(opened, trial, most, instead)
+        trial = source.networks(adoption.TRIAL_SCANS)
+    chosen = adoption.adopt(opened, trial, most, instead)
     print_receptions(chosen)
-    note(f"Added {counted(len(chosen), 'AP')}. Run this in other rooms too, and then survey.")
+    go_round = f"qaknn survey {site}{' --again' if opened.captures() else ''}"
+    note(f"Added {counted(len(chosen), 'AP')}. `qaknn undo {site}` takes that back.")
+    note("An AP is used wherever a capture has listened for it.")
+    note(f"Run this in other rooms too, and then: {go_round}")

@@ -46,14 +46,22 @@ def evaluate(
     how = o.read_options(sheet, ignore, unsigned, not_heard, unit)
     with notes().status("Reading the survey") as status:
         result = evaluating.evaluate(
-            Site(site), o.names(methods), k, o.names(use_aps), test, how, seed, sweep, status.update
+            Site(site),
+            methods=o.names(methods),
+            k=k,
+            use_aps=o.names(use_aps),
+            test_file=test,
+            options=how,
+            seed=seed,
+            with_sweep=sweep,
+            on_progress=status.update,
         )
     if as_json:
         print_json(result.as_dict())
     else:
         print_evaluation(result)
     if report or figures:
-        from qaknn.evaluation.report.drawing import save_all
+        from qaknn.evaluation.report.figures import save_all
         from qaknn.evaluation.report.page import Report
 
         drawn = Report(result)
@@ -87,6 +95,7 @@ def path_loss(
     from qaknn.cli.views.evaluation import print_path_loss
     from qaknn.evaluation.path_loss_data import read_series, survey_series
     from qaknn.methods.path_loss import fit_curve
+    from qaknn.store.edits import Editor
     from qaknn.store.site import Site
 
     if source.is_dir():
@@ -96,11 +105,11 @@ def path_loss(
         series = {source.stem: read_series(source, how)}
     print_path_loss(series, as_json)
     if plot:
-        from qaknn.evaluation.report import charts, drawing
+        from qaknn.evaluation.report import figures
 
-        drawing.save(charts.path_loss(series), plot)
+        figures.save(figures.path_loss(series), plot)
     if save_to:
         exponent, level_dbm = fit_curve(*list(series.values())[-1]).coefficients
         fit = {"level_1m_dbm": round(level_dbm, 2), "exponent": round(exponent, 3)}
-        Site(save_to).edit({"path_loss": fit})
+        Editor(Site(save_to)).change("saving the path loss", {"path_loss": fit})
         note(f"Saved as [path_loss] in {save_to}.")

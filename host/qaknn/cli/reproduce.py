@@ -28,7 +28,7 @@ def reproduce(
     """
     from qaknn.cli.views.terminal import notes, print_table
     from qaknn.evaluation.papers import ferreira, sadowski
-    from qaknn.evaluation.report.drawing import save_all
+    from qaknn.evaluation.report.figures import save_all
 
     with notes().status("Working"):
         result = (ferreira if paper == "ferreira" else sadowski).reproduce(folder, seed)

@@ -70,8 +70,8 @@ def simulate(
         for ap_count, rp_count, found in results:
             print_json({"simulated": True, "aps": ap_count, "rps": rp_count, "methods": found})
         return
-    rows = [
-        [str(a), str(r), *(f"{e['mean_m']:.2f} ± {e['spread_m']:.2f} m" for e in found.values())]
-        for a, r, found in results
-    ]
+    rows = []
+    for ap_count, rp_count, found in results:
+        cells = [f"{error['mean_m']:.2f} ± {error['spread_m']:.2f} m" for error in found.values()]
+        rows.append([str(ap_count), str(rp_count), *cells])
     print_table(["APs", "RPs", *results[0][2]], rows, labels=0)

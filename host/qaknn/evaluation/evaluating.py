@@ -1,11 +1,12 @@
 """Every test that a site's data allows, for every method."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from qaknn.core.assembly import assemble
+import numpy as np
+
 from qaknn.core.errors import MethodError, SiteError
 from qaknn.core.layout import Layout
 from qaknn.core.survey import Place, Stay, Survey
@@ -64,29 +65,42 @@ def evaluate(
     with_sweep: bool | None = None,
     on_progress: Callable[[str], None] = lambda doing: None,
 ) -> Evaluation:
-    """By default every method that can run is scored, and a small site is swept."""
-    layout, survey = site.layout, site.survey(use_aps)
+    """By default every method that can run is scored, and a small site is swept.
+
+    `k` goes to those of the methods that take one.
+    """
+    contents = site.contents()
+    layout = contents.layout
+    survey = site.survey(use_aps, contents)
     for method in methods or ():
-        method_class(method)
+        method_class(method)  # a misspelt name is refused before the long work
     if with_sweep is None:
         with_sweep = len(survey.places) * len(survey.aps) <= _QUICK_TO_SWEEP
+    if test_file is None:
+        test_stays = contents.test_survey.with_aps(survey.aps).stays
+    else:
+        test_stays = _stays_in(Path(test_file), layout, survey, options or ReadOptions())
+
     by_test = {
         "between_rps": trials.between_rps(survey, seed),
-        "test_points": trials.on_stays(survey, _test_stays(site, survey, test_file, options)),
+        "test_points": trials.on_stays(survey, test_stays),
         "across_days": trials.across_days(survey),
         "at_rps": trials.at_rps(survey, seed),
     }
-    if not any(by_test.values()):
+    possible = {test: its_trials for test, its_trials in by_test.items() if its_trials}
+    if not possible:
         raise SiteError(f"There is too little to evaluate. Survey more RPs of {site.path} first.")
     result = Evaluation(layout, survey, find_blunders(survey))
-    if not by_test["at_rps"]:
+    if "at_rps" not in possible:
         result.skipped["at_rps"] = f"No RP has two windows of {survey.window} scans to split."
-    for test, its_trials in by_test.items():
-        for method in (*(methods or METHODS), CENTRE) if its_trials else ():
+
+    for test, its_trials in possible.items():
+        scores = result.scores.setdefault(test, {})
+        for method in (*(methods or METHODS), CENTRE):
             on_progress(f"{TESTS[test][0]}: {method}")
-            own_k = layout.locating.k if method == layout.locating.method else None
+            site_k = layout.locating.k if method == layout.locating.method else None
             try:
-                result.scores.setdefault(test, {})[method] = score(method, its_trials, k or own_k)
+                scores[method] = score(method, its_trials, k or site_k)
             except MethodError as error:
                 if methods:
                     raise
@@ -97,21 +111,17 @@ def evaluate(
     return result
 
 
-def _test_stays(
-    site: Site, survey: Survey, path: str | Path | None, options: ReadOptions | None
-) -> list[Stay]:
-    if path is None:
-        tests = assemble(site.layout, site.captures(), test=True).with_aps(survey.aps)
-        return list(tests.stays)
-    file = read_scans(site.layout, Path(path), options)
+def _stays_in(path: Path, layout: Layout, survey: Survey, options: ReadOptions) -> list[Stay]:
+    """A file's test points. It listened for the APs that it has columns for."""
+    file = read_scans(layout, path, options)
     # Without the site's RPs, a file that has its own coordinates may reuse their names.
     has_coordinates = file.table.find("x") is not None
-    layout = Layout(format=site.layout.format) if has_coordinates else site.layout
-    placed = place_scans(file, layout, {}, options or ReadOptions())
+    placed = place_scans(file, Layout() if has_coordinates else layout, {}, options)
     floors = {place.floor for place in survey.places}
+    listened = np.isin(survey.aps, file.scans.aps)
     stays = []
     for name, (entry, rows) in placed.items():
-        place = Place(name, entry["x"], entry["y"], entry.get("floor"))
-        place = replace(place, floor=next(iter(floors))) if len(floors) == 1 else place
-        stays.append(Stay(place, file.scans[rows].columns(survey.aps)))
+        floor = survey.places[0].floor if len(floors) == 1 else entry.get("floor")
+        place = Place(name, entry["x"], entry["y"], floor)
+        stays.append(Stay(place, file.scans[rows].columns(survey.aps), listened))
     return stays

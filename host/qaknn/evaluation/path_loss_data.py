@@ -19,19 +19,20 @@ def read_series(path: Path, options: ReadOptions) -> Series:
     table = read_table(path, options.sheet, options.ignore)
     column = table.require("distance")
     distance_m = table.metres(column, options.unit_m)
-    if (distance_m <= 0).any():
-        raise table.error(
-            int((distance_m <= 0).argmax()), column, "must be above 0. Remove the row."
-        )
-    return distance_m, Readings(table, options).values([table.require("rssi")])[:, 0].astype(float)
+    impossible = distance_m <= 0
+    if impossible.any():
+        raise table.error(int(impossible.argmax()), column, "must be above 0. Remove the row.")
+    levels_dbm = Readings(table, options).values([table.require("rssi")])[:, 0]
+    return distance_m, levels_dbm.astype(float)
 
 
 def survey_series(survey: Survey) -> dict[str, Series]:
     """The RPs' mean levels for each AP that has a position, and for all of those together."""
-    distance_m, levels = survey.ap_distances_m(survey.xy), survey.means_dbm
-    known = np.isfinite(distance_m + levels)
+    distance_m = survey.ap_distances_m(survey.xy)
+    levels_dbm = survey.means_dbm
+    known = np.isfinite(distance_m + levels_dbm)
     series = {
-        ap: (distance_m[rows, column], levels[rows, column])
+        ap: (distance_m[rows, column], levels_dbm[rows, column])
         for column, (ap, rows) in enumerate(zip(survey.aps, known.T, strict=True))
         if len(np.unique(distance_m[rows, column].round(6))) >= 3
     }
@@ -40,4 +41,4 @@ def survey_series(survey: Survey) -> dict[str, Series]:
             "No AP has both a position and readings at three distances. Give the APs' x and y in "
             "site.toml, or fit a file of distance,rssi."
         )
-    return series | {ALL_APS: (distance_m[known], levels[known])}
+    return series | {ALL_APS: (distance_m[known], levels_dbm[known])}

@@ -1,20 +1,34 @@
 """Running a method through trials, and what its errors come to."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from qaknn.core.errors import MethodError
 from qaknn.core.scan import Array
 from qaknn.core.survey import Place, Survey
-from qaknn.evaluation.trials import Trial
+from qaknn.evaluation.trials import Part, Trial
 from qaknn.methods import method_class
 from qaknn.methods.method import Estimate, Method
 
 CENTRE = "always the centre"
+
+Table = tuple[list[str], list[list[str]]]  # the header and the rows, as text
+
+_COLUMNS = {  # the heading and the format of each figure of a summary
+    "mean_m": ("mean m", ".2f"),
+    "median_m": ("median", ".2f"),
+    "p95_m": ("95%", ".2f"),
+    "variance_m2": ("variance", ".2f"),
+    "hit_rate": ("hits", ".0%"),
+    "right_floor": ("floor", ".0%"),
+    "inside_radius": ("in radius", ".0%"),
+    "fix_ms": ("ms/fix", ".2f"),
+}
 
 
 class Centre(Method):
@@ -22,9 +36,10 @@ class Centre(Method):
 
     def __init__(self, survey: Survey, k: int | None = None) -> None:
         super().__init__(survey)
-        floor = survey.places[np.argmax(np.bincount(survey.floor_index)[survey.floor_index])].floor
+        places_on_its_floor = np.bincount(survey.floor_index)[survey.floor_index]
+        fullest_floor = survey.places[places_on_its_floor.argmax()].floor
         x, y = centre_of(survey).tolist()
-        self.guess = Estimate(x, y, floor)
+        self.guess = Estimate(x, y, fullest_floor)
 
     def estimate(self, window: Array) -> Estimate:
         return self.guess
@@ -56,41 +71,78 @@ class Score:
         return np.hypot(*(self.xy - self.true_xy).T)
 
     def summary(self) -> dict[str, Any]:
-        errors = self.errors_m
-        radii = np.array([estimate.radius_m for estimate in self.estimates], float)
-        floors = [e.floor == p.floor for e, p in zip(self.estimates, self.truth, strict=True)]
+        errors_m = self.errors_m
+        radii_m = np.array([estimate.radius_m for estimate in self.estimates], float)
+        pairs = zip(self.estimates, self.truth, strict=True)
+        on_right_floor = [estimate.floor == place.floor for estimate, place in pairs]
+        has_floors = self.truth[0].floor is not None
+        has_radii = not np.isnan(radii_m).all()
         return {
-            "fixes": len(errors),
-            "mean_m": float(errors.mean()),
-            "median_m": float(np.median(errors)),
-            "p95_m": float(np.quantile(errors, 0.95)),
-            "variance_m2": float(errors.var(ddof=1)) if len(errors) > 1 else 0.0,
+            "fixes": len(errors_m),
+            "mean_m": float(errors_m.mean()),
+            "median_m": float(np.median(errors_m)),
+            "p95_m": float(np.quantile(errors_m, 0.95)),
+            "variance_m2": float(errors_m.var(ddof=1)) if len(errors_m) > 1 else 0.0,
             "hit_rate": float(self.hits.mean()),
-            "right_floor": None if self.truth[0].floor is None else float(np.mean(floors)),
-            "inside_radius": None if np.isnan(radii).all() else float((errors <= radii).mean()),
+            "right_floor": float(np.mean(on_right_floor)) if has_floors else None,
+            "inside_radius": float((errors_m <= radii_m).mean()) if has_radii else None,
             "fix_ms": self.fix_ms,
         }
 
 
 def score(method: str, trials: Sequence[Trial], k: int | None = None) -> Score:
+    """`k` is for the methods that take one. The others ignore it."""
     kind = Centre if method == CENTRE else method_class(method)
-    estimates, hits, seconds = [], [], []
+    estimates = []
+    hits = []
+    seconds = []
     for trial in trials:
-        fitted = kind(trial.known, k if kind.takes_k else None)
-        guess, found = Centre(trial.known).guess, []
-        for window in trial.windows:
-            start = time.perf_counter()
-            found.append(fitted.locate(window) or guess)
-            seconds.append(time.perf_counter() - start)
+        centre = Centre(trial.known)
+        found = [centre.guess] * len(trial.truth)
+        for part in trial.parts():
+            fitted = _fitted(kind, k if kind.takes_k else None, trial, part)
+            for row, window in zip(part.rows, part.windows, strict=True):
+                start = time.perf_counter()
+                estimate = fitted.locate(window) if fitted else None
+                seconds.append(time.perf_counter() - start)
+                found[row] = estimate if estimate and kind is not Centre else centre.guess
         estimates += found
         hits += _hits(trial, found)
     truth = [place for trial in trials for place in trial.truth]
     return Score(truth, estimates, np.array(hits), 1000 * float(np.median(seconds)))
 
 
+def _fitted(kind: type[Method], k: int | None, trial: Trial, part: Part) -> Method | None:
+    """None if the part's APs are too few for a method that the whole survey would serve."""
+    if part.uses_ap.all():
+        return kind(part.known, k)
+    try:
+        return kind(part.known, k) if part.known.hears_anything else None
+    except MethodError:
+        kind(trial.known, k)
+        return None
+
+
 def _hits(trial: Trial, estimates: list[Estimate]) -> list[bool]:
-    to_nearest_rp, _ = KDTree(trial.known.xy).query([(e.x, e.y) for e in estimates])
+    xy = np.array([(estimate.x, estimate.y) for estimate in estimates])
+    to_nearest_rp_m, _ = KDTree(trial.known.xy).query(xy)
+    is_nearest = np.hypot(*(xy - trial.true_xy).T) <= to_nearest_rp_m + 1e-9
     return [
-        e.floor == true.floor and np.hypot(e.x - true.x, e.y - true.y) <= nearest_m + 1e-9
-        for e, true, nearest_m in zip(estimates, trial.truth, to_nearest_rp, strict=True)
+        bool(nearest) and estimate.floor == place.floor
+        for nearest, estimate, place in zip(is_nearest, estimates, trial.truth, strict=True)
     ]
+
+
+def score_table(scores: Mapping[str, Score]) -> Table:
+    """The best method first, and no column that is empty."""
+    summaries = {method: result.summary() for method, result in scores.items()}
+    keys = [key for key in _COLUMNS if any(each[key] is not None for each in summaries.values())]
+    rows = [
+        [method, *(_cell(key, summaries[method][key]) for key in keys)]
+        for method in sorted(summaries, key=lambda method: summaries[method]["mean_m"])
+    ]
+    return ["method", *(_COLUMNS[key][0] for key in keys)], rows
+
+
+def _cell(key: str, value: float | None) -> str:
+    return "" if value is None else format(value, _COLUMNS[key][1])

@@ -9,6 +9,7 @@ import numpy as np
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
 from qaknn.core.limits import MAX_CELLS
+from qaknn.core.scan import Array
 from qaknn.core.survey import Place, Stay, Survey
 from qaknn.evaluation.scoring import CENTRE, score
 from qaknn.evaluation.trials import Trial
@@ -41,34 +42,42 @@ class Simulation:
             yield Trial(survey, windows, [Place("test", x, y) for x, y in spots])
 
     def run(self, methods: Sequence[str], k: int | None = None) -> dict[str, dict[str, Any]]:
-        errors: dict[str, list[Any]] = {method: [] for method in (*methods, CENTRE)}
+        """For each method: the mean error, its spread over the repeats, and its 95th centile."""
+        errors_m: dict[str, list[Array]] = {method: [] for method in (*methods, CENTRE)}
         for trial in self.trials():
-            for method, found in errors.items():
-                found.append(score(method, [trial], k).errors_m)
+            for method, by_repeat in errors_m.items():
+                by_repeat.append(score(method, [trial], k).errors_m)
         return {
             method: {
-                "mean_m": float(np.mean(found)),
-                "spread_m": float(np.mean(found, axis=1).std()),
-                "p95_m": float(np.quantile(found, 0.95)),
+                "mean_m": float(np.mean(by_repeat)),
+                "spread_m": float(np.mean(by_repeat, axis=1).std()),
+                "p95_m": float(np.quantile(by_repeat, 0.95)),
             }
-            for method, found in errors.items()
+            for method, by_repeat in errors_m.items()
         }
 
 
 def simulated_survey(
     layout: Layout, places: Sequence[Place], model: Model, rng: np.random.Generator
 ) -> tuple[Radio, Survey]:
-    height_m, scans = layout.room.wsta_height_m or 0.0, layout.locating.scans_per_capture
-    xyz = np.array(
-        [(a.x, a.y, height_m if a.z is None else a.z) for a in layout.aps.values()], float
-    )
-    if not len(xyz) or np.isnan(xyz).any():
+    height_m = layout.room.wsta_height_m or 0.0
+    scans = layout.locating.scans_per_capture
+    aps = layout.aps.values()
+    ap_xyz = np.array([(ap.x, ap.y, height_m if ap.z is None else ap.z) for ap in aps], float)
+    if not aps or np.isnan(ap_xyz).any():
         raise SiteError("The simulator needs APs, each with an x and a y. Add them, or use --aps.")
-    if len(places) * len(xyz) * scans > MAX_CELLS:
+    if len(places) * len(aps) * scans > MAX_CELLS:
         raise SiteError(f"That is over {MAX_CELLS:,} readings, the limit. Use fewer RPs or APs.")
-    radio = Radio(xyz, height_m, model(len(xyz), rng), rng)
-    stays = [Stay(place, radio.scans(place.x, place.y, scans)) for place in places]
-    return radio, Survey(tuple(layout.aps), xyz, stays, layout.locating.window, height_m)
+    radio = Radio(ap_xyz, height_m, model(len(aps), rng), rng)
+    listened = np.ones(len(aps), bool)
+    survey = Survey(
+        aps=tuple(layout.aps),
+        ap_xyz=ap_xyz,
+        stays=[Stay(place, radio.scans(place.x, place.y, scans), listened) for place in places],
+        window=layout.locating.window,
+        wsta_height_m=height_m,
+    )
+    return radio, survey
 
 
 def given_model(realistic: bool, exponent: float | None, sigma_db: float | None) -> Model:
@@ -81,13 +90,13 @@ def given_model(realistic: bool, exponent: float | None, sigma_db: float | None)
 
 def fitted_model(survey: Survey, realistic: bool) -> Model:
     """Each placed AP's own curve and noise, taken in turn if more APs are simulated."""
-    distances_m, rows = survey.ap_distances_m(survey.xy), []
+    distances_m = survey.ap_distances_m(survey.xy)
+    rows = []
     for ap in np.flatnonzero(np.isfinite(distances_m + survey.means_dbm).sum(axis=0) >= 4):
         curve = fit_curve(distances_m[:, ap], survey.means_dbm[:, ap])
         exponent, level_dbm = curve.coefficients
-        rows.append(
-            (level_dbm, exponent, curve.sigma_db, np.nanmean(survey.variances[:, ap]) ** 0.5)
-        )
+        scan_sigma_db = np.nanmean(survey.variances[:, ap]) ** 0.5
+        rows.append((level_dbm, exponent, curve.sigma_db, scan_sigma_db))
     if not rows:
         raise SiteError(
             "A fit needs an AP with a position, heard at four RPs. Add it to site.toml."
@@ -96,7 +105,9 @@ def fitted_model(survey: Survey, realistic: bool) -> Model:
     def model(aps: int, rng: np.random.Generator) -> Propagation:
         level_dbm, exponent, fixed_db, scan_db = np.resize(rows, (aps, 4)).T
         if realistic:
-            return Propagation(level_dbm, exponent, fixed_db, scan_db, True)
-        return Propagation(level_dbm, exponent, 0 * fixed_db, np.hypot(fixed_db, scan_db), False)
+            return Propagation(level_dbm, exponent, fixed_db, scan_db, like_a_receiver=True)
+        # The paper draws all noise afresh: sigma^2 = fixed^2 + scan^2
+        sigma_db = np.hypot(fixed_db, scan_db)
+        return Propagation(level_dbm, exponent, np.zeros(aps), sigma_db, like_a_receiver=False)
 
     return model

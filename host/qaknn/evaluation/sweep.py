@@ -1,14 +1,14 @@
 """The QA-kNN paper's treatments: every pair of a number of APs and a k."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from qaknn.core.scan import Array
-from qaknn.evaluation.scoring import centre_of
-from qaknn.evaluation.trials import Trial
+from qaknn.evaluation.scoring import Table, centre_of
+from qaknn.evaluation.trials import Part, Trial
 from qaknn.methods import method_class
 from qaknn.methods.knn import Knn
 
@@ -37,26 +37,52 @@ def sweep(method: str, trials: Sequence[Trial]) -> Sweep:
     """As in the paper, n APs are the first n. One ranking of the neighbours serves every k."""
     kind = method_class(method)
     assert issubclass(kind, Knn)
-    aps = len(trials[0].known.aps)
-    counts = list(range(max(kind.fewest_aps, min(aps, 2)), aps + 1))
-    if len(counts) > _MOST_AP_COUNTS:
-        counts = sorted({round(n) for n in np.geomspace(counts[0], aps, _MOST_AP_COUNTS)})
-    totals = [_error_totals(kind(trial.known), trial, counts) for trial in trials]
-    usable = min(total.shape[1] for total in totals)
+    ap_counts = _ap_counts(kind.fewest_aps, len(trials[0].known.aps))
+    totals_m = [
+        _error_totals_m(kind, trial, part, ap_counts) for trial in trials for part in trial.parts()
+    ]
+    usable_ks = min(total_m.shape[1] for total_m in totals_m)
     fixes = sum(len(trial.truth) for trial in trials)
-    mean_m = np.sum([total[:, :usable] for total in totals], axis=0) / fixes
-    return Sweep(counts, list(PAPER_KS[:usable]), mean_m)
+    mean_m = np.sum([total_m[:, :usable_ks] for total_m in totals_m], axis=0) / fixes
+    return Sweep(ap_counts, list(PAPER_KS[:usable_ks]), mean_m)
 
 
-def _error_totals(knn: Knn, trial: Trial, ap_counts: list[int]) -> Array:
-    features, truth = knn.features(trial.windows), np.array([(p.x, p.y) for p in trial.truth])
+def sweep_table(sweeps: Mapping[str, Sweep]) -> Table:
+    rows = []
+    for method, result in sweeps.items():
+        aps, k, mean_m = result.best()
+        rows.append([method, str(aps), str(k), f"{mean_m:.3f}"])
+    return ["smallest best pair", "APs", "k", "mean m"], rows
+
+
+def _ap_counts(fewest: int, most: int) -> list[int]:
+    counts = list(range(max(fewest, min(most, 2)), most + 1))
+    if len(counts) <= _MOST_AP_COUNTS:
+        return counts
+    return sorted({round(count) for count in np.geomspace(counts[0], most, _MOST_AP_COUNTS)})
+
+
+def _error_totals_m(kind: type[Knn], trial: Trial, part: Part, ap_counts: list[int]) -> Array:
+    """A row for each count of APs, a column for each k. With no fix, the centre is guessed."""
+    true_xy = trial.true_xy[part.rows]
+    centre = centre_of(trial.known)
+    of_centre_m = np.hypot(*(centre - true_xy).T).sum()
+    if len(part.known.aps) < kind.fewest_aps or not part.known.hears_anything:
+        return np.full((len(ap_counts), len(PAPER_KS)), of_centre_m)
+
+    knn = kind(part.known)
+    features = knn.features(part.windows)
+    features_per_ap = features.shape[1] // len(knn.aps)
     ks = [k for k in PAPER_KS if k <= len(knn.labels)]
-    totals, centre = [], centre_of(trial.known)
-    for count in ap_counts:
-        width = count * features.shape[1] // len(knn.aps)
+    totals_m = np.full((len(ap_counts), len(ks)), of_centre_m)
+    for row, count in enumerate(ap_counts):
+        listened_for = int(part.uses_ap[:count].sum())
+        if listened_for < kind.fewest_aps:
+            continue
+        width = listened_for * features_per_ap
         knn.learn(knn.instances[:, :width])
         neighbours = knn.neighbours(features[:, :width], ks[-1])
         xy = np.array([knn.vote(neighbours[:, :k])[0] for k in ks])
         xy[:, np.isnan(features[:, :width]).all(axis=1)] = centre
-        totals.append(np.hypot(*(xy - truth).T).sum(axis=0))
-    return np.array(totals)
+        totals_m[row] = np.hypot(*(xy - true_xy).T).sum(axis=0)
+    return totals_m

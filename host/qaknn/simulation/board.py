@@ -13,12 +13,15 @@ from qaknn.boards import firmware
 from qaknn.core.errors import BoardError
 from qaknn.simulation.hardware import LOOPBACK, Hardware, PowerOff, ScanResult
 
+_PATIENCE_S = 60  # only a fault takes this long, however busy the computer is
+
 
 class SimulatedBoard:
     """On while in a `with` block. Entering it again is a reboot at the same address."""
 
     def __init__(self, config: dict[str, Any], scan: Callable[[], list[ScanResult]]) -> None:
-        self._config, self._scan = config, scan
+        self._config = config
+        self._scan = scan
         self._hardware = Hardware(scan, port=0)
 
     @property
@@ -29,13 +32,13 @@ class SimulatedBoard:
         self._hardware = Hardware(self._scan, self._hardware.port)
         self._thread = threading.Thread(target=self._boot, daemon=True)
         self._thread.start()
-        if not self._hardware.listening.wait(10):
+        if not self._hardware.listening.wait(_PATIENCE_S):
             raise BoardError("The simulated WSTA could not listen on loopback. Check the firewall.")
         return self
 
     def __exit__(self, *_: object) -> None:
         self._hardware.off.set()
-        self._thread.join(10)
+        self._thread.join(_PATIENCE_S)
 
     def _boot(self) -> None:
         """Each board has its own imports and files, so several can share one process."""

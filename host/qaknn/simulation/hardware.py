@@ -23,7 +23,8 @@ class Hardware:
 
     def __init__(self, scan: Callable[[], list[ScanResult]], port: int) -> None:
         self.port = port
-        self.listening, self.off = threading.Event(), threading.Event()
+        self.listening = threading.Event()
+        self.off = threading.Event()
         self._scan = scan
 
     def modules(self) -> dict[str, Any]:
@@ -60,7 +61,9 @@ class Hardware:
         )
 
         class WLAN:
-            IF_STA, IF_AP, PM_NONE = 0, 1, 0
+            IF_STA = 0
+            IF_AP = 1
+            PM_NONE = 0
 
             def __new__(cls, _: int) -> Any:
                 return interface

@@ -30,17 +30,23 @@ class Propagation:
     def paper(cls, aps: int) -> Self:
         """All noise is drawn afresh, so averaging removes it. That flatters every method."""
         same = np.ones(aps)
-        return cls(_LEVEL_AT_1_M_DBM * same, 2 * same, 0 * same, 3 * same, False)
+        return cls(
+            level_1m_dbm=_LEVEL_AT_1_M_DBM * same,
+            exponent=2 * same,
+            fixed_sigma_db=0 * same,
+            scan_sigma_db=3 * same,
+            like_a_receiver=False,
+        )
 
     @classmethod
     def realistic(cls, aps: int, rng: np.random.Generator) -> Self:
         """The ranges measured over the eight APs in the paper's own data."""
         return cls(
-            np.full(aps, _LEVEL_AT_1_M_DBM),
-            rng.uniform(1.0, 3.8, aps),
-            rng.uniform(3.5, 6.1, aps),
-            rng.uniform(1.1, 1.4, aps),
-            True,
+            level_1m_dbm=np.full(aps, _LEVEL_AT_1_M_DBM),
+            exponent=rng.uniform(1.0, 3.8, aps),
+            fixed_sigma_db=rng.uniform(3.5, 6.1, aps),
+            scan_sigma_db=rng.uniform(1.1, 1.4, aps),
+            like_a_receiver=True,
         )
 
     def but(self, exponent: float | None, sigma_db: float | None) -> Self:
@@ -59,7 +65,10 @@ class Radio:
     def __init__(
         self, ap_xyz: Array, height_m: float, propagation: Propagation, rng: np.random.Generator
     ) -> None:
-        self._ap_xyz, self._height_m, self._model, self._rng = ap_xyz, height_m, propagation, rng
+        self._ap_xyz = ap_xyz
+        self._height_m = height_m
+        self._model = propagation
+        self._rng = rng
         # A sum of random plane waves is a smooth Gaussian field that needs no grid.
         shares, lengths_m = np.repeat(_SHADOW_SCALES, _WAVES_PER_SCALE, axis=0).T
         shape = len(ap_xyz), len(shares)
@@ -70,7 +79,9 @@ class Radio:
     def mean_dbm(self, x: float, y: float) -> Array:
         model = self._model
         distance_m = np.linalg.norm(self._ap_xyz - (x, y, self._height_m), axis=1)
+        # RSSI = C - 10 n log10(d) + sigma S(p)
         loss_db = 10 * model.exponent * np.log10(np.maximum(distance_m, _NEAREST_M))
+        # S(p) = sum(a cos(k . p + phase)), whose variance is sum(a^2) / 2 = 1
         shadow = np.cos(self._waves @ (x, y) + self._phases) @ self._amplitudes
         return model.level_1m_dbm - loss_db + model.fixed_sigma_db * shadow
 

@@ -34,7 +34,8 @@ class SimulatedRoom:
         aps = self.site.layout.aps
         self._bssids = {name: b"\x02qakn" + bytes([n]) for n, name in enumerate(aps, 1)}
         self.site.edit({"aps": {name: {"bssid": b.hex(":")} for name, b in self._bssids.items()}})
-        layout, secrets = self.site.layout, self.site.secrets()
+        layout = self.site.layout
+        secrets = self.site.secrets()
         self._ssids = {name: ap_config(name, layout, secrets)["ssid"].encode() for name in aps}
         self._channel = layout.radio.channel
         rng = np.random.default_rng(seed)

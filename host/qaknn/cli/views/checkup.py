@@ -4,7 +4,7 @@ import platform
 from collections.abc import Mapping
 from importlib.metadata import version
 
-from qaknn.boards.adopting import Reception
+from qaknn.boards.adoption import Reception
 from qaknn.boards.doctor import Checkup
 from qaknn.cli.views.terminal import print_table
 
@@ -32,14 +32,15 @@ def print_checkup(checkup: Checkup, verdict: str | None, our_channel: int) -> No
         ],
         labels=2,
     )
-    print("\n".join(checkup.problems) or "No problems found.")
+    print("\n".join([*checkup.problems, *checkup.warnings]) or "No problems found.")
 
 
 def print_receptions(aps: Mapping[str, Reception | None]) -> None:
-    rows = [
-        [name, f"{r.share:.0%}", str(r.channel), f"{r.median_dbm:.0f}", f"{r.spread_db:.1f}"]
-        if r
-        else [name, "no", "", "", ""]
-        for name, r in aps.items()
-    ]
+    rows = []
+    for name, heard in aps.items():
+        if heard:
+            levels = [f"{heard.median_dbm:.0f}", f"{heard.spread_db:.1f}"]
+            rows.append([name, f"{heard.share:.0%}", str(heard.channel), *levels])
+        else:
+            rows.append([name, "no", "", "", ""])
     print_table(["AP", "heard", "channel", "dBm", "spread dB"], rows)

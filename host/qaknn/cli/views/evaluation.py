@@ -7,8 +7,8 @@ from qaknn.cli.views.terminal import print_table
 from qaknn.core.names import counted
 from qaknn.evaluation.evaluating import TESTS, Evaluation
 from qaknn.evaluation.path_loss_data import Series
-from qaknn.evaluation.report.summaries import score_table, sweep_table
-from qaknn.evaluation.scoring import CENTRE
+from qaknn.evaluation.scoring import CENTRE, score_table
+from qaknn.evaluation.sweep import sweep_table
 from qaknn.methods.path_loss import fit_curve
 
 
@@ -28,12 +28,18 @@ def print_evaluation(evaluation: Evaluation) -> None:
 def print_path_loss(series: Mapping[str, Series], as_json: bool) -> None:
     fits = {}
     for name, data in series.items():
-        log, quadratic = fit_curve(*data), fit_curve(*data, "quadratic")
+        log_normal = fit_curve(*data)
+        exponent, level_1m_dbm = log_normal.coefficients
+        quadratic = fit_curve(*data, "quadratic")
+        a, b, c = quadratic.coefficients
         fits[name] = {
-            "log_normal": dict(zip(("exponent", "level_1m_dbm"), log.coefficients, strict=True))
-            | {"sigma_db": log.sigma_db, "r_squared": log.r_squared},
-            "quadratic": dict(zip("abc", quadratic.coefficients, strict=True))
-            | {"r_squared": quadratic.r_squared},
+            "log_normal": {
+                "exponent": exponent,
+                "level_1m_dbm": level_1m_dbm,
+                "sigma_db": log_normal.sigma_db,
+                "r_squared": log_normal.r_squared,
+            },
+            "quadratic": {"a": a, "b": b, "c": c, "r_squared": quadratic.r_squared},
         }
     if as_json:
         print_json(fits)

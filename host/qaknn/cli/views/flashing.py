@@ -82,7 +82,8 @@ class Bench:
         return self.yes or confirm(question)
 
     def _choose_router(self) -> None:
-        secrets, ssid = self.site.secrets(), self.router
+        secrets = self.site.secrets()
+        ssid = self.router
         if ssid is None and secrets.router_ssid is not None:
             return
         if ssid is None:

@@ -30,10 +30,16 @@ def exact(what: str, ours: float, paper: float, note: str = "") -> Comparison:
 
 def drawn(what: str, draws: list[float], paper: float) -> Comparison:
     """The paper made one random draw. It reproduces if it lies within the range of ours."""
-    low, high = min(draws), max(draws)
+    low = min(draws)
+    high = max(draws)
     within = low - 0.0005 <= paper <= high + 0.0005
     note = f"{low:.3f} to {high:.3f} over {len(draws)} seeds"
     return Comparison(what, sum(draws) / len(draws), paper, within, note)
+
+
+def ours_alone(what: str, ours: float, note: str = "") -> Comparison:
+    """The paper prints no figure to set beside it."""
+    return Comparison(what, ours, paper=None, reproduces=None, note=note)
 
 
 def published(folder: Path, name: str, source: str) -> Path:

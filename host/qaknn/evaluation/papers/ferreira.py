@@ -7,8 +7,15 @@ import numpy as np
 
 from qaknn.core import rooms
 from qaknn.core.survey import Survey
-from qaknn.evaluation.papers.comparison import Comparison, Reproduction, drawn, exact, published
-from qaknn.evaluation.report import charts
+from qaknn.evaluation.papers.comparison import (
+    Comparison,
+    Reproduction,
+    drawn,
+    exact,
+    ours_alone,
+    published,
+)
+from qaknn.evaluation.report import figures
 from qaknn.evaluation.scoring import score
 from qaknn.evaluation.simulating import Simulation, fitted_model, given_model, simulated_survey
 from qaknn.evaluation.sweep import PAPER_METHODS, Sweep, sweep
@@ -17,7 +24,8 @@ from qaknn.methods.quartiles import quartiles
 from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
 
-_FILE, _SOURCE = "Wi-FiPowerInOfficeDataset.csv", "github.com/ferreirad08/DSciBox"
+_FILE = "Wi-FiPowerInOfficeDataset.csv"
+_SOURCE = "github.com/ferreirad08/DSciBox"
 _SEEDS = 20
 _OWN_METHODS = PAPER_METHODS[:2]
 
@@ -49,36 +57,39 @@ def reproduce(folder: Path, seed: int = 0) -> Reproduction:
             [sweep("best-quartile", split) for split in splits], sweeps["quartile-majority"]
         ),
     }
+    errors_m = {method: first[method].mean_m.ravel() for method in PAPER_METHODS}
+    side_by_side = {f"{method}, real": first[method] for method in _OWN_METHODS}
+    side_by_side |= {f"{method}, simulated": simulated[method] for method in _OWN_METHODS}
     result.figures = {
-        "figure-7-cdf": charts.cdf({m: s.mean_m.ravel() for m, s in first.items()}, "treatments"),
-        "figure-8-treatments": charts.heat_maps(first),
-        "figure-10-simulated": charts.heat_maps(
-            {f"{m}, real": first[m] for m in _OWN_METHODS}
-            | {f"{m}, simulated": simulated[m] for m in _OWN_METHODS}
-        ),
+        "figure-7-cdf": figures.cdf(errors_m, "treatments"),
+        "figure-8-treatments": figures.heat_maps(first),
+        "figure-10-simulated": figures.heat_maps(side_by_side),
     }
     return result
 
 
 def _table_2(survey: Survey) -> list[Comparison]:
     rows = []
-    for place in (place for place in survey.places if place.name in _TABLE_2):
-        ours = quartiles(survey.with_aps(["AP2"]).scans_at(place)[None, :20])[0].tolist()
-        pairs = enumerate(zip(ours, _TABLE_2[place.name], strict=True), 1)
-        rows += [exact(f"{place.name} Q{number}", *pair) for number, pair in pairs]
+    ap2 = survey.with_aps(["AP2"])
+    for place in survey.places:
+        if printed := _TABLE_2.get(place.name):
+            ours = quartiles(ap2.scans_at(place)[None, :20])[0].tolist()
+            rows += [exact(f"{place.name} Q{q + 1}", ours[q], printed[q]) for q in range(3)]
     return rows
 
 
 def _treatments(sweeps: dict[str, list[Sweep]]) -> list[Comparison]:
     rows = []
-    for index, (method, each) in enumerate(sweeps.items()):
+    for index, (method, by_seed) in enumerate(sweeps.items()):
         aps, k, best_m = _BEST[index]
-        at_best = [s.mean_m[s.ap_counts.index(aps), s.ks.index(k)].item() for s in each]
-        shares = [float((s.mean_m < 0.12).mean()) for s in each]
-        rows.append(drawn(f"{method}: at n = {aps}, k = {k}", at_best, best_m))
+        cell = (by_seed[0].ap_counts.index(aps), by_seed[0].ks.index(k))
+        at_best_m = [result.mean_m[cell].item() for result in by_seed]
+        shares = [float((result.mean_m < 0.12).mean()) for result in by_seed]
+        rows.append(drawn(f"{method}: at n = {aps}, k = {k}", at_best_m, best_m))
         rows.append(drawn(f"{method}: share under 0.12 m", shares, _SHARE_UNDER_12_CM[index]))
         if worst_m := _WORST_M[index]:
-            rows.append(drawn(f"{method}: worst", [s.mean_m.max().item() for s in each], worst_m))
+            at_worst_m = [result.mean_m.max().item() for result in by_seed]
+            rows.append(drawn(f"{method}: worst", at_worst_m, worst_m))
     return rows
 
 
@@ -100,7 +111,7 @@ def _same_room_simulated(survey: Survey, seed: int) -> dict[str, Sweep]:
 
 
 def _simulated_against_real(real: dict[str, Sweep], made: dict[str, Sweep]) -> list[Comparison]:
-    rows, note = [], "the paper only plots it"
+    rows = []
     for method, result in made.items():
         both = np.array([real[method].mean_m.ravel(), result.mean_m.ravel()])
         ours = {
@@ -108,16 +119,18 @@ def _simulated_against_real(real: dict[str, Sweep], made: dict[str, Sweep]) -> l
             "mean error, real": both[0].mean(),
             "mean error, simulated": both[1].mean(),
         }
-        rows += [Comparison(f"{method}: {w}", float(v), None, None, note) for w, v in ours.items()]
+        for what, value in ours.items():
+            rows.append(ours_alone(f"{method}: {what}", float(value), "the paper only plots it"))
     return rows
 
 
 def larger_room(side_m: int, seed: int, repeats: int = _SEEDS) -> Simulation:
     """The paper does not print its exponents and sigmas. These are 2 and 3 dB."""
-    size = float(side_m), float(side_m)
+    size = (float(side_m), float(side_m))
     room = rooms.furnished(size, rooms.PAPER_GRID, rooms.opposite_walls(size))
     layout = rooms.planned({**room, "locating": {"window": 20, "scans_per_capture": 200}})
-    return Simulation(layout, given_model(False, 2.0, 3.0), 16, repeats, seed)
+    model = given_model(realistic=False, exponent=2.0, sigma_db=3.0)
+    return Simulation(layout, model, test_points=16, repeats=repeats, seed=seed)
 
 
 def _larger_rooms(seed: int) -> list[Comparison]:
@@ -131,13 +144,8 @@ def _larger_rooms(seed: int) -> list[Comparison]:
 
 
 def _one_quartile(one: list[Sweep], three: list[Sweep]) -> list[Comparison]:
-    means = {"best-quartile": one, "quartile-majority": three}
-    return [
-        Comparison(
-            f"{method}: mean error over the treatments",
-            float(np.mean([result.mean_m for result in each])),
-            None,
-            None,
-        )
-        for method, each in means.items()
-    ]
+    rows = []
+    for method, by_seed in {"best-quartile": one, "quartile-majority": three}.items():
+        mean_m = float(np.mean([result.mean_m for result in by_seed]))
+        rows.append(ours_alone(f"{method}: mean error over the treatments", mean_m))
+    return rows

@@ -9,9 +9,15 @@ import numpy as np
 from qaknn.core.scan import Array
 from qaknn.core.survey import Survey
 from qaknn.evaluation.blunders import find_blunders
-from qaknn.evaluation.papers.comparison import Comparison, Reproduction, exact, published
-from qaknn.evaluation.path_loss_data import read_series
-from qaknn.evaluation.report import charts
+from qaknn.evaluation.papers.comparison import (
+    Comparison,
+    Reproduction,
+    exact,
+    ours_alone,
+    published,
+)
+from qaknn.evaluation.path_loss_data import Series, read_series
+from qaknn.evaluation.report import figures
 from qaknn.evaluation.scoring import CENTRE, score
 from qaknn.evaluation.trials import Trial, on_stays
 from qaknn.exchange.readings import ReadOptions
@@ -50,49 +56,57 @@ _TABLE_III = {  # mean and variance for each of _METHODS
 
 def reproduce(folder: Path, seed: int = 0) -> Reproduction:
     """Nothing here is random, so the seed plays no part."""
-    result = Reproduction({"Table II: path loss": [], "Table III: error in m": []})
-    table_ii, table_iii = result.sections.values()
+    table_ii: list[Comparison] = []
+    table_iii: list[Comparison] = []
+    result = Reproduction({"Table II: path loss": table_ii, "Table III: error in m": table_iii})
     for scenario in _TABLE_III:
-        errors: dict[str, list[Array]] = {}
+        errors_m: dict[str, list[Array]] = {}
         series = {}
         for index, radio in enumerate(_RADIOS):
-            label, printed = f"scenario {scenario} {radio}", _TABLE_II[scenario][index]
+            label = f"scenario {scenario} {radio}"
+            exponent, level_1m_dbm, _ = _TABLE_II[scenario][index]
             series[radio] = read_series(_book(folder, "Pathloss", scenario), ReadOptions(radio))
-            curve = fit_curve(*series[radio])
-            fitted = zip(
-                ("n", "C", "R2"), (*curve.coefficients, curve.r_squared), printed, strict=True
-            )
-            table_ii += [exact(f"{label}: {name}", ours, paper) for name, ours, paper in fitted]
-            trials = _trials(folder, scenario, radio, (printed[1], printed[0]))
-            for method, paper in zip(_METHODS, _TABLE_III[scenario][index], strict=True):
+            table_ii += _path_loss(label, series[radio], _TABLE_II[scenario][index])
+
+            trials = _trials(folder, scenario, radio, path_loss=(level_1m_dbm, exponent))
+            for method, printed in zip(_METHODS, _TABLE_III[scenario][index], strict=True):
                 what = f"{label}, {method}"
                 if method == "trilateration" and scenario not in _APS:
                     note = "the APs' positions are not published"
-                    table_iii.append(Comparison(f"{what}: mean", None, paper[0], None, note))
+                    table_iii.append(Comparison(f"{what}: mean", None, printed[0], None, note))
                     continue
-                found = score(method, trials).errors_m
-                errors.setdefault(method, []).append(found)
-                table_iii += _mean_and_variance(what, found, paper)
+                ours_m = score(method, trials).errors_m
+                errors_m.setdefault(method, []).append(ours_m)
+                table_iii += _mean_and_variance(what, ours_m, printed)
+
             if any(blunder.kind == "swapped-axes" for blunder in find_blunders(trials[0].known)):
                 title = f"Scenario {scenario}'s survey has x and y swapped: mean error in m"
                 result.sections.setdefault(title, []).extend(_unswapped(radio, trials[0]))
-        pooled = {method: np.concatenate(found) for method, found in errors.items()}
-        result.figures[f"figure-6-scenario-{scenario}"] = charts.path_loss(series)
-        result.figures[f"figure-7-scenario-{scenario}"] = charts.cdf(pooled)
+        pooled_m = {method: np.concatenate(by_radio) for method, by_radio in errors_m.items()}
+        result.figures[f"figure-6-scenario-{scenario}"] = figures.path_loss(series)
+        result.figures[f"figure-7-scenario-{scenario}"] = figures.cdf(pooled_m)
     return result
+
+
+def _path_loss(label: str, series: Series, printed: tuple[float, ...]) -> list[Comparison]:
+    """RSSI = C - 10 n log10(d)"""
+    curve = fit_curve(*series)
+    rows = zip(("n", "C", "R2"), (*curve.coefficients, curve.r_squared), printed, strict=True)
+    return [exact(f"{label}: {name}", ours, paper) for name, ours, paper in rows]
 
 
 def _book(folder: Path, kind: str, scenario: int) -> Path:
     return published(folder, f"{kind}_Scenario{scenario}.xlsx", _SOURCE)
 
 
-def _trials(folder: Path, scenario: int, radio: str, loss: tuple[float, float]) -> list[Trial]:
+def _trials(folder: Path, scenario: int, radio: str, path_loss: tuple[float, float]) -> list[Trial]:
     def read(kind: str) -> Survey:
         with TemporaryDirectory() as scratch:
-            book, options = _book(folder, kind, scenario), ReadOptions(radio, unsigned=True)
+            book = _book(folder, kind, scenario)
+            options = ReadOptions(radio, unsigned=True)
             return import_survey(Path(scratch, "site"), book, options=options).site.survey()
 
-    survey = replace(read("Database"), path_loss=loss)
+    survey = replace(read("Database"), path_loss=path_loss)
     if scenario in _APS:
         survey = replace(survey, ap_xyz=np.array([(*xy, np.nan) for xy in _APS[scenario]]))
     return on_stays(survey, read("Tests").stays)
@@ -111,13 +125,12 @@ def _unswapped(radio: str, trial: Trial) -> list[Comparison]:
         replace(stay, place=replace(stay.place, x=stay.place.y, y=stay.place.x))
         for stay in trial.known.stays
     ]
-    ours = {
-        "mean-knn with them put right": score(
-            "mean-knn", [replace(trial, known=trial.known.with_stays(stays))]
-        ),
+    put_right = replace(trial, known=trial.known.with_stays(stays))
+    scores = {
+        "mean-knn with them put right": score("mean-knn", [put_right]),
         CENTRE: score(CENTRE, [trial]),
     }
     return [
-        Comparison(f"{radio}, {what}", float(found.errors_m.mean()), None, None)
-        for what, found in ours.items()
+        ours_alone(f"{radio}, {what}", float(result.errors_m.mean()))
+        for what, result in scores.items()
     ]

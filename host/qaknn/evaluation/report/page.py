@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from qaknn.evaluation.evaluating import TESTS, Evaluation
 from qaknn.evaluation.look_alikes import find_look_alikes
-from qaknn.evaluation.report import charts, maps
-from qaknn.evaluation.report.summaries import Table, score_table, sweep_table
-from qaknn.evaluation.scoring import CENTRE
+from qaknn.evaluation.report import figures
+from qaknn.evaluation.scoring import CENTRE, Table, score_table
+from qaknn.evaluation.sweep import sweep_table
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff; max-width: 56rem;
@@ -28,7 +28,8 @@ th:first-child, td:first-child { text-align: left } tr:nth-child(even) { backgro
 class Report:
     def __init__(self, evaluation: Evaluation) -> None:
         self._evaluation = evaluation
-        layout, survey = evaluation.layout, evaluation.survey
+        layout = evaluation.layout
+        survey = evaluation.survey
         self._pairs = find_look_alikes(survey)
         self._headline = next(iter(evaluation.scores))
         scored = evaluation.scores[self._headline]
@@ -36,12 +37,13 @@ class Report:
         self._method = own if own in scored else next(iter(scored))
         self.figures: dict[str, Figure] = {}
         for test, scores in evaluation.scores.items():
-            self.figures[f"cdf-{test}"] = charts.cdf({m: s.errors_m for m, s in scores.items()})
+            errors_m = {method: score.errors_m for method, score in scores.items()}
+            self.figures[f"cdf-{test}"] = figures.cdf(errors_m)
         for test, sweeps in evaluation.sweeps.items():
-            self.figures[f"sweep-{test}"] = charts.heat_maps(sweeps)
-        self.figures["errors"] = maps.errors(layout, scored[self._method])
-        self.figures["signals"] = maps.signals(layout, survey)
-        self.figures["look-alikes"] = maps.look_alikes(layout, survey, self._pairs)
+            self.figures[f"sweep-{test}"] = figures.heat_maps(sweeps)
+        self.figures["errors"] = figures.error_map(layout, scored[self._method])
+        self.figures["signals"] = figures.signal_maps(layout, survey)
+        self.figures["look-alikes"] = figures.look_alike_map(layout, survey, self._pairs)
 
     def html(self, site_name: str) -> str:
         title = escape(f"Evaluation of {site_name}")
@@ -54,8 +56,16 @@ class Report:
         )
 
     def _body(self) -> Iterator[str]:
-        evaluation = self._evaluation
-        scores, survey = evaluation.scores[self._headline], evaluation.survey
+        yield from self._summary()
+        for test in self._evaluation.scores:
+            yield from self._test(test)
+        for name, why in self._evaluation.skipped.items():
+            yield _text(f"Not run: {name}. {why}")
+        yield from self._maps()
+
+    def _summary(self) -> Iterator[str]:
+        scores = self._evaluation.scores[self._headline]
+        survey = self._evaluation.survey
         yield _text(
             f"{TESTS[self._headline][0]}, {self._method} is off by "
             f"{scores[self._method].errors_m.mean():.2f} m on average. Always guessing the centre "
@@ -63,28 +73,38 @@ class Report:
             "lead",
         )
         yield _text(f"The survey has {len(survey.places)} places and {len(survey.aps)} APs.")
-        yield from (_text(blunder.message, "warning") for blunder in evaluation.blunders)
-        for test, scores in evaluation.scores.items():
-            title, meaning = TESTS[test]
-            yield f"<h2>{title}</h2>" + _text(meaning) + _table(score_table(scores))
-            yield self._image(f"cdf-{test}", "The share of fixes within each error")
-            if test in evaluation.sweeps:
-                yield "<h3>By number of APs and k</h3>" + _table(
-                    sweep_table(evaluation.sweeps[test])
-                )
-                yield self._image(f"sweep-{test}", "Mean error by number of APs and k")
-        yield from (_text(f"Not run: {name}. {why}") for name, why in evaluation.skipped.items())
-        yield "<h2>Errors in the room</h2>" + _text(
-            f"{self._method}, from each true place to its fixes."
-        )
+        for blunder in self._evaluation.blunders:
+            yield _text(blunder.message, "warning")
+
+    def _test(self, test: str) -> Iterator[str]:
+        title, meaning = TESTS[test]
+        yield f"<h2>{title}</h2>"
+        yield _text(meaning)
+        yield _table(score_table(self._evaluation.scores[test]))
+        yield self._image(f"cdf-{test}", "The share of fixes within each error")
+        if sweeps := self._evaluation.sweeps.get(test):
+            yield "<h3>By number of APs and k</h3>"
+            yield _table(sweep_table(sweeps))
+            yield self._image(f"sweep-{test}", "Mean error by number of APs and k")
+
+    def _maps(self) -> Iterator[str]:
+        yield "<h2>Errors in the room</h2>"
+        yield _text(f"{self._method}, from each true place to its fixes.")
         yield self._image("errors", "Lines from true places to fixes")
-        yield "<h2>Signal maps</h2>" + _text("Each AP should be strongest near its triangle.")
+
+        yield "<h2>Signal maps</h2>"
+        yield _text(
+            "Each AP should be strongest near its triangle. A grey dot is an RP that did not hear "
+            "it. An RP that never listened for it is left blank."
+        )
         yield self._image("signals", "Each AP's mean level at each RP")
-        yield "<h2>RPs that look alike</h2>" + _text("An AP near one of a pair would part them.")
-        rows = [
-            [f"{p.first.name} and {p.second.name}", f"{p.apart_m:.1f}", f"{p.difference_db:.1f}"]
-            for p in self._pairs
-        ]
+
+        yield "<h2>RPs that look alike</h2>"
+        yield _text("An AP near one of a pair would part them.")
+        rows = []
+        for pair in self._pairs:
+            names = f"{pair.first.name} and {pair.second.name}"
+            rows.append([names, f"{pair.apart_m:.1f}", f"{pair.difference_db:.1f}"])
         yield _table((["RPs", "apart, m", "difference, dB"], rows))
         yield self._image("look-alikes", "Lines between RPs that look alike")
 

@@ -1,0 +1,87 @@
+"""Choosing some of the building's own APs from a trial scan."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from statistics import median, mode, pstdev
+
+from qaknn.boards.self_test import Trial, levels
+from qaknn.core.assembly import Contents
+from qaknn.core.errors import SiteError
+from qaknn.core.layout import Layout
+from qaknn.core.names import listing, name_key
+from qaknn.store.edits import Editor
+from qaknn.store.site import Site
+
+TRIAL_SCANS = 10
+_STEADY_SHARE = 0.8
+
+
+@dataclass(frozen=True)
+class Reception:
+    channel: int
+    share: float  # of the scans that heard it
+    median_dbm: float
+    spread_db: float
+
+
+def receptions(trial: Trial) -> dict[str, Reception]:
+    found = {}
+    for bssid in dict.fromkeys(bssid for scan in trial for bssid in scan):
+        heard = levels(trial, bssid)
+        channel = mode(scan[bssid].channel for scan in trial if bssid in scan)
+        share = len(heard) / len(trial)
+        found[bssid] = Reception(channel, share, median(heard), pstdev(heard))
+    return found
+
+
+def adopt(site: Site, trial: Trial, most: int, instead: bool = False) -> dict[str, Reception]:
+    """Add the steadiest APs of the trial, and retire ours if `instead`. It is one step to undo."""
+    heard = receptions(trial)
+    with site.locked():
+        contents = site.contents()
+        bssids = _steadiest_new(heard, contents.layout)[:most]
+        if not bssids:
+            raise SiteError("No new AP is heard steadily here. Try from another spot.")
+        chosen = dict(zip(_free_names(contents), bssids, strict=False))
+        added = {
+            name: {"bssid": bssid, "channel": heard[bssid].channel, "existing": True}
+            for name, bssid in chosen.items()
+        }
+        ours = [name for name, ap in contents.layout.aps.items() if not ap.existing]
+        if instead and ours:
+            Editor(site).retire_aps(ours, added)
+        else:
+            Editor(site).change(f"adopting {listing(list(added), 3)}", {"aps": added})
+    return {name: heard[bssid] for name, bssid in chosen.items()}
+
+
+def _steadiest_new(heard: dict[str, Reception], layout: Layout) -> list[str]:
+    """One BSSID for each radio that the site neither uses nor has retired, the best first."""
+    known = {ap.bssid: ap for ap in (*layout.retired_aps.values(), *layout.aps.values())}
+    adopted = [bssid for bssid in heard if bssid in known and known[bssid].existing]
+    chosen: list[str] = []
+    for bssid in sorted(heard, key=lambda bssid: _unsteadiness(heard[bssid])):
+        if bssid in known or heard[bssid].share < _STEADY_SHARE:
+            continue
+        if not any(_one_radio(bssid, other, heard) for other in (*adopted, *chosen)):
+            chosen.append(bssid)
+    return chosen
+
+
+def _free_names(contents: Contents) -> Iterator[str]:
+    """None that an AP has had: a namesake would get its id, and so its readings."""
+    layout = contents.layout
+    recorded = {column.name for capture in contents.captures for column in capture.columns}
+    taken = set(map(name_key, [*layout.aps, *layout.retired_aps, *recorded]))
+    return (name for number in count(1) if name_key(name := f"EX{number}") not in taken)
+
+
+def _unsteadiness(reception: Reception) -> tuple[float, float, float]:
+    return -reception.share, round(reception.spread_db), -reception.median_dbm
+
+
+def _one_radio(a: str, b: str, heard: dict[str, Reception]) -> bool:
+    """One box offers several networks under nearly one BSSID. They all tell the same story."""
+    alike = a[3:-1] == b[3:-1] and abs(heard[a].median_dbm - heard[b].median_dbm) <= 3
+    return alike and heard[a].channel == heard[b].channel

@@ -1,0 +1,207 @@
+"""Mistakes in a survey that its own readings give away."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+from scipy.special import chdtrc
+
+from qaknn.core.scan import Array, mean_heard
+from qaknn.core.survey import Survey
+from qaknn.evaluation.look_alikes import fingerprints
+from qaknn.methods.path_loss import loss_per_exponent_db
+from qaknn.methods.radio_map.field import learn_shadowing
+from qaknn.methods.radio_map.fitting import place_surprises, survey_fields
+from qaknn.methods.radio_map.grid import rp_spacing_m
+
+_FEWEST_PLACES = 8  # with fewer, any pattern may be chance
+
+# Twice the log of a likelihood ratio. Neighbouring RPs share their shadows, so they are worth
+# fewer independent ones, and the bar is far above what chi-squared would ask.
+_CONVINCING = 16.0
+_MOST_INDEPENDENT_PLACES = 30
+_FAR = 0.4  # of the survey's diagonal
+_SEARCH_STEPS = 25  # along each side, in the search for where an AP really is
+
+_FALSE_ALARMS = 0.003  # for a whole survey
+_APS_TO_TELL_TWINS = 6
+_TWIN_SHARE = 0.25  # of the usual difference between a place and the one most like it
+_NEIGHBOURS = 5
+_MOST_PLACES = 2_000  # compared each with each
+_SAME_SPOT_M = 0.25
+_MOST_NAMED = 5
+_REDO = "If you may have stood elsewhere, survey {} again with --redo."
+
+
+@dataclass(frozen=True)
+class Blunder:
+    kind: str  # swapped-axes, swapped-aps, misplaced-ap or wrong-rp
+    names: tuple[str, ...]
+    message: str
+
+
+def find_blunders(survey: Survey) -> list[Blunder]:
+    if len(survey.places) < _FEWEST_PLACES:
+        return []
+    return [*_wrong_aps(survey), *_wrong_rps(survey)]
+
+
+# APs that are not where the site says
+
+
+def _wrong_aps(survey: Survey) -> Iterator[Blunder]:
+    well_heard = np.isfinite(survey.means_dbm).sum(axis=0) >= _FEWEST_PLACES
+    columns = np.flatnonzero(np.isfinite(survey.ap_xyz[:, 0]) & well_heard).tolist()
+    if not columns:
+        return
+    spots = survey.ap_xyz[columns, :2]
+    names = [survey.aps[column] for column in columns]
+    misfits = np.array([_misfit(survey, column, spots) for column in columns])  # by AP, then spot
+    as_stated = misfits.diagonal()
+    swap_gains = {
+        (a, b): as_stated[a] + as_stated[b] - misfits[a, b] - misfits[b, a]
+        for a, b in combinations(range(len(columns)), 2)
+        if misfits[a, b] < as_stated[a] and misfits[b, a] < as_stated[b]
+    }
+
+    mirrored = [_misfit(survey, column, survey.ap_xyz[[column], 1::-1]) for column in columns]
+    axes_gain = as_stated.sum() - np.sum(mirrored)
+    if axes_gain > _CONVINCING and axes_gain >= max(swap_gains.values(), default=0) - 1e-6:
+        as_likely = [pair for pair, gain in swap_gains.items() if np.isclose(gain, axes_gain)]
+        other = "".join(f", or {names[a]} and {names[b]} have changed places" for a, b in as_likely)
+        message = f"The RPs' x and y look swapped against the APs'{other}. Check site.toml."
+        yield Blunder("swapped-axes", (), message)
+        return
+
+    swapped: set[int] = set()
+    for a, b in sorted(swap_gains, key=lambda pair: -swap_gains[pair]):
+        if swap_gains[a, b] > _CONVINCING and not swapped & {a, b}:
+            swapped |= {a, b}
+            message = f"{names[a]} and {names[b]} each peak at the other's position. Swap them."
+            yield Blunder("swapped-aps", (names[a], names[b]), message)
+
+    everything = np.concatenate([survey.xy, spots])
+    corners = np.array([everything.min(axis=0), everything.max(axis=0)])
+    for index, column in enumerate(columns):
+        if index not in swapped:
+            yield from _misplaced_ap(survey, column, corners, as_stated[index])
+
+
+def _misplaced_ap(
+    survey: Survey, column: int, corners: Array, misfit_as_stated: float
+) -> Iterator[Blunder]:
+    low, high = corners
+    grid = np.stack(np.meshgrid(*np.linspace(low, high, _SEARCH_STEPS).T), axis=-1).reshape(-1, 2)
+    misfit = _misfit(survey, column, grid)
+    x, y = grid[misfit.argmin()]
+    stated_x, stated_y = survey.ap_xyz[column, :2]
+    is_far = np.hypot(x - stated_x, y - stated_y) > _FAR * np.hypot(*(high - low))
+    if is_far and misfit_as_stated - misfit.min() > _CONVINCING:
+        name = survey.aps[column]
+        message = (
+            f"{name} is said to be at ({stated_x:g}, {stated_y:g}), but its signal "
+            f"peaks near ({x:.1f}, {y:.1f}). Check its position in site.toml."
+        )
+        yield Blunder("misplaced-ap", (name,), message)
+
+
+def _misfit(survey: Survey, column: int, spots: Array) -> Array:
+    """How badly path loss explains the AP's levels, were it at each of these spots."""
+    heard = np.isfinite(survey.means_dbm[:, column])
+    levels_dbm = survey.means_dbm[heard, column]
+    rise_m = max(abs(survey.rise_m[column]), 0.5)
+    distances_m = np.hypot(cdist(spots, survey.xy[heard]), rise_m)
+    # r = C - n L, with L = 10 log10(d). Taking the means off r and L removes C.
+    levels_db = levels_dbm - levels_dbm.mean()
+    loss_db = loss_per_exponent_db(distances_m)
+    loss_db -= loss_db.mean(axis=1, keepdims=True)
+    # Least squares: n = -sum(L r) / sum(L^2), kept to what rooms have.
+    exponent = (-loss_db @ levels_db / ((loss_db**2).sum(axis=1) + 1e-9)).clip(1, 6)
+    # s^2 = mean((r + n L)^2), and 1 dB^2 more, so that no fit is perfect.
+    variance_db2 = ((levels_db + exponent[:, None] * loss_db) ** 2).mean(axis=1) + 1
+    # -2 ln(likelihood) = N ln(s^2) + a constant
+    return min(heard.sum(), _MOST_INDEPENDENT_PLACES) * np.log(variance_db2)
+
+
+# Captures that were taken somewhere other than their RP
+
+
+def _wrong_rps(survey: Survey) -> list[Blunder]:
+    twins = list(_taken_twice(survey))[:_MOST_NAMED] if len(survey.places) <= _MOST_PLACES else []
+    named = {blunder.names[0] for blunder in twins}
+    return twins + [blunder for blunder in _out_of_place(survey) if blunder.names[0] not in named]
+
+
+def _out_of_place(survey: Survey) -> Iterator[Blunder]:
+    """RPs whose levels the rest of the radio map cannot account for."""
+    spacing_m = rp_spacing_m(survey)
+    fields = survey_fields(survey, survey.means_dbm, spacing_m)
+    surprises = place_surprises(survey, fields, learn_shadowing(list(fields.values()), spacing_m))
+    # chi^2 = sum(z^2), with each z cut at 3, and discounted where APs come and go.
+    chi_squared = np.nansum(np.minimum(surprises**2, 9), axis=1) / (1 + 2 * survey.patchiness)
+    degrees = np.isfinite(surprises).sum(axis=1).clip(1)
+    # Bonferroni: p = P(chi^2 is this large) * the number of places
+    chance = chdtrc(degrees, chi_squared) * len(survey.places)
+    for index in np.argsort(chance)[:_MOST_NAMED]:
+        if chance[index] < _FALSE_ALARMS:
+            name = survey.places[index].name
+            message = f"{name} reads unlike the RPs around it. {_REDO.format(name)}"
+            yield Blunder("wrong-rp", (name,), message)
+
+
+def _taken_twice(survey: Survey) -> Iterator[Blunder]:
+    """Two visits to one spot agree far better than any two spots do, given enough APs to tell."""
+    prints = fingerprints(survey, survey.means_dbm, survey.chances > 0)
+    between_places_db = _differences_db(prints, prints)
+    np.fill_diagonal(between_places_db, np.inf)
+    closest_db = between_places_db.min(axis=1)
+    if np.isinf(closest_db).all():
+        return
+    twins_below_db = _TWIN_SHARE * np.median(closest_db[np.isfinite(closest_db)])
+    oddness_db2 = _oddness_db2(survey, prints)
+
+    for index, (place, stays) in enumerate(survey.stays_by_place.items()):
+        whole = [stay for stay in stays if len(stay.rssi_dbm) >= survey.window]
+        if not whole:
+            continue
+        means_dbm = np.array([mean_heard(stay.rssi_dbm) for stay in whole])
+        listened = np.array([stay.listened for stay in whole])
+        for to_places_db in _differences_db(fingerprints(survey, means_dbm, listened), prints):
+            to_own_db = to_places_db[index]
+            to_places_db[index] = np.inf
+            twin = int(to_places_db.argmin())
+            if len(stays) > 1:
+                is_to_blame = to_own_db > 2 * to_places_db[twin]
+            else:  # of two lone twins, the one that fits its neighbours worse
+                is_to_blame = oddness_db2[index] >= oddness_db2[twin]
+            apart_m = np.hypot(*(survey.xy[index] - survey.xy[twin]))
+            if to_places_db[twin] < twins_below_db and is_to_blame and apart_m > _SAME_SPOT_M:
+                other = survey.places[twin].name
+                message = f"A capture of {place.name} reads just as {other} does. "
+                yield Blunder("wrong-rp", (place.name, other), message + _REDO.format(place.name))
+                break
+
+
+def _differences_db(first: Array, second: Array) -> Array:
+    """Root mean square between each pair of fingerprints, over the APs that both listened for.
+
+    It is infinite where those are too few to tell twins by.
+    """
+    known_a = np.isfinite(first).astype(float)
+    known_b = np.isfinite(second).astype(float)
+    a = np.nan_to_num(first)
+    b = np.nan_to_num(second)
+    # sum((a - b)^2) = sum(a^2) - 2 sum(a b) + sum(b^2)
+    squares_db2 = (a**2 @ known_b.T - 2 * a @ b.T + known_a @ b.T**2).clip(0)
+    shared = known_a @ known_b.T
+    return np.where(shared >= _APS_TO_TELL_TWINS, np.sqrt(squares_db2 / shared.clip(1)), np.inf)
+
+
+def _oddness_db2(survey: Survey, prints: Array) -> Array:
+    """The mean square by which each place differs from the median of its neighbours."""
+    _, nearest = KDTree(survey.xy).query(survey.xy, _NEIGHBOURS + 1)
+    usual_dbm = np.ma.median(np.ma.masked_invalid(prints[nearest[:, 1:]]), axis=1).filled(np.nan)
+    return mean_heard(((prints - usual_dbm) ** 2).T)
