@@ -94,6 +94,11 @@ class Survey:
             ]
         )
 
+    @cached_property
+    def has_gaps(self) -> bool:
+        """Whether some capture did not listen for some AP."""
+        return not all(stay.listened.all() for stay in self.stays)
+
     @property
     def hears_anything(self) -> bool:
         return any(np.isfinite(stay.rssi_dbm).any() for stay in self.stays)
@@ -112,8 +117,9 @@ class Survey:
 
     @property
     def patchiness(self) -> float:
-        """The share of the survey's APs that the average place does not hear."""
-        return float((self.readings[:, self.readings.any(axis=0)] == 0).mean())
+        """How often a place that listened for one of the survey's APs did not hear it."""
+        listened = (self.chances > 0) & self.readings.any(axis=0)
+        return float((self.readings[listened] == 0).mean())
 
     @cached_property
     def rise_m(self) -> Array:

@@ -2,7 +2,6 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable
 from typing import ClassVar
 
 import numpy as np
@@ -10,9 +9,10 @@ import numpy as np
 from qaknn.core.errors import MethodError
 from qaknn.core.scan import Array
 from qaknn.core.survey import Survey
-from qaknn.methods.method import Estimate, Method
-from qaknn.methods.windows import balanced
+from qaknn.methods.method import Estimate, Method, covers_most
+from qaknn.methods.windows import balanced, balanced_unasked
 
+LAST_RANK = 1e6  # added to a distance, this puts an instance behind every real match
 _STEPS = 2**16  # per unit of distance
 
 
@@ -26,26 +26,41 @@ class Knn(Method):
         super().__init__(survey)
         if len(self.aps) < self.fewest_aps:
             raise MethodError(f"This method needs {self.fewest_aps} APs or more. Choose another.")
-        self._places, self._xy, self._floors = survey.places, survey.xy, survey.floor_index
+        self._places = survey.places
+        self._xy = survey.xy
+        self._floors = survey.floor_index
         self._one_floor = not self._floors.any()
-        per_place = [self.features(windows) for windows in self.training_windows(survey)]
-        self.labels = np.repeat(np.arange(len(per_place)), len(per_place[0]))
-        self.instances = np.concatenate(per_place)
+        self.has_gaps = survey.has_gaps
+        self.instances, unasked_aps = self.training_set(survey)
+        # For each value of each instance: whether its AP was not listened for.
+        self.unasked = np.repeat(unasked_aps, self.instances.shape[1] // len(self.aps), axis=1)
+        places = len(self._places)
+        self.labels = np.repeat(np.arange(places), len(self.instances) // places)
         self.learn(self.instances)
         # In a tiny survey the paper's k would average the whole room.
         self.k = min(self.default_k, max(len(self.labels) // 4, 1)) if k is None else k
         if not 1 <= self.k <= len(self.labels):
             raise MethodError(f"Choose k from 1 to {len(self.labels)}, the number of instances.")
 
-    def training_windows(self, survey: Survey) -> Iterable[Array]:
-        return balanced(survey)
+    def training_set(self, survey: Survey) -> tuple[Array, Array]:
+        """The instances, equally many for each place, and the APs that each did not listen for."""
+        instances = np.concatenate([self.features(windows) for windows in balanced(survey)])
+        if survey.has_gaps:
+            return instances, np.concatenate(list(balanced_unasked(survey)))
+        return instances, np.zeros((len(instances), len(self.aps)), bool)
 
     @abstractmethod
     def features(self, windows: Array) -> Array:
         """A row for each window: the same number of values for each AP, NaN if it was unheard."""
 
     def learn(self, instances: Array) -> None:
+        """Prepare to compare with the instances, or with as many of their columns as are given."""
+        self._index(instances, self.unasked[:, : instances.shape[1]])
+
+    def _index(self, instances: Array, unasked: Array) -> None:
         self._heard = np.isfinite(instances).T.astype(float)
+        self._heard_counts = self._heard.sum(axis=0)
+        self._gaps = unasked.T.astype(float) if self.has_gaps else None
         self._values = np.nan_to_num(instances).T
         self._squares = self._values**2
         self._complete = bool(self._heard.all())
@@ -53,6 +68,7 @@ class Knn(Method):
 
     def distances(self, features: Array) -> Array:
         """Ranks as the Euclidean distance does, over the APs that both sides heard."""
+        # |w - v|² = |v|² - 2 w·v + |w|², and the window's own |w|² changes no rank
         if self._complete and not math.isnan(features.sum()):
             return self._lengths - 2 * features @ self._values
         heard = np.isfinite(features)
@@ -61,15 +77,21 @@ class Knn(Method):
         if self._complete:
             return squared
         shared = heard @ self._heard
+        # d² = Σ (w - v)² / n, over the n values that both have
         mean_square = (squared + values**2 @ self._heard) / np.maximum(shared, 1)
         # Agreeing on one stray AP is no match: such instances rank behind all that share more.
-        return np.where(2 * shared > shared.max(axis=1, keepdims=True), 0, 1e6) + mean_square
+        credited = shared
+        if self._gaps is not None:
+            credited = shared + covers_most(shared, self._heard_counts) * (heard @ self._gaps)
+        is_match = 2 * credited > shared.max(axis=1, keepdims=True)
+        return np.where(is_match, 0, LAST_RANK) + mean_square
 
     def neighbours(self, features: Array, count: int) -> Array:
         """The places of each row's nearest instances. Ties go to the earlier instance."""
         # Rounding makes distances that are equal on paper equal here. With the instance's
         # number in the low digits, a plain sort keeps ties in order, and is the fastest kind.
-        steps, size = np.rint(self.distances(features) * _STEPS), len(self.labels)
+        steps = np.rint(self.distances(features) * _STEPS)
+        size = len(self.labels)
         if count == 1:
             return self.labels[steps.argmin(axis=1, keepdims=True)]
         keys = steps.astype(np.int64) * size + np.arange(size)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar, Protocol
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -41,7 +41,9 @@ class Method(ABC):
         self.listen_for(survey.aps, survey.window, ~unheard(survey.means_dbm))
 
     def listen_for(self, aps: tuple[str, ...], window: int, surveyed: Array) -> None:
-        self.aps, self.window, self.surveyed = aps, window, surveyed
+        self.aps = aps
+        self.window = window
+        self.surveyed = surveyed
         self._blanks = np.where(surveyed, 0.0, np.nan)
 
     def known_only(self, rssi_dbm: Array) -> Array:
@@ -60,6 +62,28 @@ class Method(ABC):
         return SlidingWindow(self)
 
 
+class StorableMethod(Method):
+    """A method that is slow to fit, and so offers what it has learned as plain arrays."""
+
+    @abstractmethod
+    def to_arrays(self) -> dict[str, Array]:
+        """Of numbers or text, and never of objects, which could only be stored by pickling."""
+
+    @classmethod
+    @abstractmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        """The method that gave these arrays."""
+
+
+def covers_most(shared: Array, heard_there: Array) -> Array:
+    """Whether a window hears most of the APs that were heard at a place.
+
+    Only then is the place excused the APs that it did not listen for. Otherwise a wing that was
+    surveyed with other APs would match every window, as nothing there contradicts it.
+    """
+    return 2 * shared > heard_there
+
+
 class RecentScans:
     """The last few scans, back to the last gap."""
 
@@ -73,7 +97,8 @@ class RecentScans:
         # A logger that is always slow has no gaps.
         if step_s < 0 or step_s > max(MAX_GAP_S, 3 * self._step_s):
             self._scans.clear()
-        self._time, self._step_s = time, step_s if 0 <= step_s < np.inf else 0.0
+        self._time = time
+        self._step_s = step_s if 0 <= step_s < np.inf else 0.0
         self._scans.append(rssi_dbm)
         return np.array(self._scans)
 

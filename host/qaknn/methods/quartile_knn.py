@@ -32,9 +32,10 @@ class BestQuartile(QuartileMajority):
         means = mean_heard(by_place)
         between = mean_heard((means - mean_heard(means)) ** 2)
         within = mean_heard(mean_heard((by_place - means[:, None]) ** 2))
+        # F = the variance between places / the mean variance within a place
         fisher_ratio = np.nan_to_num(between / (within + 1e-9)).reshape(-1, 3)
         self.chosen = fisher_ratio.argmax(axis=1) + 3 * np.arange(len(fisher_ratio))
-        super().learn(instances[:, self.chosen])
+        self._index(instances[:, self.chosen], self.unasked[:, self.chosen])
 
     def distances(self, features: Array) -> Array:
         return super().distances(features[:, self.chosen])

@@ -34,5 +34,6 @@ def fenced_mean(scans: Array) -> Array:
 @lru_cache(maxsize=256)
 def _weights(size: int) -> Array:
     """A quartile of sorted readings lies between two of them, and weighs each by its nearness."""
+    # Qi lies at the position (n - 1) · i / 4, counted from 0
     positions = (size - 1) * np.array([0.25, 0.5, 0.75])
     return np.maximum(1 - np.abs(np.arange(size)[:, None] - positions), 0)

@@ -17,7 +17,8 @@ _THINNEST = 0.02  # APs whose spread across is under this share of their spread 
 class Trilateration(Method):
     def __init__(self, survey: Survey, k: int | None = None) -> None:
         super().__init__(survey)
-        self._xy, self._rise_m = survey.ap_xyz[:, :2], survey.rise_m
+        self._xy = survey.ap_xyz[:, :2]
+        self._rise_m = survey.rise_m
         self._placed = np.isfinite(self._xy[:, 0]) & self.surveyed
         if self._placed.sum() < 3:
             raise MethodError(
@@ -40,9 +41,11 @@ class Trilateration(Method):
         levels = kalman_filtered(window)
         near = self._loudest_at[np.nanargmax(levels)]
         used = np.isfinite(levels) & self._placed
-        xy, rise_m = self._xy[used], self._rise_m[used]
+        xy = self._xy[used]
+        rise_m = self._rise_m[used]
         if used.sum() < 3 or _in_a_line(xy):
             return Estimate(near.x, near.y, near.floor, status=TOO_FEW_APS)
+        # 10 log10(d) = (RSSI(1 m) - RSSI) / n, and on the floor r² = d² - rise²
         loss_db = (self._level_1m_dbm - levels)[used] / self._exponent
         spot = _linear_solution(xy, 10 ** (loss_db / 5) - rise_m**2)
         if len(xy) > 3:
@@ -56,21 +59,24 @@ class Trilateration(Method):
 
 def kalman_filtered(window: Array) -> Array:
     """Each AP's level after the last scan. A missed reading only lets the doubt grow."""
-    level, variance = np.full(window.shape[1], np.nan), np.ones(window.shape[1])
+    level = np.full(window.shape[1], np.nan)
+    variance = np.ones(window.shape[1])  # in units of the measurement's, so R = 1
     for scan in window:
+        heard = np.isfinite(scan)
+        # predict: P = P + Q
         variance += _DRIFT_TO_NOISE
+        # gain: K = P / (P + R). The first reading is taken whole.
         gain = np.where(np.isnan(level), 1, variance / (variance + 1))
-        level, variance = np.where(
-            np.isfinite(scan),
-            [gain * scan + (1 - gain) * np.nan_to_num(level), gain],
-            [level, variance],
-        )
+        # update: x = K z + (1 - K) x, and P = (1 - K) P = K R
+        level = np.where(heard, gain * scan + (1 - gain) * np.nan_to_num(level), level)
+        variance = np.where(heard, gain, variance)
     return level
 
 
 def _linear_solution(xy: Array, squared_ranges: Array) -> Array:
     """Taking the first circle's equation from each other one leaves straight lines."""
     offsets = xy[1:] - xy[0]
+    # 2 (p_i - p_0) · (p - p_0) = r_0² - r_i² + |p_i - p_0|²
     right = squared_ranges[0] - squared_ranges[1:] + (offsets**2).sum(axis=1)
     return xy[0] + np.linalg.lstsq(2 * offsets, right)[0]
 

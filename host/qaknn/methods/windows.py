@@ -6,7 +6,7 @@ from statistics import median_low
 import numpy as np
 
 from qaknn.core.scan import Array
-from qaknn.core.survey import Stay, Survey
+from qaknn.core.survey import Survey
 
 
 def consecutive(rssi_dbm: Array, size: int) -> Array:
@@ -24,17 +24,34 @@ def balanced(survey: Survey) -> Iterator[Array]:
     Cutting every place down to the shortest would let one interrupted capture waste the survey.
     So a longer stay gives an even sample, and a shorter one gives windows that overlap.
     """
-    size, by_place = survey.window, survey.stays_by_place
-    count = median_low(_whole_windows(stays, size) for stays in by_place.values())
-    for place, stays in by_place.items():
-        if _whole_windows(stays, size) >= count:
-            windows = np.concatenate([consecutive(stay.rssi_dbm, size) for stay in stays])
-            yield windows[np.linspace(0, len(windows) - 1, count).round().astype(int)]
-        else:
-            scans = survey.scans_at(place)
-            starts = np.linspace(0, max(len(scans) - size, 0), count).round().astype(int)
-            yield np.concatenate([consecutive(scans[at : at + size], size) for at in starts])
+    count = _median_count(survey)
+    for stays in survey.stays_by_place.values():
+        yield _cut([stay.rssi_dbm for stay in stays], survey.window, count)
 
 
-def _whole_windows(stays: list[Stay], size: int) -> int:
-    return sum(max(len(stay.rssi_dbm) // size, 1) for stay in stays)
+def balanced_unasked(survey: Survey) -> Iterator[Array]:
+    """For each window of `balanced`, the APs that none of its scans listened for."""
+    count = _median_count(survey)
+    for stays in survey.stays_by_place.values():
+        marks = [np.broadcast_to(stay.listened, stay.rssi_dbm.shape) for stay in stays]
+        yield ~(_cut(marks, survey.window, count) == 1).any(axis=1)
+
+
+def _median_count(survey: Survey) -> int:
+    return median_low(
+        _whole_windows([stay.rssi_dbm for stay in stays], survey.window)
+        for stays in survey.stays_by_place.values()
+    )
+
+
+def _cut(stays: list[Array], size: int, count: int) -> Array:
+    if _whole_windows(stays, size) >= count:
+        windows = np.concatenate([consecutive(scans, size) for scans in stays])
+        return windows[np.linspace(0, len(windows) - 1, count).round().astype(int)]
+    joined = np.concatenate(stays, dtype=float)
+    starts = np.linspace(0, max(len(joined) - size, 0), count).round().astype(int)
+    return np.concatenate([consecutive(joined[start : start + size], size) for start in starts])
+
+
+def _whole_windows(stays: list[Array], size: int) -> int:
+    return sum(max(len(scans) // size, 1) for scans in stays)

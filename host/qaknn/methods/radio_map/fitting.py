@@ -20,11 +20,12 @@ _RPS_TO_TELL_RANGE = 12
 
 @dataclass(frozen=True)
 class Map:
-    """The first three have a row for each AP and a column for each spot."""
+    """The first four have a row for each AP and a column for each spot."""
 
     level_dbm: Array
     variance_db2: Array
     heard_share: Array
+    listened: Array  # whether the survey listened for the AP near the spot
     overlap: Array  # how far each two APs repeat each other, as two networks of one router do
     scan_variance_db2: float
     patchiness: float
@@ -45,6 +46,13 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
         spots = grid.floor == floor
         mean, variance_db2[ap, spots] = field.predict(grid.xy[spots], shadowing)
         level_dbm[ap, spots] = np.maximum(mean, weakest_dbm)
+    any_level_db2 = float(max(np.nanvar(levels), shadowing.variance_db2))
+    for floor in range(survey.floor_index.max() + 1):
+        # On a floor where nobody listened for it, an AP may read anything.
+        chances = survey.chances[survey.floor_index == floor]
+        unknown = np.ix_(~chances.any(axis=0), grid.floor == floor)
+        level_dbm[unknown] = np.nanmean(levels)
+        variance_db2[unknown] = any_level_db2
     # On an RP itself even the rough part of the shadowing is known.
     known, rps = readings.T >= _READINGS_TO_KNOW_AN_RP, np.s_[:, grid.rps]
     sharp_db2 = _DRIFT_DB2 + survey.variances.T * (0.1 + 1 / readings.T.clip(1))
@@ -53,13 +61,13 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
     return Map(
         level_dbm,
         variance_db2 + np.float32(_visit_variance_db2(survey)),
-        _heard_share(survey, grid),
+        *_hearing(survey, grid),
         _overlap(place_surprises(survey, fields, shadowing)),
         scan_db2,
         survey.patchiness,
         float(weakest_dbm),
         any_level_dbm=float(np.nanmean(levels)),
-        any_level_db2=float(max(np.nanvar(levels), shadowing.variance_db2)),
+        any_level_db2=any_level_db2,
     )
 
 
@@ -108,13 +116,20 @@ def _visit_variance_db2(survey: Survey) -> float:
     return float(np.concatenate([*squares, np.zeros(10)]).mean())  # a few repeats prove little
 
 
-def _heard_share(survey: Survey, grid: Grid) -> Array:
-    """The share of scans that hear each AP, smoothed from the nearest RPs."""
+def _hearing(survey: Survey, grid: Grid) -> tuple[Array, Array]:
+    """The share of scans that hear each AP, smoothed from the nearest RPs, and where it is known.
+
+    An RP that did not listen for an AP stands in with that AP's usual share.
+    """
     scans = np.array(
         [sum(len(s.rssi_dbm) for s in stays) for stays in survey.stays_by_place.values()]
     )
-    measured = (survey.readings / scans[:, None]).astype(np.float32)
+    asked = survey.chances > 0
+    shares = survey.readings / survey.chances.clip(1)
+    usual = shares.sum(axis=0) / asked.sum(axis=0).clip(1)
+    measured = np.where(asked, shares, usual).astype(np.float32)
     share = np.zeros((len(grid.xy), len(survey.aps)), np.float32)
+    listened = np.zeros(share.shape, bool)
     for floor in range(survey.floor_index.max() + 1):
         rps, spots = np.flatnonzero(survey.floor_index == floor), grid.floor == floor
         ranks = range(1, min(len(rps), _RPS_TO_TELL_RANGE) + 1)
@@ -124,7 +139,8 @@ def _heard_share(survey: Survey, grid: Grid) -> Array:
         weights /= weights.sum(axis=1, keepdims=True)
         pairs = zip(weights.T.astype(np.float32), nearest.T, strict=True)
         share[spots] = sum(weight[:, None] * measured[rps[rp]] for weight, rp in pairs)
-    return np.ascontiguousarray(share.T.clip(0, 1))
+        listened[spots] = asked[rps[nearest[:, 0]]]
+    return np.ascontiguousarray(share.T.clip(0, 1)), np.ascontiguousarray(listened.T)
 
 
 def _overlap(surprises: Array) -> Array:

@@ -30,6 +30,7 @@ def dead_aps(fitted: Map, silent: Array, scans: int, weights: Array) -> Array:
     expected = silent * (fitted.heard_share @ weights.astype(np.float32))
     by_chance = (1 - 0.85 * expected) ** scans
     aps = np.flatnonzero((expected >= _SURELY_IN_RANGE) & (by_chance < _SILENT_BY_CHANCE))
+    aps = aps[fitted.listened[aps] @ weights >= _SURELY_IN_RANGE]
     # Near the edge of its range, one more shadow is enough to silence an AP.
     in_a_shadow_dbm = (fitted.level_dbm[aps] - 2 * np.sqrt(fitted.variance_db2[aps])) @ weights
     always_in_range = fitted.heard_share[aps].min(axis=1) > 0.5

@@ -52,7 +52,8 @@ class Likelihood:
     def __init__(self, fitted: Map) -> None:
         self._map = fitted
         hearing = fitted.heard_share * (1 - _SILENT_BY_CHANCE) + 0.003
-        self._log_silent = _SILENCE_WEIGHT * np.log1p(-hearing)
+        # Where nobody listened for an AP, its silence is no surprise.
+        self._log_silent = _SILENCE_WEIGHT * np.log1p(-hearing) * fitted.listened
         self._log_odds = _SILENCE_WEIGHT * np.log(hearing) - self._log_silent
         self._all_silent = self._log_silent.sum(axis=0)
         # A patchy site is one of walls and other people's routers, and usually of many receivers.

@@ -1,7 +1,10 @@
 """The parts put together."""
 
+import json
 from collections import deque
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -9,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from qaknn.core.names import Floor
 from qaknn.core.scan import Array, unheard
 from qaknn.core.survey import Survey
-from qaknn.methods.method import Estimate, Method, RecentScans
+from qaknn.methods.method import Estimate, RecentScans, StorableMethod
 from qaknn.methods.radio_map import health, posterior
 from qaknn.methods.radio_map.fitting import Map, fit_map
 from qaknn.methods.radio_map.grid import Grid, make_grid
@@ -34,11 +37,28 @@ class Model:
     prints: Prints
 
 
-class RadioMap(Method):
+class RadioMap(StorableMethod):
     def __init__(self, survey: Survey | Model, k: int | None = None) -> None:
         self.model = model = survey if isinstance(survey, Model) else _learn(survey)
         self.listen_for(model.aps, model.window, model.map.heard_share.max(axis=1) > 0)
         self.likelihood, self.log_prior = Likelihood(model.map), posterior.log_prior(model.grid)
+
+    def to_arrays(self) -> dict[str, Array]:
+        model = self.model
+        arrays = {"about": np.array(json.dumps([model.aps, model.window, model.floors]))}
+        for part in (model.grid, model.map, model.prints):
+            for name, value in vars(part).items():
+                arrays[f"{type(part).__name__}.{name}"] = np.asarray(value)
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        def part(kind: Any) -> Any:
+            values = (arrays[f"{kind.__name__}.{field.name}"] for field in fields(kind))
+            return kind(*(value if value.ndim else value.item() for value in values))
+
+        aps, window, floors = json.loads(arrays["about"].item())
+        return cls(Model(tuple(aps), window, tuple(floors), part(Grid), part(Map), part(Prints)))
 
     def estimate(self, window: Array) -> Estimate:
         heard = Heard.of(window)

@@ -24,16 +24,30 @@ class Prints:
     strength: Array
     total: Array  # of each scan's strengths
     place: Array  # of each scan
+    unasked: Array  # each distinct set of APs that were not listened for, as a row of marks
+    unasked_row: Array  # of each scan
 
 
 def take_prints(survey: Survey) -> Prints:
     each = []
-    for place in survey.places:
+    sets: dict[bytes, int] = {}
+    unasked_row: list[int] = []
+    for place, stays in survey.stays_by_place.items():
         scans = survey.scans_at(place)
-        each.append(csr_array(_strength(scans[:: -(-len(scans) // _MOST_SCANS_PER_PLACE)])))
+        step = -(-len(scans) // _MOST_SCANS_PER_PLACE)
+        each.append(csr_array(_strength(scans[::step])))
+        rows = [sets.setdefault((~stay.listened).tobytes(), len(sets)) for stay in stays]
+        unasked_row += np.repeat(rows, [len(stay.rssi_dbm) for stay in stays])[::step].tolist()
     matrix = vstack(each).tocsc()
-    places = np.repeat(np.arange(len(each)), [scans.shape[0] for scans in each])
-    return Prints(matrix.indptr, matrix.indices, matrix.data, matrix.sum(axis=1), places)
+    return Prints(
+        starts=matrix.indptr,
+        scan=matrix.indices,
+        strength=matrix.data,
+        total=matrix.sum(axis=1),
+        place=np.repeat(np.arange(len(each)), [scans.shape[0] for scans in each]),
+        unasked=np.array([np.frombuffer(marks, bool) for marks in sets]),
+        unasked_row=np.array(unasked_row),
+    )
 
 
 def log_nearness(prints: Prints, grid: Grid, heard: Heard, dead_aps: Array) -> Array:
@@ -46,7 +60,9 @@ def log_nearness(prints: Prints, grid: Grid, heard: Heard, dead_aps: Array) -> A
     for ap in dead_aps:
         entries = slice(*prints.starts[ap : ap + 2])
         total[prints.scan[entries]] -= prints.strength[entries]
-    likeness = shared / (total + strengths.sum() + 1e-9)
+    # A scan is compared with the window only on the APs that it listened for.
+    comparable = (strengths.sum() - prints.unasked[:, heard.aps] @ strengths)[prints.unasked_row]
+    likeness = shared / (total + comparable + 1e-9)
     best = np.argpartition(-likeness, min(_K, len(likeness) - 1))[:_K]
     spots = len(grid.cells) + prints.place[best]
     x, y = grid.xy.T
