@@ -155,7 +155,7 @@ def test_a_mangled_table_is_imported_whole_or_refused_clearly(tmp_path_factory, 
     with suppress(QaknnError):
         imported = import_survey(folder / "site", write(folder / "survey.csv", text))
     if imported:
-        assert sum(len(capture.scans) for capture in imported.site.captures()) == imported.scans
+        assert sum(len(capture) for capture in imported.site.captures()) == imported.scans
     else:
         assert [path.name for path in folder.iterdir()] == ["survey.csv"]
 

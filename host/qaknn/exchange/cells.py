@@ -9,6 +9,7 @@ from functools import lru_cache
 from qaknn.core.names import Floor, floor_named, plain
 
 FORMULA_STARTS = ("=", "+", "-", "@")
+NOT_ASKED = "not asked"  # in an AP's column, where an empty cell would mean not heard
 
 _BLANKS = {"", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "?", "not heard"}
 _INVISIBLE = str.maketrans(dict.fromkeys("\ufeff\u200b\u200e\u200f\u2060\x1a"))
@@ -25,6 +26,10 @@ def tidy(cell: str) -> str:
 
 def is_blank(text: str) -> bool:
     return plain(text) in _BLANKS
+
+
+def is_not_asked(text: str) -> bool:
+    return plain(text) == NOT_ASKED
 
 
 @lru_cache(maxsize=4096)

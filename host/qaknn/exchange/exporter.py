@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from qaknn.core.assembly import Contents
 from qaknn.core.layout import Layout
 from qaknn.core.survey import Survey
+from qaknn.exchange.cells import NOT_ASKED
 from qaknn.exchange.spreadsheet import Cell, time_cell
 from qaknn.methods.quartiles import quartiles
 from qaknn.methods.windows import balanced
@@ -36,9 +37,14 @@ def _scan_rows(contents: Contents, test: bool) -> Rows:
     yield ["point", "x", "y", "floor", "zone", "time", "wsta", *aps]
     for name, rp in contents.layout.rps.items():
         for capture in contents.captures_by_rp[name] if rp.test == test else []:
+            scans = contents.scans(capture)
+            if not scans.aps:
+                continue
             # Readings are single precision, whose further digits are noise.
-            levels = contents.scans(capture).columns(aps).astype(float).round(4).tolist()
-            for time, row in zip(capture.times.tolist(), levels, strict=True):
+            levels = scans.columns(aps).astype(float).round(4).astype(object)
+            listened = set(scans.aps)
+            levels[:, [ap not in listened for ap in aps]] = NOT_ASKED
+            for time, row in zip(capture.times.tolist(), levels.tolist(), strict=True):
                 yield [name, rp.x, rp.y, rp.floor, rp.zone, time_cell(time), capture.wsta, *row]
 
 

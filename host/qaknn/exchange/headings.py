@@ -48,7 +48,8 @@ class Heading:
 @lru_cache(maxsize=16384)
 def heading(text: str) -> Heading:
     with_unit = _UNIT.fullmatch(text)
-    stem, unit = (with_unit[1], with_unit[2] or with_unit[3]) if with_unit else (text, "")
+    stem = with_unit[1] if with_unit else text
+    unit = (with_unit[2] or with_unit[3]) if with_unit else ""
     role = _ROLES.get(re.sub(r"[\s_.:*-]", "", stem.casefold()))
     ap = _RSSI_WORD.sub(" ", text).strip() or text
     return Heading(text, role, unit.lower(), bssid(ap) or ap)

@@ -18,8 +18,6 @@ from qaknn.exchange.table import Table, read_table
 
 Entry = dict[str, Any]  # one line of site.toml
 
-SAME_PLACE_M = 0.005
-
 
 def read_ap_positions(path: Path) -> dict[str, Entry]:
     table = read_table(path)
@@ -54,7 +52,8 @@ def _names(table: Table, *roles: str) -> list[str]:
 def _entries(table: Table, unit_m: float | None, with_height: bool = False) -> list[Entry]:
     axes = ["x", "y"] + (["z"] if with_height and table.find("z") is not None else [])
     spots = np.column_stack([table.metres(table.require(axis), unit_m) for axis in axes])
-    floors, zones = table.optional_texts("floor"), table.optional_texts("zone")
+    floors = table.optional_texts("floor")
+    zones = table.optional_texts("zone")
     entries = []
     for spot, floor, zone in zip(spots.tolist(), floors, zones, strict=True):
         entry: Entry = {a: v for a, v in zip(axes, spot, strict=True) if not math.isnan(v)}
@@ -82,7 +81,8 @@ def place_scans(
     file: ScanFile, layout: Layout, points: dict[str, Entry], options: ReadOptions
 ) -> dict[str, tuple[Entry, Array]]:
     """Each point of the file, under the site's name for it, with its position and its rows."""
-    table, labels = file.table, file.labels()
+    table = file.table
+    labels = file.labels()
     has_coordinates = table.find("x") is not None or table.find("y") is not None
     entries = _entries(table, options.unit_m) if has_coordinates or not labels else []
     labels = labels or _labels_from_coordinates(table, entries, layout)
@@ -91,7 +91,8 @@ def place_scans(
     in_site = _Lookup({n: rp.model_dump(exclude_defaults=True) for n, rp in layout.rps.items()})
     placed = {}
     for label, rows in group_rows(labels).items():
-        name, entry = label, own.get(label, {})
+        name = label
+        entry = own.get(label, {})
         if "x" not in entry or "y" not in entry:
             name, found = listed.find(label) or in_site.find(label) or (label, {})
             entry = found | entry
@@ -112,9 +113,11 @@ def _labels_from_coordinates(table: Table, entries: list[Entry], layout: Layout)
     for row, entry in enumerate(entries):
         if "x" not in entry or "y" not in entry:
             raise TableError(f"{table.path}, line {table.lines[row]} lacks x or y. Fill it in.")
-        spot = entry["x"], entry["y"], entry.get("floor")
-        floor = "" if spot[2] is None else f" floor {spot[2]}"
-        labels.append(known.get(spot) or f"x{spot[0]:.10g} y{spot[1]:.10g}{floor}")
+        x = entry["x"]
+        y = entry["y"]
+        floor = entry.get("floor")
+        suffix = "" if floor is None else f" floor {floor}"
+        labels.append(known.get((x, y, floor)) or f"x{x:.10g} y{y:.10g}{suffix}")
     return labels
 
 

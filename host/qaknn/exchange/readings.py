@@ -32,7 +32,8 @@ class Readings:
     """The meaning of each distinct cell of a table, were it in a column of RSSI."""
 
     def __init__(self, table: Table, options: ReadOptions) -> None:
-        self.table, self.options = table, options
+        self.table = table
+        self.options = options
         written = np.array([cells.number(word, "dbm") for word in table.words], float)
         self.written = written
         self.dbm = -np.abs(written) if options.unsigned else written
@@ -40,7 +41,8 @@ class Readings:
         declared = np.isin(written, options.not_heard) | np.isin(self.dbm, options.not_heard)
         self.heard = is_reading(self.dbm) & ~declared
         self.marker = np.isin(written, _MARKERS) & ~self.heard & ~declared
-        self.wrong = ~(self.heard | self.marker | blank | declared)
+        self.unasked = np.array([cells.is_not_asked(word) for word in table.words], bool)
+        self.wrong = ~(self.heard | self.marker | self.unasked | blank | declared)
 
     def ap_columns(self, known: Collection[str]) -> list[int]:
         """The columns that are APs. `known` holds the name keys of APs that are expected."""
@@ -48,7 +50,8 @@ class Readings:
         heard = self.heard[table.codes].any(axis=0)
         wrong = self.wrong[table.codes].any(axis=0)
         tagged = any(title.says_rssi and not title.role for title in table.headings)
-        taken, skipped = [], []
+        taken = []
+        skipped = []
         for column, title in enumerate(table.headings):
             if title.role == "other" and name_key(title.text) not in known:
                 skipped.append(title.text)
@@ -69,11 +72,11 @@ class Readings:
         self, column: int, known: Collection[str], others_say_rssi: bool, filled: bool
     ) -> bool:
         title = self.table.headings[column]
-        if title.says_rssi or name_key(title.ap) in known:
+        codes = self.table.codes[:, column]
+        if title.says_rssi or name_key(title.ap) in known or self.unasked[codes].any():
             return True
         if not filled or (others_say_rssi and self.options.unsigned):
             return False
-        codes = self.table.codes[:, column]
         values = self.written[codes[self.heard[codes] | self.wrong[codes]]]
         # A column of positive numbers may have lost its minus signs, so it is not passed over.
         level = -values if others_say_rssi else np.abs(values)
@@ -93,6 +96,10 @@ class Readings:
             log.warning("%s: %s taken as not heard.", self.table.path.name, shown)
         return np.where(self.heard, self.dbm, np.nan).astype(np.float32)[codes]
 
+    def not_asked(self, columns: list[int]) -> Array:
+        """Whether each cell of the columns says that its AP was not listened for."""
+        return self.unasked[self.table.codes[:, columns]]
+
     def _why_wrong(self, value: float) -> str:
         if np.isnan(value):
             return "is not a number. Correct that cell, or leave the column out with --ignore."
@@ -108,7 +115,8 @@ class Readings:
         if len(levels) < 2 or levels[0] > -100 or (self.marker & used).any():
             return
         suspect = self.dbm == levels[0]
-        weakest, next_weakest = suspect[codes].sum(), (self.dbm == levels[1])[codes].sum()
+        weakest = suspect[codes].sum()
+        next_weakest = (self.dbm == levels[1])[codes].sum()
         if (levels[1] - levels[0] >= 5 and weakest >= 3) or weakest >= 20 * next_weakest:
             self._refuse(
                 suspect,

@@ -1,9 +1,9 @@
 """A file of scans: one scan to a row, or in the long form one reading to a row."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import compress, groupby
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +26,7 @@ class ScanFile:
 
     table: Table
     scans: Scans
+    unasked: Array  # for each scan and AP: whether the file says that it was not listened for
 
     def labels(self) -> list[str] | None:
         column = self.table.find("point")
@@ -36,6 +37,21 @@ class ScanFile:
             problem = "names no point. Fill the name down, so that every row has it."
             raise self.table.error(labels.index(""), column, problem)
         return labels
+
+    def without_aps(self, aps: Collection[str]) -> "ScanFile":
+        is_kept = [ap not in aps for ap in self.scans.aps]
+        kept = tuple(compress(self.scans.aps, is_kept))
+        scans = Scans(kept, self.scans.columns(kept), self.scans.times)
+        return ScanFile(self.table, scans, self.unasked[:, is_kept])
+
+    def by_listened(self, rows: Array) -> Iterator[tuple[tuple[str, ...], Array]]:
+        """Each set of APs that some of these scans listened for, with the rows of those scans."""
+        groups: dict[bytes, list[int]] = {}
+        for row in rows.tolist():
+            groups.setdefault(self.unasked[row].tobytes(), []).append(row)
+        for alike in groups.values():
+            if aps := tuple(compress(self.scans.aps, (~self.unasked[alike[0]]).tolist())):
+                yield aps, np.array(alike)
 
 
 def group_rows(labels: list[str]) -> dict[str, Array]:
@@ -62,39 +78,44 @@ def scans_in(table: Table, known: Mapping[str, str], options: ReadOptions) -> Sc
         columns = readings.ap_columns(known)
         titles = [table.headings[column] for column in columns]
         names = [known.get(name_key(title.text)) or title.ap for title in titles]
-        rssi = readings.values(columns)
+        rssi_dbm = readings.values(columns)
+        unasked = readings.not_asked(columns)
     else:
-        table, names, rssi = _widen(table, readings.values([rssi_column])[:, 0], known)
+        levels_dbm = readings.values([rssi_column])[:, 0]
+        table, names, cell_of_row = _widen(table, known)
+        rssi_dbm = np.full((len(table), len(names)), np.nan, np.float32)
+        rssi_dbm[cell_of_row] = levels_dbm
+        unasked = np.zeros(rssi_dbm.shape, bool)
+        unasked[cell_of_row] = readings.not_asked([rssi_column])[:, 0]
     aps = tuple(known.get(name_key(name), name) for name in names)
     _check_aps(table.path, aps)
     time_column = table.find("time")
     times = np.full(len(table), np.nan) if time_column is None else read_times(table, time_column)
-    return ScanFile(table, Scans(aps, rssi, times))
+    return ScanFile(table, Scans(aps, rssi_dbm, times), unasked)
 
 
 def _check_aps(path: Path, aps: tuple[str, ...]) -> None:
     if not aps:
         raise TableError(f"{path} has no column of RSSI. Give each AP a column of levels in dBm.")
-    key, times = Counter(map(name_key, aps)).most_common(1)[0]
-    if times > 1:
-        raise TableError(f"{path} has {times} columns for the AP {key}. Rename or remove one.")
+    key, count = Counter(map(name_key, aps)).most_common(1)[0]
+    if count > 1:
+        raise TableError(f"{path} has {count} columns for the AP {key}. Rename or remove one.")
 
 
-def _widen(table: Table, rssi: Array, known: Mapping[str, str]) -> tuple[Table, list[str], Array]:
+def _widen(table: Table, known: Mapping[str, str]) -> tuple[Table, list[str], tuple[Array, Array]]:
+    """The long form as a row for each scan, its APs, and the scan and AP of each reading."""
     by_ap = group_rows(_ap_of_each_row(table, known))
     if len(by_ap) > MAX_APS:
         raise TableError(f"{table.path} has more than {MAX_APS:,} APs, the limit. Leave some out.")
     column = np.empty(len(table), int)
     for index, rows in enumerate(by_ap.values()):
         column[rows] = index
-    scan = _scan_of_each_row(table, column)
-    _, first_rows, scan = np.unique(scan, return_index=True, return_inverse=True)
+    starts = _scan_of_each_row(table, column)
+    _, first_rows, scan = np.unique(starts, return_index=True, return_inverse=True)
     if len(first_rows) * len(by_ap) > MAX_CELLS:
         raise too_many_cells(table.path)
-    wide = np.full((len(first_rows), len(by_ap)), np.nan, np.float32)
-    wide[scan, column] = rssi
     one_per_scan = replace(table, codes=table.codes[first_rows], lines=table.lines[first_rows])
-    return one_per_scan, list(by_ap), wide
+    return one_per_scan, list(by_ap), (scan, column)
 
 
 def _ap_of_each_row(table: Table, known: Mapping[str, str]) -> list[str]:
@@ -124,10 +145,12 @@ def _scan_of_each_row(table: Table, ap: Array) -> Array:
             for run in runs:
                 scan[run] = longest[: len(run)]
             continue
-        start, seen = rows[0], set[int]()
+        start = rows[0]
+        seen: set[int] = set()
         for row in rows:
             if ap[row] in seen:
-                start, seen = row, set()
+                start = row
+                seen = set()
             seen.add(ap[row])
             scan[row] = start
     return scan

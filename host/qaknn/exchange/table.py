@@ -84,7 +84,8 @@ class Table:
         return np.array(values, float)[inverse]
 
     def error(self, row: int, column: int, problem: str) -> TableError:
-        title, text = self.headings[column].text, self.words[self.codes[row, column]]
+        title = self.headings[column].text
+        text = self.words[self.codes[row, column]]
         where = f"{self.path}, line {self.lines[row]}, column {title!r}"
         return TableError(f"{where}: {text[:40]!r} {problem}")
 
@@ -104,11 +105,12 @@ def read_table(
     whole_lines_only: bool = False,
 ) -> Table:
     rows = read_rows(path, sheet, whole_lines_only)
-    line, header = next(rows, (0, []))
-    titles = _titles(path, line, header)
+    header_line, header = next(rows, (0, []))
+    titles = _titles(path, header_line, header)
     width = len(titles)
     vocabulary: dict[str, int] = defaultdict(count().__next__)
-    codes, lines = array("i"), array("i")
+    codes = array("i")
+    lines = array("i")
     for line, row in rows:
         if row == header:  # files joined end to end
             continue

@@ -1,0 +1,122 @@
+"""Which scans of a file are copies, of each other or of scans that a site has already.
+
+Levels alone prove nothing, since a WSTA at rest often reads the same twice. A copy has the same
+levels at the same place and moment, or, where there are no times, in a whole run of scans.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from qaknn.core.scan import Array, Scans, is_date
+
+_Moments = dict[int, dict[bytes, list[int]]]  # rows, by their millisecond and then their levels
+
+
+@dataclass(frozen=True)
+class Visit:
+    """The scans of a file that would make one capture."""
+
+    rp: str
+    wsta: str
+    scans: Scans
+    numbers: Array  # the file's own label for each scan, or all alike if it has none
+
+    def keeping(self, rows: Array) -> "Visit":
+        return replace(self, scans=self.scans[rows], numbers=self.numbers[rows])
+
+
+class Stored:
+    """A capture of the site. Each of its scans accounts for one scan of the file at most."""
+
+    def __init__(self, scans: Scans, wsta: str) -> None:
+        self.scans = scans
+        self.wsta = wsta
+        self.unmatched = np.ones(len(scans), bool)
+
+
+def without_doubles(visits: Sequence[Visit]) -> list[Visit]:
+    """Each scan once, where a file has it twice, as when logs that overlap were joined."""
+    doubles = []
+    coarse_clocks = set()
+    for visit in visits:
+        is_double = np.zeros(len(visit.scans), bool)
+        doubles.append(is_double)
+        times = visit.scans.times
+        if not (np.diff(np.sort(times)) < 0.001).any():
+            continue
+        for rows_by_levels in _moments(times, _levels(visit.scans, visit.scans.aps)).values():
+            if len(rows_by_levels) > 1:
+                coarse_clocks.add(visit.wsta)
+            for rows in rows_by_levels.values():
+                _, firsts = np.unique(visit.numbers[rows], return_index=True)
+                is_double[np.delete(rows, firsts)] = True
+    # A clock that gives different scans one time may give it to two that read alike, too.
+    return [
+        visit.keeping(~is_double) if is_double.any() and visit.wsta not in coarse_clocks else visit
+        for visit, is_double in zip(visits, doubles, strict=True)
+    ]
+
+
+def without_stored(visit: Visit, captures: Sequence[Stored]) -> Visit:
+    """What is left of the visit after the scans that these captures of its place have."""
+    is_new = np.ones(len(visit.scans), bool)
+    times = visit.scans.times
+    for stored in captures:
+        aps = _comparable_aps(visit, stored)
+        if not aps or not is_new.any():
+            continue
+        levels = _levels(visit.scans, aps)
+        stored_levels = _levels(stored.scans, aps)
+        moments = _moments(times, levels)
+        _match_by_time(moments, _moments(stored.scans.times, stored_levels), is_new, stored)
+        # Without times on one side, the capture must be the very next rows of the file.
+        size = min(is_new.sum(), stored.unmatched.sum())
+        rows = np.flatnonzero(is_new)[:size]
+        stored_rows = np.flatnonzero(stored.unmatched)[:size]
+        is_untimed = np.isnan(times[rows] + stored.scans.times[stored_rows]).all()
+        run = sorted(levels[row] for row in rows)
+        if is_untimed and run == sorted(stored_levels[row] for row in stored_rows):
+            is_new[rows] = False
+            stored.unmatched[stored_rows] = False
+    return visit if is_new.all() else visit.keeping(is_new)
+
+
+def _comparable_aps(visit: Visit, stored: Stored) -> tuple[str, ...]:
+    """Those that both listened for, or none if the two cannot be of one recording."""
+    if visit.wsta and stored.wsta and visit.wsta != stored.wsta:
+        return ()
+    stored_aps = set(stored.scans.aps)
+    shared = tuple(ap for ap in visit.scans.aps if ap in stored_aps)
+    return shared if 2 * len(shared) >= min(len(stored_aps), len(visit.scans.aps)) else ()
+
+
+def _match_by_time(ours: _Moments, theirs: _Moments, is_new: Array, stored: Stored) -> None:
+    shared = ours.keys() & theirs.keys()
+    # Every recording has a second 3. Two are the same one only if they never disagree.
+    relative = (moment for moment in shared if not is_date(moment / 1000))
+    if any(ours[moment].keys().isdisjoint(theirs[moment]) for moment in relative):
+        return
+    for moment in shared:
+        for levels, rows in ours[moment].items():
+            new_rows = [row for row in rows if is_new[row]]
+            stored_rows = [row for row in theirs[moment].get(levels, ()) if stored.unmatched[row]]
+            for row, stored_row in zip(new_rows, stored_rows, strict=False):
+                is_new[row] = False
+                stored.unmatched[stored_row] = False
+
+
+def _moments(times: Array, levels: list[bytes]) -> _Moments:
+    moments: _Moments = {}
+    for row, time in enumerate(times.tolist()):
+        if np.isfinite(time):
+            millisecond = round(round(time, 3) * 1000)  # rounded as a capture's file rounds it
+            moments.setdefault(millisecond, {}).setdefault(levels[row], []).append(row)
+    return moments
+
+
+def _levels(scans: Scans, aps: tuple[str, ...]) -> list[bytes]:
+    """Each scan's readings, in a form that is equal for a copy."""
+    as_stored = np.nan_to_num(scans.columns(aps).astype(float)).round(4).astype(np.float32)
+    return [row.tobytes() for row in as_stored]
