@@ -13,7 +13,6 @@ import psutil
 
 from qaknn.engine.hub import Hub
 from qaknn.simulation.room import SimulatedRoom
-from qaknn.sources.connection import connect_all
 from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
 from tests import helpers
@@ -25,7 +24,8 @@ _SECONDS = int(os.environ.get("BENCH_SECONDS", "60"))
 
 def run() -> None:
     spawn = multiprocessing.get_context("spawn")
-    ready, done = spawn.Event(), spawn.Event()
+    ready = spawn.Event()
+    done = spawn.Event()
     with TemporaryDirectory() as scratch:
         boards = spawn.Process(target=_boards, args=(Path(scratch), ready, done), daemon=True)
         boards.start()
@@ -50,20 +50,25 @@ def _boards(scratch: Path, ready: Event, done: Event) -> None:
 
 
 def _follow(site: Site) -> None:
-    process, fixes = psutil.Process(), Counter[str | None]()
+    process = psutil.Process()
+    fixes = Counter[str | None]()
     if hasattr(process, "cpu_affinity"):  # macOS cannot pin a process
         process.cpu_affinity(process.cpu_affinity()[:1])
-    hub = Hub(site, connect_all(site, None))
+    hub = Hub(site)
     with hub.listening(lambda fix, scan: fixes.update([fix.wsta] if scan else [])), hub:
         time.sleep(5)
-        before, start, busy_s = fixes.copy(), time.monotonic(), time.process_time()
-        memory_mb, oldest_s = [], 0.0
+        before = fixes.copy()
+        start = time.monotonic()
+        busy_before_s = time.process_time()
+        memory_mb = []
+        oldest_s = 0.0
         for _ in range(_SECONDS):
             time.sleep(1)
             memory_mb.append(process.memory_info().rss / 1e6)
             oldest_s = max(oldest_s, *(sighting.age_s or 0 for sighting in hub.sightings()))
-        seconds, busy_s = time.monotonic() - start, time.process_time() - busy_s
-        slowest = min(fixes[name] - before[name] for name in hub.followers)
+        seconds = time.monotonic() - start
+        busy_s = time.process_time() - busy_before_s
+        slowest = min(fixes[name] - before[name] for name in hub.wstas)
     print(f"  the slowest WSTA gave {slowest * _SCAN_S / seconds:.1%} of five fixes a second")
     print(f"  the core was {busy_s / seconds:.0%} busy, and no fix was older than {oldest_s:.2f} s")
     print(f"  memory went from {memory_mb[0]:.1f} to {memory_mb[-1]:.1f} MB in {seconds:.0f} s")

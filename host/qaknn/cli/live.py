@@ -1,7 +1,7 @@
 """Live positions, in the terminal or in a browser."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -43,14 +43,15 @@ def live(
     """
     from qaknn.cli.views.live import follow
     from qaknn.engine.hub import Hub
+    from qaknn.engine.locator import check_k
     from qaknn.engine.recorder import Recorder
-    from qaknn.sources.connection import connect_all
     from qaknn.store.site import Site
 
-    opened = Site(site)
-    hub = Hub(opened, connect_all(opened, wsta), method, k, o.names(use_aps))
+    hub = Hub(Site(site), wsta, method=method, k=k, use_aps=o.names(use_aps))
+    hub.source()  # with no WSTA there is nothing to show
+    check_k(hub.method, k)
     hub.require_locator()
-    recorder = Recorder(record, list(opened.layout.aps)) if record else None
+    recorder = Recorder(record, lambda: hub.layout) if record else None
     with _published(hub, mqtt, mqtt_ca, discovery):
         follow(hub, recorder, as_json, count)
 
@@ -74,14 +75,11 @@ def serve(
     """
     from qaknn.cli.views.links import show_links
     from qaknn.engine.hub import Hub
-    from qaknn.sources.connection import connect_all
     from qaknn.store.site import Site
     from qaknn.web.server import Server
 
-    opened = Site(site)
-    sources = connect_all(opened, wsta) if wsta or opened.layout.wstas else []
-    hub = Hub(opened, sources, method, k, o.names(use_aps))
-    if (method or k or use_aps) and opened.captures():
+    hub = Hub(Site(site), wsta, method=method, k=k, use_aps=o.names(use_aps))
+    if (method or k or use_aps) and hub.site.captures():
         hub.require_locator()
     server = Server(host, port, share)
     with _published(hub, mqtt, mqtt_ca, discovery), hub:
@@ -91,14 +89,18 @@ def serve(
 
 @contextmanager
 def _published(hub: "Hub", url: str | None, ca_file: Path | None, discovery: str) -> Iterator[None]:
-    with ExitStack() as stack:
-        if url:
-            from qaknn.mqtt.broker import Broker
-            from qaknn.mqtt.publisher import Publisher
+    if not url:
+        yield
+        return
+    from qaknn.mqtt.broker import Broker
+    from qaknn.mqtt.publisher import Publishers
 
-            broker, site_id = Broker.at(url, ca_file), hub.site.secrets().site_id
-            for name in hub.followers:
-                publisher = stack.enter_context(Publisher(broker, site_id, name, discovery or None))
-                hub.listeners.append(publisher)
-                note(f"Publishing {name} to {publisher.topics.fix}")
+    publishers = Publishers(
+        broker=Broker.at(url, ca_file),
+        site_id=hub.site.secrets().site_id,
+        discovery=discovery or None,
+        wstas=lambda: hub.wstas,
+        report=note,
+    )
+    with publishers, hub.listening(publishers):
         yield

@@ -1,17 +1,24 @@
 """Following one WSTA in a thread of its own, so that it can never hold up another."""
 
+import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
-from qaknn.core.errors import LinkError
+from qaknn.core.errors import QaknnError
 from qaknn.core.fix import LOST, Fix
+from qaknn.core.layout import Layout
 from qaknn.core.scan import Scan
 from qaknn.engine.locator import FixTracker, Locator
-from qaknn.sources.source import Source
+from qaknn.sources.source import Source, seconds_since
+
+log = logging.getLogger(__name__)
+
+# The scan is keyed by the APs' names. A fix that says `lost` has none.
+Listener = Callable[[Fix, Scan | None], None]
 
 _RETRY_S = 0.5
 _SCANS_PER_CALL = 1000
@@ -26,106 +33,124 @@ class Sighting:
 
     fix: Fix
     age_s: float | None = None
-    rssi_dbm: Mapping[str, float] = field(default_factory=dict)
+    rssi_dbm: Mapping[str, float] = field(default_factory=dict)  # by the APs' names
     pace: str = ""
     trouble: str | None = None
 
 
+class _Arrival(NamedTuple):
+    fix: Fix
+    scan: Scan
+    wall_time: float
+
+
 class Follower:
-    """Use it in a `with` block. `on_fix` is called from its thread; `locator` may be swapped."""
+    """Use it in a `with` block. `on_fix` is called from its thread; `locator` may be swapped.
+
+    Whatever goes wrong, it reports `lost` and tries again.
+    """
 
     def __init__(
-        self,
-        source: Source,
-        locator: Locator | None,
-        on_fix: Callable[[Fix, Scan | None], None] = lambda fix, scan: None,
+        self, source: Source, locator: Locator | None, on_fix: Listener = lambda fix, scan: None
     ) -> None:
-        self.source, self.locator, self._on_fix = source, locator, on_fix
-        self.failure: Exception | None = None  # what ended the thread, if not a stop
+        self.source = source
+        self.locator = locator
+        self.layout = Layout()  # names the APs while there is no locator
+        self._on_fix = on_fix
         self._tracker: FixTracker | None = None
-        self._latest: tuple[Fix, Scan, float] | None = None
+        self._latest: _Arrival | None = None
         self._wait_s = _FIRST_WAIT_S
         self._trouble: str | None = "Waiting for the first scan."
         self._reported_lost = False
-        self._stopping, self._lent = threading.Event(), threading.Event()
-        self._using_source = threading.Lock()
+        self._logged_fault: str | None = None
+        self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name=source.name, daemon=True)
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        self.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.stop()
-        self._thread.join(timeout=_RETRY_S)  # a dead board must not hold up Ctrl-C
+        self.join()
+
+    def start(self) -> None:
+        self._thread.start()
 
     def stop(self) -> None:
         self._stopping.set()
 
-    def sighting(self) -> Sighting:
-        pace, latest = self.source.pace(), self._latest
-        if latest is None:
-            return Sighting(self._lost(), pace=pace, trouble=self._trouble)
-        fix, scan, arrived = latest
-        age_s = time.monotonic() - arrived
-        if self._trouble or age_s > max(_FRESH_S, 3 * self._wait_s):
-            return Sighting(self._lost(), age_s, {}, pace, self._trouble or "No scan has come.")
-        return Sighting(fix, age_s, scan.rssi_dbm, pace)
+    def join(self) -> None:
+        if self._thread.is_alive():
+            self._thread.join(timeout=_RETRY_S)  # a dead board must not hold up Ctrl-C
 
-    @contextmanager
-    def lent(self) -> Iterator[Source]:
-        """Pause, and let the caller use the source: a board serves one client at a time."""
-        self._lent.set()
-        try:
-            with self._using_source:
-                self._lose("It is being used for a capture.")
-                yield self.source
-        finally:
-            self._lent.clear()
+    def sighting(self) -> Sighting:
+        pace = self.source.pace()
+        latest = self._latest
+        if latest is None:
+            return Sighting(self.lost_fix(), pace=pace, trouble=self._trouble)
+        age_s = seconds_since(latest.wall_time)
+        if self._trouble or age_s > max(_FRESH_S, 3 * self._wait_s):
+            trouble = self._trouble or "No scan has come."
+            return Sighting(self.lost_fix(), age_s, pace=pace, trouble=trouble)
+        return Sighting(latest.fix, age_s, latest.scan.rssi_dbm, pace)
+
+    def lost_fix(self) -> Fix:
+        locator = self.locator
+        method = locator.name if locator else ""
+        return Fix(time=round(time.time(), 3), wsta=self.source.name, status=LOST, method=method)
 
     def _run(self) -> None:
-        try:
+        with closing(self.source):
             while not self._stopping.is_set():
-                if not self._lent.is_set():
-                    with self._using_source:
-                        self._follow()
-                if self._trouble or self._lent.is_set():
+                try:
+                    self._follow()
+                except QaknnError as error:
+                    self._lose(str(error))
+                except Exception as error:
+                    self._tracker = None  # its state may be the cause
+                    self._lose(self._describe_fault(error))
+                if self._trouble:
                     self._stopping.wait(_RETRY_S)
-        except Exception as error:
-            self.failure, self._trouble = error, str(error)
-        finally:
-            self.source.close()
 
     def _follow(self) -> None:
-        try:
-            with closing(self.source.scans(_SCANS_PER_CALL)) as scans:
-                for scan in scans:
-                    if self._stopping.is_set() or self._lent.is_set():
-                        return
-                    self._take(scan)
-        except LinkError as error:
-            self._lose(str(error))
+        with closing(self.source.scans(_SCANS_PER_CALL)) as scans:
+            for scan in scans:
+                if self._stopping.is_set():
+                    return
+                self._take(scan)
+
+    def _take(self, raw_scan: Scan) -> None:
+        arrived = time.time()
+        locator = self.locator
+        layout = locator.layout if locator else self.layout
+        scan = replace(raw_scan, rssi_dbm=layout.by_name(raw_scan.rssi_dbm))
+        if locator is None:
+            fix = Fix(time=scan.time, status="no-survey", method="")
+        else:
+            self._tracker = locator.tracker(previous=self._tracker)
+            fix = self._tracker.update(scan)
+        if self._latest and not self._trouble:
+            self._wait_s = min(seconds_since(self._latest.wall_time), _FIRST_WAIT_S)
+        fix = replace(fix, wsta=self.source.name)
+        self._latest = _Arrival(fix, scan, arrived)
+        self._trouble = None
+        self._reported_lost = False
+        self._on_fix(fix, scan)
 
     def _lose(self, trouble: str) -> None:
         self._trouble = trouble
         if not self._reported_lost and not self._stopping.is_set():
             self._reported_lost = True
-            self._on_fix(self._lost(), None)
+            try:
+                self._on_fix(self.lost_fix(), None)
+            except Exception as error:
+                self._describe_fault(error)
 
-    def _take(self, scan: Scan) -> None:
-        locator, now = self.locator, time.monotonic()
-        if locator is None:
-            fix = Fix(time=scan.time, status="no-survey", method="")
-        else:
-            if self._tracker is None or self._tracker.locator is not locator:
-                self._tracker = locator.tracker()
-            fix = self._tracker.update(scan)
-        if self._latest and not self._trouble:
-            self._wait_s = min(now - self._latest[2], _FIRST_WAIT_S)
-        fix = replace(fix, wsta=self.source.name)
-        self._latest, self._trouble, self._reported_lost = (fix, scan, now), None, False
-        self._on_fix(fix, scan)
-
-    def _lost(self) -> Fix:
-        method = self.locator.name if self.locator else ""
-        return Fix(time=round(time.time(), 3), wsta=self.source.name, status=LOST, method=method)
+    def _describe_fault(self, error: Exception) -> str:
+        """Nobody expected it, so it is logged as well, though not at every new try."""
+        fault = f"Following {self.source.name} failed with {error!r}. Trying again."
+        if fault != self._logged_fault:
+            self._logged_fault = fault
+            log.warning("%s", fault)
+        return fault

@@ -2,22 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from qaknn.core.errors import MethodError
 from qaknn.core.fix import NO_SIGNAL, Fix
 from qaknn.core.scan import Array, Scan, Scans
+from qaknn.core.survey import Survey
 from qaknn.core.zones import Zones
 from qaknn.engine.zone_filter import ZoneFilter
 from qaknn.methods import method_class
-from qaknn.methods.method import Estimate
+from qaknn.methods.method import Estimate, Method
 from qaknn.store.model_cache import fitted
 from qaknn.store.site import Site
 
 
 class Locator:
-    """Fits `method`, or the site's own choice, to the captures as they are now."""
+    """Fits `method`, or the site's own choice, to the captures as they are now.
+
+    The model of a `previous` locator is taken over if fitting would give the same again.
+    """
 
     def __init__(
         self,
@@ -25,36 +30,49 @@ class Locator:
         method: str | None = None,
         k: int | None = None,
         use_aps: Sequence[str] | None = None,
+        *,
+        previous: "Locator | None" = None,
     ) -> None:
-        self.layout = site.layout
+        contents = site.contents()
+        self.layout = contents.layout
         self.name = method or self.layout.locating.method
-        kind = method_class(self.name)
-        if k is not None and not kind.takes_k:
-            raise MethodError(
-                f"{self.name} has no k. Leave it out, or add --method quartile-majority."
-            )
-        if k is None and kind.takes_k and self.name == self.layout.locating.method:
+        check_k(self.name, k)
+        takes_k = method_class(self.name).takes_k
+        if k is None and takes_k and self.name == self.layout.locating.method:
             k = self.layout.locating.k
-        self.method = fitted(site.cache_path, self.name, k, site.survey(use_aps))
+        survey = _without_idle_aps(site.survey(use_aps, contents))
+        self.aps = survey.aps  # the present names of the method's columns
+        # The APs' names are left out, so that renaming one does not restart the tracking.
+        self._basis = (self.name, k, replace(survey, aps=()).digest)
+        self.method: Method
+        if previous and previous._basis == self._basis:
+            self.method = previous.method
+        else:
+            self.method = fitted(site.cache_path, self.name, k, survey)
+        self._present_name = dict(zip(self.method.aps, self.aps, strict=True))
         self.zones = Zones(self.layout)
 
     def locate(self, window: Scans | Sequence[Mapping[str, float]]) -> Fix:
         """One fix from all of these scans, each of which may be a dict of dBm by AP."""
         return self.fix(self.method.locate(self.readings(window)))
 
-    def tracker(self) -> "FixTracker":
+    def tracker(self, previous: "FixTracker | None" = None) -> "FixTracker":
+        """A new one, or `previous` with all that it knows if it has the same model."""
+        if previous and previous.locator.method is self.method:
+            previous.move_to(self)
+            return previous
         return FixTracker(self)
 
     def readings(self, window: Scans | Sequence[Mapping[str, float]]) -> Array:
         if not isinstance(window, Scans):
-            name = self.layout.ap_named
-            named = [{name(ap): level for ap, level in scan.items()} for scan in window]
-            window = Scans.of([Scan(np.nan, scan) for scan in named], self.method.aps)
-        return window.columns(self.method.aps)
+            named = [Scan(np.nan, self.layout.by_name(levels)) for levels in window]
+            window = Scans.of(named, self.aps)
+        return window.columns(self.aps)
 
     def fix(self, estimate: Estimate | None) -> Fix:
         if estimate is None:
             return Fix(status=NO_SIGNAL, method=self.name)
+        name = self._present_name
         return Fix(
             x=round(estimate.x, 6),
             y=round(estimate.y, 6),
@@ -63,9 +81,22 @@ class Locator:
             zone=self.zones.at(estimate.x, estimate.y, estimate.floor),
             status=estimate.status,
             method=self.name,
-            dead_aps=estimate.dead_aps,
-            shifted_aps=estimate.shifted_aps,
+            dead_aps=tuple(name[ap] for ap in estimate.dead_aps),
+            shifted_aps={name[ap]: shift_db for ap, shift_db in estimate.shifted_aps.items()},
         )
+
+
+def check_k(method: str, k: int | None) -> None:
+    if k is not None and not method_class(method).takes_k:
+        raise MethodError(f"{method} has no k. Leave it out, or add --method quartile-majority.")
+
+
+def _without_idle_aps(survey: Survey) -> Survey:
+    """An AP that has no position, and that no capture listened for, can tell a method nothing."""
+    useful = np.isfinite(survey.ap_xyz[:, 0])
+    for stay in survey.stays:
+        useful |= stay.listened
+    return survey if useful.all() else survey.with_aps(list(compress(survey.aps, useful)))
 
 
 class FixTracker:
@@ -75,6 +106,12 @@ class FixTracker:
         self.locator = locator
         self._tracker = locator.method.tracker()
         self._zone = ZoneFilter(locator.zones)
+
+    def move_to(self, locator: Locator) -> None:
+        """Carry on under another layout with the same model."""
+        if locator is not self.locator:
+            self.locator = locator
+            self._zone.redraw(locator.zones, locator.layout.zone_names())
 
     def update(self, scan: Scan) -> Fix:
         readings = self.locator.readings([scan.rssi_dbm])[0]

@@ -56,7 +56,8 @@ def track_file(
 ) -> Iterator[Fix]:
     """A fix for each row, from that row and earlier ones."""
     file = read_scans(locator.layout, Path(path), options)
-    scans, column = file.scans, file.table.require("time")
+    scans = file.scans
+    column = file.table.require("time")
     wstas = file.table.optional_texts("wsta")
     if np.isnan(scans.times).any():
         raise file.table.error(int(np.isnan(scans.times).argmax()), column, "is no time. Add it.")

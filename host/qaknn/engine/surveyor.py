@@ -1,23 +1,22 @@
 """Taking captures. The terminal and the page both run this."""
 
 import time
-from collections import Counter
-from collections.abc import Generator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
-from itertools import count
+from collections.abc import Generator
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from qaknn.core.errors import LinkError, SiteError
 from qaknn.core.layout import Layout
-from qaknn.core.names import Floor, name_key
+from qaknn.core.scan import Scan
 from qaknn.sources.source import Source
-from qaknn.store.captures import Capture, CaptureWriter
+from qaknn.store.edits import Editor
 from qaknn.store.site import Site
 
 _PATIENCE_S = 60.0
 _RETRY_S = 0.5
 _SCANS_TO_MISS_AN_AP = 5
+_SCANS_TO_CHECK_APS = 3
 
 
 @dataclass(frozen=True)
@@ -28,52 +27,24 @@ class Progress:
     seconds_left: float | None = None
     silent_aps: tuple[str, ...] = ()
     trouble: str | None = None
-    path: Path | None = None
-    replaced: Sequence[Path] = ()  # the captures that a redo moved to dropped/
+    path: Path | None = None  # where the capture is now
 
 
 def pending_rps(site: Site, again: bool = False) -> list[str]:
-    """The RPs with no finished capture, or for another round those with the fewest."""
-    done = Counter(capture.rp for capture in site.captures() if capture.finished)
-    rps = site.layout.rps
-    fewest = min((done[rp] for rp in rps), default=0) if again else 0
-    return [rp for rp in rps if done[rp] == fewest]
+    """The RPs that need a capture, or for another round those that have the fewest."""
+    return site.contents().pending_rps(again)
 
 
 def silent_aps(layout: Layout, source: Source) -> list[str]:
     """The APs that a few scans from here do not hear."""
     silent = list(layout.aps)
-    for _ in range(3):
-        for scan in source.scans(1):
-            silent = [ap for ap in silent if ap not in scan.rssi_dbm]
-        if not silent:
-            break
+    with closing(source.scans(_SCANS_TO_CHECK_APS)) as scans:
+        for scan in scans:
+            heard = layout.by_name(scan.rssi_dbm)
+            silent = [ap for ap in silent if ap not in heard]
+            if not silent:
+                break
     return silent
-
-
-def add_rp(
-    site: Site, name: str | None, x: float, y: float, floor: Floor = None, test: bool = False
-) -> str:
-    with site.locked():
-        name = name or free_rp_name(site, "T" if test else "RP")
-        if name_key(name) in _names_in_use(site):
-            raise SiteError(f"The name {name} is in use. Choose another, or redo that RP.")
-        site.edit({"rps": {name: {"x": x, "y": y, "floor": floor, "test": test or None}}})
-    return name
-
-
-def free_rp_name(site: Site, stem: str = "RP") -> str:
-    taken = _names_in_use(site)
-    return next(name for n in count(1) if name_key(name := f"{stem}{n}") not in taken)
-
-
-def _names_in_use(site: Site) -> set[str]:
-    """Also those of captures whose RP was removed by hand, which a new RP would inherit."""
-    return {*site.layout.rp_spellings, *(name_key(capture.rp) for capture in site.captures())}
-
-
-def drop_captures(site: Site, rp: str) -> list[Path]:
-    return site.drop(capture.path for capture in site.captures() if capture.rp == rp)
 
 
 def capture(
@@ -85,51 +56,120 @@ def capture(
     patience_s: float = _PATIENCE_S,
 ) -> Generator[Progress, None, None]:
     """Survey one RP, reporting after each scan is on disk. Stopping early loses nothing."""
-    layout, rp = site.layout, site.rp_named(rp)
-    wanted = scans or layout.locating.scans_per_capture
-    earlier = [capture for capture in site.captures() if capture.rp == rp]
-    saved = before = 0 if redo else min(_interrupted_scans(earlier), wanted - 1)
-    aps = [name for name, ap in layout.aps.items() if ap.bssid] or list(layout.aps)
-    writer = CaptureWriter(site.captures_path, rp, source.name, aps)
-    heard: Counter[str] = Counter()
-    replaced: list[Path] = []
-    last_scan, busy_s = time.monotonic(), 0.0
-    while saved < wanted:
-        attempt = time.monotonic()
-        try:
-            with closing(source.scans(wanted - saved)) as stream:
-                for scan in stream:
-                    writer.add(scan)
-                    heard.update(scan.rssi_dbm.keys())
-                    saved += 1
-                    if redo and heard and not replaced:  # not before there is something better
-                        replaced = site.drop(capture.path for capture in earlier)
-                    busy_s += time.monotonic() - max(attempt, last_scan)
-                    last_scan, taken = time.monotonic(), saved - before
-                    if saved == wanted:
-                        _finish(site, writer, rp, bool(heard))
-                    sure = taken >= _SCANS_TO_MISS_AN_AP or saved == wanted
-                    silent = tuple(ap for ap in aps if sure and ap not in heard)
-                    left_s = busy_s / taken * (wanted - saved)
-                    yield Progress(rp, saved, wanted, left_s, silent, None, writer.path, replaced)
-        except LinkError as error:
-            if time.monotonic() - last_scan > patience_s:
-                raise LinkError(f"{error} {saved} scans of {rp} are saved.") from None
-            path = writer.path if saved > before else None
-            yield Progress(rp, saved, wanted, trouble=str(error), path=path, replaced=replaced)
-            time.sleep(_RETRY_S)
+    rp = site.rp_named(rp)
+    wanted = scans or site.layout.locating.scans_per_capture
+    take = _Take(site, source.name, rp, wanted, redo)
+    last_saved = time.monotonic()
+    try:
+        while take.saved < wanted:
+            try:
+                take.start_clock()
+                with closing(source.scans(wanted - take.saved)) as stream:
+                    for scan in stream:
+                        if take.aps_have_changed():
+                            take.interrupt()
+                            take = _Take(site, source.name, rp, wanted, redo)
+                            break
+                        if take.add(scan):
+                            last_saved = time.monotonic()
+                            yield take.progress()
+                if take.saved < wanted and time.monotonic() - last_saved > patience_s:
+                    raise LinkError(f"{source.name} does not listen for the site's APs.")
+            except LinkError as error:
+                if time.monotonic() - last_saved > patience_s:
+                    raise LinkError(f"{error} {take.saved} scans of {rp} are saved.") from None
+                yield Progress(rp, take.saved, wanted, trouble=str(error), path=take.path)
+                time.sleep(_RETRY_S)
+    finally:
+        take.interrupt()
 
 
-def _interrupted_scans(captures: list[Capture]) -> int:
-    if any(capture.finished for capture in captures):
-        return 0
-    return sum(len(capture.scans) for capture in captures)
+class _Take:
+    """One file of a capture. All of its scans have listened for the same radios."""
 
+    def __init__(self, site: Site, wsta: str, rp: str, wanted: int, redo: bool) -> None:
+        self.path: Path | None = None
+        self._site = site
+        self._rp = rp
+        self._wanted = wanted
+        self._redo = redo
+        self._editor = Editor(site)
+        with site.locked():
+            self._writer = self._editor.begin_capture(rp, wsta, redo)
+            self._layout = site.layout
+            self.saved = min(self._interrupted_scans(), wanted - 1)
+        self._radios = _radios(self._layout)
+        self._column_names = {column.ap_id: column.name for column in self._writer.columns}
+        self._bssids = {column.bssid for column in self._writer.columns if column.bssid}
+        self._heard: set[str] = set()
+        self._is_open = True
+        self._busy_s = 0.0
+        self._clock = time.monotonic()
 
-def _finish(site: Site, writer: CaptureWriter, rp: str, heard_any: bool) -> None:
-    if not heard_any:
-        site.drop([writer.path])
-        raise SiteError(
-            f"No AP was heard at {rp}. Check that they have power, and survey it again."
+    def _interrupted_scans(self) -> int:
+        """Those that this capture completes. A replacement starts from nothing."""
+        earlier = self._site.contents().captures_by_rp[self._rp]
+        if self._redo or any(capture.state != "partial" for capture in earlier):
+            return 0
+        needed = {column.ap_id for column in self._writer.columns}
+        return sum(len(c) for c in earlier if needed <= {column.ap_id for column in c.columns})
+
+    def start_clock(self) -> None:
+        """A wait for a lost board says nothing about how long the rest will take."""
+        self._clock = time.monotonic()
+
+    def aps_have_changed(self) -> bool:
+        with suppress(SiteError, OSError):  # a typo in site.toml changes nothing yet
+            self._layout = self._site.layout
+        return _radios(self._layout) != self._radios
+
+    def add(self, scan: Scan) -> bool:
+        """Says whether it was saved, which it is not if it left out one of the radios."""
+        if scan.listened is not None and not self._bssids <= scan.listened:
+            return False
+        levels = {
+            name: level
+            for ap, level in self._layout.by_name(scan.rssi_dbm).items()
+            if (name := self._column_names.get(self._layout.columns[ap].ap_id))
+        }
+        self._writer.add(replace(scan, rssi_dbm=levels))
+        self.path = self._writer.path
+        self.saved += 1
+        self._heard.update(levels)
+        self._busy_s += time.monotonic() - self._clock
+        self.start_clock()
+        if self.saved == self._wanted:
+            self._finish()
+        return True
+
+    def progress(self) -> Progress:
+        taken = len(self._writer.scans)
+        is_sure = taken >= _SCANS_TO_MISS_AN_AP or self.saved == self._wanted
+        silent = [ap for ap in self._column_names.values() if ap not in self._heard]
+        return Progress(
+            rp=self._rp,
+            saved=self.saved,
+            wanted=self._wanted,
+            seconds_left=self._busy_s / taken * (self._wanted - self.saved),
+            silent_aps=tuple(silent) if is_sure else (),
+            path=self.path,
         )
-    writer.finish()
+
+    def _finish(self) -> None:
+        if not self._heard:
+            self._writer.path.unlink()  # it holds no reading
+            raise SiteError(
+                f"No AP was heard at {self._rp}. Check that they have power, and survey it again."
+            )
+        self.path = self._editor.finish_capture(self._writer, self._redo)
+        self._is_open = False
+
+    def interrupt(self) -> None:
+        if self._is_open:
+            self._is_open = False
+            self._editor.interrupt_capture(self._writer)
+
+
+def _radios(layout: Layout) -> set[tuple[str, str | None]]:
+    """What a capture's columns stand for. An AP's name is no part of that."""
+    return {(column.ap_id, column.bssid) for column in layout.columns.values()}

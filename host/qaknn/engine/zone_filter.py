@@ -1,6 +1,7 @@
 """Keeps a WSTA at rest on a boundary from swapping zones all day."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from qaknn.core.fix import Fix
@@ -32,13 +33,20 @@ class ZoneFilter:
         self._last_time = -math.inf
         self._runs: dict[_Departure, tuple[float, int]] = {}  # when each began, and its scans
 
+    def redraw(self, zones: Zones, names: Collection[str]) -> None:
+        """Go by these zones from now on. If the present one is gone, the next fix decides."""
+        self._zones = zones
+        if self._zone is not None and self._zone not in names:
+            self._last_time = -math.inf
+
     def update(self, time: float, fix: Fix) -> str | None:
         if fix.x is None or fix.y is None or not self._zones:
             return None
         starting = not 0 <= time - self._last_time <= MAX_GAP_S
         self._last_time = time
         if starting or fix.zone == self._zone or self._has_left(time, fix.x, fix.y, fix):
-            self._zone, self._runs = fix.zone, {}
+            self._zone = fix.zone
+            self._runs = {}
         return self._zone
 
     def _has_left(self, time: float, x: float, y: float, fix: Fix) -> bool:

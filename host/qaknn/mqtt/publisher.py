@@ -1,10 +1,11 @@
-"""One WSTA on MQTT. Each has a connection of its own, because a connection has one last will."""
+"""WSTAs on MQTT. Each has a connection of its own, because a connection has one last will."""
 
 import json
 import logging
 import ssl
 import threading
 import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
@@ -22,28 +23,87 @@ log = logging.getLogger(__name__)
 _KEEPALIVE_S = 15
 _ANSWER_S = 10
 _STATE_EVERY_S = 1.0  # Home Assistant stores every state that it is sent
+_RETRY_S = 5.0
 
 
-class Publisher:
-    """A listener, connected while in a `with` block. `discovery` is Home Assistant's prefix."""
+class Publishers:
+    """A listener that keeps a publisher for each of `wstas()`, as they come and go."""
 
-    def __init__(self, broker: Broker, site_id: str, wsta: str, discovery: str | None) -> None:
+    def __init__(
+        self,
+        broker: Broker,
+        site_id: str,
+        discovery: str | None,
+        wstas: Callable[[], Sequence[str]],
+        report: Callable[[str], None],
+    ) -> None:
         if discovery and {"+", "#"} & set(discovery):
             raise QaknnError(
                 "A discovery prefix cannot have + or # in it. The usual is homeassistant."
             )
-        self._broker, self._wsta, self._discovery = broker, wsta, discovery
-        self.topics = Topics(site_id, wsta)
-        self._online = self._closing = False
-        self._state: tuple[object, float] = None, 0.0
-        self._answered, self._turn = threading.Event(), threading.Lock()
-        self._refusal: str | None = "no answer"
-        self._client = client = broker.client()
-        client.will_set(self.topics.availability, "offline", qos=1, retain=True)
-        client.on_connect, client.on_message = self._on_connect, self._on_message
-        client.on_disconnect = self._on_disconnect
+        self._broker = broker
+        self._site_id = site_id
+        self._discovery = discovery
+        self._wstas = wstas
+        self._report = report
+        self._publishers: dict[str, Publisher] = {}
+        self._next_try = 0.0
 
     def __enter__(self) -> Self:
+        try:
+            for wsta in self._wstas():
+                self._add(wsta)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._publishers:
+            self._publishers.popitem()[1].close()
+
+    def __call__(self, fix: Fix, scan: Scan | None) -> None:
+        wsta = fix.wsta or ""
+        is_followed = wsta in self._wstas()
+        if is_followed and wsta not in self._publishers and time.monotonic() >= self._next_try:
+            try:
+                self._add(wsta)
+            except QaknnError:
+                self._next_try = time.monotonic() + _RETRY_S
+                raise
+        if publisher := self._publishers.get(wsta):
+            publisher.publish(fix)
+            if not is_followed:
+                self._publishers.pop(wsta).close()
+
+    def _add(self, wsta: str) -> None:
+        publisher = Publisher(self._broker, self._site_id, wsta, self._discovery)
+        publisher.connect()
+        self._publishers[wsta] = publisher
+        self._report(f"Publishing {wsta} to {publisher.topics.fix}")
+
+
+class Publisher:
+    """One WSTA's connection. `discovery` is Home Assistant's prefix."""
+
+    def __init__(self, broker: Broker, site_id: str, wsta: str, discovery: str | None) -> None:
+        self.topics = Topics(site_id, wsta)
+        self._broker = broker
+        self._discovery = discovery
+        self._online = False
+        self._closing = False
+        self._state_gist: object = None
+        self._state_sent_at = 0.0
+        self._answered = threading.Event()
+        self._turn = threading.Lock()
+        self._refusal: str | None = "no answer"
+        self._client = broker.client()
+        self._client.will_set(self.topics.availability, "offline", qos=1, retain=True)
+        self._client.on_connect = self._on_connect
+        self._client.on_message = self._on_message
+        self._client.on_disconnect = self._on_disconnect
+
+    def connect(self) -> None:
         try:
             self._client.connect(self._broker.host, self._broker.port, _KEEPALIVE_S)
         except ssl.SSLError as error:
@@ -58,34 +118,31 @@ class Publisher:
         self._client.loop_start()
         self._answered.wait(_ANSWER_S)
         if refusal := self._refusal:
-            self.__exit__()
+            self.close()
             raise QaknnError(
                 f"{self._broker} did not let us in ({refusal}). Check the user, "
                 f"{PASSWORD_VARIABLE}, and whether it wants mqtts://."
             )
-        return self
 
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         with self._turn:
-            self._closing, self._online = True, False
+            self._closing = True
+            self._online = False
             goodbye = self._say_availability()
         with suppress(RuntimeError):  # not connected, so the broker has used the will
             goodbye.wait_for_publish(2)
         self._client.disconnect()
         self._client.loop_stop()
 
-    def __call__(self, fix: Fix, scan: Scan | None) -> None:
-        if fix.wsta != self._wsta:
-            return
-        payload, gist, now = (
-            json.dumps(fix.as_dict()),
-            (fix.zone, fix.floor, fix.status),
-            time.monotonic(),
-        )
+    def publish(self, fix: Fix) -> None:
+        payload = json.dumps(fix.as_dict())
+        gist = (fix.zone, fix.floor, fix.status)
+        now = time.monotonic()
         # Neither retained nor queued: an old position must never pass for a current one.
         self._client.publish(self.topics.fix, payload)
-        if gist != self._state[0] or now - self._state[1] >= _STATE_EVERY_S:
-            self._state = gist, now
+        if gist != self._state_gist or now - self._state_sent_at >= _STATE_EVERY_S:
+            self._state_gist = gist
+            self._state_sent_at = now
             self._client.publish(self.topics.state, payload)
         with self._turn:
             if self._online != (fix.status != LOST) and not self._closing:

@@ -23,11 +23,12 @@ _SENSORS: dict[str, dict[str, Any]] = {
 
 class Topics:
     def __init__(self, site_id: str, wsta: str) -> None:
-        self._wsta, self._node = wsta, f"qaknn_{site_id}_{_level(wsta)}"
+        self._wsta = wsta
+        self._node = f"qaknn_{site_id}_{_level(wsta)}"
         base = f"qaknn/{site_id}/{_level(wsta)}"
-        self.fix, self.state, self.availability = (
-            f"{base}/{end}" for end in ("fix", "state", "availability")
-        )
+        self.fix = f"{base}/fix"
+        self.state = f"{base}/state"
+        self.availability = f"{base}/availability"
 
     def discovery(self, prefix: str) -> dict[str, dict[str, Any]]:
         shared = {

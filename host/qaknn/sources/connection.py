@@ -8,7 +8,9 @@ from qaknn.sources.wsta.board import Wsta
 from qaknn.sources.wsta.discovery import RoamingLink
 from qaknn.sources.wsta.http_link import HttpLink
 from qaknn.sources.wsta.link import TIMEOUT_S, Link
-from qaknn.sources.wsta.usb_link import ANY_PORT, UsbLink
+from qaknn.sources.wsta.relay import wsta_held_at
+from qaknn.sources.wsta.sharing import SharedWsta
+from qaknn.sources.wsta.usb_link import ANY_PORT, UsbLink, port_of
 from qaknn.store.site import Site
 
 
@@ -16,35 +18,39 @@ def connect(site: Site, wsta: str | None = None, timeout_s: float = TIMEOUT_S) -
     """`wsta` is a name in the site, a URL, a serial port or "usb". The default is the site's first.
 
     A WSTA given by name is first contacted when it is asked for something. One given by address
-    is asked for its name here.
+    is asked for its name here. Either is shared with other commands that run on the site.
     """
-    layout, token = site.layout, site.secrets().token
-    names = {name_key(name): name for name in layout.wstas}
-    if wsta is None and not names:
-        raise SiteError(
-            f"The site has no WSTA. Run `qaknn flash {site.path} wsta`, or give --wsta URL."
-        )
-    name = next(iter(layout.wstas)) if wsta is None else names.get(name_key(wsta))
+    names = {name_key(name): name for name in site.layout.wstas}
+    if wsta is None:
+        if not names:
+            raise no_wsta(site)
+        wsta = next(iter(names.values()))
+    if name := names.get(name_key(wsta)):
+        return SharedWsta(name, _link_by_name(site, name, timeout_s), site)
+    token = site.secrets().token
     link: Link
-    if name is not None:
-        address = layout.wstas[name].address or ""
-        if _is_serial(address):
-            return Wsta(name, UsbLink(address, token, name, timeout_s), layout)
-        if not address or _is_ip(address):
-            return Wsta(name, RoamingLink(site, name, timeout_s), layout)
-        return Wsta(name, HttpLink(_url(site, address), token, None, timeout_s), layout)
-    assert wsta is not None
     if _is_serial(wsta):
         link = UsbLink(wsta, token, None, timeout_s)
+        name = wsta_held_at(site, port_of(wsta))  # a port can be open only once
     else:
         link = HttpLink(_url(site, wsta), token, None, timeout_s)
-    return Wsta(link.identify().name, link, layout)
+    return SharedWsta(name or link.identify().name, link, site)
 
 
-def connect_all(site: Site, wstas: list[str] | None) -> list[Wsta]:
-    """The WSTAs asked for, or every one in the site."""
-    wanted: list[str | None] = [*(wstas or site.layout.wstas)]
-    return list({w.name: w for w in (connect(site, each) for each in wanted or [None])}.values())
+def no_wsta(site: Site) -> SiteError:
+    return SiteError(
+        f"The site has no WSTA. Run `qaknn flash {site.path} wsta`, or give --wsta URL."
+    )
+
+
+def _link_by_name(site: Site, name: str, timeout_s: float) -> Link:
+    address = site.layout.wstas[name].address or ""
+    token = site.secrets().token
+    if _is_serial(address):
+        return UsbLink(address, token, name, timeout_s)
+    if not address or _is_ip(address):
+        return RoamingLink(site, name, timeout_s)
+    return HttpLink(_url(site, address), token, None, timeout_s)
 
 
 def _is_serial(address: str) -> bool:

@@ -69,17 +69,19 @@ def serve_demo(room: SimulatedRoom, port: int, share: bool, empty: bool) -> None
         if not empty:
             survey_room(room, carrier)
         carrier.x, carrier.y = _ROUTE[4, 1:].tolist()
-        with Hub(room.site, [connect(room.site)]) as hub:
+        with Hub(room.site) as hub:
             show_links(server)
             server.run(hub, carrier)
 
 
 def survey_room(room: SimulatedRoom, carrier: Carrier) -> None:
     note("Surveying the QA-kNN paper's room, with scans sped up.")
-    carrier.scan_s, console = 0, notes()
+    carrier.scan_s = 0
+    console = notes()
     with closing(connect(room.site)) as source:
         for name, rp in room.site.layout.rps.items():
-            carrier.x, carrier.y = rp.x, rp.y
+            carrier.x = rp.x
+            carrier.y = rp.y
             capture_with_bar(console, room.site, source, name, _SURVEY_SCANS)
     carrier.scan_s = FAST_SCAN_S
 
@@ -87,7 +89,8 @@ def survey_room(room: SimulatedRoom, carrier: Carrier) -> None:
 def _follow(
     room: SimulatedRoom, carrier: Carrier, seconds: float, as_json: bool
 ) -> dict[str, list[float]]:
-    locator, rival = Locator(room.site), Locator(room.site, _COMPARED).tracker()
+    locator = Locator(room.site)
+    rival = Locator(room.site, _COMPARED).tracker()
     errors_m: dict[str, list[float]] = {locator.name: [], _COMPARED: []}
     arrivals: queue.Queue[tuple[Fix, Scan | None]] = queue.Queue()
     console = results()
@@ -100,17 +103,19 @@ def _follow(
             fix, scan = arrivals.get(timeout=20)
             if scan is None:
                 raise LinkError(f"The simulated WSTA was lost: {follower.sighting().trouble}")
-            true, other = (carrier.x, carrier.y), rival.update(scan)
+            true = (carrier.x, carrier.y)
+            other = rival.update(scan)
             _move(carrier, share)
             if fix.x is None or fix.y is None or other.x is None or other.y is None:
                 continue
-            errors = math.dist(true, (fix.x, fix.y)), math.dist(true, (other.x, other.y))
-            errors_m[locator.name].append(errors[0])
-            errors_m[_COMPARED].append(errors[1])
+            error_m = math.dist(true, (fix.x, fix.y))
+            other_error_m = math.dist(true, (other.x, other.y))
+            errors_m[locator.name].append(error_m)
+            errors_m[_COMPARED].append(other_error_m)
             lines = [
                 f"true x {true[0]:.2f}  y {true[1]:.2f}",
-                f"{fix.method} {describe(fix)}  off by {errors[0]:.2f} m",
-                f"{other.method} {describe(other)}  off by {errors[1]:.2f} m",
+                f"{fix.method} {describe(fix)}  off by {error_m:.2f} m",
+                f"{other.method} {describe(other)}  off by {other_error_m:.2f} m",
             ]
             if screen:
                 marks = [
@@ -120,7 +125,7 @@ def _follow(
                 view = live_view(locator.layout, [follower.sighting()], marks)
                 screen.update(Group(Text(BANNER, "yellow"), view, *map(Text, lines)))
             elif as_json:
-                truth = {"true_x": true[0], "true_y": true[1], "error_m": round(errors[0], 3)}
+                truth = {"true_x": true[0], "true_y": true[1], "error_m": round(error_m, 3)}
                 print_json(fix.as_dict() | truth | {"simulated": True, "qa_knn": other.as_dict()})
             else:
                 print(" | ".join(lines))

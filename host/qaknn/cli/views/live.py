@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, suppress
 
 from rich.console import Group, RenderableType
 from rich.live import Live
@@ -15,54 +15,65 @@ from qaknn.cli.views.terminal import results
 from qaknn.core.fix import Fix
 from qaknn.core.layout import Layout
 from qaknn.core.scan import Scan
-from qaknn.engine.follower import Sighting
-from qaknn.engine.hub import Hub, Listener
+from qaknn.engine.follower import Listener, Sighting
+from qaknn.engine.hub import Hub
 
 _REFRESH_S = 0.2
 _MOST_LEVELS = 14
 
 
+class _FirstScans:
+    """A listener that passes on what comes up to the `count`th scan."""
+
+    def __init__(self, listener: Listener, count: int | None) -> None:
+        self.finished = threading.Event()
+        self._listener = listener
+        self._count = count
+        self._scans = 0
+
+    def __call__(self, fix: Fix, scan: Scan | None) -> None:
+        if not self.finished.is_set():
+            self._listener(fix, scan)
+            self._scans += scan is not None
+            if self._scans == self._count:
+                self.finished.set()
+
+
 def follow(hub: Hub, recorder: Listener | None, as_json: bool, count: int | None) -> None:
-    console, finished, turn = results(), threading.Event(), threading.Lock()
-    drawing = console.is_terminal and not as_json
-    scans, layout = 0, hub.site.layout
-
-    def on_fix(fix: Fix, scan: Scan | None) -> None:
-        nonlocal scans
-        with turn:
-            if finished.is_set():
-                return
-            if recorder:
-                recorder(fix, scan)
-            if not drawing:
-                print_fix(fix, as_json)
-            scans += scan is not None
-            if scans == count:
-                finished.set()
-
-    said: dict[str, str] = {}
-    screen = Live(console=console, auto_refresh=False) if drawing else None
-    with screen or nullcontext(), hub.listening(on_fix), hub, suppress(KeyboardInterrupt):
-        while True:
-            last, sightings = finished.wait(_REFRESH_S), hub.sightings()
-            layout = locator.layout if (locator := hub.locator) else layout
+    console = results()
+    screen = (
+        Live(console=console, auto_refresh=False) if console.is_terminal and not as_json else None
+    )
+    printer = _FirstScans(lambda fix, _: None if screen else print_fix(fix, as_json), count)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        subscriptions = [stack.enter_context(hub.listening(printer, vital=True))]
+        if recorder:
+            recording = hub.listening(_FirstScans(recorder, count), backlog=None, vital=True)
+            subscriptions.append(stack.enter_context(recording))
+        if screen:
+            stack.enter_context(screen)
+        stack.enter_context(hub)
+        said: dict[str, str] = {}
+        problem = None
+        finished = False
+        while not finished and not any(each.failure for each in subscriptions):
+            finished = printer.finished.wait(_REFRESH_S)
             if screen:
-                screen.update(live_view(layout, sightings), refresh=True)
+                screen.update(live_view(hub.layout, hub.sightings()), refresh=True)
             else:
-                _note_changes(sightings, said)
-            if hub.problem and hub.problem != said.get(""):
+                _note_changes(hub.sightings(), said)
+            if hub.problem and hub.problem != problem:
                 note(hub.problem)
-            said[""] = hub.problem or ""
-            for follower in hub.followers.values():
-                if follower.failure:
-                    raise follower.failure
-            if last:
-                return
+            problem = hub.problem
+    for subscription in subscriptions:
+        if subscription.failure:
+            raise subscription.failure
 
 
 def _note_changes(sightings: Sequence[Sighting], said: dict[str, str]) -> None:
     for sighting in sightings:
-        name, news = sighting.fix.wsta or "", sighting.trouble or sighting.pace
+        name = sighting.fix.wsta or ""
+        news = sighting.trouble or sighting.pace
         kind = sighting.trouble or sighting.pace.split(",")[0]  # the rate is always changing
         if said.get(name) != kind:
             said[name] = kind
@@ -73,9 +84,11 @@ def live_view(
     layout: Layout, sightings: Sequence[Sighting], extra: Sequence[Mark] = ()
 ) -> RenderableType:
     floor = next((s.fix.floor for s in sightings if s.fix.x is not None), None)
-    marks, lines = list(extra), []
+    marks = list(extra)
+    lines = [] if sightings else [Text("The site has no WSTA now.")]
     for number, sighting in enumerate(sightings, 1):
-        fix, symbol = sighting.fix, "@" if len(sightings) == 1 else str(number % 10)
+        fix = sighting.fix
+        symbol = "@" if len(sightings) == 1 else str(number % 10)
         style = "bold green" if fix.status == "ok" else "bold red"
         if fix.x is not None and fix.y is not None and fix.floor == floor:
             marks.append(Mark(fix.x, fix.y, symbol, style, fix.wsta or ""))
@@ -83,7 +96,8 @@ def live_view(
         lines.append(Text.assemble((f"{fix.wsta}  {describe(fix)}", style)))
         lines.append(Text(f"  {age}{sighting.trouble or f'{sighting.pace}; {fix.method}'}"))
     beside = Table.grid(padding=(0, 3))
-    beside.add_row(room_map(layout, marks, floor), _levels(layout, sightings[0].rssi_dbm))
+    rssi_dbm = sightings[0].rssi_dbm if sightings else {}
+    beside.add_row(room_map(layout, marks, floor), _levels(layout, rssi_dbm))
     return Group(beside, *lines)
 
 

@@ -8,7 +8,8 @@ from rich.text import Text
 from qaknn.core.layout import Layout
 from qaknn.core.names import Floor
 
-_MAX_COLUMNS, _MAX_ROWS = 60, 13
+_MAX_COLUMNS = 60
+_MAX_ROWS = 13
 _CELL_ASPECT = 2.1  # a character is about twice as tall as it is wide
 
 

@@ -19,7 +19,8 @@ from qaknn.store.site import Site
 def walk(
     site: Site, source: Source, rps: Sequence[str], scans: int | None, redo: bool, prompt: bool
 ) -> None:
-    console, layout = notes(), site.layout
+    console = notes()
+    layout = site.layout
     note("Listening for the APs...")
     silent = silent_aps(layout, source)
     note(f"{source.name}: {source.pace()}.")
@@ -31,6 +32,10 @@ def walk(
             raise SiteError("Nothing was surveyed. Run this again when the APs are up.")
     done = set(layout.rps) - set(pending_rps(site)) - set(rps)
     for number, name in enumerate(rps, 1):
+        layout = site.layout  # the page may be changing it meanwhile
+        if name not in layout.rps:
+            note(f"{name} is no longer in the site.")
+            continue
         rp = layout.rps[name]
         here = Mark(rp.x, rp.y, "@", "bold reverse yellow", "stand here")
         console.print(room_map(layout, [here], rp.floor, done))
@@ -40,7 +45,9 @@ def walk(
         if answer is None or answer.lower().startswith("q"):
             return
         if not answer.lower().startswith("s"):
-            capture_with_bar(console, site, source, name, scans, redo, len(rps) - number)
+            capture_with_bar(
+                console, site, source, name, scans=scans, redo=redo, rps_after=len(rps) - number
+            )
             console.bell()
             done.add(name)
 
@@ -57,12 +64,14 @@ def capture_with_bar(
     label = TextColumn("{task.description:5}", markup=False)
     remark = TextColumn("{task.fields[remark]}", markup=False)
     bar = Progress(label, BarColumn(20), MofNCompleteColumn(), remark, console=console)
-    task, said = bar.add_task(rp, total=None, remark=""), None
+    task = bar.add_task(rp, total=None, remark="")
+    said = None
     with bar, closing(capture(site, source, rp, scans, redo)) as steps:
         for step in steps:
             if step.trouble and step.trouble != said:
                 console.print(f"{step.trouble} Still trying.")
-            said, text = step.trouble, "waiting for the WSTA"
+            said = step.trouble
+            text = "waiting for the WSTA"
             if step.saved == step.wanted:
                 text = "saved"
             elif step.seconds_left is not None:

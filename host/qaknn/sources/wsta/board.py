@@ -3,15 +3,16 @@
 import logging
 import time
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
 from qaknn.core.errors import LinkError, SiteError
-from qaknn.core.layout import Layout
 from qaknn.core.names import bssid
 from qaknn.core.scan import Scan, is_reading
-from qaknn.sources.wsta.link import Link, Reply, ask_once, checked, garbled
+from qaknn.sources.source import seconds_since
+from qaknn.sources.wsta.link import TIMEOUT_S, Link, Reply, ask_once, checked, garbled
+from qaknn.store.site import Site
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +20,10 @@ log = logging.getLogger(__name__)
 # because the board serves nobody else meanwhile.
 _BATCH_S = 2.0
 _MAX_BATCH = 50
+_PLAIN_SCAN_S = 2.1
+# A reply is late if it comes after this many times its usual time, and this much more.
+_LATE_FACTOR = 1.5
+_LATE_SLACK_S = 1.0
 _MAX_APS_NAMED = 32  # more do not fit in a request
 _HEALTH = {"boot": str, "heap_free": int, "joined": bool, "drops": int, "listen_ms": int}
 
@@ -30,12 +35,16 @@ class Network:
 
 
 class Wsta:
-    def __init__(self, name: str, link: Link, layout: Layout) -> None:
-        self.name, self.link, self._layout = name, link, layout
-        self._names = {ap.bssid: name for name, ap in layout.aps.items() if ap.bssid}
+    def __init__(self, name: str, link: Link, site: Site) -> None:
+        self.name = name
+        self.link = link
         self.listen_ms: int | None = None  # 0 for plain scans
-        self.scan_s: float | None = None
-        self._boot, self._seq = "", 0
+        self.scan_s: float | None = None  # as last measured
+        self._site = site
+        self._layout = site.layout  # the last that was valid
+        self._unmeasured_scan_s = _PLAIN_SCAN_S
+        self._boot = ""
+        self._seq = 0
 
     def __enter__(self) -> Self:
         return self
@@ -53,22 +62,29 @@ class Wsta:
         return f"{mode}, {1 / self.scan_s:.1f} a second" if self.scan_s else mode
 
     def scans(self, count: int) -> Generator[Scan, None, None]:
-        if not self._names:
-            raise SiteError(
-                "No AP of the site has a BSSID yet. Flash the APs with `qaknn flash SITE`, "
-                "or use the building's own with `qaknn adopt SITE`."
-            )
-        named = len(self._names) <= _MAX_APS_NAMED
-        which = "aps=" + "".join(self._names).replace(":", "") if named else "all=1"
-        channels = self._layout.channels()
-        where = _channels(channels) if channels else "listen_ms=0"
-        for reply in self._replies(count, f"{where}&{which}"):
-            if named:
-                levels = self._levels(reply)
-            else:
-                levels = {address: n.rssi_dbm for address, n in self._networks(reply).items()}
-            heard = {self._names[at]: level for at, level in levels.items() if at in self._names}
-            yield Scan(round(time.time(), 3), heard)
+        """Keyed by BSSID. Each batch asks for the APs that the site has at that moment."""
+        while count > 0:
+            with suppress(SiteError, OSError):
+                self._layout = self._site.layout
+            bssids = self._layout.bssids
+            if not bssids:
+                raise SiteError(
+                    "No AP of the site has a BSSID yet. Flash the APs with `qaknn flash SITE`, "
+                    "or use the building's own with `qaknn adopt SITE`."
+                )
+            listened = frozenset(bssids)
+            are_named = len(bssids) <= _MAX_APS_NAMED
+            which = "aps=" + "".join(bssids).replace(":", "") if are_named else "all=1"
+            channels = self._layout.channels()
+            where = _channels(channels) if channels else "listen_ms=0"
+            for reply in self._batch(count, f"{where}&{which}"):
+                if are_named:
+                    levels = self._levels(reply, bssids)
+                else:
+                    networks = self._networks(reply).items()
+                    levels = {at: network.rssi_dbm for at, network in networks if at in listened}
+                count -= 1
+                yield Scan(round(time.time(), 3), levels, self.name, listened)
 
     def networks(
         self, count: int, listen_ms: int = 0, channels: Sequence[int] = ()
@@ -76,7 +92,9 @@ class Wsta:
         """Everything in range, by BSSID. Plain scans, unless this is a trial of fast ones."""
         options = f"all=1&listen_ms={listen_ms}&{_channels(channels)}"
         self.scan_s = None
-        found = [self._networks(reply) for reply in self._replies(count, options)]
+        found: list[dict[str, Network]] = []
+        while len(found) < count:
+            found += map(self._networks, self._batch(count - len(found), options))
         self.scan_s = None
         return found
 
@@ -87,24 +105,34 @@ class Wsta:
         target = f"/fast-scans?listen_ms={listen_ms}&{_channels(channels)}"
         ask_once(self.link, "POST", target, _HEALTH)
 
-    def _replies(self, count: int, options: str) -> Iterator[Reply]:
-        while count > 0:
-            batch = int(_BATCH_S / self.scan_s) if self.scan_s else 1
-            asked = min(count, _MAX_BATCH, max(batch, 1))
-            started, received = time.monotonic(), 0
-            with closing(self.link.ask(f"/scans?count={asked}&{options}")) as replies:
-                for lines, reply in enumerate(replies, 1):
-                    if lines > asked:
-                        raise garbled(self.link.address)
-                    if self._is_new(reply):
-                        received += 1
-                        # A wait for the link or for a lost board is no measure of the radio.
-                        if received == asked or not self.scan_s:
-                            self.scan_s = max((time.monotonic() - started) / received, 1e-3)
-                        yield reply
-            if not received:
-                raise LinkError(f"{self.name} sent no new scan. If that goes on, press its RST.")
-            count -= received
+    def _batch(self, most: int, options: str) -> Iterator[Reply]:
+        """The new replies to one request, up to the first that is late.
+
+        A late one has waited in a buffer while we slept, and so have all that follow it.
+        """
+        fitting = int(_BATCH_S / self.scan_s) if self.scan_s else 1
+        asked = min(most, _MAX_BATCH, max(fitting, 1))
+        usual_s = self.scan_s or self._unmeasured_scan_s
+        asked_at = time.time()
+        received = 0
+        with closing(self.link.ask(f"/scans?count={asked}&{options}")) as replies:
+            for number, reply in enumerate(replies, 1):
+                if number > asked:
+                    raise garbled(self.link.address)
+                elapsed_s = seconds_since(asked_at)
+                if elapsed_s > _LATE_FACTOR * number * usual_s + _LATE_SLACK_S:
+                    # Or else the board has become slower, so allow for that and measure again.
+                    self._unmeasured_scan_s = min(max(2 * usual_s, _PLAIN_SCAN_S), TIMEOUT_S)
+                    self.scan_s = None
+                    return
+                if self._is_new(reply):
+                    received += 1
+                    # A wait for the link or for a lost board is no measure of the radio.
+                    if received == asked or not self.scan_s:
+                        self.scan_s = max(elapsed_s / received, 1e-3)
+                    yield reply
+        if not received:
+            raise LinkError(f"{self.name} sent no new scan. If that goes on, press its RST.")
 
     def _is_new(self, reply: Reply) -> bool:
         checked(reply, {"boot": str, "seq": int, "listen_ms": int}, self.link.address)
@@ -112,14 +140,16 @@ class Wsta:
             return False
         if self._boot not in ("", reply["boot"]):
             log.warning("%s has restarted.", self.name)
-        self._boot, self._seq, self.listen_ms = reply["boot"], reply["seq"], reply["listen_ms"]
+        self._boot = reply["boot"]
+        self._seq = reply["seq"]
+        self.listen_ms = reply["listen_ms"]
         return True
 
-    def _levels(self, reply: Reply) -> dict[str, int]:
+    def _levels(self, reply: Reply, bssids: Sequence[str]) -> dict[str, int]:
         levels = reply.get("rssi")
-        if not isinstance(levels, list) or len(levels) != len(self._names):
+        if not isinstance(levels, list) or len(levels) != len(bssids):
             raise garbled(self.link.address)
-        return {at: level for at, level in zip(self._names, levels, strict=True) if _valid(level)}
+        return {at: level for at, level in zip(bssids, levels, strict=True) if _valid(level)}
 
     def _networks(self, reply: Reply) -> dict[str, Network]:
         found = {}

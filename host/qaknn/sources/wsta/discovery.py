@@ -20,7 +20,9 @@ class RoamingLink:
     """HTTP to the remembered address, or to wherever the board now says that it is."""
 
     def __init__(self, site: Site, name: str, timeout_s: float = TIMEOUT_S) -> None:
-        self._site, self._name, self._timeout_s = site, name, timeout_s
+        self._site = site
+        self._name = name
+        self._timeout_s = timeout_s
         self._secrets = site.secrets()
         self.address = site.layout.wstas[name].address or ""
         self._link: HttpLink | None = None
@@ -65,13 +67,16 @@ class RoamingLink:
         if url != self.address:
             self.address = url
             log.warning("%s is now at %s.", self._name, url)
-            with suppress(OSError, SiteError):  # it can be found again next time
-                self._site.edit({"wstas": {self._name: {"address": url}}})
+            # If it cannot be written down, it can be found again next time.
+            with suppress(OSError, SiteError), self._site.locked():
+                if self._name in self._site.layout.wstas:  # it may have been removed meanwhile
+                    self._site.edit({"wstas": {self._name: {"address": url}}})
 
 
 def announced(port: int, site_id: str, name: str, listen_s: float) -> Iterator[str]:
     """Each address that claims to be this WSTA, once. Nothing is sent, and nothing is trusted."""
-    deadline, seen = time.monotonic() + listen_s, set()
+    deadline = time.monotonic() + listen_s
+    seen = set()
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as listener:
         # Several WSTAs may be looked for at once. macOS needs the second option for that.
         for option in ("SO_REUSEADDR", "SO_REUSEPORT"):

@@ -13,7 +13,7 @@ import urllib3
 from requests.adapters import HTTPAdapter
 
 from qaknn.core.errors import LinkError
-from qaknn.sources.wsta.identity import identify
+from qaknn.sources.source import seconds_since
 from qaknn.sources.wsta.link import (
     MAX_LINE_BYTES,
     TIMEOUT_S,
@@ -21,6 +21,7 @@ from qaknn.sources.wsta.link import (
     Reply,
     decode_reply,
     garbled,
+    identify,
 )
 
 _CONNECT_TIMEOUT_S = 3.0
@@ -35,8 +36,10 @@ class HttpLink:
         self, url: str, token: str, name: str | None = None, timeout_s: float = TIMEOUT_S
     ) -> None:
         self.address = url.rstrip("/")
-        self._token, self._name, self._timeout_s = token, name, float(timeout_s)
-        self._proved_until = 0.0
+        self._token = token
+        self._name = name
+        self._timeout_s = float(timeout_s)
+        self._proved_at = 0.0
         # No session: it would show the token to a proxy, and follow redirects.
         self._adapter = HTTPAdapter()
         self._adapter.poolmanager.pool_classes_by_scheme = {"http": _Pool}
@@ -52,11 +55,14 @@ class HttpLink:
         return identity
 
     def ask(self, target: str, method: str = "GET") -> Generator[Reply, None, None]:
-        if time.monotonic() > self._proved_until:
+        if seconds_since(self._proved_at) > _PROOF_LASTS_S:
             self.identify()
-        self._proved_until = 0.0
-        yield from self._replies(method, target, {"Authorization": f"Bearer {self._token}"})
-        self._proved_until = time.monotonic() + _PROOF_LASTS_S
+        self._proved_at = 0.0
+        last_heard = 0.0
+        for reply in self._replies(method, target, {"Authorization": f"Bearer {self._token}"}):
+            last_heard = time.time()
+            yield reply
+        self._proved_at = last_heard
 
     def close(self) -> None:
         self._adapter.close()
@@ -78,7 +84,8 @@ class HttpLink:
             ) from None
 
     def _lines(self, body: Any) -> Iterator[bytes]:
-        pending, deadline = b"", time.monotonic() + self._timeout_s
+        pending = b""
+        deadline = time.monotonic() + self._timeout_s
         while chunk := body.read1(4096, decode_content=False):
             *lines, pending = (pending + chunk).split(b"\n")
             if len(pending) > MAX_LINE_BYTES:

@@ -1,7 +1,9 @@
 """A way to ask a WSTA something, whatever carries the question."""
 
+import hmac
 import json
-from collections.abc import Generator, Mapping
+import secrets
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -22,7 +24,8 @@ class Identity:
 
 
 class Link(Protocol):
-    address: str
+    @property
+    def address(self) -> str: ...
 
     def identify(self) -> Identity:
         """Have the board prove that it belongs to the site. Raises LinkError."""
@@ -31,6 +34,21 @@ class Link(Protocol):
         """Each line of the reply as it arrives. Raises LinkError."""
 
     def close(self) -> None: ...
+
+
+def identify(ask: Callable[[str], Reply], token: str, address: str) -> Identity:
+    """Have a board prove that it belongs to the site, with neither side sending the token."""
+    challenge = secrets.token_hex(16)
+    shape = {"name": str, "address": str, "proof": str}
+    reply = checked(ask(f"/identity?challenge={challenge}"), shape, address)
+    signed = f"{challenge} {reply['address']} {reply['name']}".encode(errors="replace")
+    expected = hmac.new(token.encode(), signed, "sha256").hexdigest()
+    if not (reply["proof"].isascii() and hmac.compare_digest(expected, reply["proof"])):
+        raise LinkError(
+            f"The device at {address} is not a WSTA of this site. Check the address, "
+            "or flash it for this site with `qaknn flash SITE wsta`."
+        )
+    return Identity(reply["name"], reply["address"], str(reply.get("firmware")))
 
 
 def decode_reply(line: bytes, address: str) -> Reply:

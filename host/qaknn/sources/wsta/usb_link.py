@@ -8,8 +8,14 @@ from collections.abc import Generator, Iterator
 import serial
 
 from qaknn.core.errors import LinkError
-from qaknn.sources.wsta.identity import identify
-from qaknn.sources.wsta.link import MAX_LINE_BYTES, TIMEOUT_S, Identity, Reply, decode_reply
+from qaknn.sources.wsta.link import (
+    MAX_LINE_BYTES,
+    TIMEOUT_S,
+    Identity,
+    Reply,
+    decode_reply,
+    identify,
+)
 from qaknn.sources.wsta.ports import open_port, the_board_port
 
 ANY_PORT = "usb"
@@ -40,22 +46,27 @@ def _check(body: bytes) -> bytes:
     return hashlib.sha256(body).hexdigest()[:4].encode()
 
 
+def port_of(device: str) -> str:
+    return the_board_port("--wsta") if device.lower() == ANY_PORT else device
+
+
 class UsbLink:
     """Opens the port when it is needed, and so again after the cable was pulled."""
 
     def __init__(
         self, device: str, token: str, name: str | None = None, timeout_s: float = TIMEOUT_S
     ) -> None:
-        self.address = self._device = device
-        self._token, self._name, self._timeout_s = token, name, timeout_s
+        self.address = device
+        self._device = device
+        self._token = token
+        self._name = name
+        self._timeout_s = timeout_s
         self._port: serial.Serial | None = None
         self._pending = b""
 
     def identify(self) -> Identity:
         if self._port is None:
-            self.address = (
-                the_board_port("--wsta") if self._device.lower() == ANY_PORT else self._device
-            )
+            self.address = port_of(self._device)
             self._port = open_port(self.address)
         try:
             identity = identify(self._greet, self._token, self.address)
@@ -78,11 +89,13 @@ class UsbLink:
     def close(self) -> None:
         if self._port:
             self._port.close()
-        self._port, self._pending = None, b""
+        self._port = None
+        self._pending = b""
 
     def _greet(self, target: str) -> Reply:
         """Opening the port resets some boards, which then miss what is sent while they boot."""
-        tag, deadline = secrets.token_hex(2), time.monotonic() + self._timeout_s
+        tag = secrets.token_hex(2)
+        deadline = time.monotonic() + self._timeout_s
         while time.monotonic() < deadline:
             try:
                 return next(self._replies(f"GET {target}", _GREETING_EVERY_S, tag), {})
