@@ -51,7 +51,8 @@ def test_mistakes_in_the_aps_positions():
 
 def test_a_capture_taken_at_another_rp():
     survey = simulated()
-    stays, there = list(survey.stays), survey.stays[22]
+    stays = list(survey.stays)
+    there = survey.stays[22]
     stays[22] = replace(there, rssi_dbm=there.rssi_dbm[:30])
     stays[1] = replace(stays[1], rssi_dbm=there.rssi_dbm[30:])
     assert found_in(survey.with_stays(stays)) == [("wrong-rp", "RP2", "RP23")]

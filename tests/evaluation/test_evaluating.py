@@ -11,8 +11,10 @@ from qaknn.evaluation.look_alikes import find_look_alikes
 from qaknn.evaluation.scoring import CENTRE, score
 from qaknn.evaluation.sweep import PAPER_METHODS, sweep
 from qaknn.methods import METHODS
+from qaknn.store.edits import Editor
 from qaknn.store.transfers import import_survey
-from tests.helpers import SURVEY, run, survey_of, write
+from tests.fakes.terminal import run
+from tests.helpers import SURVEY, survey_of, write
 
 
 def numbered_survey(places):
@@ -24,7 +26,8 @@ def numbered_survey(places):
 @pytest.mark.parametrize("places", [3, 16, 200])
 def test_nothing_that_is_asked_was_learned(places):
     survey = numbered_survey(places)
-    between, (at,) = trials.between_rps(survey), trials.at_rps(survey)
+    between = trials.between_rps(survey)
+    (at,) = trials.at_rps(survey)
     for trial in (*between, at):
         learned = np.concatenate([stay.rssi_dbm for stay in trial.known.stays])
         assert not np.isin(trial.windows, learned).any()
@@ -57,7 +60,8 @@ def test_a_cell_of_the_sweep_is_that_method_with_those_aps_and_that_k(surveyed, 
 
 def test_the_two_errors_are_kept_apart(surveyed):
     found = json.loads(run("evaluate", surveyed.path, "--json").stdout)
-    between, at = found["between_rps"], found["at_rps"]
+    between = found["between_rps"]
+    at = found["at_rps"]
     assert list(between) == list(at) == [*METHODS, CENTRE]
     assert at["quartile-majority"]["mean_m"] < 0.05 < 0.8 < between["quartile-majority"]["mean_m"]
     assert found["sweeps"]["at_rps"]["quartile-majority"]["best"]["mean_m"] == 0
@@ -98,6 +102,19 @@ def test_a_measured_series_can_be_fitted_plotted_and_kept(small, tmp_path):
     run("path-loss", series, "--save-to", small.path, "--plot", tmp_path / "loss.svg")
     assert small.survey().path_loss == (-45, 2.5)
     assert "<svg" in (tmp_path / "loss.svg").read_text(encoding="utf-8")
+    assert Editor(small).undo() == "saving the path loss"
+    assert small.survey().path_loss is None
+
+
+def test_k_goes_to_the_methods_that_take_one(small):
+    def errors_m(k):
+        scores = evaluate(small, ["naive-bayes", "quartile-centroid"], k=k).scores["between_rps"]
+        return {method: result.errors_m.tolist() for method, result in scores.items()}
+
+    one = errors_m(1)
+    two = errors_m(2)
+    assert one["naive-bayes"] == two["naive-bayes"]
+    assert one["quartile-centroid"] != two["quartile-centroid"]
 
 
 def test_look_alikes_are_far_apart_even_where_floors_share_coordinates():

@@ -7,7 +7,8 @@ import pytest
 
 from qaknn.evaluation.papers import sadowski
 from qaknn.evaluation.papers.ferreira import larger_room
-from tests.helpers import dataset, run
+from tests.fakes.terminal import run
+from tests.helpers import dataset
 
 RADIOS = ("Zigbee", "BLE", "WiFi")
 

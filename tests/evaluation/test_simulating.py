@@ -6,7 +6,7 @@ import pytest
 from qaknn.core import rooms
 from qaknn.core.survey import Place
 from qaknn.evaluation.simulating import fitted_model, given_model, simulated_survey
-from tests.helpers import run
+from tests.fakes.terminal import run
 
 
 def simulate(*options):
@@ -28,7 +28,8 @@ def test_a_sites_own_layout_and_radio_are_seeded(surveyed):
 
 
 def test_a_fit_recovers_the_exponent_and_both_sigmas():
-    layout, rng = rooms.planned(rooms.room((30, 30), (15, 15), 8)), np.random.default_rng(0)
+    layout = rooms.planned(rooms.room((30, 30), (15, 15), 8))
+    rng = np.random.default_rng(0)
     places = [Place(name, rp.x, rp.y) for name, rp in layout.rps.items()]
     _, survey = simulated_survey(layout, places, given_model(True, 2.2, 4.0), rng)
     fitted = fitted_model(survey, realistic=True)(8, rng)
