@@ -4,7 +4,11 @@ from itertools import islice
 import pytest
 import requests
 
-from qaknn.store.site import Site
+from qaknn.engine.locator import Locator
+from qaknn.evaluation import evaluating
+from qaknn.evaluation.evaluating import Evaluation
+from qaknn.evaluation.report.page import Report
+from qaknn.store.edits import Editor
 from tests.helpers import run, running, snapshot, until
 
 AT_THE_DESK = {"scans": [{"a": -41, "B": -60, "C": None, "stranger": -30}]}
@@ -33,7 +37,7 @@ def test_posted_scans_are_located_with_the_survey_as_it_is_now(small, serve):
     by_knn = requests.post(url, json=AT_THE_DESK | {"method": "quartile-majority"}).json()
     assert (by_knn["x"], by_knn["y"], by_knn["radius_m"]) == (0.5, 0.5, None)
     assert requests.post(url, json=AT_THE_DESK).json()["x"] < 1.5
-    small.edit({"rps": {"desk": {"x": 9}}})
+    Editor(small).change_rp("desk", {"x": 9}, scans="keep")
     until(lambda: requests.post(url, json=AT_THE_DESK).json()["x"] > 5)
 
 
@@ -49,27 +53,27 @@ def test_posted_scans_are_located_with_the_survey_as_it_is_now(small, serve):
         ("api/locate", " " * 1_000_001, 413, "1 MB"),
         ("page/plan", "<svg onload=alert(1)>", 400, "not a PNG"),
         ("page/plan", " " * 20_000_001, 413, "20 MB"),
-        ("page/edit", '{"label": "", "changes": {"wstas": {}}}', 400, "wstas"),
-        ("page/edit", '{"label": "", "changes": {"rps": {"a": {"x": [null]}}}}', 400, "rps"),
-        (
-            "page/edit",
-            '{"label": "", "changes": {"plans": {"../secrets.toml": {"width_m": 1}}}}',
-            400,
-            "plans",
-        ),
-        ("page/capture", '{"where": "desk"}', 400, "no such WSTA"),
+        ("page/edit/change", '{"label": "", "changes": {}}', 404, "Not Found"),
+        ("page/edit/add_rp", '{"x": 1}', 400, "y"),
+        ("page/edit/add_rp", '{"x": NaN, "y": 1}', 400, "x"),
+        ("page/edit/change_rp", '{"name": "desk", "fields": {"x": [null]}}', 400, "fields"),
+        ("page/edit/change_rp", '{"name": "desk", "fields": {"x": 2}}', 409, "surveyed anew"),
+        ("page/capture", '{"where": "desk"}', 400, "no WSTA"),
         ("page/move", '{"x": 1, "y": 1}', 404, "demo"),
     ],
     ids=lambda value: str(value)[:20],
 )
 def test_a_bad_request_is_explained_and_changes_nothing(small, serve, path, body, status, words):
-    before, answer = snapshot(small.path), requests.post(serve(small) + path, body)
+    url = serve(small)
+    before = snapshot(small.path)
+    answer = requests.post(url + path, body)
     assert (answer.status_code, snapshot(small.path)) == (status, before)
     assert words in answer.json()["error"]
 
 
 def test_other_websites_can_neither_read_nor_change(small, serve):
-    url, before = serve(small), snapshot(small.path)
+    url = serve(small)
+    before = snapshot(small.path)
     for headers in (
         {"Host": "rebound.example"},
         {"Host": "127.0.0.1.rebound.example"},
@@ -80,7 +84,9 @@ def test_other_websites_can_neither_read_nor_change(small, serve):
     ):
         for path in ("api/fixes", "api/stream", "page/site", "report"):
             assert requests.get(url + path, headers=headers).status_code == 403
-        drop = requests.post(url + "page/drop", json={"name": "desk"}, headers=headers)
+        drop = requests.post(
+            url + "page/edit/drop_captures", json={"name": "desk"}, headers=headers
+        )
         assert drop.status_code == 403
     assert snapshot(small.path) == before
     assert "frame-ancestors 'none'" in requests.get(url).headers["content-security-policy"]
@@ -97,21 +103,55 @@ def test_sharing_needs_the_token_and_shows_it_as_a_qr_code(small):
         assert "█▀▀▀▀▀█" in server.notes()
 
 
-def test_removing_an_rp_can_be_undone_but_never_over_a_hand_edit(small, serve):
-    url, before = serve(small), snapshot(small.path)
-    removal = {"label": "removing desk", "changes": {"rps": {"desk": None}}}
-    requests.post(url + "page/edit", json=removal).raise_for_status()
-    assert [capture.rp for capture in small.captures()] == ["door", "sofa"]
-    requests.post(url + "page/undo", json={}).raise_for_status()
-    assert snapshot(small.path) == before
-    requests.post(url + "page/edit", json=removal).raise_for_status()
-    small.edit({"radio": {"channel": 9}})
-    assert "has changed" in requests.post(url + "page/undo", json={}).json()["error"]
-    assert Site(small.path).layout.radio.channel == 9
+def test_the_page_and_the_terminal_share_one_undo(small, serve):
+    url = serve(small)
+    before = small.layout_text()
+    requests.post(url + "page/edit/remove_rp", json={"name": "desk"}).raise_for_status()
+    assert Editor(small).undo() == "removing desk"
+    Editor(small).rename("rp", "door", "porch")
+    assert requests.get(url + "page/now").json()["undo"] == "renaming door"
+    requests.post(url + "page/edit/undo", json={}).raise_for_status()
+    assert (small.layout_text(), len(small.captures())) == (before, 3)
+
+
+def test_the_servers_options_hold_for_every_method(room, serve):
+    aps = ["AP1", "AP2", "AP3"]
+    url = serve(room.site, method="quartile-majority", k=5, use_aps=aps)
+    scans = [{f"AP{number}": -40 - 3 * number for number in range(1, 9)}]
+
+    def located(**body):
+        return requests.post(url + "api/locate", json={"scans": scans, **body}).json()
+
+    expected = Locator(room.site, "quartile-centroid", 5, aps).locate(scans)
+    assert expected.x != Locator(room.site, "quartile-centroid").locate(scans).x
+    assert located(method="quartile-centroid")["x"] == expected.x
+    for name in ("radio-map", "quartile-centroid"):
+        requests.post(url + "page/method", json={"name": name}).raise_for_status()
+    assert located()["x"] == expected.x
+
+
+def test_the_report_follows_the_options_the_method_and_the_layout(room, serve, monkeypatch):
+    def html(report, site_name):  # what a report is made from, without the cost of drawing it
+        layout = report.evaluation.layout
+        return json.dumps([layout.locating.method, *layout.zones, report.evaluation.skipped])
+
+    def evaluate(site, **options):
+        return Evaluation(site.layout, site.survey(), [], skipped=options)
+
+    monkeypatch.setattr(evaluating, "evaluate", evaluate)
+    monkeypatch.setattr(Report, "__init__", lambda self, it: setattr(self, "evaluation", it))
+    monkeypatch.setattr(Report, "html", html)
+    options = {"k": 5, "use_aps": ["AP1", "AP2"]}
+    url = serve(room.site, method="quartile-majority", **options)
+    assert requests.get(url + "report").json() == ["quartile-majority", "west", "east", options]
+    requests.post(url + "page/method", json={"name": "radio-map"})
+    assert requests.get(url + "report").json()[0] == "radio-map"
+    Editor(room.site).remove_zone("west")
+    assert "west" not in requests.get(url + "report").json()
 
 
 def test_the_suggested_rp_is_in_the_widest_gap(room, serve):
-    corner = ("RP11", "RP12", "RP15", "RP16")
-    room.site.drop(capture.path for capture in room.site.captures() if capture.rp in corner)
+    for rp in ("RP11", "RP12", "RP15", "RP16"):
+        Editor(room.site).drop_captures(rp)
     (floor,) = requests.get(serve(room.site) + "page/site").json()["coverage"]
     assert floor["best"] == pytest.approx([2.75, 2.8], abs=0.3)

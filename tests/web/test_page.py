@@ -4,7 +4,11 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.helpers import run, running, until
+from qaknn.boards import flashing
+from qaknn.store.edits import Editor
+from tests.fakes.bootloader import image_bytes
+from tests.fakes.sdk import AP, Network
+from tests.helpers import free_port, run, running, until, write
 
 HOSTILE = '<img src=x onerror="throw 1">'
 
@@ -30,6 +34,25 @@ def drag(page, start, end):
     page.mouse.down()
     page.mouse.move(*end, steps=4)
     page.mouse.up()
+
+
+def done(page, label):
+    expect(page.locator("#undo")).to_have_text(f"Undo {label}")
+
+
+def press(page, button):
+    page.get_by_role("button", name=button, exact=True).click()
+
+
+def rename(page, old, new):
+    expect(page.locator("[name=label]")).to_have_value(old)
+    page.fill("[name=label]", new)
+    page.keyboard.press("Enter")
+    done(page, f"renaming {old}")
+
+
+def scans_of(site, rp):
+    return sum(map(len, site.contents().captures_by_rp[rp]))
 
 
 def test_survey_the_demo_from_empty_and_watch_the_dot_follow(browse):
@@ -65,11 +88,8 @@ def test_survey_the_demo_from_empty_and_watch_the_dot_follow(browse):
 
 def test_a_phone_with_the_token_shares_the_survey_with_the_terminal(room, serve, browse):
     site = room.site
-    site.drop(capture.path for capture in site.captures() if capture.rp in ("RP3", "RP9"))
-
-    def scans(rp):
-        return sum(len(capture.scans) for capture in site.captures() if capture.rp == rp)
-
+    for rp in ("RP3", "RP9"):
+        Editor(site).drop_captures(rp)
     with room.wsta(scan_s=0.02):
         page = browse(serve(site, share=True) + "#survey", phone=True)
         assert "token" not in page.url
@@ -87,11 +107,11 @@ def test_a_phone_with_the_token_shares_the_survey_with_the_terminal(room, serve,
             page.tap("[data-name=RP6]")
             page.tap(button)
             expect(page.locator("#undo")).to_have_text(f"Undo {label} RP6")
-            assert scans("RP6") == left
+            assert scans_of(site, "RP6") == left
             expect(page.locator("#stop")).to_be_hidden()
             page.tap("#undo")
-            expect(page.locator("#undo")).to_have_text("Undo capturing RP3")
-            until(lambda: scans("RP6") == 30)
+            expect(page.locator("#undo")).to_have_text("Undo capturing RP9")
+            until(lambda: scans_of(site, "RP6") == 30)
             expect(page.locator("#coverage")).to_contain_text("16 of 16")
 
         page.touchscreen.tap(*pixels(page, 1.75, 1.78))
@@ -124,15 +144,13 @@ def test_the_layout_is_edited_with_hand_edits_kept(room, serve, browse, tmp_path
     site.layout_path.write_text(by_hand + "# my last word\n", encoding="utf-8")
     page = browse(serve(site) + "#layout")
 
-    def done(label):
-        expect(page.locator("#undo")).to_have_text(f"Undo {label}")
-
     drag(page, middle(page, "[data-name=RP1] .dot"), pixels(page, 1, 0.8))
-    done("moving RP1")
+    press(page, "The coordinates were wrong")
+    done(page, "moving RP1")
     assert (site.layout.rps["RP1"].x, site.layout.rps["RP1"].y) == pytest.approx((1, 0.8), abs=0.03)
     page.focus("[data-name=AP1]")
     page.keyboard.press("ArrowUp")
-    done("moving AP1")
+    done(page, "placing AP1")
     assert site.layout.aps["AP1"].y == 0.1
 
     page.select_option("#tool", "zones")
@@ -140,8 +158,8 @@ def test_the_layout_is_edited_with_hand_edits_kept(room, serve, browse, tmp_path
     for corner in ((1, 1), (2, 1), (2, 2)):
         page.mouse.click(*pixels(page, *corner))
     page.click("#finish")
-    done("placing bench")
-    assert site.layout.zones["bench"].polygon[2] == pytest.approx((2, 2), abs=0.03)
+    done(page, "adding bench")
+    assert site.layout.zones["bench"][0].polygon[2] == pytest.approx((2, 2), abs=0.03)
 
     Image.new("RGB", (700, 350), "grey").save(tmp_path / "plan.png")
     page.set_input_files("#picture", tmp_path / "plan.png")
@@ -151,7 +169,10 @@ def test_the_layout_is_edited_with_hand_edits_kept(room, serve, browse, tmp_path
         page.mouse.click(*pixels(page, x, 1))
     page.fill("[name=distance]", "5")
     page.click("#finish")
-    done("scaling the plan")
+    press(page, "Carry them along")
+    done(page, "moving the plan")
+    assert site.layout.rps["RP1"].x == pytest.approx(10 / 3.5, abs=0.15)
+    assert scans_of(site, "RP1") == 30
     assert [plan.width_m for plan in site.layout.plans.values()] == [pytest.approx(10, abs=0.2)]
 
     page.fill("[name=floor]", "1")
@@ -161,7 +182,7 @@ def test_the_layout_is_edited_with_hand_edits_kept(room, serve, browse, tmp_path
     page.fill("[name=x]", "2")
     page.fill("[name=y]", "3")
     page.keyboard.press("Enter")
-    done("placing RP17")
+    done(page, "adding RP17")
     assert [site.layout.rps[name].floor for name in ("RP1", "RP17")] == [0, 1]
     expect(page.locator(".rp")).to_have_count(1)
     assert "# by the door" in site.layout_text()
@@ -170,9 +191,10 @@ def test_the_layout_is_edited_with_hand_edits_kept(room, serve, browse, tmp_path
 
 def test_quick_changes_over_a_slow_network_all_count(room, serve, browse):
     page = browse(serve(room.site) + "#layout")
-    held, start_m = [], room.site.layout.aps["AP1"].y
+    held = []
+    start_m = room.site.layout.aps["AP1"].y
     page.focus("[data-name=AP1]")
-    page.route("**/page/edit", lambda route: held.append(route), times=1)
+    page.route("**/page/edit/*", lambda route: held.append(route), times=1)
     for _ in range(5):
         page.keyboard.press("ArrowUp")
         page.wait_for_event("response", lambda response: response.url.endswith("/now"))
@@ -181,5 +203,235 @@ def test_quick_changes_over_a_slow_network_all_count(room, serve, browse):
     page.fill("[name=x]", "2")
     page.fill("[name=y]", "3")
     page.keyboard.press("Enter")
-    expect(page.locator("#undo")).to_have_text("Undo placing RP17")
+    expect(page.locator("#undo")).to_have_text("Undo adding RP17")
     assert room.site.layout.aps["AP1"].y == pytest.approx(start_m + 0.5)
+
+
+def test_moving_a_surveyed_rp_asks_and_a_pinch_only_zooms(room, serve, browse):
+    site = room.site
+    start = site.layout.rps["RP6"]
+    page = browse(serve(site) + "#layout", phone=True)
+    dot = "[data-name=RP6] .dot"
+    drawn_at = middle(page, dot)
+    drag(page, drawn_at, pixels(page, 1.75, 1.78))
+    press(page, "Cancel")
+    until(lambda: middle(page, dot) == drawn_at)
+
+    x, y = drawn_at
+    width = box_of(page, ".walls")["width"]
+    screen = page.context.new_cdp_session(page)
+    for kind, fingers in (
+        ("touchStart", [x]),
+        ("touchStart", [x, x + 60]),
+        ("touchMove", [x - 15, x + 75]),
+        ("touchMove", [x - 30, x + 90]),
+        ("touchEnd", []),
+    ):
+        touches = [{"id": number, "x": across, "y": y} for number, across in enumerate(fingers)]
+        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": touches})
+    until(lambda: box_of(page, ".walls")["width"] > 1.8 * width)
+    expect(page.locator("#question")).to_be_hidden()
+    assert site.layout.rps["RP6"] == start
+
+    page.focus("[data-name=RP6]")
+    page.keyboard.press("ArrowRight")
+    press(page, "Survey it anew")
+    done(page, "moving RP6")
+    assert scans_of(site, "RP6") == 0
+    page.focus("[data-name=RP7]")
+    page.keyboard.press("ArrowUp")
+    press(page, "The coordinates were wrong")
+    done(page, "moving RP7")
+    page.keyboard.press("ArrowUp")  # and is not asked again
+    until(lambda: site.layout.rps["RP7"].y == pytest.approx(start.y + 0.2))
+    assert scans_of(site, "RP7") == 30
+
+
+def test_four_quick_taps_leave_four_rps(room, serve, browse):
+    page = browse(serve(room.site) + "#layout", phone=True)
+    page.select_option("#tool", "rps")
+    held = []
+    page.route("**/page/edit/*", lambda route: held.append(route), times=1)
+    for x in (0.8, 1.4, 2, 2.6):
+        page.touchscreen.tap(*pixels(page, x, 1.78))
+    until(lambda: page.evaluate("true") and held)[0].continue_()
+    expect(page.locator(".rp")).to_have_count(20)
+
+
+def test_things_are_renamed_reshaped_and_retired_with_nothing_lost(room, serve, browse):
+    site = room.site
+    page = browse(serve(site) + "#layout")
+    for old, new in (("RP6", "desk"), ("AP1", "shelf")):
+        page.mouse.click(*middle(page, f"[data-name={old}] .reach"))
+        rename(page, old, new)
+    assert (scans_of(site, "desk"), site.survey().aps[0]) == (30, "shelf")
+    press(page, "Retire")
+    done(page, "retiring shelf")
+    assert "shelf" not in site.survey().aps
+    press(page, "Restore")
+    expect(page.locator("[data-name=shelf]")).to_be_visible()
+    assert "shelf" in site.survey().aps
+
+    def corners():
+        return site.layout.zones["study"][0].polygon
+
+    page.mouse.click(*pixels(page, 0.9, 0.9))
+    rename(page, "west", "study")
+    drag(page, middle(page, "[aria-label='Corner 3']"), pixels(page, 1.2, 3))
+    until(lambda: corners()[2] == pytest.approx((1.2, 3), abs=0.03))
+    page.mouse.click(*middle(page, "[aria-label='Add a corner after 1']"))
+    until(lambda: corners()[1] == (0.875, 0))
+    page.keyboard.press("ArrowUp")
+    until(lambda: corners()[1] == (0.875, 0.1))
+    page.keyboard.press("Delete")
+    until(lambda: len(corners()) == 4)
+
+    page.fill("[name=width_m]", "6")
+    page.click("#zoom-in")  # which keeps what is typed
+    press(page, "Resize")
+    done(page, "resizing the room")
+    assert site.layout.room.width_m == 6
+
+
+def test_the_floor_on_show_exists_and_is_the_one_that_is_captured(room, serve, browse):
+    site = room.site
+    Editor(site).drop_captures("RP2")
+    page = browse(serve(site) + "#layout")
+    expect(page.locator(".rp")).to_have_count(16)
+    for undone in (True, False):
+        page.fill("[name=floor]", "1")
+        press(page, "Add floor")
+        expect(page.locator(".rp")).to_have_count(0)
+        if undone:
+            page.click("#undo")
+            expect(page.locator(".rp")).to_have_count(16)
+            expect(page.locator("#floor")).to_be_hidden()
+    page.fill("[name=renamed]", "attic")
+    press(page, "Rename")
+    expect(page.locator("#floor")).to_have_value("attic")
+    page.select_option("#tool", "zones")
+    page.fill("[name=label]", "west")
+    for corner in ((1, 1), (2, 1), (2, 2)):
+        page.mouse.click(*pixels(page, *corner))
+    page.click("#finish")
+    done(page, "adding west")
+    assert [zone.floor for zone in site.layout.zones["west"]] == [0, "attic"]
+
+    page.get_by_role("link", name="Survey").click()
+    expect(page.locator("#target")).to_have_text("Stand at RP2")
+    expect(page.locator("#floor")).to_have_value("0")
+    page.select_option("#floor", "attic")
+    expect(page.locator("#capture")).to_be_disabled()
+
+    page.get_by_role("link", name="Layout").click()
+    page.click("#remove-floor")
+    press(page, "Remove the floor")
+    expect(page.locator(".rp")).to_have_count(16)
+    assert site.layout.floors() == [0]
+
+
+def test_the_card_follows_what_becomes_of_a_capture(room, serve, browse):
+    site = room.site
+    with room.wsta(scan_s=0.02) as carrier:
+        page = browse(serve(site) + "#survey")
+        note = page.locator("#capture-note")
+        page.select_option("#redo-what", label="The zone west")
+        page.click("#mark")
+        expect(page.locator("#coverage")).to_contain_text("8 of 16")
+        page.click("#capture")
+        expect(note).to_have_text("RP1: 10 scans saved.")
+        Editor(site).drop_captures("RP1")
+        expect(note).to_have_text("")
+        page.click("#undo")
+        expect(note).to_have_text("RP1: 10 scans saved.")
+        page.click("#undo")
+        expect(note).to_have_text("")
+        page.click("#undo")
+        for what in ("Everything", "The last round", "The readings of AP2"):
+            expect(page.locator("#coverage")).to_contain_text("16 of 16")
+            page.select_option("#redo-what", label=what)
+            page.click("#mark")
+            expect(page.locator("#coverage")).to_contain_text("0 of 16")
+            page.click("#undo")
+        expect(page.locator("#coverage")).to_contain_text("16 of 16")
+
+        site.edit({"locating": {"scans_per_capture": 100_000}})
+        carrier.scan_s = 0.1
+        page.select_option("#rp", "RP6")
+        page.click("#redo")
+        until(lambda: page.locator("#progress").evaluate("bar => bar.max > 10 && bar.value > 2"))
+        expect(page.locator(".fix .dot")).to_be_visible()
+        page.click("#stop")
+        expect(note).to_contain_text("is not used")
+        assert scans_of(site, "RP6") == 30
+
+
+def test_a_page_that_slept_through_a_restart_shows_the_new_site(room, serving, browse):
+    port = free_port()
+    with room.wsta("old", 0.05), room.wsta("kept", 0.05):
+        with serving(room.site, port=port) as link:
+            page = browse(link)
+            expect(page.locator(".fix .dot")).to_have_count(2)
+            asleep = page.request.get(link + "page/now").json()
+            page.route("**/page/now", lambda route: route.fulfill(json=asleep))
+        Editor(room.site).remove_wsta("old")
+        Editor(room.site).remove_rp("RP1")
+        with serving(room.site, port=port):
+            page.unroute("**/page/now")
+            expect(page.locator(".rp")).to_have_count(15)
+            expect(page.locator(".wsta b")).to_have_text(["kept"])
+
+
+def test_warnings_and_mistakes_show_in_the_page(room, serve, browse):
+    site = room.site
+    link = serve(site)
+    site.edit({"rps": {"RP1": {"x": 0.6}, "RP2": None}})
+    page = browse(link)
+    expect(page.locator("#warning-list p")).to_have_text(site.warnings())
+    press(page, "Keep the scans")
+    expect(page.locator("#warning-list p")).to_have_count(1)
+    assert scans_of(site, "RP1") == 30
+    press(page, "Drop the scans")
+    expect(page.locator("#warnings")).to_be_hidden()
+
+    good = site.layout_text()
+    write(site.layout_path, good + "\n[oops")
+    expect(page.locator("#mistake")).to_contain_text("site.toml")
+    page.reload()
+    expect(page.locator("#mistake")).to_be_visible()
+    expect(page.locator(".rp")).to_have_count(15)
+    write(site.layout_path, good)
+    expect(page.locator("#mistake")).to_be_hidden()
+
+
+def test_a_dead_ap_is_named_whichever_wsta_noticed_it(room, serve, browse):
+    room.site.edit({"wstas": {"off": {"address": f"http://127.0.0.1:{free_port()}"}}})
+    with room.wsta("on", 0.02) as carrier:
+        carrier.x = 0.4375
+        carrier.y = 0.445
+        room.dead_aps.add("AP2")
+        page = browse(serve(room.site))
+        expect(page.locator("#levels-title")).to_contain_text("off")
+        expect(page.locator("#levels .dead")).to_have_text("AP2dead")
+
+
+def test_an_ap_flashed_under_a_running_server_is_heard_in_the_survey(
+    site, board, new_board, serve, browse, tmp_path
+):
+    site.edit({"aps": {"AP9": {"x": 1, "y": 1}}, "locating": {"scans_per_capture": 5}})
+    page = browse(serve(site))
+    expect(page.locator("#levels tr").first).to_contain_text("-41 dBm")
+
+    ap = new_board()
+    image = write(tmp_path / "image.bin", image_bytes())
+    flashing.flash_ap(flashing.Job(site, ap.port, lambda _: True, str(image)), "AP9", ap.sdk.mac)
+    air = [*board.sdk.air(), Network(ap.sdk.bssid, -33, ap.sdk.settings[AP]["ssid"].encode())]
+    board.sdk.air = lambda: air
+    expect(page.locator("#levels tr").last).to_have_text("AP9-33 dBm")
+
+    page.get_by_role("link", name="Survey").click()
+    page.click("#capture")
+    expect(page.locator("#capture-note")).to_have_text("RP1: 5 scans saved.")
+    contents = site.contents()
+    (capture,) = contents.captures
+    assert contents.scans(capture).columns(["AP9"]).tolist() == [[-33]] * 5

@@ -16,8 +16,7 @@ from qaknn.core.layout import Section
 from qaknn.core.scan import Scan, is_reading
 from qaknn.engine.follower import Sighting
 from qaknn.engine.hub import Hub
-from qaknn.engine.locator import Locator
-from qaknn.web.bodies import get, post
+from qaknn.web.routing import get, post
 
 _BACKLOG = 1000  # a client further behind than this loses its oldest fixes
 
@@ -38,9 +37,7 @@ class Window(Section):
 
 def api_routes(hub: Hub, is_closing: Callable[[], bool]) -> list[Route]:
     def locate(window: Window) -> dict[str, Any]:
-        locator = hub.locator
-        if not locator or window.method not in (None, locator.name):
-            locator = Locator(hub.site, window.method)
+        locator = hub.locator_for(window.method)
         scans = [{ap: dbm for ap, dbm in scan.items() if dbm} for scan in window.scans]
         return locator.locate(scans).as_dict()
 
@@ -64,7 +61,8 @@ def as_json(sighting: Sighting) -> dict[str, Any]:
 
 
 async def _events(hub: Hub, is_closing: Callable[[], bool]) -> AsyncIterator[str]:
-    loop, waiting = asyncio.get_running_loop(), asyncio.Queue[Fix](_BACKLOG)
+    loop = asyncio.get_running_loop()
+    waiting = asyncio.Queue[Fix](_BACKLOG)
 
     def add(fix: Fix) -> None:
         if waiting.full():

@@ -2,67 +2,91 @@
 
 import threading
 from contextlib import closing
+from dataclasses import dataclass, replace
 from typing import Any
 
+from qaknn.core.assembly import Contents
 from qaknn.core.errors import QaknnError, SiteError
-from qaknn.engine.follower import Follower
 from qaknn.engine.hub import Hub
 from qaknn.engine.surveyor import Progress, capture
-from qaknn.web.editing import Editor, Step
+from qaknn.sources.source import Source
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One capture, under way or ended."""
+
+    number: int
+    wsta: str
+    progress: Progress
+    redo: bool
+    running: bool = True
+    error: str | None = None
+
+    def status(self, contents: Contents) -> dict[str, Any]:
+        """Once it has ended, its scans count as saved only while the site is using them."""
+        progress = self.progress
+        rp = None if self.running else self._rp_using_it(contents)
+        in_use = self.running or rp is not None
+        return {
+            "number": self.number,
+            "wsta": self.wsta,
+            "running": self.running,
+            "error": self.error,
+            "rp": rp or progress.rp,
+            "saved": progress.saved if in_use else 0,
+            "wanted": progress.wanted,
+            "complete": progress.saved == progress.wanted,
+            "seconds_left": progress.seconds_left,
+            "silent_aps": progress.silent_aps,
+            "trouble": progress.trouble,
+        }
+
+    def _rp_using_it(self, contents: Contents) -> str | None:
+        stored = (each for each in contents.captures if each.path == self.progress.path)
+        return next((contents.rp_at(each.truth) for each in stored), None)
 
 
 class Capturer:
-    def __init__(self, hub: Hub, editor: Editor) -> None:
-        self._hub, self._editor = hub, editor
-        self._busy, self._stopping = threading.Lock(), threading.Event()
-        self._progress: Progress | None = None
-        self._about: dict[str, Any] = {"number": 0}
+    """Runs one capture at a time."""
 
-    def status(self) -> dict[str, Any] | None:
-        running, step = self._busy.locked(), self._progress
-        if step is None:
-            return None
-        shown = ("rp", "saved", "wanted", "seconds_left", "silent_aps", "trouble")
-        return {key: getattr(step, key) for key in shown} | self._about | {"running": running}
-
-    def follower(self, wsta: str | None) -> Follower:
-        """The WSTA to capture with, if it is free to."""
-        self.require_idle()
-        if follower := self._hub.followers.get(wsta or next(iter(self._hub.followers), "")):
-            return follower
-        raise SiteError("There is no such WSTA. Flash one, and start the server again.")
+    def __init__(self, hub: Hub) -> None:
+        self.latest: Attempt | None = None
+        self.ended = 0  # how many have
+        self._hub = hub
+        self._starting = threading.Lock()
+        self._stopping = threading.Event()
 
     def require_idle(self) -> None:
-        if self._busy.locked():
+        if self.latest and self.latest.running:
             raise SiteError("A capture is running. Let it finish, or stop it.")
 
-    def start(self, follower: Follower, rp: str, redo: bool) -> None:
+    def start(self, source: Source, rp: str, redo: bool) -> None:
         wanted = self._hub.site.layout.locating.scans_per_capture
-        if not self._busy.acquire(blocking=False):
-            raise SiteError("Another capture has just started. Let it finish.")
-        self._stopping.clear()
-        self._progress = Progress(rp, 0, wanted)
-        self._about = {"number": self._about["number"] + 1, "wsta": follower.source.name}
-        threading.Thread(target=self._run, args=(follower, rp, redo), daemon=True).start()
+        with self._starting:
+            self.require_idle()
+            self._stopping.clear()
+            attempt = Attempt(self.ended + 1, source.name, Progress(rp, 0, wanted), redo)
+            self.latest = attempt
+        threading.Thread(target=self._run, args=(source, attempt), daemon=True).start()
 
     def stop(self) -> None:
         self._stopping.set()
 
-    def _run(self, follower: Follower, rp: str, redo: bool) -> None:
-        site = self._hub.site
+    def _run(self, source: Source, attempt: Attempt) -> None:
         try:
-            with follower.lent() as source, closing(capture(site, source, rp, redo=redo)) as steps:
-                for self._progress in steps:
+            steps = capture(self._hub.site, source, attempt.progress.rp, redo=attempt.redo)
+            with closing(steps):
+                for progress in steps:
+                    attempt = replace(attempt, progress=progress)
+                    self.latest = attempt
                     if self._stopping.is_set():
                         break
+            self._hub.refresh()
         except QaknnError as error:
-            self._about["error"] = str(error)
+            attempt = replace(attempt, error=str(error))
         except OSError as error:
-            self._about["error"] = f"The scan could not be saved: {error.strerror}."
+            attempt = replace(attempt, error=f"The scan could not be saved: {error.strerror}.")
         finally:
-            if (last := self._progress) and last.path:
-                self._editor.steps.append(Step(f"capturing {rp}", None, last.replaced, [last.path]))
-            try:
-                self._hub.refresh()
-            finally:
-                self._busy.release()
+            self.ended += 1
+            self.latest = replace(attempt, running=False)

@@ -25,7 +25,8 @@ class Guard:
     """With no token, only names for this computer's loopback are served."""
 
     def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, token
+        self._app = app
+        self._token = token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -33,7 +34,8 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        await (self._intercept(Request(scope)) or self._app)(scope, receive, send_with_headers)
+        responder = self._intercept(Request(scope)) or self._app
+        await responder(scope, receive, send_with_headers)
 
     def _intercept(self, request: Request) -> Response | None:
         host = request.headers.get("host", "").lower()

@@ -1,26 +1,27 @@
 """What the page asks of the server. These routes change with the page, and are no API."""
 
+import secrets
 import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import FileResponse, HTMLResponse, JSONResponse, Response
+from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.routing import Route
 
-from qaknn.core.layout import FloorName, Metres, Section
-from qaknn.core.limits import MAX_PICTURE_BYTES
+from qaknn.core.assembly import Contents
+from qaknn.core.errors import SiteError
+from qaknn.core.layout import FloorName, Layout, Metres, Section
 from qaknn.engine.hub import Hub
-from qaknn.engine.surveyor import free_rp_name
-from qaknn.exchange import cells
 from qaknn.simulation.room import Carrier
+from qaknn.store.edits import Editor
 from qaknn.web.api import as_json
-from qaknn.web.bodies import get, post, read_body
 from qaknn.web.capturing import Capturer
-from qaknn.web.editing import Editor
-from qaknn.web.plans import store_picture
+from qaknn.web.corrections import Corrections
+from qaknn.web.routing import get, post
 from qaknn.web.site_view import site_view
 
 _STATIC = Path(__file__).with_name("static")
@@ -31,9 +32,6 @@ _TYPES = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
-
-
-Entry = dict[str, int | float | str | list[list[float]] | None]
 
 
 class Named(Section):
@@ -52,69 +50,94 @@ class CaptureOrder(Section):
     redo: bool = False
 
 
-class Edit(Section):
-    label: str
-    changes: dict[Literal["aps", "rps", "zones", "plans"], dict[str, Entry | None]]
+@dataclass(frozen=True)
+class Snapshot:
+    """The site at one revision. While site.toml has a mistake, the contents are the last good."""
+
+    revision: str
+    contents: Contents
+    mistake: str | None = None
 
 
 class Page:
     def __init__(self, hub: Hub, carrier: Carrier | None) -> None:
         """`carrier` is the demo's WSTA, which the page may move."""
-        self._hub, self._site, self._carrier = hub, hub.site, carrier
+        self._hub = hub
+        self._site = hub.site
+        self._carrier = carrier
         self._editor = Editor(hub.site)
-        self._capturer = Capturer(hub, self._editor)
+        self._capturer = Capturer(hub)
+        self._run_id = secrets.token_hex(4)  # every run of the server counts revisions from 0
+        self._snapshot = Snapshot("", Contents(Layout()))
         self._reporting = threading.Lock()
-        self._report: tuple[str, str] | None = None
+        self._report: tuple[object, str] | None = None
+        self._current()
 
     def routes(self) -> list[Route]:
         return [
-            get("/page/site", lambda: site_view(self._site)),
+            get("/page/site", self._view),
             get("/page/now", self._now),
             post("/page/method", Named, lambda method: self._hub.choose(method.name)),
             post("/page/capture", CaptureOrder, self._capture),
             post("/page/stop", Section, lambda _: self._capturer.stop()),
-            post("/page/drop", Named, lambda rp: self._change(self._editor.drop, rp.name)),
-            post("/page/undo", Section, lambda _: self._change(self._editor.undo)),
-            post("/page/edit", Edit, lambda e: self._change(self._editor.edit, e.label, e.changes)),
             post("/page/move", Spot, self._move),
-            Route("/page/plan", self._upload_plan, methods=["POST"]),
+            *Corrections(self._editor, self._change).routes(),
             Route("/plans/{name}", self._plan),
             Route("/report", self._evaluation),
             Route("/", _static),
             Route("/{name}", _static),
         ]
 
+    def _current(self) -> Snapshot:
+        steps = self._editor.steps_made
+        revision = f"{self._run_id}.{self._hub.revision}.{steps}.{self._capturer.ended}"
+        snapshot = self._snapshot
+        if snapshot.revision != revision:
+            try:
+                snapshot = Snapshot(revision, self._site.contents())
+            except SiteError as error:
+                snapshot = Snapshot(revision, snapshot.contents, str(error))
+            self._snapshot = snapshot
+        return snapshot
+
+    def _view(self) -> dict[str, Any]:
+        return site_view(self._site, self._current().contents) | {"warnings": self._hub.warnings}
+
     def _now(self) -> dict[str, Any]:
-        capture = self._capturer.status()  # first, so that its end never shows before its revision
-        hub, carrier, steps = self._hub, self._carrier, list(self._editor.steps)
+        hub = self._hub
+        carrier = self._carrier
+        attempt = self._capturer.latest  # first, so that its end never shows before its scans do
+        snapshot = self._current()
         return {
-            "revision": hub.revision,
-            "method": locator.name if (locator := hub.locator) else None,
+            "revision": snapshot.revision,
+            "method": hub.method,
             "problem": hub.problem,
+            "mistake": snapshot.mistake,
             "wstas": [as_json(sighting) for sighting in hub.sightings()],
-            "capture": capture,
-            "undo": steps[-1].label if steps else None,
+            "capture": attempt.status(snapshot.contents) if attempt else None,
+            "undo": self._editor.last_step(),
             "simulated": {"x": carrier.x, "y": carrier.y} if carrier else None,
         }
 
-    def _change(self, action: Any, *arguments: Any) -> None:
+    def _change(self, action: Callable[[], Any]) -> Any:
         self._capturer.require_idle()
-        action(*arguments)
+        result = action()
         self._hub.refresh()
+        return result
 
     def _capture(self, order: CaptureOrder) -> None:
-        follower = self._capturer.follower(order.wsta)
-        if isinstance(order.where, Spot):
-            with self._site.locked():
-                name = free_rp_name(self._site)
-                self._editor.edit(f"adding {name}", {"rps": {name: order.where.model_dump()}})
-            self._hub.refresh()
+        source = self._hub.source(order.wsta)
+        where = order.where
+        if isinstance(where, Spot):
+            name = self._change(lambda: self._editor.add_rp(where.x, where.y, where.floor))
         else:
-            name = self._site.rp_named(order.where)
+            name = self._site.rp_named(where)
+        self._capturer.require_idle()
         if self._carrier:
             rp = self._site.layout.rps[name]
-            self._carrier.x, self._carrier.y = rp.x, rp.y
-        self._capturer.start(follower, name, order.redo)
+            self._carrier.x = rp.x
+            self._carrier.y = rp.y
+        self._capturer.start(source, name, order.redo)
 
     def _move(self, spot: Spot) -> None:
         if not self._carrier:
@@ -124,36 +147,31 @@ class Page:
         self._carrier.x = min(max(spot.x, left), right)
         self._carrier.y = min(max(spot.y, bottom), top)
 
-    async def _upload_plan(self, request: Request) -> Response:
-        content = await read_body(request, MAX_PICTURE_BYTES)
-        floor = cells.floor(request.query_params.get("floor", ""))
-
-        def place() -> None:
-            name, layout = store_picture(self._site, content, floor), self._site.layout
-            left, bottom, right, _ = layout.bounds()
-            old = {other: None for other, plan in layout.plans.items() if plan.floor == floor}
-            new = {"x": left, "y": bottom, "width_m": right - left, "floor": floor}
-            self._editor.edit("adding the floor plan", {"plans": {**old, name: new}})
-
-        return JSONResponse(await run_in_threadpool(self._change, place))
-
     def _plan(self, request: Request) -> Response:
         name = request.path_params["name"]
-        if name not in self._site.layout.plans or not (self._site.plans_path / name).is_file():
+        path = self._site.plans_path / name
+        if name not in self._current().contents.layout.plans or not path.is_file():
             raise HTTPException(404, "The site has no such picture.")
         kind = name.rpartition(".")[2].replace("jpg", "jpeg")
-        return FileResponse(self._site.plans_path / name, media_type=f"image/{kind}")
+        return FileResponse(path, media_type=f"image/{kind}")
 
     def _evaluation(self, request: Request) -> Response:
+        with self._reporting:
+            method = self._hub.method
+            key = (self._site.stamp(), method)  # k and the choice of APs last as long as the server
+            if not self._report or self._report[0] != key:
+                self._report = (key, self._report_html(method))
+            return HTMLResponse(self._report[1])
+
+    def _report_html(self, method: str) -> str:
         from qaknn.evaluation.evaluating import evaluate
         from qaknn.evaluation.report.page import Report
 
-        with self._reporting:
-            fingerprint = self._site.fingerprint()
-            if not self._report or self._report[0] != fingerprint:
-                html = Report(evaluate(self._site)).html(self._site.path.resolve().name)
-                self._report = fingerprint, html
-            return HTMLResponse(self._report[1])
+        evaluation = evaluate(self._site, k=self._hub.k, use_aps=self._hub.use_aps)
+        # A report leads with its layout's method.
+        locating = evaluation.layout.locating.model_copy(update={"method": method})
+        layout = evaluation.layout.model_copy(update={"locating": locating})
+        return Report(replace(evaluation, layout=layout)).html(self._site.path.resolve().name)
 
 
 def _static(request: Request) -> Response:

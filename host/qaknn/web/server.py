@@ -10,8 +10,7 @@ import ifaddr
 import uvicorn
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.requests import ClientDisconnect
 
 from qaknn.core.errors import QaknnError
 from qaknn.engine.hub import Hub
@@ -19,6 +18,7 @@ from qaknn.simulation.room import Carrier
 from qaknn.web.api import api_routes
 from qaknn.web.guard import Guard
 from qaknn.web.page import Page
+from qaknn.web.routing import explain
 
 TOKEN_VARIABLE = "QAKNN_SERVE_TOKEN"
 
@@ -61,7 +61,7 @@ class Server:
                 *Page(hub, carrier).routes(),
             ],
             exception_handlers=dict.fromkeys(
-                (QaknnError, OSError, HTTPException, ClientDisconnect), _explain
+                (QaknnError, OSError, HTTPException, ClientDisconnect), explain
             ),
         )
         config = uvicorn.Config(
@@ -87,14 +87,3 @@ def _token() -> str:
             f"{TOKEN_VARIABLE} needs 16 or more letters and digits. Change or unset it."
         )
     return token
-
-
-def _explain(request: Request, error: Exception) -> Response:
-    status, message = 400, str(error)
-    if isinstance(error, HTTPException):
-        status, message = error.status_code, error.detail
-    elif isinstance(error, OSError):
-        status, message = 500, f"{error.strerror}. Check the disk and the site's folder."
-    if "text/html" in request.headers.get("accept", ""):
-        return PlainTextResponse(message, status)
-    return JSONResponse({"error": message}, status)

@@ -1,4 +1,4 @@
-// Building elements. Text only ever goes in as text, so no name can become markup.
+// Building elements, and speaking to the user. Text only ever goes in as text, so no name can become markup.
 
 export const byId = (id) => document.getElementById(id);
 
@@ -19,12 +19,42 @@ export function setText(id, text) {
   if (byId(id).textContent !== text) byId(id).textContent = text;
 }
 
-// Unchanged options are left alone, or an open list would close.
+// Unchanged children are left alone, or an open list would close and a button lose the focus.
+export function setChildren(parent, children) {
+  const same = children.length === parent.children.length &&
+    children.every((child, index) => child.isEqualNode(parent.children[index]));
+  if (!same) parent.replaceChildren(...children);
+}
+
 export function setOptions(select, values, label = String) {
-  const options = values.map((value) => html("option", { value }, label(value)));
-  const same = options.length === select.children.length &&
-    options.every((option, index) => option.isEqualNode(select.children[index]));
-  if (!same) select.replaceChildren(...options);
+  setChildren(select, values.map((value) => html("option", { value }, label(value))));
+}
+
+// Shows the element only while it has something to say.
+export function setNotice(id, text) {
+  setText(id, text ?? "");
+  byId(id).hidden = !text;
+}
+
+const TOAST_MS = 9000;
+let toastTimer;
+
+export function complain(message) {
+  setNotice("toast", message);
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(setNotice, TOAST_MS, "toast", "");
+}
+
+// Resolves to the answer that was chosen, or to "" if the user cancels.
+export function question(text, answers) {
+  const dialog = byId("question");
+  setText("question-text", text);
+  byId("answers").replaceChildren(...answers.map((value) => html("button", { value }, value)));
+  byId("answers").onclick = ({ target }) => target.value && dialog.close(target.value);
+  byId("cancel").onclick = () => dialog.close();
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue)));
 }
 
 const COLOURS = ["#2f7de1", "#c2409a", "#0d9488", "#8257e6", "#b7791f", "#64748b"];

@@ -1,10 +1,9 @@
 // The live view: each WSTA on the map and on a card, and the APs as one of them hears them.
 
-import { byId, colour, html, place, setOptions, setText, svg } from "./dom.js";
+import { byId, colour, html, place, setNotice, setOptions, setText, svg } from "./dom.js";
 import { layers, showFloor, viewport } from "./map.js";
 import { at, points } from "./room.js";
-import { send } from "./server.js";
-import { isOnFloor, state } from "./state.js";
+import { isOnFloor, send, state } from "./server.js";
 
 const TRAIL_MS = 8000;
 const MOST_LEVELS = 16;
@@ -53,14 +52,30 @@ function drawFix(wsta, index) {
       svg("text", { y: -16 }, wsta.status === "ok" ? wsta.wsta : `${wsta.wsta}?`)));
 }
 
+export function drawFixes() {
+  layers.fixes.replaceChildren(...state.now.wstas.flatMap(drawFix));
+}
+
+function forgetRemovedWstas() {
+  for (const [name, node] of cards) {
+    if (state.now.wstas.some((wsta) => wsta.wsta === name)) continue;
+    node.remove();
+    cards.delete(name);
+    trails.delete(name);
+  }
+}
+
 // A card is kept from one update to the next, so that it can hold the focus and take a click.
 function card(wsta, index) {
   if (!cards.has(wsta.wsta)) {
     const span = (name) => html("span", { class: name });
-    const made = html("button", { style: colour(index) },
+    const made = html("button", {},
       html("span", { class: "top" }, html("b", {}, wsta.wsta), span("state")),
       span("where"), span("detail"), span("quiet"));
-    made.onclick = () => ([chosen, floorOfChosen] = [wsta.wsta, null]);
+    made.onclick = () => {
+      chosen = wsta.wsta;
+      floorOfChosen = null;
+    };
     cards.set(wsta.wsta, byId("wstas").appendChild(made));
   }
   const located = wsta.x !== null;
@@ -74,13 +89,16 @@ function card(wsta, index) {
     quiet: [age, wsta.pace].filter(Boolean).join("; "),
   };
   const node = cards.get(wsta.wsta);
+  node.style = colour(index);
   node.className = `card wsta ${mood(wsta)}`;
   for (const [name, text] of Object.entries(texts)) node.querySelector(`.${name}`).textContent = text;
 }
 
 function showLevels(wsta) {
-  const [levels, shifts] = [wsta?.rssi_dbm, wsta?.shifted_aps].map((o) => new Map(Object.entries(o ?? {})));
-  const health = (ap) => (wsta?.dead_aps.includes(ap) ? "dead" : shifts.has(ap) ? "shifted" : "");
+  const levels = new Map(Object.entries(wsta?.rssi_dbm ?? {}));
+  const shifts = new Map(Object.entries(wsta?.shifted_aps ?? {}));
+  const dead = new Set(state.now.wstas.flatMap((each) => each.dead_aps)); // whichever WSTA noticed
+  const health = (ap) => (dead.has(ap) ? "dead" : shifts.has(ap) ? "shifted" : "");
   let aps = wsta ? state.site.aps.map((ap) => ap.name) : [];
   if (aps.length > MOST_LEVELS) {
     const rank = (ap) => (health(ap) ? 0 : levels.get(ap) ?? -999);
@@ -105,10 +123,13 @@ function carry(spot) {
   if (!spot || !state.now.simulated) return;
   state.now.simulated = spot;
   cross.setAttribute("transform", at(viewport, spot).transform);
-  send("move", spot, "the simulated WSTA");
+  send("move", spot, { subject: "the simulated WSTA" });
 }
 
-byId("method").onchange = (event) => send("method", { name: (state.now.method = event.target.value) });
+byId("method").onchange = (event) => {
+  state.now.method = event.target.value;
+  send("method", { name: event.target.value });
+};
 
 export const live = {
   pickable: [],
@@ -121,20 +142,21 @@ export const live = {
   },
 
   update() {
-    const { wstas, method, problem, simulated } = state.now;
+    const { wstas, method, problem, mistake, simulated } = state.now;
     const shown = wstas.find((wsta) => wsta.wsta === chosen) ?? wstas[0];
     if (shown && shown.floor !== null && shown.floor !== floorOfChosen) {
-      return showFloor((floorOfChosen = shown.floor));
+      floorOfChosen = shown.floor;
+      return showFloor(shown.floor);
     }
-    const unsurveyed = !state.site.rps.some((rp) => rp.scans);
-    const lack = !wstas.length ? "This site has no WSTA. Flash one, and start the server again."
-      : unsurveyed ? "Nothing is surveyed yet. Open Survey to begin." : problem;
-    setText("problem", lack ?? "");
-    byId("problem").hidden = !lack;
+    let lack = problem;
+    if (!state.site.rps.some((rp) => rp.scans)) lack = "Nothing is surveyed yet. Open Survey to begin.";
+    if (!wstas.length) lack = "This site has no WSTA. Flash one, and it will appear here.";
+    setNotice("problem", mistake ? "" : lack);
     if (method && byId("method").value !== method) byId("method").value = method;
+    forgetRemovedWstas();
     wstas.forEach(card);
     showLevels(shown);
-    layers.over.replaceChildren(...wstas.flatMap(drawFix));
+    drawFixes();
     layers.top.setAttribute("display", simulated ? "inline" : "none");
     if (simulated) cross.setAttribute("transform", at(viewport, simulated).transform);
   },

@@ -1,31 +1,32 @@
 // Keeps the page in step with the server, and opens the view that the address names.
 
-import { byId, setText } from "./dom.js";
+import { byId, html, setChildren, setNotice, setText } from "./dom.js";
 import { layout } from "./layout.js";
 import { live } from "./live.js";
 import { open, redraw } from "./map.js";
-import { ask, send, watchChanges } from "./server.js";
-import { state } from "./state.js";
+import { ask, edit, state, watchChanges } from "./server.js";
 import { survey } from "./survey.js";
 
 const POLL_MS = 150;
 const PATIENCE_MS = 3000;
 const VIEWS = new Map(Object.entries({ live, survey, layout }));
 let view = live;
-let drawnRevision = null;
 
 function route() {
   const name = VIEWS.has(location.hash.slice(1)) ? location.hash.slice(1) : "live";
   for (const other of VIEWS.keys()) byId(`${other}-view`).hidden = other !== name;
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
+  for (const link of document.querySelectorAll("nav a")) {
+    link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
+  }
   document.querySelector("aside").scrollTop = 0;
-  open(name, (view = VIEWS.get(name)));
+  view = VIEWS.get(name);
+  open(name, view);
 }
 
 async function refresh() {
   const upToDate = watchChanges();
   const now = await ask("now", { signal: AbortSignal.timeout(PATIENCE_MS) });
-  const changed = now.revision !== drawnRevision;
+  const changed = now.revision !== state.revision;
   let { site } = state;
   if (changed && upToDate()) {
     const slow = setTimeout(forgetPositions, PATIENCE_MS, "The site is loading.");
@@ -36,34 +37,48 @@ async function refresh() {
     state.now.wstas = now.wstas;
     return view.update();
   }
-  [state.site, state.now, drawnRevision] = [site, now, now.revision];
-  setText("site-name", state.site.name);
-  document.title = `${state.site.name} – qaknn`;
-  byId("simulated").hidden = !now.simulated;
-  byId("undo").hidden = !now.undo || view === live;
-  setText("undo", `Undo ${now.undo}`);
+  state.site = site;
+  state.now = now;
+  state.revision = now.revision;
+  showNotices();
   if (changed) redraw();
   else view.update();
 }
 
+// What every view shows.
+function showNotices() {
+  const { site, now } = state;
+  setText("site-name", site.name);
+  document.title = `${site.name} – qaknn`;
+  byId("simulated").hidden = !now.simulated;
+  setNotice("mistake", now.mistake);
+  setNotice("undo", now.undo && view !== live ? `Undo ${now.undo}` : "");
+  byId("warnings").hidden = !site.warnings.length;
+  setChildren(byId("warning-list"), site.warnings.map((warning) => html("p", {}, warning)));
+  byId("keep-strays").hidden = !site.strays.keep;
+  byId("drop-strays").hidden = !site.strays.drop;
+}
+
 // An old position must never pass for a current one.
 function forgetPositions(reason) {
-  drawnRevision = null;
+  state.revision = null;
   if (!state.now) return;
-  const lost = { status: "lost", x: null, y: null, age_s: null, pace: "", rssi_dbm: {}, trouble: reason };
-  state.now.wstas = state.now.wstas.map((wsta) => ({ ...wsta, ...lost }));
+  const lost = { status: "lost", x: null, y: null, age_s: null, pace: "", rssi_dbm: {}, dead_aps: [] };
+  state.now.wstas = state.now.wstas.map((wsta) => ({ ...wsta, ...lost, trouble: reason }));
   view.update();
 }
 
 async function poll() {
   const trouble = await refresh().then(() => "", (error) => error.message);
-  setText("offline", trouble);
-  byId("offline").hidden = !trouble;
+  setNotice("offline", trouble);
   setTimeout(poll, trouble ? 1000 : POLL_MS);
   if (trouble) forgetPositions("There is no news from the server.");
 }
 
-byId("undo").onclick = () => send("undo");
+byId("undo").onclick = () => edit("undo");
+byId("keep-strays").onclick = () => edit("settle_strays", { scans: "keep" });
+byId("drop-strays").onclick = () => edit("settle_strays", { scans: "drop" });
+document.onvisibilitychange = () => forgetPositions("The page was asleep.");
 addEventListener("hashchange", route);
 route();
 poll();

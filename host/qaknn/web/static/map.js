@@ -2,15 +2,17 @@
 
 import { byId, setOptions, svg } from "./dom.js";
 import { drawGround, drawItems, roomBounds } from "./room.js";
-import { floors, state } from "./state.js";
+import { state } from "./server.js";
 import { Viewport } from "./viewport.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 
 const element = byId("map");
-export const layers = { ground: svg("g"), under: svg("g"), items: svg("g"), over: svg("g"), top: svg("g") };
+const LAYER_NAMES = ["ground", "under", "items", "over", "fixes", "top"];
+export const layers = Object.fromEntries(LAYER_NAMES.map((name) => [name, svg("g")]));
 element.append(...Object.values(layers));
 let view = null;
+let entering = false; // the view has been opened, and not yet drawn
 
 function itemOf(target) {
   const node = target.closest("[data-kind]");
@@ -26,41 +28,55 @@ export const viewport = new Viewport(element, {
 export function open(name, opened) {
   element.dataset.view = name;
   view = opened;
+  entering = true;
   redraw();
 }
 
 export function showFloor(floor) {
-  state.floor = floor;
+  state.wantedFloor = floor;
   redraw();
 }
 
 export function redraw() {
   if (!state.site || !view || !viewport.width) return;
   const focused = element.contains(document.activeElement) && itemOf(document.activeElement);
-  state.floor ??= floors()[0] ?? null;
-  setOptions(byId("floor"), floors(), (floor) => `Floor ${floor}`);
-  Object.assign(byId("floor"), { value: state.floor, hidden: floors().length < 2 });
+  if (entering) view.enter?.();
+  entering = false;
+  const { floors } = state.site;
+  setOptions(byId("floor"), floors, (floor) => `Floor ${floor}`);
+  byId("floor").value = state.floor;
+  byId("floor").hidden = floors.length < 2;
+  byId("floor").disabled = false;
   viewport.bounds = roomBounds();
   layers.ground.replaceChildren(...drawGround(viewport));
-  for (const layer of [layers.under, layers.over]) layer.replaceChildren();
+  for (const layer of [layers.under, layers.over, layers.fixes]) layer.replaceChildren();
   layers.top.setAttribute("display", "none");
   view.draw();
-  layers.items.replaceChildren(...drawItems(viewport, view));
+  layers.items.replaceChildren(...drawItems(viewport, view), ...(view.handles?.() ?? []));
   view.update();
-  if (focused) {
-    [...layers.items.children]
-      .find(({ dataset }) => dataset.kind === focused.kind && dataset.name === focused.name)
-      ?.focus();
-  }
+  if (focused) focus(focused);
+}
+
+export function focus({ kind, name }) {
+  [...layers.items.children].find(({ dataset }) => dataset.kind === kind && dataset.name === name)?.focus();
 }
 
 element.addEventListener("keydown", (event) => {
-  const [item, arrow] = [itemOf(event.target), ARROWS[event.key]];
-  if (!item || !(arrow || event.key === "Enter" || event.key === " ")) return;
+  const item = itemOf(event.target);
+  if (!item) return;
+  if (event.key in ARROWS) {
+    const stepM = event.shiftKey ? 0.5 : 0.1;
+    const [east, north] = ARROWS[event.key];
+    view.nudge?.(item, east * stepM, north * stepM);
+  } else if (event.key === "Enter" || event.key === " ") {
+    view.tap(null, item);
+  } else if (event.key === "Delete" || event.key === "Backspace") {
+    view.erase?.(item);
+  } else {
+    return;
+  }
   event.preventDefault();
-  if (arrow) view.nudge?.(item, ...arrow.map((way) => way * (event.shiftKey ? 0.5 : 0.1)));
-  else view.tap(null, item);
 });
-byId("floor").onchange = (event) => showFloor(floors()[event.target.selectedIndex]);
+byId("floor").onchange = (event) => showFloor(state.site.floors[event.target.selectedIndex]);
 byId("zoom-in").onclick = () => viewport.zoomBy(1.5);
 byId("zoom-out").onclick = () => viewport.zoomBy(1 / 1.5);

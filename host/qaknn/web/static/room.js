@@ -1,12 +1,13 @@
 // Drawing the room: plan, walls, metre lines, zones, RPs and APs.
 
 import { colour, svg } from "./dom.js";
-import { isOnFloor, planHere, state } from "./state.js";
+import { isOnFloor, planHere, state } from "./server.js";
 
 const MOST_LABELS = 60;
 
 export function roomBounds() {
-  const [bounds, plan] = [state.site.bounds, planHere()];
+  const { bounds } = state.site;
+  const plan = planHere();
   if (!plan) return bounds;
   const edges = [plan.x, plan.y, plan.x + plan.width_m, plan.y + plan.width_m * plan.aspect];
   return bounds.map((edge, index) => (index < 2 ? Math.min : Math.max)(edge, edges[index]));
@@ -22,7 +23,8 @@ export function box(viewport, x, y, width, depth) {
 }
 
 export function drawGround(viewport) {
-  const [{ width_m, depth_m }, plan] = [state.site.room, planHere()];
+  const { width_m, depth_m } = state.site.room;
+  const plan = planHere();
   return [
     width_m && depth_m && svg("rect", { class: "walls", ...box(viewport, 0, 0, width_m, depth_m) }),
     plan && svg("image", {
@@ -37,8 +39,8 @@ export function drawGround(viewport) {
 function* drawRules(viewport) {
   const [left, bottom, right, top] = viewport.bounds;
   const step = [0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500].find((m) => m * viewport.scale >= 60) ?? 1000;
-  const [[west, south], [east, north]] = [{ x: left, y: bottom }, { x: right, y: top }]
-    .map((corner) => viewport.toPixels(corner));
+  const [west, south] = viewport.toPixels({ x: left, y: bottom });
+  const [east, north] = viewport.toPixels({ x: right, y: top });
   for (let x = Math.ceil(left / step) * step; x <= right; x += step) {
     const [across] = viewport.toPixels({ x, y: 0 });
     yield svg("path", { class: "rule", d: `M${across} ${north}V${south}` });
@@ -82,9 +84,11 @@ export function drawItems(viewport, view) {
       labelled && svg("text", { y: view.selected?.name === rp.name ? 32 : 21 }, rp.name)));
 
   // APs above one another share a spot, so each after the first is drawn a step to the side.
-  const [stacked, middle] = [new Map(), (viewport.bounds[1] + viewport.bounds[3]) / 2];
+  const stacked = new Map();
+  const middle = (viewport.bounds[1] + viewport.bounds[3]) / 2;
   const aps = state.site.aps.filter((ap) => ap.x !== null && isOnFloor(ap)).map((ap) => {
-    const [spot, [x, y]] = [`${ap.x} ${ap.y}`, viewport.toPixels(ap)];
+    const spot = `${ap.x} ${ap.y}`;
+    const [x, y] = viewport.toPixels(ap);
     stacked.set(spot, (stacked.get(spot) ?? -1) + 1);
     return item("aps", ap.name, "ap", { transform: `translate(${x + 30 * stacked.get(spot)} ${y})` },
       reach(),

@@ -1,15 +1,33 @@
-// Talking to the server.
+// Talking to the server, and what it last said.
 
-import { byId } from "./dom.js";
+import { complain, question } from "./dom.js";
 
-let toastTimer;
-let newest = { answered: true }; // the last change that was asked for
+const CHOICE_NEEDED = 409;
 
-export function complain(message) {
-  byId("toast").textContent = message;
-  byId("toast").hidden = !message;
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (byId("toast").hidden = true), 9000);
+export const state = {
+  site: null,
+  now: null,
+  revision: null, // of `site`, or null if that is to be fetched again
+  wantedFloor: null,
+
+  // The floor on show is always one that exists, whatever is undone or removed.
+  get floor() {
+    const { floors } = this.site;
+    return floors.find((floor) => floor === this.wantedFloor) ?? floors[0] ?? null;
+  },
+};
+
+export const isOnFloor = (item) => item.floor === null || state.floor === null || item.floor === state.floor;
+
+export const named = (kind, name) => state.site[kind].find((item) => item.name === name);
+
+export const planHere = () => state.site.plans.find((plan) => isOnFloor(plan) && plan.aspect);
+
+// Those that are drawn on this floor, and those that are only labels of its RPs.
+export function zoneNamesHere() {
+  const drawn = state.site.zones.filter(isOnFloor).map((zone) => zone.name);
+  const labels = state.site.rps.filter(isOnFloor).map((rp) => rp.zone);
+  return [...new Set([...drawn, ...labels])].filter(Boolean);
 }
 
 export async function ask(path, options = {}) {
@@ -17,20 +35,31 @@ export async function ask(path, options = {}) {
     throw new Error("The server does not answer. Check that qaknn is still running.");
   });
   const answer = await response.json().catch(() => ({ error: "The server failed. See its terminal." }));
-  if (!response.ok) throw new Error(answer.error);
+  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
   return answer;
 }
 
-// Resolves to whether it worked. If it did not, the user has been told why.
+let newest = { answered: true }; // the last change that was asked for
+
+// Resolves to the content that the server took, or to null once the user knows why it did not.
 // Changes go one at a time, so none overtakes another. Of a run with one `subject`, the last is enough.
-export function send(path, content = {}, subject = null) {
-  const [before, change] = [newest, { subject }];
+// If the server needs a choice, each of `answers` is a button's text with what it adds to the content.
+export function send(path, content = {}, { subject = null, answers = {} } = {}) {
+  const before = newest;
+  const change = { subject };
   before.outdated = subject !== null && subject === before.subject;
   newest = change;
-  change.worked = Promise.resolve(before.worked)
-    .then(() => change.outdated || post(path, content))
+  change.taken = Promise.resolve(before.taken)
+    .then(() => (change.outdated ? content : post(path, content, answers)))
     .finally(() => (change.answered = true));
-  return change.worked;
+  return change.taken;
+}
+
+// Calls the editor's method of that name.
+export async function edit(action, content, options) {
+  const taken = await send(`edit/${action}`, content, options);
+  state.revision = null; // the page may have drawn a change that was then refused
+  return taken;
 }
 
 // Returns a check: does an answer to a question asked now include every change made here?
@@ -39,13 +68,17 @@ export function watchChanges() {
   return () => answered === newest;
 }
 
-async function post(path, content) {
+async function post(path, content, answers) {
   try {
     await ask(path, { method: "POST", body: content instanceof Blob ? content : JSON.stringify(content) });
     complain("");
-    return true;
+    return content;
   } catch (error) {
-    complain(error.message);
-    return false;
+    if (error.status !== CHOICE_NEEDED) {
+      complain(error.message);
+      return null;
+    }
+    const answer = await question(error.message, Object.keys(answers));
+    return answer ? post(path, { ...content, ...answers[answer] }, {}) : null;
   }
 }

@@ -1,4 +1,4 @@
-// From metres to pixels and back, with taps, drags, pans and zooms.
+// From metres to pixels and back, with taps, drags, pans, pinches and zooms.
 
 const MARGIN_PX = 46;
 const TAP_PX = 6;
@@ -7,13 +7,17 @@ export class Viewport {
   bounds = [0, 0, 1, 1];
   zoom = 1;
   pan = [0, 0];
-  #press = null;
+  #press = null; // of one finger, or the mouse
+  #pointers = new Map(); // where each one that is down is
 
   // `grab(element)` may return a function that follows a drag of that element.
   constructor(element, { redraw, tap, grab }) {
-    Object.assign(this, { element, redraw });
+    this.element = element;
+    this.redraw = redraw;
     new ResizeObserver(() => {
-      ({ width: this.width, height: this.height } = element.getBoundingClientRect());
+      const { width, height } = element.getBoundingClientRect();
+      this.width = width;
+      this.height = height;
       redraw();
     }).observe(element);
     element.addEventListener("wheel", (event) => {
@@ -21,19 +25,31 @@ export class Viewport {
       this.zoomBy(Math.exp(-event.deltaY / 400), this.#pixels(event));
     }, { passive: false });
     element.addEventListener("pointerdown", (event) => {
-      if (!event.isPrimary || event.button) return;
+      if (event.button) return;
       element.setPointerCapture(event.pointerId);
+      if (event.isPrimary) this.#pointers.clear();
+      this.#pointers.set(event.pointerId, this.#pixels(event));
+      if (this.#pointers.size > 1) return this.#abandonPress();
       this.#press = { at: this.#pixels(event), target: event.target, follow: grab(event.target) };
     });
-    element.addEventListener("pointermove", (event) => event.isPrimary && this.#move(event));
-    element.addEventListener("pointercancel", () => (this.#press = null));
+    element.addEventListener("pointermove", (event) => {
+      if (!this.#pointers.has(event.pointerId)) return;
+      if (this.#pointers.size > 1) this.#pinch(event);
+      else this.#move(event);
+      this.#pointers.set(event.pointerId, this.#pixels(event));
+    });
+    element.addEventListener("pointercancel", (event) => {
+      this.#pointers.delete(event.pointerId);
+      this.#abandonPress();
+    });
     element.addEventListener("pointerup", (event) => {
       const press = this.#press;
-      if (!press || !event.isPrimary) return;
+      this.#pointers.delete(event.pointerId);
       this.#press = null;
+      if (!press) return;
       const spot = this.toMetres(this.#pixels(event));
       if (!press.moved) tap(spot, press.target);
-      else press.follow?.(spot, true);
+      else if (press.follow) press.follow(spot, true);
     });
   }
 
@@ -52,12 +68,14 @@ export class Viewport {
   }
 
   toPixels({ x, y }) {
-    const [[centreX, centreY], scale] = [this.#centre, this.scale];
+    const [centreX, centreY] = this.#centre;
+    const { scale } = this;
     return [this.width / 2 + (x - centreX) * scale, this.height / 2 - (y - centreY) * scale];
   }
 
   toMetres([across, down]) {
-    const [[centreX, centreY], scale] = [this.#centre, this.scale];
+    const [centreX, centreY] = this.#centre;
+    const { scale } = this;
     const round = (metres) => Math.round(metres * 100) / 100;
     return {
       x: round(centreX + (across - this.width / 2) / scale),
@@ -74,13 +92,29 @@ export class Viewport {
     this.redraw();
   }
 
+  // What was being dragged stays where it was.
+  #abandonPress() {
+    const moved = this.#press?.moved;
+    this.#press = null;
+    if (moved) this.redraw();
+  }
+
+  // Zooms about the finger that stays, by as much as the other moved from it.
+  #pinch(event) {
+    const [, anchor] = [...this.#pointers].find(([id]) => id !== event.pointerId);
+    const fromAnchor = ([across, down]) => Math.max(Math.hypot(across - anchor[0], down - anchor[1]), 1);
+    this.zoomBy(fromAnchor(this.#pixels(event)) / fromAnchor(this.#pointers.get(event.pointerId)), anchor);
+  }
+
   #move(event) {
     const press = this.#press;
     if (!press) return;
     const at = this.#pixels(event);
-    const [across, down] = [at[0] - press.at[0], at[1] - press.at[1]];
+    const across = at[0] - press.at[0];
+    const down = at[1] - press.at[1];
     if (!press.moved && Math.hypot(across, down) < TAP_PX) return;
-    Object.assign(press, { moved: true, at });
+    press.moved = true;
+    press.at = at;
     if (press.follow) return press.follow(this.toMetres(at), false);
     this.pan = [this.pan[0] - across / this.scale, this.pan[1] + down / this.scale];
     this.redraw();

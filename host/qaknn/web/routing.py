@@ -1,4 +1,4 @@
-"""Reading what a request carries, within a limit."""
+"""Turning a function into a route: reading the request within a limit, and explaining a failure."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -7,9 +7,10 @@ from pydantic import BaseModel, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from qaknn.core.errors import ChoiceNeeded
 from qaknn.core.layout import describe
 from qaknn.core.limits import MAX_REQUEST_BYTES
 
@@ -34,7 +35,7 @@ def post(path: str, shape: type[Body], handle: Callable[[Body], Any]) -> Route:
         try:
             body = shape.model_validate_json(await read_body(request, MAX_REQUEST_BYTES))
         except ValidationError as error:
-            raise HTTPException(400, f"The request is wrong: {describe(error)}.") from None
+            raise wrong_request(error) from None
         return JSONResponse(await run_in_threadpool(handle, body))
 
     return Route(path, endpoint, methods=["POST"])
@@ -42,3 +43,23 @@ def post(path: str, shape: type[Body], handle: Callable[[Body], Any]) -> Route:
 
 def get(path: str, answer: Callable[[], Any]) -> Route:
     return Route(path, lambda request: JSONResponse(answer()))
+
+
+def wrong_request(error: ValidationError) -> HTTPException:
+    return HTTPException(400, f"The request is wrong: {describe(error)}.")
+
+
+def explain(request: Request, error: Exception) -> Response:
+    status = 400
+    message = str(error)
+    if isinstance(error, ChoiceNeeded):
+        status = 409  # the page puts the message to the user as a question
+    elif isinstance(error, HTTPException):
+        status = error.status_code
+        message = error.detail
+    elif isinstance(error, OSError):
+        status = 500
+        message = f"{error.strerror}. Check the disk and the site's folder."
+    if "text/html" in request.headers.get("accept", ""):
+        return PlainTextResponse(message, status)
+    return JSONResponse({"error": message}, status)

@@ -1,0 +1,121 @@
+"""The page's way to the editor. The rules of every change are kept there."""
+
+import hashlib
+import io
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from PIL import Image, ImageOps
+from pydantic import RootModel, ValidationError, validate_call
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from qaknn.core.errors import SiteError
+from qaknn.core.limits import MAX_PICTURE_BYTES, MAX_PICTURE_PIXELS
+from qaknn.core.names import Floor, floor_named
+from qaknn.store.edits import Editor
+from qaknn.store.files import write_whole
+from qaknn.store.site import Site
+from qaknn.web.routing import post, read_body, wrong_request
+
+_LONGEST_SIDE_PX = 4000
+
+_Scalar = bool | int | float | str | None
+
+
+class Arguments(RootModel[dict[str, _Scalar | list[str] | list[list[float]] | dict[str, _Scalar]]]):
+    """Of one of the editor's methods, by name. They hold nothing that TOML cannot."""
+
+
+class Corrections:
+    """`make` is given each change to run, and returns its result."""
+
+    def __init__(self, editor: Editor, make: Callable[[Callable[[], Any]], Any]) -> None:
+        self._editor = editor
+        self._make = make
+
+    def routes(self) -> list[Route]:
+        editor = self._editor
+        actions: list[Callable[..., Any]] = [
+            editor.undo,
+            editor.add_rp,
+            editor.change_rp,
+            editor.remove_rp,
+            editor.place_ap,
+            editor.retire_aps,
+            editor.restore_ap,
+            editor.rename,
+            editor.add_zone,
+            editor.reshape_zone,
+            editor.rename_zone,
+            editor.remove_zone,
+            editor.add_floor,
+            editor.rename_floor,
+            editor.remove_floor,
+            editor.resize_room,
+            editor.move_plan,
+            self.remove_plan,
+            editor.drop_captures,
+            editor.settle_strays,
+            editor.redo_all,
+            editor.redo_round,
+            editor.redo_zone,
+            editor.redo_ap,
+        ]
+        return [
+            *map(self._route, actions),
+            Route("/page/plan", self._upload_plan, methods=["POST"]),
+        ]
+
+    def remove_plan(self, name: str) -> None:
+        self._editor.change("removing the floor plan", {"plans": {name: None}})
+
+    def _route(self, action: Callable[..., Any]) -> Route:
+        def handle(arguments: Arguments) -> Any:
+            try:
+                return self._make(partial(validate_call(action), **arguments.root))
+            except ValidationError as error:
+                raise wrong_request(error) from None
+
+        return post(f"/page/edit/{action.__name__}", Arguments, handle)
+
+    async def _upload_plan(self, request: Request) -> Response:
+        content = await read_body(request, MAX_PICTURE_BYTES)
+        floor = floor_named(request.query_params.get("floor"))
+        await run_in_threadpool(self._make, partial(self._add_plan, content, floor))
+        return JSONResponse(None)
+
+    def _add_plan(self, content: bytes, floor: Floor) -> None:
+        """In place of the floor's present one, and as wide as the site until it is scaled."""
+        site = self._editor.site
+        name = _store_picture(site, content, floor)
+        layout = site.layout
+        left, bottom, right, _ = layout.bounds()
+        old = {other: None for other, plan in layout.plans.items() if plan.floor == floor}
+        new = {"x": left, "y": bottom, "width_m": right - left, "floor": floor}
+        self._editor.change("adding the floor plan", {"plans": {**old, name: new}})
+
+
+def _store_picture(site: Site, content: bytes, floor: Floor) -> str:
+    """Returns its name. It is drawn afresh, upright, and without a photo's location tags."""
+    try:
+        picture = Image.open(io.BytesIO(content), formats=("PNG", "JPEG", "WEBP"))
+        if picture.width * picture.height > MAX_PICTURE_PIXELS:
+            raise Image.DecompressionBombError
+        upright = ImageOps.exif_transpose(picture).convert("RGBA")
+    except Image.DecompressionBombError:
+        limit = MAX_PICTURE_PIXELS // 10**6
+        raise SiteError(f"The picture is over {limit} megapixels. Make it smaller.") from None
+    except (OSError, ValueError, SyntaxError):
+        raise SiteError("That is not a PNG, JPEG or WebP picture. Save it as one.") from None
+    upright.thumbnail((_LONGEST_SIDE_PX, _LONGEST_SIDE_PX))
+    encoded = io.BytesIO()
+    upright.save(encoded, "WEBP", quality=90)
+    # Floors may share a picture, and each needs an entry of its own.
+    name = f"plan-{hashlib.sha256(content + repr(floor).encode()).hexdigest()[:8]}.webp"
+    site.plans_path.mkdir(exist_ok=True)
+    write_whole(site.plans_path / name, encoded.getvalue())
+    return name
