@@ -1,8 +1,15 @@
 import itertools
 import json
 
+import pytest
+
+from qaknn.boards.adoption import adopt
+from qaknn.core.errors import SiteError
+from qaknn.sources.wsta import board as wsta
+from qaknn.store.edits import Editor
 from tests.fakes.sdk import Network
-from tests.helpers import neighbours, our_networks, run, snapshot
+from tests.fakes.terminal import run
+from tests.helpers import neighbours, our_networks, snapshot
 
 
 def test_a_healthy_site_gets_fast_scans_and_a_report_with_no_secrets(board, site):
@@ -48,3 +55,38 @@ def test_the_steadiest_existing_aps_are_adopted_without_their_names(board, site)
     assert b"Smith" not in b"".join(snapshot(site.path).values())
     run("survey", site.path, "--redo", "RP1", "--scans", 2, "--yes")
     assert site.survey().means_dbm.tolist() == [[-60, -70]]
+
+
+def hearing(*numbers):
+    """A trial scan of the building's APs, of which the first is the strongest."""
+    return [{f"aa:00:00:00:{n:02}:00": wsta.Network(6, -40 - 5 * n) for n in numbers}]
+
+
+@pytest.mark.parametrize("instead", [False, True])
+def test_adopting_is_one_step_to_undo_and_loses_no_reading(surveyed, instead):
+    ours = surveyed.layout.aps
+    digest = surveyed.survey().digest
+    adopt(surveyed, hearing(1), most=5, instead=instead)
+    assert list(surveyed.layout.aps) == (["EX1"] if instead else [*ours, "EX1"])
+    assert surveyed.layout.retired_aps == (ours if instead else {})
+    assert not surveyed.contents().orphans
+    Editor(surveyed).undo()
+    assert surveyed.layout.aps == ours
+    assert surveyed.survey().digest == digest
+
+
+def test_a_retired_ap_is_not_adopted_again_nor_its_name_reused(site):
+    adopt(site, hearing(1), most=1)
+    Editor(site).retire_aps(["EX1"])
+    (scan,) = hearing(1)
+    guest_network = {"aa:00:00:00:01:01": scan["aa:00:00:00:01:00"]}
+    with pytest.raises(SiteError, match="No new AP"):
+        adopt(site, [scan | guest_network], most=5)
+    assert list(adopt(site, hearing(1, 2), most=5)) == ["EX2"]
+
+
+def test_the_sites_warnings_are_shown_with_or_without_a_wsta(board, surveyed):
+    adopt(surveyed, hearing(1), most=1)
+    (warning,) = surveyed.warnings()
+    assert warning in run("doctor", surveyed.path, ok=False).stdout
+    assert warning in run("doctor", surveyed.path, "--wsta", "nobody", ok=False).stderr

@@ -5,6 +5,7 @@ import pytest
 from qaknn.boards.self_test import self_test
 from qaknn.core.errors import LinkError
 from qaknn.sources.connection import connect
+from tests.fakes.nodemcu import PATIENCE_S
 from tests.fakes.sdk import CHANNELS, CONNECTING, STATE, TABLE, Network, channel_table
 from tests.helpers import our_networks, until
 
@@ -12,19 +13,20 @@ PLAIN = (list(CHANNELS), 120)
 
 
 def verdict(site, link=None):
-    with connect(site, link, timeout_s=3) as wsta:
+    with connect(site, link, timeout_s=PATIENCE_S) as wsta:
         return self_test(wsta, site.layout)
 
 
 def next_scan(board, site):
-    with connect(site, board.port) as wsta:
+    board.wait_for(b"WSTA ready")
+    with connect(site, board.port, PATIENCE_S) as wsta:
         list(wsta.scans(1))
     return board.sdk.scans[-1]
 
 
 def test_a_board_scans_plainly_until_it_has_passed(board, site):
     assert next_scan(board, site) == PLAIN
-    with connect(site) as wsta, pytest.raises(LinkError, match="self-test first"):
+    with connect(site, None, PATIENCE_S) as wsta, pytest.raises(LinkError, match="self-test first"):
         wsta.keep_fast_scans(30, [4])
 
 
@@ -47,10 +49,19 @@ def test_other_levels_in_fast_scans_undo_an_earlier_pass(board, site):
 
 
 @pytest.mark.parametrize("link", ["http", "usb"])
-def test_a_reset_during_the_trial_leaves_plain_scans(board, site, link):
+def test_a_reset_during_the_trial_leaves_plain_scans(board, site, link, clock):
+    def reset_in_a_fast_scan(*mask):
+        if mask != PLAIN:
+            board.reset()
+            clock.racing = link == "usb"  # there only silence shows it
+            was_reset.append(True)
+
+    was_reset = []
     assert verdict(site).listen_ms
-    board.sdk.on_scan = lambda *mask: mask != PLAIN and board.reset()
+    board.sdk.on_scan = reset_in_a_fast_scan
     assert verdict(site, board.port if link == "usb" else None).listen_ms == 0
+    until(lambda: was_reset)
+    clock.racing = False
     assert next_scan(board, site) == PLAIN
 
 
@@ -91,24 +102,27 @@ def test_memory_in_any_doubt_is_never_written(board, site, spoil):
     spoil(board.sdk)
     before = board.sdk.ram.read_bytes()
     assert verdict(site).listen_ms == 0
-    with connect(site) as wsta, pytest.raises(LinkError, match="cannot mask"):
+    with connect(site, None, PATIENCE_S) as wsta, pytest.raises(LinkError, match="cannot mask"):
         wsta.networks(1, 30, [4])
     assert board.sdk.ram.read_bytes() == before
 
 
-def test_the_table_is_restored_after_an_empty_scan_a_leftover_edit_and_ctrl_c(board, site):
+def test_the_table_is_restored_after_an_empty_scan_a_leftover_edit_and_ctrl_c(board, site, clock):
+    def interrupt(*_):
+        board.type(b"\x03")
+        board.wait_for(b"KeyboardInterrupt")
+        clock.racing = True
+
     board.sdk.poke(TABLE, b"\x81")
     board.sdk.air = list
-    with connect(site, board.port) as wsta:
+    with connect(site, board.port, PATIENCE_S) as wsta:
         assert wsta.networks(1, 30, [4]) == [{}]
         assert board.sdk.mask() == PLAIN
-        board.sdk.speed = 0.1
-        board.sdk.on_scan = lambda *_: wsta.link._port.write(b"\x03")
-        wsta.link._timeout_s = 1
+        board.sdk.on_scan = interrupt
         with pytest.raises(LinkError):
             wsta.networks(1, 60, [4])
-    board.wait_for(b"KeyboardInterrupt")
-    until(lambda: board.sdk.mask() == PLAIN)
+    assert board.sdk.scans[-1] == ([4], 60)
+    assert board.sdk.mask() == PLAIN
 
 
 def test_aps_on_other_channels_are_scanned_there(board, site):

@@ -1,6 +1,8 @@
 import errno
 import functools
 import http.server
+import itertools
+import json
 import os
 import subprocess
 import threading
@@ -14,14 +16,17 @@ from qaknn.boards.image import obtain
 from qaknn.core.errors import BoardError, LinkError
 from qaknn.core.rooms import room
 from qaknn.sources.wsta import ports
+from qaknn.store.layout_file import edited
 from qaknn.store.site import Site
 from tests.fakes.sdk import AP, Network
-from tests.helpers import ROOT, fixes, free_port, networked, run, snapshot, write
+from tests.fakes.terminal import run
+from tests.helpers import ROOT, free_port, networked, snapshot, write
 
 
 def make(*arguments):
     environment = os.environ | {"QAKNN_ROUTER_PASSWORD": "router-secret", "MAKEFLAGS": ""}
-    command = ["make", "-C", ROOT, *arguments]
+    # The environment counts as up to date, so that no test waits for pip.
+    command = ["make", "-C", ROOT, "--old-file=.venv/ready", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=250)
     assert done.returncode == 0, done.stderr
     return done.stdout + done.stderr
@@ -33,7 +38,9 @@ def blank_site(tmp_path):
 
 
 def test_from_blank_boards_to_a_fix_over_both_links(new_board, blank_site, image):
-    site, aps, wsta = blank_site, [new_board(), new_board()], new_board()
+    site = blank_site
+    aps = [new_board(), new_board()]
+    wsta = new_board()
     common = [f"SITE={site.path}", f"IMAGE={image}", "YES=1"]
     for number, board in enumerate(aps, 1):
         make("flash-ap", f"N={number}", f"PORT={board.port}", *common)
@@ -57,13 +64,16 @@ def test_from_blank_boards_to_a_fix_over_both_links(new_board, blank_site, image
     assert "fast scans" in run("survey", site.path, "--wsta", wsta.port, "--yes").stderr
     for link, levels, x in (([], (-40, -70), 1), (["--wsta", wsta.port], (-70, -40), 3)):
         stand(*levels)
-        fix = fixes("live", site.path, "--count", 12, *link)[-1]
+        lines = run("live", site.path, "--count", 12, "--json", *link).stdout.splitlines()
+        fix = json.loads(lines[-1])
         assert (fix["x"], fix["y"]) == pytest.approx((x, 1), abs=0.1)
     assert wsta.sdk.scans[-1] == ([4], 30)
 
 
 def test_an_update_does_not_erase_and_a_new_board_keeps_the_survey(new_board, surveyed, image):
-    board, before = new_board(), snapshot(surveyed.captures_path)
+    board = new_board()
+    before = snapshot(surveyed.captures_path)
+    digest = surveyed.survey().digest
     command = ["flash", surveyed.path, "ap", 3, "--port", board.port, "--image", image]
     refused = run(*command, typed="\n", ok=False).stderr
     assert f"ERASE the ESP8266 {board.sdk.mac} on {board.port}" in refused
@@ -74,7 +84,33 @@ def test_an_update_does_not_erase_and_a_new_board_keeps_the_survey(new_board, su
     assert (board.bootloader.erases, board.sdk.settings[AP]["channel"]) == (1, 9)
     assert surveyed.layout.aps["AP3"].bssid == board.sdk.bssid
     assert snapshot(surveyed.captures_path) == before
-    assert "AP3" in surveyed.survey().aps
+    assert surveyed.survey().digest == digest
+
+
+@pytest.mark.parametrize("typed_anew", [False, True])
+def test_a_board_that_becomes_another_ap_takes_no_survey_along(
+    surveyed, image, monkeypatch, typed_anew
+):
+    first = surveyed.layout.aps["AP1"]
+    if typed_anew:  # under another name and with no id, so that only its BSSID tells who it is
+        entry = first.model_dump(exclude_defaults=True, exclude={"id"})
+        text = edited(surveyed.layout_text(), {"aps": {"AP1": None, "door": entry}})
+        write(surveyed.layout_path, text)
+    surveyed.edit({"aps": {"new": {"x": 1, "y": 1}}})
+    digest = surveyed.survey().digest
+    booted = ["", first.bssid]
+    quick = SimpleNamespace(
+        write_image=lambda *_: None,
+        prepare=lambda *_: True,
+        upload=lambda *_: None,
+        restart=lambda *_: booted,
+    )
+    monkeypatch.setattr(flashing, "tools", quick)
+    job = flashing.Job(surveyed, "no port", lambda _: True, str(image))
+    for name in ("new", "AP2"):
+        flashing.flash_ap(job, name, "5c" + first.bssid[2:])
+        assert [n for n, ap in surveyed.layout.aps.items() if ap.bssid == first.bssid] == [name]
+        assert surveyed.survey().digest == digest
 
 
 def test_the_round_of_missing_boards_will_not_flash_one_board_twice(new_board, blank_site, image):
@@ -92,7 +128,8 @@ def job_for(site, board, image, **options):
 def test_an_interrupted_flash_is_safe_and_can_be_run_again(
     new_board, blank_site, image, monkeypatch
 ):
-    board, upload = new_board(), tools.upload
+    board = new_board()
+    upload = tools.upload
 
     def interrupted(port, files, config):
         upload(port, files[:1], config)
@@ -105,23 +142,41 @@ def test_an_interrupted_flash_is_safe_and_can_be_run_again(
     assert flashing.flash_ap(job_for(blank_site, board, image), "AP1", board.sdk.mac)
 
 
-def test_a_board_that_needs_dout_and_a_slower_line(new_board, blank_site, image):
+def test_a_board_that_needs_dout_and_a_slower_line(new_board, blank_site, image, monkeypatch):
     board = new_board()
-    board.boots_in, board.bootloader.fail_writes = {"dout"}, 1
-    flashing.flash_ap(job_for(blank_site, board, image, patience_s=3), "AP1", board.sdk.mac)
+    board.boots_in = {"dout"}
+    board.bootloader.fail_writes = 1
+    prepare = tools.prepare
+
+    def without_waiting_for_a_dead_board(port, patience_s):
+        return board.bootloader.flash[2] == 3 and prepare(port, patience_s)
+
+    monkeypatch.setattr(tools, "prepare", without_waiting_for_a_dead_board)
+    flashing.flash_ap(job_for(blank_site, board, image), "AP1", board.sdk.mac)
     assert board.bootloader.flash[2] == 3
+
+
+def test_a_missing_or_silent_board_is_given_up_on(new_board, monkeypatch, tmp_path):
+    assert not tools.prepare(str(tmp_path / "no port"), patience_s=0)
+    run_tool = tools._run
+    monkeypatch.setattr(tools, "_run", lambda *words, timeout_s: run_tool(*words, timeout_s=0.5))
+    assert not tools.prepare(new_board().port, patience_s=0)
 
 
 def test_no_secret_is_on_a_command_line_and_a_wrong_password_is_noticed(
     new_board, blank_site, image, monkeypatch
 ):
-    board, commands, real_run = new_board(), [], subprocess.run
+    board = new_board()
+    commands = []
+    real_run = subprocess.run
     secrets = blank_site.secrets().model_copy(
         update={"router_ssid": "lab", "router_password": "pw!"}
     )
     blank_site.save_secrets(secrets)
     monkeypatch.setattr(subprocess, "run", lambda c, **k: commands.append(c) or real_run(c, **k))
-    job = job_for(blank_site, board, image, patience_s=4)
+    hasty = SimpleNamespace(monotonic=itertools.count(step=10).__next__, sleep=lambda _: None)
+    monkeypatch.setattr(flashing, "time", hasty)  # for the wait for the router alone
+    job = job_for(blank_site, board, image)
     assert flashing.flash_wsta(job, "wsta", board.sdk.mac) is None
     assert len(commands) >= 3
     assert "pw!" not in str(commands)
@@ -169,7 +224,7 @@ def test_an_image_is_downloaded_once_and_a_bad_one_is_not_kept(image, tmp_path):
     write(tmp_path / "portal.bin", "<html>Log in to use this network</html>")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
         cached = obtain(f"{url}/image.bin")
         with pytest.raises(BoardError, match="not an ESP8266 image"):

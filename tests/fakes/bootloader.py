@@ -24,9 +24,12 @@ class Bootloader:
             0x60000014: 451,
             0x60000240: 0x1640EF,
         }
-        self.flash, self.erases, self.whole = b"", 0, False
+        self.flash = b""
+        self.erases = 0
+        self.whole = False
         self.fail_writes = 0
-        self._on_erase, self._pending = on_erase, b""
+        self._on_erase = on_erase
+        self._pending = b""
 
     def is_for_me(self, data):
         return bool(self._pending) or data.startswith(b"\xc0")
@@ -54,7 +57,8 @@ class Bootloader:
             case 0x14:
                 return reply(status=b"\x01\x05")
             case 0xD0:
-                self.flash, self.whole = b"", False
+                self.flash = b""
+                self.whole = False
                 self.erases += 1
                 self._on_erase()
             case 0x10:

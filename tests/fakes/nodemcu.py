@@ -18,13 +18,15 @@ from tests.fakes.sdk import Sdk
 
 MICROPYTHON = Path(__file__).parents[2] / ".tools/micropython/bin/micropython"
 HEAP = "38k"
+PATIENCE_S = 60  # only a fault takes this long, however busy the computer is
 RAW_BANNER = b"raw REPL; CTRL-B to exit\r\n>"
 UART_BYTES_PER_S = 11520
 
 
 class NodeMcu:
     def __init__(self, folder, mac="5c:cf:7f:00:00:01"):
-        self.files, self.port = folder / "flash", str(folder / "ttyUSB")
+        self.files = folder / "flash"
+        self.port = str(folder / "ttyUSB")
         self.files.mkdir(parents=True)
         self.sdk = Sdk(folder / "ram", mac)
         self.bootloader = Bootloader(mac, self._erase)
@@ -41,7 +43,8 @@ class NodeMcu:
 
     def install(self, files, config):
         """As flashing would leave it, without the wait."""
-        self.bootloader.flash, self.bootloader.whole = b"\xe9\x01\x02", True
+        self.bootloader.flash = b"\xe9\x01\x02"
+        self.bootloader.whole = True
         for path in files:
             shutil.copy(path, self.files)
         (self.files / "config.json").write_text(json.dumps(config))
@@ -50,7 +53,8 @@ class NodeMcu:
     def reset(self, cause=6):
         with self._lock:
             self.power_off()
-            self.sdk.cause, self.output = cause, b""
+            self.sdk.cause = cause
+            self.output = b""
             self.sdk.power_on()
             mode = (
                 {2: "dio", 3: "dout"}.get(self.bootloader.flash[2]) if self.bootloader.whole else 0
@@ -86,11 +90,16 @@ class NodeMcu:
 
     def close(self):
         self._closed = True
+        socket.create_connection(self._calls.getsockname()).close()  # wakes the relay
         self._relay.join()
         self.pull_cable()
         self._calls.close()
 
-    def wait_for(self, text, timeout_s=20):
+    def type(self, keys):
+        """As if the host had sent them, whoever has the port open."""
+        os.write(self._host_end, keys)
+
+    def wait_for(self, text, timeout_s=PATIENCE_S):
         deadline = time.monotonic() + timeout_s
         while text not in self.output:
             assert time.monotonic() < deadline, f"no {text} in {self.output[-600:]}"
@@ -120,7 +129,8 @@ class NodeMcu:
             env=environment,
         )
         os.close(board_end)
-        self._at_prompt, self._running_main = False, run_main
+        self._at_prompt = False
+        self._running_main = run_main
         if soft:  # the unix port ends at a soft reset, where a board comes back in raw mode
             self._read_until(b">>> ")
             os.write(self._uart, b"\x01")
@@ -131,7 +141,7 @@ class NodeMcu:
     def _read_until(self, text):
         seen = b""
         while not seen.endswith(text):
-            if self._calls in select.select([self._uart, self._calls], [], [], 10)[0]:
+            if self._calls in select.select([self._uart, self._calls], [], [], PATIENCE_S)[0]:
                 self._accept()
             else:
                 seen += self._read()

@@ -28,14 +28,17 @@ class Sdk:
     """Attributes are there for tests to set and to look at."""
 
     def __init__(self, ram, mac):
-        self.ram, self.mac = ram, mac
+        self.ram = ram
+        self.mac = mac
         self.air = list  # called for each scan: the networks in range
         self.speed = 100  # 1 is the radio's real timing
         self.router = ("lab", "router-secret")
         self.sdk_release = "2.2.0-dev(9422289)"
         self.on_scan = lambda channels, listen_ms: None
         self.cause = 0
-        self.calls, self.scans, self.misuse = [], [], []
+        self.calls = []
+        self.scans = []
+        self.misuse = []
         self.radio_s = 0.0
         self.erase()
         self.ram.touch()

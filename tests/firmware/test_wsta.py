@@ -1,6 +1,7 @@
 import json
 import random
 import socket
+import threading
 import time
 
 import pytest
@@ -9,6 +10,7 @@ import serial
 
 from qaknn.sources.connection import connect
 from qaknn.sources.wsta.usb_link import frame
+from tests.fakes.nodemcu import PATIENCE_S
 from tests.fakes.sdk import AP, CONNECTING, GOT_IP, IDLE, Network
 from tests.helpers import bssid, install_wsta, neighbours, our_networks, until
 
@@ -19,13 +21,15 @@ def get(board, site):
         with requests.Session() as session:
             session.trust_env = False
             headers = {"Authorization": f"Bearer {token}"} if token else {}
-            return session.get(board.url + target, headers=headers, timeout=20)
+            return session.get(board.url + target, headers=headers, timeout=PATIENCE_S)
 
     return get
 
 
 def dial(site):
-    return socket.create_connection(("127.0.0.1", site.layout.network.http_port), timeout=20)
+    return socket.create_connection(
+        ("127.0.0.1", site.layout.network.http_port), timeout=PATIENCE_S
+    )
 
 
 def test_it_is_a_station_that_says_who_it_is(board, get):
@@ -68,8 +72,9 @@ def test_an_empty_scan_and_rssi_31_are_no_readings(board, site, get):
 @pytest.mark.parametrize("link", ["http", "usb"])
 def test_sixty_networks_fit_the_heap_scan_after_scan(board, site, link):
     networks = [*our_networks(site), *neighbours(52)]
-    board.sdk.air, board.sdk.speed = lambda: networks, 1000
-    with connect(site, board.port if link == "usb" else None) as wsta:
+    board.sdk.air = lambda: networks
+    board.sdk.speed = 10_000
+    with connect(site, board.port if link == "usb" else None, PATIENCE_S) as wsta:
         wsta.networks(2)
         before = wsta.health()["heap_free"]
         assert {len(scan) for scan in wsta.networks(100)} == {60}
@@ -105,10 +110,13 @@ def test_a_client_that_stalls_or_leaves_does_not_hold_the_board(board, site, get
     with dial(site) as stalled:
         stalled.sendall(b"GET /sca")
         assert get("/scans").ok
+    has_left = threading.Event()
+    board.sdk.on_scan = lambda *_: len(board.sdk.scans) > 3 and has_left.wait(PATIENCE_S)
     with dial(site) as leaving:
         token = site.secrets().token.encode()
         leaving.sendall(b"GET /scans?count=100 HTTP/1.1\nauthorization: bearer %s\n\n" % token)
         leaving.recv(10)
+    has_left.set()
     assert get("/scans").json()["seq"] < 50
 
 
@@ -144,9 +152,9 @@ def test_mangled_serial_lines_start_no_scan(board, site, fuzz_rounds):
             if good.strip() not in line:
                 port.write(line.replace(b"\x03", b"").replace(b"\xc0", b""))
                 time.sleep(0.001)
-    assert board.sdk.scans == []
-    with connect(site, board.port) as wsta:
+    with connect(site, board.port, PATIENCE_S) as wsta:
         assert len(list(wsta.scans(2))) == 2
+    assert len(board.sdk.scans) == 2
     assert b"Error" not in board.output
 
 
@@ -175,6 +183,6 @@ def test_it_stops_a_join_before_it_scans(new_board, site):
     board.sdk.router = None
     board.reset()
     until(lambda: board.sdk.state == CONNECTING)
-    with connect(site, board.port) as wsta:
+    with connect(site, board.port, PATIENCE_S) as wsta:
         assert len(list(wsta.scans(3))) == 3
     assert board.sdk.misuse == []

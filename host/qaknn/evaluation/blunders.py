@@ -203,5 +203,7 @@ def _differences_db(first: Array, second: Array) -> Array:
 def _oddness_db2(survey: Survey, prints: Array) -> Array:
     """The mean square by which each place differs from the median of its neighbours."""
     _, nearest = KDTree(survey.xy).query(survey.xy, _NEIGHBOURS + 1)
-    usual_dbm = np.ma.median(np.ma.masked_invalid(prints[nearest[:, 1:]]), axis=1).filled(np.nan)
-    return mean_heard(((prints - usual_dbm) ** 2).T)
+    around_dbm = prints[nearest[:, 1:]]  # by place, neighbour and AP
+    unasked = np.isnan(around_dbm).all(axis=1)
+    usual_dbm = np.nanmedian(np.where(unasked[:, None], 0, around_dbm), axis=1)
+    return mean_heard(np.where(unasked, np.nan, (prints - usual_dbm) ** 2).T)
