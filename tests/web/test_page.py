@@ -175,6 +175,20 @@ def test_the_layout_is_edited_with_hand_edits_kept(room, serve, browse, tmp_path
     assert scans_of(site, "RP1") == 30
     assert [plan.width_m for plan in site.layout.plans.values()] == [pytest.approx(10, abs=0.2)]
 
+    page.select_option("#tool", "origin")
+    page.fill("[name=x]", "1")
+    page.fill("[name=y]", "0")
+    page.keyboard.press("Enter")
+    carried = site.layout.rps["RP1"]
+    press(page, "Leave them where they are")
+    until(lambda: [plan.x for plan in site.layout.plans.values()] == [-1])
+    assert site.layout.rps["RP1"] == carried
+    page.click("#remove-plan")
+    done(page, "removing the floor plan")
+    page.select_option("#pick", label="bench")
+    page.click("#remove")
+    done(page, "removing bench")
+
     page.fill("[name=floor]", "1")
     page.keyboard.press("Enter")
     expect(page.locator("#floor")).to_have_value("1")
@@ -285,6 +299,13 @@ def test_things_are_renamed_reshaped_and_retired_with_nothing_lost(room, serve, 
     until(lambda: corners()[1] == (0.875, 0.1))
     page.keyboard.press("Delete")
     until(lambda: len(corners()) == 4)
+
+    page.mouse.click(*middle(page, "[data-name=desk] .reach"))
+    page.click("#remove")
+    done(page, "removing desk")
+    page.select_option("#tool", "aps")
+    page.mouse.click(*pixels(page, 2, 2))
+    done(page, "placing AP1")
 
     page.fill("[name=width_m]", "6")
     page.click("#zoom-in")  # which keeps what is typed

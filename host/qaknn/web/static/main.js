@@ -54,6 +54,7 @@ function showNotices() {
   setNotice("mistake", now.mistake);
   setNotice("undo", now.undo && view !== live ? `Undo ${now.undo}` : "");
   byId("warnings").hidden = !site.warnings.length;
+  setText("warning-count", `${site.warnings.length} warning${site.warnings.length > 1 ? "s" : ""} about the site`);
   setChildren(byId("warning-list"), site.warnings.map((warning) => html("p", {}, warning)));
   byId("keep-strays").hidden = !site.strays.keep;
   byId("drop-strays").hidden = !site.strays.drop;
@@ -79,6 +80,7 @@ byId("undo").onclick = () => edit("undo");
 byId("keep-strays").onclick = () => edit("settle_strays", { scans: "keep" });
 byId("drop-strays").onclick = () => edit("settle_strays", { scans: "drop" });
 document.onvisibilitychange = () => forgetPositions("The page was asleep.");
+byId("warnings").open = matchMedia("(min-width: 721px)").matches; // on a phone they would hide Capture
 addEventListener("hashchange", route);
 route();
 poll();

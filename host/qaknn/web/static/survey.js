@@ -114,7 +114,7 @@ byId("mark").onclick = async () => {
 byId("capture").onclick = () => capture(false);
 byId("redo").onclick = () => capture(true);
 byId("stop").onclick = () => send("stop");
-byId("drop").onclick = () => edit("drop_captures", { name: target().name });
+byId("drop").onclick = () => edit("drop_captures", { rp: target().name });
 byId("rp").onchange = (event) => choose(event.target.value);
 
 export const survey = {
