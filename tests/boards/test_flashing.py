@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import threading
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -16,6 +17,7 @@ from qaknn.boards.image import obtain
 from qaknn.core.errors import BoardError, LinkError
 from qaknn.core.rooms import room
 from qaknn.sources.wsta import ports
+from qaknn.store.edits import Editor
 from qaknn.store.layout_file import edited
 from qaknn.store.site import Site
 from tests.fakes.sdk import AP, Network
@@ -87,17 +89,29 @@ def test_an_update_does_not_erase_and_a_new_board_keeps_the_survey(new_board, su
     assert surveyed.survey().digest == digest
 
 
+def readings_at_rp1(site):
+    """Each AP's first reading in a capture there that has BSSIDs."""
+    contents = site.contents()
+    capture = next(c for c in contents.captures_by_rp["RP1"] if c.columns[0].bssid)
+    scans = contents.scans(capture)
+    return dict(zip(scans.aps, map(str, scans.rssi_dbm[0]), strict=True))
+
+
 @pytest.mark.parametrize("typed_anew", [False, True])
 def test_a_board_that_becomes_another_ap_takes_no_survey_along(
     surveyed, image, monkeypatch, typed_anew
 ):
     first = surveyed.layout.aps["AP1"]
+    columns = tuple(surveyed.layout.columns.values())  # with BSSIDs, as a WSTA's captures have
+    Editor(surveyed).add_captures(
+        "one more", {}, [replace(surveyed.captures()[0], columns=columns)]
+    )
     if typed_anew:  # under another name and with no id, so that only its BSSID tells who it is
         entry = first.model_dump(exclude_defaults=True, exclude={"id"})
         text = edited(surveyed.layout_text(), {"aps": {"AP1": None, "door": entry}})
         write(surveyed.layout_path, text)
     surveyed.edit({"aps": {"new": {"x": 1, "y": 1}}})
-    digest = surveyed.survey().digest
+    before = readings_at_rp1(surveyed)
     booted = ["", first.bssid]
     quick = SimpleNamespace(
         write_image=lambda *_: None,
@@ -110,7 +124,8 @@ def test_a_board_that_becomes_another_ap_takes_no_survey_along(
     for name in ("new", "AP2"):
         flashing.flash_ap(job, name, "5c" + first.bssid[2:])
         assert [n for n, ap in surveyed.layout.aps.items() if ap.bssid == first.bssid] == [name]
-        assert surveyed.survey().digest == digest
+        assert readings_at_rp1(surveyed).items() >= before.items()
+        assert "new" not in readings_at_rp1(surveyed)
 
 
 def test_the_round_of_missing_boards_will_not_flash_one_board_twice(new_board, blank_site, image):
