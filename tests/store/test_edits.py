@@ -98,12 +98,14 @@ def test_a_rescaled_plan_can_carry_what_is_on_it(small, editor):
     editor.change("adding a plan", {"plans": {"p.png": {"x": 0, "y": 0, "width_m": 4}}})
     editor.add_zone("hall", LEFT)
     editor.place_ap("A", {"x": 1, "y": 0})
+    editor.resize_room(3, 2.5)
     with pytest.raises(ChoiceNeeded):
         editor.move_plan("p.png", Plan(width_m=8))
     editor.move_plan("p.png", Plan(x=1, width_m=8), carry=True)
     editor.move_plan("p.png", Plan(width_m=5), carry=False)
     layout = small.layout
     assert (layout.aps["A"].x, layout.zones["hall"][0].polygon[2]) == (3, (3, 2))
+    assert (layout.room.width_m, layout.room.depth_m) == (6, 5)
     assert small.survey().xy.tolist() == [[2, 1], [6, 1], [4, 4.5]]
 
 

@@ -138,7 +138,7 @@ def moving_plan(layout: Layout, name: str, new: Plan, carry: bool | None) -> Cha
     for _, entry in outlines:
         if old.floor in (None, entry["floor"]):
             entry["polygon"] = [list(carried(x, y).values()) for x, y in entry["polygon"]]
-    along = {
+    along: dict[str, Any] = {
         "aps": {
             ap_name: carried(ap.x, ap.y)
             for ap_name, ap in layout.aps.items()
@@ -157,6 +157,10 @@ def moving_plan(layout: Layout, name: str, new: Plan, carry: bool | None) -> Cha
             "they go with it, or do they keep their coordinates?"
         )
     placed = {"plans": {name: {"x": new.x, "y": new.y, "width_m": new.width_m}}}
+    room = layout.room
+    if room.width_m and room.depth_m and len(layout.floors()) <= 1:  # else others share the walls
+        sides = {"width_m": room.width_m, "depth_m": room.depth_m}
+        along["room"] = {key: round(scale * side_m, 3) for key, side_m in sides.items()}
     return placed | along if carry else placed
 
 
