@@ -1,3 +1,4 @@
+import time
 from contextlib import ExitStack
 
 from qaknn.cli.views.live import live_view
@@ -61,3 +62,13 @@ def test_a_hung_wsta_goes_stale_and_holds_up_no_other(board, new_board, surveyed
         until(lambda: hung.sighting().fix.status == "lost")
         scans = len(other.sdk.scans)
         until(lambda: len(other.sdk.scans) > scans + 5 and well.sighting().fix.status == "ok")
+
+
+def test_a_sighting_ages_while_the_laptop_sleeps(board, surveyed, monkeypatch):
+    with Follower(connect(surveyed), Locator(surveyed)) as follower:
+        until(lambda: follower.sighting().fix.x is not None)
+    until(lambda: not follower._thread.is_alive())
+    awake = time.time
+    monkeypatch.setattr(time, "time", lambda: awake() + 600)
+    assert follower.sighting().age_s >= 600
+    assert follower.sighting().fix.status == "lost"

@@ -1,8 +1,49 @@
+import subprocess
+import threading
+import time
 from collections import Counter
 
+import pytest
+
+from qaknn.cli.views.live import follow
+from qaknn.core.scan import Scan
 from qaknn.engine.hub import Hub
-from qaknn.sources.connection import connect_all
-from tests.helpers import fixes, run, until
+from qaknn.engine.locator import Locator
+from qaknn.engine.recorder import Recorder
+from qaknn.engine.replay import track_file
+from qaknn.engine.surveyor import capture
+from qaknn.store.edits import Editor
+from tests.helpers import QAKNN, bssid, fixes, run, until
+
+
+class OwnSource:
+    """As a user would write one: keyed by name, and silent on what it listened for."""
+
+    name = "own"
+    fault = None
+
+    def scans(self, count):
+        for _ in range(count):
+            time.sleep(0.003)
+            if self.fault:
+                raise self.fault
+            now = round(time.time(), 3)
+            yield Scan(now, {"a": -40 - int(now * 997) % 9, "B": -60, "C": -70, "neighbour": -50})
+
+    def pace(self):
+        return "steady"
+
+    def close(self):
+        pass
+
+
+def status(hub):
+    return hub.sightings()[0].fix.status
+
+
+def wait_for_more(items):
+    goal = len(items) + 5
+    until(lambda: len(items) >= goal)
 
 
 def test_a_recording_of_two_wstas_replays_to_the_same_fixes(room, tmp_path):
@@ -18,7 +59,7 @@ def test_a_recording_of_two_wstas_replays_to_the_same_fixes(room, tmp_path):
 def test_a_stuck_wsta_does_not_hold_up_another(room):
     seen = Counter()
     with room.wsta("stuck", 4), room.wsta("quick", 0.005):
-        hub = Hub(room.site, connect_all(room.site, None))
+        hub = Hub(room.site)
         with hub.listening(lambda fix, scan: seen.update([fix.wsta])), hub:
             until(lambda: seen["quick"] >= 30)
             assert seen["stuck"] <= 1
@@ -27,12 +68,145 @@ def test_a_stuck_wsta_does_not_hold_up_another(room):
 def test_a_dropped_capture_is_gone_from_the_fixes_that_follow(room):
     with room.wsta(scan_s=0.02) as carrier:
         carrier.x, carrier.y = spot = 0.4375, 0.445
-        with Hub(room.site, connect_all(room.site, None), "quartile-majority") as hub:
+        with Hub(room.site, method="quartile-majority") as hub:
 
             def where():
                 fix = hub.sightings()[0].fix
                 return fix.x, fix.y
 
             until(lambda: where() == spot)
-            room.site.drop([room.site.captures()[0].path])
+            Editor(room.site).drop_captures("RP1")
             until(lambda: where() not in (spot, (None, None)))
+
+
+def test_tracking_and_edits_go_on_during_a_capture(small):
+    seen = []
+    hub = Hub(small, sources=[OwnSource()])
+    with hub.listening(lambda fix, scan: seen.append(scan)), hub:
+        steps = capture(small, hub.source(), "desk", scans=100_000)
+        next(steps)
+        wait_for_more(seen)
+        Editor(small).rename("rp", "door", "gate")
+        until(lambda: next(steps) and "gate" in hub.layout.rps)
+        steps.close()
+    assert None not in seen
+    assert "neighbour" not in small.captures()[-1].path.read_text()
+
+
+def test_a_follower_that_fails_in_any_way_is_lost_and_restarts(small):
+    source = OwnSource()
+    with Hub(small, sources=[source]) as hub:
+        until(lambda: status(hub) != "lost")
+        source.fault = ZeroDivisionError()
+        until(lambda: "ZeroDivisionError" in (hub.sightings()[0].trouble or ""))
+        assert status(hub) == "lost"
+        source.fault = None
+        until(lambda: status(hub) != "lost")
+
+
+def test_a_stuck_or_failing_listener_delays_nobody(small):
+    seen = []
+    released = threading.Event()
+    with (
+        Hub(small, sources=[OwnSource()]) as hub,
+        hub.listening(lambda *_: released.wait(60)),
+        hub.listening(lambda *_: 1 / 0),
+        hub.listening(lambda fix, scan: seen.append(scan)),
+    ):
+        wait_for_more(seen)
+        released.set()
+    assert None not in seen
+
+
+def test_a_full_disk_ends_live(small):
+    def recorder(fix, scan):
+        raise OSError("disk full")
+
+    with pytest.raises(OSError, match="disk full"):
+        follow(Hub(small, sources=[OwnSource()]), recorder, as_json=True, count=None)
+
+
+def test_a_closed_pipe_ends_live(room):
+    command = [*QAKNN, "live", room.site.path, "--json"]
+    with room.wsta(scan_s=0.02), subprocess.Popen(command, stdout=subprocess.PIPE) as live:
+        try:
+            live.stdout.readline()
+            live.stdout.close()
+            assert live.wait(30) != 0
+        finally:
+            live.kill()
+
+
+def test_wstas_come_move_and_go(room):
+    with Hub(room.site) as hub:
+        for _ in range(2):  # the second has another address
+            with room.wsta("robot", 0.02):
+                until(lambda: hub.wstas == ["robot"] and status(hub) != "lost")
+            until(lambda: all(sighting.fix.x is None for sighting in hub.sightings()))
+        Editor(room.site).remove_wsta("robot")
+        until(lambda: hub.wstas == [])
+
+
+def test_a_hub_that_starts_before_the_aps_are_flashed_recovers(board, site):
+    site.edit({"aps": {name: {"bssid": None} for name in site.layout.aps}})
+    with Hub(site) as hub:
+        until(lambda: "Flash the APs" in hub.sightings()[0].trouble)
+        site.edit({"aps": {"AP2": {"bssid": bssid(2)}}})
+        until(lambda: hub.sightings()[0].rssi_dbm == {"AP2": -42})
+
+
+def test_only_a_change_to_the_survey_refits_and_a_typo_stops_nothing(small):
+    hub = Hub(small)
+    model = hub.locator.method
+    editor = Editor(small)
+    editor.rename("rp", "door", "gate")
+    editor.add_zone("all", [(0, 0), (3, 0), (3, 3)])
+    hub.refresh()
+    assert hub.locator.method is model
+    assert "all" in hub.locator.layout.zones
+    text = small.layout_text()
+    small.layout_path.write_text(text + "\n[oops")
+    hub.refresh()
+    assert hub.locator.method is model
+    assert "site.toml" in hub.problem
+    small.layout_path.write_text(text)
+    editor.drop_captures("gate")
+    hub.refresh()
+    assert hub.locator.method is not model
+    assert hub.problem is None
+
+
+def test_the_options_survive_a_change_of_method(small):
+    hub = Hub(small, method="mean-knn", k=2, use_aps=["A", "B"])
+    window = [{"A": -50, "B": -52, "C": -30}]
+    expected = Locator(small, "mean-knn", 2, ["A", "B"]).locate(window)
+    assert expected != Locator(small, "mean-knn", None, ["A", "B"]).locate(window)
+    hub.choose("radio-map")
+    assert hub.locator.aps == ("A", "B")
+    assert hub.locator_for("mean-knn").locate(window) == expected
+    hub.choose("mean-knn")
+    assert hub.locator.locate(window) == expected
+
+
+def test_a_recording_replays_to_the_same_fixes_after_an_ap_is_renamed_and_one_added(room, tmp_path):
+    walk = tmp_path / "walk.csv"
+    live = []
+    room.site.edit({"aps": {"AP8": {"bssid": None}}})
+    with room.wsta(scan_s=0.01):
+        hub = Hub(room.site)
+        recorder = Recorder(walk, lambda: hub.layout)
+
+        def record(fix, scan):
+            recorder(fix, scan)
+            live.append(fix)
+
+        with hub.listening(record, backlog=None), hub:
+            wait_for_more(live)
+            Editor(room.site).rename("ap", "AP1", "window")
+            room.site.edit({"aps": {"new": {"bssid": "02:71:61:6b:6e:08"}}})
+            until(lambda: {"new", "window"} <= hub.sightings()[0].rssi_dbm.keys())
+            wait_for_more(live)
+    header = walk.read_text(encoding="utf-8-sig").splitlines()[0]
+    assert header == "time,wsta,window,AP2,AP3,AP4,AP5,AP6,AP7,AP8,new"
+    replayed = track_file(Locator(room.site), walk)
+    assert [(f.x, f.y, f.zone) for f in replayed] == [(f.x, f.y, f.zone) for f in live]

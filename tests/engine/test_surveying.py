@@ -6,11 +6,13 @@ import pytest
 from qaknn.core.errors import LinkError, SiteError
 from qaknn.engine.surveyor import capture, pending_rps
 from qaknn.sources.connection import connect
+from qaknn.store.edits import Editor
+from tests.fakes.sdk import Network
 from tests.helpers import QAKNN, bssid, our_networks, run, until
 
 
 def saved(site, rp):
-    return sum(len(capture.scans) for capture in site.captures() if capture.rp == rp)
+    return sum(len(capture) for capture in site.captures() if capture.truth.name == rp)
 
 
 def test_it_asks_at_each_rp_and_resumes(board, site):
@@ -80,11 +82,49 @@ def test_a_line_torn_by_a_power_cut_is_not_a_reading(board, site):
     assert site.survey().stays[0].rssi_dbm[:, -1].tolist() == [-48, -48]
 
 
-def test_an_ap_added_later_waits_until_every_rp_has_listened_for_it(board, site, caplog):
+def test_an_ap_added_during_a_capture_is_listened_for_in_all_of_its_scans(board, site):
+    networks = [*our_networks(site), Network(bssid(9), -59)]
+    board.sdk.air = lambda: networks
     with connect(site) as wsta:
-        list(capture(site, wsta, "RP1", scans=2))
-    site.edit({"aps": {"AP9": {"bssid": bssid(9)}}})
+        steps = capture(site, wsta, "RP1", scans=8)
+        list(islice(steps, 3))
+        site.edit({"aps": {"AP9": {"bssid": bssid(9)}}})
+        assert list(steps)[-1].path == site.captures()[-1].path
+    before, after = site.captures()
+    assert (len(before), len(before.columns), before.state) == (3, 8, "partial")
+    assert after.rssi_dbm[:, -1].tolist() == [-59] * 8
+
+
+def test_an_interrupted_redo_keeps_the_good_capture(board, surveyed):
+    digest = surveyed.survey().digest
+    with connect(surveyed) as wsta:
+        steps = capture(surveyed, wsta, "RP1", scans=20, redo=True)
+        list(islice(steps, 5))
+        steps.close()
+    assert surveyed.survey().digest == digest
+
+
+def test_an_interrupted_capture_can_be_undone(board, site):
     with connect(site) as wsta:
-        list(capture(site, wsta, "RP2", scans=2))
-    assert "AP9" not in site.survey().aps
-    assert "AP9 is not used until you survey RP1 again" in caplog.text
+        steps = capture(site, wsta, "RP1")
+        next(steps)
+        steps.close()
+    assert (Editor(site).undo(), site.captures()) == ("capturing RP1", [])
+
+
+def test_a_zone_is_redone_over_two_sittings(room):
+    with room.wsta(scan_s=0):
+        run("survey", room.site.path, "--redo-zone", "west", "--scans", 2, typed="\n\nq\n")
+        assert len(pending_rps(room.site)) == 6
+        assert len(room.site.survey().places) == 16
+        run("survey", room.site.path, "--scans", 2, "--yes")
+    for name, rp in room.site.layout.rps.items():
+        assert saved(room.site, name) == (2 if rp.x < 1.75 else 30)
+
+
+@pytest.mark.parametrize("options", [["--redo-all"], ["--redo-round"], ["--redo-ap", "AP2"]])
+def test_each_redo_of_the_whole_site_walks_every_rp(room, options):
+    with room.wsta(scan_s=0):
+        said = run("survey", room.site.path, *options, "--scans", 2, typed="\nq\n").stderr
+    assert "RP1 (1 of 16)" in said
+    assert "15 RPs to go" in said

@@ -10,6 +10,10 @@ import pytest
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
+from qaknn.engine.hub import Hub
+from qaknn.mqtt.broker import Broker
+from qaknn.mqtt.publisher import Publishers
+from qaknn.store.edits import Editor
 from tests.helpers import free_port, program, run, running, until, write
 
 
@@ -123,3 +127,15 @@ def test_a_wrong_url_is_explained_without_being_repeated(room, url, words):
     with room.wsta():
         said = run("live", room.site.path, "--mqtt", url, ok=False).stderr
     assert (words in said, "hunter2" in said) == (True, False)
+
+
+def test_a_wsta_that_joins_the_site_is_published_until_it_leaves(room, tmp_path):
+    port = free_port()
+    with mosquitto(tmp_path, port), listener(port) as home:
+        hub = Hub(room.site)
+        broker = Broker.at(f"127.0.0.1:{port}")
+        publishers = Publishers(broker, "site", None, lambda: hub.wstas, print)
+        with publishers, hub.listening(publishers), hub, room.wsta("late", 0.02):
+            until(lambda: home.latest("/late/availability") == ["online"])
+            Editor(room.site).remove_wsta("late")
+            until(lambda: home.latest("/late/availability") == ["offline"])

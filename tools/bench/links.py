@@ -12,12 +12,14 @@ from tests.fakes.nodemcu import NodeMcu
 
 def run() -> None:
     with TemporaryDirectory() as scratch:
-        site, board = helpers.site_with_aps(Path(scratch, "site")), NodeMcu(Path(scratch, "board"))
+        site = helpers.site_with_aps(Path(scratch, "site"))
+        board = NodeMcu(Path(scratch, "board"))
         try:
             networks = helpers.our_networks(site) + helpers.neighbours(30)
             board.sdk.air = lambda: networks
             links = {"HTTP": helpers.install_wsta(board, site), "USB at 115200 baud": board.port}
-            board.sdk.speed, board.real_uart = 1, True
+            board.sdk.speed = 1
+            board.real_uart = True
             for name, address in links.items():
                 for listen_ms in (120, 30):
                     with connect(site, address) as wsta:
@@ -25,7 +27,8 @@ def run() -> None:
                         wsta.keep_fast_scans(listen_ms, [4])
                         ratios = []
                         for _ in range(5):
-                            start, radio_s = time.perf_counter(), board.sdk.radio_s
+                            start = time.perf_counter()
+                            radio_s = board.sdk.radio_s
                             list(wsta.scans(10))
                             ratios.append(
                                 (time.perf_counter() - start) / (board.sdk.radio_s - radio_s)

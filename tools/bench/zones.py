@@ -15,8 +15,10 @@ from qaknn.store.transfers import import_survey
 from tests import helpers
 
 _ROOMS = 6
-_RESTS, _REST_S = 10, 180
-_MOVES, _STAY_S = 12, 20
+_RESTS = 10
+_REST_S = 180
+_MOVES = 12
+_STAY_S = 20
 _WALK_M_PER_S = 1.0
 _ZONES = {
     f"zone {x} {y}": {"polygon": [[x, y], [x + 4, y], [x + 4, y + 3], [x, y + 3]]}
@@ -58,7 +60,8 @@ def _changes_at_rest(
     locator: Locator, radio: Radio, scan_s: float, rng: np.random.Generator
 ) -> int:
     """Anywhere in the room, boundaries included. Counting starts after 20 s there."""
-    tracker, (x, y) = locator.tracker(), rng.uniform((0, 0), (8, 6))
+    tracker = locator.tracker()
+    x, y = rng.uniform((0, 0), (8, 6))
     times = np.arange(-_STAY_S, _REST_S, scan_s).tolist()
     zones = [(time, _zone(tracker, radio, time, x, y)) for time in times]
     return sum(before != after for (time, before), (_, after) in pairwise(zones) if time >= 0)
@@ -66,8 +69,10 @@ def _changes_at_rest(
 
 def _lag_s(locator: Locator, radio: Radio, scan_s: float, rng: np.random.Generator) -> float:
     """From crossing the boundary, on a walk from the middle of one zone to that of the next."""
-    tracker, y = locator.tracker(), rng.choice([1.5, 4.5]) + rng.uniform(-0.5, 0.5)
-    way, reach_m = rng.choice([-1, 1]), rng.uniform(1.5, 2.5)
+    tracker = locator.tracker()
+    y = rng.choice([1.5, 4.5]) + rng.uniform(-0.5, 0.5)
+    way = rng.choice([-1, 1])
+    reach_m = rng.uniform(1.5, 2.5)
     goal = locator.zones.at(4 + way * reach_m, y, None)
     for time in np.arange(-_STAY_S - rng.uniform(0, scan_s), _STAY_S, scan_s).tolist():
         x = 4 + way * np.clip(time * _WALK_M_PER_S, -2, reach_m)

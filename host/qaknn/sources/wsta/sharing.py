@@ -6,11 +6,13 @@ from contextlib import ExitStack, closing
 
 from filelock import Timeout
 
+from qaknn.core.errors import LinkError
 from qaknn.core.scan import Scan
 from qaknn.sources.source import MAX_WAIT_S, seconds_since
 from qaknn.sources.wsta.board import Wsta
 from qaknn.sources.wsta.link import Identity, Link, Reply
 from qaknn.sources.wsta.relay import BORROWED, Guest, Relay, note_path, unanswering
+from qaknn.sources.wsta.usb_link import ANY_PORT
 from qaknn.store.site import Site
 
 _HANDOVER_S = 10.0  # an owner that is ending waits for the scan under way
@@ -27,6 +29,7 @@ class SharedWsta(Wsta):
         self._relay: Relay | None = None
         self._loan: ExitStack | None = None
         self._relayed_pace: str | None = None
+        self._owner_is_cut_off = False
 
     def pace(self) -> str:
         return self._relayed_pace or self._board.pace()
@@ -47,19 +50,35 @@ class SharedWsta(Wsta):
                     yield scan
 
     def _some_scans(self, count: int) -> Generator[Scan, None, None]:
-        if guest := self._own_or_visit():
-            with closing(guest):
-                for scan in guest.scans(count):
-                    if seconds_since(scan.time) > MAX_WAIT_S:
-                        return
-                    self._relayed_pace = guest.pace
-                    yield scan
+        guest = None if self._owner_is_cut_off else self._own_or_visit()
+        if guest:
+            yield from self._relayed_scans(guest, count)
             return
         self._relayed_pace = None
         if self._relay:
             yield from self._relay.splitter.scans(count)
-        else:
+            return
+        try:
             yield from self._board.scans(min(count, _SCANS_UNSHARED))
+        except LinkError:
+            self._owner_is_cut_off = False
+            raise
+
+    def _relayed_scans(self, guest: Guest, count: int) -> Generator[Scan, None, None]:
+        try:
+            for scan in guest.scans(count):
+                if seconds_since(scan.time) > MAX_WAIT_S:
+                    return
+                self._relayed_pace = guest.pace
+                yield scan
+        except LinkError as error:
+            # Our cable may well work where the owner's network does not.
+            has_other_way = self.link.address not in ("", ANY_PORT, guest.address)
+            if not has_other_way or str(error) == BORROWED:
+                raise
+            self._owner_is_cut_off = True
+        finally:
+            guest.close()
 
     def _own_or_visit(self) -> Guest | None:
         """The way to the owner. None if that is us, or if the board cannot be shared."""
