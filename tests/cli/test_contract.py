@@ -51,7 +51,8 @@ def test_expected_failures_say_what_to_do(small, tmp_path):
         "two numbers": ["init", tmp_path / "new", "--room", "big"],
     }
     misspelt = import_survey(tmp_path / "misspelt", scans).site
-    misspelt.edit({"locating": {"method": "radiomap"}})
+    misspelt.edit({"locating": {"method": "pca"}})
+    write(misspelt.layout_path, misspelt.layout_text().replace('"pca"', '"radiomap"'))
     cases["locating.method"] = ["locate", misspelt.path, scans]
     for message, arguments in cases.items():
         done = run(*arguments, ok=False)
