@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from qaknn.engine.replay import track_file as track_file
     from qaknn.engine.surveyor import capture as capture
     from qaknn.engine.surveyor import pending_rps as pending_rps
-    from qaknn.evaluation.evaluating import evaluate as evaluate
+    from qaknn.evaluation.assessment import evaluate as evaluate
     from qaknn.exchange.readings import ReadOptions as ReadOptions
     from qaknn.sources.connection import connect as connect
     from qaknn.store.site import Site as Site
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 # Loaded on first use, so that `qaknn --help` does not wait for numpy.
 _MODULES = {
     "QaknnError": "core.errors",
-    "evaluate": "evaluation.evaluating",
+    "evaluate": "evaluation.assessment",
     "Follower": "engine.follower",
     "capture": "engine.surveyor",
     "pending_rps": "engine.surveyor",

@@ -6,7 +6,7 @@ import pytest
 from qaknn.core import rooms
 from qaknn.core.survey import Place
 from qaknn.evaluation.blunders import find_blunders
-from qaknn.evaluation.simulating import given_model, simulated_survey
+from qaknn.evaluation.forecast import given_model, simulated_survey
 from qaknn.store.transfers import import_survey
 from tests.helpers import dataset
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from qaknn.evaluation import trials
-from qaknn.evaluation.evaluating import evaluate
+from qaknn.evaluation.assessment import evaluate
 from qaknn.evaluation.look_alikes import find_look_alikes
-from qaknn.evaluation.scoring import CENTRE, score
+from qaknn.evaluation.scores import CENTRE, score
 from qaknn.evaluation.sweep import PAPER_METHODS, sweep
 from qaknn.methods import METHODS
 from qaknn.store.edits import Editor

@@ -5,7 +5,7 @@ import pytest
 
 from qaknn.core import rooms
 from qaknn.core.survey import Place
-from qaknn.evaluation.simulating import fitted_model, given_model, simulated_survey
+from qaknn.evaluation.forecast import fitted_model, given_model, simulated_survey
 from tests.fakes.terminal import run
 
 

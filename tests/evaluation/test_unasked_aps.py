@@ -7,12 +7,12 @@ import pytest
 
 from qaknn.core import rooms
 from qaknn.evaluation import trials
+from qaknn.evaluation.assessment import evaluate
 from qaknn.evaluation.blunders import find_blunders
-from qaknn.evaluation.evaluating import evaluate
 from qaknn.evaluation.look_alikes import find_look_alikes
 from qaknn.evaluation.report.figures import signal_maps
 from qaknn.evaluation.report.page import Report
-from qaknn.evaluation.scoring import CENTRE, score
+from qaknn.evaluation.scores import CENTRE, score
 from qaknn.evaluation.sweep import sweep
 from qaknn.methods import METHODS
 from qaknn.store.transfers import import_survey

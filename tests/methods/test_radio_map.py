@@ -6,8 +6,8 @@ import pytest
 from qaknn.core import rooms
 from qaknn.core.survey import Place
 from qaknn.evaluation import trials
-from qaknn.evaluation.scoring import score
-from qaknn.evaluation.simulating import Simulation, given_model, simulated_survey
+from qaknn.evaluation.forecast import Simulation, given_model, simulated_survey
+from qaknn.evaluation.scores import score
 from qaknn.methods.radio_map.method import RadioMap
 from qaknn.simulation.radio import Propagation
 from tests.helpers import survey_of

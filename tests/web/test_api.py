@@ -5,8 +5,7 @@ import pytest
 import requests
 
 from qaknn.engine.locator import Locator
-from qaknn.evaluation import evaluating
-from qaknn.evaluation.evaluating import Evaluation
+from qaknn.evaluation.assessment import Evaluation
 from qaknn.evaluation.report.page import Report
 from qaknn.store.edits import Editor
 from tests.helpers import run, running, snapshot, until

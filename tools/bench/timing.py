@@ -9,7 +9,7 @@ import numpy as np
 from qaknn.core import rooms
 from qaknn.core.layout import Changes
 from qaknn.core.survey import Place, Survey
-from qaknn.evaluation.simulating import simulated_survey
+from qaknn.evaluation.forecast import simulated_survey
 from qaknn.simulation.radio import Propagation, Radio
 
 

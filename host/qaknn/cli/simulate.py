@@ -37,7 +37,7 @@ def simulate(
     """
     from qaknn.cli.views.terminal import notes, print_table
     from qaknn.core import rooms
-    from qaknn.evaluation.simulating import Simulation, fitted_model, given_model
+    from qaknn.evaluation.forecast import Simulation, fitted_model, given_model
     from qaknn.store.site import Site
 
     if fit and (exponent, sigma) != (None, None):

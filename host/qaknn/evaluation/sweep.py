@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from qaknn.core.scan import Array
-from qaknn.evaluation.scoring import Table, centre_of
+from qaknn.evaluation.scores import Table, centre_of
 from qaknn.evaluation.trials import Part, Trial
 from qaknn.methods import method_class
 from qaknn.methods.knn import Knn

@@ -164,7 +164,7 @@ class Page:
             return HTMLResponse(self._report[1])
 
     def _report_html(self, method: str) -> str:
-        from qaknn.evaluation.evaluating import evaluate
+        from qaknn.evaluation.assessment import evaluate
         from qaknn.evaluation.report.page import Report
 
         evaluation = evaluate(self._site, k=self._hub.k, use_aps=self._hub.use_aps)

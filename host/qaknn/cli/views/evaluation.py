@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from qaknn.cli.output import note, print_json
 from qaknn.cli.views.terminal import print_table
 from qaknn.core.names import counted
-from qaknn.evaluation.evaluating import TESTS, Evaluation
+from qaknn.evaluation.assessment import TESTS, Evaluation
 from qaknn.evaluation.path_loss_data import Series
-from qaknn.evaluation.scoring import CENTRE, score_table
+from qaknn.evaluation.scores import CENTRE, score_table
 from qaknn.evaluation.sweep import sweep_table
 from qaknn.methods.path_loss import fit_curve
 

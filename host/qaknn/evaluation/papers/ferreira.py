@@ -7,6 +7,7 @@ import numpy as np
 
 from qaknn.core import rooms
 from qaknn.core.survey import Survey
+from qaknn.evaluation.forecast import Simulation, fitted_model, given_model, simulated_survey
 from qaknn.evaluation.papers.comparison import (
     Comparison,
     Reproduction,
@@ -16,8 +17,7 @@ from qaknn.evaluation.papers.comparison import (
     published,
 )
 from qaknn.evaluation.report import figures
-from qaknn.evaluation.scoring import score
-from qaknn.evaluation.simulating import Simulation, fitted_model, given_model, simulated_survey
+from qaknn.evaluation.scores import score
 from qaknn.evaluation.sweep import PAPER_METHODS, Sweep, sweep
 from qaknn.evaluation.trials import at_rps
 from qaknn.methods.quartiles import quartiles

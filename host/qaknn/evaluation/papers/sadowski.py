@@ -18,7 +18,7 @@ from qaknn.evaluation.papers.comparison import (
 )
 from qaknn.evaluation.path_loss_data import Series, read_series
 from qaknn.evaluation.report import figures
-from qaknn.evaluation.scoring import CENTRE, score
+from qaknn.evaluation.scores import CENTRE, score
 from qaknn.evaluation.trials import Trial, on_stays
 from qaknn.exchange.readings import ReadOptions
 from qaknn.methods.path_loss import fit_curve

@@ -20,7 +20,7 @@ from qaknn.core.scan import Array
 from qaknn.core.survey import Survey
 from qaknn.evaluation.look_alikes import LookAlike
 from qaknn.evaluation.path_loss_data import Series
-from qaknn.evaluation.scoring import CENTRE, Score
+from qaknn.evaluation.scores import CENTRE, Score
 from qaknn.evaluation.sweep import Sweep
 from qaknn.methods.path_loss import NEAREST_M, fit_curve
 

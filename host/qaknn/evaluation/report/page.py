@@ -7,10 +7,10 @@ from html import escape
 
 from matplotlib.figure import Figure
 
-from qaknn.evaluation.evaluating import TESTS, Evaluation
+from qaknn.evaluation.assessment import TESTS, Evaluation
 from qaknn.evaluation.look_alikes import find_look_alikes
 from qaknn.evaluation.report import figures
-from qaknn.evaluation.scoring import CENTRE, Table, score_table
+from qaknn.evaluation.scores import CENTRE, Table, score_table
 from qaknn.evaluation.sweep import sweep_table
 
 _STYLE = """

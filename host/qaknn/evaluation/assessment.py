@@ -13,7 +13,7 @@ from qaknn.core.survey import Place, Stay, Survey
 from qaknn.engine.replay import read_scans
 from qaknn.evaluation import trials
 from qaknn.evaluation.blunders import Blunder, find_blunders
-from qaknn.evaluation.scoring import CENTRE, Score, score
+from qaknn.evaluation.scores import CENTRE, Score, score
 from qaknn.evaluation.sweep import PAPER_METHODS, Sweep, sweep
 from qaknn.exchange.positions import place_scans
 from qaknn.exchange.readings import ReadOptions

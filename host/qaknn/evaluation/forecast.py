@@ -11,7 +11,7 @@ from qaknn.core.layout import Layout
 from qaknn.core.limits import MAX_CELLS
 from qaknn.core.scan import Array
 from qaknn.core.survey import Place, Stay, Survey
-from qaknn.evaluation.scoring import CENTRE, score
+from qaknn.evaluation.scores import CENTRE, score
 from qaknn.evaluation.trials import Trial
 from qaknn.methods.path_loss import fit_curve
 from qaknn.simulation.radio import Propagation, Radio

@@ -37,7 +37,7 @@ def evaluate(
     """
     from qaknn.cli.views.evaluation import print_evaluation
     from qaknn.cli.views.terminal import notes
-    from qaknn.evaluation import evaluating
+    from qaknn.evaluation import assessment
     from qaknn.store.files import write_whole
     from qaknn.store.site import Site
 
@@ -45,7 +45,7 @@ def evaluate(
         raise BadParameter("give a name that ends in .html", param_hint="--report")
     how = o.read_options(sheet, ignore, unsigned, not_heard, unit)
     with notes().status("Reading the survey") as status:
-        result = evaluating.evaluate(
+        result = assessment.evaluate(
             Site(site),
             methods=o.names(methods),
             k=k,
