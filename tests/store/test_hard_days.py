@@ -113,8 +113,8 @@ def test_40_killed_servers_keep_every_edit_and_scan_that_was_reported(room):
 def busy_user(url, zone):
     zones, saved = set(), 0
     with suppress(requests.RequestException):
-        changes = {"zones": {zone: {"polygon": [[0, 0], [1, 0], [1, 1]]}}}
-        assert requests.post(url + "page/edit", json={"label": "", "changes": changes}).ok
+        drawn = {"name": zone, "polygon": [[0, 0], [1, 0], [1, 1]]}
+        assert requests.post(url + "page/edit/add_zone", json=drawn).ok
         zones.add(zone)
         assert requests.post(url + "page/capture", json={"where": "RP1"}).ok
         for _ in range(2000):

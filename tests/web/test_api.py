@@ -5,6 +5,7 @@ import pytest
 import requests
 
 from qaknn.engine.locator import Locator
+from qaknn.evaluation import assessment
 from qaknn.evaluation.assessment import Evaluation
 from qaknn.evaluation.report.page import Report
 from qaknn.store.edits import Editor
@@ -137,7 +138,7 @@ def test_the_report_follows_the_options_the_method_and_the_layout(room, serve, m
     def evaluate(site, **options):
         return Evaluation(site.layout, site.survey(), [], skipped=options)
 
-    monkeypatch.setattr(evaluating, "evaluate", evaluate)
+    monkeypatch.setattr(assessment, "evaluate", evaluate)
     monkeypatch.setattr(Report, "__init__", lambda self, it: setattr(self, "evaluation", it))
     monkeypatch.setattr(Report, "html", html)
     options = {"k": 5, "use_aps": ["AP1", "AP2"]}
