@@ -151,6 +151,7 @@ class Contents:
             aps=aps,
             ap_xyz=ap_xyz.reshape(-1, 3),
             stays=stays,
+            ap_floors=tuple(ap.floor for ap in layout.aps.values()),
             window=layout.locating.window,
             wsta_height_m=layout.room.wsta_height_m,
             path_loss=(loss.level_1m_dbm, loss.exponent) if loss else None,

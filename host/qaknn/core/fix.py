@@ -2,12 +2,26 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from qaknn.core.names import Floor
 
 NO_SIGNAL = "no-signal"
+NO_MATCH = "no-match"
 LOST = "lost"
+
+Covariance = tuple[tuple[float, float], tuple[float, float]]  # of x and y
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A change to the APs since the survey, for which fixes allow from then on."""
+
+    kind: Literal["swapped", "shifted", "moved"]
+    aps: tuple[str, ...]  # two if they were swapped, and else one
+    shift_db: float | None = None  # of a shifted AP
+    x: float | None = None  # roughly where a moved AP is now
+    y: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

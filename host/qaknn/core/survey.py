@@ -44,6 +44,7 @@ class Survey:
     window: int = 10
     wsta_height_m: float | None = None
     path_loss: tuple[float, float] | None = None  # dBm at 1 m and exponent, if measured apart
+    ap_floors: tuple[Floor, ...] = ()  # of each AP, or empty where none has one
 
     @cached_property
     def stays_by_place(self) -> dict[Place, list[Stay]]:
@@ -61,9 +62,19 @@ class Survey:
         return np.array([(place.x, place.y) for place in self.places], float)
 
     @cached_property
+    def floors(self) -> tuple[Floor, ...]:
+        return tuple(dict.fromkeys(place.floor for place in self.places))
+
+    @cached_property
     def floor_index(self) -> Array:
-        floors = list(dict.fromkeys(place.floor for place in self.places))
-        return np.array([floors.index(place.floor) for place in self.places])
+        """Of each place, among `floors`."""
+        return np.array([self.floors.index(place.floor) for place in self.places], int)
+
+    def is_placed(self, ap: int, floor: int) -> bool:
+        """Whether that AP has a stated position on that floor."""
+        own_floor = self.ap_floors[ap] if self.ap_floors else None
+        is_here = own_floor == self.floors[floor] or (own_floor is None and len(self.floors) == 1)
+        return bool(np.isfinite(self.ap_xyz[ap, 0])) and (is_here or self.floors == (None,))
 
     def scans_at(self, place: Place) -> Array:
         return np.concatenate([s.rssi_dbm for s in self.stays_by_place[place]], dtype=float)
@@ -108,7 +119,7 @@ class Survey:
         """Changes with anything that a method is fitted on. An RP's name is not such a thing."""
         digest = hashlib.sha256()
         digest.update(repr([self.aps, self.window, self.wsta_height_m, self.path_loss]).encode())
-        digest.update(self.ap_xyz.tobytes())
+        digest.update(self.ap_xyz.tobytes() + repr(self.ap_floors).encode())
         for stay in self.stays:
             digest.update(repr([stay.place.x, stay.place.y, stay.place.floor, stay.wsta]).encode())
             digest.update(stay.listened.tobytes())
@@ -150,5 +161,6 @@ class Survey:
             self,
             aps=tuple(self.aps[column] for column in columns),
             ap_xyz=self.ap_xyz[columns],
+            ap_floors=tuple(self.ap_floors[column] for column in columns if self.ap_floors),
             stays=[stay for stay in stays if stay.listened.any()],
         )

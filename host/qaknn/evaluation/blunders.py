@@ -13,9 +13,7 @@ from qaknn.core.scan import Array, mean_heard
 from qaknn.core.survey import Survey
 from qaknn.evaluation.look_alikes import fingerprints
 from qaknn.methods.path_loss import loss_per_exponent_db
-from qaknn.methods.radio_map.field import learn_shadowing
-from qaknn.methods.radio_map.fitting import place_surprises, survey_fields
-from qaknn.methods.radio_map.grid import rp_spacing_m
+from qaknn.methods.radio_map.fitting import place_surprises
 
 _FEWEST_PLACES = 8  # with fewer, any pattern may be chance
 
@@ -137,9 +135,7 @@ def _wrong_rps(survey: Survey) -> list[Blunder]:
 
 def _out_of_place(survey: Survey) -> Iterator[Blunder]:
     """RPs whose levels the rest of the radio map cannot account for."""
-    spacing_m = rp_spacing_m(survey)
-    fields = survey_fields(survey, survey.means_dbm, spacing_m)
-    surprises = place_surprises(survey, fields, learn_shadowing(list(fields.values()), spacing_m))
+    surprises = place_surprises(survey)
     # chi^2 = sum(z^2), with each z cut at 3, and discounted where APs come and go.
     chi_squared = np.nansum(np.minimum(surprises**2, 9), axis=1) / (1 + 2 * survey.patchiness)
     degrees = np.isfinite(surprises).sum(axis=1).clip(1)

@@ -2,18 +2,30 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
+from qaknn.core.fix import Covariance, Finding
 from qaknn.core.names import Floor
 from qaknn.core.scan import Array, unheard
 from qaknn.core.survey import Survey
 
 # After a silence this long the WSTA may be anywhere, and earlier scans say nothing about it.
 MAX_GAP_S = 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """How likely each spot is. The spots are the same arrays in every belief of one method."""
+
+    xy: Array
+    floor_index: Array  # of each spot, among `floors`
+    floors: tuple[Floor, ...]
+    step_m: float  # between neighbouring spots
+    weights: Array  # which add up to 1
 
 
 @dataclass(frozen=True)
@@ -24,7 +36,14 @@ class Estimate:
     radius_m: float | None = None
     status: str = "ok"
     dead_aps: tuple[str, ...] = ()
-    shifted_aps: Mapping[str, float] = field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
+    offset_db: float | None = None  # how much louder this WSTA hears, where a tracker learns that
+    covariance_m2: Covariance | None = None
+    belief: Belief | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def shifted_aps(self) -> dict[str, float]:
+        return {found.aps[0]: found.shift_db for found in self.findings if found.shift_db}
 
 
 class Tracker(Protocol):
@@ -58,8 +77,21 @@ class Method(ABC):
     @abstractmethod
     def estimate(self, window: Array) -> Estimate | None: ...
 
-    def tracker(self) -> Tracker:
+    def tracker(self, offset_db: float = 0.0) -> Tracker:
+        """`offset_db` is what is remembered of the WSTA, for a method that learns it."""
         return SlidingWindow(self)
+
+    def smooth(
+        self, times: Array, rssi_dbm: Array, offset_db: float = 0.0
+    ) -> Iterator[Estimate | None]:
+        """An estimate for each scan of one WSTA's walk, from the scans on both sides of it."""
+        steps_s = np.diff(times)
+        longest_s = max(MAX_GAP_S, 3 * np.median(steps_s)) if len(steps_s) else 0
+        gaps = np.flatnonzero((steps_s < 0) | (steps_s > longest_s))
+        half = self.window // 2
+        for stretch in np.split(rssi_dbm, gaps + 1):
+            for row in range(len(stretch)):
+                yield self.locate(stretch[max(row - half, 0) : row - half + self.window])
 
 
 class StorableMethod(Method):

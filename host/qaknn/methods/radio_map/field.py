@@ -1,153 +1,279 @@
-"""One AP's level over one floor: a path-loss trend, and a Gaussian process for the rest.
+"""Each AP's level over each floor: a Gaussian process with the prior of propagation.py."""
 
-Variances are in units of the shadowing's variance, unless a name says decibels.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import product
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import cholesky
+from scipy.linalg.lapack import dtrtri
+from scipy.sparse import csr_array
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from qaknn.core.scan import Array
-
-_EXPONENT = 2.0  # of free space, and expected before the survey says otherwise
-_EXPONENT_VARIANCE = 0.25**2  # about 1 either way, where shadowing is 4 dB
-_LEVEL_VARIANCE = 4.0
-_TRUST_IN_POSITION = 12.0  # twice the log odds that the AP is where the site says
-_MOST_KNOTS = 400
-_LENGTHS = (0.5, 1, 2, 4, 8, 16)  # in spacings
-_ROUGH_SHARES = (0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
-_FIELDS_TO_LEARN_FROM = 12
-_KNOTS_TO_LEARN_FROM = 150
+from qaknn.core.survey import Survey
+from qaknn.methods.radio_map import settings
+from qaknn.methods.radio_map.grid import clusters
+from qaknn.methods.radio_map.propagation import Knots, Propagation, Sample, learn_propagation
 
 
 @dataclass(frozen=True)
-class Shadowing:
-    """How levels stray from the trend. One serves all APs, as each alone has too few RPs."""
-
-    length_m: float
-    rough_share: float  # of the variance, which even the nearest RP says nothing about
-    variance_db2: float
-
-
 class Field:
+    """One AP on one floor."""
+
+    floor: int
+    ap: int
+    knots: Knots
+    source: Array  # x, y and height over the WSTA, from which the level falls away
+    is_placed: bool  # the source is the AP's stated position, and not a guess
+    reference_loss_db: float
+
+    def basis(self, xy: Array) -> Array:
+        loss_db = path_loss_db(xy, self.source[None])[:, 0]
+        return np.column_stack([np.ones(len(xy)), self.reference_loss_db - loss_db])
+
+
+class Posterior:
+    """A field given its knots. Variances are in units of sigma^2, unless a name says decibels."""
+
+    def __init__(self, field: Field, propagation: Propagation) -> None:
+        knots = field.knots
+        self._field = field
+        self._propagation = propagation
+        self._basis = field.basis(knots.xy)
+        if field.is_placed:
+            self._trend = propagation.trend
+            self._own_trend = propagation.ap_spreads**2
+        else:
+            self._trend = np.array([knots.level_dbm.mean(), settings.EXPONENT])
+            self._own_trend = np.square(settings.LOOSE_SPREADS)
+        # K = shadowing + diag(fading + noise) + H diag(tau^2) H' = L L'
+        covariance = propagation.shadowing(knots.xy, knots.xy)
+        covariance += np.diag(knots.own_variance(propagation.rough_share, propagation.variance_db2))
+        covariance += (self._basis * self._own_trend) @ self._basis.T
+        root = cholesky(covariance, lower=True, check_finite=False)
+        self._whiten = dtrtri(root, lower=1)[0] if len(root) else root
+        # alpha = K^-1 (y - H theta)
+        white_db = self._whiten @ (knots.level_dbm - self._basis @ self._trend)
+        self._alpha = self._whiten.T @ white_db
+        prior = settings.OWN_VARIANCE_PRIOR_PLACES
+        misfit_db2 = white_db @ white_db + prior * propagation.variance_db2
+        self._variance_db2 = misfit_db2 / (len(white_db) + prior)
+
+    def trend(self) -> Array:
+        """This AP's own level and exponent: theta + diag(tau^2) H' alpha."""
+        return self._trend + self._own_trend * (self._basis.T @ self._alpha)
+
+    def mean_dbm(self, xy: Array, shadowing: Array) -> Array:
+        """`shadowing` is the covariance of all of the floor's knots with these spots."""
+        alpha = np.zeros(len(shadowing), np.float32)
+        alpha[self._field.knots.index] = self._alpha
+        return self._field.basis(xy) @ self.trend() + alpha @ shadowing
+
+    def variance_db2(self, xy: Array, shadowing: Array) -> Array:
+        # var = k(x, x) - |L^-1 k|^2
+        basis = self._field.basis(xy)
+        through_trend = ((self._basis * self._own_trend) @ basis.T).astype(np.float32)
+        across = self._whiten.astype(np.float32) @ (
+            shadowing[self._field.knots.index] + through_trend
+        )
+        variance = 1 + basis**2 @ self._own_trend - np.einsum("ks,ks->s", across, across)
+        if not self._field.is_placed:
+            return self._variance_db2 * variance
+        # theta is not certain either: + r' cov(theta) r, with r = h - H' K^-1 k
+        rest = basis - across.T @ (self._whiten @ self._basis)
+        doubt_db2 = ((rest @ self._propagation.trend_covariance) * rest).sum(axis=1)
+        return self._variance_db2 * variance + doubt_db2
+
+    def left_out(self) -> tuple[Array, Array]:
+        """How far each knot is from what the others predict, and the spread of that, in dB."""
+        precision = (self._whiten**2).sum(axis=0)  # the diagonal of K^-1
+        return self._alpha / precision, np.sqrt(self._propagation.variance_db2 / precision)
+
+
+class Fields:
+    """All the fields of a survey, fitted together."""
+
     def __init__(
-        self, xy: Array, levels_dbm: Array, noise_db2: Array, ap: Array, spacing_m: float
+        self, survey: Survey, levels_dbm: Array, scan_variance_db2: float, spacing_m: float
     ) -> None:
-        """`ap` is the AP's x, y and height above the WSTA, each NaN if it is not known."""
-        self._knot = _merged(xy, spacing_m)
-        self._places = np.bincount(self._knot)
-        self._xy = np.column_stack([self._average(xy[:, 0]), self._average(xy[:, 1])])
-        self._noise_db2 = self._average(noise_db2) / self._places
-        levels_dbm = self._average(levels_dbm)
-        self._level_dbm = levels_dbm.mean()
-        self._source, self.scatter_db2 = self._find_source(
-            levels_dbm - self._level_dbm, ap, spacing_m
-        )
-        self._mean_loss = _loss(self._xy, self._source[None]).mean()
-        self._loss = self._loss_at(self._xy)
-        self._off_trend = levels_dbm - self._level_dbm + _EXPONENT * self._loss
+        """`levels_dbm` has a row for each place. NaN is left out: a lost packet is not weak."""
+        self._survey = survey
+        self.reference_m = _reference_m(survey)
+        self.knot_of_place = np.zeros(len(survey.places), int)  # among those of its floor
+        self.knots_xy: list[Array] = []
+        self.fields: list[Field] = []
+        noise_db2 = scan_variance_db2 / survey.readings.clip(1)
+        scatter_db2 = settings.SHADOWING_PRIOR_PLACES * settings.SHADOWING_DB**2
+        freedom = settings.SHADOWING_PRIOR_PLACES
+        for floor in range(len(survey.floors)):
+            rows = survey.floor_index == floor
+            knot, xy, by_ap = _pooled(survey.xy[rows], levels_dbm[rows], noise_db2[rows])
+            self.knot_of_place[rows] = knot
+            self.knots_xy.append(xy)
+            asked = survey.chances[rows].any(axis=0)
+            for ap, knots in enumerate(by_ap):
+                if len(knots.xy) or (survey.is_placed(ap, floor) and not asked[ap]):
+                    field, misfit_db2 = self._field(floor, ap, knots, spacing_m)
+                    self.fields.append(field)
+                    scatter_db2 += misfit_db2
+                    freedom += max(len(knots.xy) - 2, 0)
+        self._first_guess_db2 = scatter_db2 / freedom
+        self.propagation = self._learn()
 
-    def __len__(self) -> int:
-        return len(self._xy)
+    def _learn(self) -> Propagation:
+        samples = [Sample(f.knots, f.basis(f.knots.xy), f.is_placed) for f in self.fields]
+        return learn_propagation(samples, self.reference_m, self._first_guess_db2)
 
-    def predict(self, xy: Array, shadowing: Shadowing) -> tuple[Array, Array]:
-        """The mean in dBm at these spots, and its variance in dB squared."""
-        whiten = self._whitener(shadowing)
-        loss, white = self._loss_at(xy), whiten @ self._off_trend
-        across = whiten @ self._covariance(shadowing, slice(None), xy, loss)
-        variance = 1 + _LEVEL_VARIANCE + _EXPONENT_VARIANCE * loss**2 - (across**2).sum(axis=0)
-        own_db2 = (white @ white + 10 * shadowing.variance_db2) / (len(self) + 10)
-        return self._level_dbm - _EXPONENT * loss + white @ across, own_db2 * variance
+    def _field(self, floor: int, ap: int, knots: Knots, spacing_m: float) -> tuple[Field, float]:
+        survey = self._survey
+        height_m = settings.WSTA_HEIGHT_M if survey.wsta_height_m is None else survey.wsta_height_m
+        x, y, z = survey.ap_xyz[ap]
+        rise_m = settings.UNKNOWN_RISE_M if np.isnan(z) else abs(z - height_m)
+        stated = np.array([x, y, max(rise_m, settings.LEAST_RISE_M)])
+        source, misfit_db2 = _likeliest_source(knots, stated, spacing_m)
+        is_placed = survey.is_placed(ap, floor) and np.array_equal(source, stated)
+        if is_placed:
+            reference_loss_db = 10 * np.log10(self.reference_m)
+        else:
+            reference_loss_db = path_loss_db(knots.xy, source[None]).mean()
+        return Field(floor, ap, knots, source, is_placed, reference_loss_db), misfit_db2
 
-    def surprises(self, shadowing: Shadowing) -> Array:
-        """How far each place's level is from what the others predict, in standard deviations."""
-        whiten = self._whitener(shadowing)
-        spread = np.sqrt((whiten**2).sum(axis=0) * shadowing.variance_db2)
-        return (whiten.T @ (whiten @ self._off_trend) / spread)[self._knot]
-
-    def evidence(self, shadowing: Shadowing) -> tuple[float, float, int]:
-        """The parts of the marginal likelihood: squared misfit, log determinant and count."""
-        some = slice(None, None, -(-len(self) // _KNOTS_TO_LEARN_FROM))
-        root = self._root(shadowing, some)
-        white = solve_triangular(root, self._off_trend[some], lower=True, check_finite=False)
-        return white @ white, 2 * np.log(root.diagonal()).sum(), len(white)
-
-    def _whitener(self, shadowing: Shadowing) -> Array:
-        root = self._root(shadowing, slice(None))
-        return solve_triangular(root, np.eye(len(root)), lower=True, check_finite=False)
-
-    def _root(self, shadowing: Shadowing, knots: slice) -> Array:
-        own = shadowing.rough_share / self._places + self._noise_db2 / shadowing.variance_db2
-        shared = self._covariance(shadowing, knots, self._xy[knots], self._loss[knots])
-        return np.linalg.cholesky(shared + np.diag(own[knots]))
-
-    def _covariance(self, shadowing: Shadowing, knots: slice, xy: Array, loss: Array) -> Array:
-        nearness = np.exp(cdist(self._xy[knots], xy) / -shadowing.length_m)
-        trend = _LEVEL_VARIANCE + np.outer(_EXPONENT_VARIANCE * self._loss[knots], loss)
-        return (1 - shadowing.rough_share) * nearness + trend
-
-    def _find_source(self, levels: Array, ap: Array, spacing_m: float) -> tuple[Array, float]:
-        """Where the trend falls away from: the AP's stated spot, unless the levels say no."""
-        corners = self._xy.min(axis=0) - 2 * spacing_m, self._xy.max(axis=0) + 2 * spacing_m
-        spots = np.stack(np.meshgrid(*np.linspace(*corners, 17).T), axis=-1).reshape(-1, 2)
-        rise_m = 1.0 if np.isnan(ap[2]) else max(abs(ap[2]), 0.3)
-        if stated := np.isfinite(ap[0]):
-            spots = np.vstack([ap[:2], spots])
-        sources = np.column_stack(
-            [spots, np.full(len(spots), rise_m if stated else max(rise_m, spacing_m))]
-        )
-        loss = _loss(self._xy, sources)
-        loss -= loss.mean(axis=0)
-        pull = 1 / _EXPONENT_VARIANCE
-        exponent = ((pull * _EXPONENT - levels @ loss) / (pull + (loss**2).sum(axis=0))).clip(0)
-        scatter = ((levels[:, None] + exponent * loss) ** 2).sum(axis=0)
-        scatter += pull * (exponent - _EXPONENT) ** 2
-        # Neighbours share their shadows, so many places are worth no more than thirty.
-        misfit = min(len(self), 30) * np.log(scatter + len(self))
-        misfit[0] -= _TRUST_IN_POSITION * stated
-        return sources[misfit.argmin()], float(scatter[misfit.argmin()])
-
-    def _loss_at(self, xy: Array) -> Array:
-        return _loss(xy, self._source[None])[:, 0] - self._mean_loss
-
-    def _average(self, values: Array) -> Array:
-        return np.bincount(self._knot, values) / self._places
-
-
-def learn_shadowing(fields: Sequence[Field], spacing_m: float) -> Shadowing:
-    """The likeliest, judged on a sample of the fields that have the most places."""
-    freedom = sum(max(len(field) - 2, 0) for field in fields)
-    first_guess_db2 = (sum(field.scatter_db2 for field in fields) + 25) / (freedom + 1)
-    largest = sorted(fields, key=len, reverse=True)[: max(_FIELDS_TO_LEARN_FROM, len(fields) // 3)]
-    sample = largest[:: max(len(largest) // _FIELDS_TO_LEARN_FROM, 1)]
-    tried = []
-    for length, rough_share in product(_LENGTHS, _ROUGH_SHARES):
-        guess = Shadowing(length * spacing_m, rough_share, first_guess_db2)
-        misfit, log_determinant, count = np.sum([field.evidence(guess) for field in sample], axis=0)
-        variance_db2 = (misfit + 50) / (count + 2)  # as if two more places had strayed by 5 dB
-        tried.append(
-            (
-                count * np.log(variance_db2) + log_determinant,
-                guess.length_m,
-                rough_share,
-                variance_db2,
+    def remove_common_offsets(self) -> None:
+        """Take out what moved all levels of a visit together, such as a body or a low battery."""
+        residuals_db = self._left_out()[0]
+        heard = [np.isfinite(floor).sum(axis=1) for floor in residuals_db]
+        totals_db = [np.nansum(floor, axis=1) for floor in residuals_db]
+        # c is the mean product of two APs' residuals at one knot, and v the mean square of one.
+        counts = np.concatenate(heard)
+        squares_db2 = sum(float(np.nansum(floor**2)) for floor in residuals_db)
+        products_db2 = float((np.concatenate(totals_db) ** 2).sum()) - squares_db2
+        if products_db2 <= 0 or counts.max() < 2:
+            return
+        common_db2 = products_db2 / (counts * (counts - 1)).sum()
+        own_db2 = max(squares_db2 / counts.sum() - common_db2, common_db2)
+        for number, field in enumerate(self.fields):
+            knots = field.knots
+            # offset = c sum(residuals) / (n c + v - c)
+            total_db = totals_db[field.floor][knots.index]
+            offset_db = (
+                common_db2 * total_db / (heard[field.floor][knots.index] * common_db2 + own_db2)
             )
-        )
-    return Shadowing(*min(tried)[1:])
+            corrected = replace(knots, level_dbm=knots.level_dbm - offset_db)
+            self.fields[number] = replace(field, knots=corrected)
+        self.propagation = self._learn()
+
+    def surprises(self) -> list[Array]:
+        """For each floor, knot and AP: how far it is from what the others predict, in sigmas."""
+        return [residual / spread for residual, spread in zip(*self._left_out(), strict=True)]
+
+    def _left_out(self) -> tuple[list[Array], list[Array]]:
+        shapes = [(len(xy), len(self._survey.aps)) for xy in self.knots_xy]
+        residuals_db = [np.full(shape, np.nan, np.float32) for shape in shapes]
+        spreads_db = [np.ones(shape, np.float32) for shape in shapes]
+        for field in self.fields:
+            cells = field.knots.index, field.ap
+            found = Posterior(field, self.propagation).left_out()
+            residuals_db[field.floor][cells], spreads_db[field.floor][cells] = found
+        return residuals_db, spreads_db
+
+    def predictions(self, floor: int, xy: Array) -> Iterator[tuple[Field, Array, Array]]:
+        """Each field of that floor, with its mean and its variance at these spots."""
+        shadowing = self.propagation.shadowing(self.knots_xy[floor], xy).astype(np.float32)
+        stride = -(-len(xy) // settings.MOST_VARIANCE_SPOTS)
+        _, nearest = KDTree(xy[::stride]).query(xy)
+        some_shadowing = np.ascontiguousarray(shadowing[:, ::stride])
+        for field in self.fields:
+            if field.floor == floor:
+                posterior = Posterior(field, self.propagation)
+                variance_db2 = posterior.variance_db2(xy[::stride], some_shadowing)
+                yield field, posterior.mean_dbm(xy, shadowing), variance_db2[nearest]
 
 
-def _loss(xy: Array, sources: Array) -> Array:
-    return 10 * np.log10(np.hypot(cdist(xy, sources[:, :2]), sources[:, 2]))
+def path_loss_db(xy: Array, sources: Array) -> Array:
+    """10 log10(distance), with a row for each spot and a column for each source."""
+    return 5 * np.log10(cdist(xy, sources[:, :2], "sqeuclidean") + sources[:, 2] ** 2)
 
 
-def _merged(xy: Array, spacing_m: float) -> Array:
-    """Each place's knot. Close places share one if there are too many: the cost is cubic."""
-    knot, side_m = np.arange(len(xy)), spacing_m / 2
-    while knot.max() >= _MOST_KNOTS:
-        knot = np.unique(xy // side_m, axis=0, return_inverse=True)[1].ravel()
+def _reference_m(survey: Survey) -> float:
+    """The usual distance to an AP. There its level and its exponent are nearly independent."""
+    distances_m = survey.ap_distances_m(survey.xy[:: -(-len(survey.xy) // settings.MOST_KNOTS)])
+    known_m = distances_m[np.isfinite(distances_m)] + settings.LEAST_RISE_M
+    return float(np.exp(np.log(known_m).mean())) if len(known_m) else 1.0
+
+
+def _pooled(xy: Array, levels_dbm: Array, noise_db2: Array) -> tuple[Array, Array, list[Knots]]:
+    """The knot of each place, the knots' positions, and each AP's knots."""
+    draw = clusters(xy, settings.SAME_FADING_M)
+    heard = np.isfinite(levels_dbm)
+    xy, levels_dbm, noise_db2, counts = _means(draw, xy, levels_dbm, noise_db2, heard)
+    knot = np.arange(len(xy))
+    side_m = settings.SAME_FADING_M
+    while _too_many(knot, counts > 0):
         side_m *= 1.15
-    return knot
+        knot = np.unique((xy - xy.min(axis=0)) // side_m @ (1e6, 1), return_inverse=True)[1]
+    xy, levels_dbm, noise_db2, draws = _means(knot, xy, levels_dbm, noise_db2, counts > 0)
+    by_ap = []
+    for ap in range(draws.shape[1]):
+        at = np.flatnonzero(draws[:, ap])
+        by_ap.append(Knots(at, xy[at], levels_dbm[at, ap], draws[at, ap], noise_db2[at, ap]))
+    return knot[draw], xy, by_ap
+
+
+def _members(group: Array) -> csr_array:
+    return csr_array((np.ones(len(group)), (group, np.arange(len(group)))))
+
+
+def _means(
+    group: Array, xy: Array, levels_dbm: Array, noise_db2: Array, heard: Array
+) -> tuple[Array, Array, Array, Array]:
+    """Of each group: its position, its levels and their noise, and how many heard each AP."""
+    members = _members(group)
+    counts = members @ heard
+    return (
+        members @ xy / members.sum(axis=1)[:, None],
+        members @ np.where(heard, levels_dbm, 0) / counts.clip(1),
+        members @ np.where(heard, noise_db2, 0) / counts.clip(1) ** 2,
+        counts,
+    )
+
+
+def _too_many(knot: Array, heard: Array) -> bool:
+    if not len(knot) or knot.max() < settings.MOST_KNOTS:
+        return False
+    if knot.max() >= settings.MOST_KNOTS_ON_A_FLOOR:
+        return True
+    knots_of_each_ap = np.count_nonzero(_members(knot) @ heard, axis=0)
+    return bool(np.quantile(knots_of_each_ap, 0.9) > settings.MOST_KNOTS)  # a few may have more
+
+
+def _likeliest_source(knots: Knots, stated: Array, spacing_m: float) -> tuple[Array, float]:
+    """The AP's stated spot, unless the levels say otherwise, and their misfit about its trend."""
+    if not len(knots.xy):
+        return stated, 0.0
+    is_stated = bool(np.isfinite(stated[0]))
+    margin_m = settings.SOURCE_MARGIN_SPACINGS * spacing_m
+    spots = lattice(knots.xy, settings.SOURCES_ACROSS, margin_m)
+    rise_m = stated[2] if is_stated else max(stated[2], spacing_m)
+    sources = np.column_stack([spots, np.full(len(spots), rise_m)])
+    sources = np.vstack([stated, sources]) if is_stated else sources
+    loss_db = path_loss_db(knots.xy, sources)
+    loss_db -= loss_db.mean(axis=0)
+    levels_db = knots.level_dbm - knots.level_dbm.mean()
+    # Ridge regression: minimise |y + n loss|^2 + pull (n - usual n)^2
+    pull = settings.LOOSE_SPREADS[1] ** -2
+    exponent = (pull * settings.EXPONENT - levels_db @ loss_db) / (pull + (loss_db**2).sum(axis=0))
+    exponent = exponent.clip(0)
+    misfit_db2 = ((levels_db[:, None] + exponent * loss_db) ** 2).sum(axis=0)
+    misfit_db2 += pull * (exponent - settings.EXPONENT) ** 2
+    # -2 log likelihood = n log(misfit), with 1 dB^2 for each place so that none is perfect
+    places = len(knots.xy)
+    cost = min(places, settings.MOST_INDEPENDENT_PLACES) * np.log(misfit_db2 + places)
+    cost[0] -= settings.TRUST_IN_POSITION * is_stated
+    return sources[cost.argmin()], float(misfit_db2[cost.argmin()])
+
+
+def lattice(xy: Array, across: int, margin_m: float) -> Array:
+    """Points spread evenly over the rectangle round these."""
+    axes = np.linspace(xy.min(axis=0) - margin_m, xy.max(axis=0) + margin_m, across).T
+    return np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)

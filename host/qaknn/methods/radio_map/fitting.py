@@ -3,19 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from qaknn.core.scan import Array, mean_heard
 from qaknn.core.survey import Survey
 from qaknn.methods.quartiles import fenced_mean
-from qaknn.methods.radio_map.field import Field, Shadowing, learn_shadowing
-from qaknn.methods.radio_map.grid import Grid
-
-_USUAL_HEIGHT_M = 1.0
-_USUAL_SCAN_VARIANCE_DB2 = 9.0  # where the survey has too few scans to show its own
-_DRIFT_DB2 = 1.0  # between two visits to the very same spot
-_READINGS_TO_KNOW_AN_RP = 5
-_RPS_TO_TELL_RANGE = 12
+from qaknn.methods.radio_map import settings
+from qaknn.methods.radio_map.field import Fields
+from qaknn.methods.radio_map.grid import Grid, rp_spacing_m
 
 
 @dataclass(frozen=True)
@@ -26,7 +22,12 @@ class Map:
     variance_db2: Array
     heard_share: Array
     listened: Array  # whether the survey listened for the AP near the spot
+    usable: Array  # whether the map knows anything of each AP
     overlap: Array  # how far each two APs repeat each other, as two networks of one router do
+    level_1m_dbm: Array  # of each AP's trend, where its position is known
+    exponent: float
+    shadowing_db2: float
+    typical_variance_db2: float  # of the map, between the RPs
     scan_variance_db2: float
     patchiness: float
     weakest_dbm: float
@@ -35,119 +36,131 @@ class Map:
 
 
 def fit_map(survey: Survey, grid: Grid) -> Map:
-    readings, scan_db2 = survey.readings, _scan_variance_db2(survey)
-    levels = np.array([fenced_mean(survey.scans_at(place)) for place in survey.places])
-    fields = survey_fields(survey, levels, grid.spacing_m)
-    shadowing = learn_shadowing(list(fields.values()), grid.spacing_m)
-    shape, weakest_dbm = (len(survey.aps), len(grid.xy)), np.nanquantile(levels, 0.02)
-    level_dbm = np.full(shape, weakest_dbm, np.float32)
-    variance_db2 = np.full(shape, shadowing.variance_db2, np.float32)
-    for (floor, ap), field in fields.items():
-        spots = grid.floor == floor
-        mean, variance_db2[ap, spots] = field.predict(grid.xy[spots], shadowing)
-        level_dbm[ap, spots] = np.maximum(mean, weakest_dbm)
-    any_level_db2 = float(max(np.nanvar(levels), shadowing.variance_db2))
-    for floor in range(survey.floor_index.max() + 1):
-        # On a floor where nobody listened for it, an AP may read anything.
-        chances = survey.chances[survey.floor_index == floor]
-        unknown = np.ix_(~chances.any(axis=0), grid.floor == floor)
-        level_dbm[unknown] = np.nanmean(levels)
-        variance_db2[unknown] = any_level_db2
-    # On an RP itself even the rough part of the shadowing is known.
-    known, rps = readings.T >= _READINGS_TO_KNOW_AN_RP, np.s_[:, grid.rps]
-    sharp_db2 = _DRIFT_DB2 + survey.variances.T * (0.1 + 1 / readings.T.clip(1))
-    np.copyto(level_dbm[rps], levels.T, where=known)
-    np.copyto(variance_db2[rps], np.fmin(sharp_db2, variance_db2[rps]), where=known)
+    scan_variance_db2 = _scan_variance_db2(survey)
+    levels_dbm = np.array([fenced_mean(survey.scans_at(place)) for place in survey.places])
+    fields = Fields(survey, levels_dbm, scan_variance_db2, grid.spacing_m)
+    fields.remove_common_offsets()
+    propagation = fields.propagation
+    weakest_dbm = float(np.nanquantile(levels_dbm, settings.WEAKEST_QUANTILE))
+    any_level_dbm = float(np.nanmean(levels_dbm))
+    any_level_db2 = float(max(np.nanvar(levels_dbm), propagation.variance_db2))
+    heard_share, listened = _hearing(survey, grid)
+
+    # With no field, an AP is out of range where it was listened for, and unknown elsewhere.
+    level_dbm = np.where(listened, weakest_dbm, any_level_dbm).astype(np.float32)
+    variance_db2 = np.where(listened, propagation.variance_db2, any_level_db2).astype(np.float32)
+    level_1m_dbm = np.full(len(survey.aps), np.nan)
+    usable = np.zeros(len(survey.aps), bool)
+    exponent = float(propagation.trend[1])
+    for floor in range(len(survey.floors)):
+        spots = np.flatnonzero(grid.floor == floor)
+        for field, mean_dbm, spread_db2 in fields.predictions(floor, grid.xy[spots]):
+            level_dbm[field.ap, spots] = mean_dbm
+            variance_db2[field.ap, spots] = spread_db2
+            usable[field.ap] = True
+            if survey.is_placed(field.ap, floor) or len(survey.floors) == 1:
+                loss_db = field.reference_loss_db - field.basis(grid.xy[spots])[:, 1]
+                level_1m_dbm[field.ap] = np.mean(mean_dbm + exponent * loss_db)
+    # What is heard at all is heard above the receiver's limit.
+    level_dbm[:, grid.inside] = level_dbm[:, grid.inside].clip(weakest_dbm)
+    level_dbm = level_dbm.clip(min(weakest_dbm, settings.SENSITIVITY_DBM))
+    _sharpen_rps(survey, grid, levels_dbm, level_dbm[:, grid.rps], variance_db2[:, grid.rps])
+    variance_db2 += np.float32(_visit_variance_db2(survey))
+    cells = np.s_[:, : len(grid.cells)]
     return Map(
-        level_dbm,
-        variance_db2 + np.float32(_visit_variance_db2(survey)),
-        *_hearing(survey, grid),
-        _overlap(place_surprises(survey, fields, shadowing)),
-        scan_db2,
-        survey.patchiness,
-        float(weakest_dbm),
-        any_level_dbm=float(np.nanmean(levels)),
+        level_dbm=level_dbm,
+        variance_db2=variance_db2,
+        heard_share=heard_share,
+        listened=listened,
+        usable=usable,
+        overlap=_overlap(np.concatenate(fields.surprises())),
+        level_1m_dbm=level_1m_dbm,
+        exponent=exponent,
+        shadowing_db2=propagation.variance_db2,
+        typical_variance_db2=float(np.average(variance_db2[cells], weights=heard_share[cells])),
+        scan_variance_db2=scan_variance_db2,
+        patchiness=survey.patchiness,
+        weakest_dbm=weakest_dbm,
+        any_level_dbm=any_level_dbm,
         any_level_db2=any_level_db2,
     )
 
 
-def survey_fields(survey: Survey, levels: Array, spacing_m: float) -> dict[tuple[int, int], Field]:
-    """By floor and AP. Only heard levels go in: a lost packet is not a weak signal."""
-    height_m = _USUAL_HEIGHT_M if survey.wsta_height_m is None else survey.wsta_height_m
-    aps, scan_db2, fields = survey.ap_xyz - (0, 0, height_m), _scan_variance_db2(survey), {}
-    for floor in range(survey.floor_index.max() + 1):
-        heard = (survey.floor_index == floor)[:, None] & (survey.readings > 0)
-        for ap in np.flatnonzero(heard.any(axis=0)).tolist():
-            rows = heard[:, ap]
-            noise_db2 = scan_db2 / survey.readings[rows, ap]
-            fields[floor, ap] = Field(
-                survey.xy[rows], levels[rows, ap], noise_db2, aps[ap], spacing_m
-            )
-    return fields
+def place_surprises(survey: Survey) -> Array:
+    """For each place and AP: how far it is from what the others predict, in sigmas, or NaN."""
+    fields = Fields(survey, survey.means_dbm, _scan_variance_db2(survey), rp_spacing_m(survey))
+    surprises = np.empty(survey.readings.shape, np.float32)
+    for floor, by_knot in enumerate(fields.surprises()):
+        rows = survey.floor_index == floor
+        surprises[rows] = by_knot[fields.knot_of_place[rows]]
+    return np.where(survey.readings > 0, surprises, np.nan)
 
 
-def place_surprises(
-    survey: Survey, fields: dict[tuple[int, int], Field], shadowing: Shadowing
-) -> Array:
-    """A row for each place and a column for each AP, with NaN where it was not heard."""
-    surprises = np.full(survey.readings.shape, np.nan, np.float32)
-    for (floor, ap), field in fields.items():
-        heard = (survey.floor_index == floor) & (survey.readings[:, ap] > 0)
-        surprises[heard, ap] = field.surprises(shadowing)
-    return surprises
+def _sharpen_rps(
+    survey: Survey, grid: Grid, levels_dbm: Array, rp_level_dbm: Array, rp_variance_db2: Array
+) -> None:
+    """On an RP itself even the fading is known, which keeps QA-kNN's exactness there."""
+    readings = survey.readings[grid.places].T
+    known = readings >= settings.READINGS_TO_KNOW_AN_RP
+    share = settings.REVISIT_SHARE_OF_NOISE + 1 / readings.clip(1)
+    revisit_db2 = settings.REVISIT_DB2 + share * survey.variances[grid.places].T
+    np.copyto(rp_level_dbm, levels_dbm[grid.places].T, where=known)
+    np.copyto(rp_variance_db2, np.fmin(revisit_db2, rp_variance_db2), where=known)
 
 
 def _scan_variance_db2(survey: Survey) -> float:
-    enough = survey.readings > 3
+    enough = survey.readings >= settings.READINGS_TO_SHOW_NOISE
     if enough.sum() < 3:
-        return _USUAL_SCAN_VARIANCE_DB2
+        return settings.SCAN_VARIANCE_DB2
     counts = survey.readings[enough]
     return float(np.mean(survey.variances[enough] * counts / (counts - 1)))
 
 
 def _visit_variance_db2(survey: Survey) -> float:
     """How far a visit reads from the others at the same place: another day, heading or person."""
-    squares = []
+    squares_db2 = [np.zeros(settings.REVISITS_TO_BELIEVE)]
     for stays in survey.stays_by_place.values():
         if len(stays) > 1:
-            means = np.array([mean_heard(stay.rssi_dbm) for stay in stays])
-            steps = np.diff(means, axis=0)
-            squares.append(steps[np.isfinite(steps)] ** 2 / 2)
-    return float(np.concatenate([*squares, np.zeros(10)]).mean())  # a few repeats prove little
+            steps_db = np.diff([mean_heard(stay.rssi_dbm) for stay in stays], axis=0)
+            squares_db2.append(steps_db[np.isfinite(steps_db)] ** 2 / 2)
+    return float(np.concatenate(squares_db2).mean())
 
 
 def _hearing(survey: Survey, grid: Grid) -> tuple[Array, Array]:
-    """The share of scans that hear each AP, smoothed from the nearest RPs, and where it is known.
+    """The share of scans that hear each AP, smoothed from the nearest places, and where it is known.
 
-    An RP that did not listen for an AP stands in with that AP's usual share.
+    A place that did not listen for an AP stands in with that AP's usual share.
     """
-    scans = np.array(
-        [sum(len(s.rssi_dbm) for s in stays) for stays in survey.stays_by_place.values()]
-    )
+    scans = survey.chances.max(axis=1)
     asked = survey.chances > 0
     shares = survey.readings / survey.chances.clip(1)
     usual = shares.sum(axis=0) / asked.sum(axis=0).clip(1)
     measured = np.where(asked, shares, usual).astype(np.float32)
     share = np.zeros((len(grid.xy), len(survey.aps)), np.float32)
     listened = np.zeros(share.shape, bool)
-    for floor in range(survey.floor_index.max() + 1):
-        rps, spots = np.flatnonzero(survey.floor_index == floor), grid.floor == floor
-        ranks = range(1, min(len(rps), _RPS_TO_TELL_RANGE) + 1)
-        apart_m, nearest = KDTree(survey.xy[rps]).query(grid.xy[spots], ranks)
-        weights = np.exp((apart_m[:, :1] - apart_m) / (0.3 * grid.spacing_m))
-        weights *= scans[rps[nearest]].clip(max=4)
+    for floor in np.unique(survey.floor_index):
+        places = np.flatnonzero(survey.floor_index == floor)
+        spots = grid.floor == floor
+        ranks = range(1, min(len(places), settings.PLACES_TO_TELL_RANGE) + 1)
+        apart_m, nearest = KDTree(survey.xy[places]).query(grid.xy[spots], ranks)
+        edge_m = settings.RANGE_EDGE_SPACINGS * grid.spacing_m
+        weights = np.exp((apart_m[:, :1] - apart_m) / edge_m)
+        weights *= scans[places[nearest]].clip(max=settings.SCANS_TO_TELL_RANGE)
         weights /= weights.sum(axis=1, keepdims=True)
-        pairs = zip(weights.T.astype(np.float32), nearest.T, strict=True)
-        share[spots] = sum(weight[:, None] * measured[rps[rp]] for weight, rp in pairs)
-        listened[spots] = asked[rps[nearest[:, 0]]]
+        starts = np.arange(0, weights.size + 1, len(ranks))
+        mixing = (weights.ravel().astype(np.float32), places[nearest].ravel(), starts)
+        share[spots] = csr_array(mixing, (len(weights), len(measured))) @ measured
+        listened[spots] = asked[places[nearest[:, 0]]]
     return np.ascontiguousarray(share.T.clip(0, 1)), np.ascontiguousarray(listened.T)
 
 
 def _overlap(surprises: Array) -> Array:
     """The squared correlation of two APs' surprises, less what chance would give."""
-    heard, values = np.isfinite(surprises).astype(np.float32), np.nan_to_num(surprises)
-    shared, power = heard.T @ heard, (values**2).T @ heard
-    squared = (values.T @ values) ** 2 / (power * power.T + 1e-9)
-    overlap = np.maximum(squared - 4 / np.maximum(shared - 1, 1), 0)
+    heard = np.isfinite(surprises).astype(np.float32)
+    values = np.nan_to_num(surprises)
+    shared_knots = heard.T @ heard
+    power = (values**2).T @ heard
+    r_squared = (values.T @ values) ** 2 / (power * power.T + 1e-9)
+    overlap = np.maximum(r_squared - settings.CHANCE_OVERLAP / np.maximum(shared_knots - 1, 1), 0)
     np.fill_diagonal(overlap, 1)
     return overlap

@@ -1,69 +1,72 @@
 """The spots that a fix can be at: a fine grid over the surveyed part of each floor."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from qaknn.core.scan import Array
 from qaknn.core.survey import Survey
-
-_CELLS_PER_SPACING = 4
-_REACH = 2.5  # spacings from the nearest RP
-_LIKELY_REACH = 1.1  # a wider gap in the survey is more often a wall or a table than floor
-_CHANCE_IN_A_GAP = 0.2
-_MARGIN = 0.5  # spacings beyond the outermost RPs
-_MOST_CELLS = 6_000
-_MOST_BOX_CELLS = 250_000  # with those that are far from any RP
+from qaknn.methods.radio_map import settings
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Spots are the cells, and then the RPs themselves."""
+    """Spots are the cells, then the RPs that are known exactly, and then some spots outside."""
 
-    spacing_m: float  # between neighbouring RPs
-    step_m: float
-    cells: Array  # the floor, row and column of each
-    chance: Array  # that the WSTA is in each cell, before any scan
+    spacing_m: float  # between neighbouring places
+    step_m: float  # between cells
+    cells: Array  # the floor, column and row of each
+    places: Array  # of the survey, for each RP among the spots
+    home: Array  # the cell of each of those RPs
     xy: Array
     floor: Array
-    home: Array  # the cell nearest to each RP
+    prior: Array  # of the cells and the RPs, which make up the inside
 
-    @property
+    @cached_property
     def rps(self) -> slice:
-        return slice(len(self.cells), None)
+        return slice(len(self.cells), len(self.prior))
+
+    @cached_property
+    def inside(self) -> slice:
+        return slice(len(self.prior))
+
+    @cached_property
+    def inside_xy(self) -> Array:
+        return self.xy[self.inside]
+
+    @cached_property
+    def log_prior(self) -> Array:
+        return np.log(self.prior)
+
+    @cached_property
+    def outside(self) -> slice:
+        return slice(len(self.prior), None)
 
 
 def make_grid(survey: Survey) -> Grid:
     trees = _floor_trees(survey)
     spacing_m = _spacing_m(trees)
-    low, high = survey.xy.min(axis=0), survey.xy.max(axis=0)
-    size_m = high - low + 2 * _MARGIN * spacing_m
-    step_m = max(
-        spacing_m / _CELLS_PER_SPACING, (len(trees) * size_m.prod() / _MOST_BOX_CELLS) ** 0.5
+    step_m, cells, cells_xy, chance = _cells(trees, spacing_m)
+    places = np.flatnonzero(survey.readings.max(axis=1) >= settings.READINGS_TO_KNOW_AN_RP)
+    # As a third coordinate, the site's size keeps floors from being neighbours.
+    storey_m = np.ptp(cells_xy, axis=0).sum() + step_m
+    _, home = KDTree(np.column_stack([cells_xy, cells[:, 0] * storey_m])).query(
+        np.column_stack([survey.xy, survey.floor_index * storey_m])[places]
     )
-    while True:
-        shape = np.maximum(np.round(size_m / step_m), 1).astype(int)
-        box = np.indices(shape).reshape(2, -1).T
-        box_xy = (low + high) / 2 + (box - (shape - 1) / 2) * step_m
-        chance = np.array([_chance(tree, box_xy, spacing_m, step_m) for tree in trees])
-        kept = chance > 0
-        if kept.sum() <= max(_MOST_CELLS, len(trees)):
-            break
-        step_m *= max(1.05, (kept.sum() / _MOST_CELLS) ** 0.5)
-    floor, index = np.nonzero(kept)
-    apart = size_m.sum()  # as a third coordinate, this keeps floors from being neighbours
-    home = KDTree(np.column_stack([box_xy[index], floor * apart])).query(
-        np.column_stack([survey.xy, survey.floor_index * apart])
-    )[1]
+    on_rps = np.full(len(places), settings.CHANCE_ON_AN_RP / len(survey.places))
+    outside_xy = np.concatenate([_rings(tree) for tree in trees])
+    outside_floor = np.repeat(np.arange(len(trees)), len(outside_xy) // len(trees))
     return Grid(
-        spacing_m,
-        float(step_m),
-        np.column_stack([floor, box[index]]),
-        chance[kept] / chance.sum(),
-        np.concatenate([box_xy[index], survey.xy]),
-        np.concatenate([floor, survey.floor_index]),
-        home,
+        spacing_m=spacing_m,
+        step_m=step_m,
+        cells=cells,
+        places=places,
+        home=home,
+        xy=np.concatenate([cells_xy, survey.xy[places], outside_xy]),
+        floor=np.concatenate([cells[:, 0], survey.floor_index[places], outside_floor]),
+        prior=np.concatenate([(1 - on_rps.sum()) * chance / chance.sum(), on_rps]),
     )
 
 
@@ -71,21 +74,71 @@ def rp_spacing_m(survey: Survey) -> float:
     return _spacing_m(_floor_trees(survey))
 
 
+def clusters(xy: Array, radius_m: float) -> Array:
+    """A number for each point, shared with those within the radius of its cluster's first."""
+    cluster = np.full(len(xy), -1)
+    tree = KDTree(xy)
+    count = 0
+    for point in range(len(xy)):
+        if cluster[point] < 0:
+            near = np.array(tree.query_ball_point(xy[point], radius_m))
+            cluster[near[cluster[near] < 0]] = count
+            count += 1
+    return cluster
+
+
 def _floor_trees(survey: Survey) -> list[KDTree]:
-    floors = range(survey.floor_index.max() + 1)
-    return [KDTree(survey.xy[survey.floor_index == floor]) for floor in floors]
+    trees = []
+    for floor in range(survey.floor_index.max() + 1):
+        xy = survey.xy[survey.floor_index == floor]
+        _, firsts = np.unique(clusters(xy, settings.SAME_FADING_M), return_index=True)
+        trees.append(KDTree(xy[firsts]))
+    return trees
 
 
 def _spacing_m(trees: list[KDTree]) -> float:
-    """The second nearest RP counts, so that RPs in close pairs do not shrink it."""
-    gaps = np.concatenate([tree.query(tree.data, [min(tree.n, 3)])[0][:, 0] for tree in trees])
-    return max(float(np.quantile(gaps[gaps > 0], 0.75)), 0.1) if gaps.any() else 1.0
+    """The second nearest place counts, so that places in close pairs do not shrink it."""
+    gaps_m = np.concatenate([tree.query(tree.data, [min(tree.n, 3)])[0][:, 0] for tree in trees])
+    return float(np.quantile(gaps_m[gaps_m > 0], 0.75)) if gaps_m.any() else 1.0
+
+
+def _cells(trees: list[KDTree], spacing_m: float) -> tuple[float, Array, Array, Array]:
+    """The step, and the index, position and chance of each cell that is near a place."""
+    low = np.min([tree.mins for tree in trees], axis=0)
+    high = np.max([tree.maxes for tree in trees], axis=0)
+    size_m = high - low + 2 * settings.MARGIN_SPACINGS * spacing_m
+    step_m = max(
+        spacing_m / settings.CELLS_PER_SPACING,
+        (len(trees) * size_m.prod() / settings.MOST_BOX_CELLS) ** 0.5,
+    )
+    while True:
+        shape = np.maximum(np.round(size_m / step_m), 1).astype(int)
+        box = np.indices(shape).reshape(2, -1).T
+        box_xy = (low + high) / 2 + (box - (shape - 1) / 2) * step_m
+        chance = np.array([_chance(tree, box_xy, spacing_m, step_m) for tree in trees])
+        floor, index = np.nonzero(chance)
+        if len(index) <= max(settings.MOST_CELLS, len(trees)):
+            cells = np.column_stack([floor, box[index]])
+            return float(step_m), cells, box_xy[index], chance[floor, index]
+        step_m *= max(1.05, (len(index) / settings.MOST_CELLS) ** 0.5)
 
 
 def _chance(tree: KDTree, xy: Array, spacing_m: float, step_m: float) -> Array:
-    margin_m = max(_MARGIN * spacing_m, step_m / 2) + 1e-9
-    inside = ((xy >= tree.mins - margin_m) & (xy <= tree.maxes + margin_m)).all(axis=1)
-    reach_m = max(_REACH * spacing_m, 0.75 * step_m)
-    apart_m = tree.query(xy, distance_upper_bound=reach_m)[0]
-    chance = np.where(apart_m <= _LIKELY_REACH * spacing_m, 1, _CHANCE_IN_A_GAP)
-    return chance * (inside & np.isfinite(apart_m))
+    margin_m = max(settings.MARGIN_SPACINGS * spacing_m, step_m / 2) + 1e-9
+    in_bounds = ((xy >= tree.mins - margin_m) & (xy <= tree.maxes + margin_m)).all(axis=1)
+    reach_m = max(settings.REACH_SPACINGS * spacing_m, settings.LEAST_REACH_M, 0.75 * step_m)
+    apart_m, _ = tree.query(xy, distance_upper_bound=reach_m)
+    is_likely = apart_m <= settings.LIKELY_REACH_SPACINGS * spacing_m
+    return np.where(is_likely, 1, settings.CHANCE_IN_A_GAP) * (in_bounds & np.isfinite(apart_m))
+
+
+def _rings(tree: KDTree) -> Array:
+    """Spots on rectangles round the floor."""
+    angles = np.linspace(0, 2 * np.pi, settings.SPOTS_PER_RING, endpoint=False)
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    square = circle / np.abs(circle).max(axis=1, keepdims=True)
+    centre = (tree.mins + tree.maxes) / 2
+    half_m = (tree.maxes - tree.mins) / 2
+    return np.concatenate(
+        [centre + square * (half_m + out_m) for out_m in settings.OUTSIDE_RINGS_M]
+    )

@@ -1,5 +1,6 @@
 """How well each spot of the map explains a window."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,14 +8,8 @@ import numpy as np
 
 from qaknn.core.scan import Array
 from qaknn.methods.quartiles import fenced_mean
+from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.fitting import Map
-
-OFFSET_DB = 6.0  # another receiver, or a body in the way, moves every level together
-_OFFSET_CHANCE = 0.15
-_WILD_READING = 2e-4  # the density, per dB, of a level that nothing explains
-_SILENCE_WEIGHT = 0.4
-_SILENT_BY_CHANCE = 0.2
-_APS_PER_DOUBT = 7
 
 
 @dataclass(frozen=True)
@@ -30,60 +25,116 @@ class Heard:
     def of(cls, window: Array) -> Self:
         readings = np.isfinite(window).sum(axis=0)
         aps = np.flatnonzero(readings)
-        levels = fenced_mean(window[:, aps]).astype(np.float32)
-        return cls(len(window), aps, levels, readings[aps].astype(np.float32))
+        levels_dbm = fenced_mean(window[:, aps]).astype(np.float32)
+        return cls(len(window), aps, levels_dbm, readings[aps].astype(np.float32))
 
 
 @dataclass(frozen=True)
 class Match:
-    """The residuals and their variances have a row for each AP heard and a column for each spot."""
+    """Residuals and precisions have a row for each AP heard, and all have a column for each spot."""
 
     heard: Heard
     weights: Array  # of the APs
-    temper: float
+    tempering: float
     residual_db: Array
-    variance_db2: Array
-    offset_db: Array
+    precision: Array  # 1 / dB^2
+    offset_db: Array  # the likeliest that is common to all APs, if there is one
     log_density: Array  # of the levels alone
     log_likelihood: Array  # with the silences, and tempered
 
 
 class Likelihood:
-    def __init__(self, fitted: Map) -> None:
-        self._map = fitted
-        hearing = fitted.heard_share * (1 - _SILENT_BY_CHANCE) + 0.003
-        # Where nobody listened for an AP, its silence is no surprise.
-        self._log_silent = _SILENCE_WEIGHT * np.log1p(-hearing) * fitted.listened
-        self._log_odds = _SILENCE_WEIGHT * np.log(hearing) - self._log_silent
+    def __init__(self, radio_map: Map) -> None:
+        self._map = radio_map
+        hearing = radio_map.heard_share * (1 - settings.SILENT_BY_CHANCE) + settings.HEARD_BY_CHANCE
+        weight = np.float32(settings.SILENCE_WEIGHT) * radio_map.listened
+        self._log_silent = weight * np.log1p(-hearing)
+        self._log_odds = weight * np.log(hearing) - self._log_silent
         self._all_silent = self._log_silent.sum(axis=0)
-        # A patchy site is one of walls and other people's routers, and usually of many receivers.
-        chance = min(_OFFSET_CHANCE + (1 - _OFFSET_CHANCE) * fitted.patchiness, 0.99)
-        self._log_odds_of_offset = float(np.log(chance / (1 - chance)))
-        self._log_no_offset = float(np.log(1 - chance))
+        chance = settings.OFFSET_CHANCE + (1 - settings.OFFSET_CHANCE) * radio_map.patchiness
+        self._offset_chance = min(chance, settings.MOST_OFFSET_CHANCE)
 
-    def match(self, heard: Heard, dead_aps: Array) -> Match:
-        fitted, aps = self._map, heard.aps
-        residual = heard.level_dbm[:, None] - fitted.level_dbm[aps]
-        variance = fitted.variance_db2[aps] + (fitted.scan_variance_db2 / heard.readings)[:, None]
-        weights, precision = 1 / fitted.overlap[aps][:, aps].sum(axis=1), 1 / variance
-        certainty = weights @ precision + OFFSET_DB**-2
-        offset = weights @ (residual * precision) / certainty
-        offset_cost = ((offset / OFFSET_DB) ** 2 + np.log(certainty * OFFSET_DB**2)) / 2
-        levels = self._log_no_offset + np.logaddexp(
-            weights @ _log_density(residual, precision),
-            weights @ _log_density(residual - offset, precision)
-            + (self._log_odds_of_offset - offset_cost),
-        )
-        silence = self._all_silent - self._log_silent[dead_aps].sum(axis=0)
-        hearing = weights.mean() * (silence + (heard.readings / heard.scans) @ self._log_odds[aps])
-        # There the APs' errors go together too, so their evidence does not simply add up.
-        temper = 1 + fitted.patchiness * len(aps) / _APS_PER_DOUBT
+    def match(self, heard: Heard, left_out: Array, with_swaps: bool = False) -> Match:
+        """The silence of the APs in `left_out` is not held against any spot."""
+        radio_map = self._map
+        aps = heard.aps
+        residual_db = heard.level_dbm[:, None] - radio_map.level_dbm[aps]
+        noise_db2 = radio_map.scan_variance_db2 / heard.readings
+        precision = 1 / (radio_map.variance_db2[aps] + noise_db2[:, None])
+        weights = 1 / radio_map.overlap[aps][:, aps].sum(axis=1)  # twins share one vote
+
+        # The common offset b ~ N(0, B^2) is summed out by Laplace's method, about
+        # b = sum(w r / v) / (sum(w / v) + 1 / B^2)
+        certainty = weights @ precision + settings.OFFSET_DB**-2
+        offset_db = weights @ (residual_db * precision) / certainty
+        cost = (offset_db / settings.OFFSET_DB) ** 2 + np.log(certainty * settings.OFFSET_DB**2)
+        peak = _peak(precision)
+        without = weights @ np.log(_density(residual_db, precision, peak))
+        without += math.log(1 - self._offset_chance)
+        shifted = weights @ np.log(_density(residual_db - offset_db, precision, peak))
+        shifted += math.log(self._offset_chance) - cost / 2
+        log_density = _log_add(without, shifted)
+        if with_swaps and self.may_swap(len(aps)):
+            expected_dbm = radio_map.level_dbm[aps] + offset_db * np.exp(shifted - log_density)
+            log_density += _log_swap_factor(heard.level_dbm, expected_dbm, precision, peak)
+
+        # log P(who is heard) = sum(share log p + (1 - share) log(1 - p))
+        hearing = self._all_silent + (heard.readings / heard.scans) @ self._log_odds[aps]
+        if len(left_out):
+            hearing -= self._log_silent[left_out].sum(axis=0)
+        # Behind walls the APs' errors go together, so their evidence does not simply add up.
+        tempering = 1 + radio_map.patchiness * len(aps) / settings.APS_PER_TEMPERING
+        log_likelihood = (log_density + weights.mean() * hearing) / tempering
         return Match(
-            heard, weights, temper, residual, variance, offset, levels, (levels + hearing) / temper
+            heard=heard,
+            weights=weights,
+            tempering=tempering,
+            residual_db=residual_db,
+            precision=precision,
+            offset_db=offset_db,
+            log_density=log_density,
+            log_likelihood=log_likelihood,
         )
 
+    def may_swap(self, aps: int) -> bool:
+        few_enough = settings.FEWEST_APS_TO_COMPARE <= aps <= settings.MOST_APS_TO_SWAP
+        return few_enough and self._map.patchiness < settings.MOST_PATCHINESS_TO_SWAP
 
-def _log_density(residual_db: Array, precision: Array) -> Array:
-    """Student's t with 7 degrees of freedom, over a floor: one bad AP cannot veto a spot."""
-    base = np.square(1 + residual_db * residual_db * precision / 7)
-    return np.log(0.385 * np.sqrt(precision) / (base * base) + _WILD_READING)
+
+def _peak(precision: Array) -> Array:
+    nu = settings.DEGREES_OF_FREEDOM
+    height = math.gamma((nu + 1) / 2) / math.gamma(nu / 2) / math.sqrt(nu * math.pi)
+    return height * np.sqrt(precision)
+
+
+def _density(residual_db: Array, precision: Array, peak: Array) -> Array:
+    """Student's t over a floor, so that one bad AP cannot veto a spot.
+
+    p(r) = peak (1 + r^2 / (nu v))^(-(nu + 1) / 2) + floor
+    """
+    nu = settings.DEGREES_OF_FREEDOM
+    base = np.square(residual_db)
+    base *= precision
+    base *= 1 / nu
+    base += 1
+    np.square(base, out=base)
+    power = base.copy()
+    for _ in range((nu + 1) // 4 - 1):  # several times quicker than **
+        power *= base
+    np.divide(peak, power, out=power)
+    power += settings.WILD_READING
+    return power
+
+
+def _log_add(first: Array, second: Array) -> Array:
+    """As np.logaddexp, which is not vectorised."""
+    return np.maximum(first, second) + np.log(1 + np.exp(-np.abs(first - second)))
+
+
+def _log_swap_factor(level_dbm: Array, expected_dbm: Array, precision: Array, peak: Array) -> Array:
+    """log((1 - c) + c R), where R is the mean over pairs of p(a as b) p(b as a) / (p(a) p(b))."""
+    density = _density(level_dbm[:, None, None] - expected_dbm, precision, peak)
+    density /= np.einsum("aas->as", density)[:, None].copy()
+    aps = len(level_dbm)
+    ratio = (np.einsum("abs,bas->s", density, density) - aps).clip(0) / (aps * (aps - 1))
+    return np.log(1 - settings.SWAP_CHANCE + settings.SWAP_CHANCE * ratio)

@@ -1,28 +1,29 @@
-"""The parts put together."""
+"""The parts put together: a fix from a window, a tracker, and a smoother."""
 
 import json
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from qaknn.core.fix import NO_MATCH
 from qaknn.core.names import Floor
 from qaknn.core.scan import Array, unheard
 from qaknn.core.survey import Survey
 from qaknn.methods.method import Estimate, RecentScans, StorableMethod
-from qaknn.methods.radio_map import health, posterior
+from qaknn.methods.radio_map import health, settings
+from qaknn.methods.radio_map.changes import Changes
 from qaknn.methods.radio_map.fitting import Map, fit_map
 from qaknn.methods.radio_map.grid import Grid, make_grid
 from qaknn.methods.radio_map.likelihood import Heard, Likelihood, Match
 from qaknn.methods.radio_map.neighbours import Prints, log_nearness, take_prints
-from qaknn.methods.radio_map.tracking import GridFilter
+from qaknn.methods.radio_map.posterior import normalised, summary
+from qaknn.methods.radio_map.tracking import GridFilter, Step, both_ways
 
-_SECOND_OPINION = 0.4  # its weight in a wholly patchy site
-_PATCHY = 0.05  # below this the second opinion would weigh too little to be worth its time
-_SCANS_TO_JUDGE = 10
+_FAILED_SCANS = 3  # one scan that hears nothing is no news, but a run of them is
 
 
 @dataclass(frozen=True)
@@ -40,94 +41,178 @@ class Model:
 class RadioMap(StorableMethod):
     def __init__(self, survey: Survey | Model, k: int | None = None) -> None:
         self.model = model = survey if isinstance(survey, Model) else _learn(survey)
-        self.listen_for(model.aps, model.window, model.map.heard_share.max(axis=1) > 0)
-        self.likelihood, self.log_prior = Likelihood(model.map), posterior.log_prior(model.grid)
+        self.listen_for(model.aps, model.window, model.map.usable)
+        self.likelihood = Likelihood(model.map)
 
     def to_arrays(self) -> dict[str, Array]:
         model = self.model
         arrays = {"about": np.array(json.dumps([model.aps, model.window, model.floors]))}
         for part in (model.grid, model.map, model.prints):
-            for name, value in vars(part).items():
-                arrays[f"{type(part).__name__}.{name}"] = np.asarray(value)
+            for field in fields(part):
+                arrays[f"{type(part).__name__}.{field.name}"] = np.array(getattr(part, field.name))
         return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         def part(kind: Any) -> Any:
-            values = (arrays[f"{kind.__name__}.{field.name}"] for field in fields(kind))
-            return kind(*(value if value.ndim else value.item() for value in values))
+            stored = (arrays[f"{kind.__name__}.{field.name}"] for field in fields(kind))
+            return kind(*(array if array.ndim else array.item() for array in stored))
 
         aps, window, floors = json.loads(arrays["about"].item())
         return cls(Model(tuple(aps), window, tuple(floors), part(Grid), part(Map), part(Prints)))
 
     def estimate(self, window: Array) -> Estimate:
+        model = self.model
         heard = Heard.of(window)
-        match = self.likelihood.match(heard, health.NONE)
-        weights = posterior.normalised(self.log_prior + match.log_likelihood)
-        silent = unheard(window)
-        if len(dead := health.dead_aps(self.model.map, silent, len(window), weights)):
-            match = self.likelihood.match(heard, dead)
-        estimate, weights = self.position(match, self.log_prior, dead)
-        if not health.belongs(self.model.map, self.model.grid, match, self.log_prior):
-            return replace(estimate, status=health.NO_MATCH)
-        shifts = health.ShiftWatch(self.model.grid, len(self.aps)).shifts_db(match, weights)
-        return self.naming(estimate, dead, shifts)
+        match = self.likelihood.match(heard, health.NO_APS, with_swaps=True)
+        weights = normalised(model.grid.log_prior + match.log_likelihood[model.grid.inside])
+        dead = health.dead_aps(model.map, unheard(window), len(window), weights)
+        if len(dead):
+            match = self.likelihood.match(heard, dead, with_swaps=True)
+        weights = normalised(model.grid.log_prior + self.evidence(match, dead))
+        estimate = summary(model.grid, model.floors, weights)
+        changes = self.changes()
+        if changes.stands_out(match, int(weights.argmax())):
+            changes.weigh(heard, match)
+        if changes.findings:
+            corrected = Heard.of(changes.corrected(window))
+            match = self.likelihood.match(corrected, np.union1d(dead, changes.moved))
+        if not health.belongs(model.map, model.grid, match):
+            return replace(estimate, status=NO_MATCH)
+        return replace(estimate, dead_aps=self.named(dead), findings=changes.findings)
 
-    def position(self, match: Match, log_prior: Array, dead: Array) -> tuple[Estimate, Array]:
-        """The estimate, and the weights of the spots."""
-        grid, patchiness = self.model.grid, self.model.map.patchiness
-        log_weights = log_prior + match.log_likelihood
-        if patchiness >= _PATCHY:
-            nearness = log_nearness(self.model.prints, grid, match.heard, dead)
-            log_weights += _SECOND_OPINION * patchiness * nearness
-        weights = posterior.normalised(log_weights)
-        floor = self.model.floors[np.bincount(grid.floor, weights).argmax()]
-        point = posterior.geometric_median(grid, weights)
-        radius_m = posterior.radius_m(grid, weights, point)
-        return Estimate(point.real, point.imag, floor, radius_m), weights
+    def evidence(self, match: Match, left_out: Array) -> Array:
+        """The log likelihood of each spot inside, with the second opinion of a patchy site."""
+        model = self.model
+        log_likelihood = match.log_likelihood[model.grid.inside]
+        if model.map.patchiness < settings.LEAST_PATCHINESS:
+            return log_likelihood
+        nearness = log_nearness(model.prints, model.grid, match.heard, left_out)
+        return log_likelihood + settings.NEIGHBOURS_WEIGHT * model.map.patchiness * nearness
 
-    def naming(self, estimate: Estimate, dead: Array, shifts_db: dict[int, float]) -> Estimate:
-        shifted = {self.aps[ap]: shift for ap, shift in shifts_db.items()}
-        return replace(estimate, dead_aps=tuple(self.aps[ap] for ap in dead), shifted_aps=shifted)
+    def named(self, aps: Array) -> tuple[str, ...]:
+        return tuple(self.aps[ap] for ap in aps)
 
-    def tracker(self) -> "MapTracker":
-        return MapTracker(self)
+    def changes(self, offset_db: float = 0.0) -> Changes:
+        return Changes(self.model.map, self.model.grid, self.aps, offset_db)
+
+    def tracker(self, offset_db: float = 0.0) -> "MapTracker":
+        return MapTracker(self, offset_db, settings.MEMORY_S)
+
+    def smooth(
+        self, times: Array, rssi_dbm: Array, offset_db: float = 0.0
+    ) -> Iterator[Estimate | None]:
+        """A forward and a backward pass, a batch at a time so that a long walk fits in memory."""
+        tracker = MapTracker(self, offset_db, memory_s=np.inf)
+        waiting: list[_Tracked] = []
+        for time, scan in zip(times.tolist(), rssi_dbm, strict=True):
+            waiting.append(tracker.take(time, scan))
+            batch = settings.SMOOTHING_BATCH
+            if len(waiting) > batch and (
+                len(waiting) > 2 * batch or time - waiting[batch].time > settings.SMOOTHING_AHEAD_S
+            ):
+                yield from self._smoothed(waiting, batch)
+                del waiting[:batch]
+        yield from self._smoothed(waiting, len(waiting))
+
+    def _smoothed(self, scans: list["_Tracked"], count: int) -> list[Estimate | None]:
+        """The first so many of these scans."""
+        model = self.model
+        backward_filter = GridFilter(model.grid, model.map)
+        estimates: list[Estimate | None] = []
+        for number, scan in reversed(list(enumerate(scans))):
+            backward = backward_filter.update(-scan.time, scan.rssi_dbm, scan.evidence)
+            if number < count and scan.remarks is None:
+                estimates.append(None)
+            elif number < count and scan.remarks is not None:
+                weights = both_ways(model.grid, scan.step, backward, scan.evidence)
+                estimates.append(
+                    replace(summary(model.grid, model.floors, weights), **scan.remarks)
+                )
+        return estimates[::-1]
+
+
+@dataclass(frozen=True)
+class _Tracked:
+    time: float
+    rssi_dbm: Array
+    evidence: Array
+    step: Step
+    remarks: dict[str, Any] | None  # for the estimate, or None if there is nothing to go by
 
 
 class MapTracker:
     """Each scan moves the position. What is said of the APs and the status rests on several."""
 
-    def __init__(self, method: RadioMap) -> None:
-        self._method, self._filter = method, GridFilter(method.model.grid)
-        self._recent = RecentScans(_SCANS_TO_JUDGE)
-        self._belonged: deque[bool] = deque(maxlen=_SCANS_TO_JUDGE // 2)
-        self._watch = health.ShiftWatch(method.model.grid, len(method.aps))
-        self._dead = health.NONE
-        self._last: Estimate | None = None
+    def __init__(self, method: RadioMap, offset_db: float, memory_s: float) -> None:
+        self._method = method
+        self._filter = GridFilter(method.model.grid, method.model.map, memory_s)
+        self._changes = method.changes(offset_db)
+        self._recent = RecentScans(settings.MOST_SCANS_IN_A_LOOK)
+        self._belonged: deque[bool] = deque(maxlen=settings.LOOKS_TO_JUDGE)
+        self._dead = health.NO_APS  # as columns of the corrected readings
+        self._last_look = -np.inf
+        self._scans_since_look = 0
 
     def update(self, time: float, rssi_dbm: Array) -> Estimate | None:
-        method, fitted = self._method, self._method.model.map
-        window = self._recent.add(time, method.known_only(rssi_dbm))
-        if np.isnan(window[-1]).all():  # one failed scan is no news, but a run of them is
-            return None if np.isnan(window[-3:]).all() else self._last
-        silent = unheard(window)
-        dead = self._dead[silent[self._dead]]
-        match = method.likelihood.match(Heard.of(window[-1:]), dead)
-        estimate, weights = method.position(
-            match, self._filter.update(time, match.log_likelihood), dead
-        )
-        self._dead = health.dead_aps(fitted, silent, len(window), weights)
-        self._belonged.append(health.belongs(fitted, method.model.grid, match, method.log_prior))
-        if 2 * sum(self._belonged) < len(self._belonged):
-            self._last = replace(estimate, status=health.NO_MATCH)
+        model = self._method.model
+        scan = self.take(time, rssi_dbm)
+        if scan.remarks is None:
+            return None
+        return replace(summary(model.grid, model.floors, scan.step.weights), **scan.remarks)
+
+    def take(self, time: float, rssi_dbm: Array) -> _Tracked:
+        method = self._method
+        changes = self._changes
+        recent = self._recent.add(time, method.known_only(rssi_dbm))
+        if len(recent) == 1:  # after a gap, earlier looks say nothing
+            self._belonged.clear()
+            self._last_look = -np.inf
+        self._scans_since_look += 1
+        corrected = changes.corrected(recent)
+        heard = Heard.of(corrected[-1:])
+        self._dead = self._dead[np.isnan(corrected[-1, self._dead])]
+        if len(heard.aps):
+            # Dead APs still count: a wrong belief would excuse itself by calling its APs dead.
+            match = method.likelihood.match(heard, changes.moved)
+            evidence = method.evidence(match, changes.moved)
+            step = self._filter.update(time, recent[-1], evidence)
+            is_due = time - self._last_look >= settings.LOOK_EVERY_S
+            if is_due or self._scans_since_look >= settings.MOST_SCANS_IN_A_LOOK:
+                self._look(recent, corrected, match, step.weights)
+                self._last_look = time
         else:
-            self._last = method.naming(estimate, self._dead, self._watch.shifts_db(match, weights))
-        return self._last
+            evidence = np.zeros(len(method.model.grid.prior))
+            step = self._filter.update(time, recent[-1], evidence)
+        is_deaf = np.isnan(corrected[-_FAILED_SCANS:]).all()
+        return _Tracked(time, recent[-1], evidence, step, None if is_deaf else self._remarks())
+
+    def _look(self, recent: Array, corrected: Array, match: Match, weights: Array) -> None:
+        """Judge the scans since the last look. `match` is of the newest alone."""
+        model = self._method.model
+        fresh = slice(-self._scans_since_look, None)
+        if self._scans_since_look > 1:
+            match = self._method.likelihood.match(Heard.of(corrected[fresh]), self._changes.moved)
+        self._scans_since_look = 0
+        silent = unheard(corrected)
+        silent[self._changes.moved] = False
+        self._dead = health.dead_aps(model.map, silent, len(recent), weights)
+        self._belonged.append(health.belongs(model.map, model.grid, match))
+        self._changes.weigh(Heard.of(recent[fresh]), match, self._belonged[-1])
+
+    def _remarks(self) -> dict[str, Any]:
+        changes = self._changes
+        if 2 * sum(self._belonged) < len(self._belonged):
+            return {"status": NO_MATCH}
+        return {
+            "dead_aps": self._method.named(changes.as_read(self._dead)),
+            "findings": changes.findings,
+            "offset_db": changes.offset_db,
+        }
 
 
 def _learn(survey: Survey) -> Model:
     with threadpool_limits(1):  # on many small matrices, threads only wait for each other
         grid = make_grid(survey)
-        floors = tuple(dict.fromkeys(place.floor for place in survey.places))
-        fitted = fit_map(survey, grid)
-    return Model(survey.aps, survey.window, floors, grid, fitted, take_prints(survey))
+        radio_map = fit_map(survey, grid)
+    return Model(survey.aps, survey.window, survey.floors, grid, radio_map, take_prints(survey))

@@ -3,16 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csc_array
+from scipy.spatial.distance import cdist
 
 from qaknn.core.scan import Array
 from qaknn.core.survey import Survey
+from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.grid import Grid
 from qaknn.methods.radio_map.likelihood import Heard
-
-_K = 13
-_ZERO_DBM = -104.0
-_MOST_SCANS_PER_PLACE = 60
 
 
 @dataclass(frozen=True)
@@ -24,6 +22,8 @@ class Prints:
     strength: Array
     total: Array  # of each scan's strengths
     place: Array  # of each scan
+    xy: Array  # of each place
+    floor: Array
     unasked: Array  # each distinct set of APs that were not listened for, as a row of marks
     unasked_row: Array  # of each scan
 
@@ -34,42 +34,51 @@ def take_prints(survey: Survey) -> Prints:
     unasked_row: list[int] = []
     for place, stays in survey.stays_by_place.items():
         scans = survey.scans_at(place)
-        step = -(-len(scans) // _MOST_SCANS_PER_PLACE)
-        each.append(csr_array(_strength(scans[::step])))
+        step = -(-len(scans) // settings.MOST_SCANS_PER_PLACE)
+        each.append(_strength(scans[::step]))
         rows = [sets.setdefault((~stay.listened).tobytes(), len(sets)) for stay in stays]
         unasked_row += np.repeat(rows, [len(stay.rssi_dbm) for stay in stays])[::step].tolist()
-    matrix = vstack(each).tocsc()
+    matrix = csc_array(np.concatenate(each))
     return Prints(
         starts=matrix.indptr,
         scan=matrix.indices,
         strength=matrix.data,
         total=matrix.sum(axis=1),
         place=np.repeat(np.arange(len(each)), [scans.shape[0] for scans in each]),
+        xy=survey.xy,
+        floor=survey.floor_index,
         unasked=np.array([np.frombuffer(marks, bool) for marks in sets]),
         unasked_row=np.array(unasked_row),
     )
 
 
-def log_nearness(prints: Prints, grid: Grid, heard: Heard, dead_aps: Array) -> Array:
+def log_nearness(prints: Prints, grid: Grid, heard: Heard, left_out: Array) -> Array:
     """For each spot, how near it is to the places of the scans most like the window."""
-    shared, total = np.zeros(len(prints.total), np.float32), prints.total.copy()
+    # Sørensen's likeness of two scans is sum(min(a, b)) / (sum(a) + sum(b)).
+    shared = np.zeros(len(prints.total), np.float32)
+    total = prints.total.copy()
     strengths = _strength(heard.level_dbm)
     for ap, strength in zip(heard.aps, strengths, strict=True):
         entries = slice(*prints.starts[ap : ap + 2])
         shared[prints.scan[entries]] += np.minimum(prints.strength[entries], strength)
-    for ap in dead_aps:
+    for ap in left_out:
         entries = slice(*prints.starts[ap : ap + 2])
         total[prints.scan[entries]] -= prints.strength[entries]
     # A scan is compared with the window only on the APs that it listened for.
     comparable = (strengths.sum() - prints.unasked[:, heard.aps] @ strengths)[prints.unasked_row]
     likeness = shared / (total + comparable + 1e-9)
-    best = np.argpartition(-likeness, min(_K, len(likeness) - 1))[:_K]
-    spots = len(grid.cells) + prints.place[best]
-    x, y = grid.xy.T
-    apart_m2 = (x - x[spots, None]) ** 2 + (y - y[spots, None]) ** 2
-    apart_m2 += (grid.floor != grid.floor[spots, None]) * (2 * grid.spacing_m**2)
-    return np.log(np.mean(1 / np.square(1 + apart_m2 / (grid.spacing_m**2 / 2 + 1)), axis=0))
+    best = np.argpartition(-likeness, min(settings.NEIGHBOURS, len(likeness) - 1))[
+        : settings.NEIGHBOURS
+    ]
+    # A heavy-tailed bump round each: (1 + d^2 / width^2)^-2, with a floor as far as two spacings^2
+    places = prints.place[best]
+    apart_m2 = cdist(prints.xy[places], grid.inside_xy, "sqeuclidean").astype(np.float32)
+    if grid.floor.any():
+        on_another_floor = grid.floor[grid.inside] != prints.floor[places, None]
+        apart_m2 += on_another_floor * np.float32(2 * grid.spacing_m**2)
+    width_m2 = grid.spacing_m**2 / 2 + 1
+    return np.log(np.mean(np.square(width_m2 / (width_m2 + apart_m2)), axis=0))
 
 
 def _strength(levels_dbm: Array) -> Array:
-    return (np.fmax(1 - levels_dbm / _ZERO_DBM, 0) ** np.e).astype(np.float32)
+    return (np.fmax(1 - levels_dbm / settings.SILENCE_DBM, 0) ** np.e).astype(np.float32)

@@ -1,17 +1,15 @@
-"""From a weight for each spot to one position and its radius."""
+"""From a weight for each spot to a floor, a position on it, and how sure that is."""
 
 import numpy as np
 
+from qaknn.core.names import Floor
 from qaknn.core.scan import Array
+from qaknn.methods.method import Belief, Estimate
+from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.grid import Grid
 
-_ON_AN_RP = 0.1  # the chance beforehand that the WSTA is exactly on one
-_LEAST_RADIUS_M = 0.2  # this close to an RP, the levels are still those of the RP
-
-
-def log_prior(grid: Grid) -> Array:
-    rps = np.full(len(grid.home), _ON_AN_RP / len(grid.home))
-    return np.log(np.concatenate([(1 - _ON_AN_RP) * grid.chance, rps]))
+_MOST_ITERATIONS = 30
+_TOLERANCE_STEPS = 2e-3
 
 
 def normalised(log_weights: Array) -> Array:
@@ -19,25 +17,58 @@ def normalised(log_weights: Array) -> Array:
     return weights / weights.sum()
 
 
-def geometric_median(grid: Grid, weights: Array) -> complex:
+def log_total(log_weights: Array) -> float:
+    peak = log_weights.max()
+    return float(peak + np.log(np.exp(log_weights - peak).sum()))
+
+
+def summary(grid: Grid, floors: tuple[Floor, ...], weights: Array) -> Estimate:
+    belief = Belief(grid.inside_xy, grid.floor[grid.inside], floors, grid.step_m, weights)
+    likely = np.flatnonzero(weights > settings.NEGLIGIBLE * weights.max())
+    spots = grid.xy.view(complex)[likely, 0]
+    shares = weights[likely] / weights[likely].sum()
+    floor = int(np.bincount(grid.floor[likely], shares).argmax()) if len(floors) > 1 else 0
+    on_floor = grid.floor[likely] == floor
+    point = _geometric_median(spots[on_floor], shares[on_floor], grid.step_m)
+    point = _within_the_floor(grid, floor, point, spots[on_floor])
+    apart = spots - point
+    distances_m = np.abs(apart)
+    order = distances_m.argsort()
+    radius_m = distances_m[order[shares[order].cumsum().searchsorted(settings.CIRCLE_SHARE)]]
+    # E[(x - fix)(x - fix)'], with at least the spread that the least radius stands for
+    errors_m = apart.view(float).reshape(-1, 2)
+    least_m2 = settings.LEAST_RADIUS_M**2 / (-2 * np.log(1 - settings.CIRCLE_SHARE))
+    (xx, xy), (_, yy) = ((errors_m.T * shares) @ errors_m).tolist()
+    return Estimate(
+        x=point.real,
+        y=point.imag,
+        floor=floors[floor],
+        radius_m=max(float(radius_m), settings.LEAST_RADIUS_M),
+        covariance_m2=((xx + least_m2, xy), (xy, yy + least_m2)),
+        belief=belief,
+    )
+
+
+def _geometric_median(spots: Array, weights: Array, step_m: float) -> complex:
     """The point with the least expected error. Unlike the mean, a far small peak cannot drag it."""
-    likely = weights > 1e-4 * weights.max()
-    spots, weights = _as_complex(grid.xy[likely]), weights[likely]
-    point = weights @ spots / weights.sum()
-    for _ in range(30):
-        pull = weights / (np.abs(spots - point) + 1e-9)
-        before, point = point, pull @ spots / pull.sum()
-        if abs(point - before) < 2e-3 * grid.step_m:
+    x = np.ascontiguousarray(spots.real)
+    y = np.ascontiguousarray(spots.imag)
+    pull = weights
+    point = complex(np.inf)
+    for _ in range(_MOST_ITERATIONS):
+        # Weiszfeld: p <- sum(w s / |s - p|) / sum(w / |s - p|)
+        before = point
+        point = complex(pull @ x, pull @ y) / float(pull.sum())
+        if abs(point - before) < _TOLERANCE_STEPS * step_m:
             break
-    return complex(point)
+        pull = weights / np.sqrt((x - point.real) ** 2 + (y - point.imag) ** 2 + 1e-18)
+    return point
 
 
-def radius_m(grid: Grid, weights: Array, point: complex) -> float:
-    """The circle round the point that holds nine tenths of the weight."""
-    apart_m = np.abs(_as_complex(grid.xy) - point)
-    order = apart_m.argsort()
-    return max(float(apart_m[order[weights[order].cumsum().searchsorted(0.9)]]), _LEAST_RADIUS_M)
-
-
-def _as_complex(xy: Array) -> Array:
-    return xy.view(complex)[:, 0]
+def _within_the_floor(grid: Grid, floor: int, point: complex, likely: Array) -> complex:
+    """Between two wings the median may lie outdoors. Then the nearest likely spot stands in."""
+    nearest = complex(likely[np.abs(likely - point).argmin()])
+    if abs(nearest - point) <= grid.step_m:
+        return point
+    cells = grid.xy.view(complex)[grid.inside, 0][grid.floor[grid.inside] == floor]
+    return point if np.abs(cells - point).min() <= grid.step_m else nearest

@@ -1,0 +1,226 @@
+"""Noticing that APs have been swapped, moved or have shifted, and allowing for it.
+
+At one spot a shadow looks like a change, but only a change follows the WSTA from place to place.
+So each place adds its log Bayes factor for every possible change, once however long the WSTA stays:
+
+    e(change) = log sum_x P(x | the other APs) p(level | x, change) - the same with no change
+
+and Page's CUSUM, g <- max(g + e, 0), finds a change that began at any time.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from qaknn.core.fix import Finding
+from qaknn.core.scan import Array
+from qaknn.methods.radio_map import settings
+from qaknn.methods.radio_map.field import lattice, path_loss_db
+from qaknn.methods.radio_map.fitting import Map
+from qaknn.methods.radio_map.grid import Grid
+from qaknn.methods.radio_map.likelihood import Heard, Match
+from qaknn.methods.radio_map.posterior import normalised
+
+
+@dataclass(frozen=True)
+class _Place:
+    level_dbm: Array  # of every AP as it was read, and NaN if it was not heard
+    evidence: Array  # a row for each AP, and a column for each change that it may have undergone
+    offset_db: float  # common to all APs
+
+
+class Changes:
+    """The columns of the evidence are the shifts, then the APs to swap with, then the moves."""
+
+    def __init__(
+        self,
+        radio_map: Map,
+        grid: Grid,
+        aps: tuple[str, ...],
+        offset_db: float = 0.0,
+    ) -> None:
+        self._map = radio_map
+        self._grid = grid
+        self._aps = aps
+        self._shifts_db = np.outer((-1, 1), settings.SHIFTS_DB).ravel().astype(np.float32)
+        is_small = len(aps) <= 2 * settings.MOST_APS_TO_SWAP
+        self._swaps = slice(len(self._shifts_db), len(self._shifts_db) + len(aps) * is_small)
+        self._moves_across = settings.MOVES_ACROSS if is_small else 0
+        self._places: list[_Place] = []
+        self._remembered_db = offset_db
+        self.offset_db = offset_db  # of this WSTA, against the one that surveyed
+        self.findings: tuple[Finding, ...] = ()
+        self.moved = np.empty(0, int)  # APs whose map no longer holds
+        self._source = np.arange(len(aps))  # the AP that now stands in each AP's place
+        self._correction_db = np.zeros(len(aps))
+
+    @cached_property
+    def _new_xy(self) -> Array:
+        return lattice(self._grid.inside_xy, self._moves_across, margin_m=0)
+
+    def stands_out(self, match: Match, spot: int) -> bool:
+        """Whether one window alone could show a change, for which an AP must be far off."""
+        squares = match.residual_db[:, spot] ** 2 * match.precision[:, spot]
+        return bool(squares.max() > settings.MOST_MISFIT_PER_AP * match.tempering)
+
+    def corrected(self, rssi_dbm: Array) -> Array:
+        """The readings as they would have been before the changes that have been found."""
+        if self.findings:
+            rssi_dbm = rssi_dbm[..., self._source] + self._correction_db
+        return rssi_dbm - self.offset_db
+
+    def as_read(self, aps: Array) -> Array:
+        """The APs that have given these corrected columns."""
+        return self._source[aps]
+
+    def weigh(self, raw: Heard, match: Match, belongs: bool = True) -> None:
+        """Take the evidence of one window. `match` is of its corrected readings."""
+        if len(match.heard.aps) < settings.FEWEST_APS_TO_COMPARE:
+            return
+        level_dbm = np.full(len(self._aps), np.nan)
+        level_dbm[raw.aps] = raw.level_dbm
+        noise_db2 = 2 * self._map.scan_variance_db2 / raw.readings.mean()
+        if self._places:
+            steps_db2 = (level_dbm - np.array([place.level_dbm for place in self._places])) ** 2
+            compared = np.isfinite(steps_db2)
+            steps_db2 = np.where(compared, steps_db2, 0)
+            if compared[-1].any() and steps_db2[-1].max() < 9 * (noise_db2 + settings.REVISIT_DB2):
+                return  # within three sigmas of the last, so the WSTA is at rest
+            apart_db2 = steps_db2.sum(axis=1) / compared.sum(axis=1).clip(1)
+            apart_db2[~compared.any(axis=1)] = np.inf
+            if apart_db2.min() < self._map.typical_variance_db2 + noise_db2:
+                del self._places[apart_db2.argmin()]  # the same shadows again prove nothing new
+        evidence, offset_db = self._evidence(raw, match)
+        self._places.append(_Place(level_dbm, evidence, offset_db if belongs else np.nan))
+        del self._places[: -settings.PLACES_REMEMBERED]
+        self._conclude()
+
+    def _evidence(self, raw: Heard, match: Match) -> tuple[Array, float]:
+        spots, weights = self._sampled_spots(match)
+        # The median is the receiver's doing, or a body's, as far as it stands out of the noise.
+        residual_db = match.residual_db[:, spots]
+        precision = match.precision[:, spots]
+        ordered_db = np.sort(residual_db, axis=0)
+        median_db = (ordered_db[len(ordered_db) // 2] + ordered_db[(len(ordered_db) - 1) // 2]) / 2
+        doubt_db2 = np.pi / precision.sum(axis=0)  # twice the variance of a median
+        common_db = median_db**3 / (median_db**2 + doubt_db2)
+
+        # log P(x | all APs), and the part of it that comes from each AP as it was read
+        power = (match.weights / match.tempering)[:, None]
+        own = np.zeros((len(self._aps), len(spots)), np.float32)
+        own[self.as_read(match.heard.aps)] = power * _log_density(
+            residual_db - common_db, precision
+        )
+        log_weights = weights + own.sum(axis=0) - (common_db / settings.OFFSET_DB) ** 2 / 2
+        own = own[raw.aps]
+        others = log_weights - own
+        others = np.exp(others - others.max(axis=1, keepdims=True))
+
+        here = np.ix_(raw.aps, spots)
+        level_dbm = (raw.level_dbm - np.float32(self.offset_db))[:, None] - common_db
+        noise_db2 = (self._map.scan_variance_db2 / raw.readings)[:, None]
+        expected_dbm = self._map.level_dbm[here]
+        precision = 1 / (self._map.variance_db2[here] + noise_db2)
+        residual_db = level_dbm - expected_dbm
+
+        def support(residual_db: Array, precision: Array) -> Array:
+            """For each AP and each of its changes, summed over the spots."""
+            density = np.exp(_log_density(residual_db, precision))
+            return np.log((density @ others[:, :, None])[..., 0] + 1e-30)
+
+        unchanged = support(residual_db[:, None], precision[:, None])
+        shifted = support(residual_db[:, None] - self._shifts_db[:, None], precision[:, None])
+        evidence = np.zeros((len(self._aps), self._swaps.stop + len(self._new_xy)), np.float32)
+        evidence[raw.aps, : self._swaps.start] = shifted - unchanged
+        if len(self._new_xy):
+            sources = np.column_stack(
+                [self._new_xy, np.full(len(self._new_xy), settings.UNKNOWN_RISE_M)]
+            )
+            loss_db = self._map.exponent * path_loss_db(self._grid.xy[spots], sources).T
+            gain_db = level_dbm - np.nan_to_num(self._map.level_1m_dbm[raw.aps], nan=1e3)[:, None]
+            variance_db2 = settings.MOVED_VARIANCE_SHARE * self._map.shadowing_db2 + noise_db2
+            off_trend_db = gain_db.astype(np.float32)[:, None] + loss_db.astype(np.float32)
+            moved = support(off_trend_db, 1 / variance_db2[:, None])
+            evidence[raw.aps, self._swaps.stop :] = moved - unchanged
+            as_other = _log_density(level_dbm[:, None] - expected_dbm, precision)
+            pairs = np.ix_(raw.aps, self._swaps.start + raw.aps)
+            evidence[pairs] = _swap_evidence(log_weights - own[:, None] - own, as_other)
+        offset_db = self.offset_db + float(normalised(log_weights) @ median_db)
+        return evidence / match.tempering, offset_db
+
+    def _sampled_spots(self, match: Match) -> tuple[Array, Array]:
+        """Spots drawn systematically from a flattened posterior, with log(prior / proposal)."""
+        grid = self._grid
+        proposal = normalised(
+            grid.log_prior + settings.SAMPLING_TEMPERING * match.log_likelihood[grid.inside]
+        )
+        steps = (np.arange(settings.SAMPLED_SPOTS) + 0.5) / settings.SAMPLED_SPOTS
+        spots = proposal.cumsum().searchsorted(steps).clip(max=len(proposal) - 1)
+        return spots, (grid.log_prior[spots] - np.log(proposal[spots])).astype(np.float32)
+
+    def _conclude(self) -> None:
+        # The capped sum decides, so that a change is dropped as quickly as it was found.
+        total = np.zeros_like(self._places[0].evidence)
+        capped = total.copy()
+        for place in self._places:
+            total = np.maximum(total + place.evidence, 0)
+            capped = np.minimum(
+                np.maximum(capped + place.evidence, 0), 2 * settings.EVIDENCE_TO_NAME
+            )
+        total[:, self._swaps.stop :] -= settings.EVIDENCE_FOR_A_MOVE
+        total[capped < settings.EVIDENCE_TO_NAME] = 0
+        findings = []
+        self._source = np.arange(len(self._aps))
+        self._correction_db = np.zeros(len(self._aps))
+        while total.max() >= settings.EVIDENCE_TO_NAME:
+            findings.append(self._take_best(total))
+        # Where a third of the APs have changed, it is the WSTA that is somewhere else.
+        is_credible = len(findings) <= max(len(self._aps) // 3, 1)
+        self.findings = tuple(findings) if is_credible else ()
+        if not is_credible:
+            self._source = np.arange(len(self._aps))
+        self.moved = np.flatnonzero(np.isnan(self._correction_db) & is_credible)
+
+        offsets_db = [place.offset_db for place in self._places if np.isfinite(place.offset_db)]
+        prior = settings.OFFSET_PRIOR_PLACES
+        mean_db = (prior * self._remembered_db + sum(offsets_db)) / (prior + len(offsets_db))
+        if len(offsets_db) > prior:
+            self.offset_db = round(mean_db, 1) if abs(mean_db) >= settings.LEAST_OFFSET_DB else 0.0
+
+    def _take_best(self, total: Array) -> Finding:
+        """Allow for the change with the most evidence, and rule out others of the same APs."""
+        ap, column = map(int, np.unravel_index(total.argmax(), total.shape))
+        involved = [ap]
+        name = self._aps[ap]
+        if column < self._swaps.start:
+            shift_db = float(normalised(total[ap, : self._swaps.start]) @ self._shifts_db)
+            self._correction_db[ap] = -shift_db
+            finding = Finding("shifted", (name,), shift_db=round(shift_db, 1))
+        elif column < self._swaps.stop:
+            involved = sorted([ap, column - self._swaps.start])
+            self._source[involved] = involved[::-1]
+            finding = Finding("swapped", tuple(self._aps[each] for each in involved))
+        else:
+            x, y = (normalised(total[ap, self._swaps.stop :]) @ self._new_xy).round(1).tolist()
+            self._correction_db[ap] = np.nan
+            finding = Finding("moved", (name,), x=x, y=y)
+        total[involved] = 0
+        total[:, self._swaps][:, involved if len(self._new_xy) else []] = 0
+        return finding
+
+
+def _log_density(residual_db: Array, precision: Array) -> Array:
+    """Of Student's t, less its constant."""
+    nu = settings.CHANGE_DEGREES_OF_FREEDOM
+    return np.log(precision) / 2 - (nu + 1) / 2 * np.log(1 + residual_db**2 * (precision / nu))
+
+
+def _swap_evidence(log_others: Array, as_other: Array) -> Array:
+    """`as_other[a, b]` is the log density of a's level, were it b's. The last axis is the spots."""
+    as_self = np.einsum("aas->as", as_other)
+    swapped = log_others + as_other + as_other.transpose(1, 0, 2)
+    unchanged = log_others + as_self[:, None] + as_self
+    peak = np.maximum(swapped, unchanged).max(axis=2, keepdims=True)
+    for_swap = np.exp(swapped - peak).sum(axis=2) + 1e-30
+    return np.log(for_swap) - np.log(np.exp(unchanged - peak).sum(axis=2) + 1e-30)

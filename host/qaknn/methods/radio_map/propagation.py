@@ -1,0 +1,146 @@
+"""What all APs share: a path-loss trend, and how levels stray from it.
+
+An AP's level at x is
+
+    y(x) = h(x)' (theta + d) + s(x) + f(x),    h(x) = [1, -10 log10(distance / reference)]
+
+theta is the level and exponent of all APs, and d ~ N(0, sigma^2 diag(tau^2)) is this AP's own
+deviation. The shadowing s has the covariance sigma^2 (1 - rho) exp(-|x - x'| / length). The fading
+f has the variance sigma^2 rho, and is drawn afresh within a hand's width.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+from scipy.spatial.distance import cdist
+
+from qaknn.core.scan import Array
+from qaknn.methods.radio_map import settings
+
+
+@dataclass(frozen=True)
+class Knots:
+    """One AP's readings on one floor, with places that are close together pooled."""
+
+    index: Array  # among the floor's knots
+    xy: Array
+    level_dbm: Array
+    draws: Array  # of the fading, that each level is the mean of
+    noise_db2: Array  # of each level, from the noise of its scans
+
+    def own_variance(self, rough_share: float, variance_db2: float) -> Array:
+        """What no other knot says anything about, in units of sigma^2."""
+        return rough_share / self.draws + self.noise_db2 / variance_db2
+
+
+@dataclass(frozen=True)
+class Sample:
+    """An AP's knots, with the trend's basis h at each."""
+
+    knots: Knots
+    basis: Array
+    is_placed: bool  # else its position was guessed, and it tells nothing about theta
+
+
+@dataclass(frozen=True)
+class Propagation:
+    trend: Array  # theta: dBm at the reference distance, and the exponent
+    trend_covariance: Array
+    variance_db2: float  # sigma^2
+    length_m: float
+    rough_share: float  # rho
+    ap_spreads: Array  # tau
+
+    def shadowing(self, xy: Array, other_xy: Array) -> Array:
+        """The covariance of s, in units of sigma^2."""
+        return (1 - self.rough_share) * np.exp(cdist(xy, other_xy) / -self.length_m)
+
+
+def learn_propagation(
+    samples: Sequence[Sample], reference_m: float, first_guess_db2: float
+) -> Propagation:
+    """The posterior mean over a grid of tau, length and rho, with theta and sigma solved for.
+
+    A few RPs leave the likeliest values to chance, and their mean does not.
+    """
+    samples = _representative(samples)
+    usual_trend = np.array(
+        [
+            settings.LEVEL_AT_1_M_DBM - 10 * settings.EXPONENT * np.log10(reference_m),
+            settings.EXPONENT,
+        ]
+    )
+    # Arrays have these axes, where they have them: tau, length, rho, AP, and then a matrix.
+    shape = len(settings.LENGTHS_M), len(settings.ROUGH_SHARES), len(samples)
+    gram = np.zeros((*shape, 3, 3))
+    log_det = np.zeros(shape)
+    for ap, sample in enumerate(samples):
+        gram[:, :, ap], log_det[:, :, ap] = _whitened(sample, usual_trend, first_guess_db2)
+    placed = np.array([sample.is_placed for sample in samples], bool)
+    spreads = np.array(list(product(settings.AP_LEVEL_SPREADS, settings.AP_EXPONENT_SPREADS)))
+    tau = np.where(placed[:, None], spreads[:, None], settings.LOOSE_SPREADS)[:, None, None]
+
+    # Each AP's d is summed out by Woodbury's identity, with G = [H y]' K^-1 [H y]:
+    # G <- G - G[:, H] (G[H, H] + diag(tau^-2))^-1 G[H, :]
+    inner = gram[..., :2, :2] + np.eye(2) / tau[..., None] ** 2
+    gram = gram - gram[..., :2] @ np.linalg.solve(inner, gram[None, ..., :2, :])
+    log_det = log_det + np.linalg.slogdet(inner)[1] + 2 * np.log(tau).sum(axis=-1)
+
+    # theta by generalised least squares: A step = b, with A = sum(G[H, H]) + the prior's precision
+    pooled = gram[:, :, :, placed].sum(axis=3)
+    trend_spreads = np.array([settings.LEVEL_SPREAD_DB, settings.EXPONENT_SPREAD])
+    precision = pooled[..., :2, :2] + np.diag(first_guess_db2 / trend_spreads**2)
+    step = np.linalg.solve(precision, pooled[..., :2, 2:])[..., 0]
+    misfit_db2 = gram[..., 2, 2].sum(axis=3) - (step * pooled[..., :2, 2]).sum(axis=-1)
+
+    # -2 log posterior = n log sigma^2 + log|K| + log|A| + the length's prior
+    count = settings.SHADOWING_PRIOR_PLACES + sum(len(_thinned(s.knots.xy)) for s in samples)
+    variance_db2 = (misfit_db2 + settings.SHADOWING_PRIOR_PLACES * settings.SHADOWING_DB**2) / count
+    log_lengths = np.log(settings.LENGTHS_M)[:, None]
+    cost = count * np.log(variance_db2) + log_det.sum(axis=3) + np.linalg.slogdet(precision)[1]
+    cost += ((log_lengths - np.log(settings.LENGTH_M)) / settings.LENGTH_LOG_SPREAD) ** 2
+    weights = np.exp((cost.min() - cost) / 2)
+    weights /= weights.sum()
+    return Propagation(
+        trend=usual_trend + np.tensordot(weights, step, 3),
+        trend_covariance=np.tensordot(weights * variance_db2, np.linalg.inv(precision), 3),
+        variance_db2=float((weights * variance_db2).sum()),
+        length_m=float(np.exp((weights * log_lengths).sum())),
+        rough_share=float(weights.sum(axis=(0, 1)) @ settings.ROUGH_SHARES),
+        ap_spreads=np.exp(weights.sum(axis=(1, 2)) @ np.log(spreads)),
+    )
+
+
+def _representative(samples: Sequence[Sample]) -> list[Sample]:
+    """An even choice from the third of the APs that have the most knots."""
+    wanted = settings.FIELDS_TO_LEARN_FROM
+    heard = [sample for sample in samples if len(sample.basis)]
+    largest = sorted(heard, key=lambda sample: -len(sample.basis))[: max(wanted, len(heard) // 3)]
+    return largest[:: max(len(largest) // wanted, 1)]
+
+
+def _thinned(values: Array) -> Array:
+    return values[:: -(-len(values) // settings.KNOTS_TO_LEARN_FROM)]
+
+
+def _whitened(sample: Sample, usual_trend: Array, variance_db2: float) -> tuple[Array, Array]:
+    """[H y]' K^-1 [H y] and log|K| for each length and rho, with y taken about the usual trend."""
+    knots = sample.knots
+    trend = usual_trend if sample.is_placed else [knots.level_dbm.mean(), settings.EXPONENT]
+    columns = _thinned(np.column_stack([sample.basis, knots.level_dbm - sample.basis @ trend]))
+    apart_m = cdist(_thinned(knots.xy), _thinned(knots.xy))
+    gram = np.empty((len(settings.LENGTHS_M), len(settings.ROUGH_SHARES), 3, 3))
+    log_det = np.empty(gram.shape[:2])
+    for row, length_m in enumerate(settings.LENGTHS_M):
+        nearness = np.exp(apart_m / -length_m)
+        for column, rough_share in enumerate(settings.ROUGH_SHARES):
+            own = _thinned(knots.own_variance(rough_share, variance_db2))
+            covariance = (1 - rough_share) * nearness + np.diag(own)
+            root = cholesky(covariance, lower=True, check_finite=False)
+            white = solve_triangular(root, columns, lower=True, check_finite=False)
+            gram[row, column] = white.T @ white
+            log_det[row, column] = 2 * np.log(root.diagonal()).sum()
+    return gram, log_det
