@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from qaknn.cli import options as o
 from qaknn.cli.output import print_fix
@@ -36,6 +36,7 @@ def track(
     site: o.SitePath,
     walk: Annotated[Path, Argument(metavar="WALK.csv", help="time and a column per AP.")],
     as_json: o.Json = False,
+    smooth: Annotated[bool, Option("--smooth", help="Use later scans too.")] = False,
     method: o.MethodName = None,
     k: o.K = None,
     use_aps: o.UseAps = None,
@@ -51,5 +52,5 @@ def track(
     from qaknn.engine.replay import track_file
 
     how = o.read_options(sheet, ignore, unsigned, not_heard)
-    for fix in track_file(o.locator(site, method, k, use_aps), walk, how):
+    for fix in track_file(o.locator(site, method, k, use_aps), walk, how, smooth=smooth):
         print_fix(fix, as_json)

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from qaknn.core.fix import Fix
 
+_SURE = 0.8  # a zone that is less likely is shown as a doubt
+
 
 def note(text: str = "") -> None:
     print(text, file=sys.stderr)
@@ -42,8 +44,17 @@ def describe(fix: "Fix") -> str:
     parts = [] if fix.x is None else [f"x {fix.x:.2f}  y {fix.y:.2f}"]
     parts += [] if fix.radius_m is None else [f"within {fix.radius_m:.2f} m"]
     parts += [] if fix.floor is None else [f"floor {fix.floor}"]
-    parts += [fix.zone] if fix.zone else []
+    parts += _zones(fix)
     parts += [] if fix.status == "ok" else [fix.status.upper()]
     parts += [f"{ap} is dead" for ap in fix.dead_aps]
-    parts += [f"{ap} shifted {shift:+.0f} dB" for ap, shift in fix.shifted_aps.items()]
+    parts += [finding.summary for finding in fix.findings]
     return "  ".join(parts)
+
+
+def _zones(fix: "Fix") -> list[str]:
+    """The zone, and where that is in doubt its probability and its likeliest rival."""
+    if not fix.zone or fix.zone_probability is None or fix.zone_probability >= _SURE:
+        return [fix.zone] if fix.zone else []
+    chances = [(fix.zone, fix.zone_probability)]
+    chances += [pair for pair in fix.zone_probabilities.items() if pair[0] != fix.zone][:1]
+    return [" or ".join(f"{zone} ({probability:.0%})" for zone, probability in chances)]

@@ -1,16 +1,28 @@
 """The answer: a position with its radius and status."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
 from qaknn.core.names import Floor
+from qaknn.core.scan import Array
 
 NO_SIGNAL = "no-signal"
 NO_MATCH = "no-match"
 LOST = "lost"
 
 Covariance = tuple[tuple[float, float], tuple[float, float]]  # of x and y
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """How likely each spot is. The spots are the same arrays in every belief of one method."""
+
+    xy: Array
+    floor_index: Array  # of each spot, among `floors`
+    floors: tuple[Floor, ...]
+    step_m: float  # between neighbouring spots
+    weights: Array  # which add up to 1
 
 
 @dataclass(frozen=True)
@@ -22,6 +34,33 @@ class Finding:
     shift_db: float | None = None  # of a shifted AP
     x: float | None = None  # roughly where a moved AP is now
     y: float | None = None
+
+    @property
+    def summary(self) -> str:
+        """For the line of a fix."""
+        if self.kind == "shifted":
+            return f"{self.aps[0]} shifted {self.shift_db:+.0f} dB"
+        return f"{' and '.join(self.aps)} {self.kind}"
+
+    @property
+    def sentence(self) -> str:
+        ap = self.aps[0]
+        if self.kind == "swapped":
+            return f"{ap} and {self.aps[1]} seem to have changed places."
+        if self.kind == "moved":
+            return f"{ap} seems to have been moved, to about ({self.x:.1f}, {self.y:.1f})."
+        shift_db = self.shift_db or 0
+        way = "louder" if shift_db > 0 else "weaker"
+        return f"{ap} is {abs(shift_db):.0f} dB {way} than in the survey."
+
+    @property
+    def remedy(self) -> str:
+        """What accepting it does."""
+        return {
+            "swapped": "Swap them in the site",
+            "shifted": "Take its new level",
+            "moved": "Take its new place",
+        }[self.kind]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +77,18 @@ class Fix:
     method: str
     dead_aps: tuple[str, ...] = ()
     shifted_aps: Mapping[str, float] = field(default_factory=dict)
+    covariance_m2: Covariance | None = None
+    zone_probability: float | None = None  # of `zone`
+    zone_probabilities: Mapping[str, float] = field(default_factory=dict)  # the likeliest first
+    findings: tuple[Finding, ...] = ()
+    belief: Belief | None = field(default=None, compare=False, repr=False)
 
     def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        """All but the belief, which is large."""
+        content = {each.name: getattr(self, each.name) for each in fields(self)}
+        del content["belief"]
+        return content | {
+            "shifted_aps": dict(self.shifted_aps),
+            "zone_probabilities": dict(self.zone_probabilities),
+            "findings": tuple(map(asdict, self.findings)),
+        }

@@ -4,9 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from qaknn.core.fix import Belief
 from qaknn.core.layout import Layout
 from qaknn.core.names import Floor
 from qaknn.core.scan import Array
+
+_LEAST_PROBABILITY = 0.01
+_SPOTS_AT_ONCE = 256
 
 
 class Zones:
@@ -19,6 +23,8 @@ class Zones:
         self._rps = rps if any(rp.zone for rp in rps) else []
         self._rp_xy = np.array([(rp.x, rp.y) for rp in self._rps]).reshape(-1, 2)
         self._rp_floors = np.array([rp.floor for rp in self._rps], object)
+        self._names = layout.zone_names()
+        self._numbered: tuple[Array, Array] | None = None  # a method's spots, and their zones
 
     def __bool__(self) -> bool:
         return bool(self._polygons or self._rps)
@@ -32,6 +38,41 @@ class Zones:
         apart_m = np.where(self._rp_floors == floor, np.hypot(*(self._rp_xy - (x, y)).T), np.inf)
         return self._rps[apart_m.argmin()].zone if apart_m.min() < np.inf else None
 
+    def probabilities(self, belief: Belief) -> dict[str, float]:
+        """Of the zones that are worth naming, the likeliest first."""
+        if not self:
+            return {}
+        known = self._numbered
+        if known is None or known[0] is not belief.xy:
+            known = self._numbered = belief.xy, self._numbers(belief)
+        # P(zone) = the sum of the weights of its spots
+        totals = np.bincount(known[1], belief.weights, len(self._names)).tolist()
+        pairs = zip(self._names, totals, strict=False)  # the last total is of no zone
+        likely = [(name, round(total, 3)) for name, total in pairs if total >= _LEAST_PROBABILITY]
+        return dict(sorted(likely, key=lambda pair: -pair[1]))
+
+    def _numbers(self, belief: Belief) -> Array:
+        """What `at` gives for each spot, as a place among the names, or one past them."""
+        nowhere = len(self._names)
+        number_of = {name: number for number, name in enumerate(self._names)}
+        labels = np.array([number_of.get(rp.zone or "", nowhere) for rp in self._rps], int)
+        numbers = np.full(len(belief.xy), nowhere)
+        for floor_index, floor in enumerate(belief.floors):
+            spots = np.flatnonzero(belief.floor_index == floor_index)
+            for name, polygon_floor, corners in self._polygons:
+                if polygon_floor in (None, floor):
+                    inside = _contains(corners.tolist(), *belief.xy[spots].T)
+                    inside = np.broadcast_to(inside, spots.shape)
+                    numbers[spots[inside]] = number_of[name]
+                    spots = spots[~inside]
+            rps = np.flatnonzero(self._rp_floors == floor)
+            rp_x, rp_y = self._rp_xy[rps].T
+            for start in range(0, len(spots) if len(rps) else 0, _SPOTS_AT_ONCE):
+                some = spots[start : start + _SPOTS_AT_ONCE]
+                apart_m2 = (belief.xy[some, :1] - rp_x) ** 2 + (belief.xy[some, 1:] - rp_y) ** 2
+                numbers[some] = labels[rps[apart_m2.argmin(axis=1)]]
+        return numbers
+
 
 def _area(corners: Array) -> float:
     """The shoelace formula."""
@@ -39,9 +80,12 @@ def _area(corners: Array) -> float:
     return float(abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2)
 
 
-def _contains(corners: Sequence[Sequence[float]], x: float, y: float) -> bool:
-    inside = False
+def _contains(
+    corners: Sequence[Sequence[float]], x: float | Array, y: float | Array
+) -> bool | Array:
+    """The even-odd rule, for one position or many."""
+    inside: bool | Array = False
     for (x0, y0), (x1, y1) in zip(corners, [*corners[1:], corners[0]], strict=True):
-        if (y0 > y) != (y1 > y) and x < x0 + (y - y0) * (x1 - x0) / (y1 - y0):
-            inside = not inside
+        if y0 != y1:
+            inside ^= ((y0 > y) != (y1 > y)) & (x < x0 + (y - y0) * (x1 - x0) / (y1 - y0))
     return inside

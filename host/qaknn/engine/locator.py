@@ -1,13 +1,13 @@
 """A method fitted to one site."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
 from qaknn.core.errors import MethodError
-from qaknn.core.fix import NO_SIGNAL, Fix
+from qaknn.core.fix import NO_MATCH, NO_SIGNAL, Fix
 from qaknn.core.scan import Array, Scan, Scans
 from qaknn.core.survey import Survey
 from qaknn.core.zones import Zones
@@ -56,12 +56,22 @@ class Locator:
         """One fix from all of these scans, each of which may be a dict of dBm by AP."""
         return self.fix(self.method.locate(self.readings(window)))
 
-    def tracker(self, previous: "FixTracker | None" = None) -> "FixTracker":
-        """A new one, or `previous` with all that it knows if it has the same model."""
+    def tracker(self, previous: "FixTracker | None" = None, offset_db: float = 0.0) -> "FixTracker":
+        """A new one, or `previous` with all that it knows if it has the same model.
+
+        `offset_db` is how much louder the WSTA is known to hear than the one that surveyed.
+        """
         if previous and previous.locator.method is self.method:
             previous.move_to(self)
             return previous
-        return FixTracker(self)
+        return FixTracker(self, offset_db)
+
+    def smooth(self, walk: Scans, offset_db: float = 0.0) -> Iterator[Fix]:
+        """A fix for each scan of one WSTA's walk, from the scans on both sides of it."""
+        zone_filter = ZoneFilter(self.zones)
+        estimates = self.method.smooth(walk.times, self.readings(walk), offset_db)
+        for time, estimate in zip(walk.times.tolist(), estimates, strict=True):
+            yield _steadied(self.fix(estimate), time, zone_filter)
 
     def readings(self, window: Scans | Sequence[Mapping[str, float]]) -> Array:
         if not isinstance(window, Scans):
@@ -73,17 +83,39 @@ class Locator:
         if estimate is None:
             return Fix(status=NO_SIGNAL, method=self.name)
         name = self._present_name
+        matches = estimate.status != NO_MATCH
+        belief = estimate.belief
+        zone = self.zones.at(estimate.x, estimate.y, estimate.floor) if matches else None
+        probabilities = self.zones.probabilities(belief) if belief and matches else {}
+        covariance_m2 = None
+        if estimate.covariance_m2:
+            (xx, xy), (_, yy) = estimate.covariance_m2
+            covariance_m2 = (round(xx, 6), round(xy, 6)), (round(xy, 6), round(yy, 6))
         return Fix(
             x=round(estimate.x, 6),
             y=round(estimate.y, 6),
             radius_m=None if estimate.radius_m is None else round(estimate.radius_m, 3),
             floor=estimate.floor,
-            zone=self.zones.at(estimate.x, estimate.y, estimate.floor),
+            zone=zone,
             status=estimate.status,
             method=self.name,
             dead_aps=tuple(name[ap] for ap in estimate.dead_aps),
             shifted_aps={name[ap]: shift_db for ap, shift_db in estimate.shifted_aps.items()},
+            covariance_m2=covariance_m2,
+            zone_probability=probabilities.get(zone, 0.0) if zone and belief else None,
+            zone_probabilities=probabilities,
+            findings=tuple(
+                replace(found, aps=tuple(name[ap] for ap in found.aps))
+                for found in estimate.findings
+            ),
+            belief=belief,
         )
+
+
+def _steadied(fix: Fix, time: float, zone_filter: ZoneFilter) -> Fix:
+    zone = zone_filter.update(time, fix)
+    probability = fix.zone_probabilities.get(zone, 0.0) if zone and fix.belief else None
+    return replace(fix, time=time, zone=zone, zone_probability=probability)
 
 
 def check_k(method: str, k: int | None) -> None:
@@ -102,9 +134,10 @@ def _without_idle_aps(survey: Survey) -> Survey:
 class FixTracker:
     """Follows one WSTA: each scan gives a fix, from that scan and earlier ones."""
 
-    def __init__(self, locator: Locator) -> None:
+    def __init__(self, locator: Locator, offset_db: float = 0.0) -> None:
         self.locator = locator
-        self._tracker = locator.method.tracker()
+        self.offset_db: float | None = None  # of the WSTA, where the method learns it
+        self._tracker = locator.method.tracker(offset_db)
         self._zone = ZoneFilter(locator.zones)
 
     def move_to(self, locator: Locator) -> None:
@@ -115,5 +148,7 @@ class FixTracker:
 
     def update(self, scan: Scan) -> Fix:
         readings = self.locator.readings([scan.rssi_dbm])[0]
-        fix = self.locator.fix(self._tracker.update(scan.time, readings))
-        return replace(fix, time=scan.time, zone=self._zone.update(scan.time, fix))
+        estimate = self._tracker.update(scan.time, readings)
+        if estimate and estimate.offset_db is not None:
+            self.offset_db = estimate.offset_db
+        return _steadied(self.locator.fix(estimate), scan.time, self._zone)

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,8 @@ from qaknn.core.errors import TableError
 from qaknn.core.fix import Fix
 from qaknn.core.layout import Layout
 from qaknn.core.names import listing
-from qaknn.core.scan import Scan
-from qaknn.engine.locator import FixTracker, Locator
+from qaknn.core.scan import Scan, Scans
+from qaknn.engine.locator import Locator
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.scan_file import ScanFile, group_rows, read_scan_file
 
@@ -52,9 +53,9 @@ def locate_file(
 
 
 def track_file(
-    locator: Locator, path: str | Path, options: ReadOptions | None = None
+    locator: Locator, path: str | Path, options: ReadOptions | None = None, *, smooth: bool = False
 ) -> Iterator[Fix]:
-    """A fix for each row, from that row and earlier ones."""
+    """A fix for each row, from that row and earlier ones, or with `smooth` the whole walk."""
     file = read_scans(locator.layout, Path(path), options)
     scans = file.scans
     column = file.table.require("time")
@@ -66,9 +67,13 @@ def track_file(
         if (steps < 0).sum() > max(len(steps) // 4, 1):
             row = int(rows[1:][steps < 0][0])
             raise file.table.error(row, column, "is before the row above. Sort the file by time.")
-    trackers: dict[str, FixTracker] = {}
-    for wsta, time, levels in zip(wstas, scans.times.tolist(), scans.rssi_dbm, strict=True):
-        if wsta not in trackers:
-            trackers[wsta] = locator.tracker()
-        scan = Scan(time, dict(zip(scans.aps, levels.tolist(), strict=True)))
-        yield replace(trackers[wsta].update(scan), wsta=wsta or None)
+    follow = locator.smooth if smooth else partial(_tracked, locator)
+    walks = {wsta: follow(scans[rows], 0.0) for wsta, rows in group_rows(wstas).items()}
+    for wsta in wstas:
+        yield replace(next(walks[wsta]), wsta=wsta or None)
+
+
+def _tracked(locator: Locator, walk: Scans, offset_db: float) -> Iterator[Fix]:
+    tracker = locator.tracker(offset_db=offset_db)
+    for time, levels in zip(walk.times.tolist(), walk.rssi_dbm, strict=True):
+        yield tracker.update(Scan(time, dict(zip(walk.aps, levels.tolist(), strict=True))))

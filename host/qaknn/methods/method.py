@@ -8,6 +8,7 @@ from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
+from qaknn.core.fix import Belief as Belief
 from qaknn.core.fix import Covariance, Finding
 from qaknn.core.names import Floor
 from qaknn.core.scan import Array, unheard
@@ -15,17 +16,6 @@ from qaknn.core.survey import Survey
 
 # After a silence this long the WSTA may be anywhere, and earlier scans say nothing about it.
 MAX_GAP_S = 5.0
-
-
-@dataclass(frozen=True, eq=False)
-class Belief:
-    """How likely each spot is. The spots are the same arrays in every belief of one method."""
-
-    xy: Array
-    floor_index: Array  # of each spot, among `floors`
-    floors: tuple[Floor, ...]
-    step_m: float  # between neighbouring spots
-    weights: Array  # which add up to 1
 
 
 @dataclass(frozen=True)
