@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from qaknn.core.errors import QaknnError as QaknnError
+    from qaknn.core.fix import Finding as Finding
     from qaknn.core.fix import Fix as Fix
     from qaknn.core.rooms import room as room
     from qaknn.core.scan import Scan as Scan
@@ -31,6 +32,7 @@ _MODULES = {
     "export": "store.transfers",
     "locate_file": "engine.replay",
     "track_file": "engine.replay",
+    "Finding": "core.fix",
     "Fix": "core.fix",
     "Locator": "engine.locator",
     "Scan": "core.scan",

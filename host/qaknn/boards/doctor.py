@@ -1,13 +1,18 @@
 """Checking a live installation. A report holds no secret and nobody else's network."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from qaknn.boards import firmware
 from qaknn.boards.adoption import Reception, receptions
+from qaknn.core.errors import QaknnError
+from qaknn.core.fix import Finding
 from qaknn.core.layout import Layout
+from qaknn.core.scan import Scan
+from qaknn.engine.locator import Locator
 from qaknn.sources.wsta.board import Wsta
+from qaknn.store.observations import Observations
 from qaknn.store.site import Site
 
 _PLAIN_SCANS = 5
@@ -28,7 +33,9 @@ class Checkup:
     aps: dict[str, Reception | None]
     networks_by_channel: dict[int, int]
     crowding_by_channel: dict[int, float]
-    problems: list[str]  # with the boards and the radio
+    findings: list[Finding]
+    offsets_db: dict[str, float]  # of each WSTA that has one
+    problems: list[str]  # with the boards and the radio, the findings among them
     warnings: list[str]  # about the site's files
 
 
@@ -38,10 +45,14 @@ def check_up(wsta: Wsta, site: Site) -> Checkup:
     health = wsta.health()
     heard = receptions(wsta.networks(_PLAIN_SCANS))
     aps = {name: heard.pop(ap.bssid or "", None) for name, ap in layout.aps.items()}
-    if layout.bssids:
-        list(wsta.scans(20 if health["listen_ms"] else 2))  # to measure the rate
+    # These measure the rate too.
+    scans = list(wsta.scans(20 if health["listen_ms"] else 3)) if layout.bssids else []
+    observations = Observations(site)
+    _look_for_changes(observations, wsta.name, scans)
+    contents = site.contents()
+    findings = observations.findings(contents)
     others = Counter(reception.channel for reception in heard.values())
-    problems = list(_ap_problems(layout, aps))
+    problems = [*_ap_problems(layout, aps), *map(site.advice, findings)]
     if version != firmware.version("wsta"):
         problems.append("The WSTA's firmware is not this qaknn's. Run `qaknn flash SITE wsta`.")
     if health["heap_free"] < _LOW_HEAP_BYTES:
@@ -57,9 +68,25 @@ def check_up(wsta: Wsta, site: Site) -> Checkup:
         aps=aps,
         networks_by_channel={channel: others[channel] for channel in _CHANNELS},
         crowding_by_channel={channel: _crowding(channel, others) for channel in _CHANNELS},
+        findings=findings,
+        offsets_db=observations.offsets_db(contents),
         problems=problems,
         warnings=site.warnings(),
     )
+
+
+def _look_for_changes(observations: Observations, wsta: str, scans: Sequence[Scan]) -> None:
+    """As live tracking does. From one spot only a large change shows."""
+    try:
+        locator = Locator(observations.site)
+    except QaknnError:
+        return  # there is no survey to compare with
+    tracker = locator.tracker(offset_db=observations.offset_db(locator.contents, wsta))
+    fixes = [tracker.update(scan) for scan in scans]
+    # What a walk has shown is surer than what one spot does.
+    known = {ap for finding in observations.findings(locator.contents) for ap in finding.aps}
+    if fixes and (news := [found for found in fixes[-1].findings if known.isdisjoint(found.aps)]):
+        observations.keep(locator.contents, news)
 
 
 def _crowding(channel: int, others: Counter[int]) -> float:

@@ -43,6 +43,7 @@ for command in (
     survey.survey,
     live.live,
     live.serve,
+    edit.accept,
     edit.undo,
     sites.import_,
     sites.export,

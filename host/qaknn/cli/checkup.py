@@ -26,6 +26,7 @@ def doctor(
     from qaknn.boards.self_test import self_test
     from qaknn.cli.views.checkup import print_checkup, versions
     from qaknn.sources.connection import connect
+    from qaknn.store.observations import Observations
     from qaknn.store.site import Site
 
     opened = Site(site)
@@ -38,6 +39,8 @@ def doctor(
             checkup = check_up(source, opened)
     except QaknnError:
         opened.warn()  # these need no WSTA
+        for finding in Observations(opened).findings(opened.contents()):
+            note(opened.advice(finding))
         raise
     if as_json:
         print_json({"versions": versions(), "self_test": verdict} | asdict(checkup))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, BadParameter, Context, Option, Typer
 
 from qaknn.cli import options as o
-from qaknn.cli.output import ask, note
+from qaknn.cli.output import ask, confirm, note
 from qaknn.core.errors import ChoiceNeeded, SiteError
 
 if TYPE_CHECKING:
@@ -198,6 +198,43 @@ def strays(
     editor = _editor(context.obj)
     editor.settle_strays(choice)
     _report(editor)
+
+
+def accept(
+    site: o.SitePath,
+    yes: o.Yes = False,
+    dismiss: Annotated[bool, Option("--dismiss", help="Forget them, and change nothing.")] = False,
+) -> None:
+    """Accept what live tracking has noticed: APs that were swapped, moved or have shifted.
+
+    Example: qaknn accept lab
+    """
+    from qaknn.store.observations import Observations
+
+    editor = _editor(site)
+    observations = Observations(editor.site)
+    findings = observations.findings(editor.site.contents())
+    if not findings:
+        note(f"No change has been noticed. To look for one, walk about with: qaknn live {site}")
+    for finding in findings:
+        print(finding.sentence)
+        if not yes and not confirm("Forget it?" if dismiss else f"{finding.remedy}?"):
+            note("It stays open.")
+        elif dismiss:
+            observations.drop(editor.site.contents(), [finding])
+        elif finding.subject not in [
+            f.subject for f in observations.findings(editor.site.contents())
+        ]:
+            note("That has been settled meanwhile.")
+        else:
+            editor.accept(finding)
+            note(f"Accepted. To take it back: qaknn undo {site}")
+            if finding.kind == "moved":
+                note(
+                    "That position is rough. Measure it, and correct it with `qaknn edit "
+                    f"{site} move ap {finding.aps[0]} X,Y`. Its old readings are set aside, and "
+                    f"`qaknn survey {site}` takes new ones."
+                )
 
 
 def undo(site: o.SitePath) -> None:

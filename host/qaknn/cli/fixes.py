@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from qaknn.cli import options as o
-from qaknn.cli.output import print_fix
+from qaknn.cli.output import note, print_fix
 
 
 def locate(
@@ -52,5 +52,9 @@ def track(
     from qaknn.engine.replay import track_file
 
     how = o.read_options(sheet, ignore, unsigned, not_heard)
+    latest = {}
     for fix in track_file(o.locator(site, method, k, use_aps), walk, how, smooth=smooth):
         print_fix(fix, as_json)
+        latest[fix.wsta] = fix.findings
+    for finding in {each.subject: each for found in latest.values() for each in found}.values():
+        note(finding.sentence)

@@ -1,5 +1,6 @@
 """Giving captures their meaning: which RP each was taken at, and which AP each column is."""
 
+import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ import numpy as np
 from qaknn.core.capture import AtRp, Capture, Column
 from qaknn.core.layout import SAME_PLACE_M, Layout, Rp
 from qaknn.core.names import Floor, listing, name_key
-from qaknn.core.scan import Array, Scans, is_date
+from qaknn.core.scan import WEAKEST_DBM, Array, Scans, is_date
 from qaknn.core.survey import Place, Stay, Survey
 
 
@@ -23,6 +24,7 @@ class Contents:
     layout: Layout
     captures: Sequence[Capture] = ()
     damage: Mapping[Path, str] = field(default_factory=dict)  # of files that are not whole
+    _ap_digests: dict[str, str] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def captures_by_rp(self) -> dict[str, list[Capture]]:
@@ -63,16 +65,46 @@ class Contents:
         return by_spot
 
     def scans(self, capture: Capture) -> Scans:
-        """Its readings of the APs that it listened for, under their present names."""
+        """Its readings of the APs that it listened for, under their present names and levels."""
         aps, kept = self._meaning_of_columns[capture.columns]
         is_whole = len(kept) == len(capture.columns)
         rssi_dbm = capture.rssi_dbm if is_whole else capture.rssi_dbm[:, kept]
+        if self._shifts_db:
+            shifts_db = [self._shifts_db.get(capture.columns[at].ap_id, 0) for at in kept]
+            shifted_dbm = (rssi_dbm + np.array(shifts_db, rssi_dbm.dtype)).clip(WEAKEST_DBM, -1)
+            rssi_dbm = np.where(shifts_db, shifted_dbm, rssi_dbm)
         return Scans(aps, rssi_dbm, capture.times)
+
+    @cached_property
+    def _shifts_db(self) -> dict[str, float]:
+        return {ap_id: db for ap in self.layout.aps.values() for ap_id, db in ap.shifts_db}
+
+    @cached_property
+    def _ap_by_id(self) -> dict[str, str]:
+        """For every id whose readings are in use."""
+        layout = self.layout
+        shifted = {ap_id: name for name, ap in layout.aps.items() for ap_id, _ in ap.shifts_db}
+        return shifted | {column.ap_id: name for name, column in layout.columns.items()}
+
+    def ap_digest(self, name: str) -> str:
+        """Changes with an AP's board, and with its readings in the survey."""
+        if name not in self._ap_digests:
+            at = self.survey.aps.index(name)
+            digest = hashlib.sha256((self.layout.aps[name].bssid or name).encode())
+            for stay in self.survey.stays:
+                if stay.listened[at]:
+                    digest.update(stay.rssi_dbm[:, at].tobytes())
+            self._ap_digests[name] = digest.hexdigest()[:16]
+        return self._ap_digests[name]
+
+    @cached_property
+    def surveying_wstas(self) -> list[str]:
+        return sorted({stay.wsta for stay in self.survey.stays})
 
     @cached_property
     def _meaning_of_columns(self) -> dict[tuple[Column, ...], tuple[tuple[str, ...], list[int]]]:
         """The APs among each set of columns, and where they are. Most captures share one set."""
-        by_id = {column.ap_id: name for name, column in self.layout.columns.items()}
+        by_id = self._ap_by_id
         by_bssid = {ap.bssid: name for name, ap in self.layout.aps.items() if ap.bssid}
         known_ids = {*by_id, *self.layout.written_ap_ids()}
         meanings = {}
@@ -107,17 +139,17 @@ class Contents:
         if any(capture.awaits_replacement for capture in captures):
             return 0
         finished = [capture for capture in captures if capture.state == "finished"]
-        if self._new_ap_ids:
+        if self._ap_by_old_id:
             ids = {column.ap_id for capture in finished for column in capture.columns}
-            if any(old in ids and new not in ids for old, new in self._new_ap_ids.items()):
+            surveyed = set(map(self._ap_by_id.get, ids))
+            if any(old in ids and ap not in surveyed for old, ap in self._ap_by_old_id.items()):
                 return 0
         return len(finished)
 
     @cached_property
-    def _new_ap_ids(self) -> dict[str, str]:
-        """The present id of each AP whose readings are to be redone, by its former ones."""
-        aps = self.layout.aps.items()
-        return {old: self.layout.columns[name].ap_id for name, ap in aps for old in ap.old_ids}
+    def _ap_by_old_id(self) -> dict[str, str]:
+        """For every id whose readings are to be redone."""
+        return {old: name for name, ap in self.layout.aps.items() for old in ap.old_ids}
 
     @cached_property
     def survey(self) -> Survey:

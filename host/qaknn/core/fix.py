@@ -36,6 +36,11 @@ class Finding:
     y: float | None = None
 
     @property
+    def subject(self) -> tuple[str, frozenset[str]]:
+        """What stays the same while its figures are refined."""
+        return self.kind, frozenset(self.aps)
+
+    @property
     def summary(self) -> str:
         """For the line of a fix."""
         if self.kind == "shifted":

@@ -101,6 +101,8 @@ class Ap(Section):
     existing: bool = False  # the building's own, so not one that we flash
     id: ApId | None = None  # by which captures know it. It is written at its first capture.
     old_ids: list[ApId] = []  # under which it has readings that are to be redone
+    # Former ids whose readings still hold, each with the dB that the AP has gained since.
+    shifts_db: list[tuple[ApId, Annotated[float, Field(allow_inf_nan=False)]]] = []
 
     @model_validator(mode="after")
     def _whole_position(self) -> Self:
@@ -246,7 +248,7 @@ class Layout(Section):
 
     def written_ap_ids(self) -> list[str]:
         aps = [*self.aps.values(), *self.retired_aps.values()]
-        return [ap_id for ap in aps for ap_id in (ap.id, *ap.old_ids) if ap_id]
+        return [ap_id for ap in aps for ap_id in (ap.id, *ap.old_ids, *dict(ap.shifts_db)) if ap_id]
 
     @cached_property
     def columns(self) -> dict[str, Column]:

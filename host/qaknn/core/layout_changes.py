@@ -5,6 +5,7 @@ from typing import Any
 
 from qaknn.core.assembly import Contents
 from qaknn.core.errors import ChoiceNeeded, SiteError
+from qaknn.core.fix import Finding
 from qaknn.core.layout import Changes, Layout, Plan, Zone, free_ap_id
 from qaknn.core.names import Floor, floor_named, listing, name_key
 
@@ -42,9 +43,34 @@ def writing_ids(layout: Layout, aps: Iterable[str]) -> Changes:
 
 def new_identity(layout: Layout, ap: str) -> dict[str, Any]:
     """The fields that part an AP from the readings that it has so far."""
+    entry = layout.aps[ap]
+    old_ids = [*entry.old_ids, *dict(entry.shifts_db), layout.columns[ap].ap_id]
+    return {"id": _next_id(layout, ap), "old_ids": old_ids, "shifts_db": None}
+
+
+def _next_id(layout: Layout, ap: str) -> str:
     taken = {*layout.written_ap_ids(), *(column.ap_id for column in layout.columns.values())}
-    old_ids = [*layout.aps[ap].old_ids, layout.columns[ap].ap_id]
-    return {"id": free_ap_id(ap, taken), "old_ids": old_ids}
+    return free_ap_id(ap, taken)
+
+
+def accepting(layout: Layout, finding: Finding) -> Changes:
+    aps = [find("AP", ap, layout.aps) for ap in finding.aps]
+    ap = aps[0]
+    if finding.kind == "swapped":
+        # Each name stays with its board, since scans may come under either.
+        return {"aps": {ap: _place_of(layout, aps[1]), aps[1]: _place_of(layout, ap)}}
+    if finding.kind == "moved":
+        return {"aps": {ap: {"x": finding.x, "y": finding.y, **new_identity(layout, ap)}}}
+    earlier = [*layout.aps[ap].shifts_db, (layout.columns[ap].ap_id, 0.0)]
+    shifts_db = [[ap_id, round(db + (finding.shift_db or 0), 1)] for ap_id, db in earlier]
+    return {"aps": {ap: {"id": _next_id(layout, ap), "shifts_db": shifts_db}}}
+
+
+def _place_of(layout: Layout, ap: str) -> dict[str, Any]:
+    """The fields that say where an AP is, and which survey was made of it there."""
+    written = layout.aps[ap].model_dump(mode="json", exclude_defaults=True)
+    keys = "x", "y", "z", "floor", "old_ids", "shifts_db"
+    return {key: written.get(key) for key in keys} | {"id": layout.columns[ap].ap_id}
 
 
 def retiring(contents: Contents, names: Sequence[str]) -> dict[str, dict[str, Any]]:
@@ -52,7 +78,9 @@ def retiring(contents: Contents, names: Sequence[str]) -> dict[str, dict[str, An
     layout = contents.layout
     entries = {column.name: {"id": column.ap_id} for column in contents.orphans}
     for name, ap in layout.aps.items():
-        entries[name] = ap.model_dump(exclude_defaults=True) | {"id": layout.columns[name].ap_id}
+        entries[name] = ap.model_dump(mode="json", exclude_defaults=True) | {
+            "id": layout.columns[name].ap_id
+        }
     changes: dict[str, dict[str, Any]] = {"aps": {}, "retired_aps": {}}
     for spelling in names:
         name = find("AP", layout.ap_named(spelling), entries)

@@ -13,7 +13,9 @@ from qaknn.core.fix import LOST, Fix
 from qaknn.core.layout import Layout
 from qaknn.core.scan import Scan
 from qaknn.engine.locator import FixTracker, Locator
+from qaknn.engine.observer import Observer
 from qaknn.sources.source import Source, seconds_since
+from qaknn.store.observations import Observations
 
 log = logging.getLogger(__name__)
 
@@ -47,17 +49,24 @@ class _Arrival(NamedTuple):
 class Follower:
     """Use it in a `with` block. `on_fix` is called from its thread; `locator` may be swapped.
 
-    Whatever goes wrong, it reports `lost` and tries again.
+    Whatever goes wrong, it reports `lost` and tries again. With `observations`, it starts from
+    the WSTA's remembered offset, and keeps there what it learns.
     """
 
     def __init__(
-        self, source: Source, locator: Locator | None, on_fix: Listener = lambda fix, scan: None
+        self,
+        source: Source,
+        locator: Locator | None,
+        on_fix: Listener = lambda fix, scan: None,
+        observations: Observations | None = None,
     ) -> None:
         self.source = source
         self.locator = locator
         self.layout = Layout()  # names the APs while there is no locator
         self._on_fix = on_fix
         self._tracker: FixTracker | None = None
+        self._observations = observations
+        self._observer: Observer | None = None
         self._latest: _Arrival | None = None
         self._wait_s = _FIRST_WAIT_S
         self._trouble: str | None = "Waiting for the first scan."
@@ -83,6 +92,8 @@ class Follower:
     def join(self) -> None:
         if self._thread.is_alive():
             self._thread.join(timeout=_RETRY_S)  # a dead board must not hold up Ctrl-C
+        if self._observer:
+            self._observer.save()
 
     def sighting(self) -> Sighting:
         pace = self.source.pace()
@@ -128,8 +139,7 @@ class Follower:
         if locator is None:
             fix = Fix(time=scan.time, status="no-survey", method="")
         else:
-            self._tracker = locator.tracker(previous=self._tracker)
-            fix = self._tracker.update(scan)
+            fix = self._track(locator, scan)
         if self._latest and not self._trouble:
             self._wait_s = min(seconds_since(self._latest.wall_time), _FIRST_WAIT_S)
         fix = replace(fix, wsta=self.source.name)
@@ -137,6 +147,20 @@ class Follower:
         self._trouble = None
         self._reported_lost = False
         self._on_fix(fix, scan)
+
+    def _track(self, locator: Locator, scan: Scan) -> Fix:
+        tracker = self._tracker
+        if tracker is None or tracker.locator is not locator:
+            kept = self._observations
+            offset_db = kept.offset_db(locator.contents, self.source.name) if kept else 0.0
+            tracker = locator.tracker(previous=tracker, offset_db=offset_db)
+            if kept and tracker is not self._tracker:
+                self._observer = Observer(kept, self.source.name)
+            self._tracker = tracker
+        fix = tracker.update(scan)
+        if self._observer:
+            self._observer.take(locator.contents, fix, scan.rssi_dbm, tracker.offset_db)
+        return fix
 
     def _lose(self, trouble: str) -> None:
         self._trouble = trouble

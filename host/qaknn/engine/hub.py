@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from qaknn.core.errors import QaknnError, SiteError
-from qaknn.core.fix import Fix
+from qaknn.core.fix import Finding, Fix
 from qaknn.core.names import listing, name_key
 from qaknn.core.scan import Scan
 from qaknn.engine.follower import Follower, Listener, Sighting
@@ -18,6 +18,7 @@ from qaknn.methods import method_class
 from qaknn.sources.connection import connect, no_wsta
 from qaknn.sources.source import Source, Splitter
 from qaknn.sources.wsta.board import Wsta
+from qaknn.store.observations import Observations
 from qaknn.store.site import Site
 
 log = logging.getLogger(__name__)
@@ -59,6 +60,7 @@ class Hub:
         self.problem: str | None = None  # why there is no locator, or what ails site.toml
         self.warnings: list[str] = []
         self.revision = 0  # rises whenever the site or the method changes
+        self._observations = Observations(site)
         self._chosen_method = method
         self._locators: dict[str, Locator] = {}
         self._followers: dict[str, Follower] = {}
@@ -107,6 +109,11 @@ class Hub:
     def sightings(self) -> list[Sighting]:
         return [follower.sighting() for follower in self._followers.values()]
 
+    def findings(self) -> list[Finding]:
+        """What is open in the site, whichever WSTA or command noticed it."""
+        locator = self.locator
+        return self._observations.findings(locator.contents) if locator else []
+
     def source(self, name: str | None = None) -> Source:
         """The scans of a followed WSTA, by default the first. Tracking goes on meanwhile."""
         found = self._followed_source(name).name
@@ -125,7 +132,7 @@ class Hub:
         if source.name in self._followers:
             source.close()
             return
-        follower = Follower(Splitter(source), self.locator, self._publish)
+        follower = Follower(Splitter(source), self.locator, self._publish, self._observations)
         follower.layout = self.layout
         self._followers = self._followers | {source.name: follower}  # other threads iterate it
         if self._running:

@@ -34,6 +34,8 @@ class Locator:
         previous: "Locator | None" = None,
     ) -> None:
         contents = site.contents()
+        self.site = site
+        self.contents = contents
         self.layout = contents.layout
         self.name = method or self.layout.locating.method
         check_k(self.name, k)

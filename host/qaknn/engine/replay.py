@@ -17,6 +17,7 @@ from qaknn.core.scan import Scan, Scans
 from qaknn.engine.locator import Locator
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.scan_file import ScanFile, group_rows, read_scan_file
+from qaknn.store.observations import Observations
 
 log = logging.getLogger(__name__)
 
@@ -68,9 +69,13 @@ def track_file(
             row = int(rows[1:][steps < 0][0])
             raise file.table.error(row, column, "is before the row above. Sort the file by time.")
     follow = locator.smooth if smooth else partial(_tracked, locator)
-    walks = {wsta: follow(scans[rows], 0.0) for wsta, rows in group_rows(wstas).items()}
-    for wsta in wstas:
-        yield replace(next(walks[wsta]), wsta=wsta or None)
+    observations = Observations(locator.site)
+    walk_of_row: dict[int, Iterator[Fix]] = {}
+    for wsta, rows in group_rows(wstas).items():
+        walk = follow(scans[rows], observations.offset_db(locator.contents, wsta))
+        walk_of_row |= dict.fromkeys(rows.tolist(), walk)
+    for row, wsta in enumerate(wstas):
+        yield replace(next(walk_of_row[row]), wsta=wsta or None)
 
 
 def _tracked(locator: Locator, walk: Scans, offset_db: float) -> Iterator[Fix]:

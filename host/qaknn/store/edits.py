@@ -10,6 +10,7 @@ from qaknn.core import layout_changes
 from qaknn.core.assembly import Contents, truth_at
 from qaknn.core.capture import Capture
 from qaknn.core.errors import ChoiceNeeded, SiteError
+from qaknn.core.fix import Finding
 from qaknn.core.layout import Changes, Plan
 from qaknn.core.layout_changes import Polygon, find
 from qaknn.core.names import Floor, floor_named, listing, name_key
@@ -112,6 +113,10 @@ class Editor:
             self._change(f"placing {name}", {"aps": {name: fields}})
             return name
 
+    def accept(self, finding: Finding) -> None:
+        """Bring the layout into line with what tracking has noticed. No capture is touched."""
+        self._apply(f"accepting {finding.summary}", layout_changes.accepting, finding)
+
     def retire_aps(self, names: Sequence[str], added: Mapping[str, Any] = {}) -> None:
         """Stop asking for these APs and using their readings, which stay in the captures."""
         with self._editing() as contents:
@@ -123,7 +128,7 @@ class Editor:
         with self._editing() as contents:
             retired = contents.layout.retired_aps
             name = find("retired AP", name, retired)
-            entry = retired[name].model_dump(exclude_defaults=True)
+            entry = retired[name].model_dump(mode="json", exclude_defaults=True)
             aps = {_unused(name, contents.layout.aps): entry}
             self._change(f"restoring {name}", {"aps": aps, "retired_aps": {name: None}})
 

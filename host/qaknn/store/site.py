@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from qaknn.core.assembly import Contents
 from qaknn.core.capture import Capture
 from qaknn.core.errors import SiteError
+from qaknn.core.fix import Finding
 from qaknn.core.layout import FORMAT, Changes, Layout
 from qaknn.core.names import listing, name_key
 from qaknn.core.survey import Survey
@@ -136,8 +137,15 @@ class Site:
     def warnings(self, contents: Contents | None = None) -> list[str]:
         """What the user should know about the site, each with the next step."""
         sentences = (contents or self.contents()).warnings
-        folder = f'"{self.path}"' if " " in str(self.path) else self.path
-        return [sentence.replace(" SITE ", f" {folder} ") for sentence in sentences]
+        return [sentence.replace(" SITE ", f" {self._as_typed} ") for sentence in sentences]
+
+    def advice(self, finding: Finding) -> str:
+        remedy = finding.remedy.lower()
+        return f"{finding.sentence} To {remedy}, run `qaknn accept {self._as_typed}`."
+
+    @property
+    def _as_typed(self) -> str:
+        return f'"{self.path}"' if " " in str(self.path) else str(self.path)
 
     def warn(self, contents: Contents | None = None) -> None:
         """Log each warning once, and again only if it comes back."""

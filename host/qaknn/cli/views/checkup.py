@@ -32,6 +32,8 @@ def print_checkup(checkup: Checkup, verdict: str | None, our_channel: int) -> No
         ],
         labels=2,
     )
+    for wsta, offset_db in checkup.offsets_db.items():
+        print(f"{wsta} hears {offset_db:+.1f} dB against the survey, and fixes allow for that.")
     print("\n".join([*checkup.problems, *checkup.warnings]) or "No problems found.")
 
 

@@ -1,0 +1,119 @@
+"""What live tracking has learned about a site: its open findings, and each WSTA's offset.
+
+They are kept apart from the layout and the captures, so they cause no refit and block no undo.
+"""
+
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from pydantic import BaseModel, FiniteFloat, ValidationError
+
+from qaknn.core.assembly import Contents
+from qaknn.core.fix import Finding
+from qaknn.core.names import name_key
+from qaknn.store.files import write_whole
+from qaknn.store.site import Site
+
+_MOST_OFFSETS = 100
+
+
+class _Noticed(BaseModel):
+    finding: Finding  # with the ids of its APs in place of their names
+    digests: list[str]  # of those APs' surveys at the time
+
+
+class _Offset(BaseModel):
+    wsta: str
+    offset_db: FiniteFloat
+    against: list[str]  # the WSTAs that had surveyed
+
+
+class _File(BaseModel):
+    findings: list[_Noticed] = []
+    offsets: list[_Offset] = []
+
+
+class Observations:
+    """Each call takes the contents that its caller goes by. Threads may share one."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self._path = site.cache_path / "observations.json"
+        self._unsaved: _File | None = None  # where the site is read-only
+        self._lock = threading.Lock()
+
+    def findings(self, contents: Contents) -> list[Finding]:
+        """Those whose APs have the survey that they were noticed against."""
+        named = (_named(noticed, contents) for noticed in self._read().findings)
+        return [finding for finding in named if finding]
+
+    def keep(self, contents: Contents, findings: Sequence[Finding]) -> None:
+        """Each takes the place of whatever was said of its APs before."""
+        aps = {ap for finding in findings for ap in finding.aps}
+        with self._changing() as file:
+            file.findings = [
+                noticed
+                for noticed in file.findings
+                if (old := _named(noticed, contents)) and aps.isdisjoint(old.aps)
+            ]
+            for finding in findings:
+                ids = tuple(contents.layout.columns[ap].ap_id for ap in finding.aps)
+                digests = [contents.ap_digest(ap) for ap in finding.aps]
+                file.findings.append(_Noticed(finding=replace(finding, aps=ids), digests=digests))
+            file.findings.sort(key=lambda noticed: noticed.finding.aps)
+
+    def drop(self, contents: Contents, findings: Collection[Finding]) -> None:
+        subjects = {finding.subject for finding in findings}
+        with self._changing() as file:
+            file.findings = [
+                noticed
+                for noticed in file.findings
+                if not ((old := _named(noticed, contents)) and old.subject in subjects)
+            ]
+
+    def offsets_db(self, contents: Contents) -> dict[str, float]:
+        """How much louder each WSTA hears than those that surveyed."""
+        offsets = self._read().offsets
+        return {o.wsta: o.offset_db for o in offsets if o.against == contents.surveying_wstas}
+
+    def offset_db(self, contents: Contents, wsta: str) -> float:
+        by_key = {name_key(name): db for name, db in self.offsets_db(contents).items()}
+        return by_key.get(name_key(wsta), 0.0)
+
+    def keep_offset(self, contents: Contents, wsta: str, offset_db: float) -> None:
+        offset = _Offset(wsta=wsta, offset_db=offset_db, against=contents.surveying_wstas)
+        with self._changing() as file:
+            others = [old for old in file.offsets if name_key(old.wsta) != name_key(wsta)]
+            file.offsets = [*others, offset][-_MOST_OFFSETS:]
+
+    def _read(self) -> _File:
+        try:
+            return self._unsaved or _File.model_validate_json(self._path.read_bytes())
+        except (OSError, ValidationError):
+            return _File()  # tracking learns it all again
+
+    @contextmanager
+    def _changing(self) -> Iterator[_File]:
+        """Without the site's lock, for which tracking must not wait. A lost write is made again."""
+        with self._lock:
+            before = self._read()
+            after = before.model_copy(deep=True)
+            yield after
+            if after == before:
+                return
+            try:
+                self._path.parent.mkdir(exist_ok=True)
+                write_whole(self._path, after.model_dump_json(indent=1))
+                self._unsaved = None
+            except OSError:
+                self._unsaved = after
+
+
+def _named(noticed: _Noticed, contents: Contents) -> Finding | None:
+    """Under the present names of its APs, or None if it is out of date."""
+    names = {column.ap_id: name for name, column in contents.layout.columns.items()}
+    aps = tuple(names[ap_id] for ap_id in noticed.finding.aps if ap_id in names)
+    holds = list(map(contents.ap_digest, aps)) == noticed.digests
+    return replace(noticed.finding, aps=aps) if holds else None
