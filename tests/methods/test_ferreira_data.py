@@ -5,7 +5,10 @@ import csv
 import numpy as np
 import pytest
 
+from qaknn.evaluation.trials import at_rps
+from qaknn.methods.quartile_knn import QuartileCentroid
 from qaknn.methods.quartiles import quartiles
+from qaknn.store.transfers import import_survey
 from tests.helpers import dataset, fixes, install_wsta, networked, our_networks, write
 
 
@@ -63,3 +66,10 @@ def test_the_same_scans_through_the_firmware_give_the_same_positions(
     filed = fixes("locate", ferreira.path, without_labels(test_rows, tmp_path / "s.csv"), *options)
     assert len(filed) == 160
     assert [(f["x"], f["y"]) for f in live[9::10]] == [(f["x"], f["y"]) for f in filed]
+
+
+def test_the_centroids_default_k_is_the_papers(ferreira, tmp_path):
+    whole = import_survey(tmp_path / "whole", dataset("ferreira") / "all.csv").site.survey()
+    (half,) = at_rps(whole)
+    for survey in (whole, half.known, ferreira.survey()):
+        assert QuartileCentroid(survey).k == 11

@@ -9,7 +9,7 @@ from qaknn.methods import METHODS, method_class
 from qaknn.methods.quartile_knn import QuartileCentroid, QuartileMajority
 from qaknn.methods.quartiles import quartiles
 from qaknn.methods.windows import balanced
-from tests.helpers import survey_of
+from tests.helpers import radio_for, survey_of
 
 NAN = np.nan
 levels = st.one_of(st.just(NAN), st.integers(-95, -20))
@@ -76,3 +76,13 @@ def test_a_window_slides_and_forgets_across_a_gap():
 @pytest.mark.parametrize("name", METHODS)
 def test_no_method_answers_when_nothing_is_heard(surveyed, name):
     assert method_class(name)(surveyed.survey()).locate(np.full((3, 8), NAN)) is None
+
+
+@pytest.mark.parametrize(("scans", "k"), [(10, 1), (60, 6), (220, 11)])
+def test_the_centroids_k_follows_the_survey_and_so_finds_the_rps(site, scans, k):
+    radio = radio_for(site.layout)
+    spots = [(rp.x, rp.y) for rp in site.layout.rps.values()]
+    method = QuartileCentroid(survey_of({spot: radio.scans(*spot, scans) for spot in spots}))
+    found = [method.locate(radio.scans(*spot, 10)) for spot in spots]
+    assert method.k == k
+    assert np.linalg.norm(np.subtract([(f.x, f.y) for f in found], spots), axis=1).mean() < 0.02

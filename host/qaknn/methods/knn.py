@@ -37,10 +37,13 @@ class Knn(Method):
         places = len(self._places)
         self.labels = np.repeat(np.arange(places), len(self.instances) // places)
         self.learn(self.instances)
-        # In a tiny survey the paper's k would average the whole room.
-        self.k = min(self.default_k, max(len(self.labels) // 4, 1)) if k is None else k
+        self.k = self.k_for_survey() if k is None else k
         if not 1 <= self.k <= len(self.labels):
             raise MethodError(f"Choose k from 1 to {len(self.labels)}, the number of instances.")
+
+    def k_for_survey(self) -> int:
+        # In a tiny survey the paper's k would average the whole room.
+        return min(self.default_k, max(len(self.labels) // 4, 1))
 
     def training_set(self, survey: Survey) -> tuple[Array, Array]:
         """The instances, equally many for each place, and the APs that each did not listen for."""

@@ -23,6 +23,10 @@ class QuartileCentroid(QuartileMajority):
     default_k = 11
     by_majority = False
 
+    def k_for_survey(self) -> int:
+        """The paper's 11 is its instances at each RP. Any more must come from other RPs."""
+        return min(super().k_for_survey(), int((self.labels == 0).sum()))
+
 
 class BestQuartile(QuartileMajority):
     """The paper's future work: method I on the one quartile of each AP that best parts the RPs."""
