@@ -14,6 +14,10 @@ def evaluate(
     test: Annotated[
         Path | None, Option(metavar="TEST.csv", help="point,x,y and scans, to test with.")
     ] = None,
+    walk: Annotated[
+        list[Path] | None,
+        Option(metavar="WALK.csv", help="time,x,y and scans, to track and score. Repeatable."),
+    ] = None,
     methods: o.Methods = None,
     k: o.K = None,
     use_aps: o.UseAps = None,
@@ -51,6 +55,7 @@ def evaluate(
             k=k,
             use_aps=o.names(use_aps),
             test_file=test,
+            walks=walk or (),
             options=how,
             seed=seed,
             with_sweep=sweep,

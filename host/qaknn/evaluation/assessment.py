@@ -15,6 +15,7 @@ from qaknn.evaluation import trials
 from qaknn.evaluation.blunders import Blunder, find_blunders
 from qaknn.evaluation.scores import CENTRE, Score, score
 from qaknn.evaluation.sweep import PAPER_METHODS, Sweep, sweep
+from qaknn.evaluation.walks import read_walks, score_walks
 from qaknn.exchange.positions import place_scans
 from qaknn.exchange.readings import ReadOptions
 from qaknn.methods import METHODS, method_class
@@ -26,7 +27,10 @@ TESTS = {
     "test_points": ("At the test points", "No method saw any scan of these."),
     "across_days": ("Across days", "Each day is located with the other days' captures."),
     "at_rps": ("At the RPs", "The paper's half split. It holds only exactly on an RP."),
+    "walks": ("On the walks", "Each fix is from that scan and earlier ones, as it is live."),
+    "smoothed_walks": ("On the walks, smoothed", "Each fix is from earlier and later scans."),
 }
+WALK_TESTS = ("walks", "smoothed_walks")
 _QUICK_TO_SWEEP = 5_000  # places times APs
 
 
@@ -64,10 +68,11 @@ def evaluate(
     seed: int = 0,
     with_sweep: bool | None = None,
     on_progress: Callable[[str], None] = lambda doing: None,
+    walks: Sequence[str | Path] = (),
 ) -> Evaluation:
     """By default every method that can run is scored, and a small site is swept.
 
-    `k` goes to those of the methods that take one.
+    `k` goes to those of the methods that take one. `walks` are files of time, x, y and scans.
     """
     contents = site.contents()
     layout = contents.layout
@@ -76,10 +81,12 @@ def evaluate(
         method_class(method)  # a misspelt name is refused before the long work
     if with_sweep is None:
         with_sweep = len(survey.places) * len(survey.aps) <= _QUICK_TO_SWEEP
+    options = options or ReadOptions()
+    walked = [walk for path in walks for walk in read_walks(Path(path), layout, survey, options)]
     if test_file is None:
         test_stays = contents.test_survey.with_aps(survey.aps).stays
     else:
-        test_stays = _stays_in(Path(test_file), layout, survey, options or ReadOptions())
+        test_stays = _stays_in(Path(test_file), layout, survey, options)
 
     by_test = {
         "between_rps": trials.between_rps(survey, seed),
@@ -88,26 +95,31 @@ def evaluate(
         "at_rps": trials.at_rps(survey, seed),
     }
     possible = {test: its_trials for test, its_trials in by_test.items() if its_trials}
-    if not possible:
+    if not possible and not walked:
         raise SiteError(f"There is too little to evaluate. Survey more RPs of {site.path} first.")
     result = Evaluation(layout, survey, find_blunders(survey))
     if "at_rps" not in possible:
         result.skipped["at_rps"] = f"No RP has two windows of {survey.window} scans to split."
 
-    for test, its_trials in possible.items():
-        scores = result.scores.setdefault(test, {})
+    for test in [*possible, *(["walks"] if walked else [])]:
         for method in (*(methods or METHODS), CENTRE):
             on_progress(f"{TESTS[test][0]}: {method}")
-            site_k = layout.locating.k if method == layout.locating.method else None
+            its_k = k or (layout.locating.k if method == layout.locating.method else None)
             try:
-                scores[method] = score(method, its_trials, k or site_k)
+                if test == "walks":
+                    both = score_walks(method, survey, walked, its_k)
+                    scored = dict(zip(WALK_TESTS, both, strict=True))
+                else:
+                    scored = {test: score(method, possible[test], its_k)}
             except MethodError as error:
                 if methods:
                     raise
                 result.skipped[method] = str(error)
                 continue
+            for name, its_score in scored.items():
+                result.scores.setdefault(name, {})[method] = its_score
             if with_sweep and method in PAPER_METHODS and test in ("between_rps", "at_rps"):
-                result.sweeps.setdefault(test, {})[method] = sweep(method, its_trials)
+                result.sweeps.setdefault(test, {})[method] = sweep(method, possible[test])
     return result
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -94,7 +94,7 @@ def score(method: str, trials: Sequence[Trial], k: int | None = None) -> Score:
     """`k` is for the methods that take one. The others ignore it."""
     kind = Centre if method == CENTRE else method_class(method)
     estimates = []
-    hits = []
+    is_hit = []
     seconds = []
     for trial in trials:
         centre = Centre(trial.known)
@@ -106,10 +106,10 @@ def score(method: str, trials: Sequence[Trial], k: int | None = None) -> Score:
                 estimate = fitted.locate(window) if fitted else None
                 seconds.append(time.perf_counter() - start)
                 found[row] = estimate if estimate and kind is not Centre else centre.guess
-        estimates += found
-        hits += _hits(trial, found)
+        estimates += [replace(each, belief=None) for each in found]  # a belief is large
+        is_hit += hits(trial.known, trial.truth, found)
     truth = [place for trial in trials for place in trial.truth]
-    return Score(truth, estimates, np.array(hits), 1000 * float(np.median(seconds)))
+    return Score(truth, estimates, np.array(is_hit), 1000 * float(np.median(seconds)))
 
 
 def _fitted(kind: type[Method], k: int | None, trial: Trial, part: Part) -> Method | None:
@@ -123,13 +123,14 @@ def _fitted(kind: type[Method], k: int | None, trial: Trial, part: Part) -> Meth
         return None
 
 
-def _hits(trial: Trial, estimates: list[Estimate]) -> list[bool]:
+def hits(known: Survey, truth: list[Place], estimates: list[Estimate]) -> list[bool]:
     xy = np.array([(estimate.x, estimate.y) for estimate in estimates])
-    to_nearest_rp_m, _ = KDTree(trial.known.xy).query(xy)
-    is_nearest = np.hypot(*(xy - trial.true_xy).T) <= to_nearest_rp_m + 1e-9
+    true_xy = np.array([(place.x, place.y) for place in truth])
+    to_nearest_rp_m, _ = KDTree(known.xy).query(xy)
+    is_nearest = np.hypot(*(xy - true_xy).T) <= to_nearest_rp_m + 1e-9
     return [
         bool(nearest) and estimate.floor == place.floor
-        for nearest, estimate, place in zip(is_nearest, estimates, trial.truth, strict=True)
+        for nearest, estimate, place in zip(is_nearest, estimates, truth, strict=True)
     ]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from qaknn.cli.output import note, print_json
 from qaknn.cli.views.terminal import print_table
 from qaknn.core.names import counted
-from qaknn.evaluation.assessment import TESTS, Evaluation
+from qaknn.evaluation.assessment import TESTS, WALK_TESTS, Evaluation
 from qaknn.evaluation.path_loss_data import Series
 from qaknn.evaluation.scores import CENTRE, score_table
 from qaknn.evaluation.sweep import sweep_table
@@ -15,7 +15,8 @@ from qaknn.methods.path_loss import fit_curve
 def print_evaluation(evaluation: Evaluation) -> None:
     for test, scores in evaluation.scores.items():
         title, meaning = TESTS[test]
-        print(f"{title.upper()} ({counted(len(scores[CENTRE].truth), 'window')}). {meaning}")
+        asked = counted(len(scores[CENTRE].truth), "scan" if test in WALK_TESTS else "window")
+        print(f"{title.upper()} ({asked}). {meaning}")
         print_table(*score_table(scores))
         if test in evaluation.sweeps:
             print_table(*sweep_table(evaluation.sweeps[test]))

@@ -7,7 +7,7 @@ from html import escape
 
 from matplotlib.figure import Figure
 
-from qaknn.evaluation.assessment import TESTS, Evaluation
+from qaknn.evaluation.assessment import TESTS, WALK_TESTS, Evaluation
 from qaknn.evaluation.look_alikes import find_look_alikes
 from qaknn.evaluation.report import figures
 from qaknn.evaluation.scores import CENTRE, Table, score_table
@@ -39,6 +39,8 @@ class Report:
         for test, scores in evaluation.scores.items():
             errors_m = {method: score.errors_m for method, score in scores.items()}
             self.figures[f"cdf-{test}"] = figures.cdf(errors_m)
+            if test in WALK_TESTS and self._method in scores:
+                self.figures[f"errors-{test}"] = figures.error_map(layout, scores[self._method])
         for test, sweeps in evaluation.sweeps.items():
             self.figures[f"sweep-{test}"] = figures.heat_maps(sweeps)
         self.figures["errors"] = figures.error_map(layout, scored[self._method])
@@ -82,6 +84,9 @@ class Report:
         yield _text(meaning)
         yield _table(score_table(self._evaluation.scores[test]))
         yield self._image(f"cdf-{test}", "The share of fixes within each error")
+        if f"errors-{test}" in self.figures:
+            yield _text(f"{self._method}, from each true position to its fix.")
+            yield self._image(f"errors-{test}", "Lines from true positions to fixes")
         if sweeps := self._evaluation.sweeps.get(test):
             yield "<h3>By number of APs and k</h3>"
             yield _table(sweep_table(sweeps))

@@ -1,0 +1,105 @@
+"""Recorded walks with truth, and how well a method follows them."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from qaknn.core.errors import TableError
+from qaknn.core.layout import Layout
+from qaknn.core.scan import Array
+from qaknn.core.survey import Place, Survey
+from qaknn.engine.replay import read_scans
+from qaknn.evaluation.scores import CENTRE, Centre, Score, hits
+from qaknn.exchange import cells
+from qaknn.exchange.readings import ReadOptions
+from qaknn.exchange.scan_file import ScanFile, group_rows
+from qaknn.methods import method_class
+from qaknn.methods.method import Estimate, Method
+
+
+@dataclass(frozen=True)
+class Walk:
+    """One WSTA's scans, with a column for each AP of the survey."""
+
+    times: Array
+    rssi_dbm: Array
+    truth: list[Place | None]
+
+
+def read_walks(path: Path, layout: Layout, survey: Survey, options: ReadOptions) -> list[Walk]:
+    """A walk for each WSTA of the file."""
+    file = read_scans(layout, path, options)
+    truth = _truth(file, survey, options)
+    rssi_dbm = file.scans.columns(survey.aps)
+    return [
+        Walk(file.scans.times[rows], rssi_dbm[rows], [truth[row] for row in rows])
+        for rows in _rows_of_each_wsta(file)
+    ]
+
+
+def _rows_of_each_wsta(file: ScanFile) -> Iterator[Array]:
+    column = file.table.require("time")
+    times = file.scans.times
+    if np.isnan(times).any():
+        raise file.table.error(int(np.isnan(times).argmax()), column, "is no time. Add it.")
+    for rows in group_rows(file.table.optional_texts("wsta")).values():
+        steps_s = np.diff(times[rows])
+        if (steps_s < 0).sum() > max(len(steps_s) // 4, 1):
+            row = int(rows[1:][steps_s < 0][0])
+            raise file.table.error(row, column, "is before the row above. Sort the file by time.")
+        yield rows
+
+
+def _truth(file: ScanFile, survey: Survey, options: ReadOptions) -> list[Place | None]:
+    table = file.table
+    columns = [table.require(axis) for axis in "xy"]
+    xy = np.column_stack([table.metres(column, options.unit_m) for column in columns])
+    is_blank = np.isnan(xy)
+    if len(halves := np.argwhere(is_blank & ~is_blank[:, ::-1])):
+        row, axis = halves[0].tolist()
+        raise table.error(row, columns[axis], "is blank. Give both x and y, or neither.")
+    if is_blank.all():
+        raise TableError(f"{table.path} has no true position. Fill in x and y where you know them.")
+    floors = [cells.floor(text) for text in table.optional_texts("floor")]
+    if len(survey.floors) == 1:
+        floors = [survey.floors[0]] * len(xy)
+    return [
+        None if np.isnan(x) else Place("walk", x, y, floor)
+        for (x, y), floor in zip(xy.tolist(), floors, strict=True)
+    ]
+
+
+def follow(
+    method: Method, times: Array, rssi_dbm: Array, smooth: bool
+) -> Iterator[Estimate | None]:
+    """An estimate for each scan, by a tracker that knows nothing of the WSTA at the start."""
+    if smooth:
+        return method.smooth(times, rssi_dbm)
+    return map(method.tracker().update, times.tolist(), rssi_dbm)
+
+
+def score_walks(
+    method: str, survey: Survey, walks: Sequence[Walk], k: int | None = None
+) -> tuple[Score, Score]:
+    """Filtered, and smoothed. Every scan is followed, and those that have a truth are scored."""
+    kind = Centre if method == CENTRE else method_class(method)
+    fitted = kind(survey, k if kind.takes_k else None)
+    return _score(fitted, survey, walks, smooth=False), _score(fitted, survey, walks, smooth=True)
+
+
+def _score(method: Method, survey: Survey, walks: Sequence[Walk], smooth: bool) -> Score:
+    centre = Centre(survey).guess
+    truth = []
+    estimates = []
+    start = time.perf_counter()
+    for walk in walks:
+        followed = follow(method, walk.times, walk.rssi_dbm, smooth)
+        for place, estimate in zip(walk.truth, followed, strict=True):
+            if place:
+                truth.append(place)
+                estimates.append(replace(estimate or centre, belief=None))  # a belief is large
+    fix_ms = 1000 * (time.perf_counter() - start) / sum(len(walk.times) for walk in walks)
+    return Score(truth, estimates, np.array(hits(survey, truth, estimates)), fix_ms)
