@@ -14,6 +14,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from qaknn.core.errors import SiteError
+from qaknn.core.fix import Finding
 from qaknn.core.limits import MAX_PICTURE_BYTES, MAX_PICTURE_PIXELS
 from qaknn.core.names import Floor, floor_named
 from qaknn.store.edits import Editor
@@ -33,8 +34,14 @@ class Arguments(RootModel[dict[str, _Scalar | list[str] | list[list[float]] | di
 class Corrections:
     """`make` is given each change to run, and returns its result."""
 
-    def __init__(self, editor: Editor, make: Callable[[Callable[[], Any]], Any]) -> None:
+    def __init__(
+        self,
+        editor: Editor,
+        make: Callable[[Callable[[], Any]], Any],
+        findings: Callable[[], list[Finding]],
+    ) -> None:
         self._editor = editor
+        self._findings = findings
         self._make = make
 
     def routes(self) -> list[Route]:
@@ -64,6 +71,7 @@ class Corrections:
             editor.redo_round,
             editor.redo_zone,
             editor.redo_ap,
+            self.accept,
         ]
         return [
             *map(self._route, actions),
@@ -72,6 +80,14 @@ class Corrections:
 
     def remove_plan(self, name: str) -> None:
         self._editor.change("removing the floor plan", {"plans": {name: None}})
+
+    def accept(self, kind: str, aps: tuple[str, ...]) -> None:
+        """The page only names a finding. Its figures are the server's own."""
+        for finding in self._findings():
+            if (finding.kind, finding.aps) == (kind, aps):
+                self._editor.accept(finding)
+                return
+        raise SiteError("That finding is not open any more, so nothing was changed.")
 
     def _route(self, action: Callable[..., Any]) -> Route:
         def handle(arguments: Arguments) -> Any:

@@ -2,25 +2,28 @@
 
 import secrets
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import FileResponse, HTMLResponse, Response
+from starlette.responses import FileResponse, HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from qaknn.core.assembly import Contents
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import FloorName, Layout, Metres, Section
+from qaknn.core.names import floor_named
+from qaknn.engine.follower import Sighting
 from qaknn.engine.hub import Hub
 from qaknn.simulation.room import Carrier
 from qaknn.store.edits import Editor
 from qaknn.web.api import as_json
 from qaknn.web.capturing import Capturer
 from qaknn.web.corrections import Corrections
+from qaknn.web.heat_map import heat_map
 from qaknn.web.routing import get, post
 from qaknn.web.site_view import site_view
 
@@ -76,12 +79,12 @@ class Page:
     def routes(self) -> list[Route]:
         return [
             get("/page/site", self._view),
-            get("/page/now", self._now),
+            Route("/page/now", lambda request: JSONResponse(self._now(request.query_params))),
             post("/page/method", Named, lambda method: self._hub.choose(method.name)),
             post("/page/capture", CaptureOrder, self._capture),
             post("/page/stop", Section, lambda _: self._capturer.stop()),
             post("/page/move", Spot, self._move),
-            *Corrections(self._editor, self._change).routes(),
+            *Corrections(self._editor, self._change, self._hub.findings).routes(),
             Route("/plans/{name}", self._plan),
             Route("/report", self._evaluation),
             Route("/", _static),
@@ -103,17 +106,23 @@ class Page:
     def _view(self) -> dict[str, Any]:
         return site_view(self._site, self._current().contents) | {"warnings": self._hub.warnings}
 
-    def _now(self) -> dict[str, Any]:
+    def _now(self, query: Mapping[str, str]) -> dict[str, Any]:
         hub = self._hub
         carrier = self._carrier
         attempt = self._capturer.latest  # first, so that its end never shows before its scans do
         snapshot = self._current()
+        sightings = hub.sightings()
         return {
             "revision": snapshot.revision,
             "method": hub.method,
             "problem": hub.problem,
             "mistake": snapshot.mistake,
-            "wstas": [as_json(sighting) for sighting in hub.sightings()],
+            "wstas": [as_json(sighting) for sighting in sightings],
+            "heat": _heat(sightings, query),
+            "findings": [
+                asdict(found) | {"sentence": found.sentence, "remedy": found.remedy}
+                for found in hub.findings()
+            ],
             "capture": attempt.status(snapshot.contents) if attempt else None,
             "undo": self._editor.last_step(),
             "simulated": {"x": carrier.x, "y": carrier.y} if carrier else None,
@@ -172,6 +181,15 @@ class Page:
         locating = evaluation.layout.locating.model_copy(update={"method": method})
         layout = evaluation.layout.model_copy(update={"locating": locating})
         return Report(replace(evaluation, layout=layout)).html(self._site.path.resolve().name)
+
+
+def _heat(sightings: list[Sighting], query: Mapping[str, str]) -> dict[str, Any] | None:
+    """The belief of the WSTA that the query names, if it names one."""
+    fix = next((each.fix for each in sightings if each.fix.wsta == query.get("heat")), None)
+    if fix is None or fix.belief is None:
+        return None
+    drawn = heat_map(fix.belief, floor_named(query.get("floor")))
+    return drawn and drawn | {"wsta": fix.wsta}
 
 
 def _static(request: Request) -> Response:

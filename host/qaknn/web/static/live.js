@@ -1,6 +1,8 @@
 // The live view: each WSTA on the map and on a card, and the APs as one of them hears them.
 
-import { byId, colour, html, place, setNotice, setOptions, setText, svg } from "./dom.js";
+import { drawHeat, heatQuery, likelyZones, markZonesInDoubt, percent, zonesInDoubt, zoneWords } from "./belief.js";
+import { byId, colour, html, place, setChildren, setNotice, setOptions, setText, svg } from "./dom.js";
+import { showFindings } from "./findings.js";
 import { layers, showFloor, viewport } from "./map.js";
 import { at, points } from "./room.js";
 import { isOnFloor, send, state } from "./server.js";
@@ -18,7 +20,7 @@ const WORDS = {
 
 const trails = new Map();
 const cards = new Map();
-let chosen = null; // the WSTA whose levels and floor are shown
+let chosen = null; // the WSTA whose levels, floor and belief are shown
 let floorOfChosen = null;
 
 const cross = svg("g", {
@@ -26,6 +28,8 @@ const cross = svg("g", {
   "aria-label": "Where the simulated WSTA truly is. The arrow keys move it.",
 }, svg("circle", { class: "reach", r: 24 }), svg("path", { d: "M-8 -8L8 8M-8 8L8 -8" }));
 layers.top.append(cross);
+
+const chosenWsta = () => state.now?.wstas.find((wsta) => wsta.wsta === chosen) ?? state.now?.wstas[0];
 
 const mood = (wsta) => (wsta.status === "ok" ? "" : wsta.x === null ? "lost" : "doubtful");
 
@@ -53,7 +57,7 @@ function drawFix(wsta, index) {
 }
 
 export function drawFixes() {
-  layers.fixes.replaceChildren(...state.now.wstas.flatMap(drawFix));
+  setChildren(layers.fixes, state.now.wstas.flatMap(drawFix));
 }
 
 function forgetRemovedWstas() {
@@ -71,7 +75,7 @@ function card(wsta, index) {
     const span = (name) => html("span", { class: name });
     const made = html("button", {},
       html("span", { class: "top" }, html("b", {}, wsta.wsta), span("state")),
-      span("where"), span("detail"), span("quiet"));
+      span("where"), span("odds"), span("detail"), span("quiet"));
     made.onclick = () => {
       chosen = wsta.wsta;
       floorOfChosen = null;
@@ -84,13 +88,15 @@ function card(wsta, index) {
   const age = wsta.age_s !== null && `Last scan ${wsta.age_s.toFixed(1)} s ago`;
   const texts = {
     state: WORDS[wsta.status] ?? wsta.status,
-    where: located ? [wsta.zone, floor].filter(Boolean).join(", ") : "",
+    where: located ? [zoneWords(wsta), floor].filter(Boolean).join(", ") : "",
+    odds: likelyZones(wsta).map(([zone, probability]) => `${zone} ${percent(probability)}`).join(", "),
     detail: located ? [place(wsta), within].filter(Boolean).join(", ") : wsta.trouble ?? "",
     quiet: [age, wsta.pace].filter(Boolean).join("; "),
   };
   const node = cards.get(wsta.wsta);
   node.style = colour(index);
   node.className = `card wsta ${mood(wsta)}`;
+  node.classList.toggle("in-doubt", zonesInDoubt(wsta).length > 0);
   for (const [name, text] of Object.entries(texts)) node.querySelector(`.${name}`).textContent = text;
 }
 
@@ -105,7 +111,7 @@ function showLevels(wsta) {
     aps = aps.sort((a, b) => rank(b) - rank(a)).slice(0, MOST_LEVELS);
   }
   setText("levels-title", wsta ? `APs, as ${wsta.wsta} hears them` : "");
-  byId("levels").replaceChildren(...aps.map((ap) => {
+  setChildren(byId("levels"), aps.map((ap) => {
     const level = levels.has(ap) ? `${levels.get(ap)} dBm` : wsta?.trouble ? "–" : "not heard";
     const words = { dead: "dead", shifted: `shifted ${shifts.get(ap)?.toFixed(0)} dB, ${level}` };
     const width = Math.min(Math.max((levels.get(ap) ?? -100) + 100, 0) / 0.75, 100);
@@ -115,7 +121,9 @@ function showLevels(wsta) {
       html("td", {}, words[health(ap)] ?? level));
   }));
   for (const node of layers.items.querySelectorAll(".ap")) {
-    node.setAttribute("class", `ap ${health(node.dataset.name)}`);
+    const { name } = node.dataset;
+    node.classList.toggle("dead", dead.has(name));
+    node.classList.toggle("changed", !dead.has(name) && state.now.findings.some((found) => found.aps.includes(name)));
   }
 }
 
@@ -133,9 +141,14 @@ byId("method").onchange = (event) => {
 
 export const live = {
   pickable: [],
+  query: () => heatQuery(chosenWsta()),
   tap: carry,
   grab: () => carry,
   nudge: (_, east, north) => carry({ x: state.now.simulated.x + east, y: state.now.simulated.y + north }),
+
+  enter() {
+    state.undoInLive = false;
+  },
 
   draw() {
     setOptions(byId("method"), state.site.methods);
@@ -143,7 +156,7 @@ export const live = {
 
   update() {
     const { wstas, method, problem, mistake, simulated } = state.now;
-    const shown = wstas.find((wsta) => wsta.wsta === chosen) ?? wstas[0];
+    const shown = chosenWsta();
     if (shown && shown.floor !== null && shown.floor !== floorOfChosen) {
       floorOfChosen = shown.floor;
       return showFloor(shown.floor);
@@ -156,6 +169,9 @@ export const live = {
     forgetRemovedWstas();
     wstas.forEach(card);
     showLevels(shown);
+    showFindings();
+    markZonesInDoubt(shown);
+    drawHeat(shown);
     drawFixes();
     layers.top.setAttribute("display", simulated ? "inline" : "none");
     if (simulated) cross.setAttribute("transform", at(viewport, simulated).transform);

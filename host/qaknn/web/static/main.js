@@ -4,7 +4,7 @@ import { byId, html, setChildren, setNotice, setText } from "./dom.js";
 import { layout } from "./layout.js";
 import { live } from "./live.js";
 import { open, redraw } from "./map.js";
-import { ask, edit, state, watchChanges } from "./server.js";
+import { ask, edit, pause, state, watchChanges } from "./server.js";
 import { survey } from "./survey.js";
 
 const POLL_MS = 150;
@@ -25,7 +25,7 @@ function route() {
 
 async function refresh() {
   const upToDate = watchChanges();
-  const now = await ask("now", { signal: AbortSignal.timeout(PATIENCE_MS) });
+  const now = await ask(`now${view.query?.() ?? ""}`, { signal: AbortSignal.timeout(PATIENCE_MS) });
   const changed = now.revision !== state.revision;
   let { site } = state;
   if (changed && upToDate()) {
@@ -35,6 +35,7 @@ async function refresh() {
   if (!upToDate()) { // the rest would take back what the user has just done
     if (!state.now) return;
     state.now.wstas = now.wstas;
+    state.now.heat = now.heat;
     return view.update();
   }
   state.site = site;
@@ -52,7 +53,7 @@ function showNotices() {
   document.title = `${site.name} – qaknn`;
   byId("simulated").hidden = !now.simulated;
   setNotice("mistake", now.mistake);
-  setNotice("undo", now.undo && view !== live ? `Undo ${now.undo}` : "");
+  setNotice("undo", now.undo && (view !== live || state.undoInLive) ? `Undo ${now.undo}` : "");
   byId("warnings").hidden = !site.warnings.length;
   setText("warning-count", `${site.warnings.length} warning${site.warnings.length > 1 ? "s" : ""} about the site`);
   setChildren(byId("warning-list"), site.warnings.map((warning) => html("p", {}, warning)));
@@ -72,11 +73,14 @@ function forgetPositions(reason) {
 async function poll() {
   const trouble = await refresh().then(() => "", (error) => error.message);
   setNotice("offline", trouble);
-  setTimeout(poll, trouble ? 1000 : POLL_MS);
+  pause(trouble ? 1000 : POLL_MS).then(poll);
   if (trouble) forgetPositions("There is no news from the server.");
 }
 
-byId("undo").onclick = () => edit("undo");
+byId("undo").onclick = () => {
+  state.undoInLive = false;
+  edit("undo");
+};
 byId("keep-strays").onclick = () => edit("settle_strays", { scans: "keep" });
 byId("drop-strays").onclick = () => edit("settle_strays", { scans: "drop" });
 document.onvisibilitychange = () => forgetPositions("The page was asleep.");

@@ -9,6 +9,7 @@ export const state = {
   now: null,
   revision: null, // of `site`, or null if that is to be fetched again
   wantedFloor: null,
+  undoInLive: false, // Live offers Undo only for what was done there
 
   // The floor on show is always one that exists, whatever is undone or removed.
   get floor() {
@@ -39,6 +40,14 @@ export async function ask(path, options = {}) {
   return answer;
 }
 
+let wake = () => {};
+
+// A wait that ends early once a change is made, so that its result shows at once.
+export const pause = (ms) => new Promise((resolve) => {
+  wake = resolve;
+  setTimeout(resolve, ms);
+});
+
 let newest = { answered: true }; // the last change that was asked for
 
 // Resolves to the content that the server took, or to null once the user knows why it did not.
@@ -51,7 +60,10 @@ export function send(path, content = {}, { subject = null, answers = {} } = {}) 
   newest = change;
   change.taken = Promise.resolve(before.taken)
     .then(() => (change.outdated ? content : post(path, content, answers)))
-    .finally(() => (change.answered = true));
+    .finally(() => {
+      change.answered = true;
+      if (subject === null) setTimeout(wake); // a drag would ask at every step
+    });
   return change.taken;
 }
 
