@@ -5,8 +5,10 @@ import pytest
 
 from qaknn.boards.adoption import adopt
 from qaknn.core.errors import SiteError
+from qaknn.core.fix import Finding
 from qaknn.sources.wsta import board as wsta
 from qaknn.store.edits import Editor
+from qaknn.store.observations import Observations
 from tests.fakes.sdk import Network
 from tests.fakes.terminal import run
 from tests.helpers import neighbours, our_networks, snapshot
@@ -24,6 +26,19 @@ def test_a_healthy_site_gets_fast_scans_and_a_report_with_no_secrets(board, site
     secrets = site.secrets()
     for private in (secrets.token, secrets.ap_key, secrets.router_password, "aa:bb", "nnn"):
         assert private not in text + report
+
+
+def test_what_tracking_has_learned_is_reported(board, surveyed):
+    levels = surveyed.radio.scans(1, 1, 1)[0].round().astype(int).tolist()
+    networks = our_networks(surveyed, levels)
+    board.sdk.air = lambda: networks
+    observations = Observations(surveyed)
+    observations.keep(surveyed.contents(), [Finding("shifted", ("AP2",), shift_db=-29.0)])
+    observations.keep_offset(surveyed.contents(), "phone", -6.0)
+    text = run("doctor", surveyed.path, ok=False).stdout
+    assert "AP2 is 29 dB weaker" in text
+    assert "phone hears -6.0 dB" in text
+    assert "No problems" not in text
 
 
 def test_each_faulty_ap_is_named(board, site):

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from qaknn.core.assembly import Contents
 from qaknn.core.errors import QaknnError
 from qaknn.core.fix import Finding, Fix
 from qaknn.core.scan import Scan
@@ -100,12 +101,14 @@ def test_shifts_add_up_spare_later_captures_and_leave_nothing_pending(surveyed):
     first = next(iter(surveyed.layout.rps))
     contents = surveyed.contents()
     later = replace(contents.captures[0], columns=tuple(contents.layout.columns.values()))
-    np.testing.assert_array_equal(contents.scans(later).rssi_dbm, later.rssi_dbm)
+
+    def as_read(capture):
+        return Contents(surveyed.layout, [capture]).scans(capture).rssi_dbm
+
+    np.testing.assert_array_equal(as_read(later), later.rssi_dbm)
     editor.accept(replace(SHIFT, shift_db=3.0))
     np.testing.assert_allclose(levels(surveyed) - before, [[-5] + [0] * 7] * len(before), atol=1e-3)
-    np.testing.assert_allclose(
-        surveyed.contents().scans(later).rssi_dbm[:, 0], later.rssi_dbm[:, 0] + 3
-    )
+    np.testing.assert_allclose(as_read(later)[:, 0], later.rssi_dbm[:, 0] + 3)
     assert surveyed.contents().pending_rps() == []
     assert surveyed.warnings() == []
     editor.retire_aps(["AP1"])
