@@ -10,8 +10,8 @@ from qaknn.methods.method import MAX_GAP_S
 
 # A fix counts against the present zone as far as its own zone is likelier by more than this.
 _LEAD_IGNORED = 0.4
-_EVIDENCE_TO_LEAVE_S = 0.6
-_LONGEST_SCAN_S = 0.9  # so that one slow scan alone cannot change the zone
+_EVIDENCE_TO_LEAVE_S = 0.3
+_LONGEST_SCAN_S = 0.45  # so that one slow scan alone cannot change the zone
 # All the space outside the zones would otherwise outweigh a small zone with the WSTA in it.
 _WEIGHT_OF_NO_ZONE = 0.5
 
