@@ -13,7 +13,7 @@ QAKNN := $(BIN)/qaknn
 option = $(if $(2),$(1) "$(2)")
 
 .PHONY: help demo demo-web init flash flash-ap flash-wsta doctor survey live serve evaluate
-.PHONY: site test check-install lint bench
+.PHONY: site test check-install lint bench accuracy
 
 help:
 	@echo "The site is $(SITE)/. Choose another with SITE=folder."
@@ -59,6 +59,9 @@ evaluate: .venv/ready ## compare the methods on the survey, and write a report i
 
 bench: .tools/micropython/ready ## speed beside scikit-learn, scaling, links and zones
 	$(BIN)/python -m tools.bench $(ARGS)
+
+accuracy: .venv/dev-ready ## measure docs/accuracy.md on published data; ARGS=--check only compares
+	$(BIN)/python -m tools.accuracy $(ARGS)
 
 test: lint .tools/micropython/ready ## ruff, mypy and pytest
 	$(BIN)/pytest -n 4 $(ARGS)

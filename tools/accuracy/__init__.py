@@ -1,0 +1,1 @@
+"""`make accuracy`: radio-map beside its peers, on data that other people measured."""

@@ -1,0 +1,118 @@
+"""What is surveyed and what is asked. A new case is a line in CASES, and at most one function."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from tools.accuracy.recordings import Recording, recording
+
+WINDOW = 10
+_REST_SCANS = 60
+_FAST_SCAN_S = 0.15
+
+Mode = Literal["locate", "track", "smooth"]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """To locate, each recording that is asked gives one fix. Otherwise each of its scans does."""
+
+    survey: Path
+    asked: list[Recording]
+    left_out: frozenset[str] = frozenset()  # points of the survey that nobody is given
+
+
+@dataclass(frozen=True)
+class Case:
+    suite: str
+    title: str
+    folder: str
+    trials: Callable[[Path], Iterator[Trial]]
+    mode: Mode = "locate"
+
+
+def _first_windows(folder: Path, name: str = "test.csv") -> list[Recording]:
+    return [stay[:WINDOW] for stay in recording(folder / name).stays()]
+
+
+def tests(folder: Path, files: str = "test.csv") -> Iterator[Trial]:
+    for path in sorted(folder.glob(files)):
+        yield Trial(path.with_name("survey.csv"), _first_windows(path.parent, path.name))
+
+
+def all_windows(folder: Path) -> Iterator[Trial]:
+    stays = recording(folder / "test.csv").stays()
+    yield Trial(folder / "survey.csv", [window for stay in stays for window in stay.pieces(WINDOW)])
+
+
+def rp_left_out(folder: Path) -> Iterator[Trial]:
+    for window in _first_windows(folder):
+        yield Trial(folder / "survey.csv", [window], left_out=frozenset(window.points.tolist()))
+
+
+def shifted(folder: Path, shifts_db: Callable[[int], list[np.ndarray]]) -> Iterator[Trial]:
+    """`shifts_db` gives, for a number of APs, what to add to their levels in each trial."""
+    windows = _first_windows(folder)
+    for shift_db in shifts_db(len(windows[0].scans.aps)):
+        asked = [window.with_levels(window.scans.rssi_dbm + shift_db) for window in windows]
+        yield Trial(folder / "survey.csv", asked)
+
+
+ap_silent = partial(shifted, shifts_db=lambda aps: list(np.diag(np.full(aps, np.nan))))
+weaker = partial(shifted, shifts_db=lambda aps: [np.full(aps, -6.0)])
+
+
+def pair_swapped(folder: Path) -> Iterator[Trial]:
+    """The first AP with the second, then the third with the fourth, and so on."""
+    windows = _first_windows(folder)
+    aps = len(windows[0].scans.aps)
+    for second in range(1, aps, 2):
+        order = np.arange(aps)
+        order[[second - 1, second]] = second, second - 1
+        asked = [window.with_levels(window.scans.rssi_dbm[:, order]) for window in windows]
+        yield Trial(folder / "survey.csv", asked)
+
+
+def walks(folder: Path) -> Iterator[Trial]:
+    paths = sorted(folder.glob("walks/*.csv"))
+    yield Trial(folder / "survey.csv", [recording(path) for path in paths])
+
+
+def at_rest(folder: Path) -> Iterator[Trial]:
+    stays = recording(folder / "test.csv").stays()
+    yield Trial(folder / "survey.csv", [stay[:_REST_SCANS].paced(_FAST_SCAN_S) for stay in stays])
+
+
+CASES = (
+    Case("between", "Ferreira, each RP left out", "ferreira", rp_left_out),
+    Case("between", "Sadowski, nine sites", "sadowski", partial(tests, files="s?_*/test.csv")),
+    Case("between", "Feng office", "feng_office", tests),
+    Case("between", "Feng corridor", "feng_corridor", tests),
+    Case("between", "Cardiff", "cardiff_esp32", tests),
+    Case("between", "TETAM", "tetam_ble", tests),
+    Case("large", "NYCU", "nycu_robot", tests),
+    Case("large", "UJI library", "uji_library", tests),
+    Case("large", "UJI library, month 12", "uji_library", partial(tests, files="test_*12.csv")),
+    Case("large", "UJIIndoorLoc", "ujiindoorloc", tests),
+    Case("at_points", "Ferreira", "ferreira", all_windows),
+    Case("faults", "Ferreira, one AP silent", "ferreira", ap_silent),
+    Case("faults", "Ferreira, 6 dB weaker", "ferreira", weaker),
+    Case("faults", "Feng office, one AP silent", "feng_office", ap_silent),
+    Case("changed", "Ferreira, two APs swapped", "ferreira", pair_swapped),
+    Case("changed", "Feng office, two APs swapped", "feng_office", pair_swapped),
+    Case("changed", "TETAM, two APs swapped", "tetam_ble", pair_swapped),
+    Case("changed", "CSU, five other phones", "csu_phones", partial(tests, files="test_*.csv")),
+    Case("walks", "TETAM", "tetam_ble", walks, "track"),
+    Case("walks", "Flat", "flat_ble", walks, "track"),
+    Case("walks", "WiFine", "wifine", walks, "track"),
+    Case("resting", "Feng office", "feng_office", at_rest, "track"),
+    Case("resting", "Feng corridor", "feng_corridor", at_rest, "track"),
+    Case("resting", "TETAM", "tetam_ble", at_rest, "track"),
+    Case("smoothed", "TETAM", "tetam_ble", walks, "smooth"),
+    Case("smoothed", "Flat", "flat_ble", walks, "smooth"),
+    Case("smoothed", "WiFine", "wifine", walks, "smooth"),
+)

@@ -1,0 +1,65 @@
+"""Measure the cases, and write the table in docs/accuracy.md or check against it."""
+
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from pathlib import Path
+
+from tools.accuracy.cases import CASES, Case
+from tools.accuracy.measurement import measure
+from tools.accuracy.peers import best_peer
+from tools.accuracy.table import Row, line, read_rows, slips, with_rows
+
+
+def main(arguments: Sequence[str], datasets: Path, page: Path) -> int:
+    suites = list(dict.fromkeys(case.suite for case in CASES))
+    parser = ArgumentParser("make accuracy", description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"of {', '.join(suites)}; by default all")
+    action = parser.add_mutually_exclusive_group()
+    action.add_argument("--check", action="store_true", help="fail if a figure has slipped")
+    action.add_argument("--peers", action="store_true", help="measure the peers again too")
+    options = parser.parse_args(arguments)
+    if not set(options.suites) <= set(suites):
+        parser.error(f"choose from {', '.join(suites)}")
+
+    wanted = [case for case in CASES if case.suite in (options.suites or suites)]
+    present = [case for case in wanted if (datasets / case.folder).is_dir()]
+    if absent := sorted({case.folder for case in wanted if case not in present}):
+        print(f"Skipped, as not in {datasets}: {', '.join(absent)}. See docs/development.md.")
+    if options.check:
+        return _check(present, datasets, page)
+    _write(present, datasets, page, options.peers)
+    return 0 if present else 1
+
+
+def _check(cases: list[Case], datasets: Path, page: Path) -> int:
+    rows = read_rows(page.read_text(encoding="utf-8"))
+    faults = []
+    for case in cases:
+        name = f"{case.suite}, {case.title}"
+        if row := rows.get((case.suite, case.title)):
+            now = measure(list(case.trials(datasets / case.folder)), case.mode)
+            print(f"{name}: {now.error_m:.3f} m, {now.in_circle:.0%} in the circle", flush=True)
+            faults += [f"{name}: {slip}." for slip in slips(row.ours, now)]
+        else:
+            faults.append(f"{name}: the table has no such row.")
+    if faults:
+        print(
+            "", *faults, f"If that is meant, run `make accuracy` and commit {page.name}.", sep="\n"
+        )
+    return 1 if faults else 0
+
+
+def _write(cases: list[Case], datasets: Path, page: Path, with_peers: bool) -> None:
+    """After each case, so that an interrupted run keeps what it has measured."""
+    order = [(case.suite, case.title) for case in CASES]
+    for case in cases:
+        key = case.suite, case.title
+        trials = list(case.trials(datasets / case.folder))
+        old = None if with_peers else read_rows(page.read_text(encoding="utf-8")).get(key)
+        peer = (old.peer, old.peer_error_m) if old else best_peer(trials, case.mode)
+        row = Row(measure(trials, case.mode), *peer)
+        print(line(key, row), flush=True)
+        text = page.read_text(encoding="utf-8")
+        rows = read_rows(text) | {key: row}
+        text = with_rows(text, {key: rows[key] for key in order if key in rows})
+        page.write_text(text, encoding="utf-8", newline="\n")

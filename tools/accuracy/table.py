@@ -1,0 +1,80 @@
+"""The table in the docs, which is also the record that a new run is held to."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import groupby
+from statistics import geometric_mean
+
+from tools.accuracy.measurement import Figures
+
+START = "<!-- make accuracy: start -->\n"
+END = "<!-- make accuracy: end -->"
+_HEADER = (
+    "| Suite | Case | Error | Best peer | Its error | Ratio | In the circle | Radius | Flagged |"
+)
+_EXACT_M = 0.02  # a ratio of errors below this says nothing
+
+# Room for rounding, and for another machine's arithmetic.
+_SLACK_M = 0.005
+_ERROR_GROWTH = 1.02
+_RADIUS_GROWTH = 1.05
+_SLACK_SHARE = 0.02
+
+Key = tuple[str, str]  # the suite and the case
+
+
+@dataclass(frozen=True)
+class Row:
+    ours: Figures
+    peer: str
+    peer_error_m: float
+
+    @property
+    def ratio(self) -> float | None:
+        is_exact = min(self.ours.error_m, self.peer_error_m) < _EXACT_M
+        return None if is_exact else self.ours.error_m / self.peer_error_m
+
+
+def read_rows(page: str) -> dict[Key, Row]:
+    rows = {}
+    for text in page.partition(START)[2].partition(END)[0].splitlines()[2:]:
+        cells = [cell.strip(" %") for cell in text.split("|")[1:-1]]
+        suite, title, error, peer, peer_error, _, in_circle, radius, flagged = cells
+        if peer:
+            ours = Figures(
+                float(error), float(in_circle) / 100, float(radius), float(flagged) / 100
+            )
+            rows[suite, title] = Row(ours, peer, float(peer_error))
+    return rows
+
+
+def with_rows(page: str, rows: Mapping[Key, Row]) -> str:
+    lines = [_HEADER, "|---|---|--:|---|--:|--:|--:|--:|--:|"]
+    for suite, members in groupby(rows, lambda key: key[0]):
+        keys = list(members)
+        lines += [line(key, rows[key]) for key in keys]
+        ratios = [ratio for key in keys if (ratio := rows[key].ratio)]
+        if len(ratios) == len(keys) > 1:
+            lines.append(
+                f"| {suite} | Geometric mean | | | | **{geometric_mean(ratios):.2f}** | | | |"
+            )
+    return page.partition(START)[0] + START + "\n".join(lines) + "\n" + END + page.partition(END)[2]
+
+
+def line(key: Key, row: Row) -> str:
+    ours = row.ours
+    ratio = "" if row.ratio is None else f"{row.ratio:.2f}"
+    return (
+        f"| {key[0]} | {key[1]} | {ours.error_m:.3f} | {row.peer} | {row.peer_error_m:.3f} "
+        f"| {ratio} | {ours.in_circle:.0%} | {ours.radius_m:.2f} | {ours.flagged:.0%} |"
+    )
+
+
+def slips(was: Figures, now: Figures) -> Iterator[str]:
+    """Each test is of what must hold, so that a NaN fails it."""
+    if not now.error_m <= was.error_m * _ERROR_GROWTH + _SLACK_M:
+        yield f"the error rose from {was.error_m:.3f} to {now.error_m:.3f} m"
+    if not now.in_circle >= was.in_circle - _SLACK_SHARE:
+        yield f"the share in the circle fell from {was.in_circle:.0%} to {now.in_circle:.0%}"
+    if not now.radius_m <= was.radius_m * _RADIUS_GROWTH + _SLACK_M:
+        yield f"the radius rose from {was.radius_m:.2f} to {now.radius_m:.2f} m"
