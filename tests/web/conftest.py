@@ -1,9 +1,11 @@
 import threading
 from contextlib import ExitStack, contextmanager
+from functools import cache
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from qaknn.engine import hub as hub_module
 from qaknn.engine.hub import Hub
 from qaknn.web.server import Server
 from tests.helpers import program
@@ -25,7 +27,12 @@ def _serving(site, share=False, port=0, **options):
             thread.join(10)
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
+def quick_to_notice(monkeypatch):
+    monkeypatch.setattr(hub_module, "_WATCH_S", 0.1)
+
+
+@pytest.fixture(scope="session")
 def serving():
     """Serves a site from a thread for the length of a `with` block, which gets the page's link."""
     return _serving
@@ -39,28 +46,47 @@ def serve():
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tabs():
+    """A desktop's tab and a phone's. Tests share them, since a new one costs more than a test."""
+    flags = [
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        "--no-proxy-server",
+        "--disable-gpu",  # or Chromium imitates one, at great cost
+        "--disable-gpu-rasterization",
+    ]
     chromium = program("chromium")
     with sync_playwright() as playwright:
-        flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+
+        @cache
+        def tab(phone):
+            size = {"width": 375, "height": 720} if phone else {"width": 1200, "height": 740}
+            return browser.new_context(viewport=size, has_touch=phone).new_page()
+
+        yield tab
 
 
 @pytest.fixture
-def browse(browser):
+def browse(tabs):
     """Opens a page in Chromium. A script error, or a request to anywhere else, fails the test."""
     faults = []
 
-    def open_page(url, phone=False):
-        size = {"width": 375, "height": 720} if phone else {"width": 1200, "height": 740}
-        page = browser.new_context(viewport=size, has_touch=phone).new_page()
-        page.on("pageerror", faults.append)
-        ours = ("http://127.0.0.1:", "data:")
-        page.on("request", lambda r: r.url.startswith(ours) or faults.append(r.url))
-        page.goto(url)
-        return page
+    def check(request):
+        if not request.url.startswith(("http://127.0.0.1:", "data:")):
+            faults.append(request.url)
 
-    yield open_page
-    for context in browser.contexts:
-        context.close()
+    with ExitStack() as stack:
+
+        def open_page(url, phone=False):
+            page = tabs(phone)
+            for event, listener in (("pageerror", lambda e: faults.append(e)), ("request", check)):
+                page.on(event, listener)
+                stack.callback(page.remove_listener, event, listener)
+            stack.callback(page.context.clear_cookies)
+            stack.callback(page.goto, "about:blank")
+            stack.callback(page.unroute_all, behavior="ignoreErrors")
+            page.goto(url)
+            return page
+
+        yield open_page
     assert faults == []

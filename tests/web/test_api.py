@@ -1,4 +1,6 @@
 import json
+import math
+import time
 from itertools import islice
 
 import pytest
@@ -9,7 +11,8 @@ from qaknn.evaluation import assessment
 from qaknn.evaluation.assessment import Evaluation
 from qaknn.evaluation.report.page import Report
 from qaknn.store.edits import Editor
-from tests.helpers import run, running, snapshot, until
+from qaknn.store.transfers import import_survey
+from tests.helpers import SURVEY, run, running, snapshot, until, write
 
 AT_THE_DESK = {"scans": [{"a": -41, "B": -60, "C": None, "stranger": -30}]}
 
@@ -41,6 +44,32 @@ def test_posted_scans_are_located_with_the_survey_as_it_is_now(small, serve):
     until(lambda: requests.post(url, json=AT_THE_DESK).json()["x"] > 5)
 
 
+def test_the_demos_wsta_is_found_at_the_desk_that_it_is_dragged_to():
+    with running("demo", "--web", "--port", 0) as demo:
+        url = demo.stdout.readline().strip()
+        until(lambda: requests.get(url + "api/fixes").json()[0]["zone"] == "sofa")
+        requests.post(url + "page/move", json={"x": 0.7, "y": 2.8}).raise_for_status()
+        with requests.get(url + "api/stream", stream=True, timeout=20) as stream:
+            in_a_row = 0
+            for line in islice(filter(None, stream.iter_lines()), 60):
+                fix = json.loads(line.removeprefix(b"data: "))
+                error_m = math.dist((fix["x"], fix["y"]), (0.7, 2.8))
+                is_right = fix["zone"] == "desk" and error_m <= fix["radius_m"] < 1.5
+                in_a_row = in_a_row + 1 if is_right else 0
+                if in_a_row == 10:
+                    break
+        assert in_a_row == 10, fix
+
+
+@pytest.fixture(scope="module")
+def served(serving, tmp_path_factory):
+    """One site and its link, for tests that change nothing."""
+    folder = tmp_path_factory.mktemp("served")
+    site = import_survey(folder / "small", write(folder / "small.csv", SURVEY)).site
+    with serving(site) as url:
+        yield site, url
+
+
 @pytest.mark.parametrize(
     ("path", "body", "status", "words"),
     [
@@ -58,21 +87,22 @@ def test_posted_scans_are_located_with_the_survey_as_it_is_now(small, serve):
         ("page/edit/add_rp", '{"x": NaN, "y": 1}', 400, "x"),
         ("page/edit/change_rp", '{"name": "desk", "fields": {"x": [null]}}', 400, "fields"),
         ("page/edit/change_rp", '{"name": "desk", "fields": {"x": 2}}', 409, "surveyed anew"),
+        ("page/edit/accept", '{"kind": "swapped", "aps": ["A", "B"]}', 400, "not open"),
         ("page/capture", '{"where": "desk"}', 400, "no WSTA"),
         ("page/move", '{"x": 1, "y": 1}', 404, "demo"),
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_a_bad_request_is_explained_and_changes_nothing(small, serve, path, body, status, words):
-    url = serve(small)
+def test_a_bad_request_is_explained_and_changes_nothing(served, path, body, status, words):
+    small, url = served
     before = snapshot(small.path)
     answer = requests.post(url + path, body)
     assert (answer.status_code, snapshot(small.path)) == (status, before)
     assert words in answer.json()["error"]
 
 
-def test_other_websites_can_neither_read_nor_change(small, serve):
-    url = serve(small)
+def test_other_websites_can_neither_read_nor_change(served):
+    small, url = served
     before = snapshot(small.path)
     for headers in (
         {"Host": "rebound.example"},
@@ -155,3 +185,29 @@ def test_the_suggested_rp_is_in_the_widest_gap(room, serve):
         Editor(room.site).drop_captures(rp)
     (floor,) = requests.get(serve(room.site) + "page/site").json()["coverage"]
     assert floor["best"] == pytest.approx([2.75, 2.8], abs=0.3)
+
+
+def test_swapped_aps_are_noticed_and_then_accepted_once(room, serve):
+    aps = room.site.layout.aps
+    room.radio.scans = lambda *where, scans=room.radio.scans: scans(*where)[
+        :, [2, 1, 0, *range(3, 8)]
+    ]
+
+    def findings():
+        return requests.get(url + "page/now").json()["findings"]
+
+    def walk_on():
+        angle = time.monotonic() / 2
+        carrier.x = 1.75 + 1.2 * math.cos(angle)
+        carrier.y = 1.78 + 1.2 * math.sin(angle)
+        time.sleep(0.1)
+        return findings()
+
+    with room.wsta(scan_s=0.05) as carrier:
+        url = serve(room.site)
+        (found,) = until(walk_on)
+    assert found["sentence"] == "AP1 and AP3 seem to have changed places."
+    order = {"kind": found["kind"], "aps": found["aps"]}
+    statuses = [requests.post(url + "page/edit/accept", json=order).status_code for _ in range(2)]
+    assert (statuses, findings()) == ([200, 400], [])
+    assert room.site.layout.aps["AP1"].bssid == aps["AP3"].bssid

@@ -1,14 +1,26 @@
 import math
+import threading
+from contextlib import contextmanager
+from functools import partial, partialmethod
 
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
+from typer.testing import CliRunner
 
 from qaknn.boards import flashing
+from qaknn.cli import app
+from qaknn.cli.demo import demo
+from qaknn.cli.views import links
+from qaknn.core.fix import Finding, Fix
+from qaknn.engine.follower import Sighting
+from qaknn.engine.hub import Hub
+from qaknn.evaluation import assessment
+from qaknn.simulation.room import SimulatedRoom
 from qaknn.store.edits import Editor
 from tests.fakes.bootloader import image_bytes
 from tests.fakes.sdk import AP, Network
-from tests.helpers import free_port, run, running, until, write
+from tests.helpers import free_port, until, write
 
 HOSTILE = '<img src=x onerror="throw 1">'
 
@@ -55,15 +67,35 @@ def scans_of(site, rp):
     return sum(map(len, site.contents().captures_by_rp[rp]))
 
 
-def test_survey_the_demo_from_empty_and_watch_the_dot_follow(browse):
-    with running("demo", "--web", "--empty", "--port", 0) as demo:
-        page = browse(demo.stdout.readline())
+@contextmanager
+def empty_demo(monkeypatch):
+    """With quick scans, and a report on two methods."""
+    servers = []
+    brief = partial(
+        assessment.evaluate, methods=["quartile-majority", "mean-knn"], with_sweep=False
+    )
+    monkeypatch.setattr(assessment, "evaluate", brief)
+    monkeypatch.setattr(links, "show_links", servers.append)
+    monkeypatch.setattr(SimulatedRoom, "wsta", partialmethod(SimulatedRoom.wsta, scan_s=0.02))
+    thread = threading.Thread(target=partial(demo, web=True, port=0, empty=True), daemon=True)
+    thread.start()
+    server = until(lambda: servers)[0]
+    try:
+        yield server.links()[0]
+    finally:
+        server.stop()
+        thread.join(10)
+
+
+def test_survey_the_demo_from_empty_and_watch_the_dot_follow(browse, monkeypatch):
+    with empty_demo(monkeypatch) as link:
+        page = browse(link)
         expect(page.locator("#problem")).to_contain_text("Nothing is surveyed")
         page.get_by_role("link", name="Survey").click()
         page.evaluate("window.rings = 0; OscillatorNode.prototype.stop = () => rings++; 0")
         page.focus("#capture")
         for number in range(1, 17):
-            expect(page.locator("#target")).to_have_text(f"Stand at RP{number}")
+            until(lambda number=number: page.text_content("#target") == f"Stand at RP{number}")
             expect(page.locator("#capture")).to_be_focused()
             page.keyboard.press("Enter")
         expect(page.locator("#target")).to_have_text("Every RP is surveyed")
@@ -82,6 +114,7 @@ def test_survey_the_demo_from_empty_and_watch_the_dot_follow(browse):
         expect(report.value.get_by_role("heading", name="Between the RPs")).to_be_visible(
             timeout=90_000
         )
+        report.value.close()
     expect(page.locator("#offline")).to_be_visible()
     expect(page.locator(".fix")).to_have_count(0)
 
@@ -97,7 +130,8 @@ def test_a_phone_with_the_token_shares_the_survey_with_the_terminal(room, serve,
         assert page.evaluate("document.documentElement.scrollWidth") == 375
         page.tap("#capture")
         expect(page.locator("#target")).to_have_text("Stand at RP9")
-        assert "RP9 (1 of 1)" in run("survey", site.path, typed="\n").stderr
+        terminal = CliRunner().invoke(app, ["survey", str(site.path)], input="\n")
+        assert (terminal.exit_code, "RP9 (1 of 1)" in terminal.stderr) == (0, True)
         expect(page.locator("#target")).to_have_text("Every RP is surveyed")
 
         for button, label, left in (
@@ -135,6 +169,8 @@ def test_faults_show_at_a_glance_and_names_stay_text(room, serve, browse):
         expect(page.locator("#levels .dead")).to_have_text("AP2dead")
         carrier.x = 60
         expect(page.locator(".wsta.doubtful")).to_contain_text("Matches nowhere")
+        expect(page.locator(".wsta.doubtful .where")).to_have_text("")
+        expect(page.locator(".wsta.doubtful .odds")).to_have_text("")
         assert page.locator("img").count() == 0
 
 
@@ -456,3 +492,69 @@ def test_an_ap_flashed_under_a_running_server_is_heard_in_the_survey(
     contents = site.contents()
     (capture,) = contents.captures
     assert contents.scans(capture).columns(["AP9"]).tolist() == [[-33]] * 5
+
+
+def test_the_heat_map_lies_under_the_dot_and_is_sent_only_while_it_is_on(room, serve, browse):
+    def next_answer():
+        with page.expect_request("**/page/now*") as asked:
+            pass
+        return asked.value.response().json()
+
+    with room.wsta(scan_s=0.05) as carrier:
+        carrier.x = 0.4375
+        carrier.y = 3.115
+        page = browse(serve(room.site))
+        expect(page.locator(".wsta .where")).to_have_text("west")
+        assert next_answer()["heat"] is None
+        page.check("#heat")
+        until(lambda: math.dist(middle(page, ".heat"), pixels(page, 0.4375, 3.115)) < 150)
+        page.uncheck("#heat")
+        assert next_answer()["heat"] is None
+        expect(page.locator(".heat")).to_have_count(0)
+        page.check("#heat")
+        page.select_option("#method", "mean-knn")
+        expect(page.locator("#no-heat")).to_be_visible()
+        expect(page.locator(".heat")).to_have_count(0)
+
+
+def test_a_doubt_between_zones_is_shown_as_one(room, serve, browse, monkeypatch):
+    sightings = []
+    monkeypatch.setattr(Hub, "sightings", lambda hub: sightings)
+    page = browse(serve(room.site), phone=True)
+    for zone, odds, words, outlined in (
+        ("west", {"west": 0.55, "east": 0.45}, "west or east?", ["west 55%", "east 45%"]),
+        ("west", {"west": 0.97, "east": 0.03}, "west", []),
+        (None, {"east": 0.4}, "maybe east", ["east 40%"]),
+        (None, {"east": 0.12}, "", []),
+    ):
+        zones = {"zone": zone, "zone_probability": odds.get(zone), "zone_probabilities": odds}
+        sightings[:] = [Sighting(Fix(wsta="w", x=1.7, y=1, status="ok", method="", **zones))]
+        expect(page.locator(".wsta .where")).to_have_text(words)
+        expect(page.locator(".zone.in-doubt text")).to_have_text(outlined)
+        expect(page.locator(".wsta .odds")).to_contain_text(f"{max(odds.values()):.0%}")
+
+
+def test_a_finding_is_accepted_with_a_tap_and_undone(room, serve, browse, monkeypatch):
+    site = room.site
+    before = site.layout.aps["AP1"]
+    moved = Finding("moved", ("AP1",), x=1.0, y=2.0)
+    shifted = Finding("shifted", ("AP2",), shift_db=-9.0)
+
+    def findings(hub):
+        return [moved, shifted] if hub.layout.aps["AP1"] == before else [shifted]
+
+    monkeypatch.setattr(Hub, "findings", findings)
+    link = serve(site)
+    page = browse(link, phone=True)
+    expect(page.locator(".finding p")).to_have_text([moved.sentence, shifted.sentence])
+    assert math.dist(middle(page, ".suggested path"), pixels(page, 1, 2)) < 5
+    for made_up in ({"kind": "moved", "aps": ["AP2"]}, {"kind": "moved", "aps": ["AP1"], "x": 3}):
+        assert page.request.post(link + "page/edit/accept", data=made_up).status == 400
+    page.locator(".finding button").first.tap()
+    expect(page.locator(".finding p")).to_have_text([shifted.sentence])
+    expect(page.locator(".suggested")).to_have_count(0)
+    assert (site.layout.aps["AP1"].x, site.layout.aps["AP1"].y) == (1, 2)
+    page.tap("#undo")
+    expect(page.locator(".finding")).to_have_count(2)
+    assert site.layout.aps["AP1"] == before
+    expect(page.locator("#undo")).to_be_hidden()
