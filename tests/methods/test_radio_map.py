@@ -4,34 +4,22 @@ import numpy as np
 import pytest
 
 from qaknn.core import rooms
-from qaknn.core.survey import Place
+from qaknn.core.scan import Scans
 from qaknn.evaluation import trials
-from qaknn.evaluation.forecast import Simulation, given_model, simulated_survey
+from qaknn.evaluation.forecast import Simulation
 from qaknn.evaluation.scores import score
+from qaknn.methods.radio_map import settings
+from qaknn.methods.radio_map.field import Fields
 from qaknn.methods.radio_map.method import RadioMap
 from qaknn.simulation.radio import Propagation
-from tests.helpers import survey_of
-
-
-def room(size=(10, 8), grid=(6, 5), exponent=3.0):
-    layout = rooms.planned(rooms.room(size, grid, 8))
-    places = [Place(name, rp.x, rp.y) for name, rp in layout.rps.items()]
-    model = given_model(True, exponent, 3.5)
-    radio, survey = simulated_survey(layout, places, model, np.random.default_rng(0))
-    return radio, survey, RadioMap(survey)
+from qaknn.store.transfers import import_survey
+from tests.helpers import dataset, survey_of
+from tests.methods.rooms import error_m, errors_m, room, spots
 
 
 @pytest.fixture(scope="module")
 def office():
     return room()
-
-
-def spots(count):
-    return np.random.default_rng(1).uniform((0.5, 0.5), (9.5, 7.5), (count, 2))
-
-
-def error_m(estimate, x, y):
-    return np.hypot(estimate.x - x, estimate.y - y)
 
 
 def test_between_rps_it_beats_qa_knn_and_its_radius_is_honest():
@@ -45,7 +33,7 @@ def test_between_rps_it_beats_qa_knn_and_its_radius_is_honest():
 
 def test_the_papers_own_data(ferreira):
     survey = ferreira.survey()
-    assert score("radio-map", trials.between_rps(survey)).errors_m.mean() <= 0.60
+    assert score("radio-map", trials.between_rps(survey)).errors_m.mean() <= 0.53
     assert score("radio-map", trials.at_rps(survey)).errors_m.mean() <= 0.02
 
 
@@ -126,49 +114,150 @@ def test_floors_are_told_apart(office):
     assert {method.locate(radio.scans(*at, 5) + slab_db[::-1]).floor for at in spots(20)} == {2}
 
 
-def test_a_walk_is_tracked_better_than_it_is_located_and_shows_a_shifted_ap(office):
-    radio, _, method = office
-    turns = np.linspace(0, 4 * np.pi, 200)
-    route = np.column_stack([5 + 3.5 * np.cos(turns), 4 + 2.5 * np.sin(turns)])
-    scans = np.concatenate([radio.scans(x, y, 1) for x, y in route])
-    tracker, weaker = method.tracker(), method.tracker()
-    tracked = [tracker.update(0.2 * n, scan) for n, scan in enumerate(scans)]
-    alone = [method.locate(scan[None]) for scan in scans]
-    errors = [
-        np.mean([error_m(f, *at) for f, at in zip(each, route, strict=True)])
-        for each in (tracked, alone)
-    ]
-    assert errors[0] < errors[1]
-    assert tracked[-1].shifted_aps == {}
-    last = [weaker.update(0.2 * n, scan - 9 * np.eye(8)[1]) for n, scan in enumerate(scans)][-1]
-    assert last.shifted_aps == {"AP2": pytest.approx(-9, abs=3)}
-
-
-def test_the_time_between_scans_decides_how_far_it_can_have_gone(office):
-    radio, _, method = office
-
-    def after(gap_s):
-        tracker = method.tracker()
-        for n, scan in enumerate(radio.scans(3, 3, 30)):
-            tracker.update(n / 10 - 2.9, scan)
-        return error_m(tracker.update(gap_s, radio.mean_dbm(6, 5)), 6, 5)
-
-    assert after(30) < 1.5 < after(0.1)
-
-
-def test_a_tracker_that_hears_nothing_soon_says_so(office):
-    radio, _, method = office
-    tracker = method.tracker()
-    tracker.update(0, radio.mean_dbm(3, 3))
-    assert [tracker.update(n, np.full(8, np.nan)) is None for n in (1, 2, 3)] == [
-        False,
-        False,
-        True,
-    ]
-
-
 @pytest.mark.parametrize("places", [[(0, 0), (0.001, 0), (0, 0.001), (2900, 2900)], [(5, 5)]])
 def test_an_odd_survey_gives_a_small_grid(places):
     method = RadioMap(survey_of({at: [[-40 - n]] for n, at in enumerate(places)}))
     assert len(method.model.grid.cells) <= 6000
     assert np.isfinite(method.locate(np.array([[-41]])).radius_m)
+
+
+def located(method, radio, places, scans=10):
+    return [method.locate(radio.scans(x, y, scans)) for x, y in places]
+
+
+def test_places_surveyed_twice_a_few_centimetres_apart_change_nothing(office):
+    radio, survey, method = office
+    twins = [
+        replace(stay, place=replace(stay.place, x=stay.place.x + dx), rssi_dbm=rows)
+        for stay in survey.stays
+        for dx, rows in zip((0, 0.02, 0.04), np.split(stay.rssi_dbm, 3), strict=True)
+    ]
+    twice = RadioMap(survey.with_stays(twins))
+    for window in [radio.scans(x, y, 10) for x, y in spots(10)]:
+        usual = method.locate(window)
+        found = twice.locate(window)
+        assert (found.status, found.radius_m) == ("ok", pytest.approx(usual.radius_m, rel=0.3))
+
+
+def test_a_wsta_well_outside_the_room_matches_nowhere(office, monkeypatch):
+    radio, _, method = office
+    outside = [(18, y) for y in np.linspace(0, 8, 20)]
+    assert np.mean([f.status == "no-match" for f in located(method, radio, outside)]) > 0.8
+    monkeypatch.setattr(settings, "OUTSIDE_CHANCE", 1e-30)
+    assert np.mean([f.status == "no-match" for f in located(method, radio, outside)]) < 0.6
+
+
+def test_a_fix_lies_on_its_own_floor():
+    """Two floors that read alike, one of them in two wings. The middle of it all is outdoors."""
+    wings = {(x, y, 0): [[-50, -60]] for x in (0, 2, 40, 42) for y in (0, 2)}
+    tower = {(x, y, 1): [[-50, -60]] for x in (20, 22) for y in (30, 32)}
+    found = RadioMap(survey_of(wings | tower)).locate(np.array([[-50, -60]]))
+    assert found.floor == 0
+    assert min(error_m(found, x, y) for x, y, _ in wings) < 5.5
+
+
+def test_the_covariance_is_long_where_the_doubt_is():
+    """Two APs at the ends of a hall tell x far better than y."""
+    xyz = np.array([[-30, 3, 1], [36, 3, 1]])
+    scans = {(x, y): [[-40 - 4 * x, -64 + 4 * x]] for x in range(7) for y in range(7)}
+    found = RadioMap(survey_of(scans, ap_xyz=xyz)).locate(np.array([[-52, -52]] * 10))
+    (xx, xy), (_, yy) = found.covariance_m2
+    assert (yy > 3 * xx, abs(xy) < xx) == (True, True)
+    assert found.belief.weights @ found.belief.xy == pytest.approx([3, 3], abs=0.2)
+
+
+def test_two_swapped_aps_are_allowed_for_in_one_window(office, monkeypatch):
+    radio, _, method = office
+    windows = [radio.scans(x, y, 10)[:, [4, 1, 2, 3, 0, 5, 6, 7]] for x, y in spots(30)]
+    with_it = errors_m(list(map(method.locate, windows)), spots(30)).mean()
+    monkeypatch.setattr(settings, "SWAP_CHANCE", 0)
+    assert with_it < 0.8 * errors_m(list(map(method.locate, windows)), spots(30)).mean()
+
+
+def test_an_ap_with_no_readings_borrows_its_trend_from_the_others(office):
+    radio, survey, _ = office
+    listened = np.arange(8) > 0
+    stays = [
+        replace(stay, listened=listened, rssi_dbm=np.where(listened, stay.rssi_dbm, np.nan))
+        for stay in survey.stays
+    ]
+    model = RadioMap(survey.with_stays(stays)).model
+    true_dbm = [radio.mean_dbm(x, y)[0] for x, y in model.grid.inside_xy]
+    assert np.sqrt(np.mean((model.map.level_dbm[0, model.grid.inside] - true_dbm) ** 2)) < 4.5
+
+
+def test_an_offset_of_a_whole_visit_is_kept_out_of_the_map(office, monkeypatch):
+    _, survey, method = office
+    rng = np.random.default_rng(3)
+    stays = [replace(stay, rssi_dbm=stay.rssi_dbm + rng.normal(0, 5)) for stay in survey.stays]
+
+    def distortion_db():
+        moved_db = (
+            RadioMap(survey.with_stays(stays)).model.map.level_dbm - method.model.map.level_dbm
+        )
+        return moved_db[:, : len(method.model.grid.cells)].std()
+
+    with_it = distortion_db()
+    monkeypatch.setattr(Fields, "remove_common_offsets", lambda self: None)
+    assert with_it < 0.9 * distortion_db()
+
+
+def test_two_networks_of_one_router_do_not_shrink_the_circle(office):
+    radio, survey, method = office
+    twice = replace(
+        survey,
+        aps=(*survey.aps, *(f"{ap} guest" for ap in survey.aps)),
+        ap_xyz=np.tile(survey.ap_xyz, (2, 1)),
+        stays=[
+            replace(s, rssi_dbm=np.tile(s.rssi_dbm, 2), listened=np.tile(s.listened, 2))
+            for s in survey.stays
+        ],
+    )
+    doubled = RadioMap(twice)
+    windows = [radio.scans(x, y, 10) for x, y in spots(15)]
+    ratios = [doubled.locate(np.tile(w, 2)).radius_m / method.locate(w).radius_m for w in windows]
+    assert np.mean(ratios) > 0.87
+
+
+def test_visits_that_disagree_widen_the_circle_enough(office):
+    """Each day has its own levels, which two visits to each RP reveal."""
+    radio, survey, _ = office
+    rng = np.random.default_rng(4)
+    stays = [
+        replace(stay, rssi_dbm=np.repeat(stay.rssi_dbm[:1], 5, axis=0) + rng.normal(0, 5, 8))
+        for stay in survey.stays * 2
+    ]
+    method = RadioMap(survey.with_stays(stays))
+    found = [method.locate(radio.scans(x, y, 10) + rng.normal(0, 5, 8)) for x, y in spots(60)]
+    assert np.mean(errors_m(found, spots(60)) <= [fix.radius_m for fix in found]) > 0.85
+
+
+@pytest.fixture(scope="module")
+def robot(tmp_path_factory):
+    """A patchy site of measured data, and some scans of another day with their true places."""
+    folder = dataset("nycu_robot")
+    sites = tmp_path_factory.mktemp("robot")
+    survey = import_survey(sites / "a", folder / "survey.csv").site.survey()
+    tests = import_survey(sites / "b", folder / "test.csv").site.survey()
+    stays = tests.stays[::3]
+    windows = [Scans(tests.aps, s.rssi_dbm, s.rssi_dbm[:, 0]).columns(survey.aps) for s in stays]
+    return RadioMap(survey), windows, [(stay.place.x, stay.place.y) for stay in stays]
+
+
+def test_in_a_patchy_site_tempering_keeps_the_circle_honest(robot, monkeypatch):
+    method, windows, truth = robot
+
+    def inside():
+        found = list(map(method.locate, windows))
+        return np.mean(errors_m(found, truth) <= [fix.radius_m for fix in found])
+
+    assert inside() > 0.9
+    monkeypatch.setattr(settings, "APS_PER_TEMPERING", 1e9)
+    assert inside() < 0.85
+
+
+def test_in_a_patchy_site_the_second_opinion_cuts_the_error(robot, monkeypatch):
+    method, windows, truth = robot
+    with_it = errors_m(list(map(method.locate, windows)), truth).mean()
+    monkeypatch.setattr(settings, "NEIGHBOURS_WEIGHT", 0)
+    assert with_it < 0.98 * errors_m(list(map(method.locate, windows)), truth).mean()

@@ -22,6 +22,8 @@ from qaknn.methods.radio_map.grid import Grid
 from qaknn.methods.radio_map.likelihood import Heard, Match
 from qaknn.methods.radio_map.posterior import normalised
 
+_MOST_EVIDENCE = 70.0  # what single precision holds, and what an AP with no trend gets
+
 
 @dataclass(frozen=True)
 class _Place:
@@ -38,11 +40,13 @@ class Changes:
         radio_map: Map,
         grid: Grid,
         aps: tuple[str, ...],
-        offset_db: float = 0.0,
+        offset_db: float,
+        bars: tuple[float, float],
     ) -> None:
         self._map = radio_map
         self._grid = grid
         self._aps = aps
+        self._bar, self._further_bar = bars  # the evidence that it takes to name a change
         self._shifts_db = np.outer((-1, 1), settings.SHIFTS_DB).ravel().astype(np.float32)
         is_small = len(aps) <= 2 * settings.MOST_APS_TO_SWAP
         self._swaps = slice(len(self._shifts_db), len(self._shifts_db) + len(aps) * is_small)
@@ -50,14 +54,17 @@ class Changes:
         self._places: list[_Place] = []
         self._remembered_db = offset_db
         self.offset_db = offset_db  # of this WSTA, against the one that surveyed
+        self.suspects = False
         self.findings: tuple[Finding, ...] = ()
         self.moved = np.empty(0, int)  # APs whose map no longer holds
-        self._source = np.arange(len(aps))  # the AP that now stands in each AP's place
+        self._stand_in = np.arange(len(aps))  # the AP that now stands in each AP's place
         self._correction_db = np.zeros(len(aps))
 
     @cached_property
-    def _new_xy(self) -> Array:
-        return lattice(self._grid.inside_xy, self._moves_across, margin_m=0)
+    def _sources(self) -> Array:
+        """Where a moved AP may be: x, y and its height over the WSTA."""
+        xy = lattice(self._grid.inside_xy, self._moves_across, margin_m=0)
+        return np.column_stack([xy, np.full(len(xy), settings.UNKNOWN_RISE_M)])
 
     def stands_out(self, match: Match, spot: int) -> bool:
         """Whether one window alone could show a change, for which an AP must be far off."""
@@ -67,20 +74,22 @@ class Changes:
     def corrected(self, rssi_dbm: Array) -> Array:
         """The readings as they would have been before the changes that have been found."""
         if self.findings:
-            rssi_dbm = rssi_dbm[..., self._source] + self._correction_db
+            rssi_dbm = rssi_dbm[..., self._stand_in] + self._correction_db
         return rssi_dbm - self.offset_db
 
     def as_read(self, aps: Array) -> Array:
         """The APs that have given these corrected columns."""
-        return self._source[aps]
+        return self._stand_in[aps]
 
-    def weigh(self, raw: Heard, match: Match, belongs: bool = True) -> None:
+    def weigh(self, window: Array, match: Match, belongs: bool = True) -> None:
         """Take the evidence of one window. `match` is of its corrected readings."""
         if len(match.heard.aps) < settings.FEWEST_APS_TO_COMPARE:
             return
+        raw = Heard.of(window)
         level_dbm = np.full(len(self._aps), np.nan)
         level_dbm[raw.aps] = raw.level_dbm
         noise_db2 = 2 * self._map.scan_variance_db2 / raw.readings.mean()
+        map_db2 = self._map.typical_variance_db2
         if self._places:
             steps_db2 = (level_dbm - np.array([place.level_dbm for place in self._places])) ** 2
             compared = np.isfinite(steps_db2)
@@ -89,18 +98,23 @@ class Changes:
                 return  # within three sigmas of the last, so the WSTA is at rest
             apart_db2 = steps_db2.sum(axis=1) / compared.sum(axis=1).clip(1)
             apart_db2[~compared.any(axis=1)] = np.inf
-            if apart_db2.min() < self._map.typical_variance_db2 + noise_db2:
+            if apart_db2.min() < settings.SAME_PLACE_SHARE * map_db2 + noise_db2:
                 del self._places[apart_db2.argmin()]  # the same shadows again prove nothing new
-        evidence, offset_db = self._evidence(raw, match)
+        # What varies within the window, beyond the noise, is fading that its mean has shed.
+        spread_db2 = np.nanmean((window[:, raw.aps] - raw.level_dbm) ** 2)
+        shed = max(spread_db2 - self._map.scan_variance_db2, 0) / map_db2
+        share = float(max(1 - shed, settings.LEAST_VARIANCE_SHARE))
+        evidence, offset_db = self._evidence(raw, match, share)
         self._places.append(_Place(level_dbm, evidence, offset_db if belongs else np.nan))
         del self._places[: -settings.PLACES_REMEMBERED]
         self._conclude()
 
-    def _evidence(self, raw: Heard, match: Match) -> tuple[Array, float]:
+    def _evidence(self, raw: Heard, match: Match, share: float) -> tuple[Array, float]:
+        """`share` is how much of the variance of the map holds for these levels."""
         spots, weights = self._sampled_spots(match)
         # The median is the receiver's doing, or a body's, as far as it stands out of the noise.
         residual_db = match.residual_db[:, spots]
-        precision = match.precision[:, spots]
+        precision = match.precision[:, spots] / share
         ordered_db = np.sort(residual_db, axis=0)
         median_db = (ordered_db[len(ordered_db) // 2] + ordered_db[(len(ordered_db) - 1) // 2]) / 2
         doubt_db2 = np.pi / precision.sum(axis=0)  # twice the variance of a median
@@ -121,7 +135,7 @@ class Changes:
         level_dbm = (raw.level_dbm - np.float32(self.offset_db))[:, None] - common_db
         noise_db2 = (self._map.scan_variance_db2 / raw.readings)[:, None]
         expected_dbm = self._map.level_dbm[here]
-        precision = 1 / (self._map.variance_db2[here] + noise_db2)
+        precision = 1 / (share * (self._map.variance_db2[here] + noise_db2))
         residual_db = level_dbm - expected_dbm
 
         def support(residual_db: Array, precision: Array) -> Array:
@@ -131,18 +145,15 @@ class Changes:
 
         unchanged = support(residual_db[:, None], precision[:, None])
         shifted = support(residual_db[:, None] - self._shifts_db[:, None], precision[:, None])
-        evidence = np.zeros((len(self._aps), self._swaps.stop + len(self._new_xy)), np.float32)
+        evidence = np.zeros((len(self._aps), self._swaps.stop + len(self._sources)), np.float32)
         evidence[raw.aps, : self._swaps.start] = shifted - unchanged
-        if len(self._new_xy):
-            sources = np.column_stack(
-                [self._new_xy, np.full(len(self._new_xy), settings.UNKNOWN_RISE_M)]
-            )
-            loss_db = self._map.exponent * path_loss_db(self._grid.xy[spots], sources).T
-            gain_db = level_dbm - np.nan_to_num(self._map.level_1m_dbm[raw.aps], nan=1e3)[:, None]
-            variance_db2 = settings.MOVED_VARIANCE_SHARE * self._map.shadowing_db2 + noise_db2
-            off_trend_db = gain_db.astype(np.float32)[:, None] + loss_db.astype(np.float32)
+        if len(self._sources):
+            loss_db = path_loss_db(self._grid.xy[spots], self._sources).T.astype(np.float32)
+            gain_db = level_dbm - self._map.level_1m_dbm[raw.aps, None]
+            variance_db2 = share * (self._map.shadowing_db2 + noise_db2)  # no old shadow holds
+            off_trend_db = gain_db[:, None] + self._map.exponent[raw.aps, None, None] * loss_db
             moved = support(off_trend_db, 1 / variance_db2[:, None])
-            evidence[raw.aps, self._swaps.stop :] = moved - unchanged
+            evidence[raw.aps, self._swaps.stop :] = np.fmax(moved - unchanged, -_MOST_EVIDENCE)
             as_other = _log_density(level_dbm[:, None] - expected_dbm, precision)
             pairs = np.ix_(raw.aps, self._swaps.start + raw.aps)
             evidence[pairs] = _swap_evidence(log_weights - own[:, None] - own, as_other)
@@ -160,26 +171,29 @@ class Changes:
         return spots, (grid.log_prior[spots] - np.log(proposal[spots])).astype(np.float32)
 
     def _conclude(self) -> None:
-        # The capped sum decides, so that a change is dropped as quickly as it was found.
-        total = np.zeros_like(self._places[0].evidence)
-        capped = total.copy()
-        for place in self._places:
-            total = np.maximum(total + place.evidence, 0)
-            capped = np.minimum(
-                np.maximum(capped + place.evidence, 0), 2 * settings.EVIDENCE_TO_NAME
-            )
-        total[:, self._swaps.stop :] -= settings.EVIDENCE_FOR_A_MOVE
-        total[capped < settings.EVIDENCE_TO_NAME] = 0
-        findings = []
-        self._source = np.arange(len(self._aps))
+        # Page's CUSUM is the largest sum over the latest so many places.
+        newest_first = np.array([place.evidence for place in reversed(self._places)])
+        total = newest_first.cumsum(axis=0).max(axis=0)
+        penalty = settings.EVIDENCE_FOR_A_MOVE * (np.arange(total.shape[1]) >= self._swaps.stop)
+        self.suspects = bool((total - penalty).max() >= settings.EVIDENCE_TO_SUSPECT)
+        likely = total - penalty >= self._bar
+        total[~likely] = 0
+        if likely.any():
+            # With a cap on the sum, a change that is put right is dropped as soon as it was found.
+            capped = np.zeros(likely.sum())
+            for evidence in newest_first[::-1, likely]:
+                capped = np.minimum(np.maximum(capped + evidence, 0), 2 * self._bar)
+            total[likely] *= capped >= self._bar
+        findings: list[Finding] = []
+        self._stand_in = np.arange(len(self._aps))
         self._correction_db = np.zeros(len(self._aps))
-        while total.max() >= settings.EVIDENCE_TO_NAME:
+        while total.max() >= (self._further_bar if findings else self._bar):
             findings.append(self._take_best(total))
         # Where a third of the APs have changed, it is the WSTA that is somewhere else.
         is_credible = len(findings) <= max(len(self._aps) // 3, 1)
         self.findings = tuple(findings) if is_credible else ()
         if not is_credible:
-            self._source = np.arange(len(self._aps))
+            self._stand_in = np.arange(len(self._aps))
         self.moved = np.flatnonzero(np.isnan(self._correction_db) & is_credible)
 
         offsets_db = [place.offset_db for place in self._places if np.isfinite(place.offset_db)]
@@ -199,14 +213,16 @@ class Changes:
             finding = Finding("shifted", (name,), shift_db=round(shift_db, 1))
         elif column < self._swaps.stop:
             involved = sorted([ap, column - self._swaps.start])
-            self._source[involved] = involved[::-1]
+            self._stand_in[involved] = involved[::-1]
             finding = Finding("swapped", tuple(self._aps[each] for each in involved))
         else:
-            x, y = (normalised(total[ap, self._swaps.stop :]) @ self._new_xy).round(1).tolist()
+            x, y = (
+                (normalised(total[ap, self._swaps.stop :]) @ self._sources[:, :2]).round(1).tolist()
+            )
             self._correction_db[ap] = np.nan
             finding = Finding("moved", (name,), x=x, y=y)
         total[involved] = 0
-        total[:, self._swaps][:, involved if len(self._new_xy) else []] = 0
+        total[:, self._swaps][:, involved if len(self._sources) else []] = 0
         return finding
 
 

@@ -177,8 +177,8 @@ class Fields:
             residuals_db[field.floor][cells], spreads_db[field.floor][cells] = found
         return residuals_db, spreads_db
 
-    def predictions(self, floor: int, xy: Array) -> Iterator[tuple[Field, Array, Array]]:
-        """Each field of that floor, with its mean and its variance at these spots."""
+    def predictions(self, floor: int, xy: Array) -> Iterator[tuple[Field, Array, Array, Array]]:
+        """Each field of that floor, with its trend, and its mean and variance at these spots."""
         shadowing = self.propagation.shadowing(self.knots_xy[floor], xy).astype(np.float32)
         stride = -(-len(xy) // settings.MOST_VARIANCE_SPOTS)
         _, nearest = KDTree(xy[::stride]).query(xy)
@@ -187,7 +187,8 @@ class Fields:
             if field.floor == floor:
                 posterior = Posterior(field, self.propagation)
                 variance_db2 = posterior.variance_db2(xy[::stride], some_shadowing)
-                yield field, posterior.mean_dbm(xy, shadowing), variance_db2[nearest]
+                mean_dbm = posterior.mean_dbm(xy, shadowing)
+                yield field, posterior.trend(), mean_dbm, variance_db2[nearest]
 
 
 def path_loss_db(xy: Array, sources: Array) -> Array:

@@ -25,7 +25,7 @@ class Map:
     usable: Array  # whether the map knows anything of each AP
     overlap: Array  # how far each two APs repeat each other, as two networks of one router do
     level_1m_dbm: Array  # of each AP's trend, where its position is known
-    exponent: float
+    exponent: Array
     shadowing_db2: float
     typical_variance_db2: float  # of the map, between the RPs
     scan_variance_db2: float
@@ -49,18 +49,18 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
     # With no field, an AP is out of range where it was listened for, and unknown elsewhere.
     level_dbm = np.where(listened, weakest_dbm, any_level_dbm).astype(np.float32)
     variance_db2 = np.where(listened, propagation.variance_db2, any_level_db2).astype(np.float32)
-    level_1m_dbm = np.full(len(survey.aps), np.nan)
+    level_1m_dbm = np.full(len(survey.aps), np.nan, np.float32)
+    exponent = level_1m_dbm.copy()
     usable = np.zeros(len(survey.aps), bool)
-    exponent = float(propagation.trend[1])
     for floor in range(len(survey.floors)):
         spots = np.flatnonzero(grid.floor == floor)
-        for field, mean_dbm, spread_db2 in fields.predictions(floor, grid.xy[spots]):
+        for field, trend, mean_dbm, spread_db2 in fields.predictions(floor, grid.xy[spots]):
             level_dbm[field.ap, spots] = mean_dbm
             variance_db2[field.ap, spots] = spread_db2
             usable[field.ap] = True
             if survey.is_placed(field.ap, floor) or len(survey.floors) == 1:
-                loss_db = field.reference_loss_db - field.basis(grid.xy[spots])[:, 1]
-                level_1m_dbm[field.ap] = np.mean(mean_dbm + exponent * loss_db)
+                level_1m_dbm[field.ap] = trend[0] + trend[1] * field.reference_loss_db
+                exponent[field.ap] = trend[1]
     # What is heard at all is heard above the receiver's limit.
     level_dbm[:, grid.inside] = level_dbm[:, grid.inside].clip(weakest_dbm)
     level_dbm = level_dbm.clip(min(weakest_dbm, settings.SENSITIVITY_DBM))
@@ -127,7 +127,7 @@ def _visit_variance_db2(survey: Survey) -> float:
 
 
 def _hearing(survey: Survey, grid: Grid) -> tuple[Array, Array]:
-    """The share of scans that hear each AP, smoothed from the nearest places, and where it is known.
+    """The share of scans that hear each AP, from the nearest places, and where that is known.
 
     A place that did not listen for an AP stands in with that AP's usual share.
     """

@@ -54,7 +54,8 @@ def _fits_somewhere(radio_map: Map, grid: Grid, match: Match) -> bool:
     spots = np.argpartition(-inside, min(_SPOTS_TO_TEST, len(inside) - 1))[:_SPOTS_TO_TEST]
     # chi^2 = sum(min((r - b)^2 / v, cap)) + (b / B)^2
     offset_db = match.offset_db[spots].clip(-2 * settings.OFFSET_DB, 2 * settings.OFFSET_DB)
-    variance_db2 = 1 / match.precision[:, spots] + settings.ALLOWANCE_DB2
+    share = min(len(match.heard.aps) / settings.APS_FOR_THE_ALLOWANCE, 1)
+    variance_db2 = 1 / match.precision[:, spots] + share * settings.ALLOWANCE_DB2
     misfit = (match.residual_db[:, spots] - offset_db) ** 2 / variance_db2
     misfit = np.minimum(misfit, settings.MOST_MISFIT_PER_AP)
     if radio_map.patchiness:
@@ -73,21 +74,25 @@ def _beats_chance(radio_map: Map, grid: Grid, match: Match) -> bool:
     variance_db2 = radio_map.any_level_db2 + radio_map.scan_variance_db2 / heard.readings
     squares = (heard.level_dbm - radio_map.any_level_dbm) ** 2 / variance_db2
     by_chance = -match.weights @ (squares + np.log(2 * np.pi * variance_db2)) / 2
-    if len(grid.places) and len(heard.aps) <= settings.MOST_APS_TO_SWAP:
-        shuffled = _as_a_shuffled_rp(radio_map, match, grid.rps) + grid.log_prior[-1]
-        by_chance = max(by_chance, shuffled)
-    return bool((by_chance - by_map) / match.tempering < math.log(settings.ODDS_TO_DOUBT))
+    bar = by_map + match.tempering * math.log(settings.ODDS_TO_DOUBT)
+    if by_chance >= bar:
+        return False
+    if not len(grid.places) or len(heard.aps) > settings.MOST_APS_TO_SWAP:
+        return True
+    return not _is_a_shuffled_rp(radio_map, match, grid.rps, bar - grid.log_prior[-1])
 
 
-def _as_a_shuffled_rp(radio_map: Map, match: Match, rps: slice) -> float:
-    """The log density of the levels, were they those of the best RP in a random order."""
+def _is_a_shuffled_rp(radio_map: Map, match: Match, rps: slice, bar: float) -> bool:
+    """Whether the levels, as those of the best RP in a random order, pass this log density."""
     levels_dbm = np.sort(match.heard.level_dbm)
     expected_dbm = np.sort(radio_map.level_dbm[match.heard.aps, rps].T)
     variances_db2 = (1 / match.precision[:, rps]).mean(axis=0)
     squares = ((levels_dbm - expected_dbm) ** 2).sum(axis=1) / variances_db2
     fits = -(squares + len(levels_dbm) * np.log(2 * np.pi * variances_db2)) / 2
     rp = fits.argmax()
+    if fits[rp] < bar:
+        return False
     # Sorted is the best order, and exchanging two close levels gives one nearly as good.
     costs = (levels_dbm[:, None] - levels_dbm) * (expected_dbm[rp, :, None] - expected_dbm[rp])
     orders = np.tril(np.exp(-costs / variances_db2[rp])).sum(axis=1)
-    return float(fits[rp] + np.log(orders / np.arange(1, len(levels_dbm) + 1)).sum())
+    return bool(fits[rp] + np.log(orders / np.arange(1, len(levels_dbm) + 1)).sum() >= bar)

@@ -31,7 +31,7 @@ class Heard:
 
 @dataclass(frozen=True)
 class Match:
-    """Residuals and precisions have a row for each AP heard, and all have a column for each spot."""
+    """The residuals and precisions have a row for each AP heard, and a column for each spot."""
 
     heard: Heard
     weights: Array  # of the APs
@@ -40,7 +40,7 @@ class Match:
     precision: Array  # 1 / dB^2
     offset_db: Array  # the likeliest that is common to all APs, if there is one
     log_density: Array  # of the levels alone
-    log_likelihood: Array  # with the silences, and tempered
+    log_likelihood: Array  # with the silences and any swaps, and tempered
 
 
 class Likelihood:
@@ -74,9 +74,10 @@ class Likelihood:
         shifted = weights @ np.log(_density(residual_db - offset_db, precision, peak))
         shifted += math.log(self._offset_chance) - cost / 2
         log_density = _log_add(without, shifted)
+        swaps: Array | float = 0.0
         if with_swaps and self.may_swap(len(aps)):
             expected_dbm = radio_map.level_dbm[aps] + offset_db * np.exp(shifted - log_density)
-            log_density += _log_swap_factor(heard.level_dbm, expected_dbm, precision, peak)
+            swaps = _log_swap_factor(heard.level_dbm, expected_dbm, precision, peak)
 
         # log P(who is heard) = sum(share log p + (1 - share) log(1 - p))
         hearing = self._all_silent + (heard.readings / heard.scans) @ self._log_odds[aps]
@@ -84,7 +85,7 @@ class Likelihood:
             hearing -= self._log_silent[left_out].sum(axis=0)
         # Behind walls the APs' errors go together, so their evidence does not simply add up.
         tempering = 1 + radio_map.patchiness * len(aps) / settings.APS_PER_TEMPERING
-        log_likelihood = (log_density + weights.mean() * hearing) / tempering
+        log_likelihood = (log_density + swaps + weights.mean() * hearing) / tempering
         return Match(
             heard=heard,
             weights=weights,

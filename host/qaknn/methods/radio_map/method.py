@@ -71,13 +71,14 @@ class RadioMap(StorableMethod):
             match = self.likelihood.match(heard, dead, with_swaps=True)
         weights = normalised(model.grid.log_prior + self.evidence(match, dead))
         estimate = summary(model.grid, model.floors, weights)
-        changes = self.changes()
+        changes = self.changes(0.0, settings.EVIDENCE_IN_ONE_WINDOW)
         if changes.stands_out(match, int(weights.argmax())):
-            changes.weigh(heard, match)
+            changes.weigh(window, match)
         if changes.findings:
             corrected = Heard.of(changes.corrected(window))
             match = self.likelihood.match(corrected, np.union1d(dead, changes.moved))
-        if not health.belongs(model.map, model.grid, match):
+        # One window that needs several changes to explain it is more likely from elsewhere.
+        if len(changes.findings) > 1 or not health.belongs(model.map, model.grid, match):
             return replace(estimate, status=NO_MATCH)
         return replace(estimate, dead_aps=self.named(dead), findings=changes.findings)
 
@@ -93,8 +94,8 @@ class RadioMap(StorableMethod):
     def named(self, aps: Array) -> tuple[str, ...]:
         return tuple(self.aps[ap] for ap in aps)
 
-    def changes(self, offset_db: float = 0.0) -> Changes:
-        return Changes(self.model.map, self.model.grid, self.aps, offset_db)
+    def changes(self, offset_db: float, bars: tuple[float, float]) -> Changes:
+        return Changes(self.model.map, self.model.grid, self.aps, offset_db, bars)
 
     def tracker(self, offset_db: float = 0.0) -> "MapTracker":
         return MapTracker(self, offset_db, settings.MEMORY_S)
@@ -147,11 +148,12 @@ class MapTracker:
     def __init__(self, method: RadioMap, offset_db: float, memory_s: float) -> None:
         self._method = method
         self._filter = GridFilter(method.model.grid, method.model.map, memory_s)
-        self._changes = method.changes(offset_db)
+        self._changes = method.changes(offset_db, settings.EVIDENCE_TO_NAME)
         self._recent = RecentScans(settings.MOST_SCANS_IN_A_LOOK)
         self._belonged: deque[bool] = deque(maxlen=settings.LOOKS_TO_JUDGE)
         self._dead = health.NO_APS  # as columns of the corrected readings
         self._last_look = -np.inf
+        self._last_weighing = -np.inf
         self._scans_since_look = 0
 
     def update(self, time: float, rssi_dbm: Array) -> Estimate | None:
@@ -179,7 +181,7 @@ class MapTracker:
             step = self._filter.update(time, recent[-1], evidence)
             is_due = time - self._last_look >= settings.LOOK_EVERY_S
             if is_due or self._scans_since_look >= settings.MOST_SCANS_IN_A_LOOK:
-                self._look(recent, corrected, match, step.weights)
+                self._look(time, recent, corrected, match, step.weights)
                 self._last_look = time
         else:
             evidence = np.zeros(len(method.model.grid.prior))
@@ -187,18 +189,24 @@ class MapTracker:
         is_deaf = np.isnan(corrected[-_FAILED_SCANS:]).all()
         return _Tracked(time, recent[-1], evidence, step, None if is_deaf else self._remarks())
 
-    def _look(self, recent: Array, corrected: Array, match: Match, weights: Array) -> None:
+    def _look(
+        self, time: float, recent: Array, corrected: Array, match: Match, weights: Array
+    ) -> None:
         """Judge the scans since the last look. `match` is of the newest alone."""
         model = self._method.model
-        fresh = slice(-self._scans_since_look, None)
-        if self._scans_since_look > 1:
+        # Only quick scans are of one place.
+        is_quick = self._scans_since_look >= settings.MOST_SCANS_IN_A_LOOK // 2
+        fresh = slice(-self._scans_since_look if is_quick else -1, None)
+        if is_quick:
             match = self._method.likelihood.match(Heard.of(corrected[fresh]), self._changes.moved)
         self._scans_since_look = 0
         silent = unheard(corrected)
         silent[self._changes.moved] = False
         self._dead = health.dead_aps(model.map, silent, len(recent), weights)
         self._belonged.append(health.belongs(model.map, model.grid, match))
-        self._changes.weigh(Heard.of(recent[fresh]), match, self._belonged[-1])
+        if self._changes.suspects or not 0 <= time - self._last_weighing < settings.WEIGH_EVERY_S:
+            self._changes.weigh(recent[fresh], match, self._belonged[-1])
+            self._last_weighing = time
 
     def _remarks(self) -> dict[str, Any]:
         changes = self._changes

@@ -9,7 +9,7 @@ from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.grid import Grid
 
 _MOST_ITERATIONS = 30
-_TOLERANCE_STEPS = 2e-3
+_TOLERANCE_STEPS = 1e-2
 
 
 def normalised(log_weights: Array) -> Array:

@@ -108,25 +108,31 @@ SMOOTHING_BATCH = 1_000  # scans that are smoothed at once, for the memory they 
 # Whether a window belongs to the site, and which APs are dead (health.py)
 OUTSIDE_CHANCE = 0.05  # that the WSTA has left the surveyed area
 ODDS_TO_DOUBT = 20  # that random or shuffled levels must have over the map
-ALLOWANCE_DB2 = 9.0  # another make of receiver hears each AP a little differently
+ALLOWANCE_DB2 = 9.0  # another make of receiver hears each AP a little differently,
+APS_FOR_THE_ALLOWANCE = 30  # which is enough to fail the test only among this many APs
 MOST_MISFIT_PER_AP = 9.0  # three sigmas, so that one shifted AP does not make a stranger
 MISFIT_OUT_OF_RANGE = 3.0  # of hearing an AP where the survey never did
 FALSE_ALARMS = 0.02  # of the chi-squared test
 SURELY_IN_RANGE = 0.7  # the share of scans that should hear an AP, for it to be missed
 DEAD_BY_CHANCE = 1e-3  # the chance of so long a silence, below which it is called dead
-LOOK_EVERY_S = 1.0  # a tracker judges its recent scans this often,
+LOOK_EVERY_S = 2.0  # a tracker judges its recent scans this often,
 MOST_SCANS_IN_A_LOOK = 10  # or after so many
 LOOKS_TO_JUDGE = 3  # and takes the majority, so that one odd scan raises no alarm
 
 # Noticing that APs have changed (changes.py)
-SHIFTS_DB = (6, 8, 10, 13, 16, 20, 25, 30)  # each way. Less is the drift of any day.
-MOVES_ACROSS = 8  # new positions that are tried for an AP, each way
-MOVED_VARIANCE_SHARE = 1.5  # of the shadowing's, since none of the old shadows hold
-SAMPLED_SPOTS = 96  # on which each change is weighed
+SHIFTS_DB = (7, 9, 11, 13, 16, 20, 25, 30)  # each way. Less is the drift of any day.
+MOVES_ACROSS = 6  # new positions that are tried for an AP, each way
+SAMPLED_SPOTS = 64  # on which each change is weighed
 SAMPLING_TEMPERING = 0.4  # so that they include spots that only a change would make likely
 CHANGE_DEGREES_OF_FREEDOM = 31  # near a Gaussian: here a wild level is the very thing sought
-EVIDENCE_TO_NAME = 11.0  # log odds. A hundred changes are weighed each second, all day.
-EVIDENCE_FOR_A_MOVE = 3.0  # more, as a move has so many positions to choose from
+# The log odds that name a first change, and a further one, whose evidence the first distorts.
+EVIDENCE_TO_NAME = (9.0, 18.0)  # high, as hundreds of changes are weighed all day
+EVIDENCE_IN_ONE_WINDOW = (6.0, 6.0)  # lower, as they are weighed once
+WEIGH_EVERY_S = 4.0  # weighing is dear, so it is done at every look only
+EVIDENCE_TO_SUSPECT = 3.0  # while some change has this much evidence
+SAME_PLACE_SHARE = 0.3  # of the variance of the map: levels that close have the same shadows
+LEAST_VARIANCE_SHARE = 0.7  # of it is left in a mean along a path, as the shadowing stays
+EVIDENCE_FOR_A_MOVE = 4.0  # more, as a move has so many positions to choose from
 PLACES_REMEMBERED = 24  # about a minute of walking
 OFFSET_PRIOR_PLACES = 3  # a WSTA's remembered offset counts as much as so many places
 LEAST_OFFSET_DB = 2.0  # less is lost among the shadows

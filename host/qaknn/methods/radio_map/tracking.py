@@ -99,7 +99,7 @@ def both_ways(grid: Grid, forward: Step, backward: Step, log_likelihood: Array) 
 
 
 class _Lattice:
-    """The cells as a box of floors, columns and rows, without the columns and rows that are empty."""
+    """The cells as a box of floors, columns and rows, less the columns and rows that are empty."""
 
     def __init__(self, grid: Grid) -> None:
         self._step_m = grid.step_m
@@ -178,7 +178,7 @@ class _Velocity:
 
 
 class _Drift:
-    """Tells rest from movement by the levels alone: at rest their mean stays where it is."""
+    """Tells rest from a stroll, and that from a brisk walk, by how the levels change."""
 
     def __init__(self, radio_map: Map) -> None:
         self._map_db2 = radio_map.typical_variance_db2
