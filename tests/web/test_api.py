@@ -58,7 +58,7 @@ def test_the_demos_wsta_is_found_at_the_desk_that_it_is_dragged_to():
                 in_a_row = in_a_row + 1 if is_right else 0
                 if in_a_row == 10:
                     break
-        assert in_a_row == 10, fix
+        assert in_a_row == 10, json.dumps(fix)
 
 
 @pytest.fixture(scope="module")
@@ -210,4 +210,4 @@ def test_swapped_aps_are_noticed_and_then_accepted_once(room, serve):
     order = {"kind": found["kind"], "aps": found["aps"]}
     statuses = [requests.post(url + "page/edit/accept", json=order).status_code for _ in range(2)]
     assert (statuses, findings()) == ([200, 400], [])
-    assert room.site.layout.aps["AP1"].bssid == aps["AP3"].bssid
+    assert room.site.layout.aps["AP1"].y == aps["AP3"].y != aps["AP1"].y
