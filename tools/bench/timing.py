@@ -12,16 +12,18 @@ from qaknn.core.survey import Place, Survey
 from qaknn.evaluation.forecast import simulated_survey
 from qaknn.simulation.radio import Propagation, Radio
 
+ROUNDS = 7
 
-def side_by_side(rounds: int, *jobs: Callable[[], object]) -> list[float]:
+
+def side_by_side(calls: int, *jobs: Callable[[], object]) -> list[float]:
     """Each job's median time in seconds. They take turns, so a busy spell slows all alike."""
     seconds: list[list[float]] = [[] for _ in jobs]
-    for _ in range(7):
+    for _ in range(ROUNDS):
         for job, times in zip(jobs, seconds, strict=True):
             start = time.perf_counter()
-            for _ in range(rounds):
+            for _ in range(calls):
                 job()
-            times.append((time.perf_counter() - start) / rounds)
+            times.append((time.perf_counter() - start) / calls)
     return [median(times) for times in seconds]
 
 
