@@ -65,6 +65,12 @@ def read_addition(
         if len(rest.scans):
             fresh.append(rest)
 
+    if new_rps and not fresh and np.isnan(file.scans.times).all():
+        raise SiteError(
+            f"{survey} has {listing(new_rps, 3)} where the site has other RPs with the very same "
+            "readings, so it seems to be a copy. Nothing was imported. If these are other scans, "
+            "give the file a time column."
+        )
     # A copy of what the site has must not leave empty twins of its RPs and APs behind.
     occupied = {_spot(rp) for rp in layout.rps.values()}
     visited = {visit.rp for visit in fresh}

@@ -90,9 +90,9 @@ NEGLIGIBLE = 1e-4  # spots with less of the best one's weight are left out, for 
 
 # Tracking (tracking.py)
 NEWS_EVERY_S = 2.0  # a walker takes about this long to reach other shadows
-SPEED_M_PER_S = 0.3  # the spread of the velocity along each axis, pauses included
+SPEED_M_PER_S = 0.25  # the spread of the velocity along each axis, pauses included
 TURN_EVERY_S = 8.0  # a velocity is forgotten in about the time to cross a room
-WANDER_M2_PER_S = 0.1  # process noise along each axis, for steps that no velocity explains
+WANDER_M2_PER_S = 0.25  # process noise along each axis, for steps that no velocity explains
 STAIRS_PER_S = 0.05  # to the same spot of any floor
 JUMPS_PER_S = 0.002  # to anywhere, so that a wrong belief is never final
 REST_ON_AN_RP_S = 2.0  # how long the exact levels of an RP are expected to last

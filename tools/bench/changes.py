@@ -1,0 +1,75 @@
+"""How often a change to the APs is named rightly after a minute's walk, in simulated rooms."""
+
+from collections import Counter
+
+import numpy as np
+
+from qaknn.core import rooms
+from qaknn.core.scan import Array
+from qaknn.core.survey import Place, Stay, Survey
+from qaknn.methods.radio_map.method import RadioMap
+from qaknn.simulation.radio import Propagation, Radio
+
+_ROOMS = (((5.0, 4.0), (4, 4), 6), ((10.0, 8.0), (6, 5), 8), ((20.0, 15.0), (6, 5), 6))
+_SEEDS = range(100, 110)
+_SPEED_M_PER_S = 0.9
+_SHIFT_DB = -10
+
+
+def run() -> None:
+    trials = len(_ROOMS) * len(_SEEDS)
+    for step_s in (0.15, 2.1):
+        outcomes: Counter[tuple[str, str]] = Counter()
+        for size_m, grid, aps in _ROOMS:
+            for seed in _SEEDS:
+                outcomes.update(_trial(size_m, grid, aps, seed, step_s))
+        for change in ("none", "swapped", "shifted", "moved"):
+            right = outcomes[change, "right"]
+            wrong = outcomes[change, "wrong"]
+            print(f"{step_s} s a scan, {change}: {right} of {trials} right, {wrong} named wrongly")
+
+
+def _trial(
+    size_m: tuple[float, float], grid: tuple[int, int], aps: int, seed: int, step_s: float
+) -> list[tuple[str, str]]:
+    layout = rooms.planned(rooms.room(size_m, grid, aps))
+    names = tuple(layout.aps)
+    xyz = np.array([(ap.x, ap.y, ap.z) for ap in layout.aps.values()])
+    rng = np.random.default_rng(seed)
+    propagation = Propagation.realistic(aps, rng)
+    radio = Radio(xyz, 1.0, propagation, rng)
+    stays = [
+        Stay(Place(name, rp.x, rp.y), radio.scans(rp.x, rp.y, 20), np.ones(aps, bool))
+        for name, rp in layout.rps.items()
+    ]
+    method = RadioMap(Survey(names, xyz, stays))
+
+    times = np.arange(0, 60, step_s)
+    corners = rng.uniform(0.3, np.array(size_m) - 0.3, (100, 2))
+    along_m = np.cumsum([0, *np.linalg.norm(np.diff(corners, axis=0), axis=1)])
+    route = np.column_stack([np.interp(_SPEED_M_PER_S * times, along_m, x) for x in corners.T])
+
+    def walk(through: Radio) -> Array:
+        return np.concatenate([through.scans(x, y, 1) for x, y in route])
+
+    first, second = sorted(rng.choice(aps, 2, replace=False).tolist())
+    healthy = walk(radio)
+    swapped = healthy.copy()
+    swapped[:, [first, second]] = healthy[:, [second, first]]
+    across_xyz = xyz.copy()
+    across_xyz[first, :2] = size_m - xyz[first, :2]
+    moved = healthy.copy()
+    moved[:, first] = walk(Radio(across_xyz, 1.0, propagation, rng))[:, first]
+    cases = {
+        "none": (healthy, []),
+        "swapped": (swapped, [("swapped", (names[first], names[second]))]),
+        "shifted": (healthy + _SHIFT_DB * np.eye(aps)[first], [("shifted", (names[first],))]),
+        "moved": (moved, [("moved", (names[first],))]),
+    }
+    outcomes = []
+    for change, (scans, expected) in cases.items():
+        tracker = method.tracker()
+        last = [tracker.update(time, scan) for time, scan in zip(times, scans, strict=True)][-1]
+        found = [(finding.kind, finding.aps) for finding in last.findings] if last else []
+        outcomes.append((change, "right" if found == expected else "wrong" if found else "missed"))
+    return outcomes
