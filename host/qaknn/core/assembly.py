@@ -1,8 +1,8 @@
-"""Giving captures their meaning: which RP each was taken at, and which AP each column is."""
+"""Giving captures their meaning: where each was taken, and which AP each column is."""
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -10,11 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from qaknn.core.capture import AtRp, Capture, Column
+from qaknn.core.area import area_of
+from qaknn.core.capture import AlongPath, AtRp, Capture, Column, InZone, Truth
 from qaknn.core.layout import SAME_PLACE_M, Layout, Rp
 from qaknn.core.names import Floor, listing, name_key
+from qaknn.core.paths import pieces
 from qaknn.core.scan import WEAKEST_DBM, Array, Scans, is_date
-from qaknn.core.survey import Place, Stay, Survey
+from qaknn.core.survey import Place, Stay, Survey, Visit
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,7 @@ class Contents:
     captures: Sequence[Capture] = ()
     damage: Mapping[Path, str] = field(default_factory=dict)  # of files that are not whole
     _ap_digests: dict[str, str] = field(default_factory=dict, init=False, repr=False)
+    _listened: dict[tuple[str, ...], Array] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def captures_by_rp(self) -> dict[str, list[Capture]]:
@@ -36,13 +39,40 @@ class Contents:
         return by_rp
 
     @cached_property
-    def strays(self) -> list[Capture]:
-        """The captures that were taken where the layout has no RP."""
-        return [capture for capture in self.captures if not self.rp_at(capture.truth)]
+    def captures_by_zone(self) -> dict[str, list[Capture]]:
+        """Those that were taken in a zone by its name, for every zone."""
+        by_zone: dict[str, list[Capture]] = {name: [] for name in self.layout.zone_names()}
+        spellings = {name_key(name): name for name in by_zone}
+        for capture in self.captures:
+            key = name_key(capture.truth.name)
+            if isinstance(capture.truth, InZone) and key in spellings:
+                by_zone[spellings[key]].append(capture)
+        return by_zone
 
-    def rp_at(self, truth: AtRp) -> str | None:
+    @cached_property
+    def captures_by_walk(self) -> dict[str, list[Capture]]:
+        by_walk: dict[str, list[Capture]] = {}
+        for capture in self.captures:
+            if isinstance(capture.truth, AlongPath):
+                by_walk.setdefault(capture.truth.name, []).append(capture)
+        return by_walk
+
+    @cached_property
+    def strays(self) -> list[Capture]:
+        """The captures of an RP or a zone that the layout does not have."""
+        groupings = self.captures_by_rp, self.captures_by_zone, self.captures_by_walk
+        used = {capture for each in groupings for group in each.values() for capture in group}
+        return [capture for capture in self.captures if capture not in used]
+
+    def captures_of(self, truth: Truth) -> list[Capture]:
+        """Those of the same RP or zone. No two walks are the same."""
+        if isinstance(truth, InZone):
+            return self.captures_by_zone.get(truth.name, [])
+        return self.captures_by_rp.get(self.rp_at(truth) or "", [])
+
+    def rp_at(self, truth: Truth) -> str | None:
         """The RP at that place. So a renamed RP keeps its scans, and a namesake gets none."""
-        if truth.x is None or truth.y is None:
+        if not isinstance(truth, AtRp) or truth.x is None or truth.y is None:
             return None
         namesake = self.layout.rp_spellings.get(name_key(truth.name))
         if namesake:
@@ -162,32 +192,57 @@ class Contents:
 
     def _assembled(self, test: bool) -> Survey:
         layout = self.layout
-        aps = tuple(layout.aps)
-        listened_for: dict[tuple[str, ...], Array] = {}
         places: dict[tuple[float, float, Floor], Place] = {}
         stays = []
         for name, rp in layout.rps.items():
             captures = self.captures_by_rp[name] if rp.test == test else []
-            for capture in captures:
-                scans = self.scans(capture)
-                if not scans.aps:
-                    continue
-                if scans.aps not in listened_for:
-                    listened_for[scans.aps] = np.isin(aps, scans.aps)
+            for capture, rssi_dbm, listened in self._readings(captures):
                 place = places.setdefault((rp.x, rp.y, rp.floor), Place(name, rp.x, rp.y, rp.floor))
-                listened = listened_for[scans.aps]
-                stays.append(Stay(place, scans.columns(aps), listened, _day(capture), capture.wsta))
+                stays.append(Stay(place, rssi_dbm, listened, _day(capture), capture.wsta))
+        walked = [] if test else list(self._walked())
         ap_xyz = np.array([(ap.x, ap.y, ap.z) for ap in layout.aps.values()], float)
         loss = layout.path_loss
         return Survey(
-            aps=aps,
+            aps=tuple(layout.aps),
             ap_xyz=ap_xyz.reshape(-1, 3),
-            stays=stays,
+            stays=stays + walked,
+            visits=[] if test else list(self._visits()),
+            area=area_of(layout, dict.fromkeys(stay.place.floor for stay in walked)),
             ap_floors=tuple(ap.floor for ap in layout.aps.values()),
             window=layout.locating.window,
             wsta_height_m=layout.room.wsta_height_m,
             path_loss=(loss.level_1m_dbm, loss.exponent) if loss else None,
         )
+
+    def _walked(self) -> Iterator[Stay]:
+        for name, captures in self.captures_by_walk.items():
+            count = 0
+            for capture, rssi_dbm, listened in self._readings(captures):
+                path = capture.truth
+                assert isinstance(path, AlongPath)
+                day = _day(capture)
+                for rows in pieces(path.xy, self.layout.locating.window):
+                    count += 1
+                    x, y = path.xy[rows].mean(axis=0).round(4).tolist()
+                    place = Place(f"{name} #{count}", x, y, path.floor, is_rp=False)
+                    yield Stay(
+                        place, rssi_dbm[rows], listened, day, capture.wsta, name, path.xy[rows]
+                    )
+
+    def _visits(self) -> Iterator[Visit]:
+        for zone, captures in self.captures_by_zone.items():
+            for capture, rssi_dbm, listened in self._readings(captures):
+                yield Visit(zone, rssi_dbm, listened, capture.times, _day(capture), capture.wsta)
+
+    def _readings(self, captures: Sequence[Capture]) -> Iterator[tuple[Capture, Array, Array]]:
+        """Each with a column for every AP of the layout, and which of them it listened for."""
+        aps = tuple(self.layout.aps)
+        for capture in captures:
+            scans = self.scans(capture)
+            if scans.aps not in self._listened:
+                self._listened[scans.aps] = np.isin(aps, scans.aps)
+            if scans.aps:
+                yield capture, scans.columns(aps), self._listened[scans.aps]
 
     @cached_property
     def warnings(self) -> list[str]:
@@ -201,7 +256,9 @@ class Contents:
         ]
 
     def _about_strays(self) -> list[str]:
-        names = dict.fromkeys(capture.truth.name for capture in self.strays)
+        truths = [capture.truth for capture in self.strays]
+        names = dict.fromkeys(truth.name for truth in truths if isinstance(truth, AtRp))
+        zones = dict.fromkeys(truth.name for truth in truths if isinstance(truth, InZone))
         moved = [name for name in names if name_key(name) in self.layout.rp_spellings]
         gone = [name for name in names if name_key(name) not in self.layout.rp_spellings]
         sentences = []
@@ -215,6 +272,11 @@ class Contents:
             sentences.append(
                 f"Scans of {listing(gone)} are not used: site.toml has no RP where they were "
                 "taken. Put it back, or run `qaknn edit SITE strays --drop`."
+            )
+        if zones:
+            sentences.append(
+                f"Scans in {listing(zones)} are not used: site.toml has no such zone. Put it "
+                "back, or run `qaknn edit SITE strays --drop`."
             )
         return sentences
 

@@ -32,7 +32,23 @@ class AtRp:
     floor: Floor = None
 
 
-Truth = AtRp
+@dataclass(frozen=True, eq=False)
+class AlongPath:
+    """The WSTA was carried along. The name is a label, which the parts of one walk share."""
+
+    name: str
+    xy: Array  # of each scan
+    floor: Floor = None
+
+
+@dataclass(frozen=True)
+class InZone:
+    """The WSTA was somewhere in the zone of this name."""
+
+    name: str
+
+
+Truth = AtRp | AlongPath | InZone
 
 
 @dataclass(frozen=True, eq=False)

@@ -81,7 +81,7 @@ class Locating(Section):
     method: str = "radio-map"
     k: Annotated[int, Field(ge=1)] | None = None
     window: Annotated[int, Field(ge=1, le=1000)] = 10
-    scans_per_capture: Annotated[int, Field(ge=1, le=100_000)] = 60
+    scans_per_capture: Annotated[int, Field(ge=1, le=100_000)] = 10
 
 
 class PathLoss(Section):
@@ -120,7 +120,9 @@ class Rp(Section):
 
 
 class Zone(Section):
-    polygon: Annotated[list[tuple[Metres, Metres]], Field(min_length=3, max_length=1000)]
+    """With no polygon it is only a name, which captures in the zone give a meaning."""
+
+    polygon: Annotated[list[tuple[Metres, Metres]], Field(min_length=3, max_length=1000)] = []
     floor: FloorName = None
 
 
@@ -200,18 +202,22 @@ class Layout(Section):
         return min(xs), min(ys), max(max(xs), min(xs) + 1), max(max(ys), min(ys) + 1)
 
     def outlines(self) -> list[tuple[str, Zone]]:
-        """Every zone with its name, which may recur on another floor."""
-        return [(name, zone) for name, outlines in self.zones.items() for zone in outlines]
+        """Every zone that is drawn, with its name, which may recur on another floor."""
+        return [(name, zone) for name, zone in self.named_zones() if zone.polygon]
+
+    def named_zones(self) -> list[tuple[str, Zone]]:
+        """The same, with the zones that are only a name."""
+        return [(name, zone) for name, entries in self.zones.items() for zone in entries]
 
     def zone_names(self) -> list[str]:
-        """Of the zones that are drawn, and of those that are only labels of RPs."""
+        """Of the site's zones, and of those that are only labels of RPs."""
         labels = [rp.zone for rp in self.rps.values() if rp.zone]
         return list(dict.fromkeys([*self.zones, *labels]))
 
     def floors(self) -> list[Floor]:
         """Numbered floors from the bottom, and then named ones. Empty if the site has none."""
         placed: list[Rp | Ap | Zone | Plan] = [*self.rps.values(), *self.aps.values()]
-        placed += [zone for _, zone in self.outlines()]
+        placed += [zone for _, zone in self.named_zones()]
         placed += self.plans.values()
         floors = {*self.room.floors, *(thing.floor for thing in placed)} - {None}
         return sorted(floors, key=lambda floor: (isinstance(floor, str), floor))

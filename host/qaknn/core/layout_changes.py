@@ -234,11 +234,11 @@ def _corners(polygon: Polygon) -> list[list[float]]:
 
 
 def _entry(zone: Zone) -> dict[str, Any]:
-    return {"polygon": _corners(zone.polygon), "floor": zone.floor}
+    return {"polygon": _corners(zone.polygon) or None, "floor": zone.floor}
 
 
 def _outlines(layout: Layout) -> list[Outline]:
-    return [(name, _entry(zone)) for name, zone in layout.outlines()]
+    return [(name, _entry(zone)) for name, zone in layout.named_zones()]
 
 
 def _chosen(outlines: list[Outline], name: str, floor: Floor) -> list[Outline]:

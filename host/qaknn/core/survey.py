@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,11 +21,12 @@ class Place:
     x: float
     y: float
     floor: Floor = None
+    is_rp: bool = True  # else it is the middle of a short piece of a walk
 
 
 @dataclass(frozen=True)
 class Stay:
-    """One capture's readings, with a column for each AP of the survey.
+    """The readings of a capture at an RP, or of a piece of a walk, with a column for each AP.
 
     NaN means "not heard" where `listened` is true, and says nothing at all where it is false.
     """
@@ -34,6 +36,33 @@ class Stay:
     listened: Array  # for each AP
     day: str | None = None
     wsta: str = ""
+    walk: str | None = None  # what its pieces share. They follow each other in the survey.
+    xy: Array | None = None  # of each scan of a walk
+
+
+@dataclass(frozen=True)
+class Visit:
+    """The readings of a capture in a zone, in the same form as a stay's."""
+
+    zone: str
+    rssi_dbm: Array
+    listened: Array
+    times: Array
+    day: str | None = None
+    wsta: str = ""
+
+
+class Outline(NamedTuple):
+    floor: Floor
+    corners: tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True)
+class Area:
+    """Where the WSTA may be, whether or not it has been surveyed."""
+
+    rps: tuple[Place, ...] = ()
+    outlines: tuple[Outline, ...] = ()  # of the room and the zones
 
 
 @dataclass(frozen=True)
@@ -45,6 +74,8 @@ class Survey:
     wsta_height_m: float | None = None
     path_loss: tuple[float, float] | None = None  # dBm at 1 m and exponent, if measured apart
     ap_floors: tuple[Floor, ...] = ()  # of each AP, or empty where none has one
+    area: Area = Area()
+    visits: Sequence[Visit] = ()
 
     @cached_property
     def stays_by_place(self) -> dict[Place, list[Stay]]:
@@ -59,11 +90,13 @@ class Survey:
 
     @cached_property
     def xy(self) -> Array:
-        return np.array([(place.x, place.y) for place in self.places], float)
+        return np.array([(place.x, place.y) for place in self.places], float).reshape(-1, 2)
 
     @cached_property
     def floors(self) -> tuple[Floor, ...]:
-        return tuple(dict.fromkeys(place.floor for place in self.places))
+        """The surveyed ones come first."""
+        placed: list[Place | Outline] = [*self.places, *self.area.rps, *self.area.outlines]
+        return tuple(dict.fromkeys(thing.floor for thing in placed))
 
     @cached_property
     def floor_index(self) -> Array:
@@ -82,25 +115,29 @@ class Survey:
     @cached_property
     def means_dbm(self) -> Array:
         """A row for each place."""
-        return np.array([mean_heard(self.scans_at(place)) for place in self.places])
+        return self.by_place([mean_heard(self.scans_at(place)) for place in self.places])
+
+    def by_place(self, rows: Sequence[Array]) -> Array:
+        """With a column for each AP, even if there is no place."""
+        return np.array(rows).reshape(len(rows), len(self.aps))
 
     @cached_property
     def variances(self) -> Array:
         """Of single readings about those means."""
         pairs = zip(self.places, self.means_dbm, strict=True)
-        return np.array([mean_heard((self.scans_at(place) - mean) ** 2) for place, mean in pairs])
+        return self.by_place([mean_heard((self.scans_at(at) - mean) ** 2) for at, mean in pairs])
 
     @cached_property
     def readings(self) -> Array:
         """How many scans at each place heard each AP."""
-        return np.array([np.isfinite(self.scans_at(place)).sum(axis=0) for place in self.places])
+        return self.by_place([np.isfinite(self.scans_at(at)).sum(axis=0) for at in self.places])
 
     @cached_property
     def chances(self) -> Array:
         """How many scans at each place listened for each AP."""
-        return np.array(
+        return self.by_place(
             [
-                sum(len(stay.rssi_dbm) * stay.listened for stay in stays)
+                np.sum([len(stay.rssi_dbm) * stay.listened for stay in stays], axis=0)
                 for stays in self.stays_by_place.values()
             ]
         )
@@ -114,13 +151,21 @@ class Survey:
     def hears_anything(self) -> bool:
         return any(np.isfinite(stay.rssi_dbm).any() for stay in self.stays)
 
+    @property
+    def gives_positions(self) -> bool:
+        """Whether there is anything to place a WSTA by: readings at places, or placed APs."""
+        return self.hears_anything or bool(self.floors and np.isfinite(self.ap_xyz[:, 0]).any())
+
     @cached_property
     def digest(self) -> str:
-        """Changes with anything that a method is fitted on. An RP's name is not such a thing."""
+        """Changes with anything that positions are fitted on. An RP's name is no such thing."""
         digest = hashlib.sha256()
         digest.update(repr([self.aps, self.window, self.wsta_height_m, self.path_loss]).encode())
         digest.update(self.ap_xyz.tobytes() + repr(self.ap_floors).encode())
+        planned = [(rp.x, rp.y, rp.floor) for rp in self.area.rps]
+        digest.update(repr([planned, self.area.outlines]).encode())
         for stay in self.stays:
+            digest.update(b"" if stay.xy is None else stay.xy.tobytes())
             digest.update(repr([stay.place.x, stay.place.y, stay.place.floor, stay.wsta]).encode())
             digest.update(stay.listened.tobytes())
             digest.update(stay.rssi_dbm.tobytes())
@@ -130,7 +175,7 @@ class Survey:
     def patchiness(self) -> float:
         """How often a place that listened for one of the survey's APs did not hear it."""
         listened = (self.chances > 0) & self.readings.any(axis=0)
-        return float((self.readings[listened] == 0).mean())
+        return float((self.readings[listened] == 0).sum() / max(listened.sum(), 1))
 
     @cached_property
     def rise_m(self) -> Array:
@@ -153,14 +198,22 @@ class Survey:
                 f"The survey has no AP {listing(unknown)}. Choose from {listing(self.aps)}."
             )
         columns = [column for column, ap in enumerate(self.aps) if ap in aps]
-        stays = [
-            replace(stay, rssi_dbm=stay.rssi_dbm[:, columns], listened=stay.listened[columns])
-            for stay in self.stays
-        ]
         return replace(
             self,
             aps=tuple(self.aps[column] for column in columns),
             ap_xyz=self.ap_xyz[columns],
             ap_floors=tuple(self.ap_floors[column] for column in columns if self.ap_floors),
-            stays=[stay for stay in stays if stay.listened.any()],
+            stays=_with_columns(self.stays, columns),
+            visits=_with_columns(self.visits, columns),
         )
+
+
+_Readings = TypeVar("_Readings", Stay, Visit)
+
+
+def _with_columns(each: Sequence[_Readings], columns: list[int]) -> list[_Readings]:
+    return [
+        replace(one, rssi_dbm=one.rssi_dbm[:, columns], listened=one.listened[columns])
+        for one in each
+        if one.listened[columns].any()
+    ]

@@ -31,7 +31,7 @@ class Zones:
 
     def at(self, x: float, y: float, floor: Floor) -> str | None:
         for name, polygon_floor, corners in self._polygons:
-            if polygon_floor in (None, floor) and _contains(corners.tolist(), x, y):
+            if polygon_floor in (None, floor) and contains(corners.tolist(), x, y):
                 return name
         if not self._rps:
             return None
@@ -61,7 +61,7 @@ class Zones:
             spots = np.flatnonzero(belief.floor_index == floor_index)
             for name, polygon_floor, corners in self._polygons:
                 if polygon_floor in (None, floor):
-                    inside = _contains(corners.tolist(), *belief.xy[spots].T)
+                    inside = contains(corners.tolist(), *belief.xy[spots].T)
                     inside = np.broadcast_to(inside, spots.shape)
                     numbers[spots[inside]] = number_of[name]
                     spots = spots[~inside]
@@ -80,7 +80,7 @@ def _area(corners: Array) -> float:
     return float(abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2)
 
 
-def _contains(
+def contains(
     corners: Sequence[Sequence[float]], x: float | Array, y: float | Array
 ) -> bool | Array:
     """The even-odd rule, for one position or many."""

@@ -42,7 +42,8 @@ class Locator:
         takes_k = method_class(self.name).takes_k
         if k is None and takes_k and self.name == self.layout.locating.method:
             k = self.layout.locating.k
-        survey = _without_idle_aps(site.survey(use_aps, contents))
+        needs_places = method_class(self.name).needs_places
+        survey = _without_idle_aps(site.survey(use_aps, contents, needs_places=needs_places))
         self.aps = survey.aps  # the present names of the method's columns
         # The APs' names are left out, so that renaming one does not restart the tracking.
         self._basis = (self.name, k, replace(survey, aps=()).digest)

@@ -235,6 +235,8 @@ def _stored_by_spot(contents: Contents, test: bool) -> dict[_Spot, list[Stored]]
     by_spot: dict[_Spot, list[Stored]] = {}
     for capture in contents.captures:
         rp = contents.layout.rps.get(contents.rp_at(capture.truth) or "")
+        if not isinstance(capture.truth, AtRp):
+            continue
         if rp.test == test if rp else capture.truth.x is not None:
             stored = Stored(contents.scans(capture), capture.wsta)
             by_spot.setdefault(_spot(rp or capture.truth), []).append(stored)

@@ -45,6 +45,7 @@ class Method(ABC):
     """Making one fits it. A window has a row for each scan and a column for each AP."""
 
     takes_k: ClassVar[bool] = False
+    needs_places: ClassVar[bool] = True  # else the APs' positions are enough
 
     def __init__(self, survey: Survey, k: int | None = None) -> None:
         self.listen_for(survey.aps, survey.window, ~unheard(survey.means_dbm))

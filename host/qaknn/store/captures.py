@@ -5,7 +5,8 @@
     desk,0.5,0.5,,2026-12-02T10:00:00.300+00:00,wsta,-42,,end
 
 There is a column for each radio that was listened for, with its AP's id and its BSSID in brackets.
-The word in the last cell shows that the file is whole.
+The word in the last cell shows that the file is whole. The first heading is `path` where each row
+has its own position, and `zone` where the rows have none.
 """
 
 import csv
@@ -23,7 +24,7 @@ from pathlib import Path
 
 import numpy as np
 
-from qaknn.core.capture import AtRp, Capture, Column, State, Truth
+from qaknn.core.capture import AlongPath, AtRp, Capture, Column, InZone, State, Truth
 from qaknn.core.errors import SiteError
 from qaknn.core.names import floor_named
 from qaknn.core.scan import Array, Scan, Scans, is_reading
@@ -35,11 +36,12 @@ Reading = tuple[Capture | None, str | None]  # what can be used of a file, and i
 
 _TRUTH = ("point", "x", "y", "floor")
 _LEADING = (*_TRUTH, "time", "wsta")
+_KINDS = {AtRp: "point", AlongPath: "path", InZone: "zone"}
 _END = "end"
 _SUFFIXES: dict[State, str] = {"partial": ".partial.csv", "to-redo": ".redo.csv"}
 _HEADING = re.compile(r"(.*) \[([0-9a-z]+)(?: ([0-9a-f:]{17}))?\]")
 # A spreadsheet may have saved it again, with quotes or with the separator of its language.
-_FIRST_HEADING = re.compile(r'"?point"?([,;\t])')
+_FIRST_HEADING = re.compile(r'"?\w+"?([,;\t])')
 
 
 class NotACapture(SiteError):
@@ -81,21 +83,21 @@ def path_in_state(path: Path, state: State) -> Path:
 
 
 def capture_text(capture: Capture) -> str:
-    return _header(capture.columns) + _lines(capture)
+    return _header(_KINDS[type(capture.truth)], capture.columns) + _lines(capture)
 
 
 @lru_cache(maxsize=16)
-def _header(columns: tuple[Column, ...]) -> str:
+def _header(kind: str, columns: tuple[Column, ...]) -> str:
     radios = [f"{c.name} [{c.ap_id}{f' {c.bssid}' if c.bssid else ''}]" for c in columns]
-    return BOM + csv_text([[*_LEADING, *radios, _END]])
+    return BOM + csv_text([[kind, *_LEADING[1:], *radios, _END]])
 
 
 def _lines(capture: Capture) -> str:
     heard = np.isfinite(capture.rssi_dbm)
     levels = np.full(heard.shape, "", object)
     levels[heard] = list(map(_level_text, capture.rssi_dbm[heard].tolist()))
-    truth = _truth_cells(capture.truth)
-    starts = csv_text([*truth, time_cell(time), capture.wsta] for time in capture.times.tolist())
+    pairs = zip(_truth_cells(capture.truth, len(capture)), capture.times.tolist(), strict=True)
+    starts = csv_text([*truth, time_cell(time), capture.wsta] for truth, time in pairs)
     rows = zip(starts.split("\n"), levels.tolist(), strict=False)
     lines = "\n".join(",".join([start, *row, ""]) for start, row in rows)
     return lines + ("" if capture.state == "partial" else _END) + "\n"
@@ -106,8 +108,12 @@ def _level_text(level_dbm: float) -> str:
     return f"{round(level_dbm, 4):.15g}"  # single precision has no more digits than that
 
 
-def _truth_cells(truth: Truth) -> list[Cell]:
-    return [truth.name, truth.x, truth.y, truth.floor]
+def _truth_cells(truth: Truth, rows: int) -> list[list[Cell]]:
+    if isinstance(truth, AlongPath):
+        return [[truth.name, x, y, truth.floor] for x, y in truth.xy.round(4).tolist()]
+    if isinstance(truth, InZone):
+        return [[truth.name, None, None, None]] * rows
+    return [[truth.name, truth.x, truth.y, truth.floor]] * rows
 
 
 def read_capture(path: Path) -> Reading:
@@ -136,7 +142,8 @@ def _whole_rows(path: Path) -> tuple[tuple[str, ...], list[list[str]]]:
     first_line, *lines = text.split("\n")
     header, separator = _headings(first_line)
     rows = [row for row in csv.reader(lines, delimiter=separator) if any(row)]
-    if header and (header[: len(_LEADING)] != _LEADING or _END not in header):
+    is_ours = header[1 : len(_LEADING)] == _LEADING[1:] and header[0] in _KINDS.values()
+    if header and not (is_ours and _END in header):
         raise NotACapture(
             f"{path} is not used, as it lacks the headings of a capture. If it holds scans, move "
             "it out of the site and add it with `qaknn import`."
@@ -161,13 +168,25 @@ def _parse(header: tuple[str, ...], rows: list[list[str]], path: Path) -> Captur
     radios = slice(len(_LEADING), header.index(_END))  # later columns are the user's own notes
     columns = _columns(header[radios])
     state = state_by_name(path)
-    if state != "partial" and len({tuple(row[: len(_TRUTH)]) for row in rows}) > 1:
-        raise ValueError("its rows name more than one place")
-    name, x, y, floor, _, wsta = map(tidy, rows[0][: len(_LEADING)])
-    truth = AtRp(name, _number(x) if x else None, _number(y) if y else None, floor_named(floor))
+    truth = _truth(header[0], rows, state)
+    wsta = tidy(rows[0][_LEADING.index("wsta")])
     times = np.array([_seconds(row[_LEADING.index("time")]) for row in rows])
     levels = _levels([row[radios] for row in rows], len(columns))
     return Capture(truth, wsta, columns, levels, times, state, path)
+
+
+def _truth(kind: str, rows: list[list[str]], state: State) -> Truth:
+    name, x, y, floor = map(tidy, rows[0][: len(_TRUTH)])
+    if kind == _KINDS[AlongPath]:
+        xy = np.array([(_number(row[1]), _number(row[2])) for row in rows])
+        if not np.isfinite(xy).all():
+            raise ValueError("a row has no position")
+        return AlongPath(name, xy, floor_named(floor))
+    if state != "partial" and len({tuple(row[: len(_TRUTH)]) for row in rows}) > 1:
+        raise ValueError("its rows name more than one place")
+    if kind == _KINDS[InZone]:
+        return InZone(name)
+    return AtRp(name, _number(x) if x else None, _number(y) if y else None, floor_named(floor))
 
 
 @lru_cache(maxsize=16)
@@ -215,11 +234,11 @@ def _seconds(text: str) -> float:
 def with_truth(path: Path, truth: Truth) -> str:
     """The text of that capture with its truth corrected, and every other cell as it is."""
     header, rows = _whole_rows(path)
-    cells = csv_text([_truth_cells(truth)])
-    corrected = next(csv.reader([cells]))
+    corrected = csv.reader(csv_text(_truth_cells(truth, len(rows))).splitlines())
+    pairs = zip(corrected, rows, strict=True)
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerows([header, *([*corrected, *row[len(_TRUTH) :]] for row in rows)])
+    writer.writerows([header, *([*cells, *row[len(_TRUTH) :]] for cells, row in pairs)])
     return BOM + text.getvalue()
 
 
@@ -232,9 +251,11 @@ class CaptureWriter:
         self.columns = tuple(columns)
         self.path = path_in_state(folder / f"{new_stem(truth.name)}.csv", "partial")
         self.scans: list[Scan] = []
+        self._path_xy: list[tuple[float, float]] = []
 
-    def add(self, scan: Scan) -> None:
-        """`scan` is keyed by the APs' names. Nothing but the columns' radios is stored."""
+    def add(self, scan: Scan, xy: tuple[float, float] | None = None) -> None:
+        """`scan` is keyed by the APs' names. One that was taken along a path needs its `xy`."""
+        self._path_xy[len(self.scans) :] = [xy] if xy else []
         if self.path.exists():
             append_whole(self.path, _lines(self._capture([scan], "partial")))
         else:
@@ -247,5 +268,9 @@ class CaptureWriter:
         write_whole(self.path, capture_text(self._capture(self.scans, "finished")))
 
     def _capture(self, scans: Sequence[Scan], state: State) -> Capture:
+        """Of the latest scans, or of all."""
         table = Scans.of(scans, [column.name for column in self.columns])
-        return Capture(self.truth, self.wsta, self.columns, table.rssi_dbm, table.times, state)
+        truth = self.truth
+        if isinstance(truth, AlongPath):
+            truth = replace(truth, xy=np.array(self._path_xy[-len(scans) :]))
+        return Capture(truth, self.wsta, self.columns, table.rssi_dbm, table.times, state)

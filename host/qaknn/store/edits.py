@@ -6,9 +6,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from qaknn.core import layout_changes
 from qaknn.core.assembly import Contents, truth_at
-from qaknn.core.capture import Capture
+from qaknn.core.capture import AlongPath, Capture, InZone, Truth
 from qaknn.core.errors import ChoiceNeeded, SiteError
 from qaknn.core.fix import Finding
 from qaknn.core.layout import Changes, Plan
@@ -198,19 +200,35 @@ class Editor:
         with self._editing() as contents:
             layout = contents.layout
             rp = find("RP", rp, layout.rps)
-            columns = [c for c in layout.columns.values() if c.bssid or not layout.bssids]
-            self.site.edit(layout_changes.writing_ids(layout, (c.name for c in columns)))
-            earlier = contents.captures_by_rp[rp]
-            replaces = any(redo or capture.state == "to-redo" for capture in earlier)
-            folder = self.site.dropped_path if replaces else self.site.captures_path
-            return CaptureWriter(folder, truth_at(rp, layout.rps[rp]), wsta, columns)
+            return self._writer(truth_at(rp, layout.rps[rp]), wsta, redo)
+
+    def begin_zone_capture(self, zone: str, wsta: str, redo: bool = False) -> CaptureWriter:
+        with self._editing() as contents:
+            return self._writer(
+                InZone(find("zone", zone, contents.layout.zone_names())), wsta, redo
+            )
+
+    def begin_walk(self, floor: Floor, wsta: str) -> CaptureWriter:
+        with self._editing() as contents:
+            floor = layout_changes.floor_for(contents.layout, floor)
+            path = AlongPath(_free("walk ", contents.captures_by_walk), np.empty((0, 2)), floor)
+            return self._writer(path, wsta, redo=False)
+
+    def _writer(self, truth: Truth, wsta: str, redo: bool) -> CaptureWriter:
+        contents = self.site.contents()
+        layout = contents.layout
+        columns = [c for c in layout.columns.values() if c.bssid or not layout.bssids]
+        self.site.edit(layout_changes.writing_ids(layout, (c.name for c in columns)))
+        replaces = any(redo or each.state == "to-redo" for each in contents.captures_of(truth))
+        folder = self.site.dropped_path if replaces else self.site.captures_path
+        return CaptureWriter(folder, truth, wsta, columns)
 
     def finish_capture(self, writer: CaptureWriter, redo: bool = False) -> Path:
         """Put it in use, in place of all earlier captures if `redo`, or of those marked for it."""
         with self._editing() as contents:
             writer.seal()
             path = path_in_state(self.site.captures_path / writer.path.name, "finished")
-            earlier = contents.captures_by_rp.get(contents.rp_at(writer.truth) or "", [])
+            earlier = contents.captures_of(writer.truth)
             states = {capture.state for capture in earlier}
             # Where every whole capture is to be redone, the partial ones go too.
             replaces_all = redo or ("to-redo" in states and "finished" not in states)

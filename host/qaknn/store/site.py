@@ -156,14 +156,20 @@ class Site:
         self._warned = set(warnings)
 
     def survey(
-        self, use_aps: Sequence[str] | None = None, contents: Contents | None = None
+        self,
+        use_aps: Sequence[str] | None = None,
+        contents: Contents | None = None,
+        *,
+        needs_places: bool = True,
     ) -> Survey:
+        """Without `needs_places`, placed APs or captures in zones are enough."""
         contents = contents or self.contents()
         self.warn(contents)
         survey = contents.survey
-        if use_aps is not None and survey.stays:
+        if use_aps is not None and (survey.stays or not needs_places):
             survey = survey.with_aps([contents.layout.ap_named(ap) for ap in use_aps])
-        if not survey.hears_anything:
+        is_enough = not needs_places and (survey.gives_positions or survey.visits)
+        if not (is_enough or survey.hears_anything):
             raise SiteError(
                 f"{self.path} has no captures that hear an AP yet. Run `qaknn survey {self.path}`, "
                 "or bring scans in with `qaknn import`."

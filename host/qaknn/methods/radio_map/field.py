@@ -118,6 +118,8 @@ class Fields:
                     self.fields.append(field)
                     scatter_db2 += misfit_db2
                     freedom += max(len(knots.xy) - 2, 0)
+                elif np.isfinite(survey.ap_xyz[ap, 0]) and not asked[ap]:
+                    self.fields.append(self._through_floors(floor, ap, knots))
         self._first_guess_db2 = scatter_db2 / freedom
         self.propagation = self._learn()
 
@@ -138,6 +140,17 @@ class Fields:
         else:
             reference_loss_db = path_loss_db(knots.xy, source[None]).mean()
         return Field(floor, ap, knots, source, is_placed, reference_loss_db), misfit_db2
+
+    def _through_floors(self, floor: int, ap: int, knots: Knots) -> Field:
+        """Of an AP on another floor than this one, which has not been surveyed for it."""
+        survey = self._survey
+        here = survey.floors[floor]
+        there = survey.ap_floors[ap] if survey.ap_floors else None
+        apart = abs(here - there) if isinstance(here, int) and isinstance(there, int) else 1
+        source = np.array([*survey.ap_xyz[ap, :2], apart * settings.STOREY_M])
+        loss_db = apart**0.5 * settings.FLOOR_LOSS_DB  # each further floor takes less
+        reference_loss_db = 10 * np.log10(self.reference_m) - loss_db / settings.EXPONENT
+        return Field(floor, ap, knots, source, True, reference_loss_db)
 
     def remove_common_offsets(self) -> None:
         """Take out what moved all levels of a visit together, such as a body or a low battery."""
@@ -198,7 +211,8 @@ def path_loss_db(xy: Array, sources: Array) -> Array:
 
 def _reference_m(survey: Survey) -> float:
     """The usual distance to an AP. There its level and its exponent are nearly independent."""
-    distances_m = survey.ap_distances_m(survey.xy[:: -(-len(survey.xy) // settings.MOST_KNOTS)])
+    xy = survey.xy if len(survey.xy) else survey.ap_xyz[:, :2]
+    distances_m = survey.ap_distances_m(xy[:: -(-len(xy) // settings.MOST_KNOTS)])
     known_m = distances_m[np.isfinite(distances_m)] + settings.LEAST_RISE_M
     return float(np.exp(np.log(known_m).mean())) if len(known_m) else 1.0
 
@@ -222,7 +236,8 @@ def _pooled(xy: Array, levels_dbm: Array, noise_db2: Array) -> tuple[Array, Arra
 
 
 def _members(group: Array) -> csr_array:
-    return csr_array((np.ones(len(group)), (group, np.arange(len(group)))))
+    shape = group.max(initial=-1) + 1, len(group)
+    return csr_array((np.ones(len(group)), (group, np.arange(len(group)))), shape)
 
 
 def _means(

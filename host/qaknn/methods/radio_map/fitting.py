@@ -37,13 +37,17 @@ class Map:
 
 def fit_map(survey: Survey, grid: Grid) -> Map:
     scan_variance_db2 = _scan_variance_db2(survey)
-    levels_dbm = np.array([fenced_mean(survey.scans_at(place)) for place in survey.places])
+    levels_dbm = survey.by_place([fenced_mean(survey.scans_at(place)) for place in survey.places])
     fields = Fields(survey, levels_dbm, scan_variance_db2, grid.spacing_m)
     fields.remove_common_offsets()
     propagation = fields.propagation
-    weakest_dbm = float(np.nanquantile(levels_dbm, settings.WEAKEST_QUANTILE))
-    any_level_dbm = float(np.nanmean(levels_dbm))
-    any_level_db2 = float(max(np.nanvar(levels_dbm), propagation.variance_db2))
+    weakest_dbm = settings.SENSITIVITY_DBM
+    any_level_dbm = float(propagation.trend[0])
+    any_level_db2 = propagation.variance_db2 + settings.LEVEL_SPREAD_DB**2
+    if survey.hears_anything:
+        weakest_dbm = float(np.nanquantile(levels_dbm, settings.WEAKEST_QUANTILE))
+        any_level_dbm = float(np.nanmean(levels_dbm))
+        any_level_db2 = max(float(np.nanvar(levels_dbm)), propagation.variance_db2)
     heard_share, listened = _hearing(survey, grid)
 
     # With no field, an AP is out of range where it was listened for, and unknown elsewhere.
@@ -136,7 +140,7 @@ def _hearing(survey: Survey, grid: Grid) -> tuple[Array, Array]:
     shares = survey.readings / survey.chances.clip(1)
     usual = shares.sum(axis=0) / asked.sum(axis=0).clip(1)
     measured = np.where(asked, shares, usual).astype(np.float32)
-    share = np.zeros((len(grid.xy), len(survey.aps)), np.float32)
+    share = np.ones((len(grid.xy), len(survey.aps)), np.float32)
     listened = np.zeros(share.shape, bool)
     for floor in np.unique(survey.floor_index):
         places = np.flatnonzero(survey.floor_index == floor)

@@ -1,4 +1,4 @@
-"""The spots that a fix can be at: a fine grid over the surveyed part of each floor."""
+"""The spots that a fix can be at: a fine grid over the area of each floor."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from qaknn.core.scan import Array
 from qaknn.core.survey import Survey
+from qaknn.core.zones import contains
 from qaknn.methods.radio_map import settings
 
 
@@ -45,19 +46,37 @@ class Grid:
         return slice(len(self.prior), None)
 
 
+@dataclass(frozen=True)
+class _Floor:
+    """What is known of one floor's shape."""
+
+    tree: KDTree  # of its places and planned RPs, of which there may be none
+    outlines: list[Array]
+    has_rps: bool
+
+    def bounds(self, margin_m: float) -> Array:
+        """The lower left corner and the upper right, with a margin round the places."""
+        spots = np.concatenate(
+            [self.tree.data - margin_m, self.tree.data + margin_m, *self.outlines]
+        )
+        return np.array([spots.min(axis=0), spots.max(axis=0)])
+
+
 def make_grid(survey: Survey) -> Grid:
-    trees = _floor_trees(survey)
-    spacing_m = _spacing_m(trees)
-    step_m, cells, cells_xy, chance = _cells(trees, spacing_m)
-    places = np.flatnonzero(survey.readings.max(axis=1) >= settings.READINGS_TO_KNOW_AN_RP)
+    floors = _floors(survey)
+    spacing_m = _spacing_m(floors)
+    step_m, cells, cells_xy, chance = _cells(floors, spacing_m)
+    is_rp = np.array([place.is_rp for place in survey.places], bool)
+    is_known = survey.readings.max(axis=1) >= settings.READINGS_TO_KNOW_AN_RP
+    places = np.flatnonzero(is_rp & is_known)
     # As a third coordinate, the site's size keeps floors from being neighbours.
     storey_m = np.ptp(cells_xy, axis=0).sum() + step_m
     _, home = KDTree(np.column_stack([cells_xy, cells[:, 0] * storey_m])).query(
         np.column_stack([survey.xy, survey.floor_index * storey_m])[places]
     )
-    on_rps = np.full(len(places), settings.CHANCE_ON_AN_RP / len(survey.places))
-    outside_xy = np.concatenate([_rings(tree) for tree in trees])
-    outside_floor = np.repeat(np.arange(len(trees)), len(outside_xy) // len(trees))
+    on_rps = np.full(len(places), settings.CHANCE_ON_AN_RP / max(is_rp.sum(), 1))
+    outside_xy = np.concatenate([_rings(floor.bounds(0)) for floor in floors])
+    outside_floor = np.repeat(np.arange(len(floors)), len(outside_xy) // len(floors))
     return Grid(
         spacing_m=spacing_m,
         step_m=step_m,
@@ -71,7 +90,7 @@ def make_grid(survey: Survey) -> Grid:
 
 
 def rp_spacing_m(survey: Survey) -> float:
-    return _spacing_m(_floor_trees(survey))
+    return _spacing_m(_floors(survey))
 
 
 def clusters(xy: Array, radius_m: float) -> Array:
@@ -87,43 +106,59 @@ def clusters(xy: Array, radius_m: float) -> Array:
     return cluster
 
 
-def _floor_trees(survey: Survey) -> list[KDTree]:
-    trees = []
-    for floor in range(survey.floor_index.max() + 1):
-        xy = survey.xy[survey.floor_index == floor]
+def _floors(survey: Survey) -> list[_Floor]:
+    floors = []
+    for name in survey.floors:
+        places = [place for place in (*survey.places, *survey.area.rps) if place.floor == name]
+        xy = np.array(list(dict.fromkeys((place.x, place.y) for place in places))).reshape(-1, 2)
         _, firsts = np.unique(clusters(xy, settings.SAME_FADING_M), return_index=True)
-        trees.append(KDTree(xy[firsts]))
-    return trees
+        outlines = [np.array(corners) for floor, corners in survey.area.outlines if floor == name]
+        floors.append(_Floor(KDTree(xy[firsts]), outlines, any(place.is_rp for place in places)))
+    return floors
 
 
-def _spacing_m(trees: list[KDTree]) -> float:
+def _spacing_m(floors: list[_Floor]) -> float:
     """The second nearest place counts, so that places in close pairs do not shrink it."""
+    trees = [floor.tree for floor in floors if floor.tree.n > 1]
+    if not trees:
+        size_m = max(np.ptp(floor.bounds(0), axis=0).max() for floor in floors)
+        return float(size_m / settings.SPACINGS_ACROSS) or 1.0
     gaps_m = np.concatenate([tree.query(tree.data, [min(tree.n, 3)])[0][:, 0] for tree in trees])
-    return float(np.quantile(gaps_m[gaps_m > 0], 0.75)) if gaps_m.any() else 1.0
+    return float(np.quantile(gaps_m, 0.75))
 
 
-def _cells(trees: list[KDTree], spacing_m: float) -> tuple[float, Array, Array, Array]:
-    """The step, and the index, position and chance of each cell that is near a place."""
-    low = np.min([tree.mins for tree in trees], axis=0)
-    high = np.max([tree.maxes for tree in trees], axis=0)
-    size_m = high - low + 2 * settings.MARGIN_SPACINGS * spacing_m
+def _cells(floors: list[_Floor], spacing_m: float) -> tuple[float, Array, Array, Array]:
+    """The step, and the index, position and chance of each cell in the area."""
+    corners = np.concatenate([f.bounds(settings.MARGIN_SPACINGS * spacing_m) for f in floors])
+    low = corners.min(axis=0)
+    high = corners.max(axis=0)
     step_m = max(
         spacing_m / settings.CELLS_PER_SPACING,
-        (len(trees) * size_m.prod() / settings.MOST_BOX_CELLS) ** 0.5,
+        (len(floors) * (high - low).prod() / settings.MOST_BOX_CELLS) ** 0.5,
     )
     while True:
-        shape = np.maximum(np.round(size_m / step_m), 1).astype(int)
+        shape = np.maximum(np.round((high - low) / step_m), 1).astype(int)
         box = np.indices(shape).reshape(2, -1).T
         box_xy = (low + high) / 2 + (box - (shape - 1) / 2) * step_m
-        chance = np.array([_chance(tree, box_xy, spacing_m, step_m) for tree in trees])
+        chance = np.array([_chance(floor, box_xy, spacing_m, step_m) for floor in floors])
         floor, index = np.nonzero(chance)
-        if len(index) <= max(settings.MOST_CELLS, len(trees)):
+        if len(index) <= max(settings.MOST_CELLS, len(floors)):
             cells = np.column_stack([floor, box[index]])
             return float(step_m), cells, box_xy[index], chance[floor, index]
         step_m *= max(1.05, (len(index) / settings.MOST_CELLS) ** 0.5)
 
 
-def _chance(tree: KDTree, xy: Array, spacing_m: float, step_m: float) -> Array:
+def _chance(floor: _Floor, xy: Array, spacing_m: float, step_m: float) -> Array:
+    """RPs mark where people stand. A walk shows only some of that, and so rules nothing out."""
+    chance = _chance_by_places(floor.tree, xy, spacing_m, step_m)
+    for corners in floor.outlines:
+        inside = np.broadcast_to(contains(corners.tolist(), *xy.T), len(xy)).copy()
+        inside[np.abs(xy - corners.mean(axis=0)).sum(axis=1).argmin()] |= not inside.any()
+        chance[inside] = chance[inside].clip(settings.CHANCE_IN_A_GAP if floor.has_rps else 1)
+    return chance
+
+
+def _chance_by_places(tree: KDTree, xy: Array, spacing_m: float, step_m: float) -> Array:
     margin_m = max(settings.MARGIN_SPACINGS * spacing_m, step_m / 2) + 1e-9
     in_bounds = ((xy >= tree.mins - margin_m) & (xy <= tree.maxes + margin_m)).all(axis=1)
     reach_m = max(settings.REACH_SPACINGS * spacing_m, settings.LEAST_REACH_M, 0.75 * step_m)
@@ -132,13 +167,12 @@ def _chance(tree: KDTree, xy: Array, spacing_m: float, step_m: float) -> Array:
     return np.where(is_likely, 1, settings.CHANCE_IN_A_GAP) * (in_bounds & np.isfinite(apart_m))
 
 
-def _rings(tree: KDTree) -> Array:
+def _rings(bounds: Array) -> Array:
     """Spots on rectangles round the floor."""
     angles = np.linspace(0, 2 * np.pi, settings.SPOTS_PER_RING, endpoint=False)
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
     square = circle / np.abs(circle).max(axis=1, keepdims=True)
-    centre = (tree.mins + tree.maxes) / 2
-    half_m = (tree.maxes - tree.mins) / 2
+    half_m = (bounds[1] - bounds[0]) / 2
     return np.concatenate(
-        [centre + square * (half_m + out_m) for out_m in settings.OUTSIDE_RINGS_M]
+        [bounds.mean(axis=0) + square * (half_m + out_m) for out_m in settings.OUTSIDE_RINGS_M]
     )

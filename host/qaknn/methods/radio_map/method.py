@@ -22,6 +22,7 @@ from qaknn.methods.radio_map.likelihood import Heard, Likelihood, Match
 from qaknn.methods.radio_map.neighbours import Prints, log_nearness, take_prints
 from qaknn.methods.radio_map.posterior import normalised, summary
 from qaknn.methods.radio_map.tracking import GridFilter, Step, both_ways
+from qaknn.methods.radio_map.walks import with_walks_pooled
 
 _FAILED_SCANS = 3  # one scan that hears nothing is no news, but a run of them is
 
@@ -39,6 +40,8 @@ class Model:
 
 
 class RadioMap(StorableMethod):
+    needs_places = False
+
     def __init__(self, survey: Survey | Model, k: int | None = None) -> None:
         self.model = model = survey if isinstance(survey, Model) else _learn(survey)
         self.listen_for(model.aps, model.window, model.map.usable)
@@ -221,6 +224,7 @@ class MapTracker:
 
 def _learn(survey: Survey) -> Model:
     with threadpool_limits(1):  # on many small matrices, threads only wait for each other
+        survey = with_walks_pooled(survey)
         grid = make_grid(survey)
         radio_map = fit_map(survey, grid)
     return Model(survey.aps, survey.window, survey.floors, grid, radio_map, take_prints(survey))

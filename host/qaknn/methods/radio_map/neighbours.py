@@ -38,7 +38,7 @@ def take_prints(survey: Survey) -> Prints:
         each.append(_strength(scans[::step]))
         rows = [sets.setdefault((~stay.listened).tobytes(), len(sets)) for stay in stays]
         unasked_row += np.repeat(rows, [len(stay.rssi_dbm) for stay in stays])[::step].tolist()
-    matrix = csc_array(np.concatenate(each))
+    matrix = csc_array(np.concatenate([np.empty((0, len(survey.aps)), np.float32), *each]))
     return Prints(
         starts=matrix.indptr,
         scan=matrix.indices,
