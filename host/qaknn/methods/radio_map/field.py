@@ -33,6 +33,15 @@ class Field:
         return np.column_stack([np.ones(len(xy)), self.reference_loss_db - loss_db])
 
 
+@dataclass(frozen=True)
+class Prediction:
+    field: Field
+    trend: Array
+    mean_dbm: Array
+    variance_db2: Array  # of this AP alone
+    sway_db: Array  # by which the doubt about the trend of all APs moves it, in two rows
+
+
 class Posterior:
     """A field given its knots. Variances are in units of sigma^2, unless a name says decibels."""
 
@@ -70,7 +79,8 @@ class Posterior:
         alpha[self._field.knots.index] = self._alpha
         return self._field.basis(xy) @ self.trend() + alpha @ shadowing
 
-    def variance_db2(self, xy: Array, shadowing: Array) -> Array:
+    def doubt(self, xy: Array, shadowing: Array) -> tuple[Array, Array]:
+        """The AP's own variance in dB^2, and its dB for one sigma along each axis of theta."""
         # var = k(x, x) - |L^-1 k|^2
         basis = self._field.basis(xy)
         through_trend = ((self._basis * self._own_trend) @ basis.T).astype(np.float32)
@@ -79,11 +89,11 @@ class Posterior:
         )
         variance = 1 + basis**2 @ self._own_trend - np.einsum("ks,ks->s", across, across)
         if not self._field.is_placed:
-            return self._variance_db2 * variance
-        # theta is not certain either: + r' cov(theta) r, with r = h - H' K^-1 k
+            return self._variance_db2 * variance, np.zeros((len(xy), 2))
+        # theta is not certain either: it adds r' cov(theta) r, with r = h - H' K^-1 k
         rest = basis - across.T @ (self._whiten @ self._basis)
-        doubt_db2 = ((rest @ self._propagation.trend_covariance) * rest).sum(axis=1)
-        return self._variance_db2 * variance + doubt_db2
+        root = np.linalg.cholesky(self._propagation.trend_covariance)
+        return self._variance_db2 * variance, rest @ root
 
     def left_out(self) -> tuple[Array, Array]:
         """How far each knot is from what the others predict, and the spread of that, in dB."""
@@ -190,8 +200,8 @@ class Fields:
             residuals_db[field.floor][cells], spreads_db[field.floor][cells] = found
         return residuals_db, spreads_db
 
-    def predictions(self, floor: int, xy: Array) -> Iterator[tuple[Field, Array, Array, Array]]:
-        """Each field of that floor, with its trend, and its mean and variance at these spots."""
+    def predictions(self, floor: int, xy: Array) -> Iterator[Prediction]:
+        """Of each field of that floor, at these spots."""
         shadowing = self.propagation.shadowing(self.knots_xy[floor], xy).astype(np.float32)
         stride = -(-len(xy) // settings.MOST_VARIANCE_SPOTS)
         _, nearest = KDTree(xy[::stride]).query(xy)
@@ -199,9 +209,14 @@ class Fields:
         for field in self.fields:
             if field.floor == floor:
                 posterior = Posterior(field, self.propagation)
-                variance_db2 = posterior.variance_db2(xy[::stride], some_shadowing)
-                mean_dbm = posterior.mean_dbm(xy, shadowing)
-                yield field, posterior.trend(), mean_dbm, variance_db2[nearest]
+                variance_db2, sway_db = posterior.doubt(xy[::stride], some_shadowing)
+                yield Prediction(
+                    field=field,
+                    trend=posterior.trend(),
+                    mean_dbm=posterior.mean_dbm(xy, shadowing),
+                    variance_db2=variance_db2[nearest],
+                    sway_db=sway_db[nearest].T,
+                )
 
 
 def path_loss_db(xy: Array, sources: Array) -> Array:

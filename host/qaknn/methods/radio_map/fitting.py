@@ -22,6 +22,7 @@ class Map:
     variance_db2: Array
     heard_share: Array
     listened: Array  # whether the survey listened for the AP near the spot
+    sway_db: Array  # two such arrays for the doubt about the trend of all APs, or none if slight
     usable: Array  # whether the map knows anything of each AP
     overlap: Array  # how far each two APs repeat each other, as two networks of one router do
     level_1m_dbm: Array  # of each AP's trend, where its position is known
@@ -53,18 +54,26 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
     # With no field, an AP is out of range where it was listened for, and unknown elsewhere.
     level_dbm = np.where(listened, weakest_dbm, any_level_dbm).astype(np.float32)
     variance_db2 = np.where(listened, propagation.variance_db2, any_level_db2).astype(np.float32)
+    sway_db = np.zeros((2, *level_dbm.shape), np.float32)
     level_1m_dbm = np.full(len(survey.aps), np.nan, np.float32)
     exponent = level_1m_dbm.copy()
     usable = np.zeros(len(survey.aps), bool)
     for floor in range(len(survey.floors)):
         spots = np.flatnonzero(grid.floor == floor)
-        for field, trend, mean_dbm, spread_db2 in fields.predictions(floor, grid.xy[spots]):
-            level_dbm[field.ap, spots] = mean_dbm
-            variance_db2[field.ap, spots] = spread_db2
+        for prediction in fields.predictions(floor, grid.xy[spots]):
+            field = prediction.field
+            trend = prediction.trend
+            level_dbm[field.ap, spots] = prediction.mean_dbm
+            variance_db2[field.ap, spots] = prediction.variance_db2
+            sway_db[:, field.ap, spots] = prediction.sway_db
             usable[field.ap] = True
             if survey.is_placed(field.ap, floor) or len(survey.floors) == 1:
                 level_1m_dbm[field.ap] = trend[0] + trend[1] * field.reference_loss_db
                 exponent[field.ap] = trend[1]
+    shared_db2 = np.square(sway_db).sum(axis=0)
+    if shared_db2[:, grid.inside].mean() < settings.SLIGHT_SWAY_SHARE * propagation.variance_db2:
+        variance_db2 += shared_db2
+        sway_db = sway_db[:0].copy()
     # What is heard at all is heard above the receiver's limit.
     level_dbm[:, grid.inside] = level_dbm[:, grid.inside].clip(weakest_dbm)
     level_dbm = level_dbm.clip(min(weakest_dbm, settings.SENSITIVITY_DBM))
@@ -76,6 +85,7 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
         variance_db2=variance_db2,
         heard_share=heard_share,
         listened=listened,
+        sway_db=sway_db,
         usable=usable,
         overlap=_overlap(np.concatenate(fields.surprises())),
         level_1m_dbm=level_1m_dbm,

@@ -62,6 +62,10 @@ class Likelihood:
         noise_db2 = radio_map.scan_variance_db2 / heard.readings
         precision = 1 / (radio_map.variance_db2[aps] + noise_db2[:, None])
         weights = 1 / radio_map.overlap[aps][:, aps].sum(axis=1)  # twins share one vote
+        sway_cost: Array | float = 0.0
+        if len(radio_map.sway_db):
+            weighted = weights[:, None] * precision
+            residual_db, sway_cost = _without_sway(residual_db, weighted, radio_map.sway_db[:, aps])
 
         # The common offset b ~ N(0, B^2) is summed out by Laplace's method, about
         # b = sum(w r / v) / (sum(w / v) + 1 / B^2)
@@ -76,8 +80,10 @@ class Likelihood:
         log_density = _log_add(without, shifted)
         swaps: Array | float = 0.0
         if with_swaps and self.may_swap(len(aps)):
-            expected_dbm = radio_map.level_dbm[aps] + offset_db * np.exp(shifted - log_density)
+            expected_dbm = heard.level_dbm[:, None] - residual_db
+            expected_dbm += offset_db * np.exp(shifted - log_density)
             swaps = _log_swap_factor(heard.level_dbm, expected_dbm, precision, peak)
+        log_density -= sway_cost / 2
 
         # log P(who is heard) = sum(share log p + (1 - share) log(1 - p))
         hearing = self._all_silent + (heard.readings / heard.scans) @ self._log_odds[aps]
@@ -100,6 +106,25 @@ class Likelihood:
     def may_swap(self, aps: int) -> bool:
         few_enough = settings.FEWEST_APS_TO_COMPARE <= aps <= settings.MOST_APS_TO_SWAP
         return few_enough and self._map.patchiness < settings.MOST_PATCHINESS_TO_SWAP
+
+
+def _without_sway(residual_db: Array, precision: Array, sway_db: Array) -> tuple[Array, Array]:
+    """With little or no survey, the level and exponent that all APs share are summed out.
+
+    For r = G u + noise and u ~ N(0, I), the likeliest u solves (I + G' P G) u = G' P r. This gives
+    the residuals about it, and the cost |u|^2 + log|I + G' P G|.
+    """
+    first, second = sway_db
+    weighted_first, weighted_second = sway_db * precision
+    a = 1 + (weighted_first * first).sum(axis=0)
+    b = (weighted_first * second).sum(axis=0)
+    d = 1 + (weighted_second * second).sum(axis=0)
+    p = (weighted_first * residual_db).sum(axis=0)
+    q = (weighted_second * residual_db).sum(axis=0)
+    determinant = a * d - b**2
+    u = (d * p - b * q) / determinant
+    v = (a * q - b * p) / determinant
+    return residual_db - u * first - v * second, u**2 + v**2 + np.log(determinant)
 
 
 def _peak(precision: Array) -> Array:

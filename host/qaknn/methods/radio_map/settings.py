@@ -55,6 +55,7 @@ MOST_VARIANCE_SPOTS = 1_500  # the variance is dear and smooth, so other spots t
 # The map (fitting.py)
 SCAN_VARIANCE_DB2 = 9.0  # where the survey has too few scans to show its own
 READINGS_TO_SHOW_NOISE = 4  # at one place
+SLIGHT_SWAY_SHARE = 0.3  # of sigma^2: less doubt about the trend is not worth summing out
 REVISIT_DB2 = 1.0  # between two visits to the very same spot
 REVISIT_SHARE_OF_NOISE = 0.1  # a noisy AP also drifts more
 REVISITS_TO_BELIEVE = 10  # a few repeated visits prove little about the rest
