@@ -83,7 +83,8 @@ class Changes:
 
     def weigh(self, window: Array, match: Match, belongs: bool = True) -> None:
         """Take the evidence of one window. `match` is of its corrected readings."""
-        if len(match.heard.aps) < settings.FEWEST_APS_TO_COMPARE:
+        is_unsurveyed = len(self._map.sway_db) > 0  # so there is nothing to have changed from
+        if is_unsurveyed or len(match.heard.aps) < settings.FEWEST_APS_TO_COMPARE:
             return
         raw = Heard.of(window)
         level_dbm = np.full(len(self._aps), np.nan)

@@ -1,6 +1,6 @@
 """Each AP's level over each floor: a Gaussian process with the prior of propagation.py."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -121,17 +121,29 @@ class Fields:
             knot, xy, by_ap = _pooled(survey.xy[rows], levels_dbm[rows], noise_db2[rows])
             self.knot_of_place[rows] = knot
             self.knots_xy.append(xy)
-            asked = survey.chances[rows].any(axis=0)
             for ap, knots in enumerate(by_ap):
-                if len(knots.xy) or (survey.is_placed(ap, floor) and not asked[ap]):
+                if len(knots.xy):
                     field, misfit_db2 = self._field(floor, ap, knots, spacing_m)
                     self.fields.append(field)
                     scatter_db2 += misfit_db2
                     freedom += max(len(knots.xy) - 2, 0)
-                elif np.isfinite(survey.ap_xyz[ap, 0]) and not asked[ap]:
-                    self.fields.append(self._through_floors(floor, ap, knots))
         self._first_guess_db2 = scatter_db2 / freedom
         self.propagation = self._learn()
+
+    def add_unheard(self, is_covered: Sequence[bool]) -> None:
+        """A placed AP follows the trend, unless a floor was surveyed all over and never heard it."""
+        survey = self._survey
+        heard = {(field.floor, field.ap) for field in self.fields}
+        no_knots = Knots(np.empty(0, int), np.empty((0, 2)), *np.empty((3, 0)))
+        for floor, covered in enumerate(is_covered):
+            is_silent = covered & survey.chances[survey.floor_index == floor].any(axis=0)
+            for ap in np.flatnonzero(np.isfinite(survey.ap_xyz[:, 0]) & ~is_silent).tolist():
+                if (floor, ap) in heard:
+                    continue
+                if survey.is_placed(ap, floor):
+                    self.fields.append(self._field(floor, ap, no_knots, 0)[0])
+                else:
+                    self.fields.append(self._through_floors(floor, ap, no_knots))
 
     def _learn(self) -> Propagation:
         samples = [Sample(f.knots, f.basis(f.knots.xy), f.is_placed) for f in self.fields]
@@ -152,7 +164,7 @@ class Fields:
         return Field(floor, ap, knots, source, is_placed, reference_loss_db), misfit_db2
 
     def _through_floors(self, floor: int, ap: int, knots: Knots) -> Field:
-        """Of an AP on another floor than this one, which has not been surveyed for it."""
+        """Of an AP that is on another floor."""
         survey = self._survey
         here = survey.floors[floor]
         there = survey.ap_floors[ap] if survey.ap_floors else None

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
+from scipy.special import ndtr
 
 from qaknn.core.scan import Array, mean_heard
 from qaknn.core.survey import Survey
 from qaknn.methods.quartiles import fenced_mean
 from qaknn.methods.radio_map import settings
-from qaknn.methods.radio_map.field import Fields
+from qaknn.methods.radio_map.field import Fields, Prediction
 from qaknn.methods.radio_map.grid import Grid, rp_spacing_m
 
 
@@ -39,7 +40,11 @@ class Map:
 def fit_map(survey: Survey, grid: Grid) -> Map:
     scan_variance_db2 = _scan_variance_db2(survey)
     levels_dbm = survey.by_place([fenced_mean(survey.scans_at(place)) for place in survey.places])
+    heard_share, listened, is_near = _hearing(survey, grid)
     fields = Fields(survey, levels_dbm, scan_variance_db2, grid.spacing_m)
+    fields.add_unheard(
+        is_covered=[is_near[grid.floor == f].all() for f in range(len(survey.floors))]
+    )
     fields.remove_common_offsets()
     propagation = fields.propagation
     weakest_dbm = settings.SENSITIVITY_DBM
@@ -49,7 +54,6 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
         weakest_dbm = float(np.nanquantile(levels_dbm, settings.WEAKEST_QUANTILE))
         any_level_dbm = float(np.nanmean(levels_dbm))
         any_level_db2 = max(float(np.nanvar(levels_dbm)), propagation.variance_db2)
-    heard_share, listened = _hearing(survey, grid)
 
     # With no field, an AP is out of range where it was listened for, and unknown elsewhere.
     level_dbm = np.where(listened, weakest_dbm, any_level_dbm).astype(np.float32)
@@ -67,6 +71,10 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
             variance_db2[field.ap, spots] = prediction.variance_db2
             sway_db[:, field.ap, spots] = prediction.sway_db
             usable[field.ap] = True
+            if field.is_placed:
+                far = ~is_near[spots]
+                heard_share[field.ap, spots[far]] = _chance_in_range(prediction)[far]
+                listened[field.ap, spots[far]] = True
             if survey.is_placed(field.ap, floor) or len(survey.floors) == 1:
                 level_1m_dbm[field.ap] = trend[0] + trend[1] * field.reference_loss_db
                 exponent[field.ap] = trend[1]
@@ -75,7 +83,8 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
         variance_db2 += shared_db2
         sway_db = sway_db[:0].copy()
     # What is heard at all is heard above the receiver's limit.
-    level_dbm[:, grid.inside] = level_dbm[:, grid.inside].clip(weakest_dbm)
+    inside_dbm = level_dbm[:, grid.inside]
+    np.maximum(inside_dbm, weakest_dbm, out=inside_dbm, where=is_near[grid.inside])
     level_dbm = level_dbm.clip(min(weakest_dbm, settings.SENSITIVITY_DBM))
     _sharpen_rps(survey, grid, levels_dbm, level_dbm[:, grid.rps], variance_db2[:, grid.rps])
     variance_db2 += np.float32(_visit_variance_db2(survey))
@@ -140,8 +149,13 @@ def _visit_variance_db2(survey: Survey) -> float:
     return float(np.concatenate(squares_db2).mean())
 
 
-def _hearing(survey: Survey, grid: Grid) -> tuple[Array, Array]:
-    """The share of scans that hear each AP, from the nearest places, and where that is known.
+def _chance_in_range(prediction: Prediction) -> Array:
+    variance_db2 = prediction.variance_db2 + np.square(prediction.sway_db).sum(axis=0)
+    return ndtr((prediction.mean_dbm - settings.SENSITIVITY_DBM) / np.sqrt(variance_db2))
+
+
+def _hearing(survey: Survey, grid: Grid) -> tuple[Array, Array, Array]:
+    """The share of scans that hear each AP, where that is known, and the spots near any place.
 
     A place that did not listen for an AP stands in with that AP's usual share.
     """
@@ -152,6 +166,8 @@ def _hearing(survey: Survey, grid: Grid) -> tuple[Array, Array]:
     measured = np.where(asked, shares, usual).astype(np.float32)
     share = np.ones((len(grid.xy), len(survey.aps)), np.float32)
     listened = np.zeros(share.shape, bool)
+    is_near = np.zeros(len(grid.xy), bool)
+    reach_m = max(settings.REACH_SPACINGS * grid.spacing_m, settings.RANGE_REACH_M)
     for floor in np.unique(survey.floor_index):
         places = np.flatnonzero(survey.floor_index == floor)
         spots = grid.floor == floor
@@ -165,7 +181,11 @@ def _hearing(survey: Survey, grid: Grid) -> tuple[Array, Array]:
         mixing = (weights.ravel().astype(np.float32), places[nearest].ravel(), starts)
         share[spots] = csr_array(mixing, (len(weights), len(measured))) @ measured
         listened[spots] = asked[places[nearest[:, 0]]]
-    return np.ascontiguousarray(share.T.clip(0, 1)), np.ascontiguousarray(listened.T)
+        is_near[spots] = apart_m[:, 0] <= reach_m
+        is_near[grid.outside] |= (
+            spots[grid.outside] & is_near[grid.inside][spots[grid.inside]].all()
+        )
+    return np.ascontiguousarray(share.T.clip(0, 1)), np.ascontiguousarray(listened.T), is_near
 
 
 def _overlap(surprises: Array) -> Array:

@@ -74,7 +74,9 @@ def make_grid(survey: Survey) -> Grid:
     _, home = KDTree(np.column_stack([cells_xy, cells[:, 0] * storey_m])).query(
         np.column_stack([survey.xy, survey.floor_index * storey_m])[places]
     )
-    on_rps = np.full(len(places), settings.CHANCE_ON_AN_RP / max(is_rp.sum(), 1))
+    on_rps = np.full(
+        len(places), settings.CHANCE_ON_AN_RP / max(is_rp.sum(), len(survey.area.rps), 1)
+    )
     outside_xy = np.concatenate([_rings(floor.bounds(0)) for floor in floors])
     outside_floor = np.repeat(np.arange(len(floors)), len(outside_xy) // len(floors))
     return Grid(
