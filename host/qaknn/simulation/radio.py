@@ -5,7 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from qaknn.core.names import Floor
 from qaknn.core.scan import Array
+from qaknn.simulation.building import STOREY_M, Building
 
 _LEVEL_AT_1_M_DBM = -42.0
 _SENSITIVITY_DBM = -98.0
@@ -14,6 +16,7 @@ _NEAREST_M = 0.3
 # reflections, which change over a wavelength or two: (share of the variance, metres).
 _SHADOW_SCALES = ((0.35, 2.0), (0.65, 0.2))
 _WAVES_PER_SCALE = 64
+_FIELDS_APART_M = 10_000  # each floor has its own shadows, from a far part of the same field
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,15 @@ class Propagation:
 
 class Radio:
     def __init__(
-        self, ap_xyz: Array, height_m: float, propagation: Propagation, rng: np.random.Generator
+        self,
+        ap_xyz: Array,
+        height_m: float,
+        propagation: Propagation,
+        rng: np.random.Generator,
+        building: Building | None = None,
     ) -> None:
+        """Heights are above a thing's own floor. With no building, all is one open space."""
+        self._building = building
         self._ap_xyz = ap_xyz
         self._height_m = height_m
         self._model = propagation
@@ -76,18 +86,27 @@ class Radio:
         self._phases = rng.uniform(0, 2 * np.pi, shape)
         self._amplitudes = np.sqrt(2 * shares / _WAVES_PER_SCALE)
 
-    def mean_dbm(self, x: float, y: float) -> Array:
+    def mean_dbm(self, x: float, y: float, floor: Floor = None) -> Array:
         model = self._model
-        distance_m = np.linalg.norm(self._ap_xyz - (x, y, self._height_m), axis=1)
-        # RSSI = C - 10 n log10(d) + sigma S(p)
-        loss_db = 10 * model.exponent * np.log10(np.maximum(distance_m, _NEAREST_M))
+        to_aps_m = self._ap_xyz - (x, y, self._height_m)
+        loss_db = np.zeros(len(to_aps_m))
+        storey = 0
+        if building := self._building:
+            storey = building.storey(floor)
+            to_aps_m[:, 2] += STOREY_M * (building.ap_storeys - storey)
+            loss_db = building.loss_db(self._ap_xyz[:, :2], x, y, storey)
+        distance_m = np.linalg.norm(to_aps_m, axis=1)
+        # RSSI = C - 10 n log10(d) - walls and floors + sigma S(p)
+        loss_db = loss_db + 10 * model.exponent * np.log10(np.maximum(distance_m, _NEAREST_M))
+        in_field = x + _FIELDS_APART_M * storey, y
         # S(p) = sum(a cos(k . p + phase)), whose variance is sum(a^2) / 2 = 1
-        shadow = np.cos(self._waves @ (x, y) + self._phases) @ self._amplitudes
+        shadow = np.cos(self._waves @ in_field + self._phases) @ self._amplitudes
         return model.level_1m_dbm - loss_db + model.fixed_sigma_db * shadow
 
-    def scans(self, x: float, y: float, count: int) -> Array:
+    def scans(self, x: float, y: float, count: int, floor: Floor = None) -> Array:
         shape = count, len(self._ap_xyz)
-        levels = self.mean_dbm(x, y) + self._model.scan_sigma_db * self._rng.normal(size=shape)
+        noise_db = self._model.scan_sigma_db * self._rng.normal(size=shape)
+        levels = self.mean_dbm(x, y, floor) + noise_db
         if not self._model.like_a_receiver:
             return levels
         heard = (levels >= _SENSITIVITY_DBM) & (self._rng.random(shape) > 0.01)

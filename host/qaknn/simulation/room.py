@@ -10,13 +10,16 @@ import numpy as np
 
 from qaknn.boards.firmware import ap_config, wsta_config
 from qaknn.core.layout import Changes
+from qaknn.core.names import Floor
 from qaknn.core.rooms import room
 from qaknn.simulation.board import SimulatedBoard
+from qaknn.simulation.building import Building
 from qaknn.simulation.hardware import ScanResult
 from qaknn.simulation.radio import Propagation, Radio
 from qaknn.store.site import Site
 
 FAST_SCAN_S = 0.15
+PLAIN_SCAN_S = 2.1
 
 
 @dataclass
@@ -26,9 +29,12 @@ class Carrier:
     x: float
     y: float
     scan_s: float = FAST_SCAN_S
+    floor: Floor = None  # None is the lowest
 
 
 class SimulatedRoom:
+    """The zones among `changes` get walls. Those that are drawn later are only areas."""
+
     def __init__(self, path: Path, seed: int = 0, changes: Changes | None = None) -> None:
         self.site = Site.create(path, changes or room())
         aps = self.site.layout.aps
@@ -41,7 +47,8 @@ class SimulatedRoom:
         rng = np.random.default_rng(seed)
         xyz = np.array([(ap.x, ap.y, ap.z) for ap in aps.values()])
         height_m = layout.room.wsta_height_m or 0
-        self.radio = Radio(xyz, height_m, Propagation.realistic(len(aps), rng), rng)
+        propagation = Propagation.realistic(len(aps), rng)
+        self.radio = Radio(xyz, height_m, propagation, rng, Building(layout))
         self.dead_aps: set[str] = set()
 
     def board(self, name: str, carrier: Carrier) -> SimulatedBoard:
@@ -59,7 +66,7 @@ class SimulatedRoom:
 
     def _scan(self, carrier: Carrier) -> list[ScanResult]:
         time.sleep(carrier.scan_s)
-        levels = self.radio.scans(carrier.x, carrier.y, 1)[0]
+        levels = self.radio.scans(carrier.x, carrier.y, 1, carrier.floor)[0]
         return [
             (self._ssids[name], bssid, self._channel, int(level), 3, 0)
             for (name, bssid), level in zip(self._bssids.items(), levels, strict=True)
