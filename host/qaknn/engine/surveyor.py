@@ -1,38 +1,63 @@
 """Taking captures. The terminal and the page both run this."""
 
+import math
 import time
-from collections.abc import Generator
-from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from pathlib import Path
 
 from qaknn.core.errors import LinkError, SiteError
 from qaknn.core.layout import Layout
+from qaknn.core.routes import helpful_order
 from qaknn.core.scan import Scan
+from qaknn.engine.takes import Progress as Progress
+from qaknn.engine.takes import RpTake, Take, ZoneTake, as_captured
 from qaknn.sources.source import Source
 from qaknn.store.edits import Editor
 from qaknn.store.site import Site
 
+PAPER_SCANS = 220
+ZONE_S = 60.0
+RETRY_S = 0.5
 _PATIENCE_S = 60.0
-_RETRY_S = 0.5
-_SCANS_TO_MISS_AN_AP = 5
 _SCANS_TO_CHECK_APS = 3
 
 
-@dataclass(frozen=True)
-class Progress:
-    rp: str
-    saved: int  # scans on disk, with those of an interrupted capture
-    wanted: int
-    seconds_left: float | None = None
-    silent_aps: tuple[str, ...] = ()
-    trouble: str | None = None
-    path: Path | None = None  # where the capture is now
-
-
 def pending_rps(site: Site, again: bool = False) -> list[str]:
-    """The RPs that need a capture, or for another round those that have the fewest."""
-    return site.contents().pending_rps(again)
+    """The RPs that need a capture, or for another round those that have the fewest.
+
+    They come in the order that helps most.
+    """
+    contents = site.contents()
+    return helpful_order(contents, contents.pending_rps(again))
+
+
+def pending_zones(site: Site, again: bool = False) -> list[str]:
+    """The same for zones that only a capture can give a meaning: with no outline and no RP."""
+    contents = site.contents()
+    layout = contents.layout
+    placed = {name for name, _ in layout.outlines()} | {rp.zone for rp in layout.rps.values()}
+    rounds = {
+        zone: 0
+        if any(each.awaits_replacement for each in captures)
+        else sum(each.state == "finished" for each in captures)
+        for zone, captures in contents.captures_by_zone.items()
+        if zone not in placed
+    }
+    fewest = min(rounds.values(), default=0) if again else 0
+    return [zone for zone, done in rounds.items() if done == fewest]
+
+
+def scans_to_reach(site: Site, total: int) -> dict[str, int]:
+    """For each RP with fewer than `total` scans, the `scans` with which `capture` gets it there."""
+    contents = site.contents()
+    pending = set(contents.pending_rps())
+    held = {
+        rp: 0 if rp in pending else sum(map(len, captures))
+        for rp, captures in contents.captures_by_rp.items()
+    }
+    short = [rp for rp, count in held.items() if count < total]
+    return {rp: total - held[rp] for rp in helpful_order(contents, short)}
 
 
 def silent_aps(layout: Layout, source: Source) -> list[str]:
@@ -58,118 +83,64 @@ def capture(
     """Survey one RP, reporting after each scan is on disk. Stopping early loses nothing."""
     rp = site.rp_named(rp)
     wanted = scans or site.layout.locating.scans_per_capture
-    take = _Take(site, source.name, rp, wanted, redo)
+    yield from _taking(lambda: RpTake(site, source.name, rp, wanted, redo), source, patience_s)
+
+
+def capture_zone(
+    site: Site,
+    source: Source,
+    zone: str,
+    seconds: float = ZONE_S,
+    redo: bool = False,
+    patience_s: float = _PATIENCE_S,
+) -> Generator[Progress, None, None]:
+    """The same while the WSTA is carried about a zone. Waits for a lost link do not count."""
+    if not 0 < seconds < math.inf:
+        raise SiteError(f"A capture cannot last {seconds:g} seconds. Give a time such as 60.")
+    yield from _taking(lambda: ZoneTake(site, source.name, zone, seconds, redo), source, patience_s)
+
+
+def save_correction(site: Site, zone: str, wsta: str, scans: Sequence[Scan]) -> Path:
+    """Keep scans that were just taken as a capture in that zone. It is one step to undo."""
+    editor = Editor(site)
+    with site.locked():
+        writer = editor.begin_zone_capture(zone, wsta)
+        layout = site.layout
+        usable = [named for scan in scans if (named := as_captured(scan, layout, writer))]
+        if not any(scan.rssi_dbm for scan in usable):
+            raise SiteError(f"{wsta} has not heard an AP lately. Wait for a fix, and try again.")
+        for scan in usable:
+            writer.add(scan)
+        return editor.finish_capture(writer)
+
+
+def _taking(
+    begin: Callable[[], Take], source: Source, patience_s: float
+) -> Generator[Progress, None, None]:
+    take = begin()
     last_saved = time.monotonic()
     try:
-        while take.saved < wanted:
+        while take.is_open:
             try:
                 take.start_clock()
-                with closing(source.scans(wanted - take.saved)) as stream:
+                with closing(source.scans(take.scans_to_ask())) as stream:
                     for scan in stream:
                         if take.aps_have_changed():
                             take.interrupt()
-                            take = _Take(site, source.name, rp, wanted, redo)
+                            take = begin()
                             break
                         if take.add(scan):
                             last_saved = time.monotonic()
                             yield take.progress()
-                if take.saved < wanted and time.monotonic() - last_saved > patience_s:
+                        if take.has_ended_early():
+                            break
+                if take.is_open and time.monotonic() - last_saved > patience_s:
                     raise LinkError(f"{source.name} does not listen for the site's APs.")
             except LinkError as error:
                 if time.monotonic() - last_saved > patience_s:
-                    raise LinkError(f"{error} {take.saved} scans of {rp} are saved.") from None
-                yield Progress(rp, take.saved, wanted, trouble=str(error), path=take.path)
-                time.sleep(_RETRY_S)
+                    saved = f"{take.saved} scans of {take.name} are saved."
+                    raise LinkError(f"{error} {saved}") from None
+                yield Progress(take.name, take.saved, take.wanted, None, (), str(error), take.path)
+                time.sleep(RETRY_S)
     finally:
         take.interrupt()
-
-
-class _Take:
-    """One file of a capture. All of its scans have listened for the same radios."""
-
-    def __init__(self, site: Site, wsta: str, rp: str, wanted: int, redo: bool) -> None:
-        self.path: Path | None = None
-        self._site = site
-        self._rp = rp
-        self._wanted = wanted
-        self._redo = redo
-        self._editor = Editor(site)
-        with site.locked():
-            self._writer = self._editor.begin_capture(rp, wsta, redo)
-            self._layout = site.layout
-            self.saved = min(self._interrupted_scans(), wanted - 1)
-        self._radios = _radios(self._layout)
-        self._column_names = {column.ap_id: column.name for column in self._writer.columns}
-        self._bssids = {column.bssid for column in self._writer.columns if column.bssid}
-        self._heard: set[str] = set()
-        self._is_open = True
-        self._busy_s = 0.0
-        self._clock = time.monotonic()
-
-    def _interrupted_scans(self) -> int:
-        """Those that this capture completes. A replacement starts from nothing."""
-        earlier = self._site.contents().captures_by_rp[self._rp]
-        if self._redo or any(capture.state != "partial" for capture in earlier):
-            return 0
-        needed = {column.ap_id for column in self._writer.columns}
-        return sum(len(c) for c in earlier if needed <= {column.ap_id for column in c.columns})
-
-    def start_clock(self) -> None:
-        """A wait for a lost board says nothing about how long the rest will take."""
-        self._clock = time.monotonic()
-
-    def aps_have_changed(self) -> bool:
-        with suppress(SiteError, OSError):  # a typo in site.toml changes nothing yet
-            self._layout = self._site.layout
-        return _radios(self._layout) != self._radios
-
-    def add(self, scan: Scan) -> bool:
-        """Says whether it was saved, which it is not if it left out one of the radios."""
-        if scan.listened is not None and not self._bssids <= scan.listened:
-            return False
-        levels = {
-            name: level
-            for ap, level in self._layout.by_name(scan.rssi_dbm).items()
-            if (name := self._column_names.get(self._layout.columns[ap].ap_id))
-        }
-        self._writer.add(replace(scan, rssi_dbm=levels))
-        self.path = self._writer.path
-        self.saved += 1
-        self._heard.update(levels)
-        self._busy_s += time.monotonic() - self._clock
-        self.start_clock()
-        if self.saved == self._wanted:
-            self._finish()
-        return True
-
-    def progress(self) -> Progress:
-        taken = len(self._writer.scans)
-        is_sure = taken >= _SCANS_TO_MISS_AN_AP or self.saved == self._wanted
-        silent = [ap for ap in self._column_names.values() if ap not in self._heard]
-        return Progress(
-            rp=self._rp,
-            saved=self.saved,
-            wanted=self._wanted,
-            seconds_left=self._busy_s / taken * (self._wanted - self.saved),
-            silent_aps=tuple(silent) if is_sure else (),
-            path=self.path,
-        )
-
-    def _finish(self) -> None:
-        if not self._heard:
-            self._writer.path.unlink()  # it holds no reading
-            raise SiteError(
-                f"No AP was heard at {self._rp}. Check that they have power, and survey it again."
-            )
-        self.path = self._editor.finish_capture(self._writer, self._redo)
-        self._is_open = False
-
-    def interrupt(self) -> None:
-        if self._is_open:
-            self._is_open = False
-            self._editor.interrupt_capture(self._writer)
-
-
-def _radios(layout: Layout) -> set[tuple[str, str | None]]:
-    """What a capture's columns stand for. An AP's name is no part of that."""
-    return {(column.ap_id, column.bssid) for column in layout.columns.values()}
