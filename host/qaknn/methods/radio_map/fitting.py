@@ -30,6 +30,7 @@ class Map:
     exponent: Array
     shadowing_db2: float
     typical_variance_db2: float  # of the map, between the RPs
+    surveyed_variance_db2: float  # what that would be with every RP captured
     scan_variance_db2: float
     patchiness: float
     weakest_dbm: float
@@ -87,7 +88,9 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
     np.maximum(inside_dbm, weakest_dbm, out=inside_dbm, where=is_near[grid.inside])
     level_dbm = level_dbm.clip(min(weakest_dbm, settings.SENSITIVITY_DBM))
     _sharpen_rps(survey, grid, levels_dbm, level_dbm[:, grid.rps], variance_db2[:, grid.rps])
-    variance_db2 += np.float32(_visit_variance_db2(survey))
+    fading_db2 = settings.WALKED_FADING_SHARE * _walked_share(survey) * scan_variance_db2
+    lasting_db2 = _visit_variance_db2(survey) + fading_db2
+    variance_db2 += np.float32(lasting_db2)
     cells = np.s_[:, : len(grid.cells)]
     return Map(
         level_dbm=level_dbm,
@@ -101,7 +104,8 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
         exponent=exponent,
         shadowing_db2=propagation.variance_db2,
         typical_variance_db2=float(np.average(variance_db2[cells], weights=heard_share[cells])),
-        scan_variance_db2=scan_variance_db2,
+        surveyed_variance_db2=propagation.variance_between_db2(grid.spacing_m) + lasting_db2,
+        scan_variance_db2=scan_variance_db2 - fading_db2,
         patchiness=survey.patchiness,
         weakest_dbm=weakest_dbm,
         any_level_dbm=any_level_dbm,
@@ -137,6 +141,13 @@ def _scan_variance_db2(survey: Survey) -> float:
         return settings.SCAN_VARIANCE_DB2
     counts = survey.readings[enough]
     return float(np.mean(survey.variances[enough] * counts / (counts - 1)))
+
+
+def _walked_share(survey: Survey) -> float:
+    """Of the readings that show the scans' variance. Part of theirs would not average out at rest."""
+    enough = (survey.readings >= settings.READINGS_TO_SHOW_NOISE).sum(axis=1)
+    is_walked = np.array([not place.is_rp for place in survey.places], bool)
+    return float(enough[is_walked].sum() / max(enough.sum(), 1))
 
 
 def _visit_variance_db2(survey: Survey) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from qaknn.core.scan import Array
-from qaknn.core.survey import Survey
+from qaknn.core.survey import Place, Survey
 from qaknn.core.zones import contains
 from qaknn.methods.radio_map import settings
 
@@ -48,18 +48,20 @@ class Grid:
 
 @dataclass(frozen=True)
 class _Floor:
-    """What is known of one floor's shape."""
+    """What is known of one floor's shape. Any of the three may be empty."""
 
-    tree: KDTree  # of its places and planned RPs, of which there may be none
+    rps: KDTree  # surveyed or not
+    walked: KDTree
     outlines: list[Array]
-    has_rps: bool
 
-    def bounds(self, margin_m: float) -> Array:
-        """The lower left corner and the upper right, with a margin round the places."""
-        spots = np.concatenate(
-            [self.tree.data - margin_m, self.tree.data + margin_m, *self.outlines]
-        )
-        return np.array([spots.min(axis=0), spots.max(axis=0)])
+    def bounds(self, spacing_m: float) -> Array:
+        """The lower left corner and the upper right."""
+        spots = [*self.outlines]
+        margins_m = settings.MARGIN_SPACINGS * spacing_m, settings.PATH_REACH_M
+        for tree, margin_m in zip((self.rps, self.walked), margins_m, strict=True):
+            spots += [tree.data - margin_m, tree.data + margin_m]
+        xy = np.concatenate(spots)
+        return np.array([xy.min(axis=0), xy.max(axis=0)])
 
 
 def make_grid(survey: Survey) -> Grid:
@@ -112,26 +114,32 @@ def _floors(survey: Survey) -> list[_Floor]:
     floors = []
     for name in survey.floors:
         places = [place for place in (*survey.places, *survey.area.rps) if place.floor == name]
-        xy = np.array(list(dict.fromkeys((place.x, place.y) for place in places))).reshape(-1, 2)
-        _, firsts = np.unique(clusters(xy, settings.SAME_FADING_M), return_index=True)
+        rps = _tree([place for place in places if place.is_rp])
+        walked = _tree([place for place in places if not place.is_rp])
         outlines = [np.array(corners) for floor, corners in survey.area.outlines if floor == name]
-        floors.append(_Floor(KDTree(xy[firsts]), outlines, any(place.is_rp for place in places)))
+        floors.append(_Floor(rps, walked, outlines))
     return floors
 
 
+def _tree(places: list[Place]) -> KDTree:
+    xy = np.array(list(dict.fromkeys((place.x, place.y) for place in places))).reshape(-1, 2)
+    _, firsts = np.unique(clusters(xy, settings.SAME_FADING_M), return_index=True)
+    return KDTree(xy[firsts])
+
+
 def _spacing_m(floors: list[_Floor]) -> float:
-    """The second nearest place counts, so that places in close pairs do not shrink it."""
-    trees = [floor.tree for floor in floors if floor.tree.n > 1]
-    if not trees:
-        size_m = max(np.ptp(floor.bounds(0), axis=0).max() for floor in floors)
-        return float(size_m / settings.SPACINGS_ACROSS) or 1.0
-    gaps_m = np.concatenate([tree.query(tree.data, [min(tree.n, 3)])[0][:, 0] for tree in trees])
-    return float(np.quantile(gaps_m, 0.75))
+    """The second nearest RP counts, so that RPs in close pairs do not shrink it."""
+    trees = [floor.rps for floor in floors if floor.rps.n > 1]
+    if trees:
+        gaps_m = [tree.query(tree.data, [min(tree.n, 3)])[0][:, 0] for tree in trees]
+        return float(np.quantile(np.concatenate(gaps_m), 0.75))
+    size_m = max(np.ptp(floor.bounds(0), axis=0).max() for floor in floors)
+    return float(min(size_m / settings.SPACINGS_ACROSS, settings.MOST_ASSUMED_SPACING_M)) or 1.0
 
 
 def _cells(floors: list[_Floor], spacing_m: float) -> tuple[float, Array, Array, Array]:
     """The step, and the index, position and chance of each cell in the area."""
-    corners = np.concatenate([f.bounds(settings.MARGIN_SPACINGS * spacing_m) for f in floors])
+    corners = np.concatenate([floor.bounds(spacing_m) for floor in floors])
     low = corners.min(axis=0)
     high = corners.max(axis=0)
     step_m = max(
@@ -151,16 +159,21 @@ def _cells(floors: list[_Floor], spacing_m: float) -> tuple[float, Array, Array,
 
 
 def _chance(floor: _Floor, xy: Array, spacing_m: float, step_m: float) -> Array:
-    """RPs mark where people stand. A walk shows only some of that, and so rules nothing out."""
-    chance = _chance_by_places(floor.tree, xy, spacing_m, step_m)
+    """RPs and walks show where people go. The rest of an outline is possible too."""
+    chance = _chance_by_rps(floor.rps, xy, spacing_m, step_m)
+    off_path_m, _ = floor.walked.query(xy, distance_upper_bound=max(settings.PATH_REACH_M, step_m))
+    on_path = np.exp(-((off_path_m / max(settings.PATH_WIDTH_M, step_m)) ** 2) / 2)
+    chance = np.maximum(chance, on_path.clip(settings.CHANCE_OFF_A_PATH) * np.isfinite(off_path_m))
+    elsewhere = settings.CHANCE_OFF_A_PATH if floor.walked.n else 1
     for corners in floor.outlines:
         inside = np.broadcast_to(contains(corners.tolist(), *xy.T), len(xy)).copy()
+        # An outline that is smaller than a cell gets the nearest.
         inside[np.abs(xy - corners.mean(axis=0)).sum(axis=1).argmin()] |= not inside.any()
-        chance[inside] = chance[inside].clip(settings.CHANCE_IN_A_GAP if floor.has_rps else 1)
+        chance[inside] = chance[inside].clip(settings.CHANCE_IN_A_GAP if floor.rps.n else elsewhere)
     return chance
 
 
-def _chance_by_places(tree: KDTree, xy: Array, spacing_m: float, step_m: float) -> Array:
+def _chance_by_rps(tree: KDTree, xy: Array, spacing_m: float, step_m: float) -> Array:
     margin_m = max(settings.MARGIN_SPACINGS * spacing_m, step_m / 2) + 1e-9
     in_bounds = ((xy >= tree.mins - margin_m) & (xy <= tree.maxes + margin_m)).all(axis=1)
     reach_m = max(settings.REACH_SPACINGS * spacing_m, settings.LEAST_REACH_M, 0.75 * step_m)

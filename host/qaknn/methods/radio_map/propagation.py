@@ -58,6 +58,13 @@ class Propagation:
         """The covariance of s, in units of sigma^2."""
         return (1 - self.rough_share) * np.exp(cdist(xy, other_xy) / -self.length_m)
 
+    def variance_between_db2(self, spacing_m: float) -> float:
+        """What is left among the RPs of a square grid: k(x, x) - k' K^-1 k."""
+        rps = spacing_m * (np.indices((4, 4)).reshape(2, -1).T - 1.25)
+        covariance = self.shadowing(rps, rps) + self.rough_share * np.eye(len(rps))
+        across = self.shadowing(rps, np.zeros((1, 2)))[:, 0]
+        return float(self.variance_db2 * (1 - across @ np.linalg.solve(covariance, across)))
+
 
 def learn_propagation(
     samples: Sequence[Sample], reference_m: float, first_guess_db2: float

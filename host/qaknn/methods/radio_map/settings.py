@@ -14,8 +14,12 @@ LEAST_REACH_M = 1.0  # a dense survey says no more about where the walls are tha
 LIKELY_REACH_SPACINGS = 1.1  # a wider gap in the survey is more often furniture than floor
 CHANCE_IN_A_GAP = 0.2  # against that of a cell near an RP
 CHANCE_ON_AN_RP = 0.1  # people try a system where they surveyed it
-SPACINGS_ACROSS = 6  # what stands in for the spacing of RPs, in an area that has none
+SPACINGS_ACROSS = 8  # what stands in for the spacing of RPs, in an area that has none
+MOST_ASSUMED_SPACING_M = 2.0
 WALK_CELL_M = 0.5  # a walk's scans are pooled in such cells (walks.py)
+PATH_WIDTH_M = 0.5  # the spread, to each side of a walk, of where people go
+CHANCE_OFF_A_PATH = 0.1  # against that of a cell on it: a walk leaves out much floor
+PATH_REACH_M = 2.0  # how far from a walk that floor goes, beyond any outline
 READINGS_TO_KNOW_AN_RP = 5  # fewer do not pin its fading down
 OUTSIDE_RINGS_M = (3.0, 5.0, 8.0, 13.0, 20.0)  # from the next room to the end of the range
 SPOTS_PER_RING = 32  # levels change slowly out there
@@ -55,6 +59,7 @@ MOST_VARIANCE_SPOTS = 1_500  # the variance is dear and smooth, so other spots t
 # The map (fitting.py)
 SCAN_VARIANCE_DB2 = 9.0  # where the survey has too few scans to show its own
 READINGS_TO_SHOW_NOISE = 4  # at one place
+WALKED_FADING_SHARE = 0.3  # of the scatter of a walk's scans in one cell. The rest is noise.
 SLIGHT_SWAY_SHARE = 0.3  # of sigma^2: less doubt about the trend is not worth summing out
 REVISIT_DB2 = 1.0  # between two visits to the very same spot
 REVISIT_SHARE_OF_NOISE = 0.1  # a noisy AP also drifts more
@@ -93,6 +98,9 @@ MOST_SCANS_PER_PLACE = 60  # so that one long capture is not all of the neighbou
 CIRCLE_SHARE = 0.9  # the promise that radius_m makes
 LEAST_RADIUS_M = 0.2  # this close to an RP, the levels are still those of the RP
 NEGLIGIBLE = 1e-4  # spots with less of the best one's weight are left out, for speed
+
+# The error that the map expects (expectation.py)
+MADE_UP_WINDOWS = 48  # which give its mean to about 4%
 
 # Tracking (tracking.py)
 NEWS_EVERY_S = 2.0  # a walker takes about this long to reach other shadows
