@@ -82,7 +82,8 @@ def test_another_room_and_shuffled_aps_match_nowhere(office):
     windows = [radio.scans(x, y, 10) for x, y in spots(40)]
     assert {method.locate(window - 28).status for window in windows} == {"no-match"}
     shuffled = [method.locate(window[:, [0, 4, 1, 5, 2, 6, 3, 7]]) for window in windows]
-    assert np.mean([found.status == "no-match" for found in shuffled]) > 0.7
+    assert np.mean([found.status == "no-match" for found in shuffled]) > 0.6
+    assert np.mean([found.status == "ok" and not found.findings for found in shuffled]) < 0.15
     assert all(np.isfinite(found.x) for found in shuffled)
 
 

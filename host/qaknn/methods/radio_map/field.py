@@ -131,7 +131,7 @@ class Fields:
         self.propagation = self._learn()
 
     def add_unheard(self, is_covered: Sequence[bool]) -> None:
-        """A placed AP follows the trend, unless a floor was surveyed all over and never heard it."""
+        """A placed AP follows the trend, unless a floor's whole survey never heard it."""
         survey = self._survey
         heard = {(field.floor, field.ap) for field in self.fields}
         no_knots = Knots(np.empty(0, int), np.empty((0, 2)), *np.empty((3, 0)))

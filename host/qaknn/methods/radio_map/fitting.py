@@ -144,7 +144,7 @@ def _scan_variance_db2(survey: Survey) -> float:
 
 
 def _walked_share(survey: Survey) -> float:
-    """Of the readings that show the scans' variance. Part of theirs would not average out at rest."""
+    """Of the readings that show the scans' variance. Part of theirs is fading, and not noise."""
     enough = (survey.readings >= settings.READINGS_TO_SHOW_NOISE).sum(axis=1)
     is_walked = np.array([not place.is_rp for place in survey.places], bool)
     return float(enough[is_walked].sum() / max(enough.sum(), 1))

@@ -1,0 +1,108 @@
+"""radio-map with no survey, a short one, or a walk."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from qaknn.core import rooms
+from qaknn.core.area import area_of
+from qaknn.core.assembly import Contents
+from qaknn.core.capture import AlongPath, Capture
+from qaknn.engine.locator import Locator
+from qaknn.engine.outlook import outlook
+from qaknn.methods.radio_map import settings
+from qaknn.methods.radio_map.expectation import expected_error_m
+from qaknn.methods.radio_map.method import RadioMap
+from qaknn.store.site import Site
+from tests.methods.rooms import errors_m, room, spots, tracked, walk
+
+LAYOUT = rooms.planned(rooms.room((10, 8), (6, 5), 8))
+
+
+@pytest.fixture(scope="module")
+def office():
+    radio, survey, _ = room()
+    return radio, replace(survey, area=area_of(LAYOUT))
+
+
+def scored(method, radio, shift_db=0):
+    """The mean error, and the share of fixes that hold the truth in their circle."""
+    found = [method.locate(radio.scans(x, y, 10) + shift_db) for x, y in spots(60)]
+    errors = errors_m(found, spots(60))
+    return errors.mean(), np.mean(errors <= [each.radius_m for each in found])
+
+
+def test_no_survey_locates_whatever_the_level_of_the_radios(office, monkeypatch):
+    radio, survey = office
+    method = RadioMap(survey.with_stays([]))
+    error_m, in_circle = scored(method, radio)
+    assert error_m < 0.6 * np.hypot(*(spots(60) - (5, 4)).T).mean()
+    assert in_circle > 0.8
+    assert scored(method, radio, shift_db=-8)[0] < 1.15 * error_m
+    monkeypatch.setattr(settings, "SLIGHT_SWAY_SHARE", np.inf)
+    assert scored(RadioMap(survey.with_stays([])), radio)[0] > 1.1 * error_m
+
+
+def test_no_survey_tracks_honestly_and_blames_no_ap(office):
+    radio, survey = office
+    times, route, scans = walk(radio, 60, 0.3)
+    found = tracked(RadioMap(survey.with_stays([])), times, scans)
+    assert np.mean(errors_m(found, route) <= [each.radius_m for each in found]) > 0.8
+    assert {(each.status, each.findings, each.dead_aps) for each in found} == {("ok", (), ())}
+
+
+def test_the_first_captures_leave_the_rest_of_the_room_in_reach(office):
+    radio, survey = office
+    unsurveyed_m = scored(RadioMap(survey.with_stays([])), radio)[0]
+    for count in (1, 2, 4):  # all in one corner
+        error_m, in_circle = scored(RadioMap(survey.with_stays(survey.stays[:count])), radio)
+        assert error_m < 1.15 * unsurveyed_m
+        assert in_circle > 0.75
+
+
+def test_an_ap_that_the_first_capture_did_not_hear_is_still_used(office):
+    _, survey = office
+    deaf = replace(survey.stays[0], rssi_dbm=survey.stays[0].rssi_dbm + ([0] * 7 + [np.nan]))
+    assert RadioMap(survey.with_stays([deaf])).surveyed.all()
+
+
+def test_no_survey_tells_the_floor():
+    aps = {
+        f"AP{floor}{corner}": {"x": x, "y": y, "floor": floor}
+        for floor in (0, 1)
+        for corner, (x, y) in enumerate([(0, 0), (8, 0), (4, 6)])
+    }
+    method = RadioMap(Contents(rooms.planned({"aps": aps})).survey)
+    upstairs = np.array([[-70.0, -71, -69, -55, -56, -52]])
+    assert method.locate(upstairs).floor == 1
+    assert method.locate(np.roll(upstairs, 3)).floor == 0
+
+
+def test_a_walk_is_a_survey_with_no_rps(office):
+    radio, survey = office
+    times, route, scans = walk(radio, 120, 0.3)
+    layout = LAYOUT.model_copy(update={"rps": {}})
+    columns = tuple(layout.columns.values())
+    walked = Contents(layout, [Capture(AlongPath("w", route), "", columns, scans, times)]).survey
+    method = RadioMap(walked)
+    assert not len(method.model.grid.places)
+    error_m, in_circle = scored(method, radio)
+    assert error_m < 1.15 * scored(RadioMap(survey), radio)[0]
+    assert in_circle > 0.8
+
+
+@pytest.mark.parametrize("every", [1, 4])
+def test_the_expected_error_is_near_the_true_one(office, every):
+    radio, survey = office
+    method = RadioMap(survey.with_stays(survey.stays[::every]))
+    assert expected_error_m(method.model) == pytest.approx(scored(method, radio)[0], rel=0.3)
+
+
+def test_the_outlook_of_a_new_site_says_what_a_survey_would_gain(tmp_path):
+    site = Site.create(tmp_path / "s", rooms.room((5, 4), (4, 4), 6))
+    ahead = outlook(Locator(site), scan_s=2.1)
+    assert ahead.surveyed_error_m < 0.8 * ahead.error_m
+    assert 16 * 21 < ahead.seconds_left < 16 * 30
+    assert ahead.sentence.startswith("With no survey, expect a mean error of about")
+    assert "16 remaining RPs takes about 8 minutes" in ahead.sentence
