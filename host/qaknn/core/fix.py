@@ -1,4 +1,4 @@
-"""The answer: a position with its radius and status."""
+"""The answer: a position or a zone, with how sure it is."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields

@@ -1,6 +1,6 @@
 """Which named zone a position is in."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -24,6 +24,9 @@ class Zones:
         self._rp_xy = np.array([(rp.x, rp.y) for rp in self._rps]).reshape(-1, 2)
         self._rp_floors = np.array([rp.floor for rp in self._rps], object)
         self._names = layout.zone_names()
+        self._floors = {name: {z.floor for z in each} for name, each in layout.zones.items()}
+        # The zones that a position can be in. The others are only a name.
+        self.placed = {name for name, _, _ in polygons} | {rp.zone for rp in rps if rp.zone}
         self._numbered: tuple[Array, Array] | None = None  # a method's spots, and their zones
 
     def __bool__(self) -> bool:
@@ -42,14 +45,33 @@ class Zones:
         """Of the zones that are worth naming, the likeliest first."""
         if not self:
             return {}
+        # P(zone) = the sum of the weights of its spots
+        totals = np.bincount(self._known_numbers(belief), belief.weights, len(self._names)).tolist()
+        return worth_naming(dict(zip(self._names, totals, strict=False)))  # the last is of no zone
+
+    def floor_of(self, zone: str | None) -> Floor:
+        """None unless the layout has the zone on just one floor."""
+        floors = self._floors.get(zone or "", set())
+        return next(iter(floors)) if len(floors) == 1 else None
+
+    def likeliest_spot(self, zone: str, belief: Belief) -> tuple[float, float, Floor] | None:
+        """The spot of the zone that is nearest to the belief's mean over the zone."""
+        spots = np.flatnonzero(self._known_numbers(belief) == self._names.index(zone))
+        if not len(spots):
+            return None
+        floor_index = belief.floor_index[spots[belief.weights[spots].argmax()]]
+        spots = spots[belief.floor_index[spots] == floor_index]
+        xy = belief.xy[spots]
+        weights = belief.weights[spots].astype(float) + np.finfo(float).tiny
+        mean = np.average(xy, axis=0, weights=weights)
+        x, y = xy[np.hypot(*(xy - mean).T).argmin()].tolist()
+        return round(x, 6), round(y, 6), belief.floors[floor_index]
+
+    def _known_numbers(self, belief: Belief) -> Array:
         known = self._numbered
         if known is None or known[0] is not belief.xy:
             known = self._numbered = belief.xy, self._numbers(belief)
-        # P(zone) = the sum of the weights of its spots
-        totals = np.bincount(known[1], belief.weights, len(self._names)).tolist()
-        pairs = zip(self._names, totals, strict=False)  # the last total is of no zone
-        likely = [(name, round(total, 3)) for name, total in pairs if total >= _LEAST_PROBABILITY]
-        return dict(sorted(likely, key=lambda pair: -pair[1]))
+        return known[1]
 
     def _numbers(self, belief: Belief) -> Array:
         """What `at` gives for each spot, as a place among the names, or one past them."""
@@ -72,6 +94,12 @@ class Zones:
                 apart_m2 = (belief.xy[some, :1] - rp_x) ** 2 + (belief.xy[some, 1:] - rp_y) ** 2
                 numbers[some] = labels[rps[apart_m2.argmin(axis=1)]]
         return numbers
+
+
+def worth_naming(probabilities: Mapping[str, float]) -> dict[str, float]:
+    """Rounded, and the likeliest first."""
+    likely = [(name, round(p, 3)) for name, p in probabilities.items() if p >= _LEAST_PROBABILITY]
+    return dict(sorted(likely, key=lambda pair: -pair[1]))
 
 
 def _area(corners: Array) -> float:

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -27,6 +28,9 @@ _SCANS_PER_CALL = 1000
 # A fix is stale after this long, or after three of the usual waits for a scan.
 _FRESH_S = 2.0
 _FIRST_WAIT_S = 2.1
+# A correction takes the scans of so long, as older ones may be from the room before.
+_RECENT_S = 5.0
+_MOST_RECENT_SCANS = 40
 
 
 @dataclass(frozen=True)
@@ -38,12 +42,14 @@ class Sighting:
     rssi_dbm: Mapping[str, float] = field(default_factory=dict)  # by the APs' names
     pace: str = ""
     trouble: str | None = None
+    recent_scans: tuple[Scan, ...] = ()  # of the last few seconds, as the source gave them
 
 
 class _Arrival(NamedTuple):
     fix: Fix
     scan: Scan
     wall_time: float
+    recent_scans: tuple[Scan, ...]
 
 
 class Follower:
@@ -68,6 +74,7 @@ class Follower:
         self._observations = observations
         self._observer: Observer | None = None
         self._latest: _Arrival | None = None
+        self._recent: deque[Scan] = deque(maxlen=_MOST_RECENT_SCANS)
         self._wait_s = _FIRST_WAIT_S
         self._trouble: str | None = "Waiting for the first scan."
         self._reported_lost = False
@@ -104,7 +111,7 @@ class Follower:
         if self._trouble or age_s > max(_FRESH_S, 3 * self._wait_s):
             trouble = self._trouble or "No scan has come."
             return Sighting(self.lost_fix(), age_s, pace=pace, trouble=trouble)
-        return Sighting(latest.fix, age_s, latest.scan.rssi_dbm, pace)
+        return Sighting(latest.fix, age_s, latest.scan.rssi_dbm, pace, None, latest.recent_scans)
 
     def lost_fix(self) -> Fix:
         locator = self.locator
@@ -143,7 +150,9 @@ class Follower:
         if self._latest and not self._trouble:
             self._wait_s = min(seconds_since(self._latest.wall_time), _FIRST_WAIT_S)
         fix = replace(fix, wsta=self.source.name)
-        self._latest = _Arrival(fix, scan, arrived)
+        self._recent.append(raw_scan)
+        recent = tuple(old for old in self._recent if 0 <= scan.time - old.time <= _RECENT_S)
+        self._latest = _Arrival(fix, scan, arrived, recent)
         self._trouble = None
         self._reported_lost = False
         self._on_fix(fix, scan)

@@ -1,6 +1,6 @@
 """A method fitted to one site."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -11,9 +11,12 @@ from qaknn.core.fix import NO_MATCH, NO_SIGNAL, Fix
 from qaknn.core.scan import Array, Scan, Scans
 from qaknn.core.survey import Survey
 from qaknn.core.zones import Zones
+from qaknn.engine.room_finder import ROOMS, RoomFinder
 from qaknn.engine.zone_filter import ZoneFilter
 from qaknn.methods import method_class
 from qaknn.methods.method import Estimate, Method
+from qaknn.methods.rooms.prints import hears
+from qaknn.methods.rooms.tracking import RoomTracker, smoothed
 from qaknn.store.model_cache import fitted
 from qaknn.store.site import Site
 
@@ -21,6 +24,7 @@ from qaknn.store.site import Site
 class Locator:
     """Fits `method`, or the site's own choice, to the captures as they are now.
 
+    Captures in zones have their say in every fix, and are enough by themselves.
     The model of a `previous` locator is taken over if fitting would give the same again.
     """
 
@@ -42,49 +46,91 @@ class Locator:
         takes_k = method_class(self.name).takes_k
         if k is None and takes_k and self.name == self.layout.locating.method:
             k = self.layout.locating.k
-        needs_places = method_class(self.name).needs_places
-        survey = _without_idle_aps(site.survey(use_aps, contents, needs_places=needs_places))
+        whole = site.survey(use_aps, contents, needs_places=False)
+        self.gives_positions = whole.gives_positions
+        self.window = whole.window
+        self.zones = Zones(self.layout)
+        self.finder = None
+        if not self.gives_positions or any(hears(visit.rssi_dbm) for visit in whole.visits):
+            self.finder = RoomFinder(whole, self.zones, self.gives_positions)
+        if method_class(self.name).needs_places and not whole.hears_anything:
+            raise MethodError(
+                f"{self.name} needs captures at RPs or along a walk, and {site.path} has none "
+                f"that hear an AP. Use --method radio-map, or run `qaknn survey {site.path}`."
+            )
+
+        survey = _without_idle_aps(whole) if self.gives_positions else whole
         self.aps = survey.aps  # the present names of the method's columns
         # The APs' names are left out, so that renaming one does not restart the tracking.
         self._basis = (self.name, k, replace(survey, aps=()).digest)
-        self.method: Method
+        self._method: Method | None = None
         if previous and previous._basis == self._basis:
-            self.method = previous.method
-        else:
-            self.method = fitted(site.cache_path, self.name, k, survey)
-        self._present_name = dict(zip(self.method.aps, self.aps, strict=True))
-        self.zones = Zones(self.layout)
+            self._method = previous._method
+        elif self.gives_positions:
+            self._method = fitted(site.cache_path, self.name, k, survey)
+        fitted_aps = self._method.aps if self._method else self.aps
+        self._present_name = dict(zip(fitted_aps, self.aps, strict=True))
+
+    @property
+    def method(self) -> Method:
+        """What gives the positions."""
+        if self._method is None:
+            raise MethodError(
+                f"{self.site.path} has zones by name alone, so it gives no positions. "
+                "For those, place the APs, or survey RPs or a walk."
+            )
+        return self._method
 
     def locate(self, window: Scans | Sequence[Mapping[str, float]]) -> Fix:
         """One fix from all of these scans, each of which may be a dict of dBm by AP."""
-        return self.fix(self.method.locate(self.readings(window)))
+        fix = self.fix(self._method.locate(self.readings(window)) if self._method else None)
+        if finder := self.finder:
+            return finder.fix(fix, finder.rooms.chances(self.readings(window, finder.aps)))
+        return fix
 
     def tracker(self, previous: "FixTracker | None" = None, offset_db: float = 0.0) -> "FixTracker":
         """A new one, or `previous` with all that it knows if it has the same model.
 
         `offset_db` is how much louder the WSTA is known to hear than the one that surveyed.
         """
-        if previous and previous.locator.method is self.method:
+        if previous and previous.locator._method is self._method:
             previous.move_to(self)
             return previous
         return FixTracker(self, offset_db)
 
     def smooth(self, walk: Scans, offset_db: float = 0.0) -> Iterator[Fix]:
         """A fix for each scan of one WSTA's walk, from the scans on both sides of it."""
+        fixes = self._smooth_positions(walk, offset_db)
+        if not (finder := self.finder):
+            yield from fixes
+            return
+        chances = smoothed(finder.rooms, walk.times, self.readings(walk, finder.aps))
+        fix = None
+        for placed, chance in zip(fixes, chances, strict=True):
+            fix = finder.fix(placed, chance, previous=fix)
+            yield fix
+
+    def _smooth_positions(self, walk: Scans, offset_db: float) -> Iterator[Fix]:
         zone_filter = ZoneFilter(self.zones)
-        estimates = self.method.smooth(walk.times, self.readings(walk), offset_db)
+        estimates: Iterable[Estimate | None] = [None] * len(walk)
+        if self._method:
+            estimates = self._method.smooth(walk.times, self.readings(walk), offset_db)
         for time, estimate in zip(walk.times.tolist(), estimates, strict=True):
             yield _steadied(self.fix(estimate), time, zone_filter)
 
-    def readings(self, window: Scans | Sequence[Mapping[str, float]]) -> Array:
+    def readings(
+        self, window: Scans | Sequence[Mapping[str, float]], aps: tuple[str, ...] | None = None
+    ) -> Array:
+        """With a column for each of `aps`, by default the method's."""
+        aps = aps or self.aps
         if not isinstance(window, Scans):
             named = [Scan(np.nan, self.layout.by_name(levels)) for levels in window]
-            window = Scans.of(named, self.aps)
-        return window.columns(self.aps)
+            window = Scans.of(named, aps)
+        return window.columns(aps)
 
     def fix(self, estimate: Estimate | None) -> Fix:
         if estimate is None:
-            return Fix(status=NO_SIGNAL, method=self.name)
+            return Fix(status=NO_SIGNAL, method=self.name if self._method else ROOMS)
         name = self._present_name
         matches = estimate.status != NO_MATCH
         belief = estimate.belief
@@ -140,18 +186,33 @@ class FixTracker:
     def __init__(self, locator: Locator, offset_db: float = 0.0) -> None:
         self.locator = locator
         self.offset_db: float | None = None  # of the WSTA, where the method learns it
-        self._tracker = locator.method.tracker(offset_db)
+        self._tracker = locator.method.tracker(offset_db) if locator.gives_positions else None
         self._zone = ZoneFilter(locator.zones)
+        self._start_rooms()
+
+    def _start_rooms(self) -> None:
+        """Afresh with each locator, so that a correction shows in the very next fix."""
+        finder = self.locator.finder
+        self._rooms = RoomTracker(finder.rooms) if finder else None
+        self._previous: Fix | None = None
 
     def move_to(self, locator: Locator) -> None:
         """Carry on under another layout with the same model."""
         if locator is not self.locator:
             self.locator = locator
             self._zone.redraw(locator.zones, locator.layout.zone_names())
+            self._start_rooms()
 
     def update(self, scan: Scan) -> Fix:
-        readings = self.locator.readings([scan.rssi_dbm])[0]
-        estimate = self._tracker.update(scan.time, readings)
+        locator = self.locator
+        estimate = None
+        if self._tracker:
+            estimate = self._tracker.update(scan.time, locator.readings([scan.rssi_dbm])[0])
         if estimate and estimate.offset_db is not None:
             self.offset_db = estimate.offset_db
-        return _steadied(self.locator.fix(estimate), scan.time, self._zone)
+        fix = _steadied(locator.fix(estimate), scan.time, self._zone)
+        if locator.finder and self._rooms:
+            readings = locator.readings([scan.rssi_dbm], locator.finder.aps)[0]
+            fix = locator.finder.fix(fix, self._rooms.update(scan.time, readings), self._previous)
+            self._previous = fix
+        return fix

@@ -44,7 +44,7 @@ def locate_file(
         for label, rows in group_rows(labels).items():
             yield replace(locator.locate(file.scans[rows]), point=label)
         return
-    size = locator.method.window
+    size = locator.window
     for wsta, rows in group_rows(file.table.optional_texts("wsta")).items():
         for start in range(0, len(rows), size):
             window = file.scans[rows[start : start + size]]

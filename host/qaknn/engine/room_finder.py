@@ -1,0 +1,80 @@
+"""What captures in zones add to a fix: the whole answer, or a second opinion on a position."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+from qaknn.core.fix import NO_MATCH, Fix
+from qaknn.core.scan import Array
+from qaknn.core.survey import Survey
+from qaknn.core.zones import Zones, worth_naming
+from qaknn.methods.rooms.classifier import Rooms
+from qaknn.methods.rooms.labels import stays_as_visits
+from qaknn.methods.rooms.tracking import steady_choice
+
+ROOMS = "rooms"  # the method of a fix that has no position
+
+
+class RoomFinder:
+    """The zones that were captured compete with the rest of the site, where the position decides."""
+
+    def __init__(self, survey: Survey, zones: Zones, gives_positions: bool) -> None:
+        self.aps = survey.aps
+        self._zones = zones
+        mapped = stays_as_visits(survey, zones)
+        captured = {visit.zone for visit in [*mapped, *survey.visits]}
+        is_covered = bool(mapped) and zones.placed <= captured and not _lacks_rps(survey)
+        self.rooms = Rooms(survey.visits, mapped, has_blanks=gives_positions and not is_covered)
+
+    def fix(self, placed: Fix, chances: Array | None, previous: Fix | None = None) -> Fix:
+        """`placed` is what the position alone says. A tracker gives its `previous` fix."""
+        if chances is None:
+            return placed
+        # The position's own zone gets all the votes for "elsewhere", as it is steady already.
+        votes = self._shared_out(chances, {placed.zone: 1.0})
+        if previous and previous.status in ("ok", NO_MATCH):
+            zone = steady_choice(votes, previous.zone)
+        else:
+            zone = max(votes, key=votes.__getitem__)
+        has_position = placed.x is not None and placed.status != NO_MATCH
+        if zone is None and not has_position:
+            return replace(placed, status=NO_MATCH)
+
+        # P(zone) = P(its captures) + P(elsewhere) P(zone | the position)
+        by_position = placed.zone_probabilities if placed.belief else {placed.zone: 1.0}
+        shares = self._shared_out(chances, {**by_position})
+        if not has_position or (zone is not None and zone not in self._zones.placed):
+            placed = Fix(
+                time=placed.time, floor=self._zones.floor_of(zone), status="ok", method=ROOMS
+            )
+        elif zone is not None and zone != placed.zone:
+            placed = self._moved_into(zone, placed)
+        return replace(
+            placed,
+            zone=zone,
+            zone_probability=round(shares.get(zone, 0.0), 3) if zone else None,
+            zone_probabilities=worth_naming({name: p for name, p in shares.items() if name}),
+        )
+
+    def _shared_out(
+        self, chances: Array, elsewhere: Mapping[str | None, float]
+    ) -> dict[str | None, float]:
+        shares: dict[str | None, float] = {}
+        shares.update(zip(self.rooms.zones, chances[:-1].tolist(), strict=True))
+        for zone, share in elsewhere.items():
+            shares[zone] = shares.get(zone, 0.0) + float(chances[-1]) * share
+        return shares
+
+    def _moved_into(self, zone: str, fix: Fix) -> Fix:
+        """The circle grows by the move, as the captures say nothing of where in the zone."""
+        spot = self._zones.likeliest_spot(zone, fix.belief) if fix.belief else None
+        if spot is None or fix.x is None or fix.y is None or fix.radius_m is None:
+            return fix
+        x, y, floor = spot
+        radius_m = round(fix.radius_m + math.dist((x, y), (fix.x, fix.y)), 3)
+        return replace(fix, x=x, y=y, floor=floor, radius_m=radius_m, covariance_m2=None)
+
+
+def _lacks_rps(survey: Survey) -> bool:
+    surveyed = {(place.x, place.y, place.floor) for place in survey.places}
+    return any((rp.x, rp.y, rp.floor) not in surveyed for rp in survey.area.rps)

@@ -1,0 +1,82 @@
+"""How sure the classifier may be, from trying it on stretches that it is not shown."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from qaknn.core.scan import Array
+from qaknn.core.survey import Visit
+from qaknn.methods.rooms import settings
+from qaknn.methods.rooms.prints import Prints, log_kernel
+
+_CANDIDATES = np.geomspace(*settings.SHARPNESS_RANGE, 41)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    sharpness: float  # the inverse of the temperature
+    reach: float  # a window that is further than this from every print is in none of the zones
+    familiar_log_density: float  # which a zone gives to nearly all of its own windows
+
+
+def tempered(log_densities: Array, sharpness: float) -> Array:
+    """Probabilities along the last axis."""
+    # P = (1 - lapse) f^sharpness / sum(f^sharpness) + lapse / classes
+    powers = np.exp(sharpness * (log_densities - log_densities.max(axis=-1, keepdims=True)))
+    shares = powers / powers.sum(axis=-1, keepdims=True)
+    return (1 - settings.LAPSE) * shares + settings.LAPSE / shares.shape[-1]
+
+
+def calibrate(prints: Prints, visits: Sequence[Visit], zones: int, scans: int) -> Calibration:
+    """For windows of so many scans. The first `zones` classes are the ones that are tried."""
+    days = np.unique([visit.day or "" for visit in visits], return_inverse=True)[1][prints.visit]
+    candidates = np.flatnonzero(prints.classes < zones)
+    truths = []
+    stretches = []
+    densities = []
+    nearest = []
+    for probe in candidates[:: len(candidates) // settings.MOST_PROBES + 1]:
+        hidden = _stretch_round(probe, prints, days)
+        distances = prints.distances(prints.windows[probe][:scans])
+        if hidden is not None and distances is not None:
+            truths.append(prints.classes[probe])
+            stretches.append(int(hidden.argmax()))
+            densities.append(prints.log_densities(distances, kept=~hidden))
+            nearest.append(distances[~hidden].min())
+
+    familiar = float(log_kernel(settings.LEAST_FAMILIAR))
+    if not truths:
+        return Calibration(settings.USUAL_SHARPNESS, float(np.mean(settings.REACH_RANGE)), familiar)
+    log_densities = np.array(densities)
+    own = log_densities[np.arange(len(truths)), truths]
+    reach = settings.REACH_MARGIN * np.quantile(nearest, settings.USUAL_SHARE)
+    return Calibration(
+        sharpness=_likeliest_sharpness(log_densities, np.array(truths), stretches),
+        reach=float(np.clip(reach, *settings.REACH_RANGE)),
+        familiar_log_density=min(float(np.quantile(own, 1 - settings.USUAL_SHARE)), familiar),
+    )
+
+
+def _stretch_round(probe: int, prints: Prints, days: Array) -> Array | None:
+    """The most that its zone can spare: the probe's day, its visit, or a part of its visit."""
+    in_zone = prints.classes == prints.classes[probe]
+    in_visit = prints.visit == prints.visit[probe]
+    part = (np.cumsum(in_visit) - 1) * settings.PARTS_OF_A_VISIT // in_visit.sum()
+    for hidden in (in_zone & (days == days[probe]), in_visit, in_visit & (part == part[probe])):
+        if 1 - hidden.sum() / in_zone.sum() >= settings.LEAST_SHARE_KEPT:
+            return np.asarray(hidden)
+    return None
+
+
+def _likeliest_sharpness(log_densities: Array, truths: Array, stretches: list[int]) -> float:
+    """Temperature scaling, in which a whole stretch counts as one observation."""
+    sizes = Counter(stretches)
+    weights = np.array([1 / sizes[stretch] for stretch in stretches])
+    rows = np.arange(len(truths))
+    fits = [weights @ np.log(tempered(log_densities, each)[rows, truths]) for each in _CANDIDATES]
+    log_prior = (
+        -0.5 * (np.log(_CANDIDATES / settings.USUAL_SHARPNESS) / settings.SHARPNESS_SPREAD) ** 2
+    )
+    return float(_CANDIDATES[np.argmax(fits + log_prior)])

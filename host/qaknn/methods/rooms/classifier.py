@@ -1,0 +1,70 @@
+"""A kernel density for each zone, over the fingerprints that were captured in it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from qaknn.core.errors import MethodError
+from qaknn.core.scan import Array
+from qaknn.core.survey import Visit
+from qaknn.methods.rooms import settings
+from qaknn.methods.rooms.calibration import Calibration, calibrate, tempered
+from qaknn.methods.rooms.prints import Prints, hears
+
+
+class Rooms:
+    """Making one fits it. A window has a row for each scan and a column for each AP.
+
+    In a site that gives positions too, `mapped` are the captures at known places, and `has_blanks`
+    says that positions are also given where nothing was captured. Both compete with the zones.
+    """
+
+    def __init__(
+        self, visits: Sequence[Visit], mapped: Sequence[Visit] = (), has_blanks: bool = False
+    ) -> None:
+        visits = [visit for visit in visits if hears(visit.rssi_dbm)]
+        mapped = [visit for visit in mapped if hears(visit.rssi_dbm)]
+        if not visits:
+            raise MethodError("No capture in a zone hears an AP. Check the APs, and capture again.")
+        self.zones = tuple(dict.fromkeys(visit.zone for visit in visits))
+        parts = list(dict.fromkeys(visit.zone for visit in mapped))
+        classes = [self.zones.index(visit.zone) for visit in visits]
+        classes += [len(self.zones) + parts.index(visit.zone) for visit in mapped]
+        self._visits = [*visits, *mapped]
+        self._prints = Prints(self._visits, classes)
+        self._has_blanks = has_blanks
+        self._calibrations: dict[int, Calibration] = {}
+
+    def probabilities(self, window: Array) -> dict[str, float]:
+        """Of every zone, the likeliest first. It is empty for "none of these"."""
+        chances = self.chances(window)
+        if chances is None or chances.argmax() == len(self.zones):
+            return {}
+        pairs = zip(self.zones, chances[:-1].tolist(), strict=True)
+        return dict(sorted(pairs, key=lambda pair: -pair[1]))
+
+    def chances(self, window: Array) -> Array | None:
+        """Of each zone, and last of being elsewhere. None if the window hears no known AP."""
+        distances = self._prints.distances(window)
+        if distances is None:
+            return None
+        calibration = self._calibration(len(window))
+        log_densities = self._prints.log_densities(distances)
+        if self._has_blanks:
+            log_densities = np.append(log_densities, calibration.familiar_log_density)
+        shares = tempered(log_densities, calibration.sharpness)
+        count = len(self.zones)
+        chances = np.append(shares[:count], shares[count:].sum())
+        if distances.min() > calibration.reach:
+            chances *= 1 - settings.BEYOND_REACH
+            chances[-1] += settings.BEYOND_REACH
+        return chances
+
+    def _calibration(self, scans: int) -> Calibration:
+        """Short windows are noisier, so each length has its own, made when it is first needed."""
+        scans = min(scans, settings.MOST_SCANS_IN_A_PRINT)
+        if scans not in self._calibrations:
+            self._calibrations[scans] = calibrate(
+                self._prints, self._visits, len(self.zones), scans
+            )
+        return self._calibrations[scans]

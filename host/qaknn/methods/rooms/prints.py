@@ -1,0 +1,92 @@
+"""Fingerprints of short stretches of the captures, and how far a window is from each."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from qaknn.core.scan import Array, mean_heard
+from qaknn.core.survey import Visit
+from qaknn.methods.method import covers_most
+from qaknn.methods.rooms import settings
+
+
+def fingerprint(window: Array) -> Array:
+    """Two rows: how loud each AP is when it is heard, and how loud it is over all the scans."""
+    return np.array([_strength(mean_heard(window)), _strength(window).mean(axis=0)])
+
+
+def _strength(rssi_dbm: Array) -> Array:
+    # s = (r - silence)^power, and 0 where the AP was not heard
+    return np.fmax(rssi_dbm - settings.SILENCE_DBM, 0.0) ** settings.POWER
+
+
+class Prints:
+    """`classes` has a number for each visit, from 0 with none left out."""
+
+    def __init__(self, visits: Sequence[Visit], classes: Sequence[int]) -> None:
+        scans_in_class: Counter[int] = Counter()
+        for visit, number in zip(visits, classes, strict=True):
+            scans_in_class[number] += len(visit.rssi_dbm)
+        cuts = [_cut(v, scans_in_class[n]) for v, n in zip(visits, classes, strict=True)]
+        counts = np.array([len(cut) for cut in cuts])
+        self.windows = [window for cut in cuts for window in cut]
+        self.visit = np.repeat(np.arange(len(visits)), counts)
+        self.classes = np.array(classes)[self.visit]
+        # A long visit says more than a short one, but not so much as to drown a correction.
+        self._weights = 1 / np.sqrt(counts[self.visit])
+
+        # The last axis runs over the prints, as a window picks out the few APs that it heard.
+        self._values = np.stack([fingerprint(window) for window in self.windows], axis=-1)
+        self._listened = np.stack([visits[at].listened for at in self.visit], axis=-1)
+        self._sums = self._values.sum(axis=(0, 1))
+        self._norms = np.sqrt((self._values**2).sum(axis=(0, 1)))
+        self._aps_heard = (self._values[0] > 0).sum(axis=0)
+        self._known = self._values[0].any(axis=1)
+
+    def distances(self, window: Array) -> Array | None:
+        """From 0 to 1 for each print, or None if the window hears no AP that a print did."""
+        whole = fingerprint(window)
+        aps = np.flatnonzero((whole[0] > 0) & self._known)
+        if not len(aps):
+            return None
+        theirs = self._values[:, aps]
+        is_excused = covers_most((theirs[0] > 0).sum(axis=0), self._aps_heard)
+        ours = whole[:, aps, None] * (self._listened[aps] | ~is_excused)
+        # Sørensen: 1 - 2 sum(min(a, b)) / (sum(a) + sum(b)), which sees how loud a window is
+        shared = np.minimum(ours, theirs).sum(axis=(0, 1))
+        sorensen = 1 - 2 * shared / (ours.sum(axis=(0, 1)) + self._sums)
+        # Chord: sqrt(1 - cos(a, b)), which a body or a weaker receiver hardly changes
+        norms = np.sqrt((ours**2).sum(axis=(0, 1))) * self._norms
+        cosine = (ours * theirs).sum(axis=(0, 1)) / norms
+        return (sorensen + np.sqrt(np.maximum(1 - cosine, 0))) / 2
+
+    def log_densities(self, distances: Array, kept: Array | float = 1.0) -> Array:
+        """For each class, from the prints that are `kept`."""
+        # f = sum(w K(d)) / sum(w)
+        weights = self._weights * kept
+        totals = np.bincount(self.classes, weights * np.exp(log_kernel(distances)))
+        return np.log(totals / np.bincount(self.classes, weights))
+
+
+def log_kernel(distance: Array | float) -> Array:
+    # K(d) = (d + noise)^-tail
+    return -settings.TAIL * np.log(np.asarray(distance) + settings.NOISE)
+
+
+def hears(rssi_dbm: Array) -> bool:
+    return bool((rssi_dbm > settings.SILENCE_DBM).any())
+
+
+def _cut(visit: Visit, scans_in_class: int) -> list[Array]:
+    """Stretches of about equal length, each of which hears something."""
+    size = min(scans_in_class // settings.FEWEST_PRINTS_IN_A_ZONE, settings.MOST_SCANS_IN_A_PRINT)
+    steps_s = np.diff(visit.times)
+    steps_s = steps_s[steps_s > 0]
+    if len(steps_s):
+        size = min(size, math.ceil(settings.LONGEST_PRINT_S / np.median(steps_s)))
+    count = math.ceil(len(visit.rssi_dbm) / max(size, 1))
+    windows = [part for part in np.array_split(visit.rssi_dbm, count) if hears(part)]
+    thinned = windows[:: math.ceil(len(windows) / settings.MOST_PRINTS_IN_A_VISIT)]
+    return [window.astype(float) for window in thinned]

@@ -1,0 +1,41 @@
+"""Every constant of the room classifier, with its reason. One set serves every site."""
+
+# Fingerprints
+
+SILENCE_DBM = -105.0  # below what receivers report, so that a faint AP differs from a silent one
+POWER = 2.0  # loud APs are near, and say most about the room
+MOST_SCANS_IN_A_PRINT = 10  # enough to fill in the APs that single scans miss
+LONGEST_PRINT_S = 2.0  # someone who walks is elsewhere after this long
+FEWEST_PRINTS_IN_A_ZONE = 12  # few scans are not averaged, as their spread is the room's extent
+MOST_PRINTS_IN_A_VISIT = 300  # a capture that ran all night must not slow every fix
+
+# The kernel, (distance + NOISE) ** -TAIL. Its tail is heavy, so when all prints are far, as on
+# another day or with another phone, the probabilities flatten by themselves.
+
+NOISE = 0.05  # about the distance between two windows from one spot
+TAIL = 4.0  # the best over splits of ten surveys; steeper ones trust single prints too much
+
+# Calibration
+
+PARTS_OF_A_VISIT = 3  # scans that follow each other are alike, so long stretches are held out
+LEAST_SHARE_KEPT = 1 / 3  # of a zone's prints, or what is left no longer stands for the zone
+MOST_PROBES = 200  # more hardly move the figures that they give
+USUAL_SHARPNESS = 1.2  # the middle of what measured sites want
+SHARPNESS_SPREAD = 0.35  # of its logarithm, so that a few lucky stretches cannot claim certainty
+SHARPNESS_RANGE = (0.3, 3.0)
+LAPSE = 0.02  # the share of fixes that no survey foresees: a doorway, a pocket, a moved AP
+
+# None of these
+
+USUAL_SHARE = 0.95  # of held-out prints, whose distance to their own zone is the yardstick
+REACH_MARGIN = 1.4  # later days are further from the survey than it is from itself
+REACH_RANGE = (0.25, 0.8)  # from a receiver some 10 dB weaker, to hardly an AP in common
+BEYOND_REACH = 0.8  # how sure one such window is. A tracker needs a second to be convinced.
+LEAST_FAMILIAR = 0.12  # a hand's width changes a window by about this much
+
+# Tracking
+
+MEMORY_S = 2.5  # long enough to outlast a fade, and short enough to follow through a door
+LEAST_PROBABILITY = 0.002  # so that no scan can rule a zone out for long
+ODDS_TO_SWITCH = 2.0  # a WSTA in a doorway keeps its zone
+FAILED_SCANS = 3  # one scan that hears nothing is no news, but a run of them is
