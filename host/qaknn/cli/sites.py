@@ -12,33 +12,73 @@ from qaknn.core.names import counted
 
 def init(
     site: o.SitePath,
-    room: Annotated[str, Option(metavar="WxD", help="The room's size in metres.")] = "3.5x3.56",
-    grid: Annotated[str, Option(metavar="NxM", help="RPs across and deep.")] = "4x4",
-    aps: Annotated[int, Option(min=0, help="How many of our APs.")] = 8,
+    room: Annotated[
+        str | None, Option(metavar="WxD", help="The room's size in metres. Default: 3.5x3.56.")
+    ] = None,
+    grid: Annotated[
+        str | None, Option(metavar="NxM", help="RPs across and deep. Default: 4x4.")
+    ] = None,
+    aps: Annotated[
+        int | None, Option(min=0, help="How many of our APs. Default: 8, or none with --zones.")
+    ] = None,
+    zones: Annotated[
+        str | None, Option(metavar="NAME,NAME", help="Rooms by name, which need no coordinates.")
+    ] = None,
 ) -> None:
     """Make a site. The default is the QA-kNN paper's room.
 
     Example: qaknn init lab --room 6x4.5 --grid 5x4 --aps 6
+
+    Example: qaknn init home --zones kitchen,hall,study
     """
     from qaknn.cli.views.room_map import room_map
     from qaknn.cli.views.terminal import notes
     from qaknn.core import rooms
     from qaknn.store.site import Site
 
-    made = Site.create(site, rooms.room(o.pair(room, "--room"), o.grid_size(grid), aps))
-    notes().print(room_map(made.layout))
-    note(f"Made {made.layout_path}: {counted(aps, 'AP')}, {counted(len(made.layout.rps), 'RP')}.")
-    note(f"Put the APs where it says, or edit it to match. Next: qaknn flash {site}")
+    has_room = bool(room or grid or zones is None)
+    changes = dict(rooms.named_zones(o.names(zones) or [], aps or 0))
+    if has_room:
+        changes |= rooms.room(
+            o.pair(room, "--room") if room else rooms.PAPER_SIZE_M,
+            o.grid_size(grid) if grid else rooms.PAPER_GRID,
+            rooms.PAPER_APS if aps is None else aps,
+        )
+    made = Site.create(site, changes)
+    layout = made.layout
+    counts = [counted(len(layout.aps), "AP")]
+    counts += [counted(len(layout.rps), "RP")] if has_room else []
+    counts += [counted(len(layout.zones), "zone")] if layout.zones else []
+    if has_room:
+        notes().print(room_map(layout))
+    note(f"Made {made.layout_path}: {', '.join(counts)}.")
+    if has_room:
+        note(f"Put the APs where it says, or edit it to match. Next: qaknn flash {site}")
+    else:
+        note(f"Spread the APs over the rooms. Next: qaknn flash {site}, and qaknn survey {site}")
 
 
 def import_(
     site: o.SitePath,
-    survey: Annotated[Path, Argument(metavar="SURVEY.csv", help="point,x,y and a column per AP.")],
+    survey: Annotated[
+        Path,
+        Argument(
+            metavar="SURVEY.csv", help="A column for each AP, and point,x,y or x,y,time or zone."
+        ),
+    ],
     aps: Annotated[Path | None, Option(metavar="APS.csv", help="ap,x,y,z")] = None,
     points: Annotated[
         Path | None, Option(metavar="POINTS.csv", help="point,x,y, if the survey lacks them.")
     ] = None,
-    prefix: Annotated[str, Option(help="Put this before each point's name.")] = "",
+    poses: Annotated[
+        Path | None, Option(metavar="POSES.csv", help="time,x,y, to place a recording's scans.")
+    ] = None,
+    clock_offset: Annotated[
+        float, Option(metavar="SECONDS", help="Add this to the times of the poses.")
+    ] = 0.0,
+    prefix: Annotated[
+        str, Option(help="Put this before each point's, walk's or zone's name.")
+    ] = "",
     test: Annotated[bool, Option("--test", help="These are test points, for evaluate.")] = False,
     sheet: o.Sheet = None,
     ignore: o.Ignore = None,
@@ -49,18 +89,42 @@ def import_(
     """Add surveyed scans from a CSV or xlsx file. Creates SITE if it is not there.
 
     Example: qaknn import lab survey.csv --aps aps.csv
+
+    Example: qaknn import lab recording.csv --poses poses.csv
     """
     from qaknn.core.names import listing
     from qaknn.store.transfers import import_survey
 
     how = o.read_options(sheet, ignore, unsigned, not_heard, unit)
-    done = import_survey(site, survey, aps, points, how, prefix=prefix, test=test)
-    note(f"Imported {counted(done.scans, 'scan')} at {counted(done.rps, 'RP')} into {site}.")
+    done = import_survey(
+        site,
+        survey,
+        aps,
+        points,
+        how,
+        prefix=prefix,
+        test=test,
+        poses=poses,
+        clock_offset_s=clock_offset,
+    )
+    if done.rps:
+        where = f"at {counted(done.rps, 'RP')}"
+    elif done.zones:
+        where = f"in {counted(len(done.zones), 'zone')}"
+    else:
+        where = f"along {counted(len(done.walks), 'walk')}"
+    note(f"Imported {counted(done.scans, 'scan')} {where} into {site}.")
+    if done.walks:
+        note(f"The site knows them as {listing(done.walks, 4)}.")
     if done.repeated_scans:
         note(f"Not added again: {counted(done.repeated_scans, 'scan')} that the site already has.")
     note(f"Taken as APs: {listing(done.aps)}.")
-    left, bottom, right, top = done.site.layout.bounds()
-    note(f"The site spans {right - left:.4g} by {top - bottom:.4g} m. If not, you need --unit.")
+    if done.rps:
+        left, bottom, right, top = done.site.layout.bounds()
+        note(f"The site spans {right - left:.4g} by {top - bottom:.4g} m. If not, you need --unit.")
+    elif done.walked_m:
+        width_m, depth_m = done.walked_m
+        note(f"The scans span {width_m:.4g} by {depth_m:.4g} m. If not, you need --unit.")
 
 
 def export(

@@ -1,9 +1,11 @@
 """What each kind of correction does to a layout. These only work the changes out."""
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import count
 from typing import Any
 
 from qaknn.core.assembly import Contents
+from qaknn.core.capture import AlongPath
 from qaknn.core.errors import ChoiceNeeded, SiteError
 from qaknn.core.fix import Finding
 from qaknn.core.layout import Changes, Layout, Plan, Zone, free_ap_id
@@ -23,12 +25,47 @@ def find(kind: str, spelling: str, names: Collection[str]) -> str:
     raise SiteError(f"There is no {kind} {spelling}. The site has {listing(names) or 'none'}.")
 
 
+def free_name(stem: str, taken: Iterable[str]) -> str:
+    """The stem with the lowest number that is not in use."""
+    keys = set(map(name_key, taken))
+    return next(name for number in count(1) if name_key(name := f"{stem}{number}") not in keys)
+
+
 def floor_for(layout: Layout, floor: Floor) -> Floor:
     """The floor of something new, which need not be named where there is only one."""
     floors = layout.floors()
     if floor is None and len(floors) == 1 and _is_on_floors(layout):
         return floors[0]
     return floor_named(floor)
+
+
+def walk_floor(contents: Contents, floor: Floor) -> Floor:
+    """The floor of a new walk. As with RPs, either all walks have one or none has."""
+    layout = contents.layout
+    floors = {rp.floor for rp in layout.rps.values()} | walked_floors(contents)
+    if None in floors:
+        if floor is not None:
+            raise SiteError(
+                f"The walk is on floor {floor}, but the site's survey has no floors. Leave the "
+                "floor out, or give the site floors first with `qaknn edit SITE add-floor`."
+            )
+        return None
+    floor = floor_for(layout, floor)
+    if floor is None and _is_on_floors(layout):
+        names = listing([str(each) for each in layout.floors()])
+        raise SiteError(f"The site has the floors {names}. Say which one the walk is on.")
+    return floor
+
+
+def walked_floors(contents: Contents) -> set[Floor]:
+    truths = (capture.truth for capture in contents.captures)
+    return {truth.floor for truth in truths if isinstance(truth, AlongPath)}
+
+
+def listing_floors(layout: Layout, floors: Iterable[Floor]) -> Changes:
+    """A floor that has only walks on it is known by the room's list."""
+    new = [floor for floor in dict.fromkeys(floors) if floor not in (None, *layout.floors())]
+    return {"room": {"floors": [*layout.room.floors, *new]} if new else {}}
 
 
 def _is_on_floors(layout: Layout) -> bool:
@@ -90,11 +127,27 @@ def retiring(contents: Contents, names: Sequence[str]) -> dict[str, dict[str, An
     return changes
 
 
-def adding_zone(layout: Layout, name: str, polygon: Polygon, floor: Floor) -> Changes:
-    name = next((zone for zone in layout.zones if name_key(zone) == name_key(name)), name)
+def adding_zone(layout: Layout, name: str, polygon: Polygon | None, floor: Floor) -> Changes:
+    """A zone that was only a name takes the outline, or the floor, that it lacked."""
+    name = zone_spelling(layout, name)
+    floor = floor_named(floor)
     outlines = _outlines(layout)
-    outlines.append((name, {"polygon": _corners(polygon), "floor": floor_named(floor)}))
-    return _zones_becoming(layout, outlines)
+    corners = None if polygon is None else _corners(polygon)
+    for known, entry in outlines:
+        fits = floor is None or entry["floor"] in (None, floor)
+        gains = corners is not None or (entry["floor"] is None and floor is not None)
+        if known == name and not entry["polygon"] and fits and gains:
+            entry.update(polygon=corners, floor=entry["floor"] if floor is None else floor)
+            return _zones_becoming(layout, outlines)
+    if name in layout.zones and corners is None and floor is None:
+        raise SiteError(f"The name {name} is in use. Choose another.")
+    return _zones_becoming(layout, [*outlines, (name, {"polygon": corners, "floor": floor})])
+
+
+def zone_spelling(layout: Layout, name: str) -> str:
+    """The site's own, if it has such a zone."""
+    known = (zone for zone in layout.zone_names() if name_key(zone) == name_key(name))
+    return next(known, " ".join(name.split()))
 
 
 def reshaping_zone(layout: Layout, name: str, polygon: Polygon, floor: Floor) -> Changes:
@@ -164,7 +217,7 @@ def moving_plan(layout: Layout, name: str, new: Plan, carry: bool | None) -> Cha
 
     outlines = _outlines(layout)
     for _, entry in outlines:
-        if old.floor in (None, entry["floor"]):
+        if entry["polygon"] and old.floor in (None, entry["floor"]):
             entry["polygon"] = [list(carried(x, y).values()) for x, y in entry["polygon"]]
     along: dict[str, Any] = {
         "aps": {

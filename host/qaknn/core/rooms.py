@@ -1,10 +1,12 @@
 """Layouts to start from."""
 
 import math
+from collections.abc import Sequence
 
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Changes, Layout, checked_layout
 from qaknn.core.limits import MAX_APS, MAX_RPS
+from qaknn.core.names import name_key
 
 PAPER_SIZE_M = (3.5, 3.56)
 PAPER_GRID = (4, 4)
@@ -25,6 +27,16 @@ def room(
         raise SiteError(f"Choose a grid of 1 to {MAX_RPS:,} RPs, and up to {MAX_APS:,} APs.")
     as_in_paper = (size_m, aps) == (PAPER_SIZE_M, PAPER_APS)
     return furnished(size_m, grid, opposite_walls(size_m) if as_in_paper else _round(size_m, aps))
+
+
+def named_zones(names: Sequence[str], aps: int = 0) -> Changes:
+    """Rooms that are only names, and APs with no positions."""
+    if not 0 <= aps <= MAX_APS:
+        raise SiteError(f"Choose up to {MAX_APS:,} APs.")
+    zones = [" ".join(name.split()) for name in names]
+    if not all(zones) or len(set(map(name_key, zones))) < len(zones):
+        raise SiteError("Give each zone a name of its own, as in kitchen,hall,study.")
+    return {"zones": {zone: {} for zone in zones}, "aps": {f"AP{n + 1}": {} for n in range(aps)}}
 
 
 def planned(changes: Changes) -> Layout:

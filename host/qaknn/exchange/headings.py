@@ -17,6 +17,7 @@ _SYNONYMS = {
     "z": "z height posz zpos zcoord zcoordinate",
     "floor": "floor storey floorid",
     "zone": "zone room",
+    "walk": "walk",
     "time": "time timestamp datetime",
     "wsta": "wsta",
     "scan": "scan scanid scannumber sample seq",

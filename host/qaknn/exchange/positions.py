@@ -88,7 +88,7 @@ def place_scans(
     labels = labels or _labels_from_coordinates(table, entries, layout)
     own = _by_name(table, labels, entries) if entries else {}
     listed = _Lookup(points)
-    in_site = _Lookup({n: rp.model_dump(exclude_defaults=True) for n, rp in layout.rps.items()})
+    in_site = _site_lookup(layout)
     placed = {}
     for label, rows in group_rows(labels).items():
         name = label
@@ -99,12 +99,23 @@ def place_scans(
         if "x" not in entry or "y" not in entry:
             raise TableError(
                 f"{table.path}, line {table.lines[rows[0]]}: nothing says where {label} is. Give "
-                "it x and y, list it in a file of point,x,y with --points, or add it to site.toml."
+                "it x and y, list it in a file of point,x,y with --points, or add it to site.toml. "
+                "If the labels are rooms, name their column zone."
             )
         placed[layout.rp_spellings.get(name_key(name), name)] = entry, rows
     if len(placed) < len(group_rows(labels)):
         raise TableError(f"{table.path} has two labels for one RP. Use one spelling for each.")
     return placed
+
+
+def known_rps(labels: list[str], layout: Layout) -> list[bool]:
+    """Whether each of the distinct labels is an RP of the site."""
+    in_site = _site_lookup(layout)
+    return [in_site.find(label) is not None for label in dict.fromkeys(labels)]
+
+
+def _site_lookup(layout: Layout) -> "_Lookup":
+    return _Lookup({name: rp.model_dump(exclude_defaults=True) for name, rp in layout.rps.items()})
 
 
 def _labels_from_coordinates(table: Table, entries: list[Entry], layout: Layout) -> list[str]:

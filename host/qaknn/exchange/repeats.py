@@ -4,27 +4,14 @@ Levels alone prove nothing, since a WSTA at rest often reads the same twice. A c
 levels at the same place and moment, or, where there are no times, in a whole run of scans.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from qaknn.core.scan import Array, Scans, is_date
+from qaknn.exchange.visits import Visit
 
 _Moments = dict[int, dict[bytes, list[int]]]  # rows, by their millisecond and then their levels
-
-
-@dataclass(frozen=True)
-class Visit:
-    """The scans of a file that would make one capture."""
-
-    rp: str
-    wsta: str
-    scans: Scans
-    numbers: Array  # the file's own label for each scan, or all alike if it has none
-
-    def keeping(self, rows: Array) -> "Visit":
-        return replace(self, scans=self.scans[rows], numbers=self.numbers[rows])
 
 
 class Stored:
@@ -35,8 +22,24 @@ class Stored:
         self.wsta = wsta
         self.unmatched = np.ones(len(scans), bool)
 
+    def is_spent(self) -> bool:
+        return not self.unmatched.any()
 
-def without_doubles(visits: Sequence[Visit]) -> list[Visit]:
+    def is_apart_from(self, times: Array) -> bool:
+        """Whether the clock alone shows that no scan is shared. A missing time shows nothing."""
+        own = self.scans.times
+        return bool(own.min() > times.max() + 0.001 or own.max() < times.min() - 0.001)
+
+
+def fresh_visits(
+    visits: Sequence[Visit], stored_for: Callable[[Visit], Sequence[Stored]]
+) -> list[Visit]:
+    """What is new in the visits. `stored_for` gives the captures that one may be a copy of."""
+    rests = (_without_stored(visit, stored_for(visit)) for visit in _without_doubles(visits))
+    return [rest for rest in rests if len(rest.scans)]
+
+
+def _without_doubles(visits: Sequence[Visit]) -> list[Visit]:
     """Each scan once, where a file has it twice, as when logs that overlap were joined."""
     doubles = []
     coarse_clocks = set()
@@ -59,13 +62,16 @@ def without_doubles(visits: Sequence[Visit]) -> list[Visit]:
     ]
 
 
-def without_stored(visit: Visit, captures: Sequence[Stored]) -> Visit:
+def _without_stored(visit: Visit, captures: Sequence[Stored]) -> Visit:
     """What is left of the visit after the scans that these captures of its place have."""
     is_new = np.ones(len(visit.scans), bool)
     times = visit.scans.times
     for stored in captures:
-        aps = _comparable_aps(visit, stored)
-        if not aps or not is_new.any():
+        if not is_new.any():
+            break
+        if stored.is_spent() or stored.is_apart_from(times):
+            continue
+        if not (aps := _comparable_aps(visit, stored)):
             continue
         levels = _levels(visit.scans, aps)
         stored_levels = _levels(stored.scans, aps)

@@ -17,7 +17,7 @@ from qaknn.exchange.rows import too_many_cells
 from qaknn.exchange.table import Table, read_table
 from qaknn.exchange.times import read_times
 
-_SAME_WITHIN_A_SCAN = ("point", "x", "y", "floor", "time", "wsta", "scan")
+_SAME_WITHIN_A_SCAN = ("point", "x", "y", "floor", "zone", "walk", "time", "wsta", "scan")
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,13 @@ class ScanFile:
     scans: Scans
     unasked: Array  # for each scan and AP: whether the file says that it was not listened for
 
-    def labels(self) -> list[str] | None:
-        column = self.table.find("point")
+    def labels(self, role: str = "point") -> list[str] | None:
+        column = self.table.find(role)
         if column is None:
             return None
         labels = self.table.texts(column)
         if "" in labels:
-            problem = "names no point. Fill the name down, so that every row has it."
+            problem = f"names no {role}. Fill the name down, so that every row has it."
             raise self.table.error(labels.index(""), column, problem)
         return labels
 

@@ -26,8 +26,9 @@ def read_times(table: Table, column: int) -> Array:
     values = table.parse(column, meaning, "seconds, or a moment written as 2026-12-31 14:05:09")
     if (unit := table.headings[column].unit) in SECONDS_PER_UNIT:
         return values * SECONDS_PER_UNIT[unit]
-    if (values > 1e11).any():  # counted from 1970, this can only be milliseconds
-        return values / 1000
+    for per_second in (1e9, 1e6, 1e3):  # counted from 1970, its size gives a time's unit away
+        if (values > 1e8 * per_second).any():
+            return values / per_second
     if _are_spreadsheet_days(values):
         return ((values - _SPREADSHEET_DAY_OF_1970) * _DAY_S).round(3)
     return values

@@ -162,9 +162,13 @@ class Editor:
 
     # Zones, floors, the room and plans
 
-    def add_zone(self, name: str | None, polygon: Polygon, floor: Floor = None) -> str:
+    def add_zone(
+        self, name: str | None, polygon: Polygon | None = None, floor: Floor = None
+    ) -> str:
+        """With no polygon it is only a name. A zone that is only a name takes the polygon."""
         with self._editing() as contents:
-            name = name or _free("zone ", contents.layout.zones)
+            layout = contents.layout
+            name = layout_changes.zone_spelling(layout, name or _free("zone ", layout.zone_names()))
             self._apply(f"adding {name}", layout_changes.adding_zone, name, polygon, floor)
             return name
 

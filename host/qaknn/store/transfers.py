@@ -4,7 +4,10 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from qaknn.core.assembly import Contents
+from qaknn.core.capture import AlongPath, Capture
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
 from qaknn.exchange.exporter import tables
@@ -21,8 +24,11 @@ class Imported:
     site: Site
     aps: tuple[str, ...]
     rps: int
+    walks: tuple[str, ...]  # those that were added
+    zones: tuple[str, ...]
     scans: int
     repeated_scans: int  # in the site already, and so not added
+    walked_m: tuple[float, float] | None  # the width and depth of the added walks
 
 
 def import_survey(
@@ -34,8 +40,13 @@ def import_survey(
     *,
     prefix: str = "",
     test: bool = False,
+    poses: str | Path | None = None,
+    clock_offset_s: float = 0.0,
 ) -> Imported:
-    """Add all of the scans in `survey` or none. The site is created if it is not there."""
+    """Add all of the scans in `survey` or none. The site is created if it is not there.
+
+    With `poses`, each scan is placed by its time. `clock_offset_s` is added to the poses' times.
+    """
 
     def read(contents: Contents) -> Addition:
         return read_addition(
@@ -46,6 +57,8 @@ def import_survey(
             options or ReadOptions(),
             prefix=prefix,
             test=test,
+            poses=Path(poses) if poses else None,
+            clock_offset_s=clock_offset_s,
         )
 
     folder = Path(site)
@@ -65,12 +78,28 @@ def import_survey(
             label = f"importing {Path(survey).name}"
             Editor(opened).add_captures(label, addition.changes, addition.captures)
         except BaseException:
-            if started and is_blank and not opened.layout.rps:
+            if started and is_blank and not opened.layout.aps:
                 _unmake(opened, is_new_folder)
             raise
         opened.secrets()  # made now, with the rule that keeps them out of git
-    scans = sum(map(len, addition.captures))
-    return Imported(opened, addition.aps, addition.rps, scans, addition.repeated_scans)
+    return Imported(
+        site=opened,
+        aps=addition.aps,
+        rps=addition.rps,
+        walks=addition.walks,
+        zones=addition.zones,
+        scans=sum(map(len, addition.captures)),
+        repeated_scans=addition.repeated_scans,
+        walked_m=_walked_m(addition.captures),
+    )
+
+
+def _walked_m(captures: list[Capture]) -> tuple[float, float] | None:
+    paths = [capture.truth.xy for capture in captures if isinstance(capture.truth, AlongPath)]
+    if not paths:
+        return None
+    width_m, depth_m = np.ptp(np.concatenate(paths), axis=0).tolist()
+    return width_m, depth_m
 
 
 def _unmake(site: Site, with_folder: bool) -> None:

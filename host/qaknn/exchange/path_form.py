@@ -1,0 +1,140 @@
+"""A file of scans that were taken on the move."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from qaknn.core.assembly import Contents
+from qaknn.core.capture import AlongPath, Truth
+from qaknn.core.errors import TableError
+from qaknn.core.layout import Layout
+from qaknn.core.layout_changes import free_name, listing_floors, walk_floor
+from qaknn.core.limits import MAX_NAME_LENGTH, MAX_SPAN_M
+from qaknn.core.names import Floor, name_key
+from qaknn.core.scan import Array
+from qaknn.exchange import cells
+from qaknn.exchange.repeats import Stored, fresh_visits
+from qaknn.exchange.scan_file import ScanFile
+from qaknn.exchange.stretches import stretches
+from qaknn.exchange.table import Table
+from qaknn.exchange.visits import Located, visits_in
+
+log = logging.getLogger(__name__)
+
+_SHORTEST_STAY_S = 3  # a walker's position may be logged less often than the scans, but not by this
+_FEW_SPOTS = 10
+
+
+@dataclass(frozen=True)
+class Track:
+    """A position for each row, or NaN where it is unknown."""
+
+    xy: Array
+    floors: list[Floor]
+
+
+def read_track(table: Table, unit_m: float | None) -> Track:
+    xy = np.column_stack([table.metres(table.require(axis), unit_m) for axis in "xy"])
+    return Track(xy, [cells.floor(text) for text in table.optional_texts("floor")])
+
+
+def own_track(file: ScanFile, layout: Layout, unit_m: float | None) -> Track | None:
+    """The path that the file gives for its scans, or None if they were taken standing still."""
+    table = file.table
+    is_named = any(table.optional_texts("walk"))
+    is_untimed = np.isnan(file.scans.times).all()
+    if table.find("x") is None or table.find("point") is not None or (is_untimed and not is_named):
+        return None
+    track = read_track(table, unit_m)
+    for axis, values in zip("xy", track.xy.T, strict=True):
+        if np.isnan(values).any():
+            row = int(np.isnan(values).argmax())
+            raise TableError(f"{table.path}, line {table.lines[row]} lacks {axis}. Fill it in.")
+    return track if is_named or not _stands_still(file, track, layout) else None
+
+
+def _stands_still(file: ScanFile, track: Track, layout: Layout) -> bool:
+    """Whether the scans come in stays. Spots are counted, so a pause does not unmake a walk."""
+    spots = [(x, y, floor) for (x, y), floor in zip(track.xy.tolist(), track.floors, strict=True)]
+    if set(spots) <= {(rp.x, rp.y, rp.floor) for rp in layout.rps.values()}:
+        return True
+    stays = list(stretches(file, spots))
+    scans = np.median([len(rows) for rows in stays])
+    if scans < 2:
+        return False
+    # n scans last n steps, of which their times span n - 1.
+    spans_s = [np.nan_to_num(np.ptp(file.scans.times[rows])) for rows in stays]
+    stay_s = np.median(spans_s) * scans / (scans - 1)
+    return bool(stay_s >= _SHORTEST_STAY_S) or len(set(spots)) < _FEW_SPOTS
+
+
+def along_paths(contents: Contents, file: ScanFile, track: Track, prefix: str) -> Located:
+    """Scans with no position are left out."""
+    placed = np.flatnonzero(np.isfinite(track.xy[:, 0]))
+    _check(contents, file, track, placed)
+    floors = {track.floors[row] for row in placed}
+    in_site = {floor: walk_floor(contents, floor) for floor in floors}
+    visits = list(visits_in(file, _walks(file, track, placed)))
+    # By time and levels alone: a scan that the site has elsewhere must not be in two places.
+    stored = [
+        Stored(contents.scans(capture), capture.wsta)
+        for captures in contents.captures_by_walk.values()
+        for capture in captures
+    ]
+    fresh = fresh_visits(visits, lambda _: stored)
+    has_own_names = any(file.table.optional_texts("walk"))
+    taken = list(contents.captures_by_walk)
+    names: dict[str, str] = {}
+    for label in dict.fromkeys(visit.label for visit in fresh):
+        name = prefix + (label[:MAX_NAME_LENGTH] if has_own_names else "walk")
+        if not has_own_names or name_key(name) in map(name_key, taken):
+            name = free_name(f"{name} ", taken)
+        names[label] = name
+        taken.append(name)
+    truths: list[Truth] = [
+        AlongPath(names[visit.label], track.xy[visit.rows], in_site[track.floors[visit.rows[0]]])
+        for visit in fresh
+    ]
+    walked = (in_site[track.floors[visit.rows[0]]] for visit in fresh)
+    return Located(
+        changes=listing_floors(contents.layout, walked),
+        offered=visits,
+        fresh=list(zip(truths, fresh, strict=True)),
+        walks=tuple(names.values()),
+    )
+
+
+def _walks(file: ScanFile, track: Track, placed: Array) -> Iterator[tuple[str, Array]]:
+    """Each unbroken stretch on one floor is a walk, unless the file names its walks."""
+    labels = file.labels("walk") if any(file.table.optional_texts("walk")) else None
+    keys = list(zip(labels or track.floors, track.floors, strict=True))
+    for number, rows in enumerate(stretches(file, keys, placed)):
+        yield labels[rows[0]] if labels else str(number), rows
+
+
+def _check(contents: Contents, file: ScanFile, track: Track, placed: Array) -> None:
+    table = file.table
+    is_untimed = np.isnan(file.scans.times[placed])
+    if is_untimed.any() and not is_untimed.all():
+        line = table.lines[placed[is_untimed.argmax()]]
+        raise TableError(f"{table.path}, line {line} has no time, which a path needs. Fill it in.")
+    floorless = [row for row in placed if track.floors[row] is None]
+    if 0 < len(floorless) < len(placed):
+        raise TableError(
+            f"{table.path}, line {table.lines[floorless[0]]} has no floor, though other scans "
+            "have one. Fill it in."
+        )
+    aps = contents.survey.ap_xyz[:, :2]
+    span_m = np.ptp([*track.xy[placed], *contents.survey.xy, *aps[np.isfinite(aps[:, 0])]], axis=0)
+    if span_m.max() > MAX_SPAN_M:
+        raise TableError(
+            f"{table.path} would make the site {span_m.max():g} m wide, and the limit is "
+            f"{MAX_SPAN_M:g} m. If its coordinates are not in metres, give --unit."
+        )
+    if any(table.optional_texts("zone")):
+        log.warning(
+            "%s: the zone column is left out, as a path's zones follow from their outlines.",
+            table.path.name,
+        )

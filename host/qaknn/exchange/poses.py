@@ -1,0 +1,115 @@
+"""A robot's timed poses, joined to a recording by time."""
+
+import logging
+import math
+from pathlib import Path
+
+import numpy as np
+
+from qaknn.core.errors import TableError
+from qaknn.core.names import Floor, counted, listing, name_key
+from qaknn.core.scan import Array
+from qaknn.exchange.path_form import Track, read_track
+from qaknn.exchange.scan_file import ScanFile, group_rows
+from qaknn.exchange.stretches import longest_step_s
+from qaknn.exchange.table import Table, read_table
+from qaknn.exchange.times import read_times
+
+log = logging.getLogger(__name__)
+
+_SHORTEST_GAP_S = 3
+_ALWAYS_A_GAP_S = 60
+_TIME_ZONE_STEP_S = 1800
+_WIDEST_TIME_ZONES_S = 26 * 3600
+
+
+def posed_track(file: ScanFile, path: Path, clock_offset_s: float, unit_m: float | None) -> Track:
+    """Where the robot was at each scan. `clock_offset_s` is added to the times of the poses."""
+    if not math.isfinite(clock_offset_s):
+        raise TableError("The clock offset must be a number of seconds, such as 2.5.")
+    recording = file.table.path
+    scan_times = file.scans.times
+    if np.isnan(scan_times).all():
+        raise TableError(f"{recording} has no times, so poses cannot place it. Add a time column.")
+    table = read_table(path)
+    poses = read_track(table, unit_m)
+    pose_times = read_times(table, table.require("time")) + clock_offset_s
+    is_whole = np.isfinite(pose_times + poses.xy.sum(axis=1))  # a lost robot may log blanks
+    if is_whole.sum() < 2:
+        raise TableError(f"{path} needs at least two rows of time,x,y. Check that it is the file.")
+
+    xy = np.full((len(scan_times), 2), np.nan)
+    floors: list[Floor] = [None] * len(scan_times)
+    for scans, own in _pairings(file, table):
+        own = own[is_whole[own]]
+        _, firsts = np.unique(pose_times[own], return_index=True)
+        own = own[firsts]
+        if len(own) < 2:
+            continue
+        route = Track(poses.xy[own], [poses.floors[row] for row in own])
+        found = _interpolated(route, pose_times[own], scan_times[scans])
+        xy[scans] = found.xy
+        for row, floor in zip(scans, found.floors, strict=True):
+            floors[row] = floor
+
+    unplaced = int(np.isnan(xy[:, 0]).sum())
+    if unplaced == len(xy):
+        why = _why_not(scan_times[np.isfinite(scan_times)], pose_times[is_whole], clock_offset_s)
+        raise TableError(f"No scan of {recording} has a pose in {path}. {why}")
+    if unplaced:
+        log.warning(
+            "%s: left out, as there is no pose at their time: %s of %s. If the clocks differ, "
+            "undo this import and give --clock-offset.",
+            recording.name,
+            f"{unplaced:,}",
+            counted(len(xy), "scan"),
+        )
+    return Track(xy, floors)
+
+
+def _pairings(file: ScanFile, poses: Table) -> list[tuple[Array, Array]]:
+    """The rows of each WSTA's scans, with those of its poses."""
+    scans = group_rows(file.table.optional_texts("wsta"))
+    carriers = group_rows(poses.optional_texts("wsta"))
+    if len(scans) == len(carriers) == 1:
+        return list(zip(scans.values(), carriers.values(), strict=True))
+    by_key = {name_key(wsta): rows for wsta, rows in carriers.items()}
+    pairs = [(rows, by_key[name_key(w)]) for w, rows in scans.items() if name_key(w) in by_key]
+    if not pairs:
+        raise TableError(
+            f"It is not clear which WSTA the robot carried: {file.table.path} has scans of "
+            f"{listing([wsta or 'an unnamed one' for wsta in scans])}. Name it in a wsta column "
+            "of both files."
+        )
+    return pairs
+
+
+def _interpolated(route: Track, pose_times: Array, times: Array) -> Track:
+    """On the line between two poses, unless a gap or a change of floor lies between them."""
+    steps_s = np.diff(pose_times)
+    longest_s = min(longest_step_s(steps_s, _SHORTEST_GAP_S), _ALWAYS_A_GAP_S)
+    floors = np.array(route.floors, object)
+    is_bridged = (steps_s <= longest_s) & (floors[:-1] == floors[1:])
+    before = np.searchsorted(pose_times, times, side="right") - 1
+    # Nothing is bridged after the last pose, nor, at index -1, before the first.
+    is_known = np.append(is_bridged, False)[before] | (pose_times[before] == times)
+    xy = np.column_stack([np.interp(times, pose_times, axis) for axis in route.xy.T])
+    return Track(np.where(is_known[:, None], xy, np.nan), floors[before].tolist())
+
+
+def _why_not(scan_times: Array, pose_times: Array, clock_offset_s: float) -> str:
+    def overlaps(shift_s: float) -> bool:
+        first_s = max(scan_times.min(), pose_times.min() + shift_s)
+        return bool(first_s <= min(scan_times.max(), pose_times.max() + shift_s))
+
+    if overlaps(0):
+        return "They all fall in gaps between the poses. Log poses more often."
+    lag_s = scan_times.min() - pose_times.min()
+    offset_s = clock_offset_s + lag_s
+    advice = (
+        f"Their times do not overlap. If both began together, give --clock-offset {offset_s:.3f}"
+    )
+    zones_s = round(offset_s / _TIME_ZONE_STEP_S) * _TIME_ZONE_STEP_S
+    if 0 < abs(zones_s) <= _WIDEST_TIME_ZONES_S and overlaps(zones_s - clock_offset_s):
+        return f"{advice}, or if only their time zones differ, --clock-offset {zones_s}."
+    return f"{advice}."

@@ -1,0 +1,116 @@
+"""A file of scans that were taken at RPs."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from qaknn.core.assembly import Contents
+from qaknn.core.capture import AtRp
+from qaknn.core.errors import SiteError
+from qaknn.core.layout import SAME_PLACE_M, Rp
+from qaknn.core.limits import MAX_RPS
+from qaknn.core.names import Floor, listing, name_key
+from qaknn.core.scan import Array
+from qaknn.exchange.positions import Entry
+from qaknn.exchange.repeats import Stored, fresh_visits
+from qaknn.exchange.scan_file import ScanFile
+from qaknn.exchange.visits import Located, visits_in
+
+_Spot = tuple[float, float, Floor]
+
+
+def at_rps(
+    contents: Contents, file: ScanFile, placed: dict[str, tuple[Entry, Array]], test: bool
+) -> Located:
+    """`placed` has the position and the rows of each of the file's points."""
+    path = file.table.path
+    if len(placed) > MAX_RPS:
+        raise SiteError(f"{path} has more than {MAX_RPS:,} RPs, the limit. Leave some out.")
+    truths, new_rps, rows_by_rp = _match_rps(contents, placed, test, path)
+    visits = list(visits_in(file, rows_by_rp))
+    stored = _stored_by_spot(contents, test)
+    fresh = fresh_visits(visits, lambda visit: stored.get(_spot(truths[visit.label]), []))
+    if new_rps and not fresh and np.isnan(file.scans.times).all():
+        raise SiteError(
+            f"{path} has {listing(new_rps, 3)} where the site has other RPs with the very same "
+            "readings, so it seems to be a copy. Nothing was imported. If these are other scans, "
+            "give the file a time column."
+        )
+    # A copy of what the site has must not leave empty twins of its RPs behind.
+    occupied = {_spot(rp) for rp in contents.layout.rps.values()}
+    visited = {visit.label for visit in fresh}
+    added = {
+        name: entry
+        for name, entry in new_rps.items()
+        if name in visited or _spot(truths[name]) not in occupied
+    }
+    return Located(
+        changes={"rps": added},
+        offered=visits,
+        fresh=[(truths[visit.label], visit) for visit in fresh],
+        rps=len(truths),
+    )
+
+
+def _match_rps(
+    contents: Contents, placed: dict[str, tuple[Entry, Array]], test: bool, path: Path
+) -> tuple[dict[str, AtRp], dict[str, Entry], list[tuple[str, Array]]]:
+    """Where each of the file's RPs is, which of them are new, and their rows."""
+    layout = contents.layout
+    bearers: dict[str, list[str]] = {key: [name] for key, name in layout.rp_spellings.items()}
+    for name, captures in contents.captures_by_rp.items():
+        for former_name in {capture.truth.name for capture in captures} - {name}:
+            if layout.rps[name].test == test:
+                bearers.setdefault(name_key(former_name), []).append(name)
+    truths = {}
+    new_rps = {}
+    rows_by_rp = []
+    for label, (entry, rows) in placed.items():
+        key = name_key(label)
+        there = (name for name in bearers.get(key, ()) if _is_at(layout.rps[name], entry))
+        name = next(there, layout.rp_spellings.get(key, label))
+        if rp := layout.rps.get(name):
+            _refuse_clash(name, rp, entry, test, path)
+            truths[name] = AtRp(name, rp.x, rp.y, rp.floor)
+        else:
+            new_rps[name] = entry | ({"test": True} if test else {})
+            truths[name] = AtRp(name, entry["x"], entry["y"], entry.get("floor"))
+        rows_by_rp.append((name, rows))
+    return truths, new_rps, rows_by_rp
+
+
+def _is_at(rp: Rp, entry: Entry) -> bool:
+    is_near = math.dist((rp.x, rp.y), (entry["x"], entry["y"])) <= SAME_PLACE_M
+    return is_near and rp.floor == entry.get("floor", rp.floor)
+
+
+def _refuse_clash(name: str, rp: Rp, entry: Entry, test: bool, path: Path) -> None:
+    if not _is_at(rp, entry):
+        problem = f"is at ({rp.x:g}, {rp.y:g}) in the site, and somewhere else in {path}"
+    elif rp.test != test:
+        problem = "is a test point of the site" if rp.test else "is an ordinary RP of the site"
+    else:
+        return
+    raise SiteError(
+        f"{name} {problem}. Nothing was imported. Correct it, or set the file's points apart "
+        "with --prefix TEXT."
+    )
+
+
+def _spot(place: AtRp | Rp) -> _Spot:
+    """To the micrometre, as coordinates are read from a file."""
+    return round(place.x or 0, 6), round(place.y or 0, 6), place.floor
+
+
+def _stored_by_spot(contents: Contents, test: bool) -> dict[_Spot, list[Stored]]:
+    """By place and not by name. A stray counts, as an RP at its spot would bring it back."""
+    by_spot: dict[_Spot, list[Stored]] = {}
+    for capture in contents.captures:
+        rp = contents.layout.rps.get(contents.rp_at(capture.truth) or "")
+        if not isinstance(capture.truth, AtRp):
+            continue
+        if rp.test == test if rp else capture.truth.x is not None:
+            stored = Stored(contents.scans(capture), capture.wsta)
+            by_spot.setdefault(_spot(rp or capture.truth), []).append(stored)
+    return by_spot

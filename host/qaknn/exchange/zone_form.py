@@ -1,0 +1,108 @@
+"""A file of scans that were taken in zones, with no coordinates."""
+
+import logging
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from qaknn.core.assembly import Contents
+from qaknn.core.capture import InZone
+from qaknn.core.layout import Layout
+from qaknn.core.layout_changes import zone_spelling
+from qaknn.core.names import Floor, listing, name_key
+from qaknn.core.scan import Array
+from qaknn.exchange import cells
+from qaknn.exchange.positions import known_rps
+from qaknn.exchange.repeats import Stored, fresh_visits
+from qaknn.exchange.scan_file import ScanFile, group_rows
+from qaknn.exchange.stretches import stretches
+from qaknn.exchange.visits import Located, Visit, visits_in
+
+log = logging.getLogger(__name__)
+
+_GRID_LABEL = re.compile(r"[a-z]{0,2}[\d.,_-]+")
+
+
+def zone_of_each_scan(file: ScanFile, layout: Layout) -> list[str] | None:
+    """None unless the file says no more than which zone each scan was taken in."""
+    table = file.table
+    if any(table.optional_texts("x")) or any(table.optional_texts("y")):
+        return None
+    labels = file.labels() if any(table.optional_texts("point")) else None
+    are_rps = known_rps(labels or [], layout)
+    if labels and all(are_rps):
+        return None
+    if any(table.optional_texts("zone")):
+        return file.labels("zone")
+    if not labels or any(are_rps):
+        return None
+    are_zones = set(map(name_key, labels)) <= set(map(name_key, layout.zone_names()))
+    # FIND3 and whereami call a room a location. A label such as A01 is a point on a grid.
+    says_location = name_key(table.headings[table.require("point")].text) == "location"
+    are_words = not any(_GRID_LABEL.fullmatch(name_key(label)) for label in set(labels))
+    return labels if are_zones or (says_location and are_words) else None
+
+
+def in_zones(contents: Contents, file: ScanFile, zones: list[str]) -> Located:
+    layout = contents.layout
+    rows_by_zone = {zone_spelling(layout, zone): rows for zone, rows in group_rows(zones).items()}
+    visits = list(visits_in(file, _captured_rows(file, zones, rows_by_zone)))
+    stored: dict[str, list[Stored]] = {}
+    for capture in contents.captures:
+        if isinstance(capture.truth, InZone):
+            copy = Stored(contents.scans(capture), capture.wsta)
+            stored.setdefault(name_key(capture.truth.name), []).append(copy)
+    # A name that the site lacks may be the former name of a zone that the file does not name.
+    named = set(map(name_key, rows_by_zone))
+    others = [copy for key, copies in stored.items() if key not in named for copy in copies]
+
+    def stored_for(visit: Visit) -> list[Stored]:
+        return stored.get(name_key(visit.label), [] if visit.label in layout.zones else others)
+
+    fresh = fresh_visits(visits, stored_for)
+    visited = {visit.label for visit in fresh}
+    floors = [cells.floor(text) for text in file.table.optional_texts("floor")]
+    entries = {
+        zone: _entry(layout, zone, list(dict.fromkeys(floors[row] for row in rows)))
+        for zone, rows in rows_by_zone.items()
+        if zone in visited or name_key(zone) in stored
+    }
+    return Located(
+        changes={"zones": {zone: entry for zone, entry in entries.items() if entry is not None}},
+        offered=visits,
+        fresh=[(InZone(visit.label), visit) for visit in fresh],
+        zones=tuple(rows_by_zone),
+    )
+
+
+def _captured_rows(
+    file: ScanFile, zones: list[str], rows_by_zone: dict[str, Array]
+) -> Iterator[tuple[str, Array]]:
+    """A capture for each label of a point, or else for each unbroken stretch."""
+    points = file.table.optional_texts("point")
+    if any(points) and any(file.table.optional_texts("zone")):
+        for zone, rows in rows_by_zone.items():
+            for own in group_rows([points[row] for row in rows]).values():
+                yield zone, rows[own]
+        return
+    spellings = {name_key(zone): zone for zone in rows_by_zone}
+    keys = list(map(name_key, zones))
+    for rows in stretches(file, keys):
+        yield spellings[keys[rows[0]]], rows
+
+
+def _entry(layout: Layout, zone: str, floors: list[Floor]) -> Any:
+    """What the layout needs for this zone, or None if it has all that the file says."""
+    floors = [floor for floor in floors if floor is not None]
+    if len(floors) > 1:
+        log.warning(
+            "%s is on the floors %s, and counts as one zone. To tell them apart, give each its "
+            "own name.",
+            zone,
+            listing([str(floor) for floor in floors]),
+        )
+    known = layout.zones.get(zone, [])
+    if known and (not floors or any(each.polygon or each.floor is not None for each in known)):
+        return None
+    entries = [{"floor": floor} for floor in floors] or [{}]
+    return entries if len(entries) > 1 else entries[0]
