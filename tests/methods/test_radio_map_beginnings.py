@@ -106,3 +106,11 @@ def test_the_outlook_of_a_new_site_says_what_a_survey_would_gain(tmp_path):
     assert 16 * 21 < ahead.seconds_left < 16 * 30
     assert ahead.sentence.startswith("With no survey, expect a mean error of about")
     assert "16 remaining RPs takes about 8 minutes" in ahead.sentence
+
+
+def test_with_no_survey_an_aps_own_level_does_not_add_up_to_certainty(office):
+    radio, survey = office
+    times, route, scans = walk(radio, 60, 0.3)
+    uneven_db = np.array([5, -5, -4, 4, -3, 3, 5, -5])
+    found = tracked(RadioMap(survey.with_stays([])), times, scans + uneven_db)
+    assert np.mean(errors_m(found, route) <= [each.radius_m for each in found]) > 0.75

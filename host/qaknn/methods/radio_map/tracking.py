@@ -183,6 +183,8 @@ class _Drift:
     def __init__(self, radio_map: Map) -> None:
         self._map_db2 = radio_map.typical_variance_db2
         self._noise_db2 = radio_map.scan_variance_db2
+        # With no survey, an AP's own level is unknown, and that error follows a walker about.
+        self._unsurveyed = 1.0 if len(radio_map.sway_db) else 0.0
         self._quick_dbm = np.full(len(radio_map.usable), np.nan)
         self._slow_dbm = self._quick_dbm.copy()
         self._last_dbm = self._quick_dbm.copy()
@@ -216,7 +218,7 @@ class _Drift:
         """The share of a scan's error that the scans before it had too."""
         drift = self._drift_db2 / self._map_db2
         resting = 1 - min(max(drift / settings.MOVING_DRIFT_SHARE, 0), 1)
-        return resting * self._map_db2 / (self._map_db2 + self._noise_db2)
+        return max(resting, self._unsurveyed) * self._map_db2 / (self._map_db2 + self._noise_db2)
 
     @property
     def fresh(self) -> float:
