@@ -8,13 +8,19 @@ if TYPE_CHECKING:
     from qaknn.core.fix import Finding as Finding
     from qaknn.core.fix import Fix as Fix
     from qaknn.core.rooms import room as room
+    from qaknn.core.routes import suggested_route as suggested_route
     from qaknn.core.scan import Scan as Scan
     from qaknn.engine.follower import Follower as Follower
     from qaknn.engine.locator import Locator as Locator
+    from qaknn.engine.outlook import outlook as outlook
     from qaknn.engine.replay import locate_file as locate_file
     from qaknn.engine.replay import track_file as track_file
     from qaknn.engine.surveyor import capture as capture
+    from qaknn.engine.surveyor import capture_zone as capture_zone
     from qaknn.engine.surveyor import pending_rps as pending_rps
+    from qaknn.engine.surveyor import pending_zones as pending_zones
+    from qaknn.engine.surveyor import save_correction as save_correction
+    from qaknn.engine.walker import Walk as Walk
     from qaknn.evaluation.assessment import evaluate as evaluate
     from qaknn.exchange.readings import ReadOptions as ReadOptions
     from qaknn.sources.connection import connect as connect
@@ -29,6 +35,12 @@ _MODULES = {
     "Follower": "engine.follower",
     "capture": "engine.surveyor",
     "pending_rps": "engine.surveyor",
+    "capture_zone": "engine.surveyor",
+    "pending_zones": "engine.surveyor",
+    "save_correction": "engine.surveyor",
+    "suggested_route": "core.routes",
+    "Walk": "engine.walker",
+    "outlook": "engine.outlook",
     "export": "store.transfers",
     "locate_file": "engine.replay",
     "track_file": "engine.replay",

@@ -22,6 +22,7 @@ from qaknn.cli import (
     simulate,
     sites,
     survey,
+    walk,
 )
 from qaknn.core.errors import QaknnError
 
@@ -41,6 +42,7 @@ for command in (
     checkup.doctor,
     checkup.adopt,
     survey.survey,
+    walk.walk,
     live.live,
     live.serve,
     edit.accept,

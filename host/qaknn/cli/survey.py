@@ -1,18 +1,28 @@
 """The guided survey."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import BadParameter, Option
 
 from qaknn.cli import options as o
 from qaknn.cli.output import note
-from qaknn.core.names import counted
+from qaknn.core.names import counted, listing
+
+if TYPE_CHECKING:
+    from qaknn.store.site import Site
 
 
 def survey(
     site: o.SitePath,
     wsta: o.WstaChoice = None,
     scans: Annotated[int | None, Option(min=1, help="Scans at each RP.")] = None,
+    paper: Annotated[
+        bool, Option("--paper", help="The QA-kNN paper's protocol: 220 scans at every RP.")
+    ] = False,
+    zone: Annotated[
+        str | None, Option(metavar="NAME", help="Add a capture while walking about this zone.")
+    ] = None,
+    seconds: Annotated[float, Option(min=0.01, max=86_400, help="In each zone.")] = 60,
     redo: Annotated[str | None, Option(metavar="RP", help="Replace this RP's captures.")] = None,
     redo_all: Annotated[bool, Option("--redo-all", help="Replace every capture.")] = False,
     redo_round: Annotated[bool, Option("--redo-round", help="Replace the last round.")] = False,
@@ -30,56 +40,116 @@ def survey(
     again: Annotated[bool, Option("--again", help="Go round once more, keeping all.")] = False,
     yes: o.Yes = False,
 ) -> None:
-    """Walk through the RPs and capture scans at each. Resumes where it stopped.
+    """Capture scans at the RPs, the most helpful first, and in zones that are only names.
+
+    Stop whenever you are content. Running it again resumes.
 
     Example: qaknn survey lab --add door --at 0.4,2.5
     """
-    from contextlib import closing
-
-    from qaknn.cli.views.survey import walk
-    from qaknn.engine.surveyor import pending_rps
+    from qaknn.cli.views.survey import Guide, Stop
+    from qaknn.core.layout_changes import find
+    from qaknn.engine import surveyor
     from qaknn.sources.connection import connect
     from qaknn.store.edits import Editor
     from qaknn.store.site import Site
 
-    tasks = redo, redo_all, redo_round, redo_zone, redo_ap, drop, add or at, again
+    tasks = redo, redo_all, redo_round, redo_zone, redo_ap, drop, add or at, again, zone
     if sum(map(bool, tasks)) > 1:
-        raise BadParameter("give one of --add, --drop, --again and the --redo options at a time")
+        raise BadParameter(
+            "give one of --add, --drop, --zone, --again and the --redo options at a time"
+        )
     if not at and (add or test or (floor and not redo_zone)):
         raise BadParameter("say where the new RP is, as in --at 1.5,2", param_hint="--at")
+    if paper and scans:
+        raise BadParameter("--paper sets the number of scans, so leave out --scans")
+    if zone and (paper or scans):
+        raise BadParameter("a capture in a zone is timed: give --seconds", param_hint="--zone")
     opened = Site(site)
     editor = Editor(opened)
     opened.warn()
     if drop:
-        name = opened.rp_named(drop)
-        rp = opened.layout.rps[name]
-        captures = opened.contents().captures_by_rp[name]
-        editor.remove_rp(name)
-        note(f"Dropped {name}, which was at {rp.x:g},{rp.y:g}.")
-        note(f"{counted(len(captures), 'capture')} moved to {opened.dropped_path}.")
+        _drop(opened, drop)
         return
-    with closing(connect(opened, wsta)) as source:
-        if redo_all:
-            editor.redo_all()
+    if paper and not (opened.layout.rps or at):
+        raise BadParameter("the site has no RPs: add one with --at X,Y", param_hint="--paper")
+    scans = surveyor.PAPER_SCANS if paper else scans
+    with connect(opened, wsta) as source:
+        if redo_all or redo_zone:
+            _mark(opened, redo_zone, floor)
         elif redo_round:
             editor.redo_round()
-        elif redo_zone:
-            editor.redo_zone(redo_zone, floor)
         elif redo_ap:
             editor.redo_ap(redo_ap)
-        if at:
+        if zone:
+            stops = [Stop(find("zone", zone, opened.layout.zone_names()), seconds=seconds)]
+        elif at:
             x, y = o.pair(at, "--at")
-            rps = [editor.add_rp(x, y, floor, name=add, test=test)]
+            stops = [Stop(editor.add_rp(x, y, floor, name=add, test=test), scans)]
         elif redo:
-            rps = [opened.rp_named(redo)]
+            stops = [Stop(opened.rp_named(redo), scans, redo=True)]
+        elif paper and not any(tasks):
+            wanted = surveyor.scans_to_reach(opened, surveyor.PAPER_SCANS)
+            stops = [Stop(name, count) for name, count in wanted.items()]
         else:
-            rps = pending_rps(opened, again)
-        if rps:
-            walk(opened, source, rps, scans=scans, redo=bool(redo), prompt=not yes)
+            zones = surveyor.pending_zones(opened, again or bool(redo_ap))
+            stops = [Stop(name, seconds=seconds) for name in zones]
+            stops += [Stop(name, scans) for name in surveyor.pending_rps(opened, again)]
+        if stops:
+            Guide(opened, source, prompt=not yes).lead(stops)
     opened.warn()
-    if left := pending_rps(opened):
-        note(f"{counted(len(left), 'RP')} to go. Carry on with: qaknn survey {site}")
-    elif opened.layout.rps:
-        note(f"Every RP is surveyed. Next: qaknn live {site}")
-    else:
-        note(f"The site has no RPs. Add one with: qaknn survey {site} --at X,Y")
+    note(_next_step(opened, paper))
+
+
+def _drop(site: "Site", spelling: str) -> None:
+    from qaknn.store.edits import Editor
+
+    name = site.rp_named(spelling)
+    rp = site.layout.rps[name]
+    captures = site.contents().captures_by_rp[name]
+    Editor(site).remove_rp(name)
+    note(f"Dropped {name}, which was at {rp.x:g},{rp.y:g}.")
+    note(f"{counted(len(captures), 'capture')} moved to {site.dropped_path}.")
+
+
+def _mark(site: "Site", zone: str | None, floor: str | None) -> None:
+    """Have the captures of one zone replaced, or all: those at RPs, and those by name."""
+    from qaknn.core.errors import SiteError
+    from qaknn.core.layout_changes import find
+    from qaknn.engine.surveyor import mark_for_redo
+    from qaknn.store.edits import Editor
+
+    by_zone = site.contents().captures_by_zone
+    zones = [find("zone", zone, by_zone)] if zone else list(by_zone)
+    by_name = {capture.path for name in zones for capture in by_zone[name]}
+    mark_for_redo(site, by_name)
+    try:
+        if zone:
+            Editor(site).redo_zone(zone, floor)
+        else:
+            Editor(site).redo_all()
+    except SiteError:  # no RP has been surveyed there
+        if not by_name:
+            raise
+
+
+def _next_step(site: "Site", paper: bool) -> str:
+    from qaknn.engine.surveyor import PAPER_SCANS, pending_zones, scans_to_reach
+
+    contents = site.contents()
+    command = f"qaknn survey {site.path}{' --paper' if paper else ''}"
+    rps = scans_to_reach(site, PAPER_SCANS) if paper else contents.pending_rps()
+    zones = [] if paper else pending_zones(site)
+    left = [counted(len(rps), "RP")] if rps else []
+    left += [listing(zones, 4)] if zones else []
+    if left:
+        return f"{' and '.join(left)} to go. Carry on with: {command}"
+    if contents.layout.rps:
+        return f"Every RP is surveyed. Next: qaknn live {site.path}"
+    if any(contents.captures_by_zone.values()):
+        return (
+            f"Every zone is surveyed. Next: qaknn live {site.path}, or qaknn evaluate {site.path}"
+        )
+    return (
+        f"The site has no RPs. Add one with `{command} --at X,Y`, "
+        f"or survey on the move with `qaknn walk {site.path}`."
+    )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -159,7 +160,7 @@ def _lanes(outline: Sequence[Spot]) -> Iterator[Spot]:
 def _corners(spots: Sequence[Spot]) -> list[Spot]:
     """Without the spots that a straight leg passes anyway."""
     corners = [spots[0]]
-    for spot, following in zip(spots[1:], spots[2:], strict=False):
+    for spot, following in pairwise(spots[1:]):
         before = complex(*spot) - complex(*corners[-1])
         leg = complex(*following) - complex(*corners[-1])
         # In units of the leg: the real part runs along it, and the imaginary part across.

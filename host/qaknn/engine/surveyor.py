@@ -2,18 +2,21 @@
 
 import math
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from contextlib import closing
 from pathlib import Path
 
 from qaknn.core.errors import LinkError, SiteError
 from qaknn.core.layout import Layout
+from qaknn.core.names import listing
 from qaknn.core.routes import helpful_order
 from qaknn.core.scan import Scan
 from qaknn.engine.takes import Progress as Progress
 from qaknn.engine.takes import RpTake, Take, ZoneTake, as_captured
 from qaknn.sources.source import Source
+from qaknn.store.captures import path_in_state
 from qaknn.store.edits import Editor
+from qaknn.store.history import History
 from qaknn.store.site import Site
 
 PAPER_SCANS = 220
@@ -33,7 +36,7 @@ def pending_rps(site: Site, again: bool = False) -> list[str]:
 
 
 def pending_zones(site: Site, again: bool = False) -> list[str]:
-    """The same for zones that only a capture can give a meaning: with no outline and no RP."""
+    """The same for zones that are surveyed by name, as those with no outline and no RP must be."""
     contents = site.contents()
     layout = contents.layout
     placed = {name for name, _ in layout.outlines()} | {rp.zone for rp in layout.rps.values()}
@@ -42,7 +45,7 @@ def pending_zones(site: Site, again: bool = False) -> list[str]:
         if any(each.awaits_replacement for each in captures)
         else sum(each.state == "finished" for each in captures)
         for zone, captures in contents.captures_by_zone.items()
-        if zone not in placed
+        if captures or zone not in placed
     }
     fewest = min(rounds.values(), default=0) if again else 0
     return [zone for zone, done in rounds.items() if done == fewest]
@@ -58,6 +61,17 @@ def scans_to_reach(site: Site, total: int) -> dict[str, int]:
     }
     short = [rp for rp, count in held.items() if count < total]
     return {rp: total - held[rp] for rp in helpful_order(contents, short)}
+
+
+def mark_for_redo(site: Site, paths: Collection[Path]) -> None:
+    """The next capture at the same RP, or in the same zone, replaces these and no others."""
+    with site.locked():
+        marked = [each for each in site.captures() if each.path in paths]
+        finished = [each.path for each in marked if each.state == "finished"]
+        if finished:
+            names = listing(dict.fromkeys(each.truth.name for each in marked), 3)
+            moves = [(path, path_in_state(path, "to-redo")) for path in finished]
+            History(site).record(f"redoing {names}", moves=moves)
 
 
 def silent_aps(layout: Layout, source: Source) -> list[str]:

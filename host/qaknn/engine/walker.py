@@ -105,25 +105,25 @@ class Walk:
 
     def corner(self) -> None:
         """I am at the next corner now. The first call starts the walk."""
-        walked_at = self._clock()
+        tapped_at = self._clock()
         with self._changing():
             if self._next_corner == len(self.route):
                 return
-            walked_s = self._walked_s(walked_at)
+            walked_s = self._walked_s(tapped_at)
             self._taps.append(_Tap(self._next_corner, walked_s, self._moving))
-            self._next_corner += 1
-            self._moving = self._next_corner < len(self.route)
+            self._follow_last_tap()
             self._place()
 
     def back(self) -> None:
-        """The last tap was a mistake. Its leg goes on, and is placed anew at the next tap."""
+        """Take back the last tap, so that its leg goes on, or else an `again` or a `skip`."""
         with self._changing():
-            if not self._taps:
-                return
-            tap = self._taps.pop()
-            self._next_corner = tap.corner
-            self._moving = tap.ends_leg
-            self._unplace()
+            state = self._next_corner, self._moving
+            self._follow_last_tap()
+            if self._taps and state == (self._next_corner, self._moving):
+                tap = self._taps.pop()
+                self._next_corner = tap.corner
+                self._moving = tap.ends_leg
+                self._unplace()
 
     def again(self) -> None:
         """Give up the leg under way. The next tap is at the corner where it began."""
@@ -161,6 +161,10 @@ class Walk:
                 if not self._closed:
                     self._closed = True
                     self._finish()
+
+    def _follow_last_tap(self) -> None:
+        self._next_corner = self._taps[-1].corner + 1 if self._taps else 0
+        self._moving = 0 < self._next_corner < len(self.route)
 
     @contextmanager
     def _changing(self) -> Iterator[None]:

@@ -1,87 +1,167 @@
-"""The survey in the terminal: where to stand, Enter, a bar, a bell, next."""
+"""The survey in the terminal: where to stand, Enter, a bar, a bell, what it gained, next."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Generator, Sequence
 from contextlib import closing
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
+from rich.progress import Progress as Bar
 
-from qaknn.cli.output import ask, confirm, note
+from qaknn.cli.output import note
+from qaknn.cli.views.guiding import ask_key, prepare
+from qaknn.cli.views.outlook import OutlookLine
 from qaknn.cli.views.room_map import Mark, room_map
 from qaknn.cli.views.terminal import notes
-from qaknn.core.errors import SiteError
-from qaknn.core.names import listing
-from qaknn.engine.surveyor import capture, pending_rps, silent_aps
-from qaknn.sources.source import Source
+from qaknn.core.names import listing, name_key
+from qaknn.engine.surveyor import Progress, capture, capture_zone, mark_for_redo
+from qaknn.sources.wsta.board import Wsta
 from qaknn.store.site import Site
 
 
-def walk(
-    site: Site, source: Source, rps: Sequence[str], scans: int | None, redo: bool, prompt: bool
-) -> None:
-    console = notes()
-    layout = site.layout
-    note("Listening for the APs...")
-    silent = silent_aps(layout, source)
-    note(f"{source.name}: {source.pace()}.")
-    if source.pace().startswith("plain"):
-        note(f"Fast scans would be over ten times quicker. Try them with: qaknn doctor {site.path}")
-    if silent:
-        note(f"Not heard: {listing(silent)}. Check the power, unless that is out of range here.")
-        if prompt and not confirm("Survey anyway?"):
-            raise SiteError("Nothing was surveyed. Run this again when the APs are up.")
-    done = set(layout.rps) - set(pending_rps(site)) - set(rps)
-    for number, name in enumerate(rps, 1):
-        layout = site.layout  # the page may be changing it meanwhile
-        if name not in layout.rps:
-            note(f"{name} is no longer in the site.")
-            continue
-        rp = layout.rps[name]
-        here = Mark(rp.x, rp.y, "@", "bold reverse yellow", "stand here")
-        console.print(room_map(layout, [here], rp.floor, done))
-        floor = "" if rp.floor is None else f", floor {rp.floor}"
-        where = f"{name} ({number} of {len(rps)}) is at x {rp.x:g}, y {rp.y:g}{floor}."
-        answer = ask(f"{where} Enter starts, s skips, q quits:") if prompt else ""
-        if answer is None or answer.lower().startswith("q"):
-            return
-        if not answer.lower().startswith("s"):
-            capture_with_bar(
-                console, site, source, name, scans=scans, redo=redo, rps_after=len(rps) - number
+@dataclass(frozen=True)
+class Stop:
+    """An RP, or with `seconds` a zone."""
+
+    name: str
+    scans: int | None = None
+    seconds: float | None = None
+    redo: bool = False
+
+
+class Guide:
+    def __init__(self, site: Site, source: Wsta, prompt: bool) -> None:
+        self._site = site
+        self._source = source
+        self._prompt = prompt
+        self._console = notes()
+        self._outlook = OutlookLine(site)
+        self._taken: dict[Stop, Path | None] = {}  # in this sitting, the latest last
+
+    def lead(self, stops: Sequence[Stop]) -> None:
+        has_rps = any(stop.seconds is None for stop in stops)
+        if has_rps:
+            self._outlook.refresh()
+        prepare(self._site, self._source, self._prompt, expects_all_aps=has_rps)
+        if has_rps:
+            self._tell_outlook()
+        at = 0
+        return_to: int | None = None  # after a redo, or a stop that was asked for by name
+        while True:
+            stop = stops[at] if at < len(stops) else None
+            if stop and not self._is_in_site(stop):  # the page may be changing it meanwhile
+                note(f"{stop.name} is no longer in the site.")
+                stops = [*stops[:at], *stops[at + 1 :]]
+                self._taken.pop(stop, None)
+                continue
+            answer = self._ask(stops, at)
+            if answer == "quit" or (answer == "" and not stop):
+                return
+            if answer == "" and stop:
+                self._take(stop)
+            if answer in ("", "skip"):
+                at = self._first_untaken(stops, at + 1 if return_to is None else return_to)
+                return_to = None
+            elif answer == "back":
+                at = max(at - 1, 0)
+                return_to = None
+            elif answer == "redo" and self._taken:
+                return_to = at
+                at = stops.index(next(reversed(self._taken)))
+            elif answer == "redo":
+                note("Nothing has been captured yet. To redo an earlier RP, use --redo.")
+            elif named := [n for n, s in enumerate(stops) if name_key(s.name) == name_key(answer)]:
+                return_to = at
+                at = named[0]
+            else:
+                note(f"{answer} is not on the list. Press Enter, or type s, b, r, q or a name.")
+
+    def _first_untaken(self, stops: Sequence[Stop], at: int) -> int:
+        return next((n for n in range(at, len(stops)) if stops[n] not in self._taken), len(stops))
+
+    def _is_in_site(self, stop: Stop) -> bool:
+        layout = self._site.layout
+        return stop.name in (layout.zone_names() if stop.seconds else layout.rps)
+
+    def _ask(self, stops: Sequence[Stop], at: int) -> str:
+        """Show where to go, and ask what to do. Past the last stop one can still go back."""
+        if at == len(stops):
+            text = "That was the last."
+            keys = ["Enter ends"]
+        else:
+            text = self._directions(stops[at], f"{at + 1} of {len(stops)}")
+            keys = ["Enter replaces its capture" if stops[at] in self._taken else "Enter starts"]
+            keys += ["s skips"]
+        if not self._prompt:
+            if at < len(stops):
+                note(text)
+            return ""
+        keys += ["b goes back"] if at else []
+        keys += [f"r redoes {next(reversed(self._taken)).name}"] if self._taken else []
+        keys += ["q stops"] if at < len(stops) else []
+        return ask_key(f"{text}\n{', '.join(keys)}:", ("skip", "back", "redo"))
+
+    def _directions(self, stop: Stop, number: str) -> str:
+        if stop.seconds:
+            return (
+                f"Go to {stop.name} ({number}). Then walk slowly about all of it "
+                f"for {_duration(stop.seconds)}, until the bell."
             )
-            console.bell()
-            done.add(name)
+        contents = self._site.contents()
+        rp = contents.layout.rps[stop.name]
+        done = set(contents.layout.rps) - set(contents.pending_rps())
+        here = Mark(rp.x, rp.y, "@", "bold reverse yellow", "stand here")
+        self._console.print(room_map(contents.layout, [here], rp.floor, done))
+        floor = "" if rp.floor is None else f", floor {rp.floor}"
+        return f"{stop.name} ({number}) is at x {rp.x:g}, y {rp.y:g}{floor}."
+
+    def _take(self, stop: Stop) -> None:
+        if earlier := self._taken.pop(stop, None):
+            mark_for_redo(self._site, [earlier])
+        if stop.seconds:
+            steps = capture_zone(self._site, self._source, stop.name, stop.seconds)
+        else:
+            steps = capture(self._site, self._source, stop.name, stop.scans, stop.redo)
+        last, scan_s = _with_bar(self._console, stop.name, steps)
+        self._console.bell()
+        self._taken[stop] = last.path
+        if not stop.seconds:
+            self._outlook.refresh(scan_s, stop.scans or 0)
+            self._tell_outlook()
+
+    def _tell_outlook(self) -> None:
+        if text := self._outlook.text(may_wait=self._prompt):
+            note(text)
 
 
-def capture_with_bar(
-    console: Console,
-    site: Site,
-    source: Source,
-    rp: str,
-    scans: int | None = None,
-    redo: bool = False,
-    rps_after: int = 0,
-) -> None:
+def _with_bar(
+    console: Console, name: str, steps: Generator[Progress, None, None]
+) -> tuple[Progress, float]:
+    """Run a capture. Gives its last step, and the usual seconds of one scan."""
     label = TextColumn("{task.description:5}", markup=False)
     remark = TextColumn("{task.fields[remark]}", markup=False)
-    bar = Progress(label, BarColumn(20), MofNCompleteColumn(), remark, console=console)
-    task = bar.add_task(rp, total=None, remark="")
+    bar = Bar(label, BarColumn(20), MofNCompleteColumn(), remark, console=console)
+    task = bar.add_task(name, total=None, remark="")
     said = None
-    with bar, closing(capture(site, source, rp, scans, redo)) as steps:
+    moments = [time.monotonic()]
+    with bar, closing(steps):
         for step in steps:
             if step.trouble and step.trouble != said:
                 console.print(f"{step.trouble} Still trying.")
             said = step.trouble
             text = "waiting for the WSTA"
-            if step.saved == step.wanted:
-                text = "saved"
-            elif step.seconds_left is not None:
-                all_s = step.seconds_left * (
-                    1 + rps_after * step.wanted / (step.wanted - step.saved)
-                )
-                text = f"{_duration(step.seconds_left)} left, {_duration(all_s)} in all"
+            if step.seconds_left is not None:
+                moments.append(time.monotonic())
+                is_whole = step.saved == step.wanted
+                text = "saved" if is_whole else f"{_duration(step.seconds_left)} left"
             if step.silent_aps:
                 text += f"; not heard: {listing(step.silent_aps, 4)}"
             bar.update(task, completed=step.saved, total=step.wanted, remark=text)
+    return step, median(later - earlier for earlier, later in pairwise(moments))
 
 
 def _duration(seconds: float) -> str:
