@@ -45,7 +45,7 @@ def serve():
         yield lambda site, **options: stack.enter_context(_serving(site, **options))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def tabs():
     """A desktop's tab and a phone's. Tests share them, since a new one costs more than a test."""
     flags = [

@@ -1,14 +1,16 @@
 """A capture that runs in the server, so that it goes on when a phone's screen locks."""
 
 import threading
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from qaknn.core.assembly import Contents
-from qaknn.core.errors import QaknnError, SiteError
+from qaknn.core.errors import QaknnError
 from qaknn.engine.hub import Hub
-from qaknn.engine.surveyor import Progress, capture
+from qaknn.engine.surveyor import ZONE_S, capture, capture_zone
+from qaknn.engine.takes import Progress
 from qaknn.sources.source import Source
 
 
@@ -18,22 +20,23 @@ class Attempt:
 
     number: int
     wsta: str
+    kind: Literal["rp", "zone"]
     progress: Progress
-    redo: bool
     running: bool = True
     error: str | None = None
 
     def status(self, contents: Contents) -> dict[str, Any]:
         """Once it has ended, its scans count as saved only while the site is using them."""
         progress = self.progress
-        rp = None if self.running else self._rp_using_it(contents)
-        in_use = self.running or rp is not None
+        name = None if self.running else self._name_using_it(contents)
+        in_use = self.running or name is not None
         return {
             "number": self.number,
             "wsta": self.wsta,
             "running": self.running,
             "error": self.error,
-            "rp": rp or progress.rp,
+            "kind": self.kind,
+            "name": name or progress.rp,
             "saved": progress.saved if in_use else 0,
             "wanted": progress.wanted,
             "complete": progress.saved == progress.wanted,
@@ -42,40 +45,53 @@ class Attempt:
             "trouble": progress.trouble,
         }
 
-    def _rp_using_it(self, contents: Contents) -> str | None:
-        stored = (each for each in contents.captures if each.path == self.progress.path)
-        return next((contents.rp_at(each.truth) for each in stored), None)
+    def _name_using_it(self, contents: Contents) -> str | None:
+        """Of the RP or zone, which may have been renamed since."""
+        groups = contents.captures_by_rp if self.kind == "rp" else contents.captures_by_zone
+        for name, captures in groups.items():
+            if any(each.path == self.progress.path for each in captures):
+                return name
+        return None
 
 
 class Capturer:
-    """Runs one capture at a time."""
+    """Runs one capture at a time. The caller sees to it that none is running."""
 
     def __init__(self, hub: Hub) -> None:
         self.latest: Attempt | None = None
         self.ended = 0  # how many have
         self._hub = hub
-        self._starting = threading.Lock()
         self._stopping = threading.Event()
 
-    def require_idle(self) -> None:
-        if self.latest and self.latest.running:
-            raise SiteError("A capture is running. Let it finish, or stop it.")
+    @property
+    def running(self) -> bool:
+        return bool(self.latest and self.latest.running)
 
-    def start(self, source: Source, rp: str, redo: bool) -> None:
-        wanted = self._hub.site.layout.locating.scans_per_capture
-        with self._starting:
-            self.require_idle()
-            self._stopping.clear()
-            attempt = Attempt(self.ended + 1, source.name, Progress(rp, 0, wanted), redo)
-            self.latest = attempt
-        threading.Thread(target=self._run, args=(source, attempt), daemon=True).start()
+    @property
+    def is_in_a_zone(self) -> bool:
+        attempt = self.latest
+        return bool(attempt and attempt.running and attempt.kind == "zone")
+
+    def start_at_rp(self, source: Source, rp: str, redo: bool) -> None:
+        site = self._hub.site
+        progress = Progress(rp, 0, site.layout.locating.scans_per_capture)
+        attempt = Attempt(self.ended + 1, source.name, "rp", progress)
+        self._start(capture(site, source, rp, redo=redo), attempt)
+
+    def start_in_zone(self, source: Source, zone: str, redo: bool) -> None:
+        attempt = Attempt(self.ended + 1, source.name, "zone", Progress(zone, 0, 1, ZONE_S))
+        self._start(capture_zone(self._hub.site, source, zone, ZONE_S, redo), attempt)
+
+    def _start(self, steps: Generator[Progress, None, None], attempt: Attempt) -> None:
+        self._stopping.clear()
+        self.latest = attempt
+        threading.Thread(target=self._run, args=(steps, attempt), daemon=True).start()
 
     def stop(self) -> None:
         self._stopping.set()
 
-    def _run(self, source: Source, attempt: Attempt) -> None:
+    def _run(self, steps: Generator[Progress, None, None], attempt: Attempt) -> None:
         try:
-            steps = capture(self._hub.site, source, attempt.progress.rp, redo=attempt.redo)
             with closing(steps):
                 for progress in steps:
                     attempt = replace(attempt, progress=progress)

@@ -66,6 +66,9 @@ class Corrections:
             editor.move_plan,
             self.remove_plan,
             editor.drop_captures,
+            editor.drop_walk,
+            editor.drop_zone_captures,
+            self.set_scans_per_capture,
             editor.settle_strays,
             editor.redo_all,
             editor.redo_round,
@@ -80,6 +83,10 @@ class Corrections:
 
     def remove_plan(self, name: str) -> None:
         self._editor.change("removing the floor plan", {"plans": {name: None}})
+
+    def set_scans_per_capture(self, scans: int) -> None:
+        changes = {"locating": {"scans_per_capture": scans}}
+        self._editor.change(f"choosing {scans} scans at each RP", changes)
 
     def accept(self, kind: str, aps: tuple[str, ...]) -> None:
         """The page only names a finding. Its figures are the server's own."""

@@ -2,7 +2,7 @@
 
 import secrets
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,18 +14,18 @@ from starlette.routing import Route
 
 from qaknn.core.assembly import Contents
 from qaknn.core.errors import SiteError
-from qaknn.core.layout import FloorName, Layout, Metres, Section
+from qaknn.core.layout import Layout, Section
 from qaknn.core.names import floor_named
 from qaknn.engine.follower import Sighting
 from qaknn.engine.hub import Hub
 from qaknn.simulation.room import Carrier
 from qaknn.store.edits import Editor
 from qaknn.web.api import as_json
-from qaknn.web.capturing import Capturer
 from qaknn.web.corrections import Corrections
 from qaknn.web.heat_map import heat_map
 from qaknn.web.routing import get, post
 from qaknn.web.site_view import site_view
+from qaknn.web.surveying import Surveying
 
 _STATIC = Path(__file__).with_name("static")
 # Not left to the system's table: on Windows it can call a script plain text.
@@ -39,18 +39,6 @@ _TYPES = {
 
 class Named(Section):
     name: str
-
-
-class Spot(Section):
-    x: Metres
-    y: Metres
-    floor: FloorName = None
-
-
-class CaptureOrder(Section):
-    where: str | Spot  # an RP, or the place for a new one
-    wsta: str | None = None
-    redo: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,9 +55,8 @@ class Page:
         """`carrier` is the demo's WSTA, which the page may move."""
         self._hub = hub
         self._site = hub.site
-        self._carrier = carrier
         self._editor = Editor(hub.site)
-        self._capturer = Capturer(hub)
+        self.surveying = Surveying(hub, self._editor, carrier)
         self._run_id = secrets.token_hex(4)  # every run of the server counts revisions from 0
         self._snapshot = Snapshot("", Contents(Layout()))
         self._reporting = threading.Lock()
@@ -81,10 +68,8 @@ class Page:
             get("/page/site", self._view),
             Route("/page/now", lambda request: JSONResponse(self._now(request.query_params))),
             post("/page/method", Named, lambda method: self._hub.choose(method.name)),
-            post("/page/capture", CaptureOrder, self._capture),
-            post("/page/stop", Section, lambda _: self._capturer.stop()),
-            post("/page/move", Spot, self._move),
-            *Corrections(self._editor, self._change, self._hub.findings).routes(),
+            *self.surveying.routes(),
+            *Corrections(self._editor, self.surveying.change, self._hub.findings).routes(),
             Route("/plans/{name}", self._plan),
             Route("/report", self._evaluation),
             Route("/", _static),
@@ -93,7 +78,7 @@ class Page:
 
     def _current(self) -> Snapshot:
         steps = self._editor.steps_made
-        revision = f"{self._run_id}.{self._hub.revision}.{steps}.{self._capturer.ended}"
+        revision = f"{self._run_id}.{self._hub.revision}.{steps}.{self.surveying.ended}"
         snapshot = self._snapshot
         if snapshot.revision != revision:
             try:
@@ -108,8 +93,7 @@ class Page:
 
     def _now(self, query: Mapping[str, str]) -> dict[str, Any]:
         hub = self._hub
-        carrier = self._carrier
-        attempt = self._capturer.latest  # first, so that its end never shows before its scans do
+        surveying = self.surveying.status(lambda: self._current().contents)
         snapshot = self._current()
         sightings = hub.sightings()
         return {
@@ -123,38 +107,9 @@ class Page:
                 asdict(found) | {"sentence": found.sentence, "remedy": found.remedy}
                 for found in hub.findings()
             ],
-            "capture": attempt.status(snapshot.contents) if attempt else None,
             "undo": self._editor.last_step(),
-            "simulated": {"x": carrier.x, "y": carrier.y} if carrier else None,
+            **surveying,
         }
-
-    def _change(self, action: Callable[[], Any]) -> Any:
-        self._capturer.require_idle()
-        result = action()
-        self._hub.refresh()
-        return result
-
-    def _capture(self, order: CaptureOrder) -> None:
-        source = self._hub.source(order.wsta)
-        where = order.where
-        if isinstance(where, Spot):
-            name = self._change(lambda: self._editor.add_rp(where.x, where.y, where.floor))
-        else:
-            name = self._site.rp_named(where)
-        self._capturer.require_idle()
-        if self._carrier:
-            rp = self._site.layout.rps[name]
-            self._carrier.x = rp.x
-            self._carrier.y = rp.y
-        self._capturer.start(source, name, order.redo)
-
-    def _move(self, spot: Spot) -> None:
-        if not self._carrier:
-            raise HTTPException(404, "Only the demo's WSTA can be moved from here.")
-        self._capturer.require_idle()
-        left, bottom, right, top = self._site.layout.bounds()
-        self._carrier.x = min(max(spot.x, left), right)
-        self._carrier.y = min(max(spot.y, bottom), top)
 
     def _plan(self, request: Request) -> Response:
         name = request.path_params["name"]

@@ -4,7 +4,7 @@ import ipaddress
 import os
 import secrets
 import socket
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import ifaddr
 import uvicorn
@@ -55,10 +55,11 @@ class Server:
 
     def run(self, hub: Hub, carrier: Carrier | None = None) -> None:
         """Until Ctrl-C or `stop`."""
+        page = Page(hub, carrier)
         app = Starlette(
             routes=[
                 *api_routes(hub, lambda: self._uvicorn.should_exit),
-                *Page(hub, carrier).routes(),
+                *page.routes(),
             ],
             exception_handlers=dict.fromkeys(
                 (QaknnError, OSError, HTTPException, ClientDisconnect), explain
@@ -73,7 +74,7 @@ class Server:
             timeout_graceful_shutdown=3,
         )
         self._uvicorn = uvicorn.Server(config)
-        with self._socket, suppress(KeyboardInterrupt):
+        with self._socket, closing(page.surveying), suppress(KeyboardInterrupt):
             self._uvicorn.run([self._socket])
 
     def stop(self) -> None:

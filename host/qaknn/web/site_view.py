@@ -9,10 +9,15 @@ from PIL import Image
 from pydantic import BaseModel
 
 from qaknn.core.assembly import Contents
+from qaknn.core.capture import AlongPath
 from qaknn.core.names import name_key
+from qaknn.core.routes import helpful_order
+from qaknn.core.scan import Array
 from qaknn.evaluation.coverage import coverage
 from qaknn.methods import METHODS
 from qaknn.store.site import Site
+
+_MOST_SPOTS_OF_A_WALK = 1000
 
 
 def site_view(site: Site, contents: Contents | None = None) -> dict[str, Any]:
@@ -31,6 +36,11 @@ def site_view(site: Site, contents: Contents | None = None) -> dict[str, Any]:
         "retired_aps": list(layout.retired_aps),
         "rps": _rps(contents),
         "zones": _listed(layout.outlines()),
+        "rooms": _rooms(contents),
+        "walks": _walks(contents),
+        "gives_positions": contents.survey.gives_positions,
+        "has_places": bool(contents.survey.stays),
+        "scans_per_capture": layout.locating.scans_per_capture,
         "plans": [plan | {"aspect": _aspect(site.plans_path / plan["name"])} for plan in plans],
         "coverage": _coverage(contents),
         "strays": _stray_choices(contents),
@@ -42,12 +52,39 @@ def _listed(entries: Iterable[tuple[str, BaseModel]]) -> list[dict[str, Any]]:
 
 
 def _rps(contents: Contents) -> list[dict[str, Any]]:
-    pending = set(contents.pending_rps())
+    turns = {
+        name: turn for turn, name in enumerate(helpful_order(contents, contents.pending_rps()))
+    }
     rps = _listed(contents.layout.rps.items())
     for rp in rps:
         rp["scans"] = sum(map(len, contents.captures_by_rp[rp["name"]]))
-        rp["done"] = rp["name"] not in pending
+        rp["done"] = rp["name"] not in turns
+        rp["turn"] = turns.get(rp["name"])
     return rps
+
+
+def _rooms(contents: Contents) -> list[dict[str, Any]]:
+    """Every zone by its name, with the scans that were taken in it as a whole."""
+    layout = contents.layout
+    placed = {name for name, _ in layout.outlines()} | {rp.zone for rp in layout.rps.values()}
+    return [
+        {"name": name, "scans": sum(map(len, captures)), "only_a_name": name not in placed}
+        for name, captures in contents.captures_by_zone.items()
+    ]
+
+
+def _walks(contents: Contents) -> list[dict[str, Any]]:
+    walks = []
+    for name, captures in contents.captures_by_walk.items():
+        paths = [each.truth for each in captures if isinstance(each.truth, AlongPath)]
+        parts = [{"floor": path.floor, "path": _thinned(path.xy)} for path in paths]
+        walks.append({"name": name, "scans": sum(map(len, captures)), "parts": parts})
+    return walks
+
+
+def _thinned(xy: Array) -> list[list[float]]:
+    rows = np.linspace(0, len(xy) - 1, min(len(xy), _MOST_SPOTS_OF_A_WALK)).round().astype(int)
+    return list(xy[rows].round(2).tolist())
 
 
 def _stray_choices(contents: Contents) -> dict[str, bool]:
@@ -71,10 +108,11 @@ def _aspect(path: Path) -> float | None:
 
 def _coverage(contents: Contents) -> list[dict[str, Any]]:
     layout = contents.layout
-    rps = [rp for name, rp in layout.rps.items() if contents.captures_by_rp[name] and not rp.test]
+    places = contents.survey.places
     floors = []
-    for floor in {rp.floor for rp in rps}:
-        found = coverage(layout, np.array([(rp.x, rp.y) for rp in rps if rp.floor == floor]))
+    for floor in {place.floor for place in places}:
+        xy = np.array([(place.x, place.y) for place in places if place.floor == floor])
+        found = coverage(layout, xy)
         cells = np.column_stack([found.xy, found.gap_m]).round(4).tolist()
         floors.append(
             {"floor": floor, "cell_m": found.cell_m, "cells": cells, "best": found.best_next}

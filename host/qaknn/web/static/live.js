@@ -1,9 +1,11 @@
 // The live view: each WSTA on the map and on a card, and the APs as one of them hears them.
 
 import { drawHeat, heatQuery, likelyZones, markZonesInDoubt, percent, zonesInDoubt, zoneWords } from "./belief.js";
+import { showOutlook } from "./capture.js";
 import { byId, colour, html, place, setChildren, setNotice, setOptions, setText, svg } from "./dom.js";
 import { showFindings } from "./findings.js";
 import { layers, showFloor, viewport } from "./map.js";
+import { drawRooms, hasRooms, isInNoRoom, showOccupants } from "./occupancy.js";
 import { at, points } from "./room.js";
 import { isOnFloor, send, state } from "./server.js";
 
@@ -31,7 +33,7 @@ layers.top.append(cross);
 
 const chosenWsta = () => state.now?.wstas.find((wsta) => wsta.wsta === chosen) ?? state.now?.wstas[0];
 
-const mood = (wsta) => (wsta.status === "ok" ? "" : wsta.x === null ? "lost" : "doubtful");
+const mood = (wsta) => (wsta.status === "ok" ? "" : wsta.x !== null || wsta.status === "no-match" ? "doubtful" : "lost");
 
 function trail(wsta) {
   const now = performance.now();
@@ -88,7 +90,7 @@ function card(wsta, index) {
   const age = wsta.age_s !== null && `Last scan ${wsta.age_s.toFixed(1)} s ago`;
   const texts = {
     state: WORDS[wsta.status] ?? wsta.status,
-    where: located ? [zoneWords(wsta), floor].filter(Boolean).join(", ") : "",
+    where: !located && isInNoRoom(wsta) ? "None of these" : [zoneWords(wsta), located && floor].filter(Boolean).join(", "),
     odds: likelyZones(wsta).map(([zone, probability]) => `${zone} ${percent(probability)}`).join(", "),
     detail: located ? [place(wsta), within].filter(Boolean).join(", ") : wsta.trouble ?? "",
     quiet: [age, wsta.pace].filter(Boolean).join("; "),
@@ -134,17 +136,38 @@ function carry(spot) {
   send("move", spot, { subject: "the simulated WSTA" });
 }
 
+export const carrying = {
+  tap: carry,
+  grab: () => carry,
+  nudge: (_, east, north) => carry({ x: state.now.simulated.x + east, y: state.now.simulated.y + north }),
+};
+
+export function drawCross() {
+  const { simulated } = state.now;
+  layers.top.setAttribute("display", simulated ? "inline" : "none");
+  if (simulated) cross.setAttribute("transform", at(viewport, simulated).transform);
+}
+
+// Why there is nothing to show, with the next step.
+function lack() {
+  const { site, now } = state;
+  if (now.mistake) return "";
+  if (!now.wstas.length) return "This site has no WSTA. Flash one, and it will appear here.";
+  if (!now.problem || site.has_places || site.rooms.some((room) => room.scans)) return now.problem;
+  if (hasRooms() && !site.gives_positions) return "No room is captured yet. Open Survey, and walk about each for a minute.";
+  return `Nothing is surveyed yet. Open Survey to begin${site.gives_positions ? "" : ", or place the APs in Layout"}.`;
+}
+
 byId("method").onchange = (event) => {
   state.now.method = event.target.value;
   send("method", { name: event.target.value });
 };
 
 export const live = {
+  ...carrying,
   pickable: [],
   query: () => heatQuery(chosenWsta()),
-  tap: carry,
-  grab: () => carry,
-  nudge: (_, east, north) => carry({ x: state.now.simulated.x + east, y: state.now.simulated.y + north }),
+  needsMap: () => state.site.gives_positions || !hasRooms(),
 
   enter() {
     state.undoInLive = false;
@@ -152,28 +175,28 @@ export const live = {
 
   draw() {
     setOptions(byId("method"), state.site.methods);
+    drawRooms();
   },
 
   update() {
-    const { wstas, method, problem, mistake, simulated } = state.now;
+    const { wstas, method } = state.now;
     const shown = chosenWsta();
     if (shown && shown.floor !== null && shown.floor !== floorOfChosen) {
       floorOfChosen = shown.floor;
       return showFloor(shown.floor);
     }
-    let lack = problem;
-    if (!state.site.rps.some((rp) => rp.scans)) lack = "Nothing is surveyed yet. Open Survey to begin.";
-    if (!wstas.length) lack = "This site has no WSTA. Flash one, and it will appear here.";
-    setNotice("problem", mistake ? "" : lack);
+    setNotice("problem", lack());
+    showOutlook("live-outlook");
+    byId("gain").hidden = !state.outlook || (state.outlook.is_surveyed && !state.outlook.pending);
     if (method && byId("method").value !== method) byId("method").value = method;
     forgetRemovedWstas();
     wstas.forEach(card);
     showLevels(shown);
     showFindings();
+    showOccupants(shown);
     markZonesInDoubt(shown);
     drawHeat(shown);
     drawFixes();
-    layers.top.setAttribute("display", simulated ? "inline" : "none");
-    if (simulated) cross.setAttribute("transform", at(viewport, simulated).transform);
+    drawCross();
   },
 };

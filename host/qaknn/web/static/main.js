@@ -4,20 +4,28 @@ import { byId, html, setChildren, setNotice, setText } from "./dom.js";
 import { layout } from "./layout.js";
 import { live } from "./live.js";
 import { open, redraw } from "./map.js";
+import { naming } from "./naming.js";
 import { ask, edit, pause, state, watchChanges } from "./server.js";
 import { survey } from "./survey.js";
+import { walk } from "./walk.js";
 
 const POLL_MS = 150;
 const PATIENCE_MS = 3000;
-const VIEWS = new Map(Object.entries({ live, survey, layout }));
+const VIEWS = new Map(Object.entries({ live, survey, walk, rooms: naming, layout }));
+const WAYS = ["survey", "walk", "rooms"]; // the views under Survey
 let view = live;
+let lastWay = null;
 
 function route() {
   const name = VIEWS.has(location.hash.slice(1)) ? location.hash.slice(1) : "live";
   for (const other of VIEWS.keys()) byId(`${other}-view`).hidden = other !== name;
   for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
+    const isOpen = link.id === "survey-link" ? WAYS.includes(name) : link.hash === `#${name}`;
+    link.ariaCurrent = isOpen ? "page" : null;
   }
+  if (WAYS.includes(name)) lastWay = name;
+  byId("ways").hidden = !WAYS.includes(name);
+  byId("wsta-row").hidden = true;
   document.querySelector("aside").scrollTop = 0;
   view = VIEWS.get(name);
   open(name, view);
@@ -46,11 +54,20 @@ async function refresh() {
   else view.update();
 }
 
+// Survey opens at what is under way, or where it was left, or in the way that suits the site.
+function wayToSurvey() {
+  const { site, now } = state;
+  if (now.walk?.running) return "walk";
+  if (now.capture?.running) return now.capture.kind === "zone" ? "rooms" : "survey";
+  return lastWay ?? (site.rps.length || site.gives_positions ? "survey" : "rooms");
+}
+
 // What every view shows.
 function showNotices() {
   const { site, now } = state;
   setText("site-name", site.name);
   document.title = `${site.name} – qaknn`;
+  byId("survey-link").hash = wayToSurvey();
   byId("simulated").hidden = !now.simulated;
   setNotice("mistake", now.mistake);
   setNotice("undo", now.undo && (view !== live || state.undoInLive) ? `Undo ${now.undo}` : "");
@@ -65,7 +82,7 @@ function showNotices() {
 function forgetPositions(reason) {
   state.revision = null;
   if (!state.now) return;
-  const lost = { status: "lost", x: null, y: null, age_s: null, pace: "", rssi_dbm: {}, dead_aps: [] };
+  const lost = { status: "lost", x: null, y: null, zone: null, age_s: null, pace: "", rssi_dbm: {}, dead_aps: [] };
   state.now.wstas = state.now.wstas.map((wsta) => ({ ...wsta, ...lost, trouble: reason }));
   view.update();
 }

@@ -38,7 +38,10 @@ export function showFloor(floor) {
 }
 
 export function redraw() {
-  if (!state.site || !view || !viewport.width) return;
+  if (!state.site || !view) return;
+  const needsMap = view.needsMap?.() ?? true;
+  document.body.classList.toggle("no-map", !needsMap);
+  if (needsMap && !viewport.width) return; // it is drawn once it has a size
   const focused = element.contains(document.activeElement) && itemOf(document.activeElement);
   if (entering) view.enter?.();
   entering = false;

@@ -8,6 +8,7 @@ export const state = {
   site: null,
   now: null,
   revision: null, // of `site`, or null if that is to be fetched again
+  outlook: null, // the error to expect, where there are positions
   wantedFloor: null,
   undoInLive: false, // Live offers Undo only for what was done there
 
@@ -24,11 +25,12 @@ export const named = (kind, name) => state.site[kind].find((item) => item.name =
 
 export const planHere = () => state.site.plans.find((plan) => isOnFloor(plan) && plan.aspect);
 
-// Those that are drawn on this floor, and those that are only labels of its RPs.
+// Those that are drawn on this floor, those that are labels of its RPs, and those that are only a name.
 export function zoneNamesHere() {
   const drawn = state.site.zones.filter(isOnFloor).map((zone) => zone.name);
   const labels = state.site.rps.filter(isOnFloor).map((rp) => rp.zone);
-  return [...new Set([...drawn, ...labels])].filter(Boolean);
+  const rooms = state.site.rooms.filter((room) => room.only_a_name).map((room) => room.name);
+  return [...new Set([...drawn, ...labels, ...rooms])].filter(Boolean);
 }
 
 export async function ask(path, options = {}) {

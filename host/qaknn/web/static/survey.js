@@ -1,20 +1,28 @@
-// The survey: where to stand, a capture with its progress, and what is covered.
+// The survey at RPs: where to stand, a capture with its progress, and what is covered.
 
+import { isBusy, lastCapture, news, orderCapture, showButtons, showOutlook, showWstaChoice, turnOf } from "./capture.js";
 import { byId, html, place, setChildren, setOptions, setText, svg } from "./dom.js";
 import { drawFixes } from "./live.js";
 import { layers, redraw, showFloor, viewport } from "./map.js";
 import { at, box } from "./room.js";
 import { edit, isOnFloor, named, send, state, zoneNamesHere } from "./server.js";
+import { drawWalks } from "./walk.js";
 
 const WIDE_GAP_M = 1.5;
+const SHORT_SCANS = 10;
+const PAPER_SCANS = 220;
 
 let choice = null; // an RP's name, or a free spot. With neither, the next RP is the target.
-let awaited = null; // the number of the capture whose end is to be announced
-let audio = null;
+let skipped = []; // names of RPs, which now come last
+const left = []; // names of the RPs that were captured or skipped here, for Back
 
-const runningRp = () => (state.now.capture?.running ? named("rps", state.now.capture.rp) : null);
+const runningRp = () => (lastCapture("rp")?.running ? named("rps", state.now.capture.name) : null);
 
-const pendingRps = () => state.site.rps.filter((rp) => !rp.done);
+// In the order that helps most.
+function pendingRps() {
+  const rps = state.site.rps.filter((rp) => !rp.done);
+  return rps.sort((a, b) => skipped.indexOf(a.name) - skipped.indexOf(b.name) || a.turn - b.turn);
+}
 
 // Always on the floor that is shown, so that Capture never saves to another.
 function target() {
@@ -32,35 +40,33 @@ function choose(wanted) {
   showFloor(named("rps", wanted)?.floor ?? nextFloor());
 }
 
-async function capture(redo) {
-  audio ??= new AudioContext(); // browsers allow sound only if a tap asked for it
+function capture(redo) {
   const { name, x, y, floor } = target();
-  const expected = (state.now.capture?.number ?? 0) + 1;
-  const order = { where: name ?? { x, y, floor }, wsta: byId("wsta").value || null, redo };
-  if (await send("capture", order)) awaited = expected;
+  orderCapture("capture", { where: name ?? { x, y, floor }, redo });
 }
 
-function ring(succeeded) {
-  navigator.vibrate?.(200);
-  if (!audio) return;
-  const tone = audio.createOscillator();
-  const volume = audio.createGain();
-  tone.frequency.value = succeeded ? 880 : 220;
-  volume.gain.setValueAtTime(0.3, audio.currentTime);
-  volume.gain.exponentialRampToValueAtTime(0.001, audio.currentTime + 0.6);
-  tone.connect(volume).connect(audio.destination);
-  tone.start();
-  tone.stop(audio.currentTime + 0.6);
+function leave(name) {
+  if (name && left.at(-1) !== name) left.push(name);
+  choose(null);
 }
 
-function news({ rp, running, saved, wanted, complete, seconds_left, silent_aps, trouble, error }) {
-  if (error) return error;
-  const silent = silent_aps.length ? ` Not heard: ${silent_aps.slice(0, 6).join(", ")}.` : "";
-  if (!running && !saved) return complete ? "" : `The last capture at ${rp} was stopped, and is not used.`;
-  if (!running) return `${rp}: ${saved} scans saved.${silent}`;
-  if (trouble) return `${trouble} Still trying.`;
-  const left = seconds_left === null ? "" : `, ${Math.ceil(seconds_left)} s left`;
-  return `Hold still: ${saved} of ${wanted} scans${left}.${silent}`;
+function skip() {
+  const { name } = target();
+  if (name) skipped = [...skipped.filter((other) => other !== name), name];
+  leave(name);
+}
+
+function goBack() {
+  const name = left.pop();
+  skipped = skipped.filter((other) => other !== name);
+  choose(name);
+}
+
+function drawScanChoices() {
+  const { scans_per_capture: scans } = state.site;
+  const words = { [SHORT_SCANS]: ", a short survey", [PAPER_SCANS]: ", as in the paper" };
+  setOptions(byId("scans"), [...new Set([SHORT_SCANS, PAPER_SCANS, scans])], (count) => count + (words[count] ?? ""));
+  byId("scans").value = scans;
 }
 
 function drawCoverage() {
@@ -70,7 +76,7 @@ function drawCoverage() {
   byId("suggest").hidden = !here;
   if (!here) return setText("coverage", count);
   const widest = Math.max(...here.cells.map(([, , gap]) => gap));
-  setText("coverage", `${count} The deeper the amber, the farther from one: ${widest.toFixed(1)} m at most.`);
+  setText("coverage", `${count} The deeper the amber, the farther from any scan: ${widest.toFixed(1)} m at most.`);
   const [width, depth] = here.cell_m;
   layers.under.replaceChildren(...here.cells.map(([x, y, gap]) => svg("rect", {
     class: "gap",
@@ -113,6 +119,9 @@ byId("mark").onclick = async () => {
 };
 byId("capture").onclick = () => capture(false);
 byId("redo").onclick = () => capture(true);
+byId("skip").onclick = skip;
+byId("back").onclick = goBack;
+byId("scans").onchange = (event) => edit("set_scans_per_capture", { scans: Number(event.target.value) });
 byId("stop").onclick = () => send("stop");
 byId("drop").onclick = () => edit("drop_captures", { rp: target().name });
 byId("rp").onchange = (event) => choose(event.target.value);
@@ -129,7 +138,7 @@ export const survey = {
   },
 
   tap(spot, item) {
-    if (state.now.capture?.running) return;
+    if (isBusy()) return;
     choice = item ? item.name : { ...spot, floor: state.floor };
     redraw();
   },
@@ -137,7 +146,9 @@ export const survey = {
   draw() {
     const aim = target();
     drawCoverage();
+    layers.under.append(...drawWalks());
     drawRedoChoices();
+    drawScanChoices();
     drawTarget(aim);
     if (aim && !aim.name) {
       layers.over.append(svg("circle", { class: "pin", r: 17, ...at(viewport, aim) }));
@@ -149,32 +160,28 @@ export const survey = {
   },
 
   update() {
-    const { capture: last, wstas } = state.now;
+    const last = lastCapture("rp");
     const running = Boolean(last?.running);
-    if (running && awaited !== last.number) { // begun here or on another screen
-      awaited = last.number;
-      return choose(last.rp);
-    }
+    const turn = turnOf(last);
+    if (turn) return turn === "ended" && last.complete ? leave(last.name) : choose(last.name);
     if (runningRp() && !isOnFloor(runningRp())) return showFloor(runningRp().floor);
-    if (!running && last && last.number === awaited) {
-      awaited = null;
-      ring(!last.error);
-      return choose(last.complete ? null : last.rp);
-    }
     const aim = target();
-    byId("floor").disabled = running;
-    byId("rp").disabled = running;
+    for (const id of ["floor", "rp", "scans"]) byId(id).disabled = running;
     drawFixes();
-    const focused = ["capture", "redo", "stop"].map(byId).find((node) => node === document.activeElement);
-    byId("capture").hidden = running;
-    byId("capture").disabled = !aim;
+    byId("capture").disabled = !aim || (!running && isBusy());
     setText("capture", aim?.done ? "Add scans" : "Capture");
-    for (const id of ["stop", "progress"]) byId(id).hidden = !running;
-    for (const id of ["redo", "drop"]) byId(id).hidden = running || !aim?.scans;
-    if (focused?.hidden) byId(running ? "stop" : "capture").focus();
+    showButtons({
+      capture: !running,
+      stop: running,
+      redo: !running && aim?.scans,
+      drop: !running && aim?.scans,
+      skip: !running && aim && pendingRps().some((rp) => rp !== aim),
+      back: !running && left.length,
+    });
+    byId("progress").hidden = !running;
     if (last) Object.assign(byId("progress"), { max: last.wanted, value: last.saved });
     setText("capture-note", last ? news(last) : "");
-    setOptions(byId("wsta"), wstas.map((wsta) => wsta.wsta));
-    byId("wsta-row").hidden = wstas.length < 2;
+    showOutlook("survey-outlook");
+    showWstaChoice();
   },
 };

@@ -1,0 +1,46 @@
+"""Finding things in the page, and doing what a user does."""
+
+from playwright.sync_api import expect
+
+from tests.helpers import until
+
+
+def pixels(page, x, y):
+    """Where a spot of the paper's room is on the screen."""
+    walls = box_of(page, ".walls")
+    return walls["x"] + walls["width"] * x / 3.5, walls["y"] + walls["height"] * (1 - y / 3.56)
+
+
+def box_of(page, selector):
+    script = "selector => document.querySelector(selector)?.getBoundingClientRect().toJSON()"
+    return until(lambda: page.evaluate(script, selector))
+
+
+def middle(page, selector):
+    box = box_of(page, selector)
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def drag(page, start, end):
+    page.mouse.move(*start)
+    page.mouse.down()
+    page.mouse.move(*end, steps=4)
+    page.mouse.up()
+
+
+def done(page, label):
+    expect(page.locator("#undo")).to_have_text(f"Undo {label}")
+
+
+def press(page, button):
+    page.get_by_role("button", name=button, exact=True).click()
+
+
+def scans_of(site, rp):
+    return sum(map(len, site.contents().captures_by_rp[rp]))
+
+
+def next_rp(page, after=None):
+    """The RP that Survey offers, once it is no longer `after`."""
+    until(lambda: page.text_content("#target") not in ("", f"Stand at {after}"))
+    return page.text_content("#target").removeprefix("Stand at ")

@@ -1,0 +1,146 @@
+import math
+
+from playwright.sync_api import expect
+
+from qaknn.core.fix import Finding, Fix
+from qaknn.engine.follower import Sighting
+from qaknn.engine.hub import Hub
+from qaknn.store.edits import Editor
+from tests.helpers import free_port, until, write
+from tests.web.browsing import middle, pixels, press, scans_of
+
+HOSTILE = '<img src=x onerror="throw 1">'
+
+
+def test_faults_show_at_a_glance_and_names_stay_text(room, serve, browse):
+    room.site.edit({"zones": {HOSTILE: {"polygon": [[0, 0], [1, 0], [1, 1], [0, 1]]}}})
+    with room.wsta(HOSTILE, 0.05) as carrier:
+        carrier.x, carrier.y = 0.4375, 0.445
+        with room.wsta("other"):
+            page = browse(serve(room.site))
+            expect(page.locator(".fix .dot")).to_have_count(2)
+        expect(page.locator(".wsta.lost")).to_contain_text("other")
+        expect(page.locator(".fix .dot")).to_have_count(1)
+        expect(page.locator(".wsta .where").first).to_have_text(HOSTILE)
+        room.dead_aps.add("AP2")
+        expect(page.locator("#levels .dead")).to_have_text("AP2dead")
+        carrier.x = 60
+        expect(page.locator(".wsta.doubtful")).to_contain_text("Matches nowhere")
+        expect(page.locator(".wsta.doubtful .where")).to_have_text("")
+        expect(page.locator(".wsta.doubtful .odds")).to_have_text("")
+        assert page.locator("img").count() == 0
+
+
+def test_a_page_that_slept_through_a_restart_shows_the_new_site(room, serving, browse):
+    port = free_port()
+    with room.wsta("old", 0.05), room.wsta("kept", 0.05):
+        with serving(room.site, port=port) as link:
+            page = browse(link)
+            expect(page.locator(".fix .dot")).to_have_count(2)
+            asleep = page.request.get(link + "page/now").json()
+            page.route("**/page/now", lambda route: route.fulfill(json=asleep))
+        Editor(room.site).remove_wsta("old")
+        Editor(room.site).remove_rp("RP1")
+        with serving(room.site, port=port):
+            page.unroute("**/page/now")
+            expect(page.locator(".rp")).to_have_count(15)
+            expect(page.locator(".wsta b")).to_have_text(["kept"])
+
+
+def test_warnings_and_mistakes_show_in_the_page(room, serve, browse):
+    site = room.site
+    link = serve(site)
+    site.edit({"rps": {"RP1": {"x": 0.6}, "RP2": None}})
+    page = browse(link)
+    expect(page.locator("#warning-list p")).to_have_text(site.warnings())
+    press(page, "Keep the scans")
+    expect(page.locator("#warning-list p")).to_have_count(1)
+    assert scans_of(site, "RP1") == 30
+    press(page, "Drop the scans")
+    expect(page.locator("#warnings")).to_be_hidden()
+
+    good = site.layout_text()
+    write(site.layout_path, good + "\n[oops")
+    expect(page.locator("#mistake")).to_contain_text("site.toml")
+    page.reload()
+    expect(page.locator("#mistake")).to_be_visible()
+    expect(page.locator(".rp")).to_have_count(15)
+    write(site.layout_path, good)
+    expect(page.locator("#mistake")).to_be_hidden()
+
+
+def test_a_dead_ap_is_named_whichever_wsta_noticed_it(room, serve, browse):
+    room.site.edit({"wstas": {"off": {"address": f"http://127.0.0.1:{free_port()}"}}})
+    with room.wsta("on", 0.02) as carrier:
+        carrier.x = 0.4375
+        carrier.y = 0.445
+        room.dead_aps.add("AP2")
+        page = browse(serve(room.site))
+        expect(page.locator("#levels-title")).to_contain_text("off")
+        expect(page.locator("#levels .dead")).to_have_text("AP2dead")
+
+
+def test_the_heat_map_lies_under_the_dot_and_is_sent_only_while_it_is_on(room, serve, browse):
+    def next_answer():
+        with page.expect_request("**/page/now*") as asked:
+            pass
+        return asked.value.response().json()
+
+    with room.wsta(scan_s=0.05) as carrier:
+        carrier.x = 0.4375
+        carrier.y = 3.115
+        page = browse(serve(room.site))
+        expect(page.locator(".wsta .where")).to_have_text("west")
+        assert next_answer()["heat"] is None
+        page.check("#heat")
+        until(lambda: math.dist(middle(page, ".heat"), pixels(page, 0.4375, 3.115)) < 150)
+        page.uncheck("#heat")
+        assert next_answer()["heat"] is None
+        expect(page.locator(".heat")).to_have_count(0)
+        page.check("#heat")
+        page.select_option("#method", "mean-knn")
+        expect(page.locator("#no-heat")).to_be_visible()
+        expect(page.locator(".heat")).to_have_count(0)
+
+
+def test_a_doubt_between_zones_is_shown_as_one(room, serve, browse, monkeypatch):
+    sightings = []
+    monkeypatch.setattr(Hub, "sightings", lambda hub: sightings)
+    page = browse(serve(room.site), phone=True)
+    for zone, odds, words, outlined in (
+        ("west", {"west": 0.55, "east": 0.45}, "west or east?", ["west 55%", "east 45%"]),
+        ("west", {"west": 0.97, "east": 0.03}, "west", []),
+        (None, {"east": 0.4}, "maybe east", ["east 40%"]),
+        (None, {"east": 0.12}, "", []),
+    ):
+        zones = {"zone": zone, "zone_probability": odds.get(zone), "zone_probabilities": odds}
+        sightings[:] = [Sighting(Fix(wsta="w", x=1.7, y=1, status="ok", method="", **zones))]
+        expect(page.locator(".wsta .where")).to_have_text(words)
+        expect(page.locator(".zone.in-doubt text")).to_have_text(outlined)
+        expect(page.locator(".wsta .odds")).to_contain_text(f"{max(odds.values()):.0%}")
+
+
+def test_a_finding_is_accepted_with_a_tap_and_undone(room, serve, browse, monkeypatch):
+    site = room.site
+    before = site.layout.aps["AP1"]
+    moved = Finding("moved", ("AP1",), x=1.0, y=2.0)
+    shifted = Finding("shifted", ("AP2",), shift_db=-9.0)
+
+    def findings(hub):
+        return [moved, shifted] if hub.layout.aps["AP1"] == before else [shifted]
+
+    monkeypatch.setattr(Hub, "findings", findings)
+    link = serve(site)
+    page = browse(link, phone=True)
+    expect(page.locator(".finding p")).to_have_text([moved.sentence, shifted.sentence])
+    assert math.dist(middle(page, ".suggested path"), pixels(page, 1, 2)) < 5
+    for made_up in ({"kind": "moved", "aps": ["AP2"]}, {"kind": "moved", "aps": ["AP1"], "x": 3}):
+        assert page.request.post(link + "page/edit/accept", data=made_up).status == 400
+    page.locator(".finding button").first.tap()
+    expect(page.locator(".finding p")).to_have_text([shifted.sentence])
+    expect(page.locator(".suggested")).to_have_count(0)
+    assert (site.layout.aps["AP1"].x, site.layout.aps["AP1"].y) == (1, 2)
+    page.tap("#undo")
+    expect(page.locator(".finding")).to_have_count(2)
+    assert site.layout.aps["AP1"] == before
+    expect(page.locator("#undo")).to_be_hidden()
