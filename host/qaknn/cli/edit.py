@@ -104,6 +104,36 @@ def remove(
 
 
 @edit.command()
+def drop(context: Context, kind: Literal["rp", "zone", "walk"], name: Name) -> None:
+    """Move the captures of an RP or a zone, or a walk, to dropped/. The layout stays."""
+    editor = _editor(context.obj)
+    drops = {
+        "rp": editor.drop_captures,
+        "zone": editor.drop_zone_captures,
+        "walk": editor.drop_walk,
+    }
+    drops[kind](name)
+    _report(editor)
+
+
+@edit.command()
+def redo(
+    context: Context,
+    zone: Annotated[str | None, Option(metavar="NAME", help="Only this zone.")] = None,
+    floor: OnFloor = None,
+) -> None:
+    """Mark the survey to be redone. Each capture counts until a new one replaces it."""
+    if floor is not None and zone is None:
+        raise BadParameter("--floor says which --zone is meant, so give that too")
+    editor = _editor(context.obj)
+    if zone is None:
+        editor.redo_all()
+    else:
+        editor.redo_zone(zone, floor)
+    _report(editor)
+
+
+@edit.command()
 def retire(context: Context, aps: Annotated[list[str], Argument(metavar="AP...")]) -> None:
     """Stop using APs. Their readings stay in the captures."""
     editor = _editor(context.obj)
@@ -123,20 +153,20 @@ def restore(context: Context, ap: str) -> None:
 def zone(
     context: Context,
     name: Name,
-    corners: Annotated[list[str], Argument(metavar="X,Y X,Y X,Y...")],
+    corners: Annotated[list[str] | None, Argument(metavar="[X,Y X,Y X,Y...]")] = None,
     floor: OnFloor = None,
 ) -> None:
-    """Draw a zone by its corners, or reshape one."""
+    """Add a zone by its name alone, draw one by its corners, or reshape one."""
     from qaknn.core.names import floor_named, name_key
 
     editor = _editor(context.obj)
-    polygon = [o.pair(corner, "X,Y") for corner in corners]
+    polygon = [o.pair(corner, "X,Y") for corner in corners or []]
     outlines = editor.site.layout.outlines()
     floors = [outline.floor for known, outline in outlines if name_key(known) == name_key(name)]
-    if floors and floor_named(floor) in (None, *floors):
+    if polygon and floors and floor_named(floor) in (None, *floors):
         editor.reshape_zone(name, polygon, floor)
     else:
-        editor.add_zone(name, polygon, floor)
+        editor.add_zone(name, polygon or None, floor)
     _report(editor)
 
 
@@ -162,7 +192,7 @@ def scale_plan(
     factor: Annotated[float, Argument(min=0.001, help="Real lengths over the plan's.")],
     floor: OnFloor = None,
     carry: Annotated[
-        bool | None, Option("--carry/--leave", help="Take the APs, RPs and zones along, or not.")
+        bool | None, Option("--carry/--leave", help="Take along what is on it, or not.")
     ] = None,
 ) -> None:
     """Rescale a floor's plan about the origin."""
@@ -188,10 +218,10 @@ def strays(
     context: Context,
     keep: Annotated[
         bool | None,
-        Option("--keep/--drop", help="Give them to the RP of their name, or drop them."),
+        Option("--keep/--drop", help="Give them to the RP or zone of their name, or drop them."),
     ] = None,
 ) -> None:
-    """Settle the captures that no RP is at, after site.toml was edited by hand."""
+    """Settle the captures that have no RP or zone, after site.toml was edited by hand."""
     choice = _scan_choice(keep)
     if choice is None:
         raise BadParameter("give --keep or --drop")

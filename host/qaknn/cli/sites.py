@@ -112,10 +112,10 @@ def import_(
     elif done.zones:
         where = f"in {counted(len(done.zones), 'zone')}"
     else:
-        where = f"along {counted(len(done.walks), 'walk')}"
+        where = f"along {counted(len(done.walks), 'new walk')}"
     note(f"Imported {counted(done.scans, 'scan')} {where} into {site}.")
     if done.walks:
-        note(f"The site knows them as {listing(done.walks, 4)}.")
+        note(f"Added: {listing(done.walks, 4)}.")
     if done.repeated_scans:
         note(f"Not added again: {counted(done.repeated_scans, 'scan')} that the site already has.")
     note(f"Taken as APs: {listing(done.aps)}.")

@@ -5,10 +5,9 @@ from itertools import count
 from typing import Any
 
 from qaknn.core.assembly import Contents
-from qaknn.core.capture import AlongPath
-from qaknn.core.errors import ChoiceNeeded, SiteError
+from qaknn.core.errors import SiteError
 from qaknn.core.fix import Finding
-from qaknn.core.layout import Changes, Layout, Plan, Zone, free_ap_id
+from qaknn.core.layout import Changes, Layout, Zone, free_ap_id
 from qaknn.core.names import Floor, floor_named, listing, name_key
 
 Polygon = Sequence[Sequence[float]]
@@ -34,41 +33,12 @@ def free_name(stem: str, taken: Iterable[str]) -> str:
 def floor_for(layout: Layout, floor: Floor) -> Floor:
     """The floor of something new, which need not be named where there is only one."""
     floors = layout.floors()
-    if floor is None and len(floors) == 1 and _is_on_floors(layout):
+    if floor is None and len(floors) == 1 and is_on_floors(layout):
         return floors[0]
     return floor_named(floor)
 
 
-def walk_floor(contents: Contents, floor: Floor) -> Floor:
-    """The floor of a new walk. As with RPs, either all walks have one or none has."""
-    layout = contents.layout
-    floors = {rp.floor for rp in layout.rps.values()} | walked_floors(contents)
-    if None in floors:
-        if floor is not None:
-            raise SiteError(
-                f"The walk is on floor {floor}, but the site's survey has no floors. Leave the "
-                "floor out, or give the site floors first with `qaknn edit SITE add-floor`."
-            )
-        return None
-    floor = floor_for(layout, floor)
-    if floor is None and _is_on_floors(layout):
-        names = listing([str(each) for each in layout.floors()])
-        raise SiteError(f"The site has the floors {names}. Say which one the walk is on.")
-    return floor
-
-
-def walked_floors(contents: Contents) -> set[Floor]:
-    truths = (capture.truth for capture in contents.captures)
-    return {truth.floor for truth in truths if isinstance(truth, AlongPath)}
-
-
-def listing_floors(layout: Layout, floors: Iterable[Floor]) -> Changes:
-    """A floor that has only walks on it is known by the room's list."""
-    new = [floor for floor in dict.fromkeys(floors) if floor not in (None, *layout.floors())]
-    return {"room": {"floors": [*layout.room.floors, *new]} if new else {}}
-
-
-def _is_on_floors(layout: Layout) -> bool:
+def is_on_floors(layout: Layout) -> bool:
     """An AP may have a floor in a site whose RPs have none."""
     return bool(layout.floors()) and all(rp.floor is not None for rp in layout.rps.values())
 
@@ -131,17 +101,17 @@ def adding_zone(layout: Layout, name: str, polygon: Polygon | None, floor: Floor
     """A zone that was only a name takes the outline, or the floor, that it lacked."""
     name = zone_spelling(layout, name)
     floor = floor_named(floor)
-    outlines = _outlines(layout)
+    outlines = zone_entries(layout)
     corners = None if polygon is None else _corners(polygon)
     for known, entry in outlines:
         fits = floor is None or entry["floor"] in (None, floor)
         gains = corners is not None or (entry["floor"] is None and floor is not None)
         if known == name and not entry["polygon"] and fits and gains:
             entry.update(polygon=corners, floor=entry["floor"] if floor is None else floor)
-            return _zones_becoming(layout, outlines)
+            return zones_becoming(layout, outlines)
     if name in layout.zones and corners is None and floor is None:
         raise SiteError(f"The name {name} is in use. Choose another.")
-    return _zones_becoming(layout, [*outlines, (name, {"polygon": corners, "floor": floor})])
+    return zones_becoming(layout, [*outlines, (name, {"polygon": corners, "floor": floor})])
 
 
 def zone_spelling(layout: Layout, name: str) -> str:
@@ -151,127 +121,28 @@ def zone_spelling(layout: Layout, name: str) -> str:
 
 
 def reshaping_zone(layout: Layout, name: str, polygon: Polygon, floor: Floor) -> Changes:
-    outlines = _outlines(layout)
+    outlines = zone_entries(layout)
     chosen = _chosen(outlines, find("zone", name, layout.zones), floor)
     if len(chosen) > 1:
         raise SiteError(f"{name} is on {len(chosen)} floors. Say which one to reshape.")
     chosen[0][1]["polygon"] = _corners(polygon)
-    return _zones_becoming(layout, outlines)
+    return zones_becoming(layout, outlines)
 
 
 def renaming_zone(layout: Layout, old: str, new: str, floor: Floor) -> Changes:
     old = find("zone", old, layout.zone_names())
-    outlines = _outlines(layout)
+    outlines = zone_entries(layout)
     chosen = _chosen(outlines, old, floor) if old in layout.zones else []
     renamed = [(new if (name, entry) in chosen else name, entry) for name, entry in outlines]
-    return {**_zones_becoming(layout, renamed), "rps": _relabelling(layout, old, new, floor)}
+    return {**zones_becoming(layout, renamed), "rps": _relabelling(layout, old, new, floor)}
 
 
 def removing_zone(layout: Layout, name: str, floor: Floor) -> Changes:
     name = find("zone", name, layout.zone_names())
-    outlines = _outlines(layout)
+    outlines = zone_entries(layout)
     chosen = _chosen(outlines, name, floor) if name in layout.zones else []
     kept = [outline for outline in outlines if outline not in chosen]
-    return {**_zones_becoming(layout, kept), "rps": _relabelling(layout, name, None, floor)}
-
-
-def adding_floor(layout: Layout, floor: Floor) -> Changes:
-    floor = _new_floor(layout, floor)
-    if _is_on_floors(layout):
-        return {"room": {"floors": [*layout.room.floors, floor]}}
-    first = 1 if floor == 0 else 0  # what is there so far needs a floor of its own
-    return {**_refloored(layout, None, first), "room": {"floors": [first, floor]}}
-
-
-def renaming_floor(layout: Layout, old: Floor, new: Floor) -> Changes:
-    old = _known_floor(layout, old)
-    new = _new_floor(layout, new)
-    listed = [new if floor == old else floor for floor in layout.room.floors]
-    return {**_refloored(layout, old, new), "room": {"floors": listed} if listed else {}}
-
-
-def removing_floor(layout: Layout, floor: Floor) -> Changes:
-    floor = _known_floor(layout, floor)
-    unplaced = dict.fromkeys(("x", "y", "z", "floor"))
-    outlines = [(name, entry) for name, entry in _outlines(layout) if entry["floor"] != floor]
-    listed = [other for other in layout.room.floors if other != floor]
-    return {
-        "room": {"floors": listed or None} if layout.room.floors else {},
-        "aps": {name: unplaced for name, ap in layout.aps.items() if ap.floor == floor},
-        "rps": {name: None for name, rp in layout.rps.items() if rp.floor == floor},
-        "plans": {name: None for name, plan in layout.plans.items() if plan.floor == floor},
-        **_zones_becoming(layout, outlines),
-    }
-
-
-def moving_plan(layout: Layout, name: str, new: Plan, carry: bool | None) -> Changes:
-    old = layout.plans[find("plan", name, layout.plans)]
-    scale = new.width_m / old.width_m
-
-    def carried(x: float, y: float) -> dict[str, float]:
-        # p' = corner' + scale (p - corner)
-        return {
-            "x": round(new.x + scale * (x - old.x), 3),
-            "y": round(new.y + scale * (y - old.y), 3),
-        }
-
-    outlines = _outlines(layout)
-    for _, entry in outlines:
-        if entry["polygon"] and old.floor in (None, entry["floor"]):
-            entry["polygon"] = [list(carried(x, y).values()) for x, y in entry["polygon"]]
-    along: dict[str, Any] = {
-        "aps": {
-            ap_name: carried(ap.x, ap.y)
-            for ap_name, ap in layout.aps.items()
-            if ap.x is not None and ap.y is not None and old.floor in (None, ap.floor)
-        },
-        "rps": {
-            rp_name: carried(rp.x, rp.y)
-            for rp_name, rp in layout.rps.items()
-            if old.floor in (None, rp.floor)
-        },
-        **_zones_becoming(layout, outlines),
-    }
-    if carry is None and any(along.values()):
-        raise ChoiceNeeded(
-            "There are APs, RPs or zones on this floor. Were they placed on the plan, so that "
-            "they go with it, or do they keep their coordinates?"
-        )
-    placed = {"plans": {name: {"x": new.x, "y": new.y, "width_m": new.width_m}}}
-    room = layout.room
-    if room.width_m and room.depth_m and len(layout.floors()) <= 1:  # else others share the walls
-        sides = {"width_m": room.width_m, "depth_m": room.depth_m}
-        along["room"] = {key: round(scale * side_m, 3) for key, side_m in sides.items()}
-    return placed | along if carry else placed
-
-
-def _known_floor(layout: Layout, spelling: Floor) -> Floor:
-    floor = floor_named(spelling)
-    if floor not in layout.floors():
-        floors = listing([str(each) for each in layout.floors()]) or "none"
-        raise SiteError(f"There is no floor {spelling}. The site has {floors}.")
-    return floor
-
-
-def _new_floor(layout: Layout, spelling: Floor) -> Floor:
-    floor = floor_named(spelling)
-    if floor is None:
-        raise SiteError("A floor needs a number or a name. Type one.")
-    if floor in layout.floors():
-        raise SiteError(f"The site has a floor {floor} already. Choose another name.")
-    return floor
-
-
-def _refloored(layout: Layout, old: Floor, new: Floor) -> Changes:
-    outlines = _outlines(layout)
-    for _, entry in outlines:
-        if entry["floor"] == old:
-            entry["floor"] = new
-    changes = dict(_zones_becoming(layout, outlines))
-    for section in ("aps", "retired_aps", "rps", "plans"):
-        entries = getattr(layout, section).items()
-        changes[section] = {name: {"floor": new} for name, thing in entries if thing.floor == old}
-    return changes
+    return {**zones_becoming(layout, kept), "rps": _relabelling(layout, name, None, floor)}
 
 
 def _relabelling(layout: Layout, old: str, new: str | None, floor: Floor) -> dict[str, Any]:
@@ -290,7 +161,7 @@ def _entry(zone: Zone) -> dict[str, Any]:
     return {"polygon": _corners(zone.polygon) or None, "floor": zone.floor}
 
 
-def _outlines(layout: Layout) -> list[Outline]:
+def zone_entries(layout: Layout) -> list[Outline]:
     return [(name, _entry(zone)) for name, zone in layout.named_zones()]
 
 
@@ -305,7 +176,7 @@ def _chosen(outlines: list[Outline], name: str, floor: Floor) -> list[Outline]:
     return chosen
 
 
-def _zones_becoming(layout: Layout, outlines: list[Outline]) -> Changes:
+def zones_becoming(layout: Layout, outlines: list[Outline]) -> Changes:
     """The changes that leave the layout with just these outlines."""
     by_name: dict[str, list[dict[str, Any]]] = {name: [] for name in layout.zones}
     for name, entry in outlines:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 from qaknn.core.assembly import Contents
+from qaknn.core.capture import Capture
+from qaknn.core.floor_changes import walks
 from qaknn.core.layout import Layout
 from qaknn.core.survey import Survey
 from qaknn.exchange.cells import NOT_ASKED
@@ -15,13 +17,18 @@ Rows = Iterator[list[Cell]]
 
 def tables(contents: Contents, survey: Survey) -> dict[str, Rows]:
     """The rows of each file of an export, by its name."""
-    files = {
-        "quartiles.csv": _quartile_rows(survey),
-        "scans.csv": _scan_rows(contents, test=False),
-        "aps.csv": _ap_rows(contents.layout),
-    }
+    files = {}
+    if survey.stays:
+        files["quartiles.csv"] = _quartile_rows(survey)
+    if any(stay.walk is None for stay in survey.stays):
+        files["scans.csv"] = _scan_rows(contents, test=False)
+    files["aps.csv"] = _ap_rows(contents.layout)
     if contents.test_survey.stays:
         files["test-scans.csv"] = _scan_rows(contents, test=True)
+    if contents.captures_by_walk:
+        files["walks.csv"] = _walk_rows(contents)
+    if survey.visits:
+        files["zone-scans.csv"] = _zone_rows(contents)
     return files
 
 
@@ -33,19 +40,44 @@ def _quartile_rows(survey: Survey) -> Rows:
 
 
 def _scan_rows(contents: Contents, test: bool) -> Rows:
-    aps = tuple(contents.layout.aps)
-    yield ["point", "x", "y", "floor", "zone", "time", "wsta", *aps]
+    yield ["point", "x", "y", "floor", "zone", "time", "wsta", *contents.layout.aps]
     for name, rp in contents.layout.rps.items():
         for capture in contents.captures_by_rp[name] if rp.test == test else []:
-            scans = contents.scans(capture)
-            if not scans.aps:
-                continue
-            # Readings are single precision, whose further digits are noise.
-            levels = scans.columns(aps).astype(float).round(4).astype(object)
-            listened = set(scans.aps)
-            levels[:, [ap not in listened for ap in aps]] = NOT_ASKED
-            for time, row in zip(capture.times.tolist(), levels.tolist(), strict=True):
-                yield [name, rp.x, rp.y, rp.floor, rp.zone, time_cell(time), capture.wsta, *row]
+            for scan in _scan_cells(contents, capture):
+                yield [name, rp.x, rp.y, rp.floor, rp.zone, *scan]
+
+
+def _walk_rows(contents: Contents) -> Rows:
+    yield ["walk", "x", "y", "floor", "time", "wsta", *contents.layout.aps]
+    for capture, path in walks(contents):
+        for (x, y), scan in zip(path.xy.tolist(), _scan_cells(contents, capture), strict=False):
+            yield [path.name, x, y, path.floor, *scan]
+
+
+def _zone_rows(contents: Contents) -> Rows:
+    """Each capture has a label of its own, which keeps it apart when it is imported."""
+    layout = contents.layout
+    yield ["point", "zone", "floor", "time", "wsta", *layout.aps]
+    for zone, captures in contents.captures_by_zone.items():
+        entries = layout.zones.get(zone, [])
+        floor = entries[0].floor if len(entries) == 1 else None
+        for number, capture in enumerate(captures, 1):
+            for scan in _scan_cells(contents, capture):
+                yield [f"{zone} capture {number}", zone, floor, *scan]
+
+
+def _scan_cells(contents: Contents, capture: Capture) -> Rows:
+    """The time, the WSTA and the levels of each scan. None, if all of its APs are retired."""
+    aps = tuple(contents.layout.aps)
+    scans = contents.scans(capture)
+    if not scans.aps:
+        return
+    # Readings are single precision, whose further digits are noise.
+    levels = scans.columns(aps).astype(float).round(4).astype(object)
+    listened = set(scans.aps)
+    levels[:, [ap not in listened for ap in aps]] = NOT_ASKED
+    for time, row in zip(capture.times.tolist(), levels.tolist(), strict=True):
+        yield [time_cell(time), capture.wsta, *row]
 
 
 def _ap_rows(layout: Layout) -> Rows:

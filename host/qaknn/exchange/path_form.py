@@ -9,8 +9,9 @@ import numpy as np
 from qaknn.core.assembly import Contents
 from qaknn.core.capture import AlongPath, Truth
 from qaknn.core.errors import TableError
+from qaknn.core.floor_changes import listing_floors, walk_floor
 from qaknn.core.layout import Layout
-from qaknn.core.layout_changes import free_name, listing_floors, walk_floor
+from qaknn.core.layout_changes import free_name
 from qaknn.core.limits import MAX_NAME_LENGTH, MAX_SPAN_M
 from qaknn.core.names import Floor, name_key
 from qaknn.core.scan import Array

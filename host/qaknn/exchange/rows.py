@@ -22,7 +22,7 @@ MAX_COLUMNS = MAX_APS + 20
 _HEADER_WITHIN_ROWS = 25
 _CELLS_SCORED = 40
 _DELIMITERS = ",;\t|"
-_OUR_OWN_HEADERS = ("point,", "time,")
+_OUR_OWN_HEADERS = ("point,", "walk,", "time,")
 
 
 def read_rows(path: Path, sheet: str | None, whole_lines_only: bool) -> Iterator[Row]:

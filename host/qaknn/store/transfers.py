@@ -111,7 +111,7 @@ def export(site: Site, folder: str | Path, overwrite: bool = False) -> list[Path
     """Write the quartile dataset, the raw scans and the APs, and return the files."""
     folder = Path(folder)
     contents = site.contents()
-    rows_by_name = tables(contents, site.survey(contents=contents))
+    rows_by_name = tables(contents, site.survey(contents=contents, needs_places=False))
     if folder.resolve().is_relative_to(site.captures_path.resolve()):
         raise SiteError(f"Files in {folder} would be read as captures. Name another folder.")
     if not overwrite and (taken := [name for name in rows_by_name if (folder / name).exists()]):

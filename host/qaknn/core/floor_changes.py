@@ -1,0 +1,178 @@
+"""What changes to floors and their plans do to a layout and its walks. These only work them out."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from qaknn.core.assembly import Contents
+from qaknn.core.capture import AlongPath, Capture
+from qaknn.core.errors import ChoiceNeeded, SiteError
+from qaknn.core.layout import Changes, Layout, Plan
+from qaknn.core.layout_changes import floor_for, is_on_floors, zone_entries, zones_becoming
+from qaknn.core.names import Floor, floor_named, listing
+
+
+def walk_floor(contents: Contents, floor: Floor) -> Floor:
+    """The floor of a new walk. As with RPs, either all walks have one or none has."""
+    layout = contents.layout
+    floors = {rp.floor for rp in layout.rps.values()} | walked_floors(contents)
+    if None in floors:
+        if floor is not None:
+            raise SiteError(
+                f"The walk is on floor {floor}, but the site's survey has no floors. Leave the "
+                "floor out, or give the site floors first with `qaknn edit SITE add-floor`."
+            )
+        return None
+    floor = floor_for(layout, floor)
+    if floor is None and is_on_floors(layout):
+        names = listing([str(each) for each in layout.floors()])
+        raise SiteError(f"The site has the floors {names}. Say which one the walk is on.")
+    return floor
+
+
+def walks(contents: Contents) -> list[tuple[Capture, AlongPath]]:
+    """Each capture along a path, with that path, from the oldest."""
+    return [(each, each.truth) for each in contents.captures if isinstance(each.truth, AlongPath)]
+
+
+def walked_floors(contents: Contents) -> set[Floor]:
+    return {path.floor for _, path in walks(contents)}
+
+
+def refuse_mixing(before: Contents, layout: Layout, walked: Iterable[Floor]) -> None:
+    """A change must not leave RPs on floors beside walks on none, or the other way round."""
+    if _is_mixed(layout, walked) and not _is_mixed(before.layout, walked_floors(before)):
+        raise SiteError(
+            "Either all RPs and walks have a floor, or none has. Nothing was changed. Name the "
+            "floor, or if the site has none yet, add one with `qaknn edit SITE add-floor`."
+        )
+
+
+def _is_mixed(layout: Layout, walked: Iterable[Floor]) -> bool:
+    floors = {*walked, *(rp.floor for rp in layout.rps.values())}
+    return None in floors and len(floors) > 1
+
+
+def listing_floors(layout: Layout, floors: Iterable[Floor]) -> Changes:
+    """A floor that has only walks on it is known by the room's list."""
+    new = [floor for floor in dict.fromkeys(floors) if floor not in (None, *layout.floors())]
+    return {"room": {"floors": [*layout.room.floors, *new]} if new else {}}
+
+
+def adding_floor(layout: Layout, floor: Floor) -> Changes:
+    floor = _new_floor(layout, floor)
+    if is_on_floors(layout):
+        return {"room": {"floors": [*layout.room.floors, floor]}}
+    first = first_floor(layout, floor)
+    return {**_refloored(layout, None, first), "room": {"floors": [first, floor]}}
+
+
+def first_floor(layout: Layout, added: Floor) -> Floor:
+    """Where things that have no floor go, when the site gains one."""
+    if is_on_floors(layout):
+        return layout.floors()[0]
+    return 1 if floor_named(added) == 0 else 0
+
+
+def renaming_floor(layout: Layout, old: Floor, new: Floor) -> Changes:
+    old = _known_floor(layout, old)
+    new = _new_floor(layout, new)
+    listed = [new if floor == old else floor for floor in layout.room.floors]
+    return {**_refloored(layout, old, new), "room": {"floors": listed} if listed else {}}
+
+
+def removing_floor(layout: Layout, floor: Floor) -> Changes:
+    floor = _known_floor(layout, floor)
+    unplaced = dict.fromkeys(("x", "y", "z", "floor"))
+    outlines = [(name, entry) for name, entry in zone_entries(layout) if entry["floor"] != floor]
+    listed = [other for other in layout.room.floors if other != floor]
+    return {
+        "room": {"floors": listed or None} if layout.room.floors else {},
+        "aps": {name: unplaced for name, ap in layout.aps.items() if ap.floor == floor},
+        "rps": {name: None for name, rp in layout.rps.items() if rp.floor == floor},
+        "plans": {name: None for name, plan in layout.plans.items() if plan.floor == floor},
+        **zones_becoming(layout, outlines),
+    }
+
+
+def moving_plan(
+    contents: Contents, name: str, new: Plan, carry: bool | None
+) -> tuple[Changes, dict[Capture, AlongPath]]:
+    """The changes to the layout, and the new path of each walk that goes along."""
+    layout = contents.layout
+    old = layout.plans[name]
+    scale = new.width_m / old.width_m
+
+    def carried(x: float, y: float) -> dict[str, float]:
+        # p' = corner' + scale (p - corner)
+        return {
+            "x": round(new.x + scale * (x - old.x), 3),
+            "y": round(new.y + scale * (y - old.y), 3),
+        }
+
+    outlines = zone_entries(layout)
+    for _, entry in outlines:
+        if entry["polygon"] and old.floor in (None, entry["floor"]):
+            entry["polygon"] = [list(carried(x, y).values()) for x, y in entry["polygon"]]
+    along: dict[str, Any] = {
+        "aps": {
+            ap_name: carried(ap.x, ap.y)
+            for ap_name, ap in layout.aps.items()
+            if ap.x is not None and ap.y is not None and old.floor in (None, ap.floor)
+        },
+        "rps": {
+            rp_name: carried(rp.x, rp.y)
+            for rp_name, rp in layout.rps.items()
+            if old.floor in (None, rp.floor)
+        },
+        **zones_becoming(layout, outlines),
+    }
+    paths = {
+        capture: replace(
+            path, xy=np.array([list(carried(*xy).values()) for xy in path.xy.tolist()])
+        )
+        for capture, path in walks(contents)
+        if old.floor in (None, path.floor)
+    }
+    if carry is None and (paths or any(along.values())):
+        raise ChoiceNeeded(
+            "There are APs, RPs, zones or walks on this floor. Were they placed on the plan, so "
+            "that they go with it, or do they keep their coordinates?"
+        )
+    placed = {"plans": {name: {"x": new.x, "y": new.y, "width_m": new.width_m}}}
+    room = layout.room
+    if room.width_m and room.depth_m and len(layout.floors()) <= 1:  # else others share the walls
+        sides = {"width_m": room.width_m, "depth_m": room.depth_m}
+        along["room"] = {key: round(scale * side_m, 3) for key, side_m in sides.items()}
+    return (placed | along, paths) if carry else (placed, {})
+
+
+def _known_floor(layout: Layout, spelling: Floor) -> Floor:
+    floor = floor_named(spelling)
+    if floor not in layout.floors():
+        floors = listing([str(each) for each in layout.floors()]) or "none"
+        raise SiteError(f"There is no floor {spelling}. The site has {floors}.")
+    return floor
+
+
+def _new_floor(layout: Layout, spelling: Floor) -> Floor:
+    floor = floor_named(spelling)
+    if floor is None:
+        raise SiteError("A floor needs a number or a name. Type one.")
+    if floor in layout.floors():
+        raise SiteError(f"The site has a floor {floor} already. Choose another name.")
+    return floor
+
+
+def _refloored(layout: Layout, old: Floor, new: Floor) -> Changes:
+    outlines = zone_entries(layout)
+    for _, entry in outlines:
+        if entry["floor"] == old:
+            entry["floor"] = new
+    changes = dict(zones_becoming(layout, outlines))
+    for section in ("aps", "retired_aps", "rps", "plans"):
+        entries = getattr(layout, section).items()
+        changes[section] = {name: {"floor": new} for name, thing in entries if thing.floor == old}
+    return changes
