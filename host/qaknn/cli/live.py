@@ -12,6 +12,7 @@ from qaknn.cli.output import note
 
 if TYPE_CHECKING:
     from qaknn.engine.hub import Hub
+    from qaknn.engine.locator import Locator
 
 Record = Annotated[Path | None, Option(metavar="WALK.csv", help="Save the scans, for track.")]
 Mqtt = Annotated[
@@ -50,10 +51,24 @@ def live(
     hub = Hub(Site(site), wsta, method=method, k=k, use_aps=o.names(use_aps))
     hub.source()  # with no WSTA there is nothing to show
     check_k(hub.method, k)
-    hub.require_locator()
+    _note_what_is_missing(hub.require_locator())
     recorder = Recorder(record, lambda: hub.layout) if record else None
     with _published(hub, mqtt, mqtt_ca, discovery):
         follow(hub, recorder, as_json, count)
+
+
+def _note_what_is_missing(locator: "Locator") -> None:
+    from qaknn.core.names import listing
+    from qaknn.engine.outlook import outlook
+
+    survey = locator.contents.survey
+    command = f"`qaknn survey {locator.site.path}`"
+    if not survey.stays and not survey.visits and (expected := outlook(locator)):
+        note(f"{expected.sentence} To improve it, run {command}.")
+    known = locator.zones.placed if locator.gives_positions else set()
+    known = known | {visit.zone for visit in survey.visits}
+    if unknown := [zone for zone in locator.layout.zones if zone not in known]:
+        note(f"No fix can be in {listing(unknown)} until you capture there. Run {command}.")
 
 
 def serve(

@@ -46,6 +46,7 @@ def describe(fix: "Fix") -> str:
     parts += [] if fix.floor is None else [f"floor {fix.floor}"]
     parts += _zones(fix)
     parts += [] if fix.status == "ok" else [fix.status.upper()]
+    parts += ["none of these rooms"] if fix.status == "no-match" and fix.x is None else []
     parts += [f"{ap} is dead" for ap in fix.dead_aps]
     parts += [finding.summary for finding in fix.findings]
     return "  ".join(parts)

@@ -14,7 +14,7 @@ from qaknn.core.zones import Zones
 from qaknn.engine.room_finder import ROOMS, RoomFinder
 from qaknn.engine.zone_filter import ZoneFilter
 from qaknn.methods import method_class
-from qaknn.methods.method import Estimate, Method
+from qaknn.methods.method import Estimate, Method, Tracker
 from qaknn.methods.rooms.prints import hears
 from qaknn.methods.rooms.tracking import RoomTracker, smoothed
 from qaknn.store.model_cache import fitted
@@ -47,17 +47,17 @@ class Locator:
         if k is None and takes_k and self.name == self.layout.locating.method:
             k = self.layout.locating.k
         whole = site.survey(use_aps, contents, needs_places=False)
+        if method_class(self.name).needs_places and not whole.hears_anything:
+            raise MethodError(
+                f"{self.name} needs captures at RPs or along a walk, and {site.path} has none "
+                f"that hear an AP. Use --method radio-map, or run `qaknn survey {site.path}`."
+            )
         self.gives_positions = whole.gives_positions
         self.window = whole.window
         self.zones = Zones(self.layout)
         self.finder = None
         if not self.gives_positions or any(hears(visit.rssi_dbm) for visit in whole.visits):
             self.finder = RoomFinder(whole, self.zones, self.gives_positions)
-        if method_class(self.name).needs_places and not whole.hears_anything:
-            raise MethodError(
-                f"{self.name} needs captures at RPs or along a walk, and {site.path} has none "
-                f"that hear an AP. Use --method radio-map, or run `qaknn survey {site.path}`."
-            )
 
         survey = _without_idle_aps(whole) if self.gives_positions else whole
         self.aps = survey.aps  # the present names of the method's columns
@@ -100,11 +100,13 @@ class Locator:
 
     def smooth(self, walk: Scans, offset_db: float = 0.0) -> Iterator[Fix]:
         """A fix for each scan of one WSTA's walk, from the scans on both sides of it."""
-        fixes = self._smooth_positions(walk, offset_db)
         if not (finder := self.finder):
-            yield from fixes
+            yield from self._smooth_positions(walk, offset_db)
             return
         chances = smoothed(finder.rooms, walk.times, self.readings(walk, finder.aps))
+        is_off = np.array([finder.is_off_the_map(chance) for chance in chances], bool)
+        on_the_map = replace(walk, rssi_dbm=np.where(is_off[:, None], np.nan, walk.rssi_dbm))
+        fixes = self._smooth_positions(on_the_map, offset_db)
         fix = None
         for placed, chance in zip(fixes, chances, strict=True):
             fix = finder.fix(placed, chance, previous=fix)
@@ -204,15 +206,20 @@ class FixTracker:
             self._start_rooms()
 
     def update(self, scan: Scan) -> Fix:
-        locator = self.locator
+        finder = self.locator.finder
+        if finder is None or self._rooms is None:
+            return self._placed(scan, self._tracker)
+        chances = self._rooms.update(
+            scan.time, self.locator.readings([scan.rssi_dbm], finder.aps)[0]
+        )
+        placed = self._placed(scan, None if finder.is_off_the_map(chances) else self._tracker)
+        self._previous = finder.fix(placed, chances, self._previous)
+        return self._previous
+
+    def _placed(self, scan: Scan, tracker: Tracker | None) -> Fix:
         estimate = None
-        if self._tracker:
-            estimate = self._tracker.update(scan.time, locator.readings([scan.rssi_dbm])[0])
+        if tracker:
+            estimate = tracker.update(scan.time, self.locator.readings([scan.rssi_dbm])[0])
         if estimate and estimate.offset_db is not None:
             self.offset_db = estimate.offset_db
-        fix = _steadied(locator.fix(estimate), scan.time, self._zone)
-        if locator.finder and self._rooms:
-            readings = locator.readings([scan.rssi_dbm], locator.finder.aps)[0]
-            fix = locator.finder.fix(fix, self._rooms.update(scan.time, readings), self._previous)
-            self._previous = fix
-        return fix
+        return _steadied(self.locator.fix(estimate), scan.time, self._zone)

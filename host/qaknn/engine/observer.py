@@ -36,7 +36,7 @@ class Observer:
         self, contents: Contents, fix: Fix, heard: Collection[str], offset_db: float | None
     ) -> None:
         # Only a method that learns an offset looks for changes.
-        if offset_db is None or fix.status != "ok" or fix.time is None:
+        if offset_db is None or fix.status != "ok" or fix.time is None or fix.x is None:
             return
         before = {finding.subject for finding in self._findings}
         now = {finding.subject for finding in fix.findings}

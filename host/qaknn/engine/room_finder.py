@@ -10,13 +10,13 @@ from qaknn.core.survey import Survey
 from qaknn.core.zones import Zones, worth_naming
 from qaknn.methods.rooms.classifier import Rooms
 from qaknn.methods.rooms.labels import stays_as_visits
-from qaknn.methods.rooms.tracking import steady_choice
+from qaknn.methods.rooms.tracking import is_settled, steady_choice
 
 ROOMS = "rooms"  # the method of a fix that has no position
 
 
 class RoomFinder:
-    """The zones that were captured compete with the rest of the site, where the position decides."""
+    """The captured zones compete with the rest of the site, where the position decides."""
 
     def __init__(self, survey: Survey, zones: Zones, gives_positions: bool) -> None:
         self.aps = survey.aps
@@ -25,6 +25,13 @@ class RoomFinder:
         captured = {visit.zone for visit in [*mapped, *survey.visits]}
         is_covered = bool(mapped) and zones.placed <= captured and not _lacks_rps(survey)
         self.rooms = Rooms(survey.visits, mapped, has_blanks=gives_positions and not is_covered)
+
+    def is_off_the_map(self, chances: Array | None) -> bool:
+        """Whether a zone that is only a name wins. The map must learn nothing from such scans."""
+        if chances is None:
+            return False
+        pairs = zip(self.rooms.zones, chances.tolist(), strict=False)
+        return any(is_settled(chance) for zone, chance in pairs if zone not in self._zones.placed)
 
     def fix(self, placed: Fix, chances: Array | None, previous: Fix | None = None) -> Fix:
         """`placed` is what the position alone says. A tracker gives its `previous` fix."""
@@ -39,6 +46,8 @@ class RoomFinder:
         has_position = placed.x is not None and placed.status != NO_MATCH
         if zone is None and not has_position:
             return replace(placed, status=NO_MATCH)
+        if has_position and zone == placed.zone and not placed.belief:
+            return placed  # this method gives no probabilities
 
         # P(zone) = P(its captures) + P(elsewhere) P(zone | the position)
         by_position = placed.zone_probabilities if placed.belief else {placed.zone: 1.0}

@@ -1,4 +1,4 @@
-"""Live positions in the terminal: a map, or a line for each fix."""
+"""Live positions in the terminal: a map, a list of rooms, or a line for each fix."""
 
 import threading
 from collections.abc import Mapping, Sequence
@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from qaknn.cli.output import describe, note, print_fix
+from qaknn.cli.views.room_bars import room_bars
 from qaknn.cli.views.room_map import Mark, room_map
 from qaknn.cli.views.terminal import results
 from qaknn.core.fix import Fix
@@ -59,7 +60,10 @@ def follow(hub: Hub, recorder: Listener | None, as_json: bool, count: int | None
         while not finished and not any(each.failure for each in subscriptions):
             finished = printer.finished.wait(_REFRESH_S)
             if screen:
-                screen.update(live_view(hub.layout, hub.sightings()), refresh=True)
+                locator = hub.locator
+                as_rooms = locator is not None and not locator.gives_positions
+                view = live_view(hub.layout, hub.sightings(), as_rooms=as_rooms)
+                screen.update(view, refresh=True)
             else:
                 _note_changes(hub.sightings(), said)
             if hub.problem and hub.problem != problem:
@@ -81,8 +85,12 @@ def _note_changes(sightings: Sequence[Sighting], said: dict[str, str]) -> None:
 
 
 def live_view(
-    layout: Layout, sightings: Sequence[Sighting], extra: Sequence[Mark] = ()
+    layout: Layout,
+    sightings: Sequence[Sighting],
+    extra: Sequence[Mark] = (),
+    as_rooms: bool = False,
 ) -> RenderableType:
+    """The zones take the map's place `as_rooms`, or while every WSTA is in one with no position."""
     floor = next((s.fix.floor for s in sightings if s.fix.x is not None), None)
     marks = list(extra)
     lines = [] if sightings else [Text("The site has no WSTA now.")]
@@ -97,7 +105,11 @@ def live_view(
         lines.append(Text(f"  {age}{sighting.trouble or f'{sighting.pace}; {fix.method}'}"))
     beside = Table.grid(padding=(0, 3))
     rssi_dbm = sightings[0].rssi_dbm if sightings else {}
-    beside.add_row(room_map(layout, marks, floor), _levels(layout, rssi_dbm))
+    fixes = [sighting.fix for sighting in sightings]
+    if as_rooms or (fixes and all(fix.zone and fix.x is None for fix in fixes)):
+        beside.add_row(room_bars(layout.zone_names(), fixes), _levels(layout, rssi_dbm))
+    else:
+        beside.add_row(room_map(layout, marks, floor), _levels(layout, rssi_dbm))
     return Group(beside, *lines)
 
 

@@ -29,32 +29,36 @@ def tempered(log_densities: Array, sharpness: float) -> Array:
     return (1 - settings.LAPSE) * shares + settings.LAPSE / shares.shape[-1]
 
 
-def calibrate(prints: Prints, visits: Sequence[Visit], zones: int, scans: int) -> Calibration:
-    """For windows of so many scans. The first `zones` classes are the ones that are tried."""
+def calibrate(prints: Prints, visits: Sequence[Visit], zones: int) -> Calibration:
+    """The first `zones` classes are the ones that are tried."""
     days = np.unique([visit.day or "" for visit in visits], return_inverse=True)[1][prints.visit]
-    candidates = np.flatnonzero(prints.classes < zones)
+    spans_s = np.array([np.ptp(visit.times) for visit in visits])
+    is_correction = (spans_s > 0) & (spans_s < settings.LONGEST_CORRECTION_S)
+    candidates = np.flatnonzero((prints.classes < zones) & ~is_correction[prints.visit])
     truths = []
     stretches = []
     densities = []
     nearest = []
     for probe in candidates[:: len(candidates) // settings.MOST_PROBES + 1]:
         hidden = _stretch_round(probe, prints, days)
-        distances = prints.distances(prints.windows[probe][:scans])
+        distances = prints.distances(prints.windows[probe])
         if hidden is not None and distances is not None:
             truths.append(prints.classes[probe])
             stretches.append(int(hidden.argmax()))
             densities.append(prints.log_densities(distances, kept=~hidden))
             nearest.append(distances[~hidden].min())
 
-    familiar = float(log_kernel(settings.LEAST_FAMILIAR))
-    if not truths:
-        return Calibration(settings.USUAL_SHARPNESS, float(np.mean(settings.REACH_RANGE)), familiar)
+    ap_counts, reaches = zip(*settings.LEAST_REACH.items(), strict=True)
+    least_reach = float(np.interp(prints.known.sum(), ap_counts, reaches))
+    familiar = float(log_kernel(settings.FAMILIAR_SHARE_OF_REACH * least_reach))
+    if not truths:  # so few scans say little about how far their zones extend
+        return Calibration(settings.USUAL_SHARPNESS, settings.REACH_MARGIN * least_reach, familiar)
     log_densities = np.array(densities)
     own = log_densities[np.arange(len(truths)), truths]
     reach = settings.REACH_MARGIN * np.quantile(nearest, settings.USUAL_SHARE)
     return Calibration(
         sharpness=_likeliest_sharpness(log_densities, np.array(truths), stretches),
-        reach=float(np.clip(reach, *settings.REACH_RANGE)),
+        reach=float(np.clip(reach, least_reach, settings.MOST_REACH)),
         familiar_log_density=min(float(np.quantile(own, 1 - settings.USUAL_SHARE)), familiar),
     )
 

@@ -31,9 +31,9 @@ class Rooms:
         classes = [self.zones.index(visit.zone) for visit in visits]
         classes += [len(self.zones) + parts.index(visit.zone) for visit in mapped]
         self._visits = [*visits, *mapped]
-        self._prints = Prints(self._visits, classes)
+        self._classes = classes
         self._has_blanks = has_blanks
-        self._calibrations: dict[int, Calibration] = {}
+        self._models: dict[int, tuple[Prints, Calibration]] = {}
 
     def probabilities(self, window: Array) -> dict[str, float]:
         """Of every zone, the likeliest first. It is empty for "none of these"."""
@@ -45,11 +45,11 @@ class Rooms:
 
     def chances(self, window: Array) -> Array | None:
         """Of each zone, and last of being elsewhere. None if the window hears no known AP."""
-        distances = self._prints.distances(window)
+        prints, calibration = self._model(len(window))
+        distances = prints.distances(window)
         if distances is None:
             return None
-        calibration = self._calibration(len(window))
-        log_densities = self._prints.log_densities(distances)
+        log_densities = prints.log_densities(distances)
         if self._has_blanks:
             log_densities = np.append(log_densities, calibration.familiar_log_density)
         shares = tempered(log_densities, calibration.sharpness)
@@ -60,11 +60,10 @@ class Rooms:
             chances[-1] += settings.BEYOND_REACH
         return chances
 
-    def _calibration(self, scans: int) -> Calibration:
-        """Short windows are noisier, so each length has its own, made when it is first needed."""
-        scans = min(scans, settings.MOST_SCANS_IN_A_PRINT)
-        if scans not in self._calibrations:
-            self._calibrations[scans] = calibrate(
-                self._prints, self._visits, len(self.zones), scans
-            )
-        return self._calibrations[scans]
+    def _model(self, scans: int) -> tuple[Prints, Calibration]:
+        """A short window misses APs, so it is compared with prints that are as short."""
+        size = max(size for size in settings.PRINT_SIZES if size <= max(scans, 1))
+        if size not in self._models:
+            prints = Prints(self._visits, self._classes, size)
+            self._models[size] = prints, calibrate(prints, self._visits, len(self.zones))
+        return self._models[size]

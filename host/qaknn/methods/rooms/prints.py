@@ -25,11 +25,12 @@ def _strength(rssi_dbm: Array) -> Array:
 class Prints:
     """`classes` has a number for each visit, from 0 with none left out."""
 
-    def __init__(self, visits: Sequence[Visit], classes: Sequence[int]) -> None:
+    def __init__(self, visits: Sequence[Visit], classes: Sequence[int], most_scans: int) -> None:
         scans_in_class: Counter[int] = Counter()
         for visit, number in zip(visits, classes, strict=True):
             scans_in_class[number] += len(visit.rssi_dbm)
-        cuts = [_cut(v, scans_in_class[n]) for v, n in zip(visits, classes, strict=True)]
+        sizes = [scans_in_class[number] // settings.FEWEST_PRINTS_IN_A_ZONE for number in classes]
+        cuts = list(map(_cut, visits, np.clip(sizes, 1, most_scans).tolist()))
         counts = np.array([len(cut) for cut in cuts])
         self.windows = [window for cut in cuts for window in cut]
         self.visit = np.repeat(np.arange(len(visits)), counts)
@@ -43,12 +44,12 @@ class Prints:
         self._sums = self._values.sum(axis=(0, 1))
         self._norms = np.sqrt((self._values**2).sum(axis=(0, 1)))
         self._aps_heard = (self._values[0] > 0).sum(axis=0)
-        self._known = self._values[0].any(axis=1)
+        self.known = self._values[0].any(axis=1)
 
     def distances(self, window: Array) -> Array | None:
         """From 0 to 1 for each print, or None if the window hears no AP that a print did."""
         whole = fingerprint(window)
-        aps = np.flatnonzero((whole[0] > 0) & self._known)
+        aps = np.flatnonzero((whole[0] > 0) & self.known)
         if not len(aps):
             return None
         theirs = self._values[:, aps]
@@ -79,14 +80,13 @@ def hears(rssi_dbm: Array) -> bool:
     return bool((rssi_dbm > settings.SILENCE_DBM).any())
 
 
-def _cut(visit: Visit, scans_in_class: int) -> list[Array]:
+def _cut(visit: Visit, size: int) -> list[Array]:
     """Stretches of about equal length, each of which hears something."""
-    size = min(scans_in_class // settings.FEWEST_PRINTS_IN_A_ZONE, settings.MOST_SCANS_IN_A_PRINT)
     steps_s = np.diff(visit.times)
     steps_s = steps_s[steps_s > 0]
     if len(steps_s):
         size = min(size, math.ceil(settings.LONGEST_PRINT_S / np.median(steps_s)))
-    count = math.ceil(len(visit.rssi_dbm) / max(size, 1))
+    count = math.ceil(len(visit.rssi_dbm) / size)
     windows = [part for part in np.array_split(visit.rssi_dbm, count) if hears(part)]
     thinned = windows[:: math.ceil(len(windows) / settings.MOST_PRINTS_IN_A_VISIT)]
     return [window.astype(float) for window in thinned]

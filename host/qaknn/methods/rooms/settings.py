@@ -4,7 +4,7 @@
 
 SILENCE_DBM = -105.0  # below what receivers report, so that a faint AP differs from a silent one
 POWER = 2.0  # loud APs are near, and say most about the room
-MOST_SCANS_IN_A_PRINT = 10  # enough to fill in the APs that single scans miss
+PRINT_SIZES = (1, 3, 10)  # in scans. Ten are enough to fill in the APs that single scans miss
 LONGEST_PRINT_S = 2.0  # someone who walks is elsewhere after this long
 FEWEST_PRINTS_IN_A_ZONE = 12  # few scans are not averaged, as their spread is the room's extent
 MOST_PRINTS_IN_A_VISIT = 300  # a capture that ran all night must not slow every fix
@@ -19,6 +19,7 @@ TAIL = 4.0  # the best over splits of ten surveys; steeper ones trust single pri
 
 PARTS_OF_A_VISIT = 3  # scans that follow each other are alike, so long stretches are held out
 LEAST_SHARE_KEPT = 1 / 3  # of a zone's prints, or what is left no longer stands for the zone
+LONGEST_CORRECTION_S = 10.0  # corrections are of the hardest spots, and so are no fair trial
 MOST_PROBES = 200  # more hardly move the figures that they give
 USUAL_SHARPNESS = 1.2  # the middle of what measured sites want
 SHARPNESS_SPREAD = 0.35  # of its logarithm, so that a few lucky stretches cannot claim certainty
@@ -29,9 +30,12 @@ LAPSE = 0.02  # the share of fixes that no survey foresees: a doorway, a pocket,
 
 USUAL_SHARE = 0.95  # of held-out prints, whose distance to their own zone is the yardstick
 REACH_MARGIN = 1.4  # later days are further from the survey than it is from itself
-REACH_RANGE = (0.25, 0.8)  # from a receiver some 10 dB weaker, to hardly an AP in common
+# By the number of APs. A few are the user's own, and the reach allows for a receiver that is some
+# 10 dB weaker. Dozens are other people's, of which half may be replaced within a year.
+LEAST_REACH = {10: 0.25, 60: 0.65}
+MOST_REACH = 0.8  # hardly an AP in common
 BEYOND_REACH = 0.8  # how sure one such window is. A tracker needs a second to be convinced.
-LEAST_FAMILIAR = 0.12  # a hand's width changes a window by about this much
+FAMILIAR_SHARE_OF_REACH = 0.4  # with few APs, what moving by a hand's width does to a window
 
 # Tracking
 

@@ -12,11 +12,11 @@ from qaknn.methods.rooms.classifier import Rooms
 
 
 class RoomTracker:
-    """Scans that follow each other are not independent, so their evidence is averaged, not added."""
+    """Consecutive scans are not independent, so their evidence is averaged, and not added."""
 
     def __init__(self, rooms: Rooms) -> None:
         self._rooms = rooms
-        self._recent: deque[tuple[float, Array]] = deque(maxlen=settings.MOST_SCANS_IN_A_PRINT)
+        self._recent: deque[tuple[float, Array]] = deque(maxlen=max(settings.PRINT_SIZES))
         self._log_sum = np.zeros(len(rooms.zones) + 1)
         self._weight = 0.0
         self._failed_scans = 0
@@ -65,6 +65,11 @@ def steady_choice(votes: Mapping[str | None, float], present: str | None) -> str
     """Hysteresis: the present zone stays until another is clearly likelier."""
     best = max(votes, key=votes.__getitem__)
     return best if votes[best] > settings.ODDS_TO_SWITCH * votes.get(present, 0) else present
+
+
+def is_settled(chance: float) -> bool:
+    """Whether `steady_choice` takes a zone of this probability, whatever came before."""
+    return chance > settings.ODDS_TO_SWITCH * (1 - chance)
 
 
 def _log(chances: Array) -> Array:
