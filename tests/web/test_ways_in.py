@@ -174,7 +174,7 @@ def test_rooms_are_named_captured_shown_and_corrected(tmp_path, serve, browse):
         carry(carrier, -15, 25)
         expect(tile(page, "None of these").locator(".occupant")).to_have_text("cat")
         expect(page.locator(".wsta .where")).to_have_text("None of these")
-        press(page, "cat is in kitchen")
+        press(page, "Tap if cat is here, in kitchen")
         expect(tile(page, "kitchen").locator(".occupant")).to_be_visible()
         assert len(site.contents().captures_by_zone["kitchen"]) == 2
         page.tap("#undo")

@@ -1,6 +1,6 @@
 // What the ways to survey share: ordering a capture, hearing its end, and the error to expect.
 
-import { byId, setNotice, setOptions } from "./dom.js";
+import { byId, counted, setNotice, setOptions } from "./dom.js";
 import { ask, send, state } from "./server.js";
 
 let awaited = null; // the number of the capture whose end is to be announced
@@ -53,10 +53,10 @@ export function news({ kind, name, running, saved, wanted, complete, seconds_lef
   if (error) return error;
   const silent = silent_aps.length ? ` Not heard: ${silent_aps.slice(0, 6).join(", ")}.` : "";
   if (!running && !saved) return complete ? "" : `The last capture of ${name} was stopped, and is not used.`;
-  if (!running) return `${name}: ${saved} scans saved.${silent}`;
+  if (!running) return `${name}: ${counted(saved, "scan")} saved.${silent}`;
   if (trouble) return `${trouble} Still trying.`;
   const left = seconds_left === null ? "" : `, ${Math.ceil(seconds_left)} s left`;
-  if (kind === "zone") return `Keep moving: ${saved} scans${left}.${silent}`;
+  if (kind === "zone") return `Keep moving: ${counted(saved, "scan")}${left}.${silent}`;
   return `Hold still: ${saved} of ${wanted} scans${left}.${silent}`;
 }
 

@@ -61,3 +61,5 @@ const COLOURS = ["#2f7de1", "#c2409a", "#0d9488", "#8257e6", "#b7791f", "#64748b
 export const colour = (index) => `--colour: ${COLOURS[index % COLOURS.length]}`;
 
 export const place = ({ x, y }) => `x ${x.toFixed(2)}, y ${y.toFixed(2)} m`;
+
+export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,6 +1,7 @@
 // Keeps the page in step with the server, and opens the view that the address names.
 
-import { byId, html, setChildren, setNotice, setText } from "./dom.js";
+import { isBusy } from "./capture.js";
+import { byId, counted, html, setChildren, setNotice, setText } from "./dom.js";
 import { layout } from "./layout.js";
 import { live } from "./live.js";
 import { open, redraw } from "./map.js";
@@ -71,8 +72,9 @@ function showNotices() {
   byId("simulated").hidden = !now.simulated;
   setNotice("mistake", now.mistake);
   setNotice("undo", now.undo && (view !== live || state.undoInLive) ? `Undo ${now.undo}` : "");
+  byId("undo").disabled = isBusy();
   byId("warnings").hidden = !site.warnings.length;
-  setText("warning-count", `${site.warnings.length} warning${site.warnings.length > 1 ? "s" : ""} about the site`);
+  setText("warning-count", `${counted(site.warnings.length, "warning")} about the site`);
   setChildren(byId("warning-list"), site.warnings.map((warning) => html("p", {}, warning)));
   byId("keep-strays").hidden = !site.strays.keep;
   byId("drop-strays").hidden = !site.strays.drop;

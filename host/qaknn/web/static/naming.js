@@ -1,7 +1,7 @@
 // Rooms by name: adding them, and capturing each while walking about in it.
 
 import { isBusy, lastCapture, news, orderCapture, showButtons, showWstaChoice, turnOf } from "./capture.js";
-import { byId, html, setChildren, setText } from "./dom.js";
+import { byId, counted, html, setChildren, setText } from "./dom.js";
 import { carrying, drawCross, drawFixes } from "./live.js";
 import { redraw } from "./map.js";
 import { edit, named, send, state } from "./server.js";
@@ -25,7 +25,7 @@ function choose(name) {
 function drawTarget(aim) {
   if (aim) {
     setText("room-title", `Walk about ${aim.name}`);
-    setText("room-detail", aim.scans ? `${aim.scans} scans so far` : "Carry the WSTA to every part of it for a minute.");
+    setText("room-detail", aim.scans ? `${counted(aim.scans, "scan")} so far` : "Carry the WSTA to every part of it for a minute.");
   } else if (state.site.rooms.some((room) => room.scans)) {
     setText("room-title", "Every room is captured");
     setText("room-detail", "Live now tells who is in which. Choose a room to give it more scans.");
@@ -68,7 +68,7 @@ export const naming = {
     setChildren(byId("room-list"), state.site.rooms.map((room) =>
       html("button", { value: room.name, "aria-pressed": room === aim },
         html("b", {}, room.name),
-        html("span", { class: "quiet" }, room.scans ? `${room.scans} scans` : room.only_a_name ? "not captured" : "on the map"))));
+        html("span", { class: "quiet" }, room.scans ? `${counted(room.scans, "scan")}` : room.only_a_name ? "not captured" : "on the map"))));
   },
 
   update() {

@@ -30,7 +30,7 @@ export function drawRooms() {
   const tiles = state.site.rooms.map(({ name }) => tile(name, html("button", { value: name })));
   const names = (nodes) => JSON.stringify([...nodes].map((node) => node.firstChild.textContent));
   tiles.push(tile("None of these"));
-  if (names(tiles) !== names(byId("rooms").children)) byId("rooms").replaceChildren(...tiles);
+  if (names(tiles) !== names(byId("room-tiles").children)) byId("room-tiles").replaceChildren(...tiles);
   byId("occupancy").hidden = !hasRooms();
 }
 
@@ -38,7 +38,7 @@ export function drawRooms() {
 export function showOccupants(chosen) {
   if (!hasRooms()) return;
   const canCorrect = Boolean(chosen) && chosen.status !== "lost";
-  [...byId("rooms").children].forEach((node, index) => {
+  [...byId("room-tiles").children].forEach((node, index) => {
     const room = state.site.rooms[index];
     const here = occupants(room ? (wsta) => wsta.zone === room.name : isInNoRoom);
     const unknown = room?.only_a_name && !room.scans ? [html("span", { class: "quiet" }, "not captured")] : [];
@@ -46,16 +46,16 @@ export function showOccupants(chosen) {
     node.classList.toggle("occupied", here.length > 0);
     if (!room) return;
     const button = node.lastChild;
-    const label = `${chosen?.wsta ?? "It"} is here`;
+    const label = `Tap if ${chosen?.wsta ?? "it"} is here`;
     if (button.textContent !== label) button.textContent = label;
-    button.ariaLabel = `${chosen?.wsta} is in ${room.name}`;
+    button.ariaLabel = `${label}, in ${room.name}`;
     button.disabled = !canCorrect;
     button.onclick = () => correct(chosen.wsta, room.name);
   });
   const isNews = corrected && state.undoInLive && performance.now() - corrected.at < NOTE_MS;
   setNotice("correction", isNews
     ? `The last scans of ${corrected.wsta} now count for ${corrected.zone}.`
-    : "If the answer is wrong, tap the button of the right room.");
+    : "A tap corrects a wrong answer: the last scans then count for that room.");
 }
 
 async function correct(wsta, zone) {

@@ -1,7 +1,7 @@
 // A walk: its route, the button that is tapped at each corner, and the walks that are stored.
 
 import { isBusy, order, ring, showButtons, showOutlook, showWstaChoice } from "./capture.js";
-import { byId, html, place, setChildren, setText, svg } from "./dom.js";
+import { byId, counted, html, place, setChildren, setText, svg } from "./dom.js";
 import { drawCross, drawFixes } from "./live.js";
 import { layers, redraw, showFloor, viewport } from "./map.js";
 import { at, points } from "./room.js";
@@ -88,7 +88,7 @@ function listWalks() {
   byId("stored-walks").hidden = !state.site.walks.length;
   setChildren(byId("walks"), state.site.walks.map(({ name, scans, parts: [{ floor }] }) =>
     html("div", { class: "row" },
-      html("p", {}, `${name}: ${scans} scans${floor === null ? "" : `, floor ${floor}`}`),
+      html("p", {}, `${name}: ${counted(scans, "scan")}${floor === null ? "" : `, floor ${floor}`}`),
       html("button", { value: name, "aria-label": `Drop ${name}` }, "Drop"))));
 }
 
@@ -96,9 +96,9 @@ function walkNews({ running, saved, trouble, stored, moving, paused, scanning })
   if (trouble) return trouble;
   if (running && !scanning) return "Waiting for the first scan.";
   if (running && paused) return "Paused. Resume where you stopped.";
-  if (running) return moving || saved ? `${saved} scans saved.` : "Tap as you set off.";
+  if (running) return moving || saved ? `${counted(saved, "scan")} saved.` : "Tap as you set off.";
   if (!saved) return "The walk ended before any scan was saved.";
-  return stored ? `The walk is stored, with ${saved} scans.` : "";
+  return stored ? `The walk is stored, with ${counted(saved, "scan")}.` : "";
 }
 
 byId("begin-walk").onclick = () => order("walk/begin", { route: route(), floor: state.floor });
@@ -164,7 +164,7 @@ export const walk = {
     setText("walk-note", last ? walkNews(last) : "");
     showOutlook("walk-outlook");
     showWstaChoice();
-    drawFixes();
     if (running) drawCross();
+    else drawFixes(); // on the way, a dot would be taken for the next corner
   },
 };
