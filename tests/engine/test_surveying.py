@@ -19,8 +19,8 @@ def test_it_asks_at_each_rp_and_resumes(board, site):
     first = run("survey", site.path, "--scans", 3, typed="\ns\n\nq\n").stderr
     assert "RP1 (1 of 16) is at x 0.4375, y 0.445" in first
     assert "@ stand here" in first
-    assert pending_rps(site)[:2] == ["RP2", "RP4"]
-    assert "RP2 (1 of 14)" in run("survey", site.path, "--scans", 3, typed="\n" * 14).stderr
+    assert pending_rps(site)[:2] == ["RP6", "RP16"]
+    assert "RP6 (1 of 14)" in run("survey", site.path, "--scans", 3, typed="\n" * 14).stderr
     assert [saved(site, rp) for rp in site.layout.rps] == [3] * 16
 
 
@@ -50,7 +50,7 @@ def test_a_killed_survey_keeps_its_scans_and_takes_only_the_rest(board, site):
     assert pending_rps(site)[0] == "RP1"
     with connect(site) as wsta:
         assert len(list(capture(site, wsta, "RP1", scans=kept + 4))) == 4
-    assert (saved(site, "RP1"), pending_rps(site)[0]) == (kept + 4, "RP2")
+    assert (saved(site, "RP1"), pending_rps(site)[0]) == (kept + 4, "RP6")
 
 
 def test_it_carries_on_through_a_reboot_and_gives_up_on_a_dead_board(board, site):

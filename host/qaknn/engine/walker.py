@@ -70,6 +70,7 @@ class Walk:
         self._scans: list[Scan] = []  # placed or not, each with the time of its middle
         self._looked_at = 0  # how many of them are placed, or known to lie on no leg
         self._spots: list[Spot] = []  # of those that are saved
+        self._gaps_s: deque[float] = deque(maxlen=_SCANS_TIMED)  # between the latest arrivals
         self._taps: list[_Tap] = []
         self._pauses: list[tuple[float, float]] = []  # the last may end at infinity
         self._next_corner = 0
@@ -250,14 +251,14 @@ class Walk:
     def _scan(self) -> None:
         # A scan arrives when it ends, and belongs to its middle. A median of the times between
         # arrivals is its length, whatever hitches the link has.
-        gaps_s: deque[float] = deque(maxlen=_SCANS_TIMED)
         before = self._clock()
         with closing(self._source.scans(SCANS_AT_ONCE)) as scans:
             for scan in scans:
                 arrived = self._clock()
-                gaps_s.append(arrived - before)
+                self._gaps_s.append(arrived - before)
                 before = arrived
-                self._add(replace(scan, time=arrived - min(median_low(gaps_s), gaps_s[-1]) / 2))
+                length_s = min(median_low(self._gaps_s), self._gaps_s[-1])
+                self._add(replace(scan, time=arrived - length_s / 2))
                 if self._stopping.is_set():
                     return
 

@@ -1,0 +1,176 @@
+"""`survey` and `walk` at the prompt. They run in this process, which is quicker."""
+
+import csv
+import sys
+import threading
+import time
+
+import pytest
+import typer
+
+import qaknn
+from qaknn.cli import app
+from qaknn.cli.views import outlook as outlook_view
+from qaknn.core.errors import SiteError
+from qaknn.core.rooms import room
+from qaknn.engine.hub import Hub
+from qaknn.simulation.room import SimulatedRoom
+from qaknn.store.edits import Editor
+from tests.helpers import until
+
+
+class Keyboard:
+    """Each key is a line, or something to do meanwhile that gives one."""
+
+    def __init__(self, keys):
+        self._keys = iter(keys)
+
+    def isatty(self):
+        return False
+
+    def readline(self):
+        key = next(self._keys, None)
+        return "" if key is None else f"{key() if callable(key) else key}\n"
+
+
+@pytest.fixture
+def lab(tmp_path):
+    lab = SimulatedRoom(tmp_path / "lab", changes=room((3, 2), (2, 2), 4))
+    with lab.wsta(scan_s=0):
+        yield lab.site
+
+
+@pytest.fixture
+def home(lab):
+    lab.edit({"rps": dict.fromkeys(lab.layout.rps), "zones": {"kitchen": {}, "hall": {}}})
+    return lab
+
+
+@pytest.fixture
+def command(lab, monkeypatch, capsys):
+    def run(name, *options, keys=()):
+        monkeypatch.setattr(sys, "stdin", Keyboard(keys))
+        app([name, str(lab.path), *map(str, options)], standalone_mode=False)
+        return capsys.readouterr().err
+
+    return run
+
+
+def counts(site):
+    return [(capture.truth.name, len(capture)) for capture in site.captures()]
+
+
+def test_one_can_skip_go_back_redo_and_name_an_rp(lab, command):
+    said = command("survey", "--scans", 2, keys=["s", "b", "", "", "r", "", "oops", "rp2", "", "q"])
+    assert counts(lab) == [("RP1", 2), ("RP3", 2), ("RP2", 2)]
+    assert len(list(lab.dropped_path.glob("*RP3*"))) == 1
+    assert "oops is not on the list" in said
+    assert "1 RP to go" in said
+
+
+def test_a_redo_in_a_second_round_keeps_the_first(lab, command):
+    command("survey", "--scans", 2, "--yes")
+    command("survey", "--again", "--scans", 3, keys=["", "r", "", "q"])
+    assert [count for name, count in counts(lab) if name == "RP1"] == [2, 3]
+
+
+def test_each_capture_is_followed_by_the_error_and_the_time_left(command, monkeypatch):
+    monkeypatch.setattr(outlook_view, "_GLANCE_S", 60)
+    said = command("survey", keys=["", "q"])
+    assert "With no survey, expect a mean error of about" in said
+    assert "So far, expect a mean error of about" in said
+    assert "the 3 remaining RPs takes about" in said
+
+
+def test_the_survey_goes_on_while_a_fit_takes_its_time(lab, command, monkeypatch):
+    ended = threading.Event()
+
+    def slow_fit(*_):
+        ended.wait()
+        raise SiteError("too late")
+
+    monkeypatch.setattr("qaknn.engine.locator.Locator", slow_fit)
+    monkeypatch.setattr(outlook_view, "_GLANCE_S", 0)
+    command("survey", "--scans", 2, keys=[""] * 4)
+    ended.set()
+    assert qaknn.pending_rps(lab) == []
+
+
+def test_the_paper_protocol_tops_a_short_survey_up_and_qa_knn_works_after_either(
+    lab, command, tmp_path
+):
+    lab.edit({"rps": {"RP3": None, "RP4": None}})
+    for options, instances in (([], 2), (["--paper"], 44), (["--paper"], 44)):
+        command("survey", "--yes", *options)
+        folder = tmp_path / f"export{len(list(tmp_path.iterdir()))}"
+        qaknn.export(lab, folder)
+        (quartiles,) = folder.glob("*quartile*")
+        rows = list(csv.reader(quartiles.read_text(encoding="utf-8").splitlines()))
+        assert len(rows) - 1 == instances
+        window = lab.contents().scans(lab.captures()[1])
+        assert qaknn.Locator(lab, "quartile-majority", k=1).locate(window).x == 2.25
+    assert counts(lab) == [("RP1", 10), ("RP2", 10), ("RP1", 210), ("RP2", 210)]
+
+
+def test_zones_are_gone_through_added_to_and_redone(home, command):
+    def zones():
+        return sorted(name for name, _ in counts(home))
+
+    assert "hall to go" in command("survey", "--seconds", 0.05, keys=["", "q"])
+    assert "Every zone is surveyed" in command("survey", "--seconds", 0.05, "--yes")
+    command("survey", "--zone", "Hall", "--seconds", 0.05, "--yes")
+    assert zones() == ["hall", "hall", "kitchen"]
+    command("survey", "--redo-zone", "hall", keys=["q"])
+    assert (qaknn.pending_zones(home), len(zones())) == (["hall"], 3)
+    command("survey", "--seconds", 0.05, "--yes")
+    assert zones() == ["hall", "kitchen"]
+    with pytest.raises(SiteError, match="There is no zone attic"):
+        command("survey", "--zone", "attic")
+
+
+def test_a_site_with_no_aps_is_offered_those_of_the_building(home, command):
+    home.edit({"aps": dict.fromkeys(home.layout.aps)})
+    with pytest.raises(SiteError, match="qaknn adopt"):
+        command("survey", keys=["n"])
+    command("survey", "--seconds", 0.05, keys=["", "y", "", "", ""])
+    assert next(iter(home.layout.aps)) == "EX1"
+    assert qaknn.pending_zones(home) == []
+
+
+def test_a_correction_is_one_capture_and_one_step_to_undo(home):
+    with qaknn.connect(home) as wsta:
+        qaknn.save_correction(home, "Hall", wsta.name, list(wsta.scans(3)))
+    assert counts(home) == [("hall", 3)]
+    Editor(home).undo()
+    with pytest.raises(SiteError, match="has not heard an AP"):
+        qaknn.save_correction(home, "hall", "wsta", [qaknn.Scan(0, {"other": -50})])
+    assert counts(home) == []
+
+
+def test_a_walk_beside_a_hub_keeps_its_legs_through_ctrl_c(lab, command):
+    def after_a_leg():
+        time.sleep(0.3)
+        return ""
+
+    def interrupt():
+        until(lab.captures)
+        raise KeyboardInterrupt
+
+    with Hub(lab, method="mean-knn") as hub:
+        until(lambda: hub.sightings()[0].fix)
+        said = command("walk", "--route", "0,0.5", "rp2", "3,2", keys=["", after_a_leg, interrupt])
+    (capture,) = lab.captures()
+    assert f"Saved {len(capture)} scans as walk 1" in said
+    assert (capture.state, set(capture.truth.xy[:, 1])) == ("finished", {0.5})
+
+
+@pytest.mark.parametrize(
+    "route", [[], ["--route", "RP1,RP3,RP4,RP2"], ["--route", "RP1 RP3 RP4 RP2"]]
+)
+def test_a_route_is_suggested_or_given(command, route):
+    assert "--route 0.75,0.5 0.75,1.5 2.25,1.5 2.25,0.5" in command("walk", *route)
+
+
+def test_a_mistyped_corner_is_named(command):
+    with pytest.raises(typer.BadParameter, match="'RP9' is neither"):
+        command("walk", "--route", "RP1", "RP9")
