@@ -21,9 +21,10 @@ Mode = Literal["locate", "track", "smooth"]
 class Trial:
     """To locate, each recording that is asked gives one fix. Otherwise each of its scans does."""
 
-    survey: Path
+    survey: Path  # a file of RPs, or a folder of walks
     asked: list[Recording]
     left_out: frozenset[str] = frozenset()  # points of the survey that nobody is given
+    surveyed_share: float = 1.0  # of the RPs that radio-map is given. The peers get them all.
 
 
 @dataclass(frozen=True)
@@ -82,10 +83,30 @@ def walks(folder: Path) -> Iterator[Trial]:
     yield Trial(folder / "survey.csv", [recording(path) for path in paths])
 
 
+def part_surveyed(folder: Path, share: float) -> Iterator[Trial]:
+    yield Trial(folder / "survey.csv", _first_windows(folder), surveyed_share=share)
+
+
+no_survey = partial(part_surveyed, share=0.0)
+quick = partial(part_surveyed, share=0.1)
+
+
+def walked(folder: Path, asked: str = "test.csv") -> Iterator[Trial]:
+    yield Trial(folder / "walks", _first_windows(folder, asked))
+
+
 def at_rest(folder: Path) -> Iterator[Trial]:
     stays = recording(folder / "test.csv").stays()
     yield Trial(folder / "survey.csv", [stay[:_REST_SCANS].paced(_FAST_SCAN_S) for stay in stays])
 
+
+_PLACED = {
+    "Feng office": "feng_office",
+    "Feng corridor": "feng_corridor",
+    "Cardiff": "cardiff_esp32",
+    "TETAM": "tetam_ble",
+    "Flat": "flat_ble",
+}
 
 CASES = (
     Case("between", "Ferreira, each RP left out", "ferreira", rp_left_out),
@@ -106,6 +127,11 @@ CASES = (
     Case("changed", "Feng office, two APs swapped", "feng_office", pair_swapped),
     Case("changed", "TETAM, two APs swapped", "tetam_ble", pair_swapped),
     Case("changed", "CSU, five other phones", "csu_phones", partial(tests, files="test_*.csv")),
+    Case("no_survey", "Ferreira", "ferreira", no_survey),
+    *(Case("no_survey", title, folder, no_survey) for title, folder in _PLACED.items()),
+    *(Case("quick", title, folder, quick) for title, folder in _PLACED.items()),
+    Case("walked", "TETAM", "tetam_ble", walked),
+    Case("walked", "Flat", "flat_ble", partial(walked, asked="survey.csv")),
     Case("walks", "TETAM", "tetam_ble", walks, "track"),
     Case("walks", "Flat", "flat_ble", walks, "track"),
     Case("walks", "WiFine", "wifine", walks, "track"),

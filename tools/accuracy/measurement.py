@@ -1,21 +1,28 @@
 """radio-map on a case's trials, through the real import and with the default settings."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from qaknn.core.assembly import Contents
+from qaknn.core.capture import Capture
+from qaknn.core.routes import helpful_order
 from qaknn.core.scan import Array
-from qaknn.engine.locator import Locator
 from qaknn.evaluation.scores import centre_of
 from qaknn.evaluation.walks import follow
 from qaknn.methods.method import Estimate
+from qaknn.methods.radio_map.expectation import expected_error_m
+from qaknn.methods.radio_map.method import RadioMap
 from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
 from tools.accuracy.cases import Mode, Trial
+
+_FEWEST_RPS = 4
+_QUICK_SCANS = 5
 
 
 @dataclass(frozen=True)
@@ -24,22 +31,33 @@ class Figures:
     in_circle: float
     radius_m: float
     flagged: float
+    expected_m: float  # the error that the survey promises, or NaN for a walk
 
 
 def measure(trials: list[Trial], mode: Mode) -> Figures:
     """Each trial counts the same, however many fixes it has."""
-    by_trial = [np.mean(list(_outcomes(trial, mode)), axis=0) for trial in trials]
+    by_trial = []
+    for trial in trials:
+        method, centre = _fitted(trial.survey, trial.left_out, trial.surveyed_share)
+        outcomes = np.mean(list(_outcomes(method, centre, trial, mode)), axis=0)
+        by_trial.append([*outcomes, _expected_m(method) if mode == "locate" else np.nan])
     return Figures(*np.mean(by_trial, axis=0).tolist())
 
 
-def _outcomes(trial: Trial, mode: Mode) -> Iterator[tuple[float, bool, float, bool]]:
-    locator, centre = _fitted(trial.survey, trial.left_out)
+@cache
+def _expected_m(method: RadioMap) -> float:
+    return expected_error_m(method.model)
+
+
+def _outcomes(
+    method: RadioMap, centre: Estimate, trial: Trial, mode: Mode
+) -> Iterator[tuple[float, bool, float, bool]]:
     for asked in trial.asked:
-        rssi_dbm = locator.readings(asked.scans)
+        rssi_dbm = asked.scans.columns(method.aps)
         if mode == "locate":
-            yield _outcome(locator.method.locate(rssi_dbm) or centre, asked.xy[0])
+            yield _outcome(method.locate(rssi_dbm) or centre, asked.xy[0])
             continue
-        estimates = follow(locator.method, asked.scans.times, rssi_dbm, smooth=mode == "smooth")
+        estimates = follow(method, asked.scans.times, rssi_dbm, smooth=mode == "smooth")
         for estimate, true_xy in zip(estimates, asked.xy, strict=True):
             yield _outcome(estimate or centre, true_xy)
 
@@ -51,15 +69,34 @@ def _outcome(estimate: Estimate, true_xy: Array) -> tuple[float, bool, float, bo
 
 
 @cache
-def _fitted(survey: Path, left_out: frozenset[str]) -> tuple[Locator, Estimate]:
-    """With what stands in for a missing fix: a flagged guess of the centre."""
+def _contents(survey: Path, left_out: frozenset[str]) -> Contents:
     aps = survey.with_name("aps.csv")
-    lines = survey.read_text(encoding="utf-8").splitlines(keepends=True)
     with TemporaryDirectory() as scratch:
-        given = Path(scratch, "survey.csv")
-        kept = (line for line in lines if line.partition(",")[0] not in left_out)
-        given.write_text("".join(kept), encoding="utf-8")
-        import_survey(Path(scratch, "site"), given, aps if aps.exists() else None)
-        site = Site(Path(scratch, "site"))
-        x, y = centre_of(site.survey()).tolist()
-        return Locator(site), Estimate(x, y, status="no-signal")
+        site = Path(scratch, "site")
+        for path in sorted(survey.glob("*.csv")) or [survey]:
+            lines = path.read_text(encoding="utf-8").splitlines(keepends=True)
+            given = Path(scratch, path.name)
+            kept = (line for line in lines if line.partition(",")[0] not in left_out)
+            given.write_text("".join(kept), encoding="utf-8")
+            import_survey(site, given, aps if aps.exists() else None)
+        return Site(site).contents()
+
+
+@cache
+def _fitted(path: Path, left_out: frozenset[str], share: float) -> tuple[RadioMap, Estimate]:
+    """With what stands in for a missing fix: a flagged guess of the centre."""
+    contents = _contents(path, left_out)
+    survey = contents.survey
+    x, y = centre_of(survey).tolist()
+    if share < 1:
+        layout = contents.layout
+        count = max(int(share * len(layout.rps)), _FEWEST_RPS) if share else 0
+        first = helpful_order(Contents(layout), list(layout.rps))[:count]
+        captures = [_first_scans(contents.captures_by_rp[name][0]) for name in first]
+        survey = Contents(layout, captures).survey
+    return RadioMap(survey), Estimate(x, y, status="no-signal")
+
+
+def _first_scans(capture: Capture) -> Capture:
+    rows = slice(_QUICK_SCANS)
+    return replace(capture, rssi_dbm=capture.rssi_dbm[rows], times=capture.times[rows])

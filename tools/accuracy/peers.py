@@ -62,7 +62,8 @@ def best_peer(trials: list[Trial], mode: Mode) -> tuple[str, float]:
 
 
 def _questions(trial: Trial, mode: Mode) -> Iterator[tuple[str, list[Array], Array]]:
-    levels_dbm = [asked.scans.columns(recording(trial.survey).scans.aps) for asked in trial.asked]
+    aps = recording(min(trial.survey.glob("*.csv"), default=trial.survey)).scans.aps
+    levels_dbm = [asked.scans.columns(aps) for asked in trial.asked]
     if mode == "locate":
         yield "", levels_dbm, np.array([asked.xy[0] for asked in trial.asked])
         return
@@ -80,11 +81,16 @@ def _questions(trial: Trial, mode: Mode) -> Iterator[tuple[str, list[Array], Arr
 @lru_cache(len(_PEERS))
 def _fitted(name: str, survey: Path, left_out: frozenset[str]) -> Any:
     peer = _PEERS[name]
+    if survey.is_dir():
+        walks = map(recording, sorted(survey.glob("*.csv")))
+        stays = [piece for walk in walks for piece in walk.pieces(_SCANS_BESIDE + 1)]
+    else:
+        stays = recording(survey).stays()
     instances = [
         piece
-        for stay in recording(survey).stays()
+        for stay in stays
         if stay.points[0] not in left_out
         for piece in stay.pieces(peer.scans_per_instance or len(stay))
     ]
     features = np.array([peer.features(piece.scans.rssi_dbm) for piece in instances])
-    return peer.model().fit(features, np.array([piece.xy[0] for piece in instances]))
+    return peer.model().fit(features, np.array([piece.xy.mean(axis=0) for piece in instances]))

@@ -1,5 +1,6 @@
 """The table in the docs, which is also the record that a new run is held to."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
@@ -10,7 +11,8 @@ from tools.accuracy.measurement import Figures
 START = "<!-- make accuracy: start -->\n"
 END = "<!-- make accuracy: end -->"
 _HEADER = (
-    "| Suite | Case | Error | Best peer | Its error | Ratio | In the circle | Radius | Flagged |"
+    "| Suite | Case | Error | Best peer | Its error | Ratio | In the circle | Radius | Flagged "
+    "| Expected |"
 )
 _EXACT_M = 0.02  # a ratio of errors below this says nothing
 
@@ -39,24 +41,28 @@ def read_rows(page: str) -> dict[Key, Row]:
     rows = {}
     for text in page.partition(START)[2].partition(END)[0].splitlines()[2:]:
         cells = [cell.strip(" %") for cell in text.split("|")[1:-1]]
-        suite, title, error, peer, peer_error, _, in_circle, radius, flagged = cells
+        suite, title, error, peer, peer_error, _, in_circle, radius, flagged, expected = cells
         if peer:
             ours = Figures(
-                float(error), float(in_circle) / 100, float(radius), float(flagged) / 100
+                error_m=float(error),
+                in_circle=float(in_circle) / 100,
+                radius_m=float(radius),
+                flagged=float(flagged) / 100,
+                expected_m=float(expected or "nan"),
             )
             rows[suite, title] = Row(ours, peer, float(peer_error))
     return rows
 
 
 def with_rows(page: str, rows: Mapping[Key, Row]) -> str:
-    lines = [_HEADER, "|---|---|--:|---|--:|--:|--:|--:|--:|"]
+    lines = [_HEADER, "|---|---|--:|---|--:|--:|--:|--:|--:|--:|"]
     for suite, members in groupby(rows, lambda key: key[0]):
         keys = list(members)
         lines += [line(key, rows[key]) for key in keys]
         ratios = [ratio for key in keys if (ratio := rows[key].ratio)]
         if len(ratios) == len(keys) > 1:
             lines.append(
-                f"| {suite} | Geometric mean | | | | **{geometric_mean(ratios):.2f}** | | | |"
+                f"| {suite} | Geometric mean | | | | **{geometric_mean(ratios):.2f}** | | | | |"
             )
     return page.partition(START)[0] + START + "\n".join(lines) + "\n" + END + page.partition(END)[2]
 
@@ -64,9 +70,10 @@ def with_rows(page: str, rows: Mapping[Key, Row]) -> str:
 def line(key: Key, row: Row) -> str:
     ours = row.ours
     ratio = "" if row.ratio is None else f"{row.ratio:.2f}"
+    expected = "" if math.isnan(ours.expected_m) else f"{ours.expected_m:.2f}"
     return (
         f"| {key[0]} | {key[1]} | {ours.error_m:.3f} | {row.peer} | {row.peer_error_m:.3f} "
-        f"| {ratio} | {ours.in_circle:.0%} | {ours.radius_m:.2f} | {ours.flagged:.0%} |"
+        f"| {ratio} | {ours.in_circle:.0%} | {ours.radius_m:.2f} | {ours.flagged:.0%} | {expected} |"
     )
 
 

@@ -48,8 +48,6 @@ def _mean_error_m(model: Model, radio_map: Map) -> float:
         if len(aps):
             heard = Heard(model.window, aps, np.float32(level_dbm[aps]), np.float32(readings[aps]))
             log_weights = log_weights + likelihood.match(heard, NO_APS).log_likelihood[grid.inside]
-        weights = normalised(log_weights)
-        fix = summary(grid, model.floors, weights)
-        # The mean over the belief has the same expectation as the one error, and less scatter.
-        errors_m.append(weights @ np.hypot(*(grid.inside_xy - (fix.x, fix.y)).T))
+        fix = summary(grid, model.floors, normalised(log_weights))
+        errors_m.append(np.hypot(*(grid.xy[spot] - (fix.x, fix.y))))
     return float(np.mean(errors_m))

@@ -100,7 +100,7 @@ LEAST_RADIUS_M = 0.2  # this close to an RP, the levels are still those of the R
 NEGLIGIBLE = 1e-4  # spots with less of the best one's weight are left out, for speed
 
 # The error that the map expects (expectation.py)
-MADE_UP_WINDOWS = 48  # which give its mean to about 4%
+MADE_UP_WINDOWS = 160  # which give its mean to about 5%
 
 # Tracking (tracking.py)
 NEWS_EVERY_S = 2.0  # a walker takes about this long to reach other shadows
