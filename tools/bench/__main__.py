@@ -5,7 +5,18 @@ from importlib import import_module
 
 from threadpoolctl import threadpool_limits
 
-NAMES = ("peers", "tracking", "changes", "dense", "links", "start", "scaling", "zones", "crowd")
+NAMES = (
+    "peers",
+    "tracking",
+    "changes",
+    "dense",
+    "links",
+    "start",
+    "scaling",
+    "zones",
+    "crowd",
+    "survey",
+)
 
 if not set(sys.argv[1:]) <= set(NAMES):
     sys.exit(f"Choose from {', '.join(NAMES)}.")

@@ -14,9 +14,9 @@ def demo(
     share: o.Share = False,
     empty: Annotated[bool, Option("--empty", help="With --web: survey it yourself.")] = False,
     seed: o.Seed = 0,
-    seconds: Annotated[float, Option(min=1, help="How long the walk takes.")] = 14,
+    seconds: Annotated[float, Option(min=1, help="Of the walk, or with --web of the survey.")] = 20,
 ) -> None:
-    """Survey a simulated room and follow a WSTA through it. Needs no hardware.
+    """Follow a WSTA through a simulated room, as it is being surveyed. Needs no hardware.
 
     Example: qaknn demo --web
     """
@@ -29,6 +29,6 @@ def demo(
     with TemporaryDirectory() as scratch:
         room = SimulatedRoom(Path(scratch, "Simulated room"), seed)
         if web:
-            serve_demo(room, port, share, empty)
+            serve_demo(room, port, share, None if empty else seconds)
         else:
             run_demo(room, seconds, as_json)

@@ -12,7 +12,7 @@ from qaknn.cli.output import note, print_json
 def evaluate(
     site: o.SitePath,
     test: Annotated[
-        Path | None, Option(metavar="TEST.csv", help="point,x,y and scans, to test with.")
+        Path | None, Option(metavar="TEST.csv", help="point,x,y or zone, and scans, to test with.")
     ] = None,
     walk: Annotated[
         list[Path] | None,

@@ -1,5 +1,7 @@
 """What a room would give."""
 
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -16,6 +18,13 @@ def simulate(
     layout: Annotated[
         Path | None, Option(metavar="SITE", help="This site's room, APs and RPs instead.")
     ] = None,
+    house: Annotated[bool, Option("--house", help="Eight rooms on two floors instead.")] = False,
+    wall_loss: Annotated[
+        float | None, Option(min=0, max=60, help="dB at a zone's outline. Default: 3.4.")
+    ] = None,
+    floor_loss: Annotated[
+        float | None, Option(min=0, max=60, help="dB through a floor. Default: 18.3.")
+    ] = None,
     model: Annotated[
         Literal["realistic", "paper"], Option(help="The paper's has no noise fixed in space.")
     ] = "realistic",
@@ -31,17 +40,22 @@ def simulate(
     seed: o.Seed = 0,
     as_json: o.Json = False,
 ) -> None:
-    """Estimate the error that so many APs and RPs would give, before buying anything.
+    """Estimate the error that so many APs, RPs and minutes of surveying would give.
 
     Example: qaknn simulate --room 8x5 --aps 4,6,8 --grid 4x3,6x4
     """
-    from qaknn.cli.views.terminal import notes, print_table
+    from qaknn.cli.views.simulation import print_errors, print_outcomes
+    from qaknn.cli.views.terminal import notes
     from qaknn.core import rooms
     from qaknn.evaluation.forecast import Simulation, fitted_model, given_model
+    from qaknn.evaluation.survey_times import outcomes
+    from qaknn.simulation import building
     from qaknn.store.site import Site
 
     if fit and (exponent, sigma) != (None, None):
         raise BadParameter("give --fit, or else --exponent and --sigma")
+    if layout and house:
+        raise BadParameter("give --layout or --house, not both")
     if not all(number.strip().isdecimal() for number in aps.split(",")):
         raise BadParameter("give whole numbers, such as 4,6,8", param_hint="--aps")
     realistic = model == "realistic"
@@ -51,6 +65,8 @@ def simulate(
         radio = given_model(realistic, exponent, sigma)
     if layout:
         layouts = [Site(layout).layout]
+    elif house:
+        layouts = [rooms.planned(building.house())]
     else:
         layouts = [
             rooms.planned(rooms.room(o.pair(room, "--room"), o.grid_size(each), int(number)))
@@ -61,17 +77,25 @@ def simulate(
         dict.fromkeys([layouts[0].locating.method, "quartile-centroid"])
     )
     note(f"SIMULATED with the {model} model: the mean error over {repeats} rooms, and its spread.")
-    results = []
+    simulation = partial(
+        Simulation,
+        model=radio,
+        test_points=test_points,
+        repeats=repeats,
+        seed=seed,
+        wall_db=building.WALL_DB if wall_loss is None else wall_loss,
+        floor_db=building.FLOOR_DB if floor_loss is None else floor_loss,
+    )
     with notes().status("Simulating"):
-        for each in layouts:
-            found = Simulation(each, radio, test_points, repeats, seed).run(chosen, k)
-            results.append((len(each.aps), len(each.rps), found))
-    if as_json:
-        for ap_count, rp_count, found in results:
-            print_json({"simulated": True, "aps": ap_count, "rps": rp_count, "methods": found})
+        results = [(each, simulation(each).run(chosen, k) if each.rps else {}) for each in layouts]
+    last = layouts[-1]
+    if last.rps and not as_json:
+        print_errors(results)
+    with notes().status("Simulating shorter and longer surveys"):
+        by_time = list(outcomes(simulation(last)))
+    if not as_json:
+        print_outcomes(last, by_time)
         return
-    rows = []
-    for ap_count, rp_count, found in results:
-        cells = [f"{error['mean_m']:.2f} ± {error['spread_m']:.2f} m" for error in found.values()]
-        rows.append([str(ap_count), str(rp_count), *cells])
-    print_table(["APs", "RPs", *results[0][2]], rows, labels=0)
+    for each, found in results:
+        line = {"simulated": True, "aps": len(each.aps), "rps": len(each.rps), "methods": found}
+        print_json(line | {"by_time": list(map(asdict, by_time)) if each is last else None})

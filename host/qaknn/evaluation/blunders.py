@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 
 from qaknn.core.scan import Array, mean_heard
 from qaknn.core.survey import Survey
-from qaknn.evaluation.look_alikes import fingerprints
+from qaknn.evaluation.look_alikes import fingerprints, rps_alone
 from qaknn.methods.path_loss import loss_per_exponent_db
 from qaknn.methods.radio_map.fitting import place_surprises
 
@@ -42,6 +42,7 @@ class Blunder:
 
 
 def find_blunders(survey: Survey) -> list[Blunder]:
+    survey = rps_alone(survey)
     if len(survey.places) < _FEWEST_PLACES:
         return []
     return [*_wrong_aps(survey), *_wrong_rps(survey)]

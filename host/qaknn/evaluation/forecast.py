@@ -1,22 +1,28 @@
 """What a room would give, before anything is bought."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
 
+from qaknn.core.area import area_of
+from qaknn.core.assembly import Contents
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
 from qaknn.core.limits import MAX_CELLS
-from qaknn.core.scan import Array
-from qaknn.core.survey import Place, Stay, Survey
-from qaknn.evaluation.scores import CENTRE, score
+from qaknn.core.survey import Outline, Place, Stay, Survey
+from qaknn.core.zones import Zones, contains
+from qaknn.evaluation.scores import CENTRE, Score, score
 from qaknn.evaluation.trials import Trial
 from qaknn.methods.path_loss import fit_curve
+from qaknn.simulation.building import FLOOR_DB, WALL_DB, Building
 from qaknn.simulation.radio import Propagation, Radio
 
 Model = Callable[[int, np.random.Generator], Propagation]  # from the number of APs
+
+_MOST_DRAWS = 1000  # for a spot indoors, since an outline may enclose nothing
 
 
 @dataclass(frozen=True)
@@ -26,58 +32,100 @@ class Simulation:
     test_points: int = 16
     repeats: int = 10
     seed: int = 0
+    wall_db: float = WALL_DB
+    floor_db: float = FLOOR_DB
 
-    def trials(self) -> Iterator[Trial]:
-        """Each repeat is another room of this shape, with its own radio and test points."""
-        rps = {name: rp for name, rp in self.layout.rps.items() if not rp.test}
-        if not rps or len({rp.floor for rp in rps.values()}) > 1:
-            raise SiteError("The simulator needs RPs, all on one floor. Try --room and --grid.")
-        corner, opposite = np.reshape(self.layout.bounds(), (2, 2))
-        places = [Place(name, rp.x, rp.y) for name, rp in rps.items()]
+    def trials(self, places: Sequence[Place] | None = None) -> Iterator[Trial]:
+        """Each repeat is another room of this shape, with its own radio and test points.
+
+        The survey is of these places, or else of every RP. They do not change what is asked.
+        """
+        area = area_of(self.layout)
+        building = Building(self.layout, self.wall_db, self.floor_db)
+        surveyed = area.rps if places is None else places
         for repeat in range(self.repeats):
             rng = np.random.default_rng([self.seed, repeat])
-            spots = rng.uniform(corner, opposite, (self.test_points, 2)).tolist()
-            radio, survey = simulated_survey(self.layout, places, self.model, rng)
-            windows = np.array([radio.scans(x, y, survey.window) for x, y in spots])
-            yield Trial(survey, windows, [Place("test", x, y) for x, y in spots])
+            spots = random_spots(self.layout, self.test_points, rng)
+            radio = _radio(self.layout, self.model, rng, building)
+            window = self.layout.locating.window
+            windows = np.array([radio.scans(at.x, at.y, window, at.floor) for at in spots])
+            yield Trial(_survey(self.layout, surveyed, radio), windows, spots)
 
-    def run(self, methods: Sequence[str], k: int | None = None) -> dict[str, dict[str, Any]]:
-        """For each method: the mean error, its spread over the repeats, and its 95th centile."""
-        errors_m: dict[str, list[Array]] = {method: [] for method in (*methods, CENTRE)}
-        for trial in self.trials():
-            for method, by_repeat in errors_m.items():
-                by_repeat.append(score(method, [trial], k).errors_m)
+    def run(
+        self, methods: Sequence[str], k: int | None = None, places: Sequence[Place] | None = None
+    ) -> dict[str, dict[str, Any]]:
+        """For each method: the mean error, its spread over the repeats, and its 95th centile.
+
+        Also how often the floor and the zone are right, where the layout has any.
+        """
+        scores: dict[str, list[Score]] = {method: [] for method in (*methods, CENTRE)}
+        for trial in self.trials(places):
+            for method, by_repeat in scores.items():
+                by_repeat.append(score(method, [trial], k))
+        return {method: self._summary(by_repeat) for method, by_repeat in scores.items()}
+
+    def _summary(self, by_repeat: list[Score]) -> dict[str, Any]:
+        errors_m = np.array([each.errors_m for each in by_repeat])
+        pairs = [
+            pair for each in by_repeat for pair in zip(each.truth, each.estimates, strict=True)
+        ]
+        zones = Zones(self.layout)
+        on_floor = [true.floor == found.floor for true, found in pairs]
+        in_zone = [
+            zone == zones.at(found.x, found.y, found.floor)
+            for true, found in pairs
+            if (zone := zones.at(true.x, true.y, true.floor))
+        ]
         return {
-            method: {
-                "mean_m": float(np.mean(by_repeat)),
-                "spread_m": float(np.mean(by_repeat, axis=1).std()),
-                "p95_m": float(np.quantile(by_repeat, 0.95)),
-            }
-            for method, by_repeat in errors_m.items()
+            "mean_m": float(errors_m.mean()),
+            "spread_m": float(errors_m.mean(axis=1).std()),
+            "p95_m": float(np.quantile(errors_m, 0.95)),
+            "right_floor": float(np.mean(on_floor)) if len(self.layout.floors()) > 1 else None,
+            "right_zone": float(np.mean(in_zone)) if in_zone else None,
         }
+
+
+def random_spots(layout: Layout, count: int, rng: np.random.Generator) -> list[Place]:
+    """Evenly over the floors, and on each within the room or the zones, if it has any."""
+    area = area_of(layout)
+    placed: list[Place | Outline] = [*area.rps, *area.outlines]
+    floors = list(dict.fromkeys(thing.floor for thing in placed)) or [None]
+    corner, opposite = np.reshape(layout.bounds(), (2, 2))
+    spots = []
+    for floor in islice(cycle(floors), count):
+        outlines = [outline.corners for outline in area.outlines if outline.floor == floor]
+        for _ in range(_MOST_DRAWS):
+            x, y = rng.uniform(corner, opposite).tolist()
+            if not outlines or any(contains(corners, x, y) for corners in outlines):
+                break
+        spots.append(Place("test", x, y, floor))
+    return spots
 
 
 def simulated_survey(
     layout: Layout, places: Sequence[Place], model: Model, rng: np.random.Generator
 ) -> tuple[Radio, Survey]:
+    radio = _radio(layout, model, rng, Building(layout))
+    return radio, _survey(layout, places, radio)
+
+
+def _radio(layout: Layout, model: Model, rng: np.random.Generator, building: Building) -> Radio:
     height_m = layout.room.wsta_height_m or 0.0
-    scans = layout.locating.scans_per_capture
     aps = layout.aps.values()
     ap_xyz = np.array([(ap.x, ap.y, height_m if ap.z is None else ap.z) for ap in aps], float)
     if not aps or np.isnan(ap_xyz).any():
         raise SiteError("The simulator needs APs, each with an x and a y. Add them, or use --aps.")
-    if len(places) * len(aps) * scans > MAX_CELLS:
+    return Radio(ap_xyz, height_m, model(len(aps), rng), rng, building)
+
+
+def _survey(layout: Layout, places: Sequence[Place], radio: Radio) -> Survey:
+    scans = layout.locating.scans_per_capture
+    if len(places) * len(layout.aps) * scans > MAX_CELLS:
         raise SiteError(f"That is over {MAX_CELLS:,} readings, the limit. Use fewer RPs or APs.")
-    radio = Radio(ap_xyz, height_m, model(len(aps), rng), rng)
-    listened = np.ones(len(aps), bool)
-    survey = Survey(
-        aps=tuple(layout.aps),
-        ap_xyz=ap_xyz,
-        stays=[Stay(place, radio.scans(place.x, place.y, scans), listened) for place in places],
-        window=layout.locating.window,
-        wsta_height_m=height_m,
-    )
-    return radio, survey
+    listened = np.ones(len(layout.aps), bool)
+    stays = [Stay(at, radio.scans(at.x, at.y, scans, at.floor), listened) for at in places]
+    # The site's own path loss was measured on another radio than this one.
+    return replace(Contents(layout).survey, stays=stays, path_loss=None)
 
 
 def given_model(realistic: bool, exponent: float | None, sigma_db: float | None) -> Model:

@@ -21,6 +21,11 @@ class LookAlike:
     difference_db: float  # root mean square, over the APs that both asked for and either hears
 
 
+def rps_alone(survey: Survey) -> Survey:
+    """Without the pieces of walks, which have few scans each, and at which nobody can stand."""
+    return survey.with_stays([stay for stay in survey.stays if stay.place.is_rp])
+
+
 def fingerprints(survey: Survey, means_dbm: Array, listened: Array) -> Array:
     """Levels to compare: an unheard AP is put just below the weakest, and an unasked one is NaN."""
     silence_dbm = np.nanmin(survey.means_dbm) - _UNHEARD_DB
@@ -29,6 +34,7 @@ def fingerprints(survey: Survey, means_dbm: Array, listened: Array) -> Array:
 
 def find_look_alikes(survey: Survey) -> list[LookAlike]:
     """The most alike first."""
+    survey = rps_alone(survey)
     if len(survey.places) < 3:
         return []
     least_apart_m = _APART_SPACINGS * rp_spacing_m(survey)

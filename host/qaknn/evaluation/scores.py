@@ -1,6 +1,7 @@
 """Running a method through trials, and what its errors come to."""
 
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +15,7 @@ from qaknn.core.survey import Place, Survey
 from qaknn.evaluation.trials import Part, Trial
 from qaknn.methods import method_class
 from qaknn.methods.method import Estimate, Method
+from qaknn.methods.windows import unpadded
 
 CENTRE = "always the centre"
 
@@ -34,10 +36,11 @@ _COLUMNS = {  # the heading and the format of each figure of a summary
 class Centre(Method):
     """The guess to beat."""
 
+    needs_places = False
+
     def __init__(self, survey: Survey, k: int | None = None) -> None:
         super().__init__(survey)
-        places_on_its_floor = np.bincount(survey.floor_index)[survey.floor_index]
-        fullest_floor = survey.places[places_on_its_floor.argmax()].floor
+        fullest_floor = Counter(place.floor for place in _extent(survey)).most_common(1)[0][0]
         x, y = centre_of(survey).tolist()
         self.guess = Estimate(x, y, fullest_floor)
 
@@ -46,7 +49,18 @@ class Centre(Method):
 
 
 def centre_of(survey: Survey) -> Array:
-    return (survey.xy.min(axis=0) + survey.xy.max(axis=0)) / 2
+    xy = np.array([(place.x, place.y) for place in _extent(survey)])
+    return (xy.min(axis=0) + xy.max(axis=0)) / 2
+
+
+def _extent(survey: Survey) -> list[Place]:
+    """The places, captured or not. Where there are none, the corners of the area."""
+    corners = [
+        Place("corner", x, y, outline.floor)
+        for outline in survey.area.outlines
+        for x, y in outline.corners
+    ]
+    return list(dict.fromkeys([*survey.places, *survey.area.rps])) or corners
 
 
 @dataclass(frozen=True)
@@ -55,7 +69,7 @@ class Score:
 
     truth: list[Place]
     estimates: list[Estimate]
-    hits: Array  # nearer to the true place than to any other RP, and on its floor
+    hits: Array  # nearer to the true place than to any other RP, and on its floor. May be NaN.
     fix_ms: float
 
     @property
@@ -76,6 +90,7 @@ class Score:
         pairs = zip(self.estimates, self.truth, strict=True)
         on_right_floor = [estimate.floor == place.floor for estimate, place in pairs]
         has_floors = self.truth[0].floor is not None
+        hits = self.hits[np.isfinite(self.hits)]
         has_radii = not np.isnan(radii_m).all()
         return {
             "fixes": len(errors_m),
@@ -83,7 +98,7 @@ class Score:
             "median_m": float(np.median(errors_m)),
             "p95_m": float(np.quantile(errors_m, 0.95)),
             "variance_m2": float(errors_m.var(ddof=1)) if len(errors_m) > 1 else 0.0,
-            "hit_rate": float(self.hits.mean()),
+            "hit_rate": float(hits.mean()) if len(hits) else None,
             "right_floor": float(np.mean(on_right_floor)) if has_floors else None,
             "inside_radius": float((errors_m <= radii_m).mean()) if has_radii else None,
             "fix_ms": self.fix_ms,
@@ -94,7 +109,7 @@ def score(method: str, trials: Sequence[Trial], k: int | None = None) -> Score:
     """`k` is for the methods that take one. The others ignore it."""
     kind = Centre if method == CENTRE else method_class(method)
     estimates = []
-    is_hit = []
+    is_hit: list[float] = []
     seconds = []
     for trial in trials:
         centre = Centre(trial.known)
@@ -103,7 +118,7 @@ def score(method: str, trials: Sequence[Trial], k: int | None = None) -> Score:
             fitted = _fitted(kind, k if kind.takes_k else None, trial, part)
             for row, window in zip(part.rows, part.windows, strict=True):
                 start = time.perf_counter()
-                estimate = fitted.locate(window) if fitted else None
+                estimate = fitted.locate(unpadded(window)) if fitted else None
                 seconds.append(time.perf_counter() - start)
                 found[row] = estimate if estimate and kind is not Centre else centre.guess
         estimates += [replace(each, belief=None) for each in found]  # a belief is large
@@ -115,21 +130,31 @@ def score(method: str, trials: Sequence[Trial], k: int | None = None) -> Score:
 def _fitted(kind: type[Method], k: int | None, trial: Trial, part: Part) -> Method | None:
     """None if the part's APs are too few for a method that the whole survey would serve."""
     if part.uses_ap.all():
-        return kind(part.known, k)
+        return fit(kind, part.known, k)
     try:
-        return kind(part.known, k) if part.known.hears_anything else None
+        return fit(kind, part.known, k)
     except MethodError:
-        kind(trial.known, k)
+        fit(kind, trial.known, k)
         return None
 
 
-def hits(known: Survey, truth: list[Place], estimates: list[Estimate]) -> list[bool]:
+def fit(kind: type[Method], survey: Survey, k: int | None) -> Method:
+    if not (survey.hears_anything if kind.needs_places else survey.gives_positions):
+        raise MethodError("There are too few captures to learn from. Survey more RPs first.")
+    return kind(survey, k)
+
+
+def hits(known: Survey, truth: list[Place], estimates: list[Estimate]) -> list[float]:
+    """1 or 0, and NaN where there is no RP to hit: a piece of a walk is none."""
+    rp_xy = known.xy[[place.is_rp for place in known.places]]
+    if not len(rp_xy):
+        return [np.nan] * len(truth)
     xy = np.array([(estimate.x, estimate.y) for estimate in estimates])
     true_xy = np.array([(place.x, place.y) for place in truth])
-    to_nearest_rp_m, _ = KDTree(known.xy).query(xy)
+    to_nearest_rp_m, _ = KDTree(rp_xy).query(xy)
     is_nearest = np.hypot(*(xy - true_xy).T) <= to_nearest_rp_m + 1e-9
     return [
-        bool(nearest) and estimate.floor == place.floor
+        float(nearest and estimate.floor == place.floor) if place.is_rp else np.nan
         for nearest, estimate, place in zip(is_nearest, estimates, truth, strict=True)
     ]
 

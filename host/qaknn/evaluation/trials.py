@@ -17,6 +17,9 @@ _LATEST_DAYS = 5
 _MOST_GROUPS = 64
 _FEWEST_GROUPS = 5
 _WORK_BUDGET = 30_000  # groups times places times APs
+_STRETCH_M = 4.0
+_GUARD_M = 1.0  # along the walk, and several times the distance over which fading changes
+_MOST_STRETCH_GROUPS = 10
 
 
 class Part(NamedTuple):
@@ -56,12 +59,20 @@ class _Window(NamedTuple):
     listened: Array
 
 
+class _Stretch(NamedTuple):
+    pieces: list[Stay]
+    with_guard: list[Stay]
+
+
 def at_rps(survey: Survey, seed: int = 0) -> list[Trial]:
-    """The paper's split: a random half of each place's windows is learned, the rest asked."""
+    """The paper's split: a random half of each RP's windows is learned, the rest asked."""
     rng = np.random.default_rng(seed)
     learned: list[Stay] = []
     asked: list[_Window] = []
-    for stays in survey.stays_by_place.values():
+    for place, stays in survey.stays_by_place.items():
+        if not place.is_rp:
+            learned += stays
+            continue
         windows = _windows(stays, survey.window)
         shuffled = [windows[index] for index in rng.permutation(len(windows))]
         half = (len(shuffled) + 1) // 2
@@ -71,18 +82,63 @@ def at_rps(survey: Survey, seed: int = 0) -> list[Trial]:
 
 
 def between_rps(survey: Survey, seed: int = 0) -> list[Trial]:
-    """Each place is asked of a survey that has none of its scans."""
-    places = survey.places
-    if len(places) < 3:
+    """Each RP is asked of a survey that has none of its scans."""
+    places = [place for place in survey.places if place.is_rp]
+    if not places or (len(survey.places) < 3 and not survey.with_stays([]).gives_positions):
         return []
-    affordable = _WORK_BUDGET // (len(places) * len(survey.aps))
-    groups = min(len(places), max(min(affordable, _MOST_GROUPS), _FEWEST_GROUPS))
+    groups = min(len(places), _affordable_groups(survey))
     trials = []
     for group in np.array_split(np.random.default_rng(seed).permutation(len(places)), groups):
         left_out = {places[index] for index in group}
         known = survey.with_stays([stay for stay in survey.stays if stay.place not in left_out])
         trials += on_stays(known, [stay for stay in survey.stays if stay.place in left_out])
     return trials
+
+
+def between_stretches(survey: Survey) -> list[Trial]:
+    """Each stretch of a walk is asked of a survey that has neither it nor the scans beside it."""
+    stretches = [stretch for pieces in _walks(survey) for stretch in _stretches(pieces)]
+    if not stretches:
+        return []
+    groups = min(len(stretches), _affordable_groups(survey), _MOST_STRETCH_GROUPS)
+    trials = []
+    for group in range(groups):
+        left_out = stretches[group::groups]  # dealt in turn, so that no two gaps join
+        hidden = {piece.place for stretch in left_out for piece in stretch.with_guard}
+        known = survey.with_stays([stay for stay in survey.stays if stay.place not in hidden])
+        if known.gives_positions:
+            trials += on_stays(known, [piece for stretch in left_out for piece in stretch.pieces])
+    return trials
+
+
+def _affordable_groups(survey: Survey) -> int:
+    affordable = _WORK_BUDGET // (len(survey.places) * len(survey.aps))
+    return max(min(affordable, _MOST_GROUPS), _FEWEST_GROUPS)
+
+
+def _walks(survey: Survey) -> list[list[Stay]]:
+    by_walk: dict[str, list[Stay]] = {}
+    for stay in survey.stays:
+        if stay.walk is not None:
+            by_walk.setdefault(stay.walk, []).append(stay)
+    return list(by_walk.values())
+
+
+def _stretches(pieces: list[Stay]) -> Iterator[_Stretch]:
+    """Cut by the distance walked, so that a pause is never on both sides of a cut."""
+    xy = np.concatenate([piece.xy for piece in pieces if piece.xy is not None])
+    along_m = np.cumsum([0, *np.hypot(*np.diff(xy, axis=0).T)])
+    ends = np.cumsum([len(piece.rssi_dbm) for piece in pieces])
+    from_m = along_m[[0, *ends[:-1]]]
+    to_m = along_m[ends - 1]
+    numbers = from_m // _STRETCH_M
+    for members in np.split(np.arange(len(pieces)), np.flatnonzero(np.diff(numbers)) + 1):
+        first = members[0]
+        last = members[-1]
+        # With slow scans the next piece may be farther off than the guard. It goes all the same.
+        start = min(int(np.searchsorted(to_m, from_m[first] - _GUARD_M)), max(first - 1, 0))
+        stop = max(int(np.searchsorted(from_m, to_m[last] + _GUARD_M, "right")), last + 2)
+        yield _Stretch(pieces[first : last + 1], pieces[start:stop])
 
 
 def across_days(survey: Survey) -> list[Trial]:

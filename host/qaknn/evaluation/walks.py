@@ -12,7 +12,7 @@ from qaknn.core.layout import Layout
 from qaknn.core.scan import Array
 from qaknn.core.survey import Place, Survey
 from qaknn.engine.replay import read_scans
-from qaknn.evaluation.scores import CENTRE, Centre, Score, hits
+from qaknn.evaluation.scores import CENTRE, Centre, Score, fit, hits
 from qaknn.exchange import cells
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.scan_file import ScanFile, group_rows
@@ -86,7 +86,7 @@ def score_walks(
 ) -> tuple[Score, Score]:
     """Filtered, and smoothed. Every scan is followed, and those that have a truth are scored."""
     kind = Centre if method == CENTRE else method_class(method)
-    fitted = kind(survey, k if kind.takes_k else None)
+    fitted = fit(kind, survey, k if kind.takes_k else None)
     return _score(fitted, survey, walks, smooth=False), _score(fitted, survey, walks, smooth=True)
 
 

@@ -18,6 +18,12 @@ def consecutive(rssi_dbm: Array, size: int) -> Array:
     return rssi_dbm[: count * size].reshape(count, size, -1).astype(float, copy=False)
 
 
+def unpadded(window: Array) -> Array:
+    """A short window as it was. Its padding would pass for scans in which no AP was heard."""
+    heard = np.flatnonzero(np.isfinite(window).any(axis=1))
+    return window[: heard[-1] + 1] if len(heard) else window
+
+
 def balanced(survey: Survey) -> Iterator[Array]:
     """Each place's windows, as many as the median place has.
 

@@ -49,7 +49,9 @@ def house() -> Changes:
 class Building:
     """A layout's floors, with a wall along each zone's outline."""
 
-    def __init__(self, layout: Layout, wall_db: float = WALL_DB, floor_db: float = FLOOR_DB):
+    def __init__(
+        self, layout: Layout, wall_db: float = WALL_DB, floor_db: float = FLOOR_DB
+    ) -> None:
         self._wall_db = wall_db
         self._floor_db = floor_db
         self._floors = layout.floors() or [None]

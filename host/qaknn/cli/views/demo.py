@@ -3,8 +3,11 @@
 import math
 import queue
 import time
-from contextlib import closing, nullcontext
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from rich.console import Group
@@ -14,21 +17,21 @@ from rich.text import Text
 from qaknn.cli.output import describe, note, print_json
 from qaknn.cli.views.live import live_view
 from qaknn.cli.views.room_map import Mark
-from qaknn.cli.views.survey import capture_with_bar
-from qaknn.cli.views.terminal import notes, results
+from qaknn.cli.views.terminal import results
 from qaknn.core.errors import LinkError
 from qaknn.core.fix import Fix
+from qaknn.core.names import counted
 from qaknn.core.scan import Scan
 from qaknn.engine.follower import Follower
 from qaknn.engine.hub import Hub
-from qaknn.engine.locator import Locator
-from qaknn.simulation.room import FAST_SCAN_S, Carrier, SimulatedRoom
+from qaknn.engine.locator import FixTracker, Locator
+from qaknn.simulation.room import Carrier, SimulatedRoom
+from qaknn.simulation.surveyor import background_survey
 from qaknn.sources.connection import connect
 
 BANNER = "SIMULATED: the real WSTA firmware, on loopback, against a made-up radio. No hardware."
 _COMPARED = "quartile-centroid"
-_SURVEY_SCANS = 30
-_WEB_SURVEY_SCANS = 10  # someone is waiting for each
+_SURVEY_SHARE = 0.6  # of the walk's time
 _ZONES = {
     "desk": {"polygon": [[0, 1.78], [1.75, 1.78], [1.75, 3.56], [0, 3.56]]},
     "sofa": {"polygon": [[1.75, 1.78], [3.5, 1.78], [3.5, 3.56], [1.75, 3.56]]},
@@ -49,87 +52,134 @@ _ROUTE = np.array(
 )
 
 
+@dataclass(frozen=True)
+class _Step:
+    """One moment of the walk."""
+
+    x: float
+    y: float
+    captured: int  # RPs
+    scan: Scan
+    fix: Fix
+    rival: Fix | None  # QA-kNN has nothing to say before the first capture
+
+    def error_m(self, fix: Fix) -> float:
+        return math.hypot((fix.x or 0) - self.x, (fix.y or 0) - self.y)
+
+    def lines(self, rps: int) -> list[str]:
+        return [
+            f"{self.captured} of {rps} RPs captured",
+            f"true x {self.x:.2f}  y {self.y:.2f}",
+            *(
+                f"{fix.method} {describe(fix)}  off by {self.error_m(fix):.2f} m"
+                for fix in (self.fix, self.rival)
+                if fix
+            ),
+        ]
+
+    def marks(self) -> list[Mark]:
+        true = Mark(self.x, self.y, "X", "bold", "true")
+        if self.rival is None:
+            return [true]
+        return [Mark(self.rival.x or 0, self.rival.y or 0, "Q", "magenta", "QA-kNN"), true]
+
+    def as_dict(self) -> dict[str, Any]:
+        return self.fix.as_dict() | {
+            "true_x": self.x,
+            "true_y": self.y,
+            "error_m": round(self.error_m(self.fix), 3),
+            "captured_rps": self.captured,
+            "simulated": True,
+            "qa_knn": self.rival.as_dict() if self.rival else None,
+        }
+
+
 def run_demo(room: SimulatedRoom, seconds: float, as_json: bool) -> None:
     note(BANNER)
+    note("The dot starts from the APs' positions alone, and sharpens as the RPs are captured.")
+    unsurveyed = Locator(room.site)
     with room.wsta() as carrier:
-        survey_room(room, carrier)
-        errors_m = _follow(room, carrier, seconds, as_json)
-    means = ", ".join(f"{name} {fmean(errors):.2f} m" for name, errors in errors_m.items())
-    note(f"Mean error on this simulated walk: {means}.")
+        steps = list(_follow(room, carrier, seconds, as_json))
+    note("The same simulated walk, followed again from its start:")
+    note(f"  With no survey, {_replayed(unsurveyed, steps)}")
+    if captured := len(room.site.contents().survey.places):
+        for method in (unsurveyed.name, _COMPARED):
+            note(
+                f"  With {counted(captured, 'RP')}, {_replayed(Locator(room.site, method), steps)}"
+            )
 
 
-def serve_demo(room: SimulatedRoom, port: int, share: bool, empty: bool) -> None:
+def _replayed(locator: Locator, steps: list[_Step]) -> str:
+    tracker = locator.tracker()
+    fixes = [(step, fix) for step in steps if (fix := _placed(tracker.update(step.scan)))]
+    error_m = fmean(step.error_m(fix) for step, fix in fixes)
+    radii_m = [fix.radius_m for _, fix in fixes if fix.radius_m]
+    circle = f", in a circle of radius {fmean(radii_m):.2f} m" if radii_m else ""
+    return f"{locator.name} is off by {error_m:.2f} m on average{circle}."
+
+
+def serve_demo(room: SimulatedRoom, port: int, share: bool, survey_s: float | None) -> None:
+    """With no `survey_s`, the survey is left to the user."""
     from qaknn.cli.views.links import show_links
     from qaknn.web.server import Server
 
     note(BANNER)
     server = Server(None, port, share)
-    room.site.edit({"zones": _ZONES, "locating": {"scans_per_capture": _WEB_SURVEY_SCANS}})
-    with room.wsta() as carrier:
-        if not empty:
-            survey_room(room, carrier)
+    room.site.edit({"zones": _ZONES})
+    with room.wsta() as carrier, Hub(room.site) as hub:
         carrier.x, carrier.y = _ROUTE[4, 1:].tolist()
-        with Hub(room.site) as hub:
+        if survey_s is None:
+            show_links(server)
+            server.run(hub, carrier)
+            return
+        note("The dot starts with no survey. Watch it sharpen as a second WSTA captures the RPs.")
+        with background_survey(room, survey_s, hub.refresh):
             show_links(server)
             server.run(hub, carrier)
 
 
-def survey_room(room: SimulatedRoom, carrier: Carrier) -> None:
-    note("Surveying the QA-kNN paper's room, with scans sped up.")
-    carrier.scan_s = 0
-    console = notes()
-    with closing(connect(room.site)) as source:
-        for name, rp in room.site.layout.rps.items():
-            carrier.x = rp.x
-            carrier.y = rp.y
-            capture_with_bar(console, room.site, source, name, _SURVEY_SCANS)
-    carrier.scan_s = FAST_SCAN_S
-
-
 def _follow(
     room: SimulatedRoom, carrier: Carrier, seconds: float, as_json: bool
-) -> dict[str, list[float]]:
-    locator = Locator(room.site)
-    rival = Locator(room.site, _COMPARED).tracker()
-    errors_m: dict[str, list[float]] = {locator.name: [], _COMPARED: []}
-    arrivals: queue.Queue[tuple[Fix, Scan | None]] = queue.Queue()
+) -> Iterator[_Step]:
+    arrivals: queue.Queue[tuple[Fix, Scan | None, Locator]] = queue.Queue()
     console = results()
     screen = Live(console=console) if console.is_terminal and not as_json else None
-    follower = Follower(connect(room.site), locator, lambda *arrival: arrivals.put(arrival))
-    start = time.monotonic()
+    locator = Locator(room.site)
+    rival: FixTracker | None = None
+
+    def refit() -> None:
+        nonlocal locator, rival
+        locator = follower.locator = Locator(room.site)
+        rival = Locator(room.site, _COMPARED).tracker(rival)
+
+    follower = Follower(connect(room.site), locator, lambda *new: arrivals.put((*new, locator)))
     _move(carrier, 0)
-    with follower, screen or nullcontext():
+    survey = background_survey(room, _SURVEY_SHARE * seconds, refit)
+    with follower, survey, screen or nullcontext():
+        start = time.monotonic()
         while (share := (time.monotonic() - start) / seconds) < 1:
-            fix, scan = arrivals.get(timeout=20)
+            fix, scan, used = arrivals.get(timeout=20)
             if scan is None:
                 raise LinkError(f"The simulated WSTA was lost: {follower.sighting().trouble}")
-            true = (carrier.x, carrier.y)
-            other = rival.update(scan)
+            other = rival.update(scan) if rival else None
+            captured = len(used.contents.survey.places)
+            step = _Step(carrier.x, carrier.y, captured, scan, fix, _placed(other))
             _move(carrier, share)
-            if fix.x is None or fix.y is None or other.x is None or other.y is None:
+            if not _placed(fix):
                 continue
-            error_m = math.dist(true, (fix.x, fix.y))
-            other_error_m = math.dist(true, (other.x, other.y))
-            errors_m[locator.name].append(error_m)
-            errors_m[_COMPARED].append(other_error_m)
-            lines = [
-                f"true x {true[0]:.2f}  y {true[1]:.2f}",
-                f"{fix.method} {describe(fix)}  off by {error_m:.2f} m",
-                f"{other.method} {describe(other)}  off by {other_error_m:.2f} m",
-            ]
+            yield step
+            lines = step.lines(len(used.layout.rps))
             if screen:
-                marks = [
-                    Mark(other.x, other.y, "Q", "magenta", "QA-kNN"),
-                    Mark(*true, "X", "bold", "true"),
-                ]
-                view = live_view(locator.layout, [follower.sighting()], marks)
+                view = live_view(used.layout, [follower.sighting()], step.marks())
                 screen.update(Group(Text(BANNER, "yellow"), view, *map(Text, lines)))
             elif as_json:
-                truth = {"true_x": true[0], "true_y": true[1], "error_m": round(error_m, 3)}
-                print_json(fix.as_dict() | truth | {"simulated": True, "qa_knn": other.as_dict()})
+                print_json(step.as_dict())
             else:
                 print(" | ".join(lines))
-    return errors_m
+
+
+def _placed(fix: Fix | None) -> Fix | None:
+    return fix if fix and fix.x is not None else None
 
 
 def _move(carrier: Carrier, share: float) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from qaknn.cli.output import note, print_json
 from qaknn.cli.views.terminal import print_table
 from qaknn.core.names import counted
-from qaknn.evaluation.assessment import TESTS, WALK_TESTS, Evaluation
+from qaknn.evaluation.assessment import TESTS, WALK_TESTS, ZONE_TESTS, Evaluation
 from qaknn.evaluation.path_loss_data import Series
 from qaknn.evaluation.scores import CENTRE, score_table
 from qaknn.evaluation.sweep import sweep_table
@@ -20,10 +20,19 @@ def print_evaluation(evaluation: Evaluation) -> None:
         print_table(*score_table(scores))
         if test in evaluation.sweeps:
             print_table(*sweep_table(evaluation.sweeps[test]))
+    for test, result in evaluation.zones.items():
+        title, meaning = ZONE_TESTS[test]
+        print(f"{title.upper()}. {result.sentence} {meaning}")
+        if result.windows:
+            print_table(*result.table())
+        for sentence in result.remarks:
+            print(sentence)
+    for sentence in evaluation.notes:
+        print(sentence)
     for blunder in evaluation.blunders:
         print(f"CHECK: {blunder.message}")
-    for name, why in evaluation.skipped.items():
-        note(f"Not run: {name}. {why}")
+    for sentence in evaluation.not_run():
+        note(sentence)
 
 
 def print_path_loss(series: Mapping[str, Series], as_json: bool) -> None:

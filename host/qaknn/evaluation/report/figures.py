@@ -22,6 +22,7 @@ from qaknn.evaluation.look_alikes import LookAlike
 from qaknn.evaluation.path_loss_data import Series
 from qaknn.evaluation.scores import CENTRE, Score
 from qaknn.evaluation.sweep import Sweep
+from qaknn.evaluation.zone_scores import NONE_OF_THESE, ZoneScore
 from qaknn.methods.path_loss import NEAREST_M, fit_curve
 
 _FORMATS = ("png", "svg", "pdf")
@@ -94,6 +95,20 @@ def heat_maps(sweeps: Mapping[str, Sweep]) -> Figure:
         axes.set_yticks(range(len(result.ap_counts)), map(str, result.ap_counts))
         axes.set(title=name, xlabel="k", ylabel="APs")
     figure.colorbar(image, ax=each, label="Mean error (m)", shrink=0.7)
+    return figure
+
+
+def confusion(score: ZoneScore) -> Figure:
+    columns = [*score.zones, None]
+    counts = np.array([[answers[said] for said in columns] for answers in score.answers.values()])
+    side = float(np.clip(0.3 * len(columns) + 3, 5, 16))
+    figure, (axes,) = _panels(1, 1, (side + 1, side))
+    image = axes.imshow(counts / counts.sum(axis=1, keepdims=True), "Blues", vmin=0, vmax=1)
+    said = [*score.zones, NONE_OF_THESE]
+    axes.set_xticks(range(len(said)), said, rotation=45, ha="right", **_PLAIN)
+    axes.set_yticks(range(len(counts)), list(score.answers), **_PLAIN)
+    axes.set(xlabel="Answer", ylabel="True zone")
+    figure.colorbar(image, ax=axes, label="Share of the zone's windows", shrink=0.7)
     return figure
 
 

@@ -7,8 +7,8 @@ from html import escape
 
 from matplotlib.figure import Figure
 
-from qaknn.evaluation.assessment import TESTS, WALK_TESTS, Evaluation
-from qaknn.evaluation.look_alikes import find_look_alikes
+from qaknn.evaluation.assessment import TESTS, WALK_TESTS, ZONE_TESTS, Evaluation
+from qaknn.evaluation.look_alikes import find_look_alikes, rps_alone
 from qaknn.evaluation.report import figures
 from qaknn.evaluation.scores import CENTRE, Table, score_table
 from qaknn.evaluation.sweep import sweep_table
@@ -28,6 +28,14 @@ th:first-child, td:first-child { text-align: left } tr:nth-child(even) { backgro
 class Report:
     def __init__(self, evaluation: Evaluation) -> None:
         self._evaluation = evaluation
+        self.figures: dict[str, Figure] = {}
+        for test, result in evaluation.zones.items():
+            if result.windows:
+                self.figures[f"confusion-{test}"] = figures.confusion(result)
+        if evaluation.scores:
+            self._draw_positions(evaluation)
+
+    def _draw_positions(self, evaluation: Evaluation) -> None:
         layout = evaluation.layout
         survey = evaluation.survey
         self._pairs = find_look_alikes(survey)
@@ -35,7 +43,6 @@ class Report:
         scored = evaluation.scores[self._headline]
         own = layout.locating.method
         self._method = own if own in scored else next(iter(scored))
-        self.figures: dict[str, Figure] = {}
         for test, scores in evaluation.scores.items():
             errors_m = {method: score.errors_m for method, score in scores.items()}
             self.figures[f"cdf-{test}"] = figures.cdf(errors_m)
@@ -44,8 +51,10 @@ class Report:
         for test, sweeps in evaluation.sweeps.items():
             self.figures[f"sweep-{test}"] = figures.heat_maps(sweeps)
         self.figures["errors"] = figures.error_map(layout, scored[self._method])
-        self.figures["signals"] = figures.signal_maps(layout, survey)
-        self.figures["look-alikes"] = figures.look_alike_map(layout, survey, self._pairs)
+        if survey.hears_anything:
+            self.figures["signals"] = figures.signal_maps(layout, survey)
+        if (rps := rps_alone(survey)).stays:
+            self.figures["look-alikes"] = figures.look_alike_map(layout, rps, self._pairs)
 
     def html(self, site_name: str) -> str:
         title = escape(f"Evaluation of {site_name}")
@@ -58,12 +67,29 @@ class Report:
         )
 
     def _body(self) -> Iterator[str]:
-        yield from self._summary()
-        for test in self._evaluation.scores:
+        evaluation = self._evaluation
+        if evaluation.scores:
+            yield from self._summary()
+        yield from map(_text, evaluation.notes)
+        for test in evaluation.zones:
+            yield from self._zones(test)
+        for test in evaluation.scores:
             yield from self._test(test)
-        for name, why in self._evaluation.skipped.items():
-            yield _text(f"Not run: {name}. {why}")
-        yield from self._maps()
+        yield from map(_text, evaluation.not_run())
+        if evaluation.scores:
+            yield from self._maps()
+
+    def _zones(self, test: str) -> Iterator[str]:
+        result = self._evaluation.zones[test]
+        title, meaning = ZONE_TESTS[test]
+        yield f"<h2>{title}</h2>"
+        yield _text(result.sentence, "lead")
+        yield _text(meaning)
+        for sentence in result.remarks:
+            yield _text(sentence, "warning")
+        if result.windows:
+            yield _table(result.table())
+            yield self._image(f"confusion-{test}", "What each zone's windows were taken for")
 
     def _summary(self) -> Iterator[str]:
         scores = self._evaluation.scores[self._headline]
@@ -97,13 +123,20 @@ class Report:
         yield _text(f"{self._method}, from each true place to its fixes.")
         yield self._image("errors", "Lines from true places to fixes")
 
+        if "signals" in self.figures:
+            yield from self._signal_maps()
+        if "look-alikes" in self.figures:
+            yield from self._look_alikes()
+
+    def _signal_maps(self) -> Iterator[str]:
         yield "<h2>Signal maps</h2>"
         yield _text(
-            "Each AP should be strongest near its triangle. A grey dot is an RP that did not hear "
-            "it. An RP that never listened for it is left blank."
+            "Each AP should be strongest near its triangle. A grey dot is a place that did not "
+            "hear it. One that never listened for it is left blank."
         )
-        yield self._image("signals", "Each AP's mean level at each RP")
+        yield self._image("signals", "Each AP's mean level at each place")
 
+    def _look_alikes(self) -> Iterator[str]:
         yield "<h2>RPs that look alike</h2>"
         yield _text("An AP near one of a pair would part them.")
         rows = []

@@ -1,0 +1,195 @@
+"""How often the zone is right, what each is taken for, and what would help."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from qaknn.core.errors import MethodError
+from qaknn.core.fix import NO_MATCH, NO_SIGNAL, Fix
+from qaknn.core.layout import Layout
+from qaknn.core.names import counted, listing
+from qaknn.core.scan import Array, mean_heard
+from qaknn.core.survey import Survey, Visit
+from qaknn.core.zones import Zones
+from qaknn.engine.room_finder import RoomFinder
+from qaknn.evaluation.scores import Table, fit
+from qaknn.evaluation.zone_trials import ZoneTrial
+from qaknn.methods import method_class
+from qaknn.methods.method import Estimate, Method
+from qaknn.methods.rooms.labels import labelled_visits
+from qaknn.methods.windows import unpadded
+
+NONE_OF_THESE = "none of these"
+
+_GOOD_SHARE = 0.8
+_TELLING_DB = 6.0  # about what a level varies by within one room
+_SILENCE_DBM = -100.0
+_MOST_NAMED_COLUMNS = 4  # these two keep the table within a terminal
+_MOST_COLUMNS = 12
+
+
+@dataclass(frozen=True)
+class Advice:
+    zone: str
+    need: str  # more-scans or another-ap
+    message: str
+
+
+@dataclass
+class ZoneScore:
+    """An answer of None is "none of these", which is right where the truth is no known zone."""
+
+    zones: list[str]
+    answers: dict[str, Counter[str | None]]  # by the true zone
+    flattered: list[str] = field(default_factory=list)
+    advice: list[Advice] = field(default_factory=list)
+
+    @property
+    def windows(self) -> int:
+        return sum(answers.total() for answers in self.answers.values())
+
+    @property
+    def right_share(self) -> float | None:
+        return sum(map(self._right, self.answers)) / self.windows if self.windows else None
+
+    def share(self, zone: str) -> float:
+        return self._right(zone) / self.answers[zone].total()
+
+    def _right(self, zone: str) -> int:
+        return self.answers[zone][zone if zone in self.zones else None]
+
+    def mistakes(self, zone: str) -> list[tuple[str | None, int]]:
+        """The commonest first."""
+        right = zone if zone in self.zones else None
+        return [pair for pair in self.answers[zone].most_common() if pair[0] != right]
+
+    @property
+    def sentence(self) -> str:
+        if not self.windows:
+            return "No zone has enough scans to be tested."
+        return f"The zone is right in {self.right_share:.0%} of {counted(self.windows, 'window')}."
+
+    @property
+    def remarks(self) -> list[str]:
+        caveat = (
+            f"This flatters {listing(self.flattered)}, where parts of one capture had to be tested "
+            "against each other. Capture there again, best on another day, for a fair figure."
+        )
+        return [caveat] * bool(self.flattered) + [each.message for each in self.advice]
+
+    def table(self) -> Table:
+        """A row for each true zone. More zones are numbered, and with many the row lists them."""
+        columns: list[str | None] = [*self.zones, None]
+        is_wide = len(self.zones) > _MOST_COLUMNS
+        headings = [said or NONE_OF_THESE for said in columns]
+        labels = {zone: zone for zone in self.answers}
+        if len(self.zones) > _MOST_NAMED_COLUMNS and not is_wide:
+            headings = [*(str(number + 1) for number in range(len(self.zones))), "none"]
+            labels |= {zone: f"{number} {zone}" for number, zone in enumerate(self.zones, 1)}
+        rows = []
+        for zone, answers in self.answers.items():
+            listed = ", ".join(f"{said or NONE_OF_THESE} ({n})" for said, n in self.mistakes(zone))
+            cells = [listed] if is_wide else [str(answers[said] or ".") for said in columns]
+            rows.append([labels[zone], str(answers.total()), f"{self.share(zone):.0%}", *cells])
+        return ["true zone", "windows", "right", *(["taken for"] if is_wide else headings)], rows
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "windows": self.windows,
+            "right_zone": self.right_share,
+            "by_zone": {
+                zone: {
+                    "windows": answers.total(),
+                    "right_zone": self.share(zone),
+                    "answers": {said: count for said, count in answers.items() if said},
+                    "none_of_these": answers[None],
+                }
+                for zone, answers in self.answers.items()
+            },
+            "flattered": self.flattered,
+            "advice": [asdict(each) for each in self.advice],
+        }
+
+
+def score_zones(
+    layout: Layout, trials: Sequence[ZoneTrial], method: str, k: int | None = None
+) -> ZoneScore:
+    """Each window is answered as `qaknn locate` would, with `method` for the positions."""
+    zones = Zones(layout)
+    names = layout.zone_names()
+    answers: dict[str, Counter[str | None]] = {name: Counter() for name in names}
+    for trial, truth in trials:
+        for part in trial.parts():
+            rows = zip(part.rows, part.windows, strict=True)
+            asked = [(zone, unpadded(window)) for row, window in rows if (zone := truth[row])]
+            said = _answers(part.known, zones, method, k, [window for _, window in asked])
+            for (zone, _), answer in zip(asked, said, strict=True):
+                answers.setdefault(zone, Counter())[answer] += 1
+    return ZoneScore(names, {zone: counts for zone, counts in answers.items() if counts})
+
+
+def _answers(
+    known: Survey, zones: Zones, method: str, k: int | None, windows: list[Array]
+) -> Iterator[str | None]:
+    if not windows:
+        return
+    fitted: Method | None = None
+    finder = None
+    kind = method_class(method)
+    with suppress(MethodError):  # nothing gives positions
+        fitted = fit(kind, known, k if kind.takes_k else None)
+    with suppress(MethodError):  # no zone is captured by name
+        finder = RoomFinder(known, zones, gives_positions=fitted is not None)
+    for window in windows:
+        fix = _placed(fitted.locate(window) if fitted else None, zones)
+        yield (finder.fix(fix, finder.rooms.chances(window)) if finder else fix).zone
+
+
+def _placed(found: Estimate | None, zones: Zones) -> Fix:
+    if found is None:
+        return Fix(status=NO_SIGNAL, method="")
+    zone = None if found.status == NO_MATCH else zones.at(found.x, found.y, found.floor)
+    return Fix(x=found.x, y=found.y, floor=found.floor, zone=zone, status=found.status, method="")
+
+
+def advice(layout: Layout, survey: Survey, score: ZoneScore) -> Iterator[Advice]:
+    """For each zone that could not be tested, or that is often missed."""
+    by_zone: dict[str | None, list[Visit]] = {}
+    for visit in labelled_visits(survey, Zones(layout)):
+        by_zone.setdefault(visit.zone, []).append(visit)
+    for zone in score.zones:
+        scans = sum(len(visit.rssi_dbm) for visit in by_zone.get(zone, []))
+        if zone not in score.answers:
+            lack = f"only {counted(scans, 'scan')}" if scans else "no scans"
+            yield Advice(zone, "more-scans", f"{zone} has {lack}, and is untested. Survey it.")
+        elif _is_often_missed(score, zone):
+            other, _ = score.mistakes(zone)[0]
+            said = f"{zone} is right {score.share(zone):.0%} of the time, and "
+            said += f"is taken for {other}." if other else "is not always recognised."
+            if scans and other in by_zone and _look_alike(by_zone[zone], by_zone[other]):
+                remedy = "No AP tells the two apart, so put another AP in one of them."
+                yield Advice(zone, "another-ap", f"{said} {remedy}")
+            else:
+                remedy = f"It has {counted(scans, 'scan')}. Capture more, in all its parts."
+                yield Advice(zone, "more-scans", f"{said} {remedy}")
+
+
+def _is_often_missed(score: ZoneScore, zone: str) -> bool:
+    """One miss in a handful of windows is no pattern."""
+    misses = sum(count for _, count in score.mistakes(zone))
+    return score.share(zone) < (_GOOD_SHARE if misses > 1 else 0.5)
+
+
+def _look_alike(first: list[Visit], second: list[Visit]) -> bool:
+    return not (np.abs(_levels_dbm(first) - _levels_dbm(second)) >= _TELLING_DB).any()
+
+
+def _levels_dbm(visits: list[Visit]) -> Array:
+    """Each AP's mean, or NaN if it was never listened for."""
+    means_dbm = mean_heard(np.concatenate([visit.rssi_dbm for visit in visits], dtype=float))
+    listened = np.any([visit.listened for visit in visits], axis=0)
+    return np.where(listened, np.nan_to_num(means_dbm, nan=_SILENCE_DBM), np.nan)
