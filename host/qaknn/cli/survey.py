@@ -74,8 +74,10 @@ def survey(
         raise BadParameter("the site has no RPs: add one with --at X,Y", param_hint="--paper")
     scans = surveyor.PAPER_SCANS if paper else scans
     with connect(opened, wsta) as source:
-        if redo_all or redo_zone:
-            _mark(opened, redo_zone, floor)
+        if redo_all:
+            editor.redo_all()
+        elif redo_zone:
+            editor.redo_zone(redo_zone, floor)
         elif redo_round:
             editor.redo_round()
         elif redo_ap:
@@ -109,27 +111,6 @@ def _drop(site: "Site", spelling: str) -> None:
     Editor(site).remove_rp(name)
     note(f"Dropped {name}, which was at {rp.x:g},{rp.y:g}.")
     note(f"{counted(len(captures), 'capture')} moved to {site.dropped_path}.")
-
-
-def _mark(site: "Site", zone: str | None, floor: str | None) -> None:
-    """Have the captures of one zone replaced, or all: those at RPs, and those by name."""
-    from qaknn.core.errors import SiteError
-    from qaknn.core.layout_changes import find
-    from qaknn.engine.surveyor import mark_for_redo
-    from qaknn.store.edits import Editor
-
-    by_zone = site.contents().captures_by_zone
-    zones = [find("zone", zone, by_zone)] if zone else list(by_zone)
-    by_name = {capture.path for name in zones for capture in by_zone[name]}
-    mark_for_redo(site, by_name)
-    try:
-        if zone:
-            Editor(site).redo_zone(zone, floor)
-        else:
-            Editor(site).redo_all()
-    except SiteError:  # no RP has been surveyed there
-        if not by_name:
-            raise
 
 
 def _next_step(site: "Site", paper: bool) -> str:

@@ -2,15 +2,15 @@
 
 import math
 import time
-from collections.abc import Callable, Collection, Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from pathlib import Path
 
+from qaknn.core.capture import Capture
 from qaknn.core.errors import LinkError, SiteError
 from qaknn.core.layout import Layout
-from qaknn.core.names import listing
 from qaknn.core.routes import helpful_order
-from qaknn.core.scan import Scan
+from qaknn.core.scan import Scan, Scans
 from qaknn.engine.takes import Progress as Progress
 from qaknn.engine.takes import RpTake, Take, ZoneTake, as_captured
 from qaknn.sources.source import Source
@@ -63,15 +63,13 @@ def scans_to_reach(site: Site, total: int) -> dict[str, int]:
     return {rp: total - held[rp] for rp in helpful_order(contents, short)}
 
 
-def mark_for_redo(site: Site, paths: Collection[Path]) -> None:
-    """The next capture at the same RP, or in the same zone, replaces these and no others."""
+def mark_for_redo(site: Site, path: Path) -> None:
+    """The next capture at the same RP, or in the same zone, replaces this one and no other."""
     with site.locked():
-        marked = [each for each in site.captures() if each.path in paths]
-        finished = [each.path for each in marked if each.state == "finished"]
-        if finished:
-            names = listing(dict.fromkeys(each.truth.name for each in marked), 3)
-            moves = [(path, path_in_state(path, "to-redo")) for path in finished]
-            History(site).record(f"redoing {names}", moves=moves)
+        for each in site.captures():
+            if each.path == path and each.state == "finished":
+                moves = [(path, path_in_state(path, "to-redo"))]
+                History(site).record(f"redoing {each.truth.name}", moves=moves)
 
 
 def silent_aps(layout: Layout, source: Source) -> list[str]:
@@ -114,8 +112,11 @@ def capture_zone(
     yield from _taking(lambda: ZoneTake(site, source.name, zone, seconds, redo), source, patience_s)
 
 
-def save_correction(site: Site, zone: str, wsta: str, scans: Sequence[Scan]) -> Path:
-    """Keep scans that were just taken as a capture in that zone. It is one step to undo."""
+def save_correction(site: Site, zone: str, wsta: str, scans: Sequence[Scan]) -> None:
+    """Keep scans that were just taken as a capture in that zone. It is one step to undo.
+
+    They are too few to replace a capture that is to be redone, so that one stays.
+    """
     editor = Editor(site)
     with site.locked():
         writer = editor.begin_zone_capture(zone, wsta)
@@ -123,9 +124,9 @@ def save_correction(site: Site, zone: str, wsta: str, scans: Sequence[Scan]) -> 
         usable = [named for scan in scans if (named := as_captured(scan, layout, writer))]
         if not any(scan.rssi_dbm for scan in usable):
             raise SiteError(f"{wsta} has not heard an AP lately. Wait for a fix, and try again.")
-        for scan in usable:
-            writer.add(scan)
-        return editor.finish_capture(writer)
+        table = Scans.of(usable, [column.name for column in writer.columns])
+        taken = Capture(writer.truth, wsta, writer.columns, table.rssi_dbm, table.times)
+        editor.add_captures(f"capturing {writer.truth.name}", {}, [taken])
 
 
 def _taking(

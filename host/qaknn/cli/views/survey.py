@@ -121,7 +121,7 @@ class Guide:
 
     def _take(self, stop: Stop) -> None:
         if earlier := self._taken.pop(stop, None):
-            mark_for_redo(self._site, [earlier])
+            mark_for_redo(self._site, earlier)
         if stop.seconds:
             steps = capture_zone(self._site, self._source, stop.name, stop.seconds)
         else:
