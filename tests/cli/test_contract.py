@@ -1,4 +1,5 @@
 import json
+import re
 
 from qaknn.store.transfers import import_survey
 from tests.helpers import SURVEY, fixes, run, write
@@ -59,10 +60,16 @@ def test_expected_failures_say_what_to_do(small, tmp_path):
         assert (message in done.stderr, done.stdout) == (True, "")
 
 
-def test_the_demo_is_labelled_and_beats_guessing_the_centre():
+def test_the_demo_is_labelled_and_has_a_dot_that_sharpens():
     done = run("demo", "--json", "--seconds", 6)
     found = [json.loads(line) for line in done.stdout.splitlines()]
     assert "SIMULATED" in done.stderr
     assert all(fix["simulated"] for fix in found)
     centre = [abs(complex(f["true_x"] - 1.75, f["true_y"] - 1.78)) for f in found]
     assert sum(fix["error_m"] for fix in found) < sum(centre)
+    captured = [fix["captured_rps"] for fix in found]
+    assert captured == sorted(captured)
+    assert (captured[0], found[0]["qa_knn"]) == (0, None)
+    assert found[-1]["qa_knn"]["x"] is not None
+    without, with_survey = map(float, re.findall(r"radius ([\d.]+) m", done.stderr))
+    assert with_survey < without

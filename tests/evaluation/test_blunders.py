@@ -15,8 +15,8 @@ def found_in(survey):
     return [(blunder.kind, *blunder.names) for blunder in find_blunders(survey)]
 
 
-def simulated(seed=0, room=((9, 6), (6, 5), 8), model=(True, 2.5, 3.5)):
-    layout = rooms.planned(rooms.room(*room))
+def simulated(seed=0, room=((9, 6), (6, 5), 8), model=(True, 2.5, 3.5), scans=10):
+    layout = rooms.planned({**rooms.room(*room), "locating": {"scans_per_capture": scans}})
     places = [Place(name, rp.x, rp.y) for name, rp in layout.rps.items()]
     return simulated_survey(layout, places, given_model(*model), np.random.default_rng(seed))[1]
 
@@ -50,9 +50,9 @@ def test_mistakes_in_the_aps_positions():
 
 
 def test_a_capture_taken_at_another_rp():
-    survey = simulated()
+    survey = simulated(scans=20)
     stays = list(survey.stays)
     there = survey.stays[22]
-    stays[22] = replace(there, rssi_dbm=there.rssi_dbm[:30])
-    stays[1] = replace(stays[1], rssi_dbm=there.rssi_dbm[30:])
+    stays[22] = replace(there, rssi_dbm=there.rssi_dbm[:10])
+    stays[1] = replace(stays[1], rssi_dbm=there.rssi_dbm[10:])
     assert found_in(survey.with_stays(stays)) == [("wrong-rp", "RP2", "RP23")]

@@ -36,7 +36,7 @@ def test_a_window_is_located_as_in_a_site_without_that_ap(method):
 
 
 def test_the_sweeps_first_aps_are_the_sites_whatever_a_window_asked_for():
-    survey = simulated(room=())
+    survey = simulated(room=(), scans=60)
     asked = trials.on_stays(survey, [deaf(stay, [0, 1]) for stay in survey.stays])
     two = survey.with_aps(survey.aps[2:4])
     result = sweep("powed-sorensen", asked)
@@ -46,7 +46,7 @@ def test_the_sweeps_first_aps_are_the_sites_whatever_a_window_asked_for():
 
 
 def test_too_few_aps_for_a_method_cost_those_windows_alone():
-    survey = simulated(room=())
+    survey = simulated(room=(), scans=60)
     asked = trials.on_stays(survey, [deaf(survey.stays[0], slice(2, None)), survey.stays[1]])
     xy = score("pca", asked).xy
     assert xy[:5] == pytest.approx(score(CENTRE, asked).xy[:5])
@@ -54,14 +54,14 @@ def test_too_few_aps_for_a_method_cost_those_windows_alone():
 
 
 def test_the_half_split_remembers_what_was_listened_for():
-    survey = simulated(room=())
+    survey = simulated(room=(), scans=60)
     survey = survey.with_stays([*survey.stays, *(deaf(stay, [7]) for stay in survey.stays)])
     (trial,) = trials.at_rps(survey)
     assert trial.known.chances[:, 7].sum() + 10 * trial.listened[:, 7].sum() == 16 * 60
 
 
 def test_unasked_aps_neither_hide_a_blunder_nor_make_one():
-    survey = simulated(room=((9, 6), (6, 5), 12))
+    survey = simulated(room=((9, 6), (6, 5), 12), scans=60)
     stays = [deaf(stay, slice(8, None)) for stay in survey.stays[:15]] + survey.stays[15:]
     assert find_blunders(survey.with_stays(stays)) == []
     there = stays[22]

@@ -152,7 +152,10 @@ def _follow(
         locator = follower.locator = Locator(room.site)
         rival = Locator(room.site, _COMPARED).tracker(rival)
 
-    follower = Follower(connect(room.site), locator, lambda *new: arrivals.put((*new, locator)))
+    def arrive(fix: Fix, scan: Scan | None) -> None:
+        arrivals.put((fix, scan, locator))
+
+    follower = Follower(connect(room.site), locator, arrive)
     _move(carrier, 0)
     survey = background_survey(room, _SURVEY_SHARE * seconds, refit)
     with follower, survey, screen or nullcontext():
