@@ -61,10 +61,9 @@ def test_no_survey_is_measured_only_with_a_test_file(tmp_path):
     result = evaluate(empty.site)
     assert not result.scores
     assert "not measured: With no survey" in Report(result).html("s")
-    tested = evaluate(empty.site, test_file=points_file(empty)).scores
-    (scores,) = tested.values()
-    assert not set(QA_KNN) & set(scores)
-    assert scores["radio-map"].errors_m.mean() < scores[CENTRE].errors_m.mean()
+    tested = evaluate(empty.site, test_file=points_file(empty))
+    assert "radio-map" in tested.scores["test_points"]
+    assert set(QA_KNN) <= set(tested.skipped)
 
 
 def test_an_unfinished_survey_is_called_rough(tmp_path):

@@ -95,7 +95,7 @@ def random_spots(layout: Layout, count: int, rng: np.random.Generator) -> list[P
     for floor in islice(cycle(floors), count):
         outlines = [outline.corners for outline in area.outlines if outline.floor == floor]
         for _ in range(_MOST_DRAWS):
-            x, y = rng.uniform(corner, opposite).tolist()
+            x, y = rng.uniform(corner, opposite, 2).tolist()
             if not outlines or any(contains(corners, x, y) for corners in outlines):
                 break
         spots.append(Place("test", x, y, floor))

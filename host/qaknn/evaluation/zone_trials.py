@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -118,6 +118,8 @@ def _without(captures: Sequence[_Recording], cuts: dict[int, _Cut]) -> Iterator[
         before = slice(max(cut.rows.start - cut.guard, 0))
         after = slice(cut.rows.stop + cut.guard, None)
         for rows in (before, after):
-            rest = replace(capture, rssi_dbm=capture.rssi_dbm[rows])
-            if len(rest.rssi_dbm):
-                yield replace(rest, times=rest.times[rows]) if isinstance(rest, Visit) else rest
+            kept: dict[str, Any] = {"rssi_dbm": capture.rssi_dbm[rows]}
+            if isinstance(capture, Visit):
+                kept["times"] = capture.times[rows]
+            if len(kept["rssi_dbm"]):
+                yield replace(capture, **kept)

@@ -75,7 +75,7 @@ class Building:
 
 def _walls(zones: list[Zone]) -> Array:
     """The two ends of each. A zone within another, such as a desk, is no room and has none."""
-    ends = []
+    ends: list[tuple[Array, Array]] = []
     for zone in zones:
         corners = np.array(zone.polygon)
         drawn_in = corners + 0.01 * (corners.mean(axis=0) - corners)
