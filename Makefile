@@ -1,7 +1,7 @@
 # Every target sets up what it needs. Add options with ARGS="...".
 SITE ?= my-room
 # Only the make command line sets these: names such as NAME and PORT are often in the environment.
-$(foreach name,ARGS WSTA ROOM GRID APS N NAME PORT IMAGE YES,$(eval $(name) :=))
+$(foreach name,ARGS WSTA ROOM GRID APS ZONES N NAME PORT IMAGE YES,$(eval $(name) :=))
 ifeq ($(OS),Windows_NT)
 PYTHON ?= python
 BIN := .venv/Scripts
@@ -12,7 +12,7 @@ endif
 QAKNN := $(BIN)/qaknn
 option = $(if $(2),$(1) "$(2)")
 
-.PHONY: help demo demo-web init flash flash-ap flash-wsta doctor survey live serve evaluate
+.PHONY: help demo demo-web init flash flash-ap flash-wsta doctor survey walk live serve evaluate
 .PHONY: site test check-install lint bench accuracy
 
 help:
@@ -25,8 +25,8 @@ demo: .venv/ready ## survey and track in a simulated room, with no hardware
 demo-web: .venv/ready ## the same room in a browser, where you drag the WSTA around
 	@$(QAKNN) demo --web $(ARGS)
 
-init: .venv/ready ## make a site: ROOM=5x4 GRID=4x4 APS=6, or else the paper's room
-	@$(QAKNN) init "$(SITE)" $(call option,--room,$(ROOM)) $(call option,--grid,$(GRID)) $(call option,--aps,$(APS))
+init: .venv/ready ## make a site: ROOM=5x4 GRID=4x4 APS=6, or ZONES=kitchen,hall, or else the paper's room
+	@$(QAKNN) init "$(SITE)" $(call option,--room,$(ROOM)) $(call option,--grid,$(GRID)) $(call option,--aps,$(APS)) $(call option,--zones,$(ZONES))
 
 FLASH = $(QAKNN) flash "$(SITE)" $(call option,--port,$(PORT)) $(call option,--image,$(IMAGE)) $(if $(filter 1 y yes,$(YES)),--yes) $(ARGS)
 
@@ -45,8 +45,11 @@ site: .venv/ready
 doctor: .venv/ready ## check the boards and the channels, and test fast scans
 	@$(QAKNN) doctor "$(SITE)" $(call option,--wsta,$(WSTA)) $(ARGS)
 
-survey: .venv/ready ## capture scans at each reference point
+survey: .venv/ready ## capture scans at each reference point, or in each room
 	@$(QAKNN) survey "$(SITE)" $(call option,--wsta,$(WSTA)) $(ARGS)
+
+walk: .venv/ready ## survey by walking a route
+	@$(QAKNN) walk "$(SITE)" $(call option,--wsta,$(WSTA)) $(ARGS)
 
 live: .venv/ready ## watch the position in the terminal
 	@$(QAKNN) live "$(SITE)" $(call option,--wsta,$(WSTA)) $(ARGS)

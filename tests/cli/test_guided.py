@@ -17,6 +17,7 @@ from qaknn.engine.hub import Hub
 from qaknn.simulation.room import SimulatedRoom
 from qaknn.store.edits import Editor
 from tests.helpers import until
+from tests.test_docs import examples
 
 
 class Keyboard:
@@ -48,6 +49,8 @@ def home(lab):
 
 @pytest.fixture
 def command(lab, monkeypatch, capsys):
+    monkeypatch.setattr(outlook_view, "_GLANCE_S", 0)
+
     def run(name, *options, keys=()):
         monkeypatch.setattr(sys, "stdin", Keyboard(keys))
         app([name, str(lab.path), *map(str, options)], standalone_mode=False)
@@ -90,7 +93,6 @@ def test_the_survey_goes_on_while_a_fit_takes_its_time(lab, command, monkeypatch
         raise SiteError("too late")
 
     monkeypatch.setattr("qaknn.engine.locator.Locator", slow_fit)
-    monkeypatch.setattr(outlook_view, "_GLANCE_S", 0)
     command("survey", "--scans", 2, keys=[""] * 4)
     ended.set()
     assert qaknn.pending_rps(lab) == []
@@ -147,6 +149,14 @@ def test_a_correction_is_one_capture_and_one_step_to_undo(home):
     assert counts(home) == []
 
 
+def test_a_correction_does_not_stand_in_for_a_redo(home, command):
+    command("survey", "--seconds", 0.05, "--yes")
+    Editor(home).redo_zone("hall")
+    with qaknn.connect(home) as wsta:
+        qaknn.save_correction(home, "hall", wsta.name, list(wsta.scans(1)))
+    assert (qaknn.pending_zones(home), len(home.captures())) == (["hall"], 3)
+
+
 def test_a_walk_beside_a_hub_keeps_its_legs_through_ctrl_c(lab, command):
     def after_a_leg():
         time.sleep(0.3)
@@ -174,3 +184,11 @@ def test_a_route_is_suggested_or_given(command, route):
 def test_a_mistyped_corner_is_named(command):
     with pytest.raises(typer.BadParameter, match="'RP9' is neither"):
         command("walk", "--route", "RP1", "RP9")
+
+
+def test_the_example_of_the_library_with_a_walk_and_a_room(lab, capsys):
+    lab.edit({"zones": {"hall": {}}})
+    code = examples("library", "python")[2].replace('"my-room"', repr(str(lab.path)))
+    exec(code.replace("seconds=60", "seconds=0.05"), {"input": lambda _: time.sleep(0.1)})
+    assert capsys.readouterr().out.startswith("With no survey")
+    assert [name for name, _ in counts(lab)] == ["walk 1", "hall"]

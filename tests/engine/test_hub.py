@@ -157,10 +157,12 @@ def test_a_hub_that_starts_before_the_aps_are_flashed_recovers(board, site):
 
 def test_only_a_change_to_the_survey_refits_and_a_typo_stops_nothing(small):
     hub = Hub(small)
-    model = hub.locator.method
     editor = Editor(small)
+    editor.add_zone("some", [(0, 0), (3, 0), (3, 3)])  # its outline is part of the area
+    hub.refresh()
+    model = hub.locator.method
     editor.rename("rp", "door", "gate")
-    editor.add_zone("all", [(0, 0), (3, 0), (3, 3)])
+    editor.rename("zone", "some", "all")
     hub.refresh()
     assert hub.locator.method is model
     assert "all" in hub.locator.layout.zones

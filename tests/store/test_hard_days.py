@@ -60,7 +60,10 @@ def test_80_killed_surveys_keep_every_scan_that_was_reported(room):
         for _ in range(80):
             forget(site.captures())
             with killed_at_the_end(victims.survey, site.path) as pipe:
-                time.sleep(rng.uniform(0, 0.08))
+                for _ in range(rng.randrange(6)):  # a busy computer must get some way too
+                    pipe.recv()
+                time.sleep(rng.uniform(0, 0.03))
+                assert pipe.poll(60)
             saved = last_said(pipe)
             assert saved <= scans_in(site.path) <= saved + 1
             reported += saved

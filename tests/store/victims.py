@@ -1,13 +1,17 @@
 """Work for processes that are about to be killed. Each says on its pipe what it has done."""
 
 import time
+from pathlib import Path
 
 from qaknn.engine.hub import Hub
 from qaknn.engine.surveyor import capture
+from qaknn.exchange.text import read_text
 from qaknn.sources.connection import connect
 from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
 from qaknn.web.server import Server
+
+read_text(Path(__file__))  # loads its tables before the fork, so that a kill lands in the work
 
 
 def survey(pipe, path):

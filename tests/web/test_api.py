@@ -45,15 +45,15 @@ def test_posted_scans_are_located_with_the_survey_as_it_is_now(small, serve):
 
 
 def test_the_demos_wsta_is_found_at_the_desk_that_it_is_dragged_to():
-    with running("demo", "--web", "--port", 0) as demo:
+    with running("demo", "--web", "--port", 0, "--seconds", 1) as demo:
         url = demo.stdout.readline().strip()
         until(lambda: requests.get(url + "api/fixes").json()[0]["zone"] == "sofa")
-        requests.post(url + "page/move", json={"x": 0.7, "y": 2.8}).raise_for_status()
+        requests.post(url + "page/move", json={"x": 0.5, "y": 3.1}).raise_for_status()
         with requests.get(url + "api/stream", stream=True, timeout=20) as stream:
             in_a_row = 0
             for line in islice(filter(None, stream.iter_lines()), 60):
                 fix = json.loads(line.removeprefix(b"data: "))
-                error_m = math.dist((fix["x"], fix["y"]), (0.7, 2.8))
+                error_m = math.dist((fix["x"], fix["y"]), (0.5, 3.1))
                 is_right = fix["zone"] == "desk" and error_m <= fix["radius_m"] < 1.5
                 in_a_row = in_a_row + 1 if is_right else 0
                 if in_a_row == 10:

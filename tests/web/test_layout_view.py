@@ -214,7 +214,7 @@ def test_the_floor_on_show_exists_and_is_the_one_that_is_captured(room, serve, b
     done(page, "adding west")
     assert [zone.floor for zone in site.layout.zones["west"]] == [0, "attic"]
 
-    page.get_by_role("link", name="Survey").click()
+    page.get_by_role("link", name="Survey", exact=True).click()
     expect(page.locator("#target")).to_have_text("Stand at RP2")
     expect(page.locator("#floor")).to_have_value("0")
     page.select_option("#floor", "attic")

@@ -160,7 +160,7 @@ def test_an_ap_flashed_under_a_running_server_is_heard_in_the_survey(
     board.sdk.air = lambda: air
     expect(page.locator("#levels tr").last).to_have_text("AP9-33 dBm")
 
-    page.get_by_role("link", name="Survey").click()
+    page.get_by_role("link", name="Survey", exact=True).click()
     page.select_option("#rp", "RP1")
     page.click("#capture")
     expect(page.locator("#capture-note")).to_have_text("RP1: 5 scans saved.")

@@ -112,7 +112,7 @@ def capture_zone(
     yield from _taking(lambda: ZoneTake(site, source.name, zone, seconds, redo), source, patience_s)
 
 
-def save_correction(site: Site, zone: str, wsta: str, scans: Sequence[Scan]) -> None:
+def save_correction(site: Site, zone: str, wsta: str, scans: Sequence[Scan]) -> Path:
     """Keep scans that were just taken as a capture in that zone. It is one step to undo.
 
     They are too few to replace a capture that is to be redone, so that one stays.
@@ -126,7 +126,7 @@ def save_correction(site: Site, zone: str, wsta: str, scans: Sequence[Scan]) -> 
             raise SiteError(f"{wsta} has not heard an AP lately. Wait for a fix, and try again.")
         table = Scans.of(usable, [column.name for column in writer.columns])
         taken = Capture(writer.truth, wsta, writer.columns, table.rssi_dbm, table.times)
-        editor.add_captures(f"capturing {writer.truth.name}", {}, [taken])
+        return editor.add_captures(f"capturing {writer.truth.name}", {}, [taken])[0]
 
 
 def _taking(

@@ -78,7 +78,7 @@ class CaptureEdits(Steps):
                 label = f"capturing {writer.truth.name}"
                 self._history.record(label, added={writer.path: writer.path})
 
-    def add_captures(self, label: str, changes: Changes, captures: Sequence[Capture]) -> None:
+    def add_captures(self, label: str, changes: Changes, captures: Sequence[Capture]) -> list[Path]:
         """Whole captures from elsewhere, together with the APs, RPs and zones that they need."""
         with self._editing() as contents:
             text = edited(self.site.layout_text(), changes)
@@ -90,6 +90,7 @@ class CaptureEdits(Steps):
                 for number, capture in enumerate(captures, 1)
             }
             self._history.record(label, text, added=added)
+        return list(added)
 
     def drop_captures(self, rp: str) -> None:
         with self._editing() as contents:

@@ -32,11 +32,13 @@ def surveyed_error_m(model: Model) -> float:
 
 def _mean_error_m(model: Model, radio_map: Map) -> float:
     grid = model.grid
+    spots = grid.xy.view(complex)[grid.inside, 0]
     likelihood = Likelihood(radio_map)
     rng = np.random.default_rng(0)  # the same draws every time, so that only the map moves it
     chances = grid.prior[: len(grid.cells)].cumsum()
     steps = (np.arange(settings.MADE_UP_WINDOWS) + 0.5) / settings.MADE_UP_WINDOWS
     errors_m = []
+    believed_m = []
     for spot in chances.searchsorted(steps * chances[-1]):
         # z = mu + sqrt(v + S / m) e + G u, with e and u standard normal
         variance_db2 = radio_map.variance_db2[:, spot] + radio_map.scan_variance_db2 / model.window
@@ -46,8 +48,13 @@ def _mean_error_m(model: Model, radio_map: Map) -> float:
         aps = np.flatnonzero(readings * radio_map.usable)
         log_weights = grid.log_prior
         if len(aps):
-            heard = Heard(model.window, aps, np.float32(level_dbm[aps]), np.float32(readings[aps]))
+            heard = Heard(model.window, aps, *np.array([level_dbm, readings], np.float32)[:, aps])
             log_weights = log_weights + likelihood.match(heard, NO_APS).log_likelihood[grid.inside]
-        fix = summary(grid, model.floors, normalised(log_weights))
-        errors_m.append(np.hypot(*(grid.xy[spot] - (fix.x, fix.y))))
-    return float(np.mean(errors_m))
+        weights = normalised(log_weights)
+        fix = summary(grid, model.floors, weights)
+        distances_m = np.abs(spots - complex(fix.x, fix.y))
+        errors_m.append(distances_m[spot])
+        believed_m.append(weights @ distances_m)
+    # Made-up windows are tidier than real ones, so their errors are too small. The belief allows
+    # for real ones, and errs the other way. Its median ignores the few that hear next to nothing.
+    return float(np.sqrt(np.mean(errors_m) * np.median(believed_m)))
