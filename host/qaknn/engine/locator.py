@@ -106,11 +106,7 @@ class Locator:
         chances = smoothed(finder.rooms, walk.times, self.readings(walk, finder.aps))
         is_off = np.array([finder.is_off_the_map(chance) for chance in chances], bool)
         on_the_map = replace(walk, rssi_dbm=np.where(is_off[:, None], np.nan, walk.rssi_dbm))
-        fixes = self._smooth_positions(on_the_map, offset_db)
-        fix = None
-        for placed, chance in zip(fixes, chances, strict=True):
-            fix = finder.fix(placed, chance, previous=fix)
-            yield fix
+        yield from finder.smooth(self._smooth_positions(on_the_map, offset_db), chances)
 
     def _smooth_positions(self, walk: Scans, offset_db: float) -> Iterator[Fix]:
         zone_filter = ZoneFilter(self.zones)

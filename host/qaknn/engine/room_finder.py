@@ -1,7 +1,7 @@
 """What captures in zones add to a fix: the whole answer, or a second opinion on a position."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from qaknn.core.fix import NO_MATCH, Fix
@@ -64,6 +64,19 @@ class RoomFinder:
             zone_probability=round(shares.get(zone, 0.0), 3) if zone else None,
             zone_probabilities=worth_naming({name: p for name, p in shares.items() if name}),
         )
+
+    def smooth(self, walk: Iterable[Fix], chances: Iterable[Array | None]) -> Iterator[Fix]:
+        """As steady as a tracker, but a change is dated back to when the new zone took the lead."""
+        steady = None
+        undecided: list[tuple[Fix, Fix]] = []
+        for placed, chance in zip(walk, chances, strict=True):
+            steady = self.fix(placed, chance, previous=steady)
+            leading = self.fix(placed, chance)
+            undecided.append((steady, leading))
+            if leading.zone == steady.zone:
+                yield from (new if new.zone == steady.zone else old for old, new in undecided)
+                undecided = []
+        yield from (old for old, _ in undecided)
 
     def _shared_out(
         self, chances: Array, elsewhere: Mapping[str | None, float]
