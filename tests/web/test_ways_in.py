@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from qaknn.core.rooms import named_zones
 from qaknn.core.rooms import room as plain_room
 from qaknn.engine.surveyor import pending_rps
+from qaknn.methods.rooms import settings
 from qaknn.simulation.room import SimulatedRoom
 from qaknn.web import capturing
 from tests.helpers import until
@@ -27,6 +28,7 @@ def empty(tmp_path):
 @pytest.fixture(autouse=True)
 def short_minute(monkeypatch):
     monkeypatch.setattr(capturing, "ZONE_S", 0.7)
+    monkeypatch.setattr(settings, "LONGEST_CORRECTION_S", 0.35)  # or that minute would be one
 
 
 def go(page, link):

@@ -1,0 +1,125 @@
+import csv
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from qaknn.core.errors import MethodError
+from qaknn.core.survey import Visit
+from qaknn.methods.rooms.classifier import Rooms
+from qaknn.methods.rooms.tracking import RoomTracker
+from tests.helpers import dataset
+
+LEVELS = {"kitchen": (-45, -70, -80), "hall": (-68, -48, -70), "study": (-85, -70, -50)}
+
+
+def scans(levels, count, seed=0):
+    return levels + 3 * np.random.default_rng(seed).normal(size=(count, len(levels)))
+
+
+def visit(zone, rssi_dbm):
+    return Visit(zone, rssi_dbm, np.ones(rssi_dbm.shape[1], bool), np.full(len(rssi_dbm), np.nan))
+
+
+@pytest.fixture
+def rooms():
+    return Rooms([visit(zone, scans(levels, 30)) for zone, levels in LEVELS.items()])
+
+
+@pytest.mark.parametrize("offset_db", [0, -8, 8])
+def test_each_room_is_found_by_a_weaker_or_a_louder_receiver(rooms, offset_db):
+    for zone, levels in LEVELS.items():
+        found = rooms.probabilities(scans(levels, 10, seed=1) + offset_db)
+        assert next(iter(found)) == zone
+        assert sum(found.values()) == pytest.approx(1)
+
+
+def test_a_strange_window_and_a_silent_one_are_in_none_of_these(rooms):
+    assert rooms.probabilities(np.array([[-88.0, -92, -90]])) == {}
+    assert rooms.chances(np.full((2, 3), np.nan)) is None
+
+
+def test_rooms_that_sound_alike_share_the_probability():
+    twins = Rooms([visit(zone, scans(LEVELS["hall"], 60, seed)) for seed, zone in enumerate("ab")])
+    assert twins.probabilities(scans(LEVELS["hall"], 10, 2))["a"] == pytest.approx(0.5, abs=0.15)
+
+
+def test_one_scan_in_each_room_is_enough_but_silence_is_not():
+    rooms = Rooms([visit(zone, scans(levels, 1)) for zone, levels in LEVELS.items()])
+    assert rooms.probabilities(scans(LEVELS["hall"], 1, seed=1))["hall"] > 0.8
+    with pytest.raises(MethodError, match="hears an AP"):
+        Rooms([visit("cellar", np.full((5, 3), np.nan))])
+
+
+def test_a_room_is_excused_an_ap_that_it_never_listened_for():
+    early = visit("kitchen", scans((-50, -70, np.nan), 30))
+    early = replace(early, listened=np.array([True, True, False]))
+    rooms = Rooms([early, visit("hall", scans((-65, -55, -45), 30))])
+    assert rooms.probabilities(scans((-50, -70, -45), 10, seed=1))["kitchen"] > 0.8
+
+
+def test_repeating_a_doubtful_scan_makes_it_no_surer(rooms):
+    doorway = np.array([-55.0, -57, -75])
+    tracker = RoomTracker(rooms)
+    tracked = [tracker.update(2.1 * number, doorway) for number in range(50)]
+    assert tracked[-1] == pytest.approx(rooms.chances(doorway[None]), abs=0.01)
+    assert tracked[-1].max() < 0.85
+
+
+def stays(path):
+    grouped = {}
+    with path.open(newline="") as file:
+        for point, zone, *cells in list(csv.reader(file))[1:]:
+            grouped.setdefault((point, zone), []).append([float(cell or "nan") for cell in cells])
+    return [(point, zone, np.array(rows)) for (point, zone), rows in grouped.items()]
+
+
+def outcomes(survey, tests):
+    """For each window of ten scans, whether its zone is right, and the probability claimed."""
+    rooms = Rooms([visit(zone, rssi_dbm) for _, zone, rssi_dbm in survey])
+    rows = []
+    for _, zone, rssi_dbm in tests:
+        for start in range(0, len(rssi_dbm), 10):
+            found = rooms.probabilities(rssi_dbm[start : start + 10])
+            best, claim = next(iter(found.items()), (None, 0))
+            rows.append((best == zone, claim))
+    return np.array(rows)
+
+
+@cache
+def weeks_later(name):
+    return outcomes(stays(dataset(name) / "survey.csv"), stays(dataset(name) / "test.csv"))
+
+
+def assert_sure_claims_hold(rows):
+    right, claim = rows[rows[:, 1] > 0.8].mean(axis=0)
+    assert right == pytest.approx(claim, abs=0.1)
+
+
+@pytest.mark.parametrize(("name", "most_wrong"), [("shib_house", 0.05), ("htw_rooms", 0.47)])
+def test_measured_rooms_are_found(name, most_wrong):
+    assert 1 - weeks_later(name)[:, 0].mean() < most_wrong
+
+
+TOO_SURE = pytest.mark.xfail(
+    reason="too sure after a thin survey; see the weak spots in docs/rooms.md",
+    raises=AssertionError,
+    strict=True,
+)
+
+
+@pytest.mark.parametrize("name", ["shib_house", pytest.param("htw_rooms", marks=TOO_SURE)])
+def test_measured_rooms_are_found_about_as_often_as_is_claimed(name):
+    assert_sure_claims_hold(weeks_later(name))
+
+
+def test_claims_hold_on_each_day_that_is_left_out_of_a_measured_survey():
+    by_day = {}
+    for stay in stays(dataset("htw_rooms") / "survey.csv"):
+        by_day.setdefault(stay[0].split("-")[1], []).append(stay)
+    rows = [
+        outcomes([stay for day in by_day if day != left_out for stay in by_day[day]], tests)
+        for left_out, tests in by_day.items()
+    ]
+    assert_sure_claims_hold(np.vstack(rows))
