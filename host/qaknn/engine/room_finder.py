@@ -50,8 +50,10 @@ class RoomFinder:
             return placed  # this method gives no probabilities
 
         # P(zone) = P(its captures) + P(elsewhere) P(zone | the position)
-        by_position = placed.zone_probabilities if placed.belief else {placed.zone: 1.0}
-        shares = self._shared_out(chances, {**by_position})
+        by_position: dict[str | None, float] = {placed.zone: 1.0}
+        if placed.belief:
+            by_position = dict(placed.zone_probabilities.items())
+        shares = self._shared_out(chances, by_position)
         if not has_position or (zone is not None and zone not in self._zones.placed):
             placed = Fix(
                 time=placed.time, floor=self._zones.floor_of(zone), status="ok", method=ROOMS
