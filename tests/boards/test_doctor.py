@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from qaknn.boards import checklist
 from qaknn.boards.adoption import adopt
 from qaknn.core.errors import SiteError
 from qaknn.core.fix import Finding
@@ -105,3 +106,59 @@ def test_the_sites_warnings_are_shown_with_or_without_a_wsta(board, surveyed):
     (warning,) = surveyed.warnings()
     assert warning in run("doctor", surveyed.path, ok=False).stdout
     assert warning in run("doctor", surveyed.path, "--wsta", "nobody", ok=False).stderr
+
+
+def test_adopting_says_first_that_scans_will_be_slower(board, site):
+    others = [
+        Network(f"aa:00:00:00:{channel:02}:00", -60, channel=channel) for channel in (1, 4, 11)
+    ]
+    networks = our_networks(site) + others
+    board.sdk.air = lambda: networks
+    run("doctor", site.path)
+    before = snapshot(site.path)["site.toml"]
+    refused = run("adopt", site.path, typed="n\n", ok=False).stderr
+    assert "about 0.45 s, where it takes 0.06 s now" in refused
+    assert snapshot(site.path)["site.toml"] == before
+    assert "a scan would take" not in run("adopt", site.path, "--same-channels").stderr
+    assert site.layout.channels() == [4]
+    assert len(site.layout.aps) == 9
+
+
+def test_the_advice_after_adopting_puts_the_new_ap_to_use(board, surveyed):
+    networks = [*our_networks(surveyed), Network("aa:00:00:00:01:00", -60)]
+    board.sdk.air = lambda: networks
+    assert run("adopt", surveyed.path).stderr.endswith(f"qaknn survey {surveyed.path} --again\n")
+    run("survey", surveyed.path, "--again", "--scans", 1, "--yes")
+    survey = surveyed.survey()
+    assert survey.means_dbm[:, survey.aps.index("EX1")].tolist() == [-60] * 16
+
+
+def test_the_checklist_passes_on_sound_boards_and_names_nobody(board, site):
+    networks = our_networks(site) + neighbours(5)
+    board.sdk.air = lambda: networks
+    text = run("doctor", site.path, "--checklist", "--minutes", 0, "--wsta", board.port).stdout
+    assert text.count("- [x] **Passed.**") == 8
+    assert text.count("- [ ] **Not tried.**") == 3
+    for private in (site.secrets().token, "aa:bb", "127.0.0.1", str(site.path), board.port):
+        assert private not in text
+
+
+def test_the_checklist_fails_a_misnamed_ap_and_a_restart(board, site, monkeypatch):
+    first, *rest = our_networks(site)
+    board.sdk.air = lambda: [first._replace(ssid=b"MicroPython-abcdef"), *rest]
+    real = checklist._noise
+
+    def restart_in_the_next_scan(checkup):
+        def restart(*_):
+            board.sdk.on_scan = lambda *_: None
+            board.reset()
+
+        board.sdk.on_scan = restart
+        return real(checkup)
+
+    monkeypatch.setattr(checklist, "_noise", restart_in_the_next_scan)
+    done = run("doctor", site.path, "--checklist", "--minutes", 0, "--json", ok=False)
+    checks = json.loads(done.stdout)["checklist"]
+    misnamed, restarted = [check["seen"] for check in checks if check["result"] == "failed"]
+    assert misnamed == "Not so: AP1."
+    assert "1 failed request" in restarted

@@ -1,6 +1,6 @@
 """Choosing some of the building's own APs from a trial scan."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import count
 from statistics import median, mode, pstdev
@@ -15,6 +15,10 @@ from qaknn.store.site import Site
 
 TRIAL_SCANS = 10
 _STEADY_SHARE = 0.8
+_STEADY_SPREAD_DB = 4.0
+_PLAIN_SCAN_S = 2.1
+_RETUNING_MS = 30
+_UNTESTED_LISTEN_MS = 120  # which the WSTA uses once a channel has not had the self-test
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,10 @@ class Reception:
     share: float  # of the scans that heard it
     median_dbm: float
     spread_db: float
+
+    @property
+    def is_steady(self) -> bool:
+        return self.share >= _STEADY_SHARE and self.spread_db <= _STEADY_SPREAD_DB
 
 
 def receptions(trial: Trial) -> dict[str, Reception]:
@@ -33,6 +41,30 @@ def receptions(trial: Trial) -> dict[str, Reception]:
         share = len(heard) / len(trial)
         found[bssid] = Reception(channel, share, median(heard), pstdev(heard))
     return found
+
+
+def on_channels(trial: Trial, channels: Collection[int]) -> Trial:
+    return [
+        {at: heard for at, heard in scan.items() if heard.channel in channels} for scan in trial
+    ]
+
+
+def scan_times_s(
+    layout: Layout, trial: Trial, most: int, instead: bool, listen_ms: int
+) -> tuple[float, float]:
+    """What a scan takes now, and would after adopting. `listen_ms` is 0 for plain scans."""
+    before = set(layout.channels())
+    if not (listen_ms and before):
+        return _PLAIN_SCAN_S, _PLAIN_SCAN_S
+    heard = receptions(trial)
+    kept = {ap.channel for ap in layout.aps.values() if ap.existing} if instead else before
+    after = kept | {heard[bssid].channel for bssid in _steadiest_new(heard, layout)[:most]}
+    later_ms = listen_ms if after <= before else _UNTESTED_LISTEN_MS
+    return _fast_scan_s(len(before), listen_ms), _fast_scan_s(len(after), later_ms)
+
+
+def _fast_scan_s(channels: int, listen_ms: int) -> float:
+    return channels * (listen_ms + _RETUNING_MS) / 1000
 
 
 def adopt(site: Site, trial: Trial, most: int, instead: bool = False) -> dict[str, Reception]:

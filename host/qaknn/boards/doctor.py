@@ -17,9 +17,7 @@ from qaknn.store.site import Site
 
 _PLAIN_SCANS = 5
 _CHANNELS = range(1, 14)
-_CRASHES = (1, 2, 3)  # reset causes: the two watchdogs, and an exception
-_LOW_HEAP_BYTES = 10_000
-_UNSTEADY_DB = 4.0
+LOW_HEAP_BYTES = 10_000
 _OVERLAP_CHANNELS = 4  # a 20 MHz signal reaches this far to each side
 
 
@@ -55,9 +53,9 @@ def check_up(wsta: Wsta, site: Site) -> Checkup:
     problems = [*_ap_problems(layout, aps), *map(site.advice, findings)]
     if version != firmware.version("wsta"):
         problems.append("The WSTA's firmware is not this qaknn's. Run `qaknn flash SITE wsta`.")
-    if health["heap_free"] < _LOW_HEAP_BYTES:
+    if health["heap_free"] < LOW_HEAP_BYTES:
         problems.append("The WSTA is short of memory. Press its RST button.")
-    if health.get("reset_cause") in _CRASHES:
+    if health.get("crashed"):
         problems.append("The WSTA last restarted after a crash. Check its power supply.")
     return Checkup(
         wsta=wsta.name,
@@ -107,5 +105,5 @@ def _ap_problems(layout: Layout, aps: dict[str, Reception | None]) -> Iterator[s
         elif heard.channel != expected:
             cure = f"Set channel = {heard.channel} for it" if ap.existing else "Flash it again"
             yield f"{name} is on channel {heard.channel}, where fast scans miss it. {cure}."
-        elif heard.share < 0.8 or heard.spread_db > _UNSTEADY_DB:
+        elif not heard.is_steady:
             yield f"{name} is unsteady. Check its supply, and keep people away while you test."

@@ -1,19 +1,28 @@
 """Looking at the radio around a WSTA."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
 from qaknn.cli import options as o
-from qaknn.cli.output import note, print_json
-from qaknn.core.errors import QaknnError
+from qaknn.cli.output import ask, note, print_json
+from qaknn.core.errors import QaknnError, SiteError
 from qaknn.core.names import counted
+
+if TYPE_CHECKING:
+    from qaknn.store.site import Site
 
 
 def doctor(
     site: o.SitePath,
     wsta: o.WstaChoice = None,
     repeat: Annotated[bool, Option("--self-test", help="Test fast scans, even if on.")] = False,
+    checklist: Annotated[
+        bool, Option("--checklist", help="Run the trials of real boards, for a report to paste.")
+    ] = False,
+    minutes: Annotated[
+        float, Option(min=0, max=1440, help="How long the checklist scans without a break.")
+    ] = 1,
     as_json: o.Json = False,
 ) -> None:
     """Check the link, the WSTA, the APs and the site. Tests fast scans if they are off.
@@ -22,31 +31,39 @@ def doctor(
     """
     from dataclasses import asdict
 
+    from qaknn.boards.checklist import run_checklist
     from qaknn.boards.doctor import check_up
     from qaknn.boards.self_test import self_test
-    from qaknn.cli.views.checkup import print_checkup, versions
+    from qaknn.cli.views.checkup import print_checklist, print_checkup, versions
     from qaknn.sources.connection import connect
     from qaknn.store.observations import Observations
     from qaknn.store.site import Site
 
     opened = Site(site)
     verdict = None
+    checks = []
     note("Checking. Keep still for about half a minute.")
     try:
         with connect(opened, wsta) as source:
-            if repeat or not source.health()["listen_ms"]:
+            if repeat or checklist or not source.health()["listen_ms"]:
                 verdict = self_test(source, opened.layout).explanation
             checkup = check_up(source, opened)
+            if checklist:
+                note(f"Scanning without a break for {minutes:g} min. Ctrl-C ends that early.")
+                checks = run_checklist(source, opened.layout, checkup, verdict or "", 60 * minutes)
     except QaknnError:
         opened.warn()  # these need no WSTA
         for finding in Observations(opened).findings(opened.contents()):
             note(opened.advice(finding))
         raise
     if as_json:
-        print_json({"versions": versions(), "self_test": verdict} | asdict(checkup))
+        extras = {"checklist": list(map(asdict, checks))} if checklist else {}
+        print_json({"versions": versions(), "self_test": verdict} | asdict(checkup) | extras)
+    elif checklist:
+        print_checklist(checks, checkup)
     else:
         print_checkup(checkup, verdict, opened.layout.radio.channel)
-    raise Exit(bool(checkup.problems))
+    raise Exit(bool(checkup.problems) or any(check.result == "failed" for check in checks))
 
 
 def adopt(
@@ -54,6 +71,10 @@ def adopt(
     wsta: o.WstaChoice = None,
     most: Annotated[int, Option(min=1, help="Add up to this many.")] = 12,
     instead: Annotated[bool, Option("--instead", help="Retire our own APs.")] = False,
+    same_channels: Annotated[
+        bool, Option("--same-channels", help="Only on the site's channels, so scans stay fast.")
+    ] = False,
+    yes: o.Yes = False,
 ) -> None:
     """Use the building's existing APs: add the steadiest that the WSTA hears from here.
 
@@ -67,10 +88,43 @@ def adopt(
     opened = Site(site)
     note("Listening for about twenty seconds.")
     with connect(opened, wsta) as source:
+        listen_ms = source.health()["listen_ms"]
         trial = source.networks(adoption.TRIAL_SCANS)
+    layout = opened.layout
+    if same_channels:
+        trial = adoption.on_channels(trial, layout.channels() or [layout.radio.channel])
+    now_s, then_s = adoption.scan_times_s(layout, trial, most, instead, listen_ms)
+    if then_s > now_s:
+        _agree_to_slower_scans(now_s, then_s, yes)
     chosen = adoption.adopt(opened, trial, most, instead)
     print_receptions(chosen)
-    go_round = f"qaknn survey {site}{' --again' if opened.captures() else ''}"
     note(f"Added {counted(len(chosen), 'AP')}. `qaknn undo {site}` takes that back.")
-    note("An AP is used wherever a capture has listened for it.")
-    note(f"Run this in other rooms too, and then: {go_round}")
+    note("Other rooms may hear other APs, so you can run this there too.")
+    if then_s > now_s:
+        note(f"To win back some speed, test the new channels: qaknn doctor {site} --self-test")
+    note(_after_adopting(opened))
+
+
+def _agree_to_slower_scans(now_s: float, then_s: float, yes: bool) -> None:
+    note(
+        f"These APs are on other channels, so a scan would take about {then_s:.2f} s, "
+        f"where it takes {now_s:.2f} s now. --same-channels avoids that."
+    )
+    answer = None if yes else ask("Adopt them? [Y/n]")
+    if (answer or "y").lower() not in ("y", "yes"):
+        raise SiteError("Nothing was adopted.")
+
+
+def _after_adopting(site: "Site") -> str:
+    contents = site.contents()
+    if not contents.captures:
+        return f"Next: qaknn survey {site.path}"
+    commands = []
+    if any(contents.captures_by_rp.values()) or any(contents.captures_by_zone.values()):
+        commands.append(f"qaknn survey {site.path} --again")
+    if contents.captures_by_walk:
+        commands.append(f"qaknn walk {site.path}")
+    return (
+        "The survey so far has not listened for them. To put them to use, go round once more: "
+        + ", and ".join(commands)
+    )

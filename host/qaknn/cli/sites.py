@@ -9,6 +9,8 @@ from qaknn.cli import options as o
 from qaknn.cli.output import note
 from qaknn.core.names import counted
 
+_MOST_APS_LISTED = 24  # site.toml has them all
+
 
 def init(
     site: o.SitePath,
@@ -50,7 +52,9 @@ def init(
     counts += [counted(len(layout.rps), "RP")] if has_room else []
     counts += [counted(len(layout.zones), "zone")] if layout.zones else []
     if has_room:
-        notes().print(room_map(layout))
+        notes().print(room_map(layout, number_aps=True))
+        for name, ap in list(layout.aps.items())[:_MOST_APS_LISTED]:
+            note(f"{name} at x {ap.x:g} m, y {ap.y:g} m, {ap.z:g} m high")
     note(f"Made {made.layout_path}: {', '.join(counts)}.")
     if has_room:
         note(f"Put the APs where it says, or edit it to match. Next: qaknn flash {site}")

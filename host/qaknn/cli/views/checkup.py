@@ -1,10 +1,11 @@
 """The doctor's report, fit to paste into a bug report."""
 
 import platform
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 
 from qaknn.boards.adoption import Reception
+from qaknn.boards.checklist import Check
 from qaknn.boards.doctor import Checkup
 from qaknn.cli.views.terminal import print_table
 
@@ -35,6 +36,16 @@ def print_checkup(checkup: Checkup, verdict: str | None, our_channel: int) -> No
     for wsta, offset_db in checkup.offsets_db.items():
         print(f"{wsta} hears {offset_db:+.1f} dB against the survey, and fixes allow for that.")
     print("\n".join([*checkup.problems, *checkup.warnings]) or "No problems found.")
+
+
+def print_checklist(checks: Sequence[Check], checkup: Checkup) -> None:
+    """In Markdown, for an issue."""
+    print(f"### Checklist of real boards\n\n{versions()}, firmware {checkup.firmware}\n")
+    for check in checks:
+        box = "x" if check.result == "passed" else " "
+        print(f"- [{box}] **{check.result.capitalize()}.** {check.claim} {check.seen}")
+    for problem in checkup.problems:
+        print(f"- Problem: {problem}")
 
 
 def print_receptions(aps: Mapping[str, Reception | None]) -> None:

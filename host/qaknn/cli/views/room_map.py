@@ -22,8 +22,13 @@ class Mark(NamedTuple):
 
 
 def room_map(
-    layout: Layout, marks: Sequence[Mark] = (), floor: Floor = None, done: Collection[str] = ()
+    layout: Layout,
+    marks: Sequence[Mark] = (),
+    floor: Floor = None,
+    done: Collection[str] = (),
+    number_aps: bool = False,
 ) -> Text:
+    """With `number_aps`, AP3 is drawn as 3, and APs above each other as 3+7."""
     shown = [
         Mark(rp.x, rp.y, "o", "green", "surveyed")
         if name in done
@@ -31,9 +36,11 @@ def room_map(
         for name, rp in layout.rps.items()
         if floor in (None, rp.floor)
     ]
-    for ap in layout.aps.values():
+    for name, ap in layout.aps.items():
         if ap.x is not None and ap.y is not None and (floor is None or ap.floor in (None, floor)):
-            shown.append(Mark(ap.x, ap.y, "A", "cyan", "AP"))
+            shown.append(
+                Mark(ap.x, ap.y, name.removeprefix("AP") if number_aps else "A", "cyan", "AP")
+            )
     shown += marks
     left, bottom, right, top = layout.bounds()
     rows_per_m = min(
@@ -42,14 +49,32 @@ def room_map(
     width = round((right - left) * rows_per_m * _CELL_ASPECT) + 1
     height = round((top - bottom) * rows_per_m) + 1
     cells = [[(" ", "")] * width for _ in range(height)]
+    labels: dict[tuple[int, int], list[str]] = {}
     for mark in shown:
         column = min(max(round((mark.x - left) * rows_per_m * _CELL_ASPECT), 0), width - 1)
         row = min(max(round((top - mark.y) * rows_per_m), 0), height - 1)
-        cells[row][column] = mark.symbol, mark.style
+        if number_aps and mark.meaning == "AP":
+            labels.setdefault((row, column), []).append(mark.symbol)
+        else:
+            cells[row][column] = mark.symbol, mark.style
+    for (row, column), numbers in labels.items():
+        _write(cells[row], column, "+".join(numbers))
     text = Text(f"+{'-' * width}+ ({right:g}, {top:g})\n", no_wrap=True)
     for line in cells:
         text.append("|").append_tokens(line).append("|\n")
     text.append(f"+{'-' * width}+\n({left:g}, {bottom:g})")
+    if labels:
+        shown = [m._replace(symbol="1, 2, ...") if m.meaning == "AP" else m for m in shown]
     for symbol, style, meaning in dict.fromkeys(mark[2:] for mark in shown):
         text.append("  ").append(symbol, style).append(f" {meaning}")
     return text
+
+
+def _write(line: list[tuple[str, str]], column: int, label: str) -> None:
+    """Centred on the column. Where that would touch another label, a bare mark stands in."""
+    start = max(min(column - len(label) // 2, len(line) - len(label)), 0)
+    end = start + len(label)
+    if end > len(line) or any(style == "cyan" for _, style in line[max(start - 1, 0) : end + 1]):
+        line[column] = line[column] if line[column][1] == "cyan" else ("A", "cyan")
+    else:
+        line[start:end] = [(character, "cyan") for character in label]

@@ -40,7 +40,7 @@ class Prints:
 
         # The last axis runs over the prints, as a window picks out the few APs that it heard.
         self._values = np.stack([fingerprint(window) for window in self.windows], axis=-1)
-        self._listened = np.stack([visits[at].listened for at in self.visit], axis=-1)
+        self._listened = np.stack([visits[int(at)].listened for at in self.visit], axis=-1)
         self._sums = self._values.sum(axis=(0, 1))
         self._norms = np.sqrt((self._values**2).sum(axis=(0, 1)))
         self._aps_heard = (self._values[0] > 0).sum(axis=0)

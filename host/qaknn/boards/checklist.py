@@ -1,0 +1,161 @@
+"""What only real boards can confirm, tried as far as software can. docs/doctor.md has the list."""
+
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from qaknn.boards.doctor import LOW_HEAP_BYTES, Checkup
+from qaknn.core.errors import LinkError
+from qaknn.core.layout import Layout
+from qaknn.core.names import counted, listing
+from qaknn.sources.wsta.board import Wsta
+from qaknn.sources.wsta.link import Reply
+
+_SCANS_BETWEEN_LOOKS = 10
+_PAUSE_AFTER_A_FAILURE_S = 1.0
+_SCANS_FOR_NAMES = 3
+
+
+@dataclass(frozen=True)
+class Check:
+    claim: str
+    result: Literal["passed", "failed", "not tried"]
+    seen: str
+
+
+@dataclass(frozen=True)
+class _Run:
+    """Of scans without a break."""
+
+    seconds: float
+    scans: int
+    failures: int
+    healths: list[Reply]  # from before the first scan on
+
+
+def run_checklist(
+    wsta: Wsta, layout: Layout, checkup: Checkup, verdict: str, seconds: float
+) -> list[Check]:
+    """`verdict` is the self-test's. Nothing in the result names a network or an address."""
+    checks = [
+        _flashing(layout, wsta.health()),
+        _own_names(wsta, layout),
+        _fast_scans(wsta.health(), checkup, verdict),
+        _reopening(wsta),
+        _noise(checkup),
+    ]
+    run = _scan_for(wsta, seconds)
+    return [*checks, _heap(run), _steadiness(run), _router(run), *_BY_HAND]
+
+
+_BY_HAND = [
+    Check("The WSTA rejoins a router that restarts.", "not tried", "Restart it during `live`."),
+    Check("No `MicroPython-xxxxxx` network remains.", "not tried", "Look with a phone."),
+    Check("Two WSTAs hear alike.", "not tried", "Run `doctor` with each, at one spot."),
+]
+
+
+def _check(claim: str, holds: bool, seen: str) -> Check:
+    return Check(claim, "passed" if holds else "failed", seen)
+
+
+def _flashing(layout: Layout, health: Reply) -> Check:
+    claim = "Flashing works, and the firmware starts."
+    aps = sum(bool(ap.bssid) and not ap.existing for ap in layout.aps.values())
+    seen = (
+        f"The site has {counted(aps, 'flashed AP')}. The WSTA is of the {health.get('chip')} "
+        f"family, at {health.get('cpu_mhz')} MHz, with reset cause {health.get('reset_cause')}."
+    )
+    return _check(claim, not health.get("crashed"), seen)
+
+
+def _own_names(wsta: Wsta, layout: Layout) -> Check:
+    claim = "Our APs are heard on the site's channel, under the site's name."
+    ours = {name: ap for name, ap in layout.aps.items() if ap.bssid and not ap.existing}
+    if not ours:
+        return Check(claim, "not tried", "The site has none.")
+    # With no list of APs, the WSTA sends those whose network has the site's name.
+    replies = wsta.link.ask(f"/scans?count={_SCANS_FOR_NAMES}&listen_ms=0")
+    channels = {bssid: channel for reply in replies for bssid, channel, _ in reply["heard"]}
+    wrong = [
+        name
+        for name, ap in ours.items()
+        if channels.get(ap.bssid) != (ap.channel or layout.radio.channel)
+    ]
+    return _check(claim, not wrong, f"Not so: {listing(wrong)}." if wrong else f"All {len(ours)}.")
+
+
+def _fast_scans(health: Reply, checkup: Checkup, verdict: str) -> Check:
+    claim = "Fast scans pass the self-test."
+    if health.get("chip") != "esp8266":
+        return Check(claim, "not tried", f"Only an ESP8266 has them. Measured: {checkup.pace}.")
+    return _check(claim, bool(health["listen_ms"]), f"{verdict} Measured: {checkup.pace}.")
+
+
+def _reopening(wsta: Wsta) -> Check:
+    claim = "Opening the serial port does not reset the WSTA."
+    if wsta.link.address.startswith("http"):
+        return Check(claim, "not tried", "Plug it in, and add `--wsta usb`.")
+    boot = wsta.health()["boot"]
+    wsta.link.close()
+    is_same = wsta.health()["boot"] == boot
+    return _check(claim, is_same, "It ran on." if is_same else "It restarted.")
+
+
+def _noise(checkup: Checkup) -> Check:
+    claim = "Levels are steady at rest."
+    heard = [reception for reception in checkup.aps.values() if reception]
+    if not heard:
+        return Check(claim, "not tried", "No AP of the site was heard.")
+    levels = [reception.median_dbm for reception in heard]
+    seen = (
+        f"They run from {min(levels):.0f} to {max(levels):.0f} dBm, and the widest spread is "
+        f"{max(reception.spread_db for reception in heard):.1f} dB."
+    )
+    return _check(claim, all(reception.is_steady for reception in heard), seen)
+
+
+def _scan_for(wsta: Wsta, seconds: float) -> _Run:
+    start = time.monotonic()
+    healths = [wsta.health()]
+    counts: Counter[str] = Counter()
+    with suppress(KeyboardInterrupt):  # what was seen so far is still worth reporting
+        while not counts or time.monotonic() - start < seconds:
+            try:
+                for _ in wsta.scans(_SCANS_BETWEEN_LOOKS):
+                    counts["scans"] += 1
+                healths.append(wsta.health())
+            except LinkError:
+                counts["failures"] += 1
+                time.sleep(_PAUSE_AFTER_A_FAILURE_S)
+    return _Run(time.monotonic() - start, counts["scans"], counts["failures"], healths)
+
+
+def _heap(run: _Run) -> Check:
+    least = min(health["heap_free"] for health in run.healths)
+    seen = f"At least {least:,} bytes were free between scans."
+    return _check("The heap is enough under real traffic.", least >= LOW_HEAP_BYTES, seen)
+
+
+def _steadiness(run: _Run) -> Check:
+    restarts = len({health["boot"] for health in run.healths}) - 1
+    seen = (
+        f"{counted(run.scans, 'scan')} in {run.seconds:.0f} s, with "
+        f"{counted(run.failures, 'failed request')} and {counted(restarts, 'restart')}."
+    )
+    holds = bool(run.scans) and not run.failures and not restarts
+    return _check("No scan is refused, and the WSTA does not restart.", holds, seen)
+
+
+def _router(run: _Run) -> Check:
+    claim = "The router link survives scans without a break."
+    first = run.healths[0]
+    if not first["joined"]:
+        return Check(claim, "not tried", "The WSTA has not joined a router.")
+    holds = all(health["joined"] and health["drops"] == first["drops"] for health in run.healths)
+    seen = (
+        f"It {'held' if holds else 'dropped'} in {run.seconds:.0f} s. `--minutes 60` tries longer."
+    )
+    return _check(claim, holds, seen)
