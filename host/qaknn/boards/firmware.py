@@ -1,9 +1,17 @@
 """The files that go on a board."""
 
+import atexit
 import hashlib
+import shutil
+import subprocess
+import tempfile
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from qaknn.boards.chips import CHIPS, ESP8266
+from qaknn.core.errors import BoardError
 from qaknn.core.layout import Layout
 from qaknn.store.secrets import Secrets
 
@@ -13,18 +21,66 @@ FIRMWARE = (
     _PACKAGE / "firmware" if (_PACKAGE / "firmware").is_dir() else _PACKAGE.parents[1] / "firmware"
 )
 
+_MAIN = "main.py"
 _MAX_SSID_BYTES = 32
 
 
-def files(role: str) -> list[Path]:
-    """main.py comes last, so that a board with half of its files does not start."""
+def files(role: str, port: str = ESP8266.port) -> list[Path]:
+    """The sources. main.py comes last, so that a board with half of its files does not start."""
     found = [*(FIRMWARE / "common").glob("*.py"), *(FIRMWARE / role).glob("*.py")]
-    return sorted(found, key=lambda path: (path.name == "main.py", path.name))
+    found += (FIRMWARE / "ports" / port).glob("port.py" if role == "ap" else "*.py")
+    return sorted(found, key=lambda path: (path.name == _MAIN, path.name))
 
 
 def version(role: str) -> str:
-    text = "".join(path.read_text(encoding="utf-8") for path in files(role))
+    """The same for every chip."""
+    ports = sorted({chip.port for chip in CHIPS.values()})
+    text = "".join(path.read_text(encoding="utf-8") for port in ports for path in files(role, port))
     return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+@cache
+def compiled(role: str, port: str = ESP8266.port) -> list[Path]:
+    """What is uploaded. main.py stays as it is, since a board starts from no other file."""
+    folder = Path(tempfile.mkdtemp(prefix="qaknn-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return [path if path.name == _MAIN else _compile(path, folder) for path in files(role, port)]
+
+
+def mpy_version(role: str, port: str = ESP8266.port) -> int:
+    """The format of the compiled files, from the second byte of one."""
+    return compiled(role, port)[0].read_bytes()[1]
+
+
+def _compile(source: Path, folder: Path) -> Path:
+    target = folder / f"{source.stem}.mpy"
+    done = subprocess.run(
+        [_mpy_cross(), "-s", source.name, "-o", target, source],
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        check=False,
+    )
+    if done.returncode:
+        reason = " ".join(done.stderr.split())
+        raise BoardError(f"mpy-cross cannot compile {source} ({reason}). Correct it there.")
+    return target
+
+
+@cache
+def _mpy_cross() -> str:
+    """The package has no build for some computers, where the user brings the program."""
+    if find_spec("mpy_cross"):
+        import mpy_cross
+
+        mpy_cross.fix_perms()
+        return mpy_cross.mpy_cross
+    if program := shutil.which("mpy-cross"):
+        return program
+    raise BoardError(
+        "Flashing needs mpy-cross 1.29. Install it with pip, or build it from MicroPython's "
+        "source and put it on the PATH, or flash from another computer."
+    )
 
 
 def ap_config(name: str, layout: Layout, secrets: Secrets) -> dict[str, Any]:
