@@ -7,6 +7,7 @@ import itertools
 
 import pytest
 from hypothesis import settings
+from serial.tools import list_ports
 
 from qaknn.simulation.room import SimulatedRoom
 from qaknn.store.transfers import import_survey
@@ -24,14 +25,19 @@ def private_cache(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def new_board(tmp_path):
+def new_board(tmp_path, monkeypatch):
+    """Makes blank boards, which in this process are the only devices on USB."""
     if not MICROPYTHON.exists():
         helpers.missing("MicroPython's unix port, which `make test` fetches on Linux and macOS,")
     boards, numbers = [], itertools.count(1)
+    monkeypatch.setattr(
+        list_ports, "comports", lambda: [port for board in boards for port in board.usb.listing()]
+    )
 
-    def make():
+    def make(chip="esp8266", native_usb=False):
         number = next(numbers)
-        boards.append(NodeMcu(tmp_path / f"board{number}", f"5c:cf:7f:00:00:{number:02x}"))
+        mac = f"5c:cf:7f:00:00:{number:02x}"
+        boards.append(NodeMcu(tmp_path / f"board{number}", mac, chip, native_usb))
         return boards[-1]
 
     yield make

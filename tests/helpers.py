@@ -144,7 +144,8 @@ def install_wsta(board, site, router=True):
     ssid, password = board.sdk.router if router else ("", "")
     secrets = site.secrets().model_copy(update={"router_ssid": ssid, "router_password": password})
     site.save_secrets(secrets)
-    board.install(firmware.files("wsta"), firmware.wsta_config("wsta", site.layout, secrets))
+    config = firmware.wsta_config("wsta", site.layout, secrets)
+    board.install(firmware.compiled("wsta", board.family), config)
     board.wait_for(b"WSTA ready")
     url = f"http://127.0.0.1:{site.layout.network.http_port}"
     site.edit({"wstas": {"wsta": {"address": url if router else board.port}}})

@@ -1,7 +1,8 @@
-"""A NodeMCU on a pseudo-terminal: a bootloader, then real MicroPython at the board's heap size."""
+"""A board on a pseudo-terminal: a bootloader, then real MicroPython at the board's heap size."""
 
 import contextlib
 import json
+import math
 import os
 import re
 import select
@@ -13,27 +14,42 @@ import threading
 import time
 from pathlib import Path
 
+from qaknn.boards.tools import MANIFEST, manifest
 from tests.fakes.bootloader import SYNC, Bootloader
 from tests.fakes.sdk import Sdk
+from tests.fakes.uart import ARMED_S, DEAF_S, START_S, Uart
+from tests.fakes.usb import BRIDGE, MICROPYTHON_USB, NATIVE, Usb
 
 MICROPYTHON = Path(__file__).parents[2] / ".tools/micropython/bin/micropython"
 HEAP = "38k"
+ESP32_HEAP = "128k"
 PATIENCE_S = 60  # only a fault takes this long, however busy the computer is
 RAW_BANNER = b"raw REPL; CTRL-B to exit\r\n>"
 UART_BYTES_PER_S = 11520
+RESET_CAUSES = {
+    "esp8266": {"button": 6, "reset": 4, "crash": 2},
+    "esp32": {"button": 1, "reset": 2, "crash": 2},
+}
 
 
 class NodeMcu:
-    def __init__(self, folder, mac="5c:cf:7f:00:00:01"):
+    """It starts and reads at once, unless a test sets `uart.speed`."""
+
+    def __init__(self, folder, mac="5c:cf:7f:00:00:01", chip="esp8266", native_usb=False):
+        self.chip = chip
+        self.family = "esp8266" if chip == "esp8266" else "esp32"
         self.files = folder / "flash"
-        self.port = str(folder / "ttyUSB")
         self.files.mkdir(parents=True)
-        self.sdk = Sdk(folder / "ram", mac)
-        self.bootloader = Bootloader(mac, self._erase)
+        self.sdk = Sdk(folder / "ram", mac, *[chip][: chip != "esp8266"])
+        self.bootloader = Bootloader(mac, self._erase, chip)
+        self.usb = Usb(folder, NATIVE if native_usb else BRIDGE)
+        self.uart = Uart()
         self.boots_in = {"dio", "dout"}
         self.real_uart = False
         self.output = b""
-        self._process = self._usb = self._uart = None
+        self._changes_port = native_usb and chip == "esp32s3"
+        self._process = self._stdio = None
+        self._start_s = None  # while it is starting, how long that takes
         self._lock = threading.RLock()
         self._closed = False
         self._calls = socket.create_server(("127.0.0.1", 0))
@@ -41,52 +57,52 @@ class NodeMcu:
         self._relay = threading.Thread(target=self._relay_forever, daemon=True)
         self._relay.start()
 
+    @property
+    def port(self):
+        return str(self.usb.path)
+
     def install(self, files, config):
-        """As flashing would leave it, without the wait."""
+        """As flashing would leave it, without the wait. `files` are `firmware.compiled`."""
         self.bootloader.flash = b"\xe9\x01\x02"
         self.bootloader.whole = True
         for path in files:
             shutil.copy(path, self.files)
+        (self.files / MANIFEST).write_text(manifest(files))
         (self.files / "config.json").write_text(json.dumps(config))
         self.reset()
 
-    def reset(self, cause=6):
+    def reset(self, cause=None):
         with self._lock:
             self.power_off()
-            self.sdk.cause = cause
+            self.sdk.cause = RESET_CAUSES[self.family]["button"] if cause is None else cause
             self.output = b""
             self.sdk.power_on()
-            mode = (
-                {2: "dio", 3: "dout"}.get(self.bootloader.flash[2]) if self.bootloader.whole else 0
-            )
-            if mode in self.boots_in:
-                self._start(run_main=(self.files / "main.py").exists())
+            self.uart.restart()
+            if self.bootloader.flash_mode not in self.boots_in:
+                return
+            if self._changes_port:
+                self.usb.come_back_as(MICROPYTHON_USB)
+            self._running_main = (self.files / "main.py").exists()
+            form = ".mpy" if any(self.files.glob("*.mpy")) else ".py"
+            self._start_s = START_S[form] if self._running_main else DEAF_S
+            self._keep_time()
 
     def power_off(self):
         with self._lock:
             if self._process:
                 self._process.kill()
                 self._process.wait()
-                os.close(self._uart)
-            self._process = self._uart = None
+                os.close(self._stdio)
+            self._process = self._stdio = self._start_s = None
 
     def plug_in(self):
-        import tty
-
         with self._lock:
-            self._usb, self._host_end = os.openpty()
-            tty.setraw(self._host_end)
-            os.set_blocking(self._usb, False)
-            Path(self.port).symlink_to(os.ttyname(self._host_end))
+            self.usb.plug_in()
 
     def pull_cable(self):
         with self._lock:
             self.power_off()
-            if self._usb is not None:
-                Path(self.port).unlink()
-                os.close(self._usb)
-                os.close(self._host_end)
-            self._usb = None
+            self.usb.pull()
 
     def close(self):
         self._closed = True
@@ -97,7 +113,7 @@ class NodeMcu:
 
     def type(self, keys):
         """As if the host had sent them, whoever has the port open."""
-        os.write(self._host_end, keys)
+        os.write(self.usb.host_end, keys)
 
     def wait_for(self, text, timeout_s=PATIENCE_S):
         deadline = time.monotonic() + timeout_s
@@ -113,7 +129,8 @@ class NodeMcu:
     def _start(self, run_main, soft=False):
         import tty
 
-        self._uart, board_end = os.openpty()
+        self._start_s = None
+        self._stdio, board_end = os.openpty()
         tty.setraw(board_end)
         environment = {
             "MICROPYPATH": f":{Path(__file__).parent / 'board'}",
@@ -122,8 +139,9 @@ class NodeMcu:
         }
         # The stand-ins are loaded first: on a board they are built in, and need no compiling.
         script = "import network" + (";import main" if run_main else "")
+        heap = HEAP if self.family == "esp8266" else ESP32_HEAP
         self._process = subprocess.Popen(
-            [MICROPYTHON, "-X", f"heapsize={HEAP}", "-i", "-c", script],
+            [MICROPYTHON, "-X", f"heapsize={heap}", "-i", "-c", script],
             **dict.fromkeys(("stdin", "stdout", "stderr"), board_end),
             cwd=self.files,
             env=environment,
@@ -133,15 +151,15 @@ class NodeMcu:
         self._running_main = run_main
         if soft:  # the unix port ends at a soft reset, where a board comes back in raw mode
             self._read_until(b">>> ")
-            os.write(self._uart, b"\x01")
+            os.write(self._stdio, b"\x01")
             self._read_until(RAW_BANNER)
             self._at_prompt = True
             self._to_host(b"soft reboot\r\n" + RAW_BANNER)
 
     def _read_until(self, text):
         seen = b""
-        while not seen.endswith(text):
-            if self._calls in select.select([self._uart, self._calls], [], [], PATIENCE_S)[0]:
+        while text not in seen:
+            if self._calls in select.select([self._stdio, self._calls], [], [], PATIENCE_S)[0]:
                 self._accept()
             else:
                 seen += self._read()
@@ -149,26 +167,36 @@ class NodeMcu:
 
     def _read(self):
         """The unix port ends printed lines with a bare LF, where a board sends CR LF."""
-        return re.sub(rb"(?<!\r)\n", b"\r\n", os.read(self._uart, 4096))
+        return re.sub(rb"(?<!\r)\n", b"\r\n", os.read(self._stdio, 4096))
 
     def _accept(self):
         threading.Thread(target=self._serve, args=[self._calls.accept()[0]], daemon=True).start()
 
     def _relay_forever(self):
         while not self._closed:
-            ends = [end for end in (self._usb, self._uart, self._calls) if end is not None]
+            timed = self.uart.waiting or self._start_s
             with contextlib.suppress(OSError):
-                select.select(ends, [], [], 0.05)
+                select.select(self._ends(), [], [], 0.003 if timed else 0.05)
             with self._lock:
-                ends = [end for end in (self._usb, self._uart, self._calls) if end is not None]
-                ready = select.select(ends, [], [], 0)[0]
+                self._keep_time()
+                ready = select.select(self._ends(), [], [], 0)[0]
                 if self._calls in ready:
                     self._accept()
-                elif self._uart in ready:
+                elif self._stdio in ready:
                     self._from_board()
-                elif self._usb in ready:
+                elif self.usb.board_end in ready:
                     with contextlib.suppress(BlockingIOError):
-                        self._from_host(os.read(self._usb, 65536))
+                        self._from_host(os.read(self.usb.board_end, 65536))
+
+    def _ends(self):
+        return [end for end in (self.usb.board_end, self._stdio, self._calls) if end is not None]
+
+    def _keep_time(self):
+        if self._start_s and self.uart.up_for(self._start_s):
+            self._start(self._running_main)
+        if self._process and (data := self.uart.take(everything=self._at_prompt)):
+            with contextlib.suppress(OSError):  # the process has just ended
+                os.write(self._stdio, data)
 
     def _from_board(self):
         try:
@@ -177,7 +205,9 @@ class NodeMcu:
             data = b""
         if not data:
             self.power_off()
-            self._start(run_main=False, soft=True)
+            friendly = self.output.rfind(b">>> ") > self.output.rfind(RAW_BANNER)
+            run_main = self._at_prompt and friendly and (self.files / "main.py").exists()
+            self._start(run_main, soft=not run_main)
             return
         self.output += data
         self._at_prompt |= b">>> " in self.output[-len(data) - 4 :]
@@ -185,8 +215,7 @@ class NodeMcu:
 
     def _to_host(self, data):
         self._uart_delay(data)
-        with contextlib.suppress(BlockingIOError):  # nobody is reading
-            os.write(self._usb, data)
+        self.usb.write(data)
 
     def _uart_delay(self, data):
         if self.real_uart:
@@ -196,17 +225,31 @@ class NodeMcu:
         # A pseudo-terminal has no reset lines, so what the host sends shows what it did with them.
         if data.startswith(SYNC):
             self.power_off()
-        if not self._process and self.bootloader.is_for_me(data):
-            self._to_host(self.bootloader.feed(data))
-            return
-        if not self._process:
+            if self.usb.id == MICROPYTHON_USB:
+                self.usb.come_back_as(NATIVE)
+                return
+        if not (self._process or self._start_s):
+            if self.bootloader.is_for_me(data):
+                self._to_host(self.bootloader.feed(data))
+                return
             self.reset()
-        if not self._process:
-            return
-        self._uart_delay(data)
-        if not self._at_prompt and (b"\x03" in data or not self._running_main):
+            if self._changes_port:
+                return
+        if (self._process or self._start_s) and self.uart.up_for(DEAF_S):
+            self._uart_delay(data)
+            self._receive(data)
+
+    def _receive(self, data):
+        stops = b"\x03" in data and self.uart.up_for(ARMED_S)
+        if self._start_s and stops:
+            self._start(run_main=False)
+        if self._process and not self._at_prompt and (stops or not self._running_main):
             self._interrupt()
-        os.write(self._uart, data)
+        keeps_up = self.uart.speed == math.inf and not (self.uart.scanning or self.uart.waiting)
+        if self._process and (self._at_prompt or keeps_up):
+            os.write(self._stdio, self.uart.take(everything=True) + data)
+        else:
+            self.uart.receive(data)
 
     def _interrupt(self):
         if self._running_main:
@@ -227,10 +270,16 @@ class NodeMcu:
                 arguments += [settings] if settings else []
                 if name in ("reset", "crash"):
                     self.sdk.misuse += ["bad address"] * (name == "crash")
-                    self.reset(4 if name == "reset" else 2)
+                    self.reset(RESET_CAUSES[self.family][name])
                     return
                 self.sdk.calls.append((name, *arguments))
-                connection.sendall(self._reply(name, arguments).encode())
+                self.uart.scanning = name == "scan"
+                reply = self._reply(name, arguments)
+                if name == "scan":
+                    with self._lock:  # what piled up is there before the firmware goes on
+                        self.uart.scanning = False
+                        self._keep_time()
+                connection.sendall(reply.encode())
 
     def _reply(self, name, arguments):
         try:

@@ -1,0 +1,100 @@
+"""MicroPython's prompt. mpremote knocks only once, and a board that is starting misses that."""
+
+import ast
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import serial
+
+from qaknn.core.errors import BoardError, LinkError
+from qaknn.sources.wsta.ports import find_again, is_native, open_port
+
+_STOP_AND_GO_RAW = b"\r\x03\x01"  # Ctrl-C, Ctrl-A
+_LEAVE_RAW = b"\x02"
+_RUN = b"\x04"  # Ctrl-D, which on an empty line is a soft reset
+_RAW_BANNER = r"raw REPL; CTRL-B to exit\r\n>"
+_KNOCK_EVERY_S = 0.2
+_ANSWER_S = 10.0
+
+
+class Prompt:
+    """The raw REPL. Silence raises TimeoutError, and a pulled cable another OSError."""
+
+    def __init__(self, port: serial.Serial) -> None:
+        self._port = port
+        self.output = ""  # since the last keys were sent
+
+    def wake(self, deadline: float) -> None:
+        while True:
+            try:
+                self._send(_STOP_AND_GO_RAW, _RAW_BANNER, _KNOCK_EVERY_S)
+                break
+            except TimeoutError:
+                if time.monotonic() > deadline:
+                    raise
+        # This frees the heap, and mounts the files if Ctrl-C came before that was done.
+        self._send(_RUN, rf"(?s)soft reboot.*{_RAW_BANNER}", _ANSWER_S)
+
+    def run(self, code: str) -> str:
+        """What the code prints. It must fit the board's input ring of 255 bytes."""
+        found = self._send(code.encode() + _RUN, r"(?s)OK(.*)\x04(.*)\x04>", _ANSWER_S)
+        if error := found[2].strip():
+            raise BoardError(
+                f"MicroPython on the board failed ({ascii(error.splitlines()[-1])}). "
+                "Run this again with --erase."
+            )
+        return found[1]
+
+    def value(self, expression: str) -> Any:
+        text = self.run(f"import hashlib, os, sys\nprint(repr({expression}))")
+        try:
+            return ast.literal_eval(text.strip())
+        except (SyntaxError, ValueError):
+            raise BoardError("The board's answer was damaged. Try another cable.") from None
+
+    def reset(self, banner: str, patience_s: float) -> re.Match[str]:
+        return self._send(b"import machine; machine.reset()" + _RUN, banner, patience_s)
+
+    def soft_reset(self, banner: str, patience_s: float) -> re.Match[str]:
+        self._send(_LEAVE_RAW, ">>> ", _ANSWER_S)  # in raw mode, main.py would not be run
+        return self._send(_RUN, banner, patience_s)
+
+    def _send(self, keys: bytes, answer: str, patience_s: float) -> re.Match[str]:
+        deadline = time.monotonic() + patience_s
+        self.output = ""
+        self._port.write(keys)
+        while not (found := re.search(answer, self.output)):
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            self.output += self._port.read(self._port.in_waiting or 1).decode(errors="replace")
+        return found
+
+
+@contextmanager
+def prompt_at(device: str, patience_s: float) -> Iterator[Prompt]:
+    """Stop what the board is running, however long it takes to start within `patience_s`."""
+    deadline = time.monotonic() + patience_s
+    while True:
+        with _opened(device, deadline) as port:
+            prompt = Prompt(port)
+            try:
+                prompt.wake(deadline)
+            except OSError:
+                if time.monotonic() > deadline:
+                    raise
+            else:
+                yield prompt
+                return
+        time.sleep(_KNOCK_EVERY_S)
+
+
+def _opened(device: str, deadline: float) -> serial.Serial:
+    """A port that has just come back may be listed before it can be opened."""
+    while is_native(device) and time.monotonic() < deadline:
+        with suppress(LinkError):
+            return open_port(find_again(device))
+        time.sleep(_KNOCK_EVERY_S)
+    return open_port(find_again(device))
