@@ -1,0 +1,78 @@
+"""Sending a table to the WSTA, over any link. firmware/wsta/upload.py is the other end."""
+
+import base64
+import hashlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from qaknn.boards.embedding.making import make_table
+from qaknn.boards.embedding.table import Table
+from qaknn.core.errors import LinkError
+from qaknn.sources.connection import connect
+from qaknn.sources.wsta.board import Wsta
+from qaknn.sources.wsta.link import ask_once
+from qaknn.store.site import Site
+
+# A request with this much fits the ESP8266's serial buffer, and one of its TCP segments.
+_PIECE_BYTES = 150
+_RETRIES = 2  # of a piece
+
+
+def embed(
+    site: Site,
+    wsta: str | None = None,
+    *,
+    method: str | None = None,
+    use_aps: Sequence[str] | None = None,
+    printing: bool | None = None,
+) -> Table:
+    """Make the site's table and put it on the WSTA, which `connect` finds by `wsta`."""
+    table = make_table(site, method, use_aps)
+    with connect(site, wsta) as board:
+        send_table(board, table, printing)
+    return table
+
+
+def send_table(
+    board: Wsta,
+    table: Table,
+    printing: bool | None = None,
+    on_progress: Callable[[int], object] = lambda sent_bytes: None,
+) -> bool:
+    """Says whether the board now prints its fixes, which a `printing` of None leaves as it was."""
+    _table_on(board)  # old firmware is told apart before anything is sent
+    try:
+        for at in range(0, len(table.content), _PIECE_BYTES):
+            on_progress(_send_piece(board, at, table.content[at : at + _PIECE_BYTES]))
+    except LinkError as error:
+        raise LinkError(f"{error} Any table that {board.name} had is still in use.") from None
+    target = f"/table/finish?sha256={hashlib.sha256(table.content).hexdigest()}"
+    if printing is not None:
+        target += f"&printing={printing:d}"
+    return bool(ask_once(board.link, "POST", target, {"table": str, "printing": bool})["printing"])
+
+
+def remove_table(site: Site, wsta: str | None = None) -> bool:
+    """Says whether the WSTA had one."""
+    with connect(site, wsta) as board:
+        had_one = _table_on(board) is not None
+        ask_once(board.link, "POST", "/table/remove", {"printing": bool})
+    return had_one
+
+
+def _table_on(board: Wsta) -> object:
+    health = board.health()
+    if "table" not in health:
+        raise LinkError(
+            f"The firmware of {board.name} is too old to hold a table. "
+            f"Run `qaknn flash SITE {board.name}`."
+        )
+    return health["table"]
+
+
+def _send_piece(board: Wsta, at: int, piece: bytes) -> int:
+    target = f"/table/piece?at={at}&data={base64.urlsafe_b64encode(piece).decode()}"
+    for _ in range(_RETRIES):
+        with suppress(LinkError):
+            return int(ask_once(board.link, "POST", target, {"size": int})["size"])
+    return int(ask_once(board.link, "POST", target, {"size": int})["size"])

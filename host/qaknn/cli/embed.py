@@ -1,0 +1,59 @@
+"""Putting a table on the WSTA."""
+
+from typing import Annotated
+
+from typer import BadParameter, Option
+
+from qaknn.cli import options as o
+from qaknn.cli.output import note
+from qaknn.core.names import counted
+
+_METHOD_HELP = "radio-map, or best-quartile for the paper's dataset. Default: as the site's."
+_PRINT_HELP = "Print each fix on the board's serial port, or stop that. Default: as it was."
+
+
+def embed(
+    site: o.SitePath,
+    wsta: o.WstaChoice = None,
+    method: Annotated[str | None, Option("--method", metavar="NAME", help=_METHOD_HELP)] = None,
+    use_aps: o.UseAps = None,
+    printing: Annotated[bool | None, Option("--print/--no-print", help=_PRINT_HELP)] = None,
+    remove: Annotated[bool, Option("--remove", help="Take the table off the board.")] = False,
+) -> None:
+    """Put a small table on the WSTA, which then locates with no laptop.
+
+    Example: qaknn embed lab --print
+    """
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from qaknn.boards.embedding import make_table, remove_table, send_table
+    from qaknn.sources.connection import connect
+    from qaknn.store.site import Site
+
+    opened = Site(site)
+    if remove:
+        if method or use_aps or printing:
+            raise BadParameter("it goes with no option but --wsta", param_hint="--remove")
+        print("The table is removed." if remove_table(opened, wsta) else "The WSTA had no table.")
+        return
+    table = make_table(opened, method, o.names(use_aps))
+    for sentence in table.notes:
+        note(sentence)
+    console = Console(stderr=True)
+    bar = Progress(console=console, transient=True, disable=not console.is_terminal)
+    with connect(opened, wsta) as board, bar:
+        task = bar.add_task("Sending", total=len(table.content))
+        prints = send_table(board, table, printing, lambda sent: bar.update(task, completed=sent))
+        address = board.link.address
+    print(
+        f"{board.name} now locates by itself with {table.method}: {counted(table.spots, 'spot')}, "
+        f"{counted(len(table.aps), 'AP')}, {len(table.content) / 1000:.1f} kB."
+    )
+    if address.startswith("http"):
+        note(f'Ask it: curl -H "Authorization: Bearer TOKEN" {address.rstrip("/")}/position')
+        note(f"The token is in {site / 'secrets.toml'}.")
+    if prints:
+        note("It prints each fix on its serial port, at 115200 baud. --no-print stops that.")
+    else:
+        note("To have each fix printed on its serial port, add --print.")
