@@ -78,8 +78,9 @@ lint: .venv/dev-ready
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
-	$(FIRMWARE_MYPY) firmware/common firmware/ap
-	$(FIRMWARE_MYPY) firmware/common firmware/wsta
+	$(FIRMWARE_MYPY) firmware/common firmware/ap firmware/ports/esp8266
+	$(FIRMWARE_MYPY) firmware/common firmware/wsta firmware/ports/esp8266
+	$(FIRMWARE_MYPY) firmware/common firmware/wsta firmware/ports/esp32
 	$(BIN)/python tools/check_firmware.py
 
 .venv/pyvenv.cfg:

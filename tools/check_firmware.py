@@ -14,6 +14,7 @@ FIRMWARE = Path(__file__).resolve().parents[1] / "firmware"
 MODULES = {
     *("errno", "gc", "hashlib", "json", "machine", "math", "micropython", "network"),
     *("binascii", "os", "random", "re", "select", "socket", "struct", "sys", "time"),
+    "uctypes",
 }
 MISSING = {
     *("partition", "rpartition", "splitlines", "center", "ljust", "rjust", "zfill", "casefold"),
@@ -60,7 +61,7 @@ def _swallows_ctrl_c(handler: ast.ExceptHandler) -> bool:
 
 
 def main() -> None:
-    paths = sorted(FIRMWARE.glob("*/*.py"))
+    paths = sorted(FIRMWARE.rglob("*.py"))
     found = [
         f"{path.relative_to(FIRMWARE.parent)}:{line}: {problem}"
         for path in paths

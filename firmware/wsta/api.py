@@ -1,113 +1,177 @@
-"""What the WSTA answers on either link: lines of JSON, made in small pieces to spare the heap."""
+"""What the WSTA answers on either link: lines of JSON, long ones in pieces to spare the heap."""
 
 import gc
 import json
 import os
-from hashlib import sha256
 
 import machine
+from micropython import const
 
-from router import Router
-from scanner import Scanner
+import port
+from refusal import Refusal
+from scanner import Roll, Scanner, has_crashed
+from signing import Hmac
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Iterable  # noqa: UP035
 
+    from positioning import Positioning
+
 MAX_REQUEST_BYTES = 1024
+
+_MAX_OPTIONS = const(8)
+_MAX_CHALLENGE_CHARS = const(64)
+_MAX_SCANS = const(100)
+_PIECE_CHARS = const(120)
 
 
 class Api:
-    def __init__(self, config: dict, router: Router) -> None:
-        self.config = config
-        self.router = router
-        self.scanner = Scanner(router)
-        self.boot = os.urandom(4).hex()
+    def __init__(self, config: dict, scanner: Scanner, positioning: "Positioning") -> None:
+        self._config = config
+        self._scanner = scanner
+        self._positioning = positioning
+        self._hmac = Hmac(config["token"].encode())
+        self._boot = os.urandom(4).hex()
 
-    def answer(self, method: bytes, target: bytes, token: bytes) -> "Iterable[str]":
-        """Raises ValueError with a reason, and then an HTTP status unless it is 400."""
-        path, value = (target.decode().split("?", 1) + [""])[:2]
-        options = {}
-        for item in value.split("&", 8):
-            name, value = (item.split("=", 1) + [""])[:2]
-            options[name] = value
-        path = method.decode() + " " + path
-        if path in ("GET /", "GET /identity"):
-            return [json.dumps(self.identity(options.get("challenge", "")[:64])) + "\n"]
-        if path not in ("GET /health", "GET /scans", "POST /fast-scans"):
-            raise ValueError("try /identity, /health or /scans", 404)
-        # Comparing digests takes no longer for a guess that is nearly right.
-        if sha256(token).digest() != sha256(self.config["token"].encode()).digest():
-            raise ValueError("send Authorization: Bearer TOKEN", 401)
-        listen_ms = int(options.get("listen_ms", -1))
-        if listen_ms not in (-1, 0) and not 30 <= listen_ms <= 120:
-            raise ValueError("listen_ms is 0, or 30 to 120")
-        channels = self.scanner.channels
-        if options.get("channels"):
-            channels = [int(item) for item in options["channels"].split(",", 14)]
-            if min(channels) < 1 or max(channels) > 14:
-                raise ValueError("channels are 1 to 14")
-        if path == "GET /scans":
-            count, aps = int(options.get("count", 1)), bytes.fromhex(options.get("aps", ""))
-            if not 1 <= count <= 100 or len(aps) % 6:
-                raise ValueError("count is 1 to 100, and aps is BSSIDs in hex")
-            name = "" if options.get("all") == "1" else "qaknn-" + self.config["site"] + "-"
-            listen_ms = self.scanner.choose(listen_ms, channels)
-            return self.scans(count, listen_ms, channels, aps, name.encode())
-        if method == b"POST":
-            self.scanner.keep(max(listen_ms, 0) if channels else 0, channels)
-        return [json.dumps(self.health()) + "\n"]
+    def answer(self, method: bytes, target: bytes, is_authorised: bool) -> "Iterable[str]":
+        """The reply, in pieces that do not span lines. Raises Refusal."""
+        try:
+            path, query = _cut(target.decode(), "?")
+            options = dict(_cut(option, "=") for option in query.split("&", _MAX_OPTIONS) if option)
+            return self._route(method.decode(), path, options, is_authorised)
+        except ValueError:
+            raise Refusal(400, "the request is not text, or a number or hex in it is wrong")
 
-    def identity(self, challenge: str) -> dict:
-        config, address = self.config, self.router.address()
-        # HMAC-SHA256. It covers our address, so another host cannot pass the challenge on to us.
-        proof = (challenge + " " + address + " " + config["name"]).encode()
-        for pad in (0x36, 0x5C):
-            key = bytearray((config["token"].encode() + bytes(64))[:64])
-            for index in range(64):
-                key[index] ^= pad
-            proof = sha256(key + proof).digest()
+    def _route(self, method: str, path: str, options: dict, is_authorised: bool) -> "Iterable[str]":
+        request = method + " " + path
+        if request in ("GET /", "GET /identity"):
+            return _line(self._identity(options.get("challenge", "")[:_MAX_CHALLENGE_CHARS]))
+        is_positioning = path == "/position" or path.startswith("/table")
+        if not (is_positioning or request in ("GET /health", "GET /scans", "POST /fast-scans")):
+            raise Refusal(404, "try /identity, /health, /scans or /position")
+        if not is_authorised:
+            raise Refusal(401, "sign the request, or send Authorization: Bearer TOKEN")
+        if is_positioning:
+            return _line(self._positioning.answer(method, path, options))
+        listen_ms = _listen_ms(options)
+        channels = _channels(options) or self._scanner.channels
+        if path == "/scans":
+            return self._start_scans(options, listen_ms, channels)
+        if path == "/fast-scans":
+            self._scanner.keep(listen_ms if listen_ms and channels else 0, channels)
+        return _line(self._health())
+
+    def _identity(self, challenge: str) -> dict:
+        name = self._config["name"]
+        address = self._scanner.router.address()
+        # The proof covers our address, so another host cannot pass the challenge on to us.
+        proof = self._hmac.digest(" ".join((challenge, address, name)).encode())
         return {
-            "name": config["name"],
-            "site": config["site"],
-            "firmware": config.get("firmware"),
-            "boot": self.boot,
+            "name": name,
+            "site": self._config["site"],
+            "firmware": self._config.get("firmware"),
+            "boot": self._boot,
             "address": address,
             "proof": proof.hex(),
         }
 
-    def health(self) -> dict:
+    def _health(self) -> dict:
+        scanner = self._scanner
+        join = scanner.router.state()
         gc.collect()
-        return {
+        health = {
             "heap_free": gc.mem_free(),
-            "boot": self.boot,
+            "boot": self._boot,
+            "chip": port.NAME,
+            "cpu_mhz": machine.freq() // 1_000_000,
             "reset_cause": machine.reset_cause(),
-            "joined": bool(self.router.address()),
-            "drops": self.router.drops,
-            "can_mask": self.scanner.can_mask(),
-            "listen_ms": self.scanner.listen_ms,
+            "crashed": has_crashed(),
+            "joined": join == "joined",
+            "join": join,
+            "drops": scanner.router.drops,
+            "can_mask": scanner.radio.can_mask,
+            "listen_ms": scanner.listen_ms,
         }
+        health.update(self._positioning.health())
+        return health
 
-    def scans(
-        self, count: int, listen_ms: int, channels: list, aps: bytes, name: bytes
+    def _start_scans(
+        self, options: dict, listen_ms: "int | None", channels: list
     ) -> "Iterable[str]":
-        """The levels of `aps` in order, or else each network whose SSID starts with `name`."""
-        heard = self.scanner.heard
-        for _ in range(count):
-            end = self.scanner.scan(listen_ms, channels, aps, name)
-            text = f'{{"boot":"{self.boot}","seq":{self.scanner.count},"listen_ms":{listen_ms},'
-            # Bare levels fit the UART's buffer, so they are sent while the next scan runs.
-            text += '"rssi":[' if aps else '"heard":['
-            for at in range(0, len(aps) or end, 6 if aps else 8):
-                if len(text) > 120:
-                    yield text[:-1]
-                    text = ","
-                if aps:
-                    index = heard.find(aps[at : at + 6], 0, end)
-                    while index > 0 and index % 8:  # a match across two networks
-                        index = heard.find(aps[at : at + 6], index + 1, end)
-                    text += "null," if index < 0 else f"-{heard[index + 7]},"
+        count = int(options.get("count", 1))
+        bssids = bytes.fromhex(options.get("aps", ""))
+        if not 1 <= count <= _MAX_SCANS or len(bssids) % 6:
+            raise Refusal(400, "count is 1 to 100, and aps is BSSIDs in hex")
+        if listen_ms is None:
+            listen_ms = self._scanner.usual_listen_ms(channels)
+        elif listen_ms:
+            self._scanner.start_trial(channels)
+        roll = Roll(bssids) if bssids else None
+        ssid_start = "" if options.get("all") == "1" else "qaknn-" + self._config["site"] + "-"
+        return self._scans(count, listen_ms, channels, roll, ssid_start.encode())
+
+    def _scans(
+        self, count: int, listen_ms: int, channels: list, roll: "Roll | None", ssid_start: bytes
+    ) -> "Iterable[str]":
+        """The levels of the roll, or else each network whose SSID starts so."""
+        scanner = self._scanner
+        head = f'{{"boot":"{self._boot}","seq":%d,"listen_ms":{listen_ms},'
+        # Bare levels fit the UART's buffer, so they are sent while the next scan runs.
+        levels_line = head + '"rssi":%s}\n'
+        try:
+            for _ in range(count):
+                # The results get no name here, which would keep them on the heap for a scan more.
+                if roll:
+                    levels = roll.levels(scanner.scan(listen_ms, channels))
+                    yield levels_line % (scanner.count, json.dumps(levels, separators=(",", ":")))
                 else:
-                    address = heard[at : at + 6].hex(":")
-                    text += f'["{address}",{heard[at + 6]},-{heard[at + 7]}],'
-            yield text.rstrip(",") + "]}\n"
+                    yield from _heard(
+                        scanner.scan(listen_ms, channels), head % scanner.count, ssid_start
+                    )
+                scanner.router.postpone_join()
+        except Refusal as refusal:
+            yield refusal.line()
+
+
+def _heard(networks: list, head: str, ssid_start: bytes) -> "Iterable[str]":
+    """One line. The results may fill the heap, so each is let go as its text is made."""
+    piece = head + '"heard":['
+    comma = ""
+    networks.reverse()
+    while networks:
+        ssid, bssid, channel, rssi_dbm, _, _ = networks.pop()
+        if rssi_dbm < 0 and ssid.startswith(ssid_start):
+            if len(piece) > _PIECE_CHARS:
+                yield piece
+                piece = ""
+            piece = '%s%s["%s",%d,%d]' % (piece, comma, bssid.hex(":"), channel, rssi_dbm)  # noqa: UP031
+            comma = ","
+    yield piece + "]}\n"
+
+
+def _listen_ms(options: dict) -> "int | None":
+    if "listen_ms" not in options:
+        return None
+    listen_ms = int(options["listen_ms"])
+    if listen_ms and not 30 <= listen_ms <= 120:
+        raise Refusal(400, "listen_ms is 0, or 30 to 120")
+    return listen_ms
+
+
+def _channels(options: dict) -> list:
+    if not options.get("channels"):
+        return []
+    channels = [int(channel) for channel in options["channels"].split(",", 14)]
+    if min(channels) < 1 or max(channels) > 14:
+        raise Refusal(400, "channels are 1 to 14")
+    return channels
+
+
+def _cut(text: str, separator: str) -> list:
+    """What comes before the first separator, and what comes after it."""
+    return (text.split(separator, 1) + [""])[:2]
+
+
+def _line(reply: dict) -> list:
+    return [json.dumps(reply) + "\n"]

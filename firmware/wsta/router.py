@@ -4,57 +4,104 @@ import socket
 import time
 
 import network
+from micropython import const
+
+import port
+
+_ANNOUNCE_EVERY_MS = const(2000)
+_JOIN_EVERY_MS = const(20_000)
+_JOIN_TAKES_MS = const(10_000)
+_JOIN_DELAY_MS = const(3000)
 
 
 class Router:
-    def __init__(self, config: dict) -> None:
-        self.config = config
+    def __init__(self, config: dict, station: network.WLAN) -> None:
         self.drops = 0
-        self.joined = False
-        self.wait(0)
-        self.station = network.WLAN(network.WLAN.IF_STA)
-        self.station.active(True)
-        self.station.config(pm=network.WLAN.PM_NONE)
-        if not config.get("router_ssid"):
-            self.station.disconnect()  # the SDK remembers an earlier router
-
-    def wait(self, left_ms: int) -> None:
-        """Set when maintain() next acts."""
-        self.due = time.ticks_add(time.ticks_ms(), left_ms)
+        self._config = config
+        self._station = station
+        self._is_joined = False
+        self._has_left = False  # until then the SDK may try to join by itself
+        self._failure = ""  # why a join last failed
+        self._act_in(0)
 
     def address(self) -> str:
         """Our IP address, or "" while we have none."""
-        if self.station.isconnected() != self.joined:
-            self.drops += self.joined
-            self.joined = not self.joined
-            self.wait(0 if self.joined else 3000)  # the SDK gets the first go at rejoining
-        return self.station.ifconfig()[0] if self.joined else ""
+        return self._station.ifconfig()[0] if self._check() else ""
+
+    def state(self) -> str:
+        """One word for /health. A failure stands until a join succeeds."""
+        if self._check():
+            return "joined"
+        if not self._config.get("router_ssid"):
+            return "none"
+        return self._failure or "joining"
+
+    def is_joining(self) -> bool:
+        """Whether a join has lately begun, and may yet succeed."""
+        if self._is_joined or self._has_left or self._station.status() in port.JOIN_FAILURES:
+            return False
+        return self._due_in_ms() > _JOIN_EVERY_MS - _JOIN_TAKES_MS
 
     def maintain(self) -> None:
-        """Announce ourselves every 2 s, or try to join every 20 s."""
-        config, address = self.config, self.address()
-        if time.ticks_diff(self.due, time.ticks_ms()) > 0:
+        """Announce ourselves or try to join, if it is time to."""
+        is_joined = self._check()
+        if self._due_in_ms() > 0:
             return
-        self.wait(2000 if address else 20000)
-        if not address:
-            if config.get("router_ssid"):
-                self.station.connect(config["router_ssid"], config["router_password"])
-            return
-        words, mask = address.split("."), self.station.ifconfig()[1].split(".")
-        for index in range(4):  # the subnet's broadcast address
-            words[index] = str(int(words[index]) | 255 ^ int(mask[index]))
-        target = socket.getaddrinfo(".".join(words), config["announce_port"])[0][-1]
-        text = f"qaknn {config['site']} {config.get('http_port', 80)} {config['name']}"
-        client = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-        try:
-            client.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
-            client.sendto(text.encode(), target)
-        finally:
-            client.close()
+        self._act_in(_ANNOUNCE_EVERY_MS if is_joined else _JOIN_EVERY_MS)
+        if is_joined:
+            self._announce()
+        elif self._config.get("router_ssid"):
+            self.leave()  # an ESP32 refuses to start a join during another
+            self._has_left = False
+            self._station.connect(self._config["router_ssid"], self._config["router_password"])
 
     def make_way(self) -> None:
-        """A scan during a join upsets both, so the join waits until the scans stop."""
-        if not self.address():
-            if self.station.status() != network.STAT_IDLE:
-                self.station.disconnect()
-            self.wait(3000)
+        """End a join that is under way: a scan during one upsets both."""
+        if self._check():
+            return
+        if not self._has_left or self._station.status() == network.STAT_CONNECTING:
+            self.leave()
+
+    def postpone_join(self) -> None:
+        """The host is scanning, and its next request would only end a join again."""
+        if not self._is_joined:
+            self._act_in(_JOIN_DELAY_MS)
+
+    def leave(self) -> None:
+        self._station.disconnect()
+        self._has_left = True
+
+    def _check(self) -> bool:
+        """Whether we are joined. It also notes what has changed since the last look."""
+        is_joined = self._station.isconnected()
+        if is_joined != self._is_joined:
+            self._is_joined = is_joined
+            self._has_left = False
+            self._failure = ""
+            self.drops += not is_joined
+            self._act_in(0 if is_joined else _JOIN_DELAY_MS)  # the SDK gets the first go
+        if not (is_joined or self._has_left):
+            self._failure = port.JOIN_FAILURES.get(self._station.status(), self._failure)
+        return is_joined
+
+    def _act_in(self, delay_ms: int) -> None:
+        self._due = time.ticks_add(time.ticks_ms(), delay_ms)
+
+    def _due_in_ms(self) -> int:
+        return time.ticks_diff(self._due, time.ticks_ms())
+
+    def _announce(self) -> None:
+        config = self._config
+        address, netmask = self._station.ifconfig()[:2]
+        broadcast = [
+            str(int(octet) | 255 ^ int(mask))
+            for octet, mask in zip(address.split("."), netmask.split("."))
+        ]
+        everyone = socket.getaddrinfo(".".join(broadcast), config["announce_port"])[0][-1]
+        text = f"qaknn {config['site']} {config.get('http_port', 80)} {config['name']}"
+        sender = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        try:
+            sender.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
+            sender.sendto(text.encode(), everyone)
+        finally:
+            sender.close()

@@ -1,82 +1,112 @@
 """Taking scans: plain ones, or fast ones once this board has passed the self-test."""
 
-import gc
 import json
 import os
-import struct
 
 import machine
+from micropython import const
+from network import WLAN
 
-import channel_mask
+import port
+import settings
+from refusal import Refusal
 from router import Router
+
+_BSSID_BYTES = const(6)
+_BEACON_LISTEN_MS = const(120)
+_FAST_FILE = "fast.json"
+
+# The fields of a network, as WLAN.scan() gives it.
+_BSSID = const(1)
+_RSSI = const(3)
+
+
+def open_scanner(config: "dict | None" = None) -> "Scanner":
+    """Make the board a station, set up as it was flashed. It joins no router by this."""
+    WLAN(WLAN.IF_AP).active(False)
+    config = config or settings.load()
+    station = WLAN(WLAN.IF_STA)
+    port.activate(station, config.get("standard", "g"))
+    station.config(pm=WLAN.PM_NONE)
+    return Scanner(port.Radio(station), Router(config, station))
+
+
+def has_crashed() -> bool:
+    return machine.reset_cause() in port.CRASH_CAUSES
+
+
+class Roll:
+    """The APs that are asked for, prepared once so that each scan costs little."""
+
+    def __init__(self, bssids: bytes) -> None:
+        starts = range(0, len(bssids), _BSSID_BYTES)
+        self._bssids = [bytes(bssids[start : start + _BSSID_BYTES]) for start in starts]
+        self._unheard = {bssid: None for bssid in self._bssids}  # noqa: C420
+
+    def levels(self, networks: list) -> list:
+        """The dBm of each AP in order, or None."""
+        heard = self._unheard.copy()
+        for network in networks:
+            # A level of 0 or more is the SDK's way to say that it has none.
+            if network[_BSSID] in heard and network[_RSSI] < 0:
+                heard[network[_BSSID]] = network[_RSSI]
+        return list(map(heard.get, self._bssids))
 
 
 class Scanner:
-    def __init__(self, router: Router) -> None:
+    def __init__(self, radio: port.Radio, router: Router) -> None:
+        self.radio = radio
         self.router = router
-        self.table = -1  # not searched for until it is needed
-        self.heard = bytearray(8 * 96)  # for each network: BSSID, channel, -RSSI
-        self.count = 0
-        self.tried = False
+        self.count = 0  # of scans since the start
+        self._has_had_trial = False
         try:
-            with open("fast.json") as file:
+            with open(_FAST_FILE) as file:
                 self.listen_ms, self.channels = json.load(file)
         except (OSError, ValueError):
-            self.listen_ms, self.channels = 0, []  # 0 means plain scans
-        # Causes 1 to 3 are crashes. Fast scans are the first suspect, so a crash ends them.
-        if self.listen_ms and (1 <= machine.reset_cause() <= 3 or not self.can_mask()):
+            self.listen_ms = 0  # which means plain scans
+            self.channels = []
+        # Fast scans are the first suspect, so a crash ends them.
+        if self.listen_ms and (has_crashed() or not radio.can_mask):
             self.keep(0, [])
 
-    def can_mask(self) -> bool:
-        if self.table < 0:
-            self.table = channel_mask.find_table()
-        return self.table > 0
+    def levels(self, bssids: bytes, channels: list) -> list:
+        """One scan: dBm or None for each six bytes. With no channels it is a plain one."""
+        roll = Roll(bssids)
+        return roll.levels(self.scan(self.usual_listen_ms(channels), channels))
+
+    def scan(self, listen_ms: int, channels: list) -> list:
+        """Every network that was heard. A scan that failed raises Refusal, and is never []."""
+        self.router.make_way()
+        self.count += 1
+        try:
+            return self.radio.scan(listen_ms, channels)
+        except MemoryError:
+            raise Refusal(503, "more networks are in range than its memory holds")
+        except OSError:
+            raise Refusal(503, "its radio would not scan")
+
+    def usual_listen_ms(self, channels: list) -> int:
+        if not (self.listen_ms and channels):
+            return 0
+        for channel in channels:
+            if channel not in self.channels:
+                return _BEACON_LISTEN_MS  # APs that were not tested may answer late
+        return self.listen_ms
+
+    def start_trial(self, channels: list) -> None:
+        if not (channels and self.radio.can_mask):
+            raise Refusal(400, "this board cannot mask channels")
+        self.keep(0, [])  # so a reset during the trial leaves plain scans
+        self._has_had_trial = True
 
     def keep(self, listen_ms: int, channels: list) -> None:
         """Record what the self-test found."""
         if listen_ms:
-            if not self.tried:
-                raise ValueError("run the self-test first")
-            with open("fast.json", "w") as file:
+            if not self._has_had_trial:
+                raise Refusal(400, "run the self-test first")
+            with open(_FAST_FILE, "w") as file:
                 json.dump([listen_ms, channels], file)
         elif self.listen_ms:
-            os.remove("fast.json")
-        self.listen_ms, self.channels = listen_ms, channels
-
-    def choose(self, listen_ms: int, channels: list) -> int:
-        """How long to listen. A time of 30 ms or more starts a trial, and -1 leaves it to us."""
-        if listen_ms > 0:
-            if not (channels and self.can_mask()):
-                raise ValueError("this board cannot mask channels")
-            self.keep(0, [])  # so a reset during the trial leaves plain scans
-            self.tried = True
-        if listen_ms >= 0:
-            return listen_ms
-        for channel in channels:
-            if self.listen_ms and channel not in self.channels:
-                return 120  # APs that were not tested may answer late, so wait for a beacon
-        return self.listen_ms
-
-    def scan(self, listen_ms: int, channels: list, aps: bytes, name: bytes) -> int:
-        """Fill `heard` with the networks in `aps`, or else whose SSID starts with `name`.
-
-        Returns how many bytes that took. A busy building's results scatter over the whole heap,
-        so they are packed and freed before any text is made.
-        """
-        self.router.make_way()
-        self.count += 1
-        try:
-            if listen_ms:
-                found = channel_mask.scan(self.router.station, self.table, channels, listen_ms)
-            else:
-                gc.collect()
-                found = self.router.station.scan()
-        except OSError:  # this is also how the SDK says that it heard nothing
-            return 0
-        at = 0
-        for item in found:
-            wanted = item[1] in aps if aps else item[0].startswith(name)
-            if wanted and -128 < item[3] < 0 and at < len(self.heard):
-                struct.pack_into("6sBB", self.heard, at, item[1], item[2], -item[3])
-                at += 8
-        return at
+            os.remove(_FAST_FILE)
+        self.listen_ms = listen_ms
+        self.channels = channels

@@ -5,52 +5,76 @@ request's tag, and ends with a line whose text is ".". Whoever holds the cable h
 so no token is asked for.
 """
 
-import json
 import select
 import sys
 from hashlib import sha256
 
-from api import MAX_REQUEST_BYTES, Api
+from micropython import const
 
-usb = select.poll()
-usb.register(sys.stdin, select.POLLIN)
+from api import MAX_REQUEST_BYTES, Api
+from refusal import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Iterable  # noqa: UP035
+
+_BYTE_MS = const(500)
+_CHECK_BYTES = const(2)
+_CHECK_CHARS = const(5)  # with the space before it
+
+_input = select.poll()
+_input.register(sys.stdin, select.POLLIN)
 
 
 def serve(api: Api) -> None:
-    words = read_request()
-    if not words:
+    words = _checked_words(_read_line())
+    if len(words) != 3:
         return
+    tag, method, target = words
     try:
-        pieces = api.answer(words[1], words[2], api.config["token"].encode())
-    except ValueError as error:
-        pieces = [json.dumps({"error": str(error)[:60]}) + "\n"]
-    start = head = words[0].decode() + " "
-    check = sha256()
-    for text in pieces:
-        text, head = head + text, ""
-        check.update(text.rstrip("\n").encode())
-        if text.endswith("\n"):
-            text = text[:-1] + " " + check.digest()[:2].hex() + "\n"
-            check, head = sha256(), start
-        sys.stdout.write(text)
-        if head and usb.poll(0):  # the host has given up, and wants something else
-            return
-    text = start + "."
-    sys.stdout.write(text + " " + sha256(text.encode()).digest()[:2].hex() + "\n")
+        pieces = api.answer(method, target, is_authorised=True)
+    except Refusal as refusal:
+        pieces = [refusal.line()]
+    line_start = tag.decode() + " "
+    if _send(line_start, pieces):
+        _send(line_start, [".\n"])
 
 
-def read_request() -> list:
-    """The tag, the method and the target, or nothing for a damaged line."""
+def _send(line_start: str, pieces: "Iterable[str]") -> bool:
+    """False if the host has given up, and wants something else."""
+    check = None
+    for piece in pieces:
+        if check is None:
+            check = sha256()
+            piece = line_start + piece
+        if piece[-1] != "\n":
+            check.update(piece.encode())
+            sys.stdout.write(piece)
+            continue
+        text = piece[:-1]
+        check.update(text.encode())
+        sys.stdout.write(text + " " + check.digest()[:_CHECK_BYTES].hex() + "\n")
+        check = None
+        if _input.poll(0):
+            return False
+    return True
+
+
+def _read_line() -> bytes:
     line = bytearray()
     # A byte at a time: readline() would block HTTP for ever on a stray byte.
     for _ in range(MAX_REQUEST_BYTES):
-        data = sys.stdin.buffer.read(1) if usb.poll(500) else b""
-        if data in (b"", b"\n"):
+        byte = sys.stdin.buffer.read(1) if _input.poll(_BYTE_MS) else b""
+        if byte in (b"", b"\n"):
             break
-        if data == b"@":
+        if byte == b"@":
             line = bytearray()
-        line.extend(data)
-    data = bytes(line).rstrip()
-    words = data[:-5].split(b" ", 3)
-    check = b" " + sha256(data[:-5]).digest()[:2].hex().encode()
-    return words if data[-5:] == check and len(words) == 3 and data.startswith(b"@") else []
+        line.extend(byte)
+    return bytes(line).rstrip()
+
+
+def _checked_words(line: bytes) -> list:
+    """Nothing for a damaged line."""
+    body = line[:-_CHECK_CHARS]
+    check = b" " + sha256(body).digest()[:_CHECK_BYTES].hex().encode()
+    return body.split(b" ", 3) if line.startswith(b"@") and line.endswith(check) else []

@@ -1,6 +1,7 @@
-"""What the ESP8266's SDK and radio do, for firmware that runs in MicroPython's unix port."""
+"""What a board's SDK and radio do, for firmware that runs in MicroPython's unix port."""
 
 import struct
+import sys
 import time
 from typing import NamedTuple
 
@@ -9,6 +10,23 @@ IDLE, CONNECTING, GOT_IP = 0, 1, 5
 RAM_START, RAM_BYTES = 0x3FFE8000, 0x10000
 TABLE, STATE = 0x3FFEF480, 0x3FFF0200
 CHANNELS = range(1, 15)
+# What WLAN.status() gives on an ESP8266, and on an ESP32.
+STATUS = {
+    IDLE: (0, 1000),
+    CONNECTING: (1, 1001),
+    GOT_IP: (5, 1010),
+    "wrong-password": (2, 15),
+    "no-router": (3, 201),
+}
+ESP32_TXPOWERS_DBM = (2, 5, 7, 8.5, 11, 13, 14, 15, 16.5, 18, 20)
+ESP32_SCAN_S = 2.04
+# At 80 MHz: one read in a Python loop, and bytearray.find() over all of the RAM.
+READ_S = 0.18e-3
+FIND_S = 0.13
+# The ESP8266's 36.4 KiB of free heap, in the unix port's 64-bit objects. One firmware took 13.4 KiB
+# on the emulated board and 1.27 times that here, and tests/fakes/board takes 6 KiB more. A scan's
+# results are 1.75 times as large here, so a crowd runs out sooner than on a board.
+ESP8266_HEAP = "52k"
 
 
 class Network(NamedTuple):
@@ -27,11 +45,13 @@ def channel_table():
 class Sdk:
     """Attributes are there for tests to set and to look at."""
 
-    def __init__(self, ram, mac):
+    def __init__(self, ram, mac, chip="esp8266"):
+        self.is_esp32 = chip != "esp8266"
+        sys.modules["tests.fakes.nodemcu"].HEAP = ESP8266_HEAP  # until nodemcu.py imports it
         self.ram = ram
         self.mac = mac
         self.air = list  # called for each scan: the networks in range
-        self.speed = 100  # 1 is the radio's real timing
+        self.speed = 100  # 1 is the board's real timing
         self.router = ("lab", "router-secret")
         self.sdk_release = "2.2.0-dev(9422289)"
         self.on_scan = lambda channels, listen_ms: None
@@ -40,17 +60,25 @@ class Sdk:
         self.scans = []
         self.misuse = []
         self.radio_s = 0.0
+        self.search_s = 0.0  # spent on reading the RAM, as at 80 MHz
+        self.refusals = 0  # how many of the next scans it will not start
         self.erase()
         self.ram.touch()
         self.power_on()
 
     def erase(self):
-        self.on = {STA: False, AP: True}
-        self.settings = {STA: {}, AP: {"ssid": "MicroPython-abcdef", "key": "micropythoN"}}
+        self.on = {STA: False, AP: not self.is_esp32}
+        public = {} if self.is_esp32 else {"ssid": "MicroPython-abcdef", "key": "micropythoN"}
+        self.settings = {STA: {}, AP: public}
         self.mode = 3
 
     def power_on(self):
+        if self.is_esp32:  # it stores nothing
+            self.erase()
         self.state = IDLE
+        self.failure = None
+        self.cpu_hz = 160_000_000 if self.is_esp32 else 80_000_000
+        self.skipped_s = 0.0
         self.poke(RAM_START, bytes(RAM_BYTES))  # in place: a scan from before may still read it
         self.poke(TABLE - 4, channel_table())
         self.poke(TABLE - 128, struct.pack("<I", STATE))
@@ -69,15 +97,45 @@ class Sdk:
 
     @property
     def bssid(self):
+        if self.is_esp32:
+            return f"{self.mac[:-2]}{(int(self.mac[-2:], 16) + 1) % 256:02x}"
         return f"{int(self.mac[:2], 16) | 2:02x}{self.mac[2:]}"
 
     # What follows is called by tests/fakes/board.
 
+    def family(self):
+        return "esp32" if self.is_esp32 else "esp8266"
+
+    def wait(self, seconds):
+        """Let this much of the board's time pass."""
+        time.sleep(seconds / self.speed)
+        self.skipped_s += seconds - seconds / self.speed
+
+    def skipped_ms(self):
+        return int(self.skipped_s * 1000)
+
+    def freq(self, hz=None):
+        self.cpu_hz = hz or self.cpu_hz
+        return self.cpu_hz
+
+    def read(self, count):
+        self._search(count * READ_S)
+
+    def find(self, wanted, start):
+        found = self.ram.read_bytes().find(bytes.fromhex(wanted), start)
+        self._search(FIND_S * ((RAM_BYTES if found < 0 else found) - start) / RAM_BYTES)
+        return found
+
+    def _search(self, seconds):
+        self.search_s += seconds
+        self.wait(seconds * 80_000_000 / self.cpu_hz)
+
     def phy_mode(self, mode):
-        self.mode = mode
+        if not self.is_esp32:
+            self.mode = mode
 
     def release(self):
-        return self.sdk_release
+        return "1.29.0" if self.is_esp32 else self.sdk_release
 
     def reset_cause(self):
         return self.cause
@@ -91,19 +149,37 @@ class Sdk:
             return (self.bssid if interface == AP else self.mac).replace(":", "")
         if settings and not self.on[interface]:
             raise OSError("can't set config")
-        self.settings[interface] |= settings
+        self.settings[interface] |= self._for_esp32(settings) if self.is_esp32 else settings
         return self.settings[interface].get(key)
+
+    def _for_esp32(self, settings):
+        if "protocol" in settings:
+            self.mode = {1: 1, 3: 2, 7: 3}[settings["protocol"]]
+        if "txpower" not in settings:
+            return settings
+        if not 2 <= settings["txpower"] <= 21:
+            raise OSError("txpower out of range")
+        step = max(dbm for dbm in ESP32_TXPOWERS_DBM if dbm <= settings["txpower"])
+        return settings | {"txpower": step}
 
     def connect(self, interface, ssid, password):
         if self.mask() != (list(CHANNELS), 120):
             self.misuse.append("joined with channels masked")
+        if self.is_esp32 and self.state == CONNECTING:
+            raise OSError("Wifi Internal Error")
         self.state = GOT_IP if (ssid, password) == self.router else CONNECTING
+        self.failure = "wrong-password" if self.router and ssid == self.router[0] else "no-router"
 
     def disconnect(self, interface):
         self.state = IDLE
+        self.failure = None
 
     def status(self, interface):
-        return self.state
+        """A join that has failed counts as under way until disconnect(), for the SDK retries."""
+        is_endless = self.is_esp32 and "reconnects" not in self.settings[STA]
+        is_hidden = is_endless and self.failure == "wrong-password"
+        has_failed = self.state == CONNECTING and self.failure and not is_hidden
+        return STATUS[self.failure if has_failed else self.state][self.is_esp32]
 
     def isconnected(self, interface):
         return self.state == GOT_IP
@@ -114,13 +190,18 @@ class Sdk:
     def scan(self, interface):
         if self.on[AP] or self.state == CONNECTING or not self.on[STA]:
             self.misuse.append("scanned with the AP on, the station off, or during a join")
+        if self.refusals:
+            self.refusals -= 1
+            if self.is_esp32:
+                return []
+            raise OSError("never returns")
         channels, listen_ms = self.mask()
         self.scans.append((channels, listen_ms))
         self.on_scan(channels, listen_ms)
-        seconds = len(channels) * (listen_ms + 30) / 1000 / self.speed
-        self.radio_s += seconds
-        time.sleep(seconds)
+        seconds = ESP32_SCAN_S if self.is_esp32 else len(channels) * (listen_ms + 30) / 1000
+        self.radio_s += seconds / self.speed
+        self.wait(seconds)
         found = [n for n in self.air() if n.channel in channels and n.answers_ms <= listen_ms]
-        if not found:
+        if not found and not self.is_esp32:
             raise OSError("scan failed")
         return found

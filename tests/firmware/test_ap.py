@@ -6,7 +6,7 @@ from tests.fakes.sdk import AP, STA
 
 def test_it_is_the_papers_ap_with_its_own_name_and_key(new_board, site):
     board, secrets = new_board(), site.secrets()
-    board.install(firmware.files("ap"), firmware.ap_config("AP3", site.layout, secrets))
+    board.install(firmware.compiled("ap"), firmware.ap_config("AP3", site.layout, secrets))
     board.wait_for(f"{board.sdk.bssid} ready".encode())
     assert board.sdk.on == {AP: True, STA: False}
     assert board.sdk.mode == 2
@@ -26,7 +26,7 @@ def test_it_is_the_papers_ap_with_its_own_name_and_key(new_board, site):
 def test_the_site_can_change_the_radio(new_board, site):
     site.edit({"radio": {"channel": 9, "standard": "b", "txpower_dbm": 5}})
     board = new_board()
-    board.install(firmware.files("ap"), firmware.ap_config("AP1", site.layout, site.secrets()))
+    board.install(firmware.compiled("ap"), firmware.ap_config("AP1", site.layout, site.secrets()))
     board.wait_for(b"ready")
     settings = board.sdk.settings[AP]
     assert (settings["channel"], settings["txpower"], board.sdk.mode) == (9, 5, 1)
@@ -36,6 +36,6 @@ def test_the_site_can_change_the_radio(new_board, site):
 def test_a_broken_config_does_not_leave_the_public_ap_on(new_board, role):
     board = new_board()
     assert board.sdk.on[AP]
-    board.install(firmware.files(role), None)
+    board.install(firmware.compiled(role), None)
     board.wait_for(b">>> ")
     assert not board.sdk.on[AP]

@@ -32,7 +32,14 @@ class Hardware:
             "network": self._network(),
             "socket": self._socket(),
             "select": SimpleNamespace(poll=lambda: _Poll(self.off), POLLIN=1),
-            "machine": SimpleNamespace(mem8=None, mem16=None, mem32=None, reset_cause=int),
+            "machine": SimpleNamespace(
+                **dict.fromkeys(("mem8", "mem16", "mem32")),
+                reset_cause=int,
+                freq=lambda hz=160_000_000: hz,
+                Timer=lambda _: SimpleNamespace(init=_nothing, deinit=_nothing),
+            ),
+            "micropython": SimpleNamespace(const=lambda value: value),
+            "uctypes": SimpleNamespace(),
             "os": SimpleNamespace(
                 uname=lambda: SimpleNamespace(release="simulated"), urandom=os.urandom, listdir=list
             ),
@@ -41,7 +48,9 @@ class Hardware:
                 ticks_add=int.__add__,
                 ticks_diff=int.__sub__,
             ),
-            "gc": SimpleNamespace(collect=_nothing, mem_free=int),
+            "gc": SimpleNamespace(
+                **dict.fromkeys(("collect", "enable", "disable"), _nothing), mem_free=int
+            ),
             "sys": SimpleNamespace(stdin=None),
         }
 

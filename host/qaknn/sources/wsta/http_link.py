@@ -1,10 +1,12 @@
-"""The link over HTTP. The token goes only to a board that has just proved itself."""
+"""The link over HTTP. Requests are signed as docs/firmware.md says, and the token is never sent."""
 
+import hmac
 import socket
 import threading
 import time
 from collections.abc import Generator, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -22,11 +24,16 @@ from qaknn.sources.wsta.link import (
     decode_reply,
     garbled,
     identify,
+    stranger,
 )
 
 _CONNECT_TIMEOUT_S = 3.0
-# DHCP can give an address away while we are not talking to it.
+# For a board that gives no receipts. DHCP can give its address away at any time.
 _PROOF_LASTS_S = 3.0
+_ATTEMPTS = 3  # a nonce is lost when the board restarts, or gives out many newer ones
+_SIGNATURE_DIGITS = 32
+# A request of over 536 bytes reaches an ESP8266 only when it is sent again.
+_NO_EXTRAS = dict.fromkeys(("Accept-Encoding", "User-Agent"), urllib3.util.SKIP_HEADER)
 
 
 class HttpLink:
@@ -40,43 +47,96 @@ class HttpLink:
         self._name = name
         self._timeout_s = float(timeout_s)
         self._proved_at = 0.0
-        # No session: it would show the token to a proxy, and follow redirects.
+        self._proved_name = ""
+        self._nonce: str | None = None  # from the board, for our next request
+        # No session: it would go through a proxy, and follow redirects.
         self._adapter = HTTPAdapter()
         self._adapter.poolmanager.pool_classes_by_scheme = {"http": _Pool}
 
     def identify(self) -> Identity:
-        identity = identify(self._first_line, self._token, self.address)
+        self._proved_at = 0.0
+        self._nonce = None
+        nonce: str | None = None
+
+        def first_line(target: str) -> Reply:
+            nonlocal nonce
+            with self._exchange(self._request("GET", target)) as response:
+                nonce = _nonce_in(response)
+                return next(self._replies(response), {})
+
+        identity = identify(first_line, self._token, self.address)
         expected = self._name, urlsplit(self.address).hostname
         if self._name is not None and (identity.name, identity.ip) != expected:
             raise LinkError(
                 f"{self.address} answers for {identity.name} at {identity.ip}, and is not "
                 f"{self._name} itself. If that is intended, give the address with --wsta."
             )
+        self._proved_at = time.time()
+        self._proved_name = identity.name
+        self._nonce = nonce
         return identity
 
     def ask(self, target: str, method: str = "GET") -> Generator[Reply, None, None]:
-        if seconds_since(self._proved_at) > _PROOF_LASTS_S:
-            self.identify()
-        self._proved_at = 0.0
-        last_heard = 0.0
-        for reply in self._replies(method, target, {"Authorization": f"Bearer {self._token}"}):
-            last_heard = time.time()
-            yield reply
-        self._proved_at = last_heard
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            if not self._nonce and seconds_since(self._proved_at) > _PROOF_LASTS_S:
+                self.identify()
+            request = self._request(method, target)
+            receipt = self._sign(request)
+            with self._exchange(request) as response:
+                if receipt is None:
+                    if response.status_code == HTTPStatus.UNAUTHORIZED:
+                        raise self._outdated()
+                elif hmac.compare_digest(ascii(response.headers.get("Receipt")), ascii(receipt)):
+                    self._nonce = _nonce_in(response)
+                elif attempts_left:
+                    continue
+                else:
+                    next(self._replies(response), None)  # a refusal has the better message
+                    raise stranger(self.address)
+                yield from self._replies(response)
+                return
 
     def close(self) -> None:
         self._adapter.close()
 
-    def _first_line(self, target: str) -> Reply:
-        return next(self._replies("GET", target, {}), {})
+    def _request(self, method: str, target: str) -> requests.PreparedRequest:
+        try:
+            return requests.Request(method, self.address + target, _NO_EXTRAS).prepare()
+        except requests.RequestException:
+            raise LinkError(f"{self.address} is not a valid address. Correct it.") from None
 
-    def _replies(self, method: str, target: str, headers: dict[str, str]) -> Iterator[Reply]:
+    def _sign(self, request: requests.PreparedRequest) -> str | None:
+        """Spend the nonce, if there is one. Returns the receipt that only the board can give."""
+        nonce = self._nonce
+        if not nonce:
+            return None
+        self._nonce = None
+        self._proved_at = 0.0
+        target = request.path_url.removeprefix(urlsplit(self.address).path)
+        signature = self._digest(f"{self._proved_name}\n{nonce}\n{request.method}\n{target}")
+        request.headers["Authorization"] = f"Signed {nonce} {signature}"
+        return self._digest(signature)
+
+    def _digest(self, text: str) -> str:
+        key = hmac.digest(self._token.encode(), b"requests", "sha256")
+        return hmac.digest(key, text.encode(errors="replace"), "sha256").hex()[:_SIGNATURE_DIGITS]
+
+    def _outdated(self) -> LinkError:
+        return LinkError(
+            f"The WSTA at {self.address} has older firmware, which takes no signed requests. "
+            "Plug it in and flash it again with `qaknn flash SITE wsta`."
+        )
+
+    def _replies(self, response: requests.Response) -> Iterator[Reply]:
+        for line in self._lines(response.raw):
+            yield decode_reply(line, self.address)
+
+    @contextmanager
+    def _exchange(self, request: requests.PreparedRequest) -> Iterator[requests.Response]:
         timeout = min(_CONNECT_TIMEOUT_S, self._timeout_s), self._timeout_s
         try:
-            request = requests.Request(method, self.address + target, headers).prepare()
             with self._adapter.send(request, stream=True, timeout=timeout) as response:
-                for line in self._lines(response.raw):
-                    yield decode_reply(line, self.address)
+                yield response
         except (requests.RequestException, urllib3.exceptions.HTTPError, OSError) as error:
             raise LinkError(
                 f"The WSTA at {self.address} {_what_happened(error)}. Check that it has power "
@@ -97,6 +157,11 @@ class HttpLink:
                 raise TimeoutError
         if pending:
             raise ConnectionResetError
+
+
+def _nonce_in(response: requests.Response) -> str | None:
+    nonce = response.headers.get("Nonce", "")
+    return nonce if nonce.isascii() and nonce.isalnum() else None
 
 
 def _what_happened(error: Exception) -> str:

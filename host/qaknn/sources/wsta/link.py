@@ -5,15 +5,17 @@ import json
 import secrets
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Any, Protocol
 
 from qaknn.core.errors import LinkError
 
 Reply = dict[str, Any]
 
-MAX_LINE_BYTES = 16_384
+MAX_LINE_BYTES = 32_768  # a scan of a thousand networks
 # The board may finish two plain scans for a client that has left before it starts on ours.
 TIMEOUT_S = 8.0
+_MAX_REASON_CHARS = 100
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,7 @@ def identify(ask: Callable[[str], Reply], token: str, address: str) -> Identity:
     signed = f"{challenge} {reply['address']} {reply['name']}".encode(errors="replace")
     expected = hmac.new(token.encode(), signed, "sha256").hexdigest()
     if not (reply["proof"].isascii() and hmac.compare_digest(expected, reply["proof"])):
-        raise LinkError(
-            f"The device at {address} is not a WSTA of this site. Check the address, "
-            "or flash it for this site with `qaknn flash SITE wsta`."
-        )
+        raise stranger(address)
     return Identity(reply["name"], reply["address"], str(reply.get("firmware")))
 
 
@@ -59,11 +58,27 @@ def decode_reply(line: bytes, address: str) -> Reply:
     if not isinstance(reply, dict):
         raise garbled(address)
     if "error" in reply:
-        raise LinkError(
-            f"The WSTA at {address} refused: {ascii(reply['error'])[:80]}. "
-            "If that goes on, run `qaknn flash SITE wsta`."
-        )
+        raise _refusal(reply, address)
     return reply
+
+
+def _refusal(reply: Reply, address: str) -> LinkError:
+    reason = str(reply["error"]).encode("unicode_escape").decode()[:_MAX_REASON_CHARS]
+    if reply.get("status") == HTTPStatus.SERVICE_UNAVAILABLE:
+        return LinkError(
+            f"The WSTA at {address} could not scan: {reason}. "
+            "If that goes on, press its RST button, or try from another spot."
+        )
+    return LinkError(
+        f"The WSTA at {address} refused: {reason}. If that goes on, run `qaknn flash SITE wsta`."
+    )
+
+
+def stranger(address: str) -> LinkError:
+    return LinkError(
+        f"The device at {address} is not a WSTA of this site. Check the address, "
+        "or flash it for this site with `qaknn flash SITE wsta`."
+    )
 
 
 def garbled(address: str) -> LinkError:
