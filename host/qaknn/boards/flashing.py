@@ -1,4 +1,4 @@
-"""From a blank board to an AP or a WSTA of the site."""
+"""From a blank board to an AP or a WSTA of the site, and from an old one to a current one."""
 
 import json
 import logging
@@ -8,89 +8,169 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from qaknn.boards import firmware, image, tools
-from qaknn.core.errors import BoardError, SiteError
-from qaknn.core.layout import Layout
-from qaknn.core.names import listing, name_key
+from qaknn.boards import firmware, image, inventory, tools
+from qaknn.boards.chips import ESP8266, Chip
+from qaknn.boards.inventory import Post
+from qaknn.boards.inventory import outdated_boards as outdated_boards
+from qaknn.core.errors import BoardError
+from qaknn.core.layout import Board, Changes
 from qaknn.sources.wsta.discovery import http_address
+from qaknn.sources.wsta.link import ask_once
+from qaknn.sources.wsta.ports import find_again
 from qaknn.sources.wsta.usb_link import ANY_PORT, UsbLink
 from qaknn.store.layout_file import edited
+from qaknn.store.secrets import Secrets
 from qaknn.store.site import Site
 
 log = logging.getLogger(__name__)
 
-# The image's own mode, qio, does not boot on every NodeMCU.
-_FLASH_MODES = ("dio", "dout")
+_JOIN_POLL_S = 0.25
+
+
+class NotJoined(BoardError):
+    """The WSTA is flashed and works over USB, but is not on the router."""
+
+
+class WrongPassword(NotJoined):
+    pass
 
 
 @dataclass(frozen=True)
 class Job:
-    """`confirm` is shown what will happen to which device, and nothing does unless it agrees."""
+    """`confirm` is shown what an erase would do to which device, and must agree to it."""
 
     site: Site
     port: str
     confirm: Callable[[str], bool]
-    image: str = image.OFFICIAL_URL
+    image: str | None = None  # by default the chip's official one
     erase: bool = False
     patience_s: float = 30.0
-
-
-def missing_boards(layout: Layout) -> list[tuple[str, str]]:
-    """Roles and names. The WSTA is last, because its self-test needs the APs."""
-    aps = [("ap", name) for name, ap in layout.aps.items() if not ap.bssid and not ap.existing]
-    wstas = [name for name, wsta in layout.wstas.items() if not wsta.board and not wsta.address]
-    return aps + [("wsta", name) for name in (wstas if layout.wstas else ["wsta"])]
-
-
-def ap_named(layout: Layout, spelling: str) -> str:
-    """ "3" will do for AP3."""
-    ours = [name for name, ap in layout.aps.items() if not ap.existing]
-    for key in (name_key(spelling), name_key(f"AP{spelling}")):
-        if layout.ap_spellings.get(key) in ours:
-            return layout.ap_spellings[key]
-    raise SiteError(f"{spelling} is not one of our APs ({listing(ours)}). Add it to site.toml.")
-
-
-def name_of_board(layout: Layout, mac: str) -> tuple[str, str] | None:
-    """The section and name under which the site knows this board."""
-    for name, ap in layout.aps.items():
-        if ap.bssid and ap.bssid[2:] == mac[2:]:  # the two MACs differ in their first byte
-            return "aps", name
-    return next((("wstas", name) for name, w in layout.wstas.items() if w.board == mac), None)
+    chip: Chip = ESP8266
 
 
 def flash_ap(job: Job, name: str, mac: str) -> str:
     """Returns the AP's BSSID, once the board has booted and given it."""
+    post = Post("ap", name)
     layout = job.site.layout
-    replacing = (
-        "It replaces that AP's board; the survey is kept. " if layout.aps[name].bssid else ""
-    )
-    config = firmware.ap_config(name, layout, job.site.secrets())
-    _install(job, "ap", name, mac, config, replacing)
+    secrets = job.site.secrets()
+    replacing = "It replaces that AP's board; the survey is kept. " * bool(layout.aps[name].bssid)
+    _install(job, post, mac, firmware.ap_config(name, layout, secrets), replacing)
     bssid = tools.restart(job.port, r"qaknn AP .* ([0-9a-f:]{17}) ready", job.patience_s)[1]
-    job.site.edit({"aps": {name: {"bssid": bssid, "channel": None}}})
+    holds = inventory.settings(post, layout, secrets) | {"bssid": bssid}
+    _record(job, mac, holds, {"aps": {name: {"bssid": bssid, "channel": None}}})
     return bssid
 
 
-def flash_wsta(job: Job, name: str, mac: str, usb_address: str = ANY_PORT) -> str | None:
-    """Returns where the WSTA can be reached, or None if it could not join the router."""
+def flash_wsta(
+    job: Job, name: str, mac: str, router: tuple[str, str], usb_address: str = ANY_PORT
+) -> str:
+    """Returns where the WSTA can be reached. Raises NotJoined.
+
+    `router` is a name and a password, both empty for USB only. The site keeps them once they work.
+    """
+    post = Post("wsta", name)
     layout = job.site.layout
-    secrets = job.site.secrets()
+    secrets = job.site.secrets().with_router(*router)
     job.site.check(edited(job.site.layout_text(), {"wstas": {name: {}}}))  # is the name allowed?
     known = layout.wstas.get(name)
     replacing = "It replaces that WSTA's board. " if known and known.board else ""
-    _install(job, "wsta", name, mac, firmware.wsta_config(name, layout, secrets), replacing)
+    _install(job, post, mac, firmware.wsta_config(name, layout, secrets), replacing)
     tools.restart(job.port, "qaknn WSTA ready", job.patience_s)
-    deadline = time.monotonic() + job.patience_s
-    with closing(UsbLink(job.port, secrets.token, name)) as link:
-        while not (ip := link.identify().ip) and secrets.router_ssid:
-            if time.monotonic() > deadline:
-                break
-            time.sleep(0.5)
-    joined_at = http_address(ip, layout.network.http_port) if ip else None
-    address = joined_at if secrets.router_ssid else usb_address
-    job.site.edit({"wstas": {name: {"board": mac, "address": address}}})
+    holds = inventory.settings(post, layout, secrets)
+    # The site knows the board from here on, so another try at the router erases nothing.
+    _record(job, mac, holds | {"router": None}, {"wstas": {name: {"board": mac}}})
+    address = usb_address
+    if secrets.router_ssid:
+        address = http_address(_await_router(job, name, secrets), layout.network.http_port)
+    job.site.save_secrets(secrets)
+    _record(job, mac, holds, {"wstas": {name: {"address": address}}})
     return address
+
+
+def _await_router(job: Job, name: str, secrets: Secrets) -> str:
+    """The WSTA's IP address. The board keeps trying, so only a refused password ends the wait."""
+    ssid = secrets.router_ssid
+    deadline = time.monotonic() + job.patience_s
+    states = set()
+    with closing(UsbLink(find_again(job.port), secrets.token, name)) as link:
+        while not (ip := link.identify().ip):
+            states.add(ask_once(link, "GET", "/health", {"join": str})["join"])
+            if "wrong-password" in states:
+                if job.site.secrets() == secrets:
+                    job.site.save_secrets(secrets.with_router(None, ""))
+                raise WrongPassword(f"The password for {ssid} is wrong, so it was not kept.")
+            if time.monotonic() > deadline:
+                raise NotJoined(
+                    f"{name} hears no network named {ssid}. Check the name, and that it is 2.4 GHz."
+                    if "no-router" in states
+                    else f"{name} did not join {ssid}. Check the password, and that the router "
+                    f"allows 802.11{job.site.layout.radio.standard} and needs no other login."
+                )
+            time.sleep(_JOIN_POLL_S)
+    return ip
+
+
+def _record(job: Job, mac: str, holds: dict[str, Any], entry: Changes) -> None:
+    with job.site.locked():
+        record = Board(chip=job.chip.name, **holds)
+        job.site.edit({**entry, **inventory.recording(job.site.layout, mac, record)})
+
+
+def _install(job: Job, post: Post, mac: str, config: dict[str, Any], replacing: str) -> None:
+    files = firmware.compiled(post.role, job.chip.port)  # a fault here leaves the board as it is
+    known_as = inventory.post_of(job.site.layout, job.chip, mac)
+    if known_as == post and not job.erase:
+        _begin_update(job, post, mac)
+    else:
+        was = f"It is {known_as.name} now. " if known_as else ""
+        _erase(job, post, mac, "" if known_as == post else was + replacing, known_as)
+    log.warning("Copying the firmware.")
+    tools.upload(job.port, files, json.dumps(config, ensure_ascii=False))
+
+
+def _begin_update(job: Job, post: Post, mac: str) -> None:
+    log.warning("Updating %s, with no erase.", post.name)
+    if not tools.prepare(job.port, job.patience_s):
+        raise BoardError(
+            f"{post.name} does not answer, and was left as it is. Press its RST button, and run "
+            "this again. If it never answers, add --erase."
+        )
+    _check_format(job, post, "Its files were left as they are. Run this again with --erase.")
+    bssid = job.site.layout.aps[post.name].bssid if post.role == "ap" else None
+    _record(job, mac, {"bssid": bssid}, {})  # out of date, until the update is through
+
+
+def _erase(job: Job, post: Post, mac: str, remark: str, known_as: Post | None) -> None:
+    source = job.image or job.chip.image_url
+    if image.needs_download(source):
+        remark += f"This downloads {source} once. "
+    else:
+        image.obtain(source, job.chip)  # a bad image is reported before the question, not after it
+    device = f"the {job.chip.label} {mac} on {job.port}"
+    if not job.confirm(f"About to ERASE {device} and make it {post.name}. {remark}Go ahead?"):
+        raise BoardError("Nothing was erased. Answer y to go ahead, or add --yes in a script.")
+    path = image.obtain(source, job.chip)
+    _tie_aps_to_their_captures(job.site)
+    if known_as:  # from here on it is no longer that board, even if we are interrupted
+        forgotten = {"bssid": None} if known_as.role == "ap" else {"board": None, "address": None}
+        job.site.edit({f"{known_as.role}s": {known_as.name: forgotten}, "boards": {mac: None}})
+    for mode in job.chip.flash_modes:
+        log.warning("Erasing, and writing MicroPython%s.", f" in {mode} mode" * (mode != "keep"))
+        tools.write_image(job.port, job.chip, path, mode)
+        if tools.prepare(job.port, job.patience_s):
+            _check_format(job, post, "Run this again without --image.")
+            return
+    raise BoardError("The board does not start MicroPython. Press RST and retry, or try another.")
+
+
+def _check_format(job: Job, post: Post, advice: str) -> None:
+    loads = tools.mpy_version(job.port)
+    ours = firmware.mpy_version(post.role, job.chip.port)
+    if loads != ours:
+        raise BoardError(
+            f"The board's MicroPython loads .mpy format {loads or 'of an early release'}, "
+            f"and mpy-cross writes format {ours}. {advice}"
+        )
 
 
 def _tie_aps_to_their_captures(site: Site) -> None:
@@ -107,43 +187,3 @@ def _tie_aps_to_their_captures(site: Site) -> None:
             if not ap.id and ap.bssid and ap.bssid in loose
         }
         site.edit({"aps": {name: {"id": ap_id} for ap_id, name in by_id.items()}})
-
-
-def _install(
-    job: Job, role: str, name: str, mac: str, config: dict[str, Any], replacing: str
-) -> None:
-    known_as = name_of_board(job.site.layout, mac)
-    ours = known_as == (f"{role}s", name)
-    if ours and not job.erase and tools.prepare(job.port, patience_s=0):
-        log.warning("Updating %s, with no erase.", name)
-    else:
-        was = f"It is {known_as[1]} now. " if known_as and not ours else ""
-        _erase(
-            job,
-            f"the ESP8266 {mac} on {job.port}",
-            name,
-            was + ("" if ours else replacing),
-            known_as,
-        )
-    log.warning("Copying the firmware.")
-    tools.upload(job.port, firmware.files(role), json.dumps(config, ensure_ascii=False))
-
-
-def _erase(job: Job, device: str, name: str, remark: str, known_as: tuple[str, str] | None) -> None:
-    if image.is_url(job.image) and not image.local_path(job.image).exists():
-        remark += f"This downloads {job.image} once. "
-    else:
-        image.obtain(job.image)  # a bad image is reported before the question, not after it
-    if not job.confirm(f"About to ERASE {device} and make it {name}. {remark}Go ahead?"):
-        raise BoardError("Nothing was erased. Answer y to go ahead, or add --yes in a script.")
-    path = image.obtain(job.image)
-    _tie_aps_to_their_captures(job.site)
-    if known_as:  # from here on it is no longer that board, even if we are interrupted
-        forgotten = {"bssid": None} if known_as[0] == "aps" else {"board": None, "address": None}
-        job.site.edit({known_as[0]: {known_as[1]: forgotten}})
-    for mode in _FLASH_MODES:
-        log.warning("Erasing, and writing MicroPython in %s mode.", mode)
-        tools.write_image(job.port, path, mode)
-        if tools.prepare(job.port, job.patience_s):
-            return
-    raise BoardError("The board does not start MicroPython. Press RST and retry, or try another.")

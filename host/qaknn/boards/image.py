@@ -1,48 +1,66 @@
-"""The official MicroPython image: fetching it once, and checking it before anything is erased."""
+"""A MicroPython image: fetching it once, and checking it before anything is erased."""
 
+import logging
 import os
-import struct
 from pathlib import Path
 from urllib.parse import quote
 
 import requests
 from platformdirs import user_cache_path
 
+from qaknn.boards.chips import ESP8266, Chip
+from qaknn.boards.image_format import chip_of, is_whole, release_of
 from qaknn.core.errors import BoardError
 from qaknn.store.files import write_whole
 
-OFFICIAL_URL = "https://micropython.org/resources/firmware/ESP8266_GENERIC-20260824-v1.29.0.bin"
+log = logging.getLogger(__name__)
 
 _MAX_BYTES = 4 * 2**20
-_MAGIC = 0xE9
-_ESP8266_CODE_RAM = range(0x40100000, 0x40110000)  # every ESP32 starts somewhere else
-_LENGTH_AT = 0x8FFC  # where MicroPython's build records the image's length
+# The releases with the .mpy format that our mpy-cross writes. A later one is asked once it runs.
+_FIRST_RELEASE = (1, 23)
 
 
-def is_url(image: str) -> bool:
-    return image.startswith(("http://", "https://"))
+def needs_download(image: str) -> bool:
+    """A URL does, unless the cache has a whole copy."""
+    if not _is_url(image):
+        return False
+    path = local_path(image)
+    content = _read(path) if path.is_file() else b""
+    chip = chip_of(content)
+    return not (chip and is_whole(content, chip))
 
 
 def local_path(image: str) -> Path:
-    if not is_url(image):
+    if not _is_url(image):
         return Path(image)
     folder = Path(os.environ.get("QAKNN_CACHE") or user_cache_path("qaknn", appauthor=False))
     return folder / quote(image.partition("://")[2], safe="")
 
 
-def obtain(image: str) -> Path:
-    """A checked image, from a file, the cache or a URL."""
+def obtain(image: str, chip: Chip = ESP8266) -> Path:
+    """A checked image for this chip, from a file, the cache or a URL."""
     path = local_path(image)
-    if is_url(image) and not path.exists():
+    if needs_download(image):
+        if path.exists():
+            log.warning("The cached image is damaged, so it is downloaded again.")
         content = _download(image)
-        _check(content, image)
+        _check(content, image, chip)
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(path, content)
-    if not path.is_file():
+    elif path.is_file():
+        _check(_read(path), image, chip)
+    else:
         raise BoardError(f"There is no image at {path}. Check the name.")
-    with path.open("rb") as file:
-        _check(file.read(_MAX_BYTES + 1), str(path))
     return path
+
+
+def _is_url(image: str) -> bool:
+    return image.startswith(("http://", "https://"))
+
+
+def _read(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_MAX_BYTES + 1)
 
 
 def _download(url: str) -> bytes:
@@ -61,10 +79,17 @@ def _download(url: str) -> bytes:
     return content
 
 
-def _check(content: bytes, source: str) -> None:
-    advice = "Use an ESP8266_GENERIC .bin from the MicroPython download page."
-    magic, entry = struct.unpack("<B3xI", content[:8].ljust(8, b"\0"))
-    if magic != _MAGIC or entry not in _ESP8266_CODE_RAM or len(content) > _MAX_BYTES:
-        raise BoardError(f"{source} is not an ESP8266 image. {advice}")
-    if len(content) < int.from_bytes(content[_LENGTH_AT : _LENGTH_AT + 4], "little") < _MAX_BYTES:
-        raise BoardError(f"{source} is cut short. {advice}")
+def _check(content: bytes, source: str, chip: Chip) -> None:
+    made_for = chip_of(content)
+    release = release_of(content)
+    if made_for is None or len(content) > _MAX_BYTES:
+        fault = f"is not an {chip.label} image"
+    elif made_for != chip:
+        fault = f"is for an {made_for.label}, and this board is an {chip.label}"
+    elif not is_whole(content, chip):
+        fault = "is damaged or cut short"
+    elif release and release < _FIRST_RELEASE:
+        fault = f"is MicroPython {release[0]}.{release[1]}, too old for our .mpy files"
+    else:
+        return
+    raise BoardError(f"{source} {fault}. Nothing was erased. Use a fresh copy of {chip.image_url}")

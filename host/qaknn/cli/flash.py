@@ -15,7 +15,7 @@ class Role(StrEnum):
 
 def flash(
     site: o.SitePath,
-    role: Annotated[Role | None, Argument(help="Without it: every board still missing.")] = None,
+    role: Annotated[Role | None, Argument(help="Default: all missing or out of date.")] = None,
     name: Annotated[str | None, Argument(help="An AP's number or name, or a WSTA's name.")] = None,
     port: Annotated[str | None, Option(help="The serial port. Default: the one board.")] = None,
     image: Annotated[str | None, Option(help="A file or URL. Default: the official image.")] = None,
@@ -24,23 +24,23 @@ def flash(
     no_router: Annotated[bool, Option("--no-router", help="Use the WSTA over USB only.")] = False,
     yes: o.Yes = False,
 ) -> None:
-    """Flash a board as an AP or a WSTA, or update one. Asks before it erases.
+    """Flash an ESP8266 or ESP32 as an AP or a WSTA, or update one. Asks before it erases.
 
     Example: qaknn flash lab ap 3
     """
-    from qaknn.boards.flashing import ap_named
+    from qaknn.boards.inventory import Post, ap_named
     from qaknn.cli.views.flashing import Bench
     from qaknn.store.site import Site
 
     opened = Site(site)
     bench = Bench(opened, port, image, erase, "" if no_router else router, yes)
     if role is None:
-        bench.flash_missing()
+        bench.go_round()
     elif role is Role.wsta:
         known = {each.casefold(): each for each in opened.layout.wstas}
         wanted = name or next(iter(known.values()), "wsta")
-        bench.flash("wsta", known.get(wanted.casefold(), wanted))
+        bench.flash(Post("wsta", known.get(wanted.casefold(), wanted)))
     elif name:
-        bench.flash("ap", ap_named(opened.layout, name))
+        bench.flash(Post("ap", ap_named(opened.layout, name)))
     else:
         raise BadParameter("say which AP, as in `qaknn flash SITE ap 3` or `make flash-ap N=3`")

@@ -131,6 +131,23 @@ class Wsta(Section):
     board: str | None = None  # the station's MAC, by which flashing knows the board again
 
 
+class Board(Section):
+    """What flashing last put on a board. Secrets appear only as marks that show a change."""
+
+    chip: str
+    bssid: str | None = None  # an AP's, which ties the record to its entry
+    name: str | None = None  # a WSTA's
+    firmware: str | None = None  # none while an update is under way
+    site: str | None = None
+    standard: str | None = None
+    channel: int | None = None
+    txpower_dbm: float | None = None
+    ap_key: str | None = None
+    router: str | None = None  # none until it has joined
+    http_port: int | None = None
+    announce_port: int | None = None
+
+
 class Plan(Section):
     """A picture of a floor, placed by its lower left corner."""
 
@@ -156,6 +173,7 @@ class Layout(Section):
     rps: Annotated[dict[Name, Rp], Field(max_length=MAX_RPS)] = {}
     zones: dict[Name, Annotated[list[Zone], BeforeValidator(_as_list)]] = {}  # one for each floor
     wstas: dict[Name, Wsta] = {}
+    boards: dict[str, Board] = {}  # by the station's MAC
     plans: dict[Annotated[str, Field(pattern=r"^[\w-][\w .-]*\.(png|jpe?g|webp)$")], Plan] = {}
 
     @model_validator(mode="after")

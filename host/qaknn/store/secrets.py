@@ -7,7 +7,7 @@ import secrets
 import subprocess
 import tomllib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 import tomlkit
 from pydantic import Field, ValidationError
@@ -29,6 +29,9 @@ class Secrets(Section):
     def site_id(self) -> str:
         """Public: it is in the APs' network names and the WSTA's announcements."""
         return hashlib.sha256(f"site {self.token}".encode()).hexdigest()[:6]
+
+    def with_router(self, ssid: str | None, password: str) -> Self:
+        return self.model_copy(update={"router_ssid": ssid, "router_password": password})
 
 
 def new_secrets() -> Secrets:

@@ -3,19 +3,24 @@
 import getpass
 import os
 import sys
+from collections import defaultdict
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from qaknn.boards import flashing, tools
-from qaknn.boards.image import OFFICIAL_URL
+from qaknn.boards import flashing, inventory, tools
+from qaknn.boards.flashing import Job, NotJoined, WrongPassword
+from qaknn.boards.inventory import Post
 from qaknn.boards.self_test import self_test
 from qaknn.cli.output import ask, confirm, note
 from qaknn.core.errors import BoardError, LinkError
+from qaknn.core.names import listing
 from qaknn.sources.connection import connect
 from qaknn.sources.wsta.board import Wsta
-from qaknn.sources.wsta.ports import the_board_port
+from qaknn.sources.wsta.ports import find_again, the_board_port
 from qaknn.sources.wsta.usb_link import ANY_PORT
 from qaknn.store.site import Site
+
+_PASSWORD_VARIABLE = "QAKNN_ROUTER_PASSWORD"
 
 
 @dataclass
@@ -27,46 +32,114 @@ class Bench:
     router: str | None  # "" for none, and None for the site's own
     yes: bool
 
-    def flash_missing(self) -> None:
-        for role, name in flashing.missing_boards(self.site.layout):
-            if role == "wsta" and self.site.layout.aps:
-                note("Now put the APs in their places and power them, for the WSTA's self-test.")
-            while True:
-                answer = ask(f"Plug in the board for {name}. Enter starts, s skips, q quits:")
-                if answer is None or answer.lower().startswith("q"):
-                    note(f"Stopped before {name}. Carry on with: qaknn flash {self.site.path}")
-                    return
-                if answer.lower().startswith("s"):
-                    break
-                try:
-                    self.flash(role, name, only_new=True)
-                    break
-                except (BoardError, LinkError) as error:
-                    note(str(error))
-        if not flashing.missing_boards(self.site.layout):
-            note(f"Every board is flashed. Next: qaknn survey {self.site.path}")
+    def go_round(self) -> None:
+        """New boards are named in order, and known ones are taken in any."""
+        self._say_what_is_outdated()
+        skipped: set[Post] = set()
+        while True:
+            outdated = [post for post in self._outdated() if post not in skipped]
+            missing = [p for p in inventory.missing_boards(self.site.layout) if p not in skipped]
+            if not (outdated or missing):
+                break
+            answer = self._ask_for_a_board(outdated, missing[:1])
+            if answer is None or answer.lower().startswith("q"):
+                break
+            if answer.lower().startswith("s"):
+                skipped.update(missing[:1] or outdated)
+                continue
+            try:
+                job, mac = self._detect()
+                self._flash(job, self._post_for(job, mac, missing), mac)
+            except (BoardError, LinkError) as error:
+                note(str(error))
+        self._say_what_is_next()
 
-    def flash(self, role: str, name: str, only_new: bool = False) -> None:
+    def flash(self, post: Post) -> None:
+        job, mac = self._detect()
+        self._flash(job, post, mac)
+
+    def _outdated(self) -> dict[Post, list[str]]:
+        found = {Post(o.role, o.name): o.reasons for o in inventory.outdated_boards(self.site)}
+        if self.router not in (None, self.site.secrets().router_ssid):
+            for name, wsta in self.site.layout.wstas.items():
+                if wsta.board:
+                    found.setdefault(Post("wsta", name), ["it is to change its router"])
+        return found
+
+    def _say_what_is_outdated(self) -> None:
+        names_by_reasons = defaultdict(list)
+        for post, reasons in self._outdated().items():
+            names_by_reasons["; ".join(reasons)].append(post.name)
+        for why, names in names_by_reasons.items():
+            note(f"Out of date: {listing(names)} ({why}).")
+
+    def _ask_for_a_board(self, outdated: list[Post], new: list[Post]) -> str | None:
+        due = [*outdated, *new]
+        if self.site.layout.aps and all(post.role == "wsta" for post in due):
+            note("Now put the APs in their places and power them, for the WSTA's self-test.")
+        choices = []
+        if outdated:
+            any_of = "any of " * (len(outdated) > 1)
+            choices.append(f"{any_of}{listing([post.name for post in outdated])} to update it")
+        choices += [f"{'a new' if outdated else 'the'} board for {post.name}" for post in new]
+        return ask(f"Plug in {', or '.join(choices)}. Enter starts, s skips, q quits:")
+
+    def _post_for(self, job: Job, mac: str, missing: list[Post]) -> Post:
+        known = inventory.post_of(self.site.layout, job.chip, mac)
+        if known and known not in self._outdated():
+            raise BoardError(f"That board is {known.name}, and is up to date. Plug in another.")
+        if not (known or missing):
+            raise BoardError(
+                "That board is not one of this site's. To have it replace one, run "
+                f"`qaknn flash {self.site.path} ap NAME`, or the same with `wsta`."
+            )
+        return known or missing[0]
+
+    def _say_what_is_next(self) -> None:
+        path = self.site.path
+        left = [*self._outdated(), *inventory.missing_boards(self.site.layout)]
+        if left:
+            names = listing([post.name for post in left])
+            note(f"Still to flash: {names}. Carry on with: qaknn flash {path}")
+        else:
+            note(f"Every board is flashed and up to date. Next: qaknn live {path}")
+            note(f"To make its fixes better: qaknn survey {path}")
+
+    def _detect(self) -> tuple[Job, str]:
         port = self.port or the_board_port("--port (PORT= with make)")
-        mac = tools.read_mac(port)
-        known = flashing.name_of_board(self.site.layout, mac)
-        if only_new and known and known[1] != name:
-            raise BoardError(f"That board is {known[1]}. Unplug it, and plug in a new one.")
-        job = flashing.Job(self.site, port, self._confirm, self.image or OFFICIAL_URL, self.erase)
-        if role == "ap":
+        chip, mac = tools.detect(port)
+        return Job(self.site, port, self._confirm, self.image, self.erase, chip=chip), mac
+
+    def _flash(self, job: Job, post: Post, mac: str) -> None:
+        name = post.name
+        if post.role == "ap":
             note(f"{name} is up as {flashing.flash_ap(job, name, mac)}. Label the board {name}.")
             return
-        self._choose_router()
-        address = flashing.flash_wsta(job, name, mac, self.port or ANY_PORT)
-        if address is None:
-            raise BoardError(
-                f"{name} is flashed but did not join the router, which must be 2.4 GHz with a "
-                "plain password. Run this again with --router SSID, or with --no-router for USB."
-            )
+        address = self._flash_until_joined(job, name, mac)
+        self.router = None  # it is the site's own now
         note(f"{name} is up at {address}. Label the board {name}.")
-        with closing(self._reach(name, address, port)) as wsta:
-            note("Testing fast scans. Keep still for half a minute.")
+        with closing(self._reach(name, address, find_again(job.port))) as wsta:
+            if wsta.health().get("can_mask"):
+                note("Testing fast scans. Keep still for half a minute.")
             note(self_test(wsta, self.site.layout).explanation)
+
+    def _flash_until_joined(self, job: Job, name: str, mac: str) -> str:
+        ssid, password = self._choose_router()
+        while True:
+            try:
+                return flashing.flash_wsta(job, name, mac, (ssid, password), self.port or ANY_PORT)
+            except NotJoined as error:
+                password = ""
+                if isinstance(error, WrongPassword) and not self.yes:
+                    note(str(error))
+                    password = _ask_password(f"Password of {ssid} (Enter gives up):")
+                    error = NotJoined(f"{name} has not joined {ssid}.")
+                if not password:
+                    raise BoardError(
+                        f"{error} Run this again with --router SSID, or with --no-router for USB. "
+                        "That erases nothing."
+                    ) from None
+            job = replace(job, erase=False)
 
     def _reach(self, name: str, address: str, port: str) -> Wsta:
         if address.startswith("http"):
@@ -81,21 +154,22 @@ class Bench:
             note(f"{question} yes")
         return self.yes or confirm(question)
 
-    def _choose_router(self) -> None:
+    def _choose_router(self) -> tuple[str, str]:
+        """Its name and its password."""
         secrets = self.site.secrets()
         ssid = self.router
         if ssid is None and secrets.router_ssid is not None:
-            return
+            return secrets.router_ssid, secrets.router_password
         if ssid is None:
             question = "Name of the 2.4 GHz network for the WSTA to join (Enter for USB only):"
             ssid = None if self.yes else ask(question)
         if ssid is None:
             raise BoardError("Say which network the WSTA joins: --router SSID, or --no-router.")
-        password = os.environ.get("QAKNN_ROUTER_PASSWORD") if ssid else ""
+        password = os.environ.get(_PASSWORD_VARIABLE) if ssid else ""
         if password is None and self.yes:
-            raise BoardError("Put the router's password in the variable QAKNN_ROUTER_PASSWORD.")
-        if password is None:
-            question = f"Password of {ssid}:"
-            password = getpass.getpass(f"{question} ") if sys.stdin.isatty() else ask(question)
-        chosen = {"router_ssid": ssid, "router_password": password or ""}
-        self.site.save_secrets(secrets.model_copy(update=chosen))
+            raise BoardError(f"Put the router's password in the variable {_PASSWORD_VARIABLE}.")
+        return ssid, _ask_password(f"Password of {ssid}:") if password is None else password
+
+
+def _ask_password(question: str) -> str:
+    return (getpass.getpass(f"{question} ") if sys.stdin.isatty() else ask(question)) or ""

@@ -1,0 +1,139 @@
+"""Which boards a site has, which it lacks, and which no longer hold what it asks for."""
+
+import hmac
+import json
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from qaknn.boards import firmware
+from qaknn.boards.chips import ESP8266, Chip
+from qaknn.core.errors import SiteError
+from qaknn.core.layout import Board, Changes, Layout
+from qaknn.core.names import listing, name_key
+from qaknn.store.secrets import Secrets
+from qaknn.store.site import Site
+
+# Why a board is out of date, by the field of its record that differs.
+_REASONS = {
+    "firmware": "its firmware is not this qaknn's",
+    "channel": "it is on channel {has}, not {wanted}",
+    "standard": "it uses 802.11{has}, not {wanted}",
+    "txpower_dbm": "it sends at {has} dBm, not {wanted}",
+    "site": "it has another token",
+    "ap_key": "it has another key",
+    "router": "it has not joined the site's router",
+    "name": "it calls itself {has}",
+    "http_port": "it serves on port {has}, not {wanted}",
+    "announce_port": "it announces itself on port {has}, not {wanted}",
+}
+
+
+class Post(NamedTuple):
+    """What a board is to the site."""
+
+    role: str  # "ap" or "wsta"
+    name: str
+
+
+@dataclass(frozen=True)
+class Outdated:
+    role: str
+    name: str
+    reasons: list[str]  # clauses, such as "it is on channel 4, not 9"
+
+
+def missing_boards(layout: Layout) -> list[Post]:
+    """The WSTA is last, because its self-test needs the APs."""
+    aps = [Post("ap", name) for name, ap in layout.aps.items() if not ap.bssid and not ap.existing]
+    wstas = [name for name, wsta in layout.wstas.items() if not wsta.board and not wsta.address]
+    return aps + [Post("wsta", name) for name in (wstas if layout.wstas else ["wsta"])]
+
+
+def outdated_boards(site: Site) -> list[Outdated]:
+    """From the site's records alone, so no board need be in reach."""
+    layout = site.layout
+    secrets = site.secrets()
+    found = []
+    for post, mac in _macs(layout).items():
+        record = layout.boards.get(mac or "")
+        if reasons := _reasons(record, settings(post, layout, secrets)):
+            found.append(Outdated(*post, reasons))
+    return found
+
+
+def ap_named(layout: Layout, spelling: str) -> str:
+    """ "3" will do for AP3."""
+    ours = [name for name, ap in layout.aps.items() if not ap.existing]
+    for key in (name_key(spelling), name_key(f"AP{spelling}")):
+        if layout.ap_spellings.get(key) in ours:
+            return layout.ap_spellings[key]
+    raise SiteError(f"{spelling} is not one of our APs ({listing(ours)}). Add it to site.toml.")
+
+
+def post_of(layout: Layout, chip: Chip, mac: str) -> Post | None:
+    """What the site knows this board as. `mac` is its station's."""
+    for post, recorded in _macs(layout).items():
+        if recorded == mac:
+            return post
+        # An AP with no record. An ESP8266's two addresses differ only in their first byte.
+        if not recorded and chip == ESP8266 and (layout.aps[post.name].bssid or "")[2:] == mac[2:]:
+            return post
+    return None
+
+
+def settings(post: Post, layout: Layout, secrets: Secrets) -> dict[str, Any]:
+    """What a board that is flashed now gets, as its record says it."""
+    common = {
+        "firmware": firmware.version(post.role),
+        "site": secrets.site_id,
+        "standard": layout.radio.standard,
+    }
+    if post.role == "ap":
+        return common | layout.radio.model_dump() | {"ap_key": _mark(secrets, secrets.ap_key)}
+    router = _mark(secrets, secrets.router_ssid or "", secrets.router_password)
+    return common | layout.network.model_dump() | {"name": post.name, "router": router}
+
+
+def recording(layout: Layout, mac: str, record: Board) -> Changes:
+    """Also drops the records of boards that have been replaced."""
+    bssids = {ap.bssid for ap in (*layout.aps.values(), *layout.retired_aps.values()) if ap.bssid}
+    wstas = {wsta.board for wsta in layout.wstas.values()}
+    replaced = [
+        other
+        for other, board in layout.boards.items()
+        if other not in wstas and board.bssid not in bssids
+    ]
+    return {"boards": dict.fromkeys(replaced) | {mac: record.model_dump()}}
+
+
+def _macs(layout: Layout) -> dict[Post, str | None]:
+    """Every board that has been flashed. An AP with no record has no known MAC."""
+    by_bssid = {board.bssid: mac for mac, board in layout.boards.items()}
+    macs = {
+        Post("ap", name): by_bssid.get(ap.bssid)
+        for name, ap in layout.aps.items()
+        if ap.bssid and not ap.existing
+    }
+    return macs | {Post("wsta", name): w.board for name, w in layout.wstas.items() if w.board}
+
+
+def _reasons(record: Board | None, wanted: dict[str, Any]) -> list[str]:
+    if record is None:
+        return ["the site has no record of what it holds, as after qaknn 0.1.0"]
+    if record.firmware is None:
+        return ["its last update did not finish"]
+    has = record.model_dump()
+    differing = {key for key in wanted if has[key] != wanted[key]}
+    if "site" in differing:  # the marks are made with the token, so they tell nothing more
+        differing -= {"ap_key", "router"}
+    return [
+        reason.format(has=has[key], wanted=wanted[key])
+        for key, reason in _REASONS.items()
+        if key in differing
+    ]
+
+
+def _mark(secrets: Secrets, *private: str) -> str:
+    """Shows that a secret has changed. site.toml is shared, so it must not help to guess one."""
+    message = f"record {json.dumps(private)}".encode()
+    return hmac.new(secrets.token.encode(), message, "sha256").hexdigest()[:8]
