@@ -40,7 +40,7 @@ class NodeMcu:
         self.family = "esp8266" if chip == "esp8266" else "esp32"
         self.files = folder / "flash"
         self.files.mkdir(parents=True)
-        self.sdk = Sdk(folder / "ram", mac, *[chip][: chip != "esp8266"])
+        self.sdk = Sdk(folder / "ram", mac, chip)
         self.bootloader = Bootloader(mac, self._erase, chip)
         self.usb = Usb(folder, NATIVE if native_usb else BRIDGE)
         self.uart = Uart()

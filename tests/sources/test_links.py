@@ -4,6 +4,7 @@ import contextlib
 import socket
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -11,9 +12,11 @@ from hypothesis import strategies as st
 
 from qaknn.core.errors import LinkError
 from qaknn.sources.connection import connect
+from qaknn.sources.wsta import usb_link
 from qaknn.sources.wsta.http_link import HttpLink
-from qaknn.sources.wsta.usb_link import frame, unframe
-from tests.helpers import free_port, until
+from qaknn.sources.wsta.usb_link import UsbLink, frame, unframe
+from tests.fakes import uart
+from tests.helpers import bssid, free_port, install_wsta, until
 
 OK = b"HTTP/1.0 200 OK\r\n\r\n"
 
@@ -130,3 +133,54 @@ def test_framing_survives_boot_noise_and_notices_a_changed_byte(text, noise, dat
     damaged = line[:at] + bytes([line[at] ^ data.draw(st.integers(1, 255))]) + line[at + 1 :]
     with contextlib.suppress(ValueError):
         assert unframe("ab12", damaged) is None
+
+
+@pytest.fixture
+def slow_board(board, monkeypatch):
+    """The board at its real pace, on a clock that runs fast for it and for the link."""
+    speed = board.uart.speed = 4
+    clock = SimpleNamespace(
+        monotonic=lambda: time.monotonic() * speed, sleep=lambda s: time.sleep(s / speed)
+    )
+    monkeypatch.setattr(usb_link, "time", clock)
+    return board
+
+
+def long_target():
+    return "/health?padding=" + "0" * 480
+
+
+@pytest.mark.parametrize("start_s", [3.3, 9])
+def test_the_first_request_after_a_slow_start_is_answered(slow_board, site, monkeypatch, start_s):
+    monkeypatch.setitem(uart.START_S, ".mpy", start_s)
+    slow_board.reset()
+    with connect(site, slow_board.port) as wsta:
+        assert len(list(wsta.scans(1))) == 1
+
+
+def test_a_long_request_leaves_the_ring_a_margin(slow_board, site):
+    with contextlib.closing(UsbLink(slow_board.port, site.secrets().token)) as link:
+        assert list(link.ask(long_target()))
+    assert slow_board.uart.dropped == 0
+
+
+def test_a_long_request_waits_for_a_scan_that_was_given_up(board, site):
+    board.sdk.speed = 5
+    with contextlib.closing(UsbLink(board.port, site.secrets().token)) as link:
+        next(link.ask(f"/scans?count=5&aps={bssid(1).replace(':', '')}"))
+        until(lambda: board.uart.scanning)
+        assert list(link.ask(long_target()))
+    assert board.uart.dropped == 0
+
+
+def test_an_s3_is_found_again_after_a_reset(new_board, site):
+    board = new_board("esp32s3", native_usb=True)
+    install_wsta(board, site, router=False)
+    port = board.port
+    with contextlib.closing(UsbLink(port, site.secrets().token)) as link:
+        assert list(link.ask("/health"))
+        board.reset()
+        assert list(link.ask("/health"))
+        board.reset()
+        assert link.identify().name == "wsta"
+        assert link.address == board.port != port

@@ -43,7 +43,7 @@ class Prompt:
         found = self._send(code.encode() + _RUN, r"(?s)OK(.*)\x04(.*)\x04>", _ANSWER_S)
         if error := found[2].strip():
             raise BoardError(
-                f"MicroPython on the board failed ({ascii(error.splitlines()[-1])}). "
+                f"MicroPython on the board failed ({error.splitlines()[-1]!a}). "
                 "Run this again with --erase."
             )
         return found[1]

@@ -152,7 +152,7 @@ def _prompt(port: str, patience_s: float = _PATIENCE_S) -> Iterator[Prompt]:
             yield prompt
     except OSError:
         raise BoardError(
-            f"MicroPython does not answer on {port}. Check the cable, press RST, and run this again."
+            f"No MicroPython answers on {port}. Check the cable, press RST, and run this again."
         ) from None
 
 

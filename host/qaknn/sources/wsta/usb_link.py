@@ -4,6 +4,7 @@ import hashlib
 import secrets
 import time
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 
 import serial
 
@@ -16,14 +17,17 @@ from qaknn.sources.wsta.link import (
     decode_reply,
     identify,
 )
-from qaknn.sources.wsta.ports import open_port, the_board_port
+from qaknn.sources.wsta.ports import find_again, open_port, the_board_port
 
 ANY_PORT = "usb"
 
-# The board's input buffer holds 256 bytes, and Python there empties it slowly.
-_CHUNK_BYTES = 200
+# The board drops what its input ring has no room for, and Python there empties it slowly.
+_RING_BYTES = 255
+_CHUNK_BYTES = 128
 _CHUNK_PAUSE_S = 0.1
-_GREETING_EVERY_S = 1.0
+_LISTENS_FOR_S = 1.0  # after a reply, the board is taken to be reading for this long
+_GREETING_S = 15.0  # at the usual timeout
+_LONGEST_WAIT_S = 4.0
 
 
 def frame(tag: str, text: str) -> bytes:
@@ -40,6 +44,10 @@ def unframe(tag: str, line: bytes) -> bytes | None:
     if check != _check(body):
         raise ValueError
     return body[len(start) :]
+
+
+def _new_tag() -> str:
+    return secrets.token_hex(2)
 
 
 def _check(body: bytes) -> bytes:
@@ -63,10 +71,11 @@ class UsbLink:
         self._timeout_s = timeout_s
         self._port: serial.Serial | None = None
         self._pending = b""
+        self._listens_until = 0.0
 
     def identify(self) -> Identity:
-        if self._port is None:
-            self.address = port_of(self._device)
+        if not self._is_open():
+            self.address = find_again(port_of(self._device))
             self._port = open_port(self.address)
         try:
             identity = identify(self._greet, self._token, self.address)
@@ -78,10 +87,13 @@ class UsbLink:
         return identity
 
     def ask(self, target: str, method: str = "GET") -> Generator[Reply, None, None]:
-        if self._port is None:
+        request = f"{method} {target}"
+        # A board that is starting or scanning would lose the end of a long request.
+        is_long = len(frame(_new_tag(), request)) > _RING_BYTES
+        if not self._is_open() or (is_long and time.monotonic() > self._listens_until):
             self.identify()
         try:
-            yield from self._replies(f"{method} {target}", self._timeout_s)
+            yield from self._replies(request, self._timeout_s)
         except TimeoutError:
             self.close()
             raise self._silent() from None
@@ -92,22 +104,38 @@ class UsbLink:
         self._port = None
         self._pending = b""
 
+    def _is_open(self) -> bool:
+        """A port that has left the bus since it was last used is closed here."""
+        try:
+            return self._port is not None and self._port.in_waiting >= 0
+        except OSError:
+            self.close()
+            return False
+
     def _greet(self, target: str) -> Reply:
-        """Opening the port resets some boards, which then miss what is sent while they boot."""
-        tag = secrets.token_hex(2)
-        deadline = time.monotonic() + self._timeout_s
-        while time.monotonic() < deadline:
-            try:
-                return next(self._replies(f"GET {target}", _GREETING_EVERY_S, tag), {})
-            except TimeoutError:
-                continue
+        """Opening the port resets some boards, which then miss what is sent while they start.
+
+        Each greeting has its own tag. Only the reply to the last shows that the ring is empty.
+        """
+        deadline = time.monotonic() + self._timeout_s * _GREETING_S / TIMEOUT_S
+        wait_s = 1.0
+        while (left_s := deadline - time.monotonic()) > 0:
+            with suppress(TimeoutError):
+                return next(self._replies(f"GET {target}", min(wait_s, left_s)), {})
+            wait_s = min(2 * wait_s, _LONGEST_WAIT_S)  # so that few pile up
         raise self._silent()
 
-    def _replies(self, request: str, timeout_s: float, tag: str = "") -> Iterator[Reply]:
-        tag = tag or secrets.token_hex(2)
+    def _replies(self, request: str, timeout_s: float) -> Iterator[Reply]:
+        tag = _new_tag()
+        self._listens_until = 0.0
         try:
             self._write(frame(tag, request))
-            while (text := self._next_text(tag, request, timeout_s)) != b".":
+            while True:
+                text = self._next_text(tag, request, timeout_s)
+                if text == b"." or not request.startswith("GET /scans"):
+                    self._listens_until = time.monotonic() + _LISTENS_FOR_S
+                if text == b".":
+                    return
                 yield decode_reply(text, self.address)
         except TimeoutError:
             raise
