@@ -9,10 +9,10 @@ from micropython import const
 
 import port
 from refusal import Refusal
-from scanner import Roll, Scanner, has_crashed
-from signing import Hmac
+from scanner import CROWDED, Scanner, has_crashed, levels_of
+from signing import hmac
 
-TYPE_CHECKING = False
+TYPE_CHECKING = const(False)
 if TYPE_CHECKING:
     from typing import Iterable  # noqa: UP035
 
@@ -28,11 +28,10 @@ _PIECE_CHARS = const(120)
 
 class Api:
     def __init__(self, config: dict, scanner: Scanner, positioning: "Positioning") -> None:
-        self._config = config
-        self._scanner = scanner
-        self._positioning = positioning
-        self._hmac = Hmac(config["token"].encode())
-        self._boot = os.urandom(4).hex()
+        self.config = config
+        self.scanner = scanner
+        self.positioning = positioning
+        self.boot = os.urandom(4).hex()
 
     def answer(self, method: bytes, target: bytes, is_authorised: bool) -> "Iterable[str]":
         """The reply, in pieces that do not span lines. Raises Refusal."""
@@ -53,36 +52,37 @@ class Api:
         if not is_authorised:
             raise Refusal(401, "sign the request, or send Authorization: Bearer TOKEN")
         if is_positioning:
-            return _line(self._positioning.answer(method, path, options))
+            return _line(self.positioning.answer(method, path, options))
         listen_ms = _listen_ms(options)
-        channels = _channels(options) or self._scanner.channels
+        channels = _channels(options) or self.scanner.channels
         if path == "/scans":
             return self._start_scans(options, listen_ms, channels)
         if path == "/fast-scans":
-            self._scanner.keep(listen_ms if listen_ms and channels else 0, channels)
+            self.scanner.keep(listen_ms if listen_ms and channels else 0, channels)
         return _line(self._health())
 
     def _identity(self, challenge: str) -> dict:
-        name = self._config["name"]
-        address = self._scanner.router.address()
+        name = self.config["name"]
+        address = self.scanner.router.address()
         # The proof covers our address, so another host cannot pass the challenge on to us.
-        proof = self._hmac.digest(" ".join((challenge, address, name)).encode())
+        proof = hmac(self.config["token"].encode(), " ".join((challenge, address, name)).encode())
         return {
             "name": name,
-            "site": self._config["site"],
-            "firmware": self._config.get("firmware"),
-            "boot": self._boot,
+            "site": self.config["site"],
+            "firmware": self.config.get("firmware"),
+            "boot": self.boot,
             "address": address,
             "proof": proof.hex(),
         }
 
     def _health(self) -> dict:
-        scanner = self._scanner
+        scanner = self.scanner
         join = scanner.router.state()
+        can_mask = scanner.radio.can_mask()
         gc.collect()
         health = {
             "heap_free": gc.mem_free(),
-            "boot": self._boot,
+            "boot": self.boot,
             "chip": port.NAME,
             "cpu_mhz": machine.freq() // 1_000_000,
             "reset_cause": machine.reset_cause(),
@@ -90,10 +90,10 @@ class Api:
             "joined": join == "joined",
             "join": join,
             "drops": scanner.router.drops,
-            "can_mask": scanner.radio.can_mask,
+            "can_mask": can_mask,
             "listen_ms": scanner.listen_ms,
         }
-        health.update(self._positioning.health())
+        health.update(self.positioning.health())
         return health
 
     def _start_scans(
@@ -104,34 +104,34 @@ class Api:
         if not 1 <= count <= _MAX_SCANS or len(bssids) % 6:
             raise Refusal(400, "count is 1 to 100, and aps is BSSIDs in hex")
         if listen_ms is None:
-            listen_ms = self._scanner.usual_listen_ms(channels)
+            listen_ms = self.scanner.usual_listen_ms(channels)
         elif listen_ms:
-            self._scanner.start_trial(channels)
-        roll = Roll(bssids) if bssids else None
-        ssid_start = "" if options.get("all") == "1" else "qaknn-" + self._config["site"] + "-"
-        return self._scans(count, listen_ms, channels, roll, ssid_start.encode())
+            self.scanner.start_trial(channels)
+        ssid_start = "" if options.get("all") == "1" else "qaknn-" + self.config["site"] + "-"
+        return self._scans(count, listen_ms, channels, bssids, ssid_start.encode())
 
     def _scans(
-        self, count: int, listen_ms: int, channels: list, roll: "Roll | None", ssid_start: bytes
+        self, count: int, listen_ms: int, channels: list, bssids: bytes, ssid_start: bytes
     ) -> "Iterable[str]":
-        """The levels of the roll, or else each network whose SSID starts so."""
-        scanner = self._scanner
-        head = f'{{"boot":"{self._boot}","seq":%d,"listen_ms":{listen_ms},'
+        """The levels of `bssids`, or else each network whose SSID starts so."""
+        scanner = self.scanner
+        head = f'{{"boot":"{self.boot}","seq":%d,"listen_ms":{listen_ms},'
         # Bare levels fit the UART's buffer, so they are sent while the next scan runs.
         levels_line = head + '"rssi":%s}\n'
         try:
             for _ in range(count):
                 # The results get no name here, which would keep them on the heap for a scan more.
-                if roll:
-                    levels = roll.levels(scanner.scan(listen_ms, channels))
+                if bssids:
+                    levels = levels_of(bssids, scanner.scan(listen_ms, channels))
                     yield levels_line % (scanner.count, json.dumps(levels, separators=(",", ":")))
                 else:
                     yield from _heard(
                         scanner.scan(listen_ms, channels), head % scanner.count, ssid_start
                     )
-                scanner.router.postpone_join()
         except Refusal as refusal:
             yield refusal.line()
+        except MemoryError:  # the results fitted, but left no room to work
+            yield Refusal(503, CROWDED).line()
 
 
 def _heard(networks: list, head: str, ssid_start: bytes) -> "Iterable[str]":

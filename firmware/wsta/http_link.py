@@ -9,7 +9,7 @@ from api import MAX_REQUEST_BYTES, Api
 from refusal import Refusal
 from signing import Guard
 
-TYPE_CHECKING = False
+TYPE_CHECKING = const(False)
 if TYPE_CHECKING:
     from typing import Iterable  # noqa: UP035
 
@@ -23,8 +23,8 @@ _TOO_LONG = const(431)
 
 class HttpLink:
     def __init__(self, config: dict, api: Api) -> None:
-        self._api = api
-        self._guard = Guard(config["token"], config["name"])
+        self.api = api
+        self.guard = Guard(config["token"], config["name"])
         self.listener = socket.socket(socket.AF_INET, socket.SOCK_STREAM)
         self.listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         self.listener.bind(socket.getaddrinfo("0.0.0.0", config.get("http_port", 80))[0][-1])
@@ -54,15 +54,15 @@ class HttpLink:
             scheme = credentials[0].lower() if credentials else b""
             is_authorised = False
             if scheme == b"bearer" and len(credentials) == 2:
-                is_authorised = self._guard.is_token(credentials[1])
+                is_authorised = self.guard.is_token(credentials[1])
             elif scheme == b"signed" and len(credentials) == 3:
                 _, nonce, signature = credentials
-                if receipt := self._guard.receipt(nonce, signature, method, target):
+                if receipt := self.guard.receipt(nonce, signature, method, target):
                     is_authorised = True
                     headers = "Receipt: " + receipt + "\r\n"
             if headers or target.startswith(b"/identity"):
-                headers += "Nonce: " + self._guard.new_nonce() + "\r\n"
-            return 200, headers, self._api.answer(method, target, is_authorised)
+                headers += "Nonce: " + self.guard.new_nonce() + "\r\n"
+            return 200, headers, self.api.answer(method, target, is_authorised)
         except Refusal as refusal:
             return refusal.status, headers, [refusal.line()]
 

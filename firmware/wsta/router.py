@@ -10,89 +10,75 @@ import port
 
 _ANNOUNCE_EVERY_MS = const(2000)
 _JOIN_EVERY_MS = const(20_000)
-_JOIN_TAKES_MS = const(10_000)
-_JOIN_DELAY_MS = const(3000)
+_JOIN_DELAY_MS = const(3500)  # longer than any scan
 
 
 class Router:
     def __init__(self, config: dict, station: network.WLAN) -> None:
         self.drops = 0
-        self._config = config
-        self._station = station
-        self._is_joined = False
-        self._has_left = False  # until then the SDK may try to join by itself
-        self._failure = ""  # why a join last failed
+        self.config = config
+        self.station = station
+        self.is_joined = False
+        self.has_left = False  # until then the SDK may try to join by itself
+        self.failure = ""  # why a join last failed
         self._act_in(0)
 
     def address(self) -> str:
         """Our IP address, or "" while we have none."""
-        return self._station.ifconfig()[0] if self._check() else ""
+        return self.station.ifconfig()[0] if self._check() else ""
 
     def state(self) -> str:
         """One word for /health. A failure stands until a join succeeds."""
         if self._check():
             return "joined"
-        if not self._config.get("router_ssid"):
+        if not self.config.get("router_ssid"):
             return "none"
-        return self._failure or "joining"
-
-    def is_joining(self) -> bool:
-        """Whether a join has lately begun, and may yet succeed."""
-        if self._is_joined or self._has_left or self._station.status() in port.JOIN_FAILURES:
-            return False
-        return self._due_in_ms() > _JOIN_EVERY_MS - _JOIN_TAKES_MS
+        return self.failure or "joining"
 
     def maintain(self) -> None:
         """Announce ourselves or try to join, if it is time to."""
         is_joined = self._check()
-        if self._due_in_ms() > 0:
+        if time.ticks_diff(self.due, time.ticks_ms()) > 0:
             return
         self._act_in(_ANNOUNCE_EVERY_MS if is_joined else _JOIN_EVERY_MS)
         if is_joined:
             self._announce()
-        elif self._config.get("router_ssid"):
+        elif self.config.get("router_ssid"):
             self.leave()  # an ESP32 refuses to start a join during another
-            self._has_left = False
-            self._station.connect(self._config["router_ssid"], self._config["router_password"])
+            self.has_left = False
+            self.station.connect(self.config["router_ssid"], self.config["router_password"])
 
     def make_way(self) -> None:
-        """End a join that is under way: a scan during one upsets both."""
+        """A scan during a join upsets both, so the join waits until the scans stop."""
         if self._check():
             return
-        if not self._has_left or self._station.status() == network.STAT_CONNECTING:
+        if not self.has_left or self.station.status() == network.STAT_CONNECTING:
             self.leave()
-
-    def postpone_join(self) -> None:
-        """The host is scanning, and its next request would only end a join again."""
-        if not self._is_joined:
-            self._act_in(_JOIN_DELAY_MS)
+        self._act_in(_JOIN_DELAY_MS)
 
     def leave(self) -> None:
-        self._station.disconnect()
-        self._has_left = True
+        self.station.disconnect()
+        self.has_left = True
 
     def _check(self) -> bool:
         """Whether we are joined. It also notes what has changed since the last look."""
-        is_joined = self._station.isconnected()
-        if is_joined != self._is_joined:
-            self._is_joined = is_joined
-            self._has_left = False
-            self._failure = ""
+        is_joined = self.station.isconnected()
+        if is_joined != self.is_joined:
+            self.is_joined = is_joined
+            self.has_left = False
+            self.failure = ""
             self.drops += not is_joined
             self._act_in(0 if is_joined else _JOIN_DELAY_MS)  # the SDK gets the first go
-        if not (is_joined or self._has_left):
-            self._failure = port.JOIN_FAILURES.get(self._station.status(), self._failure)
+        if not (is_joined or self.has_left):
+            self.failure = port.JOIN_FAILURES.get(self.station.status(), self.failure)
         return is_joined
 
     def _act_in(self, delay_ms: int) -> None:
-        self._due = time.ticks_add(time.ticks_ms(), delay_ms)
-
-    def _due_in_ms(self) -> int:
-        return time.ticks_diff(self._due, time.ticks_ms())
+        self.due = time.ticks_add(time.ticks_ms(), delay_ms)
 
     def _announce(self) -> None:
-        config = self._config
-        address, netmask = self._station.ifconfig()[:2]
+        config = self.config
+        address, netmask = self.station.ifconfig()[:2]
         broadcast = [
             str(int(octet) | 255 ^ int(mask))
             for octet, mask in zip(address.split("."), netmask.split("."))

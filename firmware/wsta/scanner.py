@@ -12,6 +12,8 @@ import settings
 from refusal import Refusal
 from router import Router
 
+CROWDED = "more networks are in range than its memory holds"
+
 _BSSID_BYTES = const(6)
 _BEACON_LISTEN_MS = const(120)
 _FAST_FILE = "fast.json"
@@ -35,22 +37,17 @@ def has_crashed() -> bool:
     return machine.reset_cause() in port.CRASH_CAUSES
 
 
-class Roll:
-    """The APs that are asked for, prepared once so that each scan costs little."""
-
-    def __init__(self, bssids: bytes) -> None:
-        starts = range(0, len(bssids), _BSSID_BYTES)
-        self._bssids = [bytes(bssids[start : start + _BSSID_BYTES]) for start in starts]
-        self._unheard = {bssid: None for bssid in self._bssids}  # noqa: C420
-
-    def levels(self, networks: list) -> list:
-        """The dBm of each AP in order, or None."""
-        heard = self._unheard.copy()
-        for network in networks:
-            # A level of 0 or more is the SDK's way to say that it has none.
-            if network[_BSSID] in heard and network[_RSSI] < 0:
-                heard[network[_BSSID]] = network[_RSSI]
-        return list(map(heard.get, self._bssids))
+def levels_of(bssids: bytes, networks: list) -> list:
+    """The dBm of each six bytes of `bssids`, or None."""
+    levels: list = [None] * (len(bssids) // _BSSID_BYTES)
+    for network in networks:
+        at = bssids.find(network[_BSSID])
+        while at >= 0:
+            # A match may span two BSSIDs. A level of 0 or more is the SDK's way to give none.
+            if not at % _BSSID_BYTES and network[_RSSI] < 0:
+                levels[at // _BSSID_BYTES] = network[_RSSI]
+            at = bssids.find(network[_BSSID], at + 1)
+    return levels
 
 
 class Scanner:
@@ -58,7 +55,7 @@ class Scanner:
         self.radio = radio
         self.router = router
         self.count = 0  # of scans since the start
-        self._has_had_trial = False
+        self.has_had_trial = False
         try:
             with open(_FAST_FILE) as file:
                 self.listen_ms, self.channels = json.load(file)
@@ -66,13 +63,12 @@ class Scanner:
             self.listen_ms = 0  # which means plain scans
             self.channels = []
         # Fast scans are the first suspect, so a crash ends them.
-        if self.listen_ms and (has_crashed() or not radio.can_mask):
+        if self.listen_ms and (has_crashed() or not radio.can_mask()):
             self.keep(0, [])
 
     def levels(self, bssids: bytes, channels: list) -> list:
         """One scan: dBm or None for each six bytes. With no channels it is a plain one."""
-        roll = Roll(bssids)
-        return roll.levels(self.scan(self.usual_listen_ms(channels), channels))
+        return levels_of(bssids, self.scan(self.usual_listen_ms(channels), channels))
 
     def scan(self, listen_ms: int, channels: list) -> list:
         """Every network that was heard. A scan that failed raises Refusal, and is never []."""
@@ -81,7 +77,7 @@ class Scanner:
         try:
             return self.radio.scan(listen_ms, channels)
         except MemoryError:
-            raise Refusal(503, "more networks are in range than its memory holds")
+            raise Refusal(503, CROWDED)
         except OSError:
             raise Refusal(503, "its radio would not scan")
 
@@ -94,15 +90,15 @@ class Scanner:
         return self.listen_ms
 
     def start_trial(self, channels: list) -> None:
-        if not (channels and self.radio.can_mask):
+        if not (channels and self.radio.can_mask()):
             raise Refusal(400, "this board cannot mask channels")
         self.keep(0, [])  # so a reset during the trial leaves plain scans
-        self._has_had_trial = True
+        self.has_had_trial = True
 
     def keep(self, listen_ms: int, channels: list) -> None:
         """Record what the self-test found."""
         if listen_ms:
-            if not self._has_had_trial:
+            if not self.has_had_trial:
                 raise Refusal(400, "run the self-test first")
             with open(_FAST_FILE, "w") as file:
                 json.dump([listen_ms, channels], file)

@@ -32,11 +32,10 @@ def run() -> None:
         while True:
             gc.collect()
             is_busy = False
-            # Not KeyboardInterrupt, which must reach the REPL.
+            # Two tries, so that a lasting fault in the first leaves the links served.
             try:
                 router.maintain()
-                # Scans that nobody asked for wait for a join, which they would otherwise end.
-                is_busy = not router.is_joining() and positioning.idle()
+                is_busy = positioning.idle()
             except Exception as error:
                 _report(error)
             try:

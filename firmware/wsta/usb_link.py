@@ -14,7 +14,7 @@ from micropython import const
 from api import MAX_REQUEST_BYTES, Api
 from refusal import Refusal
 
-TYPE_CHECKING = False
+TYPE_CHECKING = const(False)
 if TYPE_CHECKING:
     from typing import Iterable  # noqa: UP035
 

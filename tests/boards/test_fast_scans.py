@@ -6,7 +6,17 @@ from qaknn.boards.self_test import self_test
 from qaknn.core.errors import LinkError
 from qaknn.sources.connection import connect
 from tests.fakes.nodemcu import PATIENCE_S
-from tests.fakes.sdk import CHANNELS, CONNECTING, STATE, TABLE, Network, channel_table
+from tests.fakes.sdk import (
+    CHANNELS,
+    CONNECTING,
+    FIND_S,
+    RAM_BYTES,
+    RAM_START,
+    STATE,
+    TABLE,
+    Network,
+    channel_table,
+)
 from tests.helpers import our_networks, until
 
 PLAIN = (list(CHANNELS), 120)
@@ -133,6 +143,15 @@ def test_aps_on_other_channels_are_scanned_there(board, site):
     assert next_scan(board, site) == ([4, 11], 120)
     assert verdict(site).listen_ms == 30
     assert next_scan(board, site) == ([4, 11], 30)
+
+
+def test_the_search_for_the_table_is_short_and_passes_over_near_copies(board, site):
+    first_entry = channel_table()[4:16]
+    for address in (RAM_START, TABLE + 0x2001, TABLE + 0x3000, RAM_START + RAM_BYTES - 12):
+        board.sdk.poke(address, first_entry)
+    with connect(site, None, PATIENCE_S) as wsta:
+        assert wsta.health()["can_mask"]
+    assert FIND_S * 0.99 < board.sdk.search_s < 0.15  # on the board's clock, at 80 MHz
 
 
 def test_a_scans_line_fits_the_uarts_buffer(board, site):

@@ -23,10 +23,10 @@ ESP32_SCAN_S = 2.04
 # At 80 MHz: one read in a Python loop, and bytearray.find() over all of the RAM.
 READ_S = 0.18e-3
 FIND_S = 0.13
-# The ESP8266's 36.4 KiB of free heap, in the unix port's 64-bit objects. One firmware took 13.4 KiB
-# on the emulated board and 1.27 times that here, and tests/fakes/board takes 6 KiB more. A scan's
-# results are 1.75 times as large here, so a crowd runs out sooner than on a board.
-ESP8266_HEAP = "52k"
+# The ESP8266's 36.4 KiB of free heap, in the unix port's 64-bit objects. The firmware takes 1.39
+# times as much here as in a 32-bit build, and tests/fakes/board takes 6 KiB more. A scan's results
+# are 1.75 times as large here, so a crowd runs out sooner than on a board.
+ESP8266_HEAP = "56k"
 
 
 class Network(NamedTuple):

@@ -39,3 +39,15 @@ def test_a_broken_config_does_not_leave_the_public_ap_on(new_board, role):
     board.install(firmware.compiled(role), None)
     board.wait_for(b">>> ")
     assert not board.sdk.on[AP]
+
+
+@pytest.mark.parametrize(("wanted_dbm", "given_dbm"), [(17, 16.5), (0, 2)])
+def test_an_esp32_is_the_same_ap_at_the_nearest_power(new_board, site, wanted_dbm, given_dbm):
+    site.edit({"radio": {"txpower_dbm": wanted_dbm}})
+    board = new_board("esp32c3")
+    config = firmware.ap_config("AP3", site.layout, site.secrets())
+    board.install(firmware.compiled("ap", "esp32"), config)
+    board.wait_for(f"{config['ssid']} {board.sdk.bssid} ready".encode())
+    assert board.sdk.on == {AP: True, STA: False}
+    settings = board.sdk.settings[AP]
+    assert (settings["protocol"], settings["security"], settings["txpower"]) == (3, 3, given_dbm)

@@ -101,6 +101,11 @@ def test_a_bad_request_is_told_so(board, site, get, request_bytes, status):
     assert get("/scans").ok
 
 
+def test_a_refusal_is_plain_text(board, get):
+    assert get("/nowhere").json()["error"] == "try /identity, /health, /scans or /position"
+    assert get("/scans", token=None).json()["error"].startswith("sign the request")
+
+
 def test_bad_options_are_refused(board, get):
     options = ["count=0", "count=x", "count=9999", "aps=zz", "aps=ab", "channels=15", "listen_ms=1"]
     assert {get(f"/scans?{option}").status_code for option in options} == {400}

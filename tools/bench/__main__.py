@@ -11,6 +11,7 @@ NAMES = (
     "changes",
     "dense",
     "links",
+    "firmware",
     "start",
     "scaling",
     "zones",

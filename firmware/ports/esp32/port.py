@@ -34,18 +34,19 @@ def activate(interface: network.WLAN, standard: str) -> None:
 class Radio:
     """The station as a scanner. Its scans are always plain."""
 
-    can_mask = False
-
     def __init__(self, station: network.WLAN) -> None:
-        self._station = station
+        self.station = station
         # Left to retry for ever, the port reports a wrong password as a join under way.
         station.config(reconnects=2)
+
+    def can_mask(self) -> bool:
+        return False
 
     def scan(self, listen_ms: int, channels: list) -> list:
         """Raises OSError if the SDK keeps refusing."""
         for _ in range(_SCAN_ATTEMPTS):
             start = time.ticks_ms()
-            networks = self._station.scan()
+            networks = self.station.scan()
             # A refused scan gives [] like one that heard nothing, but gives it at once.
             if networks or time.ticks_diff(time.ticks_ms(), start) >= _SHORTEST_SCAN_MS:
                 return networks

@@ -6,6 +6,10 @@ import machine
 import network
 from micropython import const
 
+TYPE_CHECKING = const(False)
+if TYPE_CHECKING:
+    from channel_mask import ChannelMask
+
 NAME = "esp8266"
 MIN_TXPOWER_DBM = 0
 MAX_TXPOWER_DBM = 20.5
@@ -13,6 +17,7 @@ CRASH_CAUSES = (1, 2, 3)  # the two watchdogs, and an exception
 JOIN_FAILURES = {2: "wrong-password", 3: "no-router", 4: "failed"}  # by WLAN.status()
 
 _CPU_HZ = const(160_000_000)
+_SLACK_BYTES = const(1536)  # more than an empty scan takes, and less than 15 results
 _STALLED_MS = const(5000)  # the longest scan takes 2.1 s
 
 
@@ -27,28 +32,34 @@ class Radio:
     """The station as a scanner."""
 
     def __init__(self, station: network.WLAN) -> None:
-        import channel_mask  # which an AP does without
-
         machine.freq(_CPU_HZ)  # the radio idles while Python works
-        self._station = station
-        self._mask = channel_mask.find()
-        self.can_mask = self._mask is not None
-        self._alarm = machine.Timer(-1)
-        self._has_alarm = True
+        self.station = station
+        self.mask: ChannelMask | None = None
+        self.has_searched = False
+        self.alarm = machine.Timer(-1)
+        self.has_alarm = True
+
+    def can_mask(self) -> bool:
+        if not self.has_searched:
+            import channel_mask  # which an AP does without
+
+            self.mask = channel_mask.find()
+            self.has_searched = True
+        return self.mask is not None
 
     def scan(self, listen_ms: int, channels: list) -> list:
-        """A plain scan if `listen_ms` is 0. Raises MemoryError if the results do not fit."""
-        if not (listen_ms and self._mask):
+        """Fast if `listen_ms` is given and can_mask() said so. Raises MemoryError in a crowd."""
+        if not (listen_ms and self.mask):
             return self._scan_watching_memory()
         try:
-            self._mask.apply(channels, listen_ms)
+            self.mask.apply(channels, listen_ms)
             try:
                 return self._scan_or_restart()
             except (OSError, MemoryError):
                 # Watching costs a collection, so a fast scan does it only the second time.
                 return self._scan_watching_memory()
         finally:
-            self._mask.restore()  # rejoining the router uses the same table
+            self.mask.restore()  # rejoining the router uses the same table
 
     def _scan_watching_memory(self) -> list:
         """The port raises the same OSError for hearing nothing and for running out of memory.
@@ -56,12 +67,12 @@ class Radio:
         With the collector off, results that did not fit are still on the heap afterwards.
         """
         gc.collect()
-        least_free_if_empty = gc.mem_free() * 3 // 4
+        free_before = gc.mem_free()
         try:
             gc.disable()
             return self._scan_or_restart()
         except OSError:
-            if gc.mem_free() < least_free_if_empty:
+            if gc.mem_free() < max(free_before - _SLACK_BYTES, _SLACK_BYTES):
                 raise MemoryError
             return []
         finally:
@@ -70,14 +81,14 @@ class Radio:
     def _scan_or_restart(self) -> list:
         """If the SDK refuses a scan, the port waits for ever, and runs only hard callbacks."""
         try:
-            if self._has_alarm:
+            if self.has_alarm:
                 try:
-                    self._alarm.init(period=_STALLED_MS, callback=_restart, hard=True)
+                    self.alarm.init(period=_STALLED_MS, callback=_restart, hard=True)
                 except TypeError:  # an older image
-                    self._has_alarm = False
-            return self._station.scan()
+                    self.has_alarm = False
+            return self.station.scan()
         finally:
-            self._alarm.deinit()
+            self.alarm.deinit()
 
 
 def _restart(_: object) -> None:

@@ -43,6 +43,7 @@ class SimulatedBoard:
     def _boot(self) -> None:
         """Each board has its own imports and files, so several can share one process."""
         modules = self._hardware.modules()
+        modules["sys"].modules = modules
         sources = {path.stem: path for path in firmware.files("wsta")}
 
         def load(name: str, *arguments: Any) -> Any:

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 
 LOOPBACK = "127.0.0.1"
+_HEAP_FREE_BYTES = 15_000
 
 ScanResult = tuple[bytes, bytes, int, int, int, int]  # as WLAN.scan() gives it
 
@@ -49,7 +50,8 @@ class Hardware:
                 ticks_diff=int.__sub__,
             ),
             "gc": SimpleNamespace(
-                **dict.fromkeys(("collect", "enable", "disable"), _nothing), mem_free=int
+                **dict.fromkeys(("collect", "enable", "disable"), _nothing),
+                mem_free=lambda: _HEAP_FREE_BYTES,
             ),
             "sys": SimpleNamespace(stdin=None),
         }

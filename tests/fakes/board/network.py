@@ -36,11 +36,11 @@ def networks(count):
     collects = gc.isenabled()
     gc.enable()  # for our own garbage: the port makes none
     failure = MemoryError() if esp32 else OSError("scan failed")
-    found = []
     try:
-        for _ in range(count):
+        found = [None] * min(count, 64)  # our garbage leaves no gap for a list to grow into
+        for index in range(count):
             line = bytes.fromhex(sdk.readline()[:-1])
-            found.append((line[8:], line[:6], line[6], line[7] - 128, 3, 0))
+            found[index : index + 1] = [(line[8:], line[:6], line[6], line[7] - 128, 3, 0)]
     except MemoryError:
         raise failure
     finally:

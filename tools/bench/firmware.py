@@ -1,0 +1,65 @@
+"""Python's work for each fast scan under MicroPython, over that of release 0.1's firmware"""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from qaknn.boards import firmware
+from tests.fakes.nodemcu import MICROPYTHON
+from tests.fakes.sdk import ESP8266_HEAP
+from tests.helpers import ROOT
+
+EARLIER = "8702430"
+_ROUNDS = 7
+_DRIVER = Path(__file__).parents[2] / "tests/fakes/board/idle_radio.py"
+_CONFIG = {"name": "wsta", "site": "bench", "token": "0" * 32, "announce_port": 0}
+
+
+def run() -> None:
+    try:
+        names = _git("ls-tree", "-r", "--name-only", EARLIER, "firmware/common", "firmware/wsta")
+    except (OSError, subprocess.CalledProcessError):
+        print(f"  skipped: it needs git, and a clone whose history has commit {EARLIER}")
+        return
+    with TemporaryDirectory() as earlier, TemporaryDirectory() as current:
+        for name in names.decode().split():
+            Path(earlier, Path(name).name).write_bytes(_git("show", f"{EARLIER}:{name}"))
+        for source in Path(earlier).glob("*.py"):
+            if source.name != "main.py":
+                subprocess.run([MICROPYTHON.with_name("mpy-cross"), source], check=True)
+                source.unlink()
+        for path in firmware.compiled("wsta"):
+            shutil.copy(path, current)
+        for folder in (earlier, current):
+            shutil.copy(_DRIVER, folder)
+            Path(folder, "config.json").write_text(json.dumps(_CONFIG))
+            Path(folder, "fast.json").write_text("[30, [4]]")
+        for link in ("HTTP", "USB"):
+            for strangers in (0, 20):
+                ratios = [
+                    _microseconds(current, link, strangers)
+                    / _microseconds(earlier, link, strangers)
+                    for _ in range(_ROUNDS)
+                ]
+                print(f"  {link}, 8 APs and {strangers} other networks: {median(ratios):.2f}")
+    print("  This leaves out the board's 160 MHz and TCP_NODELAY.")
+
+
+def _git(*arguments: str) -> bytes:
+    return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, check=True).stdout
+
+
+def _microseconds(folder: str, link: str, strangers: int) -> int:
+    command = [
+        str(MICROPYTHON),
+        "-X",
+        f"heapsize={ESP8266_HEAP}",
+        _DRIVER.name,
+        link,
+        str(strangers),
+    ]
+    done = subprocess.run(command, cwd=folder, capture_output=True, check=True, timeout=60)
+    return int(done.stdout.split()[-1])
