@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import requests
 
-from tests.fakes.bootloader import image_bytes
+from tests.fakes.images import image_bytes
 from tests.fakes.nodemcu import NodeMcu
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -66,10 +66,11 @@ def check_page(qaknn: Path, folder: Path) -> None:
 
 
 def check_flash(qaknn: Path, folder: Path) -> None:
-    (folder / "image.bin").write_bytes(image_bytes())
     run(folder, qaknn, "init", "site")
-    for number, role in enumerate((["ap", "1"], ["wsta", "--no-router"])):
-        board = NodeMcu(folder / role[0], f"5c:cf:7f:00:00:0{number}")
+    roles = {"esp32": ["ap", "1"], "esp8266": ["wsta", "--no-router"]}  # one of each port
+    for number, (chip, role) in enumerate(roles.items()):
+        (folder / "image.bin").write_bytes(image_bytes(chip))
+        board = NodeMcu(folder / role[0], f"5c:cf:7f:00:00:0{number}", chip)
         try:
             options = ["--port", board.port, "--image", "image.bin", "--yes"]
             run(folder, qaknn, "flash", "site", *role, *options)

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.fakes.bootloader import image_bytes
+from tests.fakes.images import image_bytes
 from tests.helpers import write
 
 

@@ -18,7 +18,8 @@ _CHECKSUM_SEED = 0xEF
 _PARTITIONS_AT = 0x8000  # in the flash
 _PARTITION = struct.Struct("<2sBxI24x")  # magic, type, offset
 _PARTITION_MAGIC = b"\xaa\x50"
-_PARTITIONS_MD5_MAGIC = b"\xeb\xeb"
+_PARTITIONS_MD5_MAGIC = b"\xeb\xeb".ljust(16, b"\xff")
+_ERASED_ROW = b"\xff" * _PARTITION.size
 _APPLICATION = 0
 
 
@@ -59,8 +60,8 @@ def _esp32_is_whole(image: bytes, offset: int) -> bool:
         _, kind, start = _PARTITION.unpack_from(table, end)
         applications += [start] if kind == _APPLICATION else []
         end += _PARTITION.size
-    trailer = table[end : end + _PARTITION.size]
-    if trailer.startswith(_PARTITIONS_MD5_MAGIC) and not trailer.endswith(_md5(table[:end])):
+    sealed = _PARTITIONS_MD5_MAGIC + _md5(table[:end])
+    if not table.startswith((sealed, _ERASED_ROW), end):  # a build may leave the MD5 out
         return False
     return _program_is_whole(image) and _program_is_whole(image[applications[0] - offset :])
 
