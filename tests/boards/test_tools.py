@@ -14,7 +14,7 @@ SPEED = 4
 @pytest.fixture
 def program(tmp_path):
     """Stands for the firmware, and is quick to copy."""
-    main = write(tmp_path / "main.py", "print('started', 6 * 7)\n")
+    main = write(tmp_path / "main.py", "print('started', 6 * 7, 'ready')\n")
     return [firmware.compiled("ap")[0], main]
 
 
@@ -44,7 +44,7 @@ def test_a_blank_board_of_each_chip_is_flashed(new_board, tmp_path, program, sta
     assert tools.prepare(port, 30)
     assert tools.mpy_version(port) == firmware.mpy_version("ap") == 6
     tools.upload(port, program, "{}")
-    assert tools.restart(port, r"started (\d+)", 30)[1] == "42"
+    assert tools.restart(port, r"started (\d+) ready", 30)[1] == "42"
     assert started == ["esptool", "esptool", "mpremote"]
     assert (board.port != port) == (name == "esp32s3")
 
@@ -83,7 +83,17 @@ def test_an_upload_waits_for_the_board_and_removes_only_what_is_ours(board, prog
     board.uart.speed = SPEED
     board.power_off()
     tools.upload(board.port, program, "{}")
+    theirs.add(f"{program[0].stem}_1.py")  # under its own name it would hide ours
     assert names_on(board) == {*theirs, program[0].name, "main.py", "config.json", tools.MANIFEST}
+
+
+def test_firmware_that_was_not_compiled_does_not_hide_the_new(new_board, program):
+    board = new_board()
+    board.install([], {})
+    (board.files / tools.MANIFEST).unlink()
+    write(board.files / f"{program[0].stem}.py", "")
+    tools.upload(board.port, program, "{}")
+    assert names_on(board) == {program[0].name, "main.py", "config.json", tools.MANIFEST}
 
 
 def test_a_broken_upload_is_tried_again_and_the_user_s_main_is_kept(

@@ -16,13 +16,12 @@ from pathlib import Path
 
 from qaknn.boards.tools import MANIFEST, manifest
 from tests.fakes.bootloader import SYNC, Bootloader
-from tests.fakes.sdk import Sdk
+from tests.fakes.sdk import ESP8266_HEAP, Sdk
 from tests.fakes.uart import ARMED_S, DEAF_S, START_S, Uart
 from tests.fakes.usb import BRIDGE, MICROPYTHON_USB, NATIVE, Usb
 
 MICROPYTHON = Path(__file__).parents[2] / ".tools/micropython/bin/micropython"
-HEAP = "38k"
-ESP32_HEAP = "128k"
+ESP32_HEAP = "160k"
 PATIENCE_S = 60  # only a fault takes this long, however busy the computer is
 RAW_BANNER = b"raw REPL; CTRL-B to exit\r\n>"
 UART_BYTES_PER_S = 11520
@@ -139,7 +138,7 @@ class NodeMcu:
         }
         # The stand-ins are loaded first: on a board they are built in, and need no compiling.
         script = "import network" + (";import main" if run_main else "")
-        heap = HEAP if self.family == "esp8266" else ESP32_HEAP
+        heap = ESP8266_HEAP if self.family == "esp8266" else ESP32_HEAP
         self._process = subprocess.Popen(
             [MICROPYTHON, "-X", f"heapsize={heap}", "-i", "-c", script],
             **dict.fromkeys(("stdin", "stdout", "stderr"), board_end),

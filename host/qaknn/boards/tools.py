@@ -132,17 +132,26 @@ def _make_way(prompt: Prompt, shipped: set[str]) -> None:
     """Remove main.py, so that a board left half done does not start, and our stale files."""
     present = set(prompt.value("os.listdir()"))
     listed = prompt.value(f"open('{MANIFEST}').read()").split() if MANIFEST in present else []
+    hiding = {name.removesuffix(".mpy") + ".py" for name in shipped if name.endswith(".mpy")}
+    ours = set(listed or hiding)  # firmware that was not compiled left no list
     if "main.py" in present:
         digest = prompt.value(f"hashlib.sha256(open('main.py', 'rb').read({_MAIN_BYTES})).digest()")
         if digest.hex() in listed:
             prompt.run("os.remove('main.py')")
         else:
-            spare = next(n for i in itertools.count(1) if (n := f"main_{i}.py") not in present)
-            prompt.run(f"os.rename('main.py', '{spare}')")
-            log.warning("The board had another main.py, which is kept there as %s.", spare)
-    hiding = {name.removesuffix(".mpy") + ".py" for name in shipped if name.endswith(".mpy")}
-    for name in sorted((hiding.union(listed) & present) - shipped - {"main.py"}):
-        prompt.run(f"os.remove({name!r})")
+            _set_aside(prompt, "main.py", present)
+    for name in sorted(present - shipped - {"main.py"}):
+        if name in ours:
+            prompt.run(f"os.remove({name!r})")
+        elif name in hiding:
+            _set_aside(prompt, name, present)
+
+
+def _set_aside(prompt: Prompt, name: str, present: set[str]) -> None:
+    spares = (f"{name.removesuffix('.py')}_{number}.py" for number in itertools.count(1))
+    spare = next(spare for spare in spares if spare not in present)
+    prompt.run(f"os.rename({name!r}, {spare!r})")
+    log.warning("The board had another %s, which is kept there as %s.", name, spare)
 
 
 @contextmanager
