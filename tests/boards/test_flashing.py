@@ -1,14 +1,17 @@
 """Flashing through the real esptool and mpremote. test_updating.py has the rest, without them."""
 
+import errno
 import json
 import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import serial
 
 from qaknn.boards import flashing, inventory, tools
 from qaknn.boards.inventory import Post
+from qaknn.core.errors import LinkError
 from qaknn.core.rooms import room
 from qaknn.store.site import Site
 from tests.fakes.images import image_bytes
@@ -135,3 +138,18 @@ def test_a_mistyped_password_is_asked_for_again_and_nothing_is_erased(board, sit
     assert len(commands) >= 3
     for secret in ("typo!", "router-secret", site.secrets().token):
         assert secret not in str(commands) + said.stderr
+
+
+def test_a_busy_port(new_board):
+    board = new_board()
+    with serial.Serial(board.port, exclusive=True), pytest.raises(LinkError, match="is busy"):
+        tools.detect(board.port)
+
+
+def test_a_forbidden_port(monkeypatch):
+    def forbidden(self):
+        raise serial.SerialException(errno.EACCES, "could not open port")
+
+    monkeypatch.setattr(serial.Serial, "open", forbidden)
+    with pytest.raises(LinkError, match="dialout"):
+        tools.detect("ttyUSB0")

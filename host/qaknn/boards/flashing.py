@@ -79,9 +79,10 @@ def flash_wsta(
     holds = inventory.settings(post, layout, secrets)
     # The site knows the board from here on, so another try at the router erases nothing.
     _record(job, mac, holds | {"router": None}, {"wstas": {name: {"board": mac}}})
-    address = usb_address
     if secrets.router_ssid:
         address = http_address(_await_router(job, name, secrets), layout.network.http_port)
+    else:
+        address = find_again(usb_address)  # an S3 has another port once MicroPython runs
     job.site.save_secrets(secrets)
     _record(job, mac, holds, {"wstas": {name: {"address": address}}})
     return address

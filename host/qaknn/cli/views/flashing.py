@@ -21,6 +21,7 @@ from qaknn.sources.wsta.usb_link import ANY_PORT
 from qaknn.store.site import Site
 
 _PASSWORD_VARIABLE = "QAKNN_ROUTER_PASSWORD"
+_TRY_AGAIN = "Run this again with --router SSID, or with --no-router for USB. That erases nothing."
 
 
 @dataclass
@@ -129,16 +130,12 @@ class Bench:
             try:
                 return flashing.flash_wsta(job, name, mac, (ssid, password), self.port or ANY_PORT)
             except NotJoined as error:
-                password = ""
-                if isinstance(error, WrongPassword) and not self.yes:
-                    note(str(error))
-                    password = _ask_password(f"Password of {ssid} (Enter gives up):")
-                    error = NotJoined(f"{name} has not joined {ssid}.")
-                if not password:
-                    raise BoardError(
-                        f"{error} Run this again with --router SSID, or with --no-router for USB. "
-                        "That erases nothing."
-                    ) from None
+                if self.yes or not isinstance(error, WrongPassword):
+                    raise BoardError(f"{error} {_TRY_AGAIN}") from None
+                note(str(error))
+            password = _ask_password(f"Password of {ssid} (Enter gives up):")
+            if not password:
+                raise BoardError(f"{name} has not joined {ssid}. {_TRY_AGAIN}")
             job = replace(job, erase=False)
 
     def _reach(self, name: str, address: str, port: str) -> Wsta:
