@@ -132,6 +132,8 @@ class Api:
             yield refusal.line()
         except MemoryError:  # the results fitted, but left no room to work
             yield Refusal(503, CROWDED).line()
+        finally:
+            scanner.radio.rest()
 
 
 def _heard(networks: list, head: str, ssid_start: bytes) -> "Iterable[str]":

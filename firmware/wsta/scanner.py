@@ -41,6 +41,8 @@ def levels_of(bssids: bytes, networks: list) -> list:
     """The dBm of each six bytes of `bssids`, or None."""
     levels: list = [None] * (len(bssids) // _BSSID_BYTES)
     for network in networks:
+        if network[_BSSID] not in bssids:  # the quickest way past a stranger
+            continue
         at = bssids.find(network[_BSSID])
         while at >= 0:
             # A match may span two BSSIDs. A level of 0 or more is the SDK's way to give none.
@@ -68,10 +70,13 @@ class Scanner:
 
     def levels(self, bssids: bytes, channels: list) -> list:
         """One scan: dBm or None for each six bytes. With no channels it is a plain one."""
-        return levels_of(bssids, self.scan(self.usual_listen_ms(channels), channels))
+        try:
+            return levels_of(bssids, self.scan(self.usual_listen_ms(channels), channels))
+        finally:
+            self.radio.rest()
 
     def scan(self, listen_ms: int, channels: list) -> list:
-        """Every network that was heard. A scan that failed raises Refusal, and is never []."""
+        """Every network heard. A failure raises Refusal. Call radio.rest() after the last."""
         self.router.make_way()
         self.count += 1
         try:

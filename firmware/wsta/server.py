@@ -46,6 +46,8 @@ def run() -> None:
                         usb_link.serve(api)
             except Exception as error:
                 _report(error)
+            finally:
+                scanner.radio.rest()  # a client may have left in the middle of a batch
     finally:
         http.listener.close()
 

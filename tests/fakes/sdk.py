@@ -1,7 +1,6 @@
 """What a board's SDK and radio do, for firmware that runs in MicroPython's unix port."""
 
 import struct
-import sys
 import time
 from typing import NamedTuple
 
@@ -47,7 +46,6 @@ class Sdk:
 
     def __init__(self, ram, mac, chip="esp8266"):
         self.is_esp32 = chip != "esp8266"
-        sys.modules["tests.fakes.nodemcu"].HEAP = ESP8266_HEAP  # until nodemcu.py imports it
         self.ram = ram
         self.mac = mac
         self.air = list  # called for each scan: the networks in range

@@ -125,6 +125,15 @@ def test_a_client_that_stalls_or_leaves_does_not_hold_the_board(board, site, get
     assert get("/scans").json()["seq"] < 50
 
 
+def test_a_batch_that_is_abandoned_leaves_no_channel_masked(board, site):
+    with connect(site, None, PATIENCE_S) as wsta:
+        replies = wsta.link.ask("/scans?count=100&listen_ms=120&channels=4")
+        next(replies)
+        replies.close()
+        wsta.health()  # so the batch has ended
+    assert board.sdk.mask() == (list(range(1, 15)), 120)
+
+
 def mutations(seed, original, count):
     rng = random.Random(seed)
     for _ in range(count):

@@ -1,10 +1,9 @@
-"""Python's work for each fast scan under MicroPython, over that of release 0.1's firmware"""
+"""Python's work for each fast scan under MicroPython, over that of the firmware of commit 8702430"""
 
 import json
 import shutil
 import subprocess
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
 from qaknn.boards import firmware
@@ -13,7 +12,7 @@ from tests.fakes.sdk import ESP8266_HEAP
 from tests.helpers import ROOT
 
 EARLIER = "8702430"
-_ROUNDS = 7
+_ROUNDS = 15
 _DRIVER = Path(__file__).parents[2] / "tests/fakes/board/idle_radio.py"
 _CONFIG = {"name": "wsta", "site": "bench", "token": "0" * 32, "announce_port": 0}
 
@@ -39,12 +38,13 @@ def run() -> None:
             Path(folder, "fast.json").write_text("[30, [4]]")
         for link in ("HTTP", "USB"):
             for strangers in (0, 20):
-                ratios = [
-                    _microseconds(current, link, strangers)
-                    / _microseconds(earlier, link, strangers)
+                # They take turns, and the quickest round is the one that was disturbed least.
+                rounds = [
+                    [_microseconds(folder, link, strangers) for folder in (current, earlier)]
                     for _ in range(_ROUNDS)
                 ]
-                print(f"  {link}, 8 APs and {strangers} other networks: {median(ratios):.2f}")
+                now_us, before_us = map(min, zip(*rounds, strict=True))
+                print(f"  {link}, 8 APs and {strangers} other networks: {now_us / before_us:.2f}")
     print("  This leaves out the board's 160 MHz and TCP_NODELAY.")
 
 

@@ -1,5 +1,6 @@
 """What is particular to the ESP32, C3, S3 and C6. The ESP8266's module has the same names."""
 
+import gc
 import time
 
 import network
@@ -42,8 +43,12 @@ class Radio:
     def can_mask(self) -> bool:
         return False
 
+    def rest(self) -> None:
+        pass  # a scan leaves nothing to undo
+
     def scan(self, listen_ms: int, channels: list) -> list:
         """Raises OSError if the SDK keeps refusing."""
+        gc.collect()  # so that the results are not scattered among garbage
         for _ in range(_SCAN_ATTEMPTS):
             start = time.ticks_ms()
             networks = self.station.scan()

@@ -49,17 +49,20 @@ class Radio:
 
     def scan(self, listen_ms: int, channels: list) -> list:
         """Fast if `listen_ms` is given and can_mask() said so. Raises MemoryError in a crowd."""
-        if not (listen_ms and self.mask):
-            return self._scan_watching_memory()
-        try:
+        if listen_ms and self.mask:
             self.mask.apply(channels, listen_ms)
             try:
                 return self._scan_or_restart()
             except (OSError, MemoryError):
-                # Watching costs a collection, so a fast scan does it only the second time.
-                return self._scan_watching_memory()
-        finally:
-            self.mask.restore()  # rejoining the router uses the same table
+                pass  # watching costs a collection, so a fast scan does it only the second time
+        else:
+            self.rest()
+        return self._scan_watching_memory()
+
+    def rest(self) -> None:
+        """Called after the last of some scans, as joining the router uses the same table."""
+        if self.mask:
+            self.mask.restore()
 
     def _scan_watching_memory(self) -> list:
         """The port raises the same OSError for hearing nothing and for running out of memory.

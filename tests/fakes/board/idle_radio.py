@@ -42,7 +42,7 @@ class Hardware:
         self.WLAN = self.stdin = self.stdout = self
         self.scan = heard.copy
         self.urandom = os.urandom
-        self.output = StringIO()
+        self.output = StringIO(4096)
         self.write = self.output.write
         self.batches = self.start = self.spent_us = 0
 
@@ -91,7 +91,7 @@ class Hardware:
             self.spent_us += time.ticks_diff(time.ticks_us(), self.start)
             # Both firmwares must have done the whole job.
             self.output.seek(0)
-            if sum("-41,-42,-43" in line for line in self.output) != SCANS:
+            if sum('30,"rssi":[-40,-41,-42' in line for line in self.output) != SCANS:
                 sys.exit("scans are missing")
         if self.batches == BATCHES:
             print(self.spent_us)

@@ -37,7 +37,8 @@ def networks(count):
     gc.enable()  # for our own garbage: the port makes none
     failure = MemoryError() if esp32 else OSError("scan failed")
     try:
-        found = [None] * min(count, 64)  # our garbage leaves no gap for a list to grow into
+        # Our garbage leaves no gap for a list to grow into. A crowd must still fill a small heap.
+        found = [None] * (count if esp32 else min(count, 64))
         for index in range(count):
             line = bytes.fromhex(sdk.readline()[:-1])
             found[index : index + 1] = [(line[8:], line[:6], line[6], line[7] - 128, 3, 0)]
