@@ -12,7 +12,7 @@ endif
 QAKNN := $(BIN)/qaknn
 option = $(if $(2),$(1) "$(2)")
 
-.PHONY: help demo demo-web init flash flash-ap flash-wsta doctor survey walk live serve evaluate
+.PHONY: help demo demo-web init flash flash-ap flash-wsta doctor survey walk live serve embed evaluate
 .PHONY: site test check-install lint bench accuracy
 
 help:
@@ -30,7 +30,7 @@ init: .venv/ready ## make a site: ROOM=5x4 GRID=4x4 APS=6, or ZONES=kitchen,hall
 
 FLASH = $(QAKNN) flash "$(SITE)" $(call option,--port,$(PORT)) $(call option,--image,$(IMAGE)) $(if $(filter 1 y yes,$(YES)),--yes) $(ARGS)
 
-flash: site ## flash every board that is still missing, one after another
+flash: site ## flash every board that is missing or out of date
 	@$(FLASH)
 
 flash-ap: site ## flash or update one AP: N=3
@@ -56,6 +56,9 @@ live: .venv/ready ## watch the position in the terminal
 
 serve: .venv/ready ## survey, edit the layout and watch in a browser; ARGS=--share for a phone
 	@$(QAKNN) serve "$(SITE)" $(call option,--wsta,$(WSTA)) $(ARGS)
+
+embed: .venv/ready ## put the survey on the WSTA, which then locates with no laptop
+	@$(QAKNN) embed "$(SITE)" $(call option,--wsta,$(WSTA)) $(ARGS)
 
 evaluate: .venv/ready ## compare the methods on the survey, and write a report into the site
 	@$(QAKNN) evaluate "$(SITE)" --report "$(SITE)/report.html" $(ARGS)

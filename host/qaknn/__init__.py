@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from qaknn.boards.embedding import embed as embed
     from qaknn.core.errors import QaknnError as QaknnError
     from qaknn.core.fix import Finding as Finding
     from qaknn.core.fix import Fix as Fix
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 # Loaded on first use, so that `qaknn --help` does not wait for numpy.
 _MODULES = {
     "QaknnError": "core.errors",
+    "embed": "boards.embedding",
     "evaluate": "evaluation.assessment",
     "Follower": "engine.follower",
     "capture": "engine.surveyor",

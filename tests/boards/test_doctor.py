@@ -115,10 +115,10 @@ def test_adopting_says_first_that_scans_will_be_slower(board, site):
     networks = our_networks(site) + others
     board.sdk.air = lambda: networks
     run("doctor", site.path)
-    before = snapshot(site.path)["site.toml"]
+    before = site.layout_text()
     refused = run("adopt", site.path, typed="n\n", ok=False).stderr
     assert "about 0.45 s, where it takes 0.06 s now" in refused
-    assert snapshot(site.path)["site.toml"] == before
+    assert site.layout_text() == before
     assert "a scan would take" not in run("adopt", site.path, "--same-channels").stderr
     assert site.layout.channels() == [4]
     assert len(site.layout.aps) == 9
@@ -162,3 +162,10 @@ def test_the_checklist_fails_a_misnamed_ap_and_a_restart(board, site, monkeypatc
     misnamed, restarted = [check["seen"] for check in checks if check["result"] == "failed"]
     assert misnamed == "Not so: AP1."
     assert "1 failed request" in restarted
+
+
+def test_an_embedded_table_that_is_older_than_the_survey_is_named(board, surveyed):
+    run("embed", surveyed.path)
+    assert "The table" not in run("doctor", surveyed.path, ok=True).stdout
+    Editor(surveyed).drop_captures("RP1")
+    assert "The table on the WSTA is older" in run("doctor", surveyed.path, ok=False).stdout

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from qaknn.boards import firmware
 from qaknn.boards.adoption import Reception, receptions
+from qaknn.boards.embedding import table_problem
+from qaknn.boards.inventory import NO_RECORD, STALE_FIRMWARE, outdated_boards
 from qaknn.core.errors import QaknnError
 from qaknn.core.fix import Finding
 from qaknn.core.layout import Layout
@@ -51,8 +53,9 @@ def check_up(wsta: Wsta, site: Site) -> Checkup:
     findings = observations.findings(contents)
     others = Counter(reception.channel for reception in heard.values())
     problems = [*_ap_problems(layout, aps), *map(site.advice, findings)]
-    if version != firmware.version("wsta"):
-        problems.append("The WSTA's firmware is not this qaknn's. Run `qaknn flash SITE wsta`.")
+    problems += _outdated(site, wsta.name, version)
+    if table := table_problem(site, health):
+        problems.append(table)
     if health["heap_free"] < LOW_HEAP_BYTES:
         problems.append("The WSTA is short of memory. Press its RST button.")
     if health.get("crashed"):
@@ -71,6 +74,17 @@ def check_up(wsta: Wsta, site: Site) -> Checkup:
         problems=problems,
         warnings=site.warnings(),
     )
+
+
+def _outdated(site: Site, wsta: str, version: str) -> list[str]:
+    """A board of which nothing is recorded is judged by what is heard of it."""
+    reasons = {b.name: b.reasons for b in outdated_boards(site) if b.reasons != [NO_RECORD]}
+    if version != firmware.version("wsta"):
+        reasons.setdefault(wsta, [STALE_FIRMWARE])
+    return [
+        f"{name} is out of date: {'; '.join(why)}. Run `qaknn flash {site.path}`."
+        for name, why in reasons.items()
+    ]
 
 
 def _look_for_changes(observations: Observations, wsta: str, scans: Sequence[Scan]) -> None:

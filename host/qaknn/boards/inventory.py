@@ -13,9 +13,11 @@ from qaknn.core.names import listing, name_key
 from qaknn.store.secrets import Secrets
 from qaknn.store.site import Site
 
+STALE_FIRMWARE = "its firmware is not this qaknn's"
+NO_RECORD = "the site has no record of what it holds, as after qaknn 0.1.0"
 # Why a board is out of date, by the field of its record that differs.
 _REASONS = {
-    "firmware": "its firmware is not this qaknn's",
+    "firmware": STALE_FIRMWARE,
     "channel": "it is on channel {has}, not {wanted}",
     "standard": "it uses 802.11{has}, not {wanted}",
     "txpower_dbm": "it sends at {has} dBm, not {wanted}",
@@ -119,7 +121,7 @@ def _macs(layout: Layout) -> dict[Post, str | None]:
 
 def _reasons(record: Board | None, wanted: dict[str, Any]) -> list[str]:
     if record is None:
-        return ["the site has no record of what it holds, as after qaknn 0.1.0"]
+        return [NO_RECORD]
     if record.firmware is None:
         return ["its last update did not finish"]
     has = record.model_dump()
