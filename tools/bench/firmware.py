@@ -1,4 +1,4 @@
-"""Python's work for each fast scan under MicroPython, over that of the firmware of commit 8702430"""
+"""Python's work for each fast scan under MicroPython, over that of an earlier firmware"""
 
 import json
 import shutil
