@@ -1,6 +1,7 @@
 """Strangers, and boards that misbehave."""
 
 import contextlib
+import select
 import socket
 import threading
 import time
@@ -25,17 +26,22 @@ OK = b"HTTP/1.0 200 OK\r\n\r\n"
 def server(respond):
     """A loopback server, and the requests that it has received."""
     requests = []
+    listener = socket.create_server(("127.0.0.1", 0))
+    done = threading.Event()
 
     def serve():
-        with contextlib.suppress(OSError):
-            for _ in range(20):
-                with listener.accept()[0] as client, contextlib.suppress(OSError):
-                    requests.append(client.recv(4096))
-                    respond(client, requests[-1])
+        with listener:  # closed under a waiting accept(), it could take a later test's connection
+            while not done.is_set():
+                if select.select([listener], [], [], 0.05)[0]:
+                    with listener.accept()[0] as client, contextlib.suppress(OSError):
+                        requests.append(client.recv(4096))
+                        respond(client, requests[-1])
 
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=serve, daemon=True).start()
+    threading.Thread(target=serve, daemon=True).start()
+    try:
         yield f"http://127.0.0.1:{listener.getsockname()[1]}", requests
+    finally:
+        done.set()
 
 
 def repeat(start, piece, pause_s):
@@ -180,7 +186,8 @@ def test_an_s3_is_found_again_after_a_reset(new_board, site):
     with contextlib.closing(UsbLink(port, site.secrets().token)) as link:
         assert list(link.ask("/health"))
         board.reset()
+        board.wait_for(b"WSTA ready")
         assert list(link.ask("/health"))
-        board.reset()
+        board.power_off()  # so that it resets in the middle of the greeting
         assert link.identify().name == "wsta"
         assert link.address == board.port != port

@@ -78,6 +78,7 @@ def find_again(device: str) -> str:
             return device
         for other in _boards():
             if other.vid == _ESPRESSIF and _socket(other) == _native_sockets[device]:
+                _native_sockets[other.device] = _socket(other)
                 return other.device
         time.sleep(0.05)
     if port.vid == _ESPRESSIF:

@@ -17,7 +17,7 @@ from qaknn.sources.wsta.link import (
     decode_reply,
     identify,
 )
-from qaknn.sources.wsta.ports import find_again, open_port, the_board_port
+from qaknn.sources.wsta.ports import find_again, is_native, open_port, the_board_port
 
 ANY_PORT = "usb"
 
@@ -28,6 +28,10 @@ _CHUNK_PAUSE_S = 0.1
 _LISTENS_FOR_S = 1.0  # after a reply, the board is taken to be reading for this long
 _GREETING_S = 15.0  # at the usual timeout
 _LONGEST_WAIT_S = 4.0
+
+
+class _PortGoneError(LinkError):
+    pass
 
 
 def frame(tag: str, text: str) -> bytes:
@@ -74,6 +78,14 @@ class UsbLink:
         self._listens_until = 0.0
 
     def identify(self) -> Identity:
+        try:
+            return self._identify()
+        except _PortGoneError:
+            if not is_native(self.address):
+                raise
+        return self._identify()  # a chip's own USB leaves the bus at a reset
+
+    def _identify(self) -> Identity:
         if not self._is_open():
             self.address = find_again(port_of(self._device))
             self._port = open_port(self.address)
@@ -141,7 +153,7 @@ class UsbLink:
             raise
         except OSError:
             self.close()
-            raise LinkError(f"{self.address} went away. Plug the USB cable back in.") from None
+            raise _PortGoneError(f"{self.address} went away. Plug the USB cable back in.") from None
 
     def _write(self, data: bytes) -> None:
         assert self._port
