@@ -1,18 +1,18 @@
 """From scans to a fix, by the table on the flash. docs/embedding.md gives the table's format."""
 
+import gc
 import json
-import struct
+import sys
 import time
 
-import matching
+from micropython import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from scanner import Scanner
 
-FORMAT = 1
-LONGEST_WINDOW_MS = 2000  # ten plain scans would take 21 s, in which a robot goes far
-UNITS_PER_M = 10000
+_FORMAT = const(1)
+_LONGEST_WINDOW_MS = const(2000)  # ten plain scans would take 21 s, in which a robot goes far
 
 
 class Locator:
@@ -23,14 +23,10 @@ class Locator:
         self.path = path
         with open(path, "rb") as file:
             self.about = json.loads(file.readline())
-            if not isinstance(self.about, dict) or self.about.get("format") != FORMAT:
+            if not isinstance(self.about, dict) or self.about.get("format") != _FORMAT:
                 raise ValueError("this table is of another format: run qaknn embed SITE")
-            aps = self.about["aps"]
-            self.bssids = file.read(6 * aps)
-            self.origins = file.read(aps)
-            self.quartiles = file.read(aps)
-            self.spots_at = file.tell()
-        self.spot_bytes = matching.CELLS_AT + matching.CELL_BYTES * aps
+            self.bssids = file.read(6 * self.about["aps"])
+            self.bssids_end = file.tell()
 
     def fix(self, scans: int = 0) -> dict:
         """From new scans: so many, or else the site's window, cut short after two seconds."""
@@ -49,28 +45,14 @@ class Locator:
         return len(window) >= self.about["window"] or self.is_overdue(began)
 
     def is_overdue(self, began: int) -> bool:
-        return not 0 <= time.ticks_diff(time.ticks_ms(), began) < LONGEST_WINDOW_MS
+        return not 0 <= time.ticks_diff(time.ticks_ms(), began) < _LONGEST_WINDOW_MS
 
     def locate(self, window: list) -> dict:
-        about = self.about
-        heard = matching.levels_heard(window, self.origins, self.quartiles)
-        fix: dict = {"status": "no-signal", "x": None, "y": None, "floor": None, "zone": None}
-        fix["scans"] = len(window)
-        fix["heard"] = len(heard)
-        if not heard:
-            return fix
+        # A scan needs all the heap that it can get, so the routine is there only between scans.
+        gc.collect()
+        import matching
+
+        del sys.modules["matching"]
         with open(self.path, "rb") as file:
-            file.seek(self.spots_at)
-            spots = []
-            for cost, number in matching.best_spots(file, self.spot_bytes, heard, about):
-                file.seek(self.spots_at + number * self.spot_bytes + matching.PLACE_AT)
-                spots.append((cost,) + struct.unpack("<iiHH", file.read(12)))
-            x, y, label = matching.middle(spots, about)
-            file.seek(self.spots_at + about["spots"] * self.spot_bytes)
-            for _ in range(label):
-                file.readline()
-            fix["floor"], fix["zone"] = json.loads(file.readline())
-        fix["status"] = "ok"
-        fix["x"] = x / UNITS_PER_M
-        fix["y"] = y / UNITS_PER_M
-        return fix
+            file.seek(self.bssids_end)
+            return matching.locate(file, window, self.about)

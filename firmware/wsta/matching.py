@@ -4,16 +4,54 @@ Levels and precisions are bytes, and there are at most 32 APs, so a cost stays u
 that the ESP8266 would have to put each number on the heap.
 """
 
+import json
+from struct import unpack_from
+
+from micropython import const
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-PLACE_AT = 2  # in a spot's bytes, after its own cost
-CELLS_AT = 14
-CELL_BYTES = 3
-COARSE = 10  # the table's own costs are in steps of 2^10
-FULL_WEIGHT = 256
-MEDIAN_ROUNDS = 4
+_PLACE_AT = const(2)  # in a spot's bytes, after its own cost
+_PLACE_BYTES = const(12)
+_PLACE = const("<iiHH")
+_CELLS_AT = const(14)
+_CELL_BYTES = const(3)
+_COARSE = const(10)  # the table's own costs are in steps of 2^10
+_LARGEST = const(0x3FFFFFFF)
+_WEIGHT_BITS = const(8)
+_FULL_WEIGHT = const(1 << _WEIGHT_BITS)
+_MEDIAN_ROUNDS = const(5)
+_UNITS_PER_M = const(10_000)
+
+
+def locate(file: "Any", window: list, about: dict) -> dict:
+    """`file` is the table, just past its BSSIDs."""
+    aps = about["aps"]
+    heard = levels_heard(window, file.read(aps), file.read(aps))
+    fix: dict = {"status": "no-signal", "x": None, "y": None, "floor": None, "zone": None}
+    fix["scans"] = len(window)
+    fix["heard"] = len(heard)
+    if not heard:
+        return fix
+    spots_at = file.tell()
+    spot_bytes = _CELLS_AT + _CELL_BYTES * aps
+    weights, numbers = best_spots(file, spot_bytes, heard, about)
+    labels_at = file.tell()
+    places = bytearray()
+    for number in numbers:
+        file.seek(spots_at + number * spot_bytes + _PLACE_AT)
+        places.extend(file.read(_PLACE_BYTES))
+    x, y, label = middle(weights, places, about["step"])
+    file.seek(labels_at)
+    for _ in range(label):
+        file.readline()
+    fix["floor"], fix["zone"] = json.loads(file.readline())
+    fix["status"] = "ok"
+    fix["x"] = x / _UNITS_PER_M
+    fix["y"] = y / _UNITS_PER_M
+    return fix
 
 
 def levels_heard(window: list, origins: bytes, quartiles: bytes) -> list:
@@ -23,7 +61,7 @@ def levels_heard(window: list, origins: bytes, quartiles: bytes) -> list:
         readings = sorted([-scan[ap] for scan in window if scan[ap]])
         if readings:
             level = quartile(readings, quartiles[ap]) if quartiles[ap] else fenced_mean(readings)
-            heard.append((CELLS_AT + CELL_BYTES * ap, min(max(-4 * origin - level, 0), 255)))
+            heard.append((_CELLS_AT + _CELL_BYTES * ap, min(max(-4 * origin - level, 0), 255)))
     return heard
 
 
@@ -43,14 +81,19 @@ def fenced_mean(readings: list) -> int:
     return (total + len(readings) // 2) // len(readings)
 
 
-def best_spots(file: "Any", spot_bytes: int, heard: list, about: dict) -> list:
-    """The cost and number of the cheapest few, in order. Only one spot is in memory at a time."""
+def best_spots(file: "Any", spot_bytes: int, heard: list, about: dict) -> tuple:
+    """The weights and the numbers of the cheapest few, in order.
+
+    One spot is in memory at a time. A tuple for each of the best would shred the heap.
+    """
     spot = bytearray(spot_bytes)
     wild = about["wild_cost"]
-    keep = about["keep"]
     offset_precision = about["offset_precision"]
     offset_cost = about["offset_cost"]
-    best: list = []
+    halving = about["halving_cost"]
+    limit = _LARGEST
+    costs: list = []
+    numbers: list = []
     for number in range(about["spots"]):
         file.readinto(spot)
         fixed = spot[0] | spot[1] << 8
@@ -71,50 +114,63 @@ def best_spots(file: "Any", spot_bytes: int, heard: list, about: dict) -> list:
         if offset_precision:
             certainty += offset_precision
             offset = pulls // certainty
-            excess = max(excess, offset * (2 * pulls - offset * certainty) - offset_cost)
-        cost = (fixed << COARSE) + squares - excess
-        if len(best) < keep or cost < best[-1][0]:
-            rank = len(best)
-            while rank and cost < best[rank - 1][0]:
+            explained = offset * (2 * pulls - offset * certainty) - offset_cost
+            if explained > excess:
+                excess = explained
+        cost = (fixed << _COARSE) + squares - excess
+        if cost < limit:
+            rank = len(costs)
+            while rank and cost < costs[rank - 1]:
                 rank -= 1
-            best.insert(rank, (cost, number))
-            del best[keep:]
-    return best
-
-
-def middle(spots: list, about: dict) -> tuple:
-    """x, y and label, from the cost, x, y, floor and label of each spot, the cheapest first."""
-    halving = about["halving_cost"]
+            costs.insert(rank, cost)
+            numbers.insert(rank, number)
+            limit = costs[0] + _WEIGHT_BITS * halving  # a dearer spot would have no weight
+            while len(costs) > about["keep"] or costs[-1] >= limit:
+                costs.pop()
+                numbers.pop()
+            if len(costs) == about["keep"]:
+                limit = costs[-1]
     weights = []
-    by_floor: dict = {}
-    for spot in spots:
+    for cost in costs:
         # w = 2^(-cost / halving), along straight lines between the powers of two
-        halvings, rest = divmod(spot[0] - spots[0][0], halving)
-        weight = (FULL_WEIGHT - FULL_WEIGHT // 2 * rest // halving) >> min(halvings, 16)
-        weights.append(weight)
-        by_floor[spot[3]] = by_floor.get(spot[3], 0) + weight
-    floor = max(by_floor, key=lambda floor: by_floor[floor])
-    likely = [index for index, spot in enumerate(spots) if spot[3] == floor and weights[index]]
-    x, y = spots[likely[0]][1:3]
-    softening = about["step"] // 2 + 1
-    for turn in range(MEDIAN_ROUNDS):
+        halvings, rest = divmod(cost - costs[0], halving)
+        weights.append((_FULL_WEIGHT - _FULL_WEIGHT // 2 * rest // halving) >> halvings)
+    return weights, numbers
+
+
+def middle(weights: list, places: bytearray, step: int) -> tuple:
+    """x, y and label, from the weight of each spot and its x, y, floor and label."""
+    by_floor: dict = {}
+    for rank, weight in enumerate(weights):
+        floor = unpack_from(_PLACE, places, _PLACE_BYTES * rank)[2]
+        by_floor[floor] = by_floor.get(floor, 0) + weight
+    floor = max(by_floor, key=by_floor.get)  # type: ignore[arg-type]
+    x, y, _, label = unpack_from(_PLACE, places, 0)
+    softening = step // 2 + 1
+    for turn in range(_MEDIAN_ROUNDS):
         # Weiszfeld, from the mean: p <- sum(w s / |s - p|) / sum(w / |s - p|)
         east = north = total = 0
-        for index in likely:
-            spot = spots[index]
-            apart = distance(spot, x, y) if turn else 0
-            pull = weights[index] * softening // (softening + apart) + 1
-            east += pull * (spot[1] - x)
-            north += pull * (spot[2] - y)
+        nearest = _LARGEST
+        for rank, weight in enumerate(weights):
+            spot_x, spot_y, spot_floor, spot_label = unpack_from(
+                _PLACE, places, _PLACE_BYTES * rank
+            )
+            if spot_floor != floor:
+                continue
+            apart = distance(abs(spot_x - x), abs(spot_y - y)) if turn else 0
+            if apart < nearest:
+                nearest = apart
+                label = spot_label
+            pull = weight * softening // (softening + apart) + 1
+            east += pull * (spot_x - x)
+            north += pull * (spot_y - y)
             total += pull
-        x += east // total
-        y += north // total
-    nearest = min(likely, key=lambda index: distance(spots[index], x, y))
-    return x, y, spots[nearest][4]
+        if turn < _MEDIAN_ROUNDS - 1:  # the last round only finds the label
+            x += east // total
+            y += north // total
+    return x, y, label
 
 
-def distance(spot: tuple, x: int, y: int) -> int:
+def distance(east: int, north: int) -> int:
     """Within 7% of the true one, with no square root."""
-    across = abs(spot[1] - x)
-    along = abs(spot[2] - y)
-    return max(across, along) + min(across, along) // 3
+    return east + north // 3 if east > north else north + east // 3

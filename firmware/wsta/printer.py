@@ -5,10 +5,12 @@ import select
 import sys
 import time
 
-from locator import Locator
+from micropython import const
 
-QUIET_MS = 5000  # after a laptop's last word on the serial port
-JOIN_MS = 15000  # scans keep a board from joining its router, so the router gets the first turn
+from locator import Locator
+from refusal import Refusal
+
+_QUIET_MS = const(5000)  # after a laptop's last word on the serial port, or a piece of a table
 
 
 class Printer:
@@ -18,14 +20,25 @@ class Printer:
         self.serial.register(sys.stdin, select.POLLIN)
         self.window: list = []
         self.window_began = time.ticks_ms()
-        self.joining_since: int | None = time.ticks_ms()
         self.paused_since: int | None = None
-        self.scans_at_pause = 0
+        self.scans_by_usb: int | None = None  # the count of scans, while a laptop is on the port
 
     def step(self) -> bool:
         """One scan at a time, so that a request waits no longer. False while there is a pause."""
-        if self.is_joining() or self.is_paused():
+        if self.is_paused():
             return False
+        try:
+            self.scan()
+        except Refusal as refusal:
+            print(refusal.line(), end="")
+            self.pause()
+        # A long request that came during a scan would overflow the serial port's buffer.
+        if self.serial.poll(0):
+            self.pause()
+            self.scans_by_usb = self.locator.scanner.count
+        return True
+
+    def scan(self) -> None:
         locator = self.locator
         if not self.window:
             self.window_began = time.ticks_ms()
@@ -36,30 +49,19 @@ class Printer:
             window = self.window
             self.window = []
             print(json.dumps(locator.locate(window)))
-        # A long request that came during a scan would overflow the serial port's buffer.
-        if self.serial.poll(0):
-            self.pause()
-        return True
 
     def pause(self) -> None:
         self.window = []
         self.paused_since = time.ticks_ms()
-        self.scans_at_pause = self.locator.scanner.count
 
     def is_paused(self) -> bool:
         if self.paused_since is None:
             return False
-        if self.locator.scanner.count != self.scans_at_pause:  # the laptop is still at work
+        scans = self.locator.scanner.count
+        if self.scans_by_usb not in (None, scans):  # it is still at work
             self.pause()
-        if time.ticks_diff(time.ticks_ms(), self.paused_since) > QUIET_MS:
+            self.scans_by_usb = scans
+        if time.ticks_diff(time.ticks_ms(), self.paused_since) > _QUIET_MS:
             self.paused_since = None
-        return True
-
-    def is_joining(self) -> bool:
-        if self.joining_since is None:
-            return False
-        router = self.locator.scanner.router
-        has_had_its_turn = time.ticks_diff(time.ticks_ms(), self.joining_since) > JOIN_MS
-        if has_had_its_turn or router.address() or not router.config.get("router_ssid"):
-            self.joining_since = None
+            self.scans_by_usb = None
         return True

@@ -49,14 +49,21 @@ def send_table(
     target = f"/table/finish?sha256={hashlib.sha256(table.content).hexdigest()}"
     if printing is not None:
         target += f"&printing={printing:d}"
-    return bool(ask_once(board.link, "POST", target, {"table": str, "printing": bool})["printing"])
+    ask_once(board.link, "POST", target, {})
+    health = board.health()
+    if health.get("table") != table.id:
+        raise LinkError(
+            f"{board.name} has the table, but could not load it. Press its RST button. "
+            "If `qaknn doctor` then finds its firmware old, flash it again."
+        )
+    return bool(health.get("printing"))
 
 
 def remove_table(site: Site, wsta: str | None = None) -> bool:
     """Says whether the WSTA had one."""
     with connect(site, wsta) as board:
         had_one = _table_on(board) is not None
-        ask_once(board.link, "POST", "/table/remove", {"printing": bool})
+        ask_once(board.link, "POST", "/table/remove", {})
     return had_one
 
 

@@ -14,7 +14,7 @@ from qaknn.methods.radio_map.grid import Grid
 from qaknn.methods.radio_map.method import Model
 
 _STRANGER_DB = 11  # hearing an AP that an instance did not counts as a level this far out
-_KEPT = 32  # spots, which hold nearly all of the belief in a thinned map
+_KEPT = 30  # spots, which hold most of the belief. With 32 the board's lists would double in size.
 _WILD_SIGMAS = 4  # about where Student's t, on the laptop, has levelled off
 _PRECISION_SCALE = 512  # so variances run from 2 dB^2 to hundreds
 _COARSEST_STEP_M = 5.0  # with spots farther apart, one room cannot be told from the next
@@ -55,6 +55,8 @@ def map_spots(model: Model) -> Spots:
     grid = model.grid
     radio_map = model.map
     block, step_m = _blocks(grid, most_spots(len(model.aps)))
+    # In the order of the grid, spot after spot would join the best so far, which takes time.
+    block = np.random.default_rng(0).permutation(block.max() + 1)[block]
     prior = np.bincount(block, grid.prior)
     shares = (block == np.arange(len(prior))[:, None]) * grid.prior / prior[:, None]
 
