@@ -43,6 +43,7 @@ class Sighting:
     pace: str = ""
     trouble: str | None = None
     recent_scans: tuple[Scan, ...] = ()  # of the last few seconds, as the source gave them
+    fresh_s: float = _FRESH_S  # for how long a fix of this WSTA counts as current
 
 
 class _Arrival(NamedTuple):
