@@ -9,6 +9,8 @@ from micropython import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from scanner import Scanner
 
 _FORMAT = const(1)
@@ -41,10 +43,10 @@ class Locator:
         levels = self.scanner.levels(self.bssids, self.about["channels"])
         return bytes([-(level or 0) for level in levels])
 
-    def is_enough(self, window: list, began: int) -> bool:
+    def is_enough(self, window: list, began: "Any") -> bool:
         return len(window) >= self.about["window"] or self.is_overdue(began)
 
-    def is_overdue(self, began: int) -> bool:
+    def is_overdue(self, began: "Any") -> bool:
         return not 0 <= time.ticks_diff(time.ticks_ms(), began) < _LONGEST_WINDOW_MS
 
     def locate(self, window: list) -> dict:

@@ -10,6 +10,10 @@ from micropython import const
 from locator import Locator
 from refusal import Refusal
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 _QUIET_MS = const(5000)  # after a laptop's last word on the serial port, or a piece of a table
 
 
@@ -20,7 +24,7 @@ class Printer:
         self.serial.register(sys.stdin, select.POLLIN)
         self.window: list = []
         self.window_began = time.ticks_ms()
-        self.paused_since: int | None = None
+        self.paused_since: Any = None
         self.scans_by_usb: int | None = None  # the count of scans, while a laptop is on the port
 
     def step(self) -> bool:
