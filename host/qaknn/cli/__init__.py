@@ -20,12 +20,17 @@ from qaknn.cli import (
     flash,
     live,
     reproduce,
+    service,
     simulate,
     sites,
     survey,
     walk,
 )
+from qaknn.cli.systemd import logs_to_journal
 from qaknn.core.errors import QaknnError
+
+_ERROR = 3  # as syslog numbers them
+_WARNING = 4
 
 app = typer.Typer(
     help="Indoor positioning with ESP8266 boards. With no boards to hand, try: qaknn demo",
@@ -46,6 +51,7 @@ for command in (
     walk.walk,
     live.live,
     live.serve,
+    service.service,
     embed.embed,
     edit.accept,
     edit.undo,
@@ -66,7 +72,12 @@ class _Notes(logging.Handler):
     """Looks standard error up each time: a live display replaces it while it runs."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)
+        print(_at_priority(_WARNING, record.getMessage()), file=sys.stderr)
+
+
+def _at_priority(priority: int, text: str) -> str:
+    """So that `journalctl -p warning` finds it."""
+    return f"<{priority}>{' '.join(text.splitlines())}" if logs_to_journal() else text
 
 
 def main() -> None:
@@ -77,11 +88,11 @@ def main() -> None:
     try:
         app(prog_name="qaknn")
     except QaknnError as error:
-        sys.exit(f"qaknn: {error}")
+        sys.exit(_at_priority(_ERROR, f"qaknn: {error}"))
     except MemoryError:
         sys.exit("qaknn: Out of memory. Close other programs, or use a smaller file.")
     except OSError as error:
-        sys.exit(f"qaknn: {_explain(error)}")
+        sys.exit(_at_priority(_ERROR, f"qaknn: {_explain(error)}"))
 
 
 def _explain(error: OSError) -> str:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from qaknn.engine.locator import Locator
 
 Record = Annotated[Path | None, Option(metavar="WALK.csv", help="Save the scans, for track.")]
+Host = Annotated[str | None, Option(metavar="IP", help="Listen on this address only.")]
 Mqtt = Annotated[
     str | None,
     Option(metavar="URL", help="mqtt[s]://[USER@]HOST[:PORT]. Password: QAKNN_MQTT_PASSWORD."),
@@ -75,7 +76,7 @@ def serve(
     site: o.SitePath,
     port: o.Port = 8266,
     share: o.Share = False,
-    host: Annotated[str | None, Option(metavar="IP", help="Listen on this address only.")] = None,
+    host: Host = None,
     wsta: o.WstaChoices = None,
     method: o.MethodName = None,
     k: o.K = None,

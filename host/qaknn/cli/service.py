@@ -1,0 +1,102 @@
+"""Keeping `serve` running on a computer that nobody watches."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from qaknn.cli import live
+from qaknn.cli import options as o
+from qaknn.cli.output import note
+from qaknn.core.errors import QaknnError
+
+
+def service(
+    site: o.SitePath,
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="Default: qaknn-NAME.service, in the site.")
+    ] = None,
+    port: o.Port = 8266,
+    share: o.Share = False,
+    host: live.Host = None,
+    wsta: o.WstaChoices = None,
+    method: o.MethodName = None,
+    k: o.K = None,
+    use_aps: o.UseAps = None,
+    mqtt: live.Mqtt = None,
+    mqtt_ca: live.MqttCa = None,
+    discovery: live.Discovery = "homeassistant",
+) -> None:
+    """Write a systemd unit that runs `serve` with these options from every boot.
+
+    Example: qaknn service home --share --mqtt mqtt://user@homeassistant.local
+    """
+    from platformdirs import user_config_path
+
+    from qaknn.cli.systemd import unit_text
+    from qaknn.engine.locator import check_k
+    from qaknn.methods import method_class
+    from qaknn.mqtt.broker import Broker
+    from qaknn.store.captures import safe_name
+    from qaknn.store.files import write_whole
+    from qaknn.store.site import Site
+
+    if sys.platform != "linux":
+        raise QaknnError("systemd is Linux's. Run this on the computer that is to serve the site.")
+    opened = Site(site)
+    chosen = method or opened.layout.locating.method
+    method_class(chosen)  # a misspelt name is better refused now than at every boot
+    check_k(chosen, k)
+    broker = Broker.at(mqtt, mqtt_ca) if mqtt else None  # refuses a password in the URL
+    given = {
+        "--port": port,
+        "--host": host,
+        "--method": method,
+        "-k": k,
+        "--use-aps": use_aps,
+        "--mqtt": mqtt,
+        "--mqtt-ca": mqtt_ca and mqtt_ca.resolve(),
+        "--discovery": discovery if mqtt else None,
+    }
+    pairs = [*given.items(), *(("--wsta", each) for each in wsta or ())]
+    options = [str(word) for pair in pairs if pair[1] is not None for word in pair]
+    options += ["--share"] if share else []
+
+    folder = site.resolve()
+    name = f"qaknn-{safe_name(folder.name)}"
+    unit = output or site / f"{name}.service"
+    if unit.suffix != ".service":
+        raise QaknnError(f"A unit's name ends in .service. Try --output {unit / name}.service.")
+    # Outside the site, which people copy and share.
+    environment = user_config_path("qaknn") / f"{name}-{opened.secrets().site_id}.env"
+    write_whole(unit, unit_text(name, folder, options, environment))
+    print(unit)
+    _keep_secrets(environment, needs_password=bool(broker and broker.user))
+    note("To start it now and at every boot, or to take up a change:")
+    note(f"  sudo cp {shlex.quote(str(unit))} /etc/systemd/system/")
+    note(f"  sudo systemctl daemon-reload && sudo systemctl enable {shlex.quote(unit.stem)}")
+    note(f"  sudo systemctl restart {shlex.quote(unit.stem)}")
+    note(f"Its log: journalctl -u {shlex.quote(unit.stem)}")
+
+
+def _keep_secrets(path: Path, needs_password: bool) -> None:
+    """Each has a line of its own, and one that is not set this time keeps its line."""
+    from qaknn.cli.systemd import environment_text
+    from qaknn.mqtt.broker import PASSWORD_VARIABLE
+    from qaknn.store.files import staged
+
+    names = PASSWORD_VARIABLE, "QAKNN_SERVE_TOKEN"
+    given = {name: os.environ[name] for name in names if os.environ.get(name)}
+    lines = path.read_text(encoding="utf-8").splitlines(keepends=True) if path.exists() else []
+    text = "".join(line for line in lines if line.partition("=")[0] not in given)
+    text += environment_text(given)
+    if given:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with staged(path, text, mode=0o600):
+            pass
+        note(f"{' and '.join(given)} went to {path}, which only you can read.")
+    if needs_password and f"{PASSWORD_VARIABLE}=" not in text:
+        note(f"If the broker needs a password, set {PASSWORD_VARIABLE} and run this again.")
