@@ -9,7 +9,7 @@ import pytest
 
 from qaknn.engine.hub import Hub
 from qaknn.sources.connection import connect
-from qaknn.sources.wsta.relay import note_path
+from qaknn.sources.relay import note_path
 from qaknn.store.site import Site
 from tests.fakes.sdk import Network
 from tests.helpers import bssid, free_port, running, until

@@ -7,7 +7,8 @@ from statistics import median
 from qaknn.core.errors import LinkError
 from qaknn.core.layout import Layout
 from qaknn.core.names import listing
-from qaknn.sources.wsta.board import Network, Wsta
+from qaknn.sources.source import Network
+from qaknn.sources.wsta.board import Wsta
 
 LISTEN_MS = (30, 60, 120)
 _PLAIN_SCANS = 6

@@ -4,11 +4,11 @@ from urllib.parse import urlsplit
 
 from qaknn.core.errors import SiteError
 from qaknn.core.names import listing, name_key
+from qaknn.sources.relay import wsta_held_at
 from qaknn.sources.wsta.board import Wsta
 from qaknn.sources.wsta.discovery import RoamingLink
 from qaknn.sources.wsta.http_link import HttpLink
 from qaknn.sources.wsta.link import TIMEOUT_S, Link
-from qaknn.sources.wsta.relay import wsta_held_at
 from qaknn.sources.wsta.sharing import SharedWsta
 from qaknn.sources.wsta.usb_link import ANY_PORT, UsbLink, port_of
 from qaknn.store.site import Site

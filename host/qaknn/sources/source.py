@@ -6,10 +6,14 @@ from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, Self
 
 from qaknn.core.errors import LinkError
 from qaknn.core.scan import Scan
+
+# The addresses in site.toml of the WSTAs that are not boards.
+LAPTOP = "laptop"
+PUSHED = "pushed"
 
 MAX_WAIT_S = 1.5  # a scan that has waited longer for its reader is no longer current
 _MAX_WAITING_SCANS = 100
@@ -25,6 +29,26 @@ class Source(Protocol):
         """The kind of scan and its measured rate, in a few words."""
 
     def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Network:
+    channel: int | None  # a phone does not say
+    rssi_dbm: int
+
+
+class Scanner(Source, Protocol):
+    """A WSTA of any kind, as `connect` gives it. It can be used again after `close`."""
+
+    @property
+    def address(self) -> str: ...
+
+    def networks(self, count: int) -> list[dict[str, Network]]:
+        """So many new scans of everything in range, by BSSID."""
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, *_: object) -> None: ...
 
 
 def seconds_since(wall_time: float) -> float:

@@ -4,13 +4,12 @@ import logging
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from typing import Any, Self
 
 from qaknn.core.errors import LinkError, SiteError
 from qaknn.core.names import bssid
 from qaknn.core.scan import Scan, is_reading
-from qaknn.sources.source import seconds_since
+from qaknn.sources.source import Network, seconds_since
 from qaknn.sources.wsta.link import TIMEOUT_S, Link, Reply, ask_once, checked, garbled
 from qaknn.store.site import Site
 
@@ -26,12 +25,6 @@ _LATE_FACTOR = 1.5
 _LATE_SLACK_S = 1.0
 _MAX_APS_NAMED = 32  # more do not fit in a request
 _HEALTH = {"boot": str, "heap_free": int, "joined": bool, "drops": int, "listen_ms": int}
-
-
-@dataclass(frozen=True)
-class Network:
-    channel: int
-    rssi_dbm: int
 
 
 class Wsta:
@@ -51,6 +44,10 @@ class Wsta:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @property
+    def address(self) -> str:
+        return self.link.address
 
     def close(self) -> None:
         self.link.close()

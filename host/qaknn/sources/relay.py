@@ -24,8 +24,7 @@ from filelock import FileLock, Timeout
 from qaknn.core.errors import LinkError, QaknnError, SiteError
 from qaknn.core.names import name_key
 from qaknn.core.scan import Scan
-from qaknn.sources.source import Splitter
-from qaknn.sources.wsta.board import Wsta
+from qaknn.sources.source import Scanner, Splitter
 from qaknn.store.files import staged
 from qaknn.store.site import Site
 
@@ -34,7 +33,7 @@ BORROWED = "Another qaknn command is checking it."
 _LOOPBACK = "127.0.0.1"
 _MAX_LINE_BYTES = 1_000_000
 _GREETING_S = 5.0
-_REPLY_S = 30.0  # the owner may have to look for the board first
+_REPLY_S = 45.0  # the owner may have to look for the board first, or wait out a slow scan
 _ACCEPT_S = 1.0
 
 
@@ -77,10 +76,10 @@ class _Channel:
 class Relay:
     """The owner's side. Raises Timeout if there is an owner, and OSError in a read-only site."""
 
-    def __init__(self, site: Site, board: Wsta) -> None:
-        self.splitter = Splitter(board)
-        self._board = board
-        self._note = note_path(site, board.name)
+    def __init__(self, site: Site, scanner: Scanner) -> None:
+        self.splitter = Splitter(scanner)
+        self._scanner = scanner
+        self._note = note_path(site, scanner.name)
         self._closed = False
         key = secrets.token_hex(16)
         self._password = _password(site, key)
@@ -99,7 +98,7 @@ class Relay:
             raise
 
     def close(self) -> None:
-        """The board is let go first, so that the next owner finds its port free."""
+        """The scanner is let go first, so that the next owner finds its port free."""
         self._closed = True
         try:
             with suppress(OSError):
@@ -121,13 +120,13 @@ class Relay:
             offered = ascii(channel.receive(_GREETING_S).get("key"))
             if self._closed or not hmac.compare_digest(offered, ascii(self._password)):
                 return
-            channel.send(name=self.splitter.name, address=self._board.link.address)
+            channel.send(name=self.splitter.name, address=self._scanner.address)
             match channel.receive(_GREETING_S):
                 case {"scans": int(count)} if count > 0:
                     self._send_scans(channel, count)
                 case {"borrow": True}:
                     with self.splitter.paused(BORROWED):
-                        self._board.close()  # a serial port can be open only once
+                        self._scanner.close()  # a serial port can be open only once
                         channel.send(lent=True)
                         channel.receive(timeout_s=None)
 
@@ -167,12 +166,12 @@ class Guest:
         self.address = str(greeting.get("address"))
         self.pace = ""
 
-    def scans(self, count: int) -> Iterator[Scan]:
-        """They end early if the owner does."""
+    def scans(self, count: int, wait_s: float | None = _REPLY_S) -> Iterator[Scan]:
+        """They end early if the owner does. Each may take `wait_s` to come."""
         with suppress(ConnectionError):
             self._channel.send(scans=count)
             for _ in range(count):
-                message = self._reply()
+                message = self._reply(wait_s)
                 if "error" in message:
                     raise (LinkError if message["of_link"] else SiteError)(message["error"])
                 self.pace = message["pace"]
@@ -183,14 +182,14 @@ class Guest:
         """Have the owner leave the board alone until this is closed."""
         with suppress(ConnectionError):  # the owner has ended, which does as well
             self._channel.send(borrow=True)
-            self._reply()
+            self._reply(_REPLY_S)
 
     def close(self) -> None:
         self._channel.close()
 
-    def _reply(self) -> dict[str, Any]:
+    def _reply(self, wait_s: float | None) -> dict[str, Any]:
         try:
-            return self._channel.receive(_REPLY_S)
+            return self._channel.receive(wait_s)
         except TimeoutError:
             raise unanswering(self.name) from None
 
@@ -199,14 +198,25 @@ def unanswering(wsta: str) -> LinkError:
     return LinkError(f"Another qaknn command has {wsta}, and does not answer. Resume or end it.")
 
 
+def visit(site: Site, wsta: str) -> Guest | None:
+    """The way to the command that has this WSTA, if one does and answers."""
+    return _visit(site, note_path(site, wsta))
+
+
 def wsta_held_at(site: Site, address: str) -> str | None:
     """The name of the WSTA that another command has at this address."""
     for note in site.cache_path.glob("relay-*.json"):
-        with suppress(OSError):
-            if _has_owner(note):
-                with closing(Guest(site, note)) as guest:
-                    if guest.address == address:
-                        return guest.name
+        if guest := _visit(site, note):
+            guest.close()
+            if guest.address == address:
+                return guest.name
+    return None
+
+
+def _visit(site: Site, note: Path) -> Guest | None:
+    with suppress(OSError):
+        if note.exists() and _has_owner(note):
+            return Guest(site, note)
     return None
 
 
