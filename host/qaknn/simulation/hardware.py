@@ -50,7 +50,7 @@ class Hardware:
                 ticks_diff=int.__sub__,
             ),
             "gc": SimpleNamespace(
-                **dict.fromkeys(("collect", "enable", "disable"), _nothing),
+                **dict.fromkeys(("collect", "enable", "disable", "threshold"), _nothing),
                 mem_free=lambda: _HEAP_FREE_BYTES,
             ),
             "sys": SimpleNamespace(stdin=None),
