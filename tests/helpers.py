@@ -14,6 +14,7 @@ from tempfile import TemporaryFile
 
 import numpy as np
 import pytest
+import requests
 
 from qaknn.boards import firmware
 from qaknn.core.rooms import room
@@ -34,6 +35,31 @@ door,2.5,0.5,-61,-43,-66
 sofa,1.5,2.25,-66,-64,-39
 sofa,1.5,2.25,-68,-63,-41
 """
+
+TOKEN = "own0" * 8
+PUSH_TOKEN = "push" * 8
+
+
+def holder(token):
+    """Makes HTTP requests with that token, each on a new connection."""
+    session = requests.Session()
+    session.headers.update({"Authorization": f"Bearer {token}", "Connection": "close"})
+    return session
+
+
+owner = holder(TOKEN)
+
+
+def with_known_tokens(site):
+    """So that `owner` may use its server."""
+    tokens = {"serve_token": TOKEN, "push_token": PUSH_TOKEN}
+    site.save_secrets(site.secrets().model_copy(update=tokens))
+    return site
+
+
+def address_of(server):
+    """Of a `running` server, without the token."""
+    return server.stdout.readline().strip().partition("?")[0]
 
 
 def dataset(name):

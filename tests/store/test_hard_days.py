@@ -13,7 +13,7 @@ import requests
 
 from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
-from tests.helpers import QAKNN, SURVEY, forget, run, snapshot, write
+from tests.helpers import QAKNN, SURVEY, forget, owner, run, snapshot, with_known_tokens, write
 from tests.store import victims
 
 resource = pytest.importorskip("resource", reason="these tests need POSIX limits and fork")
@@ -100,7 +100,7 @@ def test_two_imports_into_a_new_site_are_both_kept(tmp_path):
 
 
 def test_40_killed_servers_keep_every_edit_and_scan_that_was_reported(room):
-    rng, site = random.Random(3), room.site
+    rng, site = random.Random(3), with_known_tokens(room.site)
     site.edit({"locating": {"scans_per_capture": 500, "method": "mean-knn"}})
     with room.wsta(scan_s=0.002), ThreadPoolExecutor(1) as client:
         for number in range(40):
@@ -117,11 +117,11 @@ def busy_user(url, zone):
     zones, saved = set(), 0
     with suppress(requests.RequestException):
         drawn = {"name": zone, "polygon": [[0, 0], [1, 0], [1, 1]]}
-        assert requests.post(url + "page/edit/add_zone", json=drawn).ok
+        assert owner.post(url + "page/edit/add_zone", json=drawn).ok
         zones.add(zone)
-        assert requests.post(url + "page/capture", json={"where": "RP1"}).ok
+        assert owner.post(url + "page/capture", json={"where": "RP1"}).ok
         for _ in range(2000):
-            saved = requests.get(url + "page/now").json()["capture"]["saved"]
+            saved = owner.get(url + "page/now").json()["capture"]["saved"]
     return zones, saved
 
 

@@ -32,7 +32,8 @@ def import_(pipe, path, file):
 
 
 def serve(pipe, path):
-    site, server = Site(path), Server("127.0.0.1", 0, share=False)
+    site = Site(path)
+    server = Server(site, "127.0.0.1", 0, share=False)
     with Hub(site) as hub:
-        pipe.send(server.links()[0])
+        pipe.send(server.addresses()[0] + "/")
         server.run(hub)

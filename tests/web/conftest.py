@@ -8,16 +8,16 @@ from playwright.sync_api import expect, sync_playwright
 from qaknn.engine import hub as hub_module
 from qaknn.engine.hub import Hub
 from qaknn.web.server import Server
-from tests.helpers import program
+from tests.helpers import TOKEN, program, with_known_tokens
 
 expect.set_options(timeout=30_000)
 
 
 @contextmanager
 def _serving(site, share=False, port=0, **options):
-    with Hub(site, **options) as hub:
-        server = Server("127.0.0.1", port, share)
-        link = server.links()[0]
+    with Hub(with_known_tokens(site), **options) as hub:
+        server = Server(site, "127.0.0.1", port, share)
+        link = server.addresses()[0] + "/"
         thread = threading.Thread(target=server.run, args=[hub], daemon=True)
         thread.start()
         try:
@@ -34,7 +34,10 @@ def quick_to_notice(monkeypatch):
 
 @pytest.fixture(scope="session")
 def serving():
-    """Serves a site from a thread for the length of a `with` block, which gets the page's link."""
+    """Serves a site from a thread for the length of a `with` block, which gets its address.
+
+    Ask it with `tests.helpers.owner`, or with `holder(PUSH_TOKEN)`.
+    """
     return _serving
 
 
@@ -77,7 +80,7 @@ def browse(tabs):
 
     with ExitStack() as stack:
 
-        def open_page(url, phone=False):
+        def open_page(url, phone=False, token=TOKEN):
             page = tabs(phone)
             for event, listener in (("pageerror", lambda e: faults.append(e)), ("request", check)):
                 page.on(event, listener)
@@ -85,7 +88,8 @@ def browse(tabs):
             stack.callback(page.context.clear_cookies)
             stack.callback(page.goto, "about:blank")
             stack.callback(page.unroute_all, behavior="ignoreErrors")
-            page.goto(url)
+            address, mark, view = url.partition("#")
+            page.goto(f"{address}?token={token}{mark}{view}")
             return page
 
         yield open_page

@@ -4,7 +4,6 @@ import time
 from itertools import islice
 
 import pytest
-import requests
 
 from qaknn.engine.locator import Locator
 from qaknn.evaluation import assessment
@@ -12,7 +11,17 @@ from qaknn.evaluation.assessment import Evaluation
 from qaknn.evaluation.report.page import Report
 from qaknn.store.edits import Editor
 from qaknn.store.transfers import import_survey
-from tests.helpers import SURVEY, run, running, snapshot, until, write
+from tests.helpers import (
+    SURVEY,
+    address_of,
+    owner,
+    run,
+    running,
+    snapshot,
+    until,
+    with_known_tokens,
+    write,
+)
 
 AT_THE_DESK = {"scans": [{"a": -41, "B": -60, "C": None, "stranger": -30}]}
 
@@ -20,15 +29,15 @@ AT_THE_DESK = {"scans": [{"a": -41, "B": -60, "C": None, "stranger": -30}]}
 def test_current_fixes_and_the_stream(room):
     with (
         room.wsta("robot", 0.02) as carrier,
-        running("serve", room.site.path, "--port", 0) as server,
+        running("serve", with_known_tokens(room.site).path, "--port", 0) as server,
     ):
         carrier.x, carrier.y = 0.4375, 1.335
-        url = server.stdout.readline().strip()
+        url = address_of(server)
         assert url.startswith("http://127.0.0.1:")
-        until(lambda: requests.get(url + "api/fixes").json()[0]["zone"] == "west")
-        (current,) = requests.get(url + "api/fixes").json()
+        until(lambda: owner.get(url + "api/fixes").json()[0]["zone"] == "west")
+        (current,) = owner.get(url + "api/fixes").json()
         assert (current["wsta"], current["age_s"] < 2) == ("robot", True)
-        stream = requests.get(url + "api/stream", stream=True, timeout=20)  # left open at Ctrl-C
+        stream = owner.get(url + "api/stream", stream=True, timeout=20)  # left open at Ctrl-C
         lines = islice(filter(None, stream.iter_lines()), 5)
         times = [json.loads(line.removeprefix(b"data: "))["time"] for line in lines]
         assert times == sorted(set(times))
@@ -37,19 +46,19 @@ def test_current_fixes_and_the_stream(room):
 
 def test_posted_scans_are_located_with_the_survey_as_it_is_now(small, serve):
     url = serve(small) + "api/locate"
-    by_knn = requests.post(url, json=AT_THE_DESK | {"method": "quartile-majority"}).json()
+    by_knn = owner.post(url, json=AT_THE_DESK | {"method": "quartile-majority"}).json()
     assert (by_knn["x"], by_knn["y"], by_knn["radius_m"]) == (0.5, 0.5, None)
-    assert requests.post(url, json=AT_THE_DESK).json()["x"] < 1.5
+    assert owner.post(url, json=AT_THE_DESK).json()["x"] < 1.5
     Editor(small).change_rp("desk", {"x": 9}, scans="keep")
-    until(lambda: requests.post(url, json=AT_THE_DESK).json()["x"] > 5)
+    until(lambda: owner.post(url, json=AT_THE_DESK).json()["x"] > 5)
 
 
 def test_the_demos_wsta_is_found_at_the_desk_that_it_is_dragged_to():
     with running("demo", "--web", "--port", 0, "--seconds", 1) as demo:
         url = demo.stdout.readline().strip()
-        until(lambda: requests.get(url + "api/fixes").json()[0]["zone"] == "sofa")
-        requests.post(url + "page/move", json={"x": 0.5, "y": 3.1}).raise_for_status()
-        with requests.get(url + "api/stream", stream=True, timeout=20) as stream:
+        until(lambda: owner.get(url + "api/fixes").json()[0]["zone"] == "sofa")
+        owner.post(url + "page/move", json={"x": 0.5, "y": 3.1}).raise_for_status()
+        with owner.get(url + "api/stream", stream=True, timeout=20) as stream:
             in_a_row = 0
             for line in islice(filter(None, stream.iter_lines()), 60):
                 fix = json.loads(line.removeprefix(b"data: "))
@@ -96,7 +105,7 @@ def served(serving, tmp_path_factory):
 def test_a_bad_request_is_explained_and_changes_nothing(served, path, body, status, words):
     small, url = served
     before = snapshot(small.path)
-    answer = requests.post(url + path, body)
+    answer = owner.post(url + path, body)
     assert (answer.status_code, snapshot(small.path)) == (status, before)
     assert words in answer.json()["error"]
 
@@ -113,14 +122,12 @@ def test_other_websites_can_neither_read_nor_change(served):
         {"Sec-Fetch-Site": "cross-site"},
     ):
         for path in ("api/fixes", "api/stream", "page/site", "report"):
-            assert requests.get(url + path, headers=headers).status_code == 403
-        drop = requests.post(
-            url + "page/edit/drop_captures", json={"name": "desk"}, headers=headers
-        )
+            assert owner.get(url + path, headers=headers).status_code == 403
+        drop = owner.post(url + "page/edit/drop_captures", json={"name": "desk"}, headers=headers)
         assert drop.status_code == 403
     assert snapshot(small.path) == before
-    assert "frame-ancestors 'none'" in requests.get(url).headers["content-security-policy"]
-    assert requests.get(url + "plans/secrets.toml").status_code == 404
+    assert "frame-ancestors 'none'" in owner.get(url).headers["content-security-policy"]
+    assert owner.get(url + "plans/secrets.toml").status_code == 404
 
 
 def test_sharing_needs_the_token_and_shows_it_as_a_qr_code(small):
@@ -128,19 +135,19 @@ def test_sharing_needs_the_token_and_shows_it_as_a_qr_code(small):
         url, token = server.stdout.readline().strip().split("?token=")
         assert token != small.secrets().token
         for path in ("", "api/fixes", "page/site", "?token=wrong", "?token=é"):
-            assert requests.get(url + path).status_code == 401
-        assert requests.get(url + "api/fixes", headers={"Authorization": f"Bearer {token}"}).ok
+            assert owner.get(url + path).status_code == 401
+        assert owner.get(url + "api/fixes", headers={"Authorization": f"Bearer {token}"}).ok
         assert "█▀▀▀▀▀█" in server.notes()
 
 
 def test_the_page_and_the_terminal_share_one_undo(small, serve):
     url = serve(small)
     before = small.layout_text()
-    requests.post(url + "page/edit/remove_rp", json={"name": "desk"}).raise_for_status()
+    owner.post(url + "page/edit/remove_rp", json={"name": "desk"}).raise_for_status()
     assert Editor(small).undo() == "removing desk"
     Editor(small).rename("rp", "door", "porch")
-    assert requests.get(url + "page/now").json()["undo"] == "renaming door"
-    requests.post(url + "page/edit/undo", json={}).raise_for_status()
+    assert owner.get(url + "page/now").json()["undo"] == "renaming door"
+    owner.post(url + "page/edit/undo", json={}).raise_for_status()
     assert (small.layout_text(), len(small.captures())) == (before, 3)
 
 
@@ -150,13 +157,13 @@ def test_the_servers_options_hold_for_every_method(room, serve):
     scans = [{f"AP{number}": -40 - 3 * number for number in range(1, 9)}]
 
     def located(**body):
-        return requests.post(url + "api/locate", json={"scans": scans, **body}).json()
+        return owner.post(url + "api/locate", json={"scans": scans, **body}).json()
 
     expected = Locator(room.site, "quartile-centroid", 5, aps).locate(scans)
     assert expected.x != Locator(room.site, "quartile-centroid").locate(scans).x
     assert located(method="quartile-centroid")["x"] == expected.x
     for name in ("radio-map", "quartile-centroid"):
-        requests.post(url + "page/method", json={"name": name}).raise_for_status()
+        owner.post(url + "page/method", json={"name": name}).raise_for_status()
     assert located()["x"] == expected.x
 
 
@@ -173,17 +180,17 @@ def test_the_report_follows_the_options_the_method_and_the_layout(room, serve, m
     monkeypatch.setattr(Report, "html", html)
     options = {"k": 5, "use_aps": ["AP1", "AP2"]}
     url = serve(room.site, method="quartile-majority", **options)
-    assert requests.get(url + "report").json() == ["quartile-majority", "west", "east", options]
-    requests.post(url + "page/method", json={"name": "radio-map"})
-    assert requests.get(url + "report").json()[0] == "radio-map"
+    assert owner.get(url + "report").json() == ["quartile-majority", "west", "east", options]
+    owner.post(url + "page/method", json={"name": "radio-map"})
+    assert owner.get(url + "report").json()[0] == "radio-map"
     Editor(room.site).remove_zone("west")
-    assert "west" not in requests.get(url + "report").json()
+    assert "west" not in owner.get(url + "report").json()
 
 
 def test_the_suggested_rp_is_in_the_widest_gap(room, serve):
     for rp in ("RP11", "RP12", "RP15", "RP16"):
         Editor(room.site).drop_captures(rp)
-    (floor,) = requests.get(serve(room.site) + "page/site").json()["coverage"]
+    (floor,) = owner.get(serve(room.site) + "page/site").json()["coverage"]
     assert floor["best"] == pytest.approx([2.75, 2.8], abs=0.3)
 
 
@@ -194,7 +201,7 @@ def test_swapped_aps_are_noticed_and_then_accepted_once(room, serve):
     ]
 
     def findings():
-        return requests.get(url + "page/now").json()["findings"]
+        return owner.get(url + "page/now").json()["findings"]
 
     def walk_on():
         angle = time.monotonic() / 2
@@ -208,6 +215,6 @@ def test_swapped_aps_are_noticed_and_then_accepted_once(room, serve):
         (found,) = until(walk_on)
     assert found["sentence"] == "AP1 and AP3 seem to have changed places."
     order = {"kind": found["kind"], "aps": found["aps"]}
-    statuses = [requests.post(url + "page/edit/accept", json=order).status_code for _ in range(2)]
+    statuses = [owner.post(url + "page/edit/accept", json=order).status_code for _ in range(2)]
     assert (statuses, findings()) == ([200, 400], [])
     assert room.site.layout.aps["AP1"].y == aps["AP3"].y != aps["AP1"].y

@@ -4,7 +4,6 @@ import re
 from itertools import pairwise
 
 import pytest
-import requests
 from playwright.sync_api import expect
 
 from qaknn.core.rooms import named_zones
@@ -13,7 +12,7 @@ from qaknn.engine.surveyor import pending_rps
 from qaknn.methods.rooms import settings
 from qaknn.simulation.room import SimulatedRoom
 from qaknn.web import capturing
-from tests.helpers import until
+from tests.helpers import owner, until
 from tests.web.browsing import box_of, done, next_rp, pixels, press, scans_of
 
 SCAN_S = 0.02
@@ -60,7 +59,7 @@ def test_a_dot_with_no_survey_sharpens_with_a_short_one(empty, serve, browse):
         expect(page.locator("#gain")).to_contain_text("minute")
         expect(page.locator("#problem")).to_be_hidden()
         wide_px = box_of(page, ".fix .radius")["width"]
-        unsurveyed_m = requests.get(link + "page/outlook").json()["error_m"]
+        unsurveyed_m = owner.get(link + "page/outlook").json()["error_m"]
 
         go(page, "Survey to sharpen it")
         assert next_rp(page) == order[0]
@@ -73,7 +72,7 @@ def test_a_dot_with_no_survey_sharpens_with_a_short_one(empty, serve, browse):
             press(page, "Capture")
             assert next_rp(page, after=rp) == following
         expect(page.locator("#survey-outlook")).to_contain_text("the 11 remaining RPs takes")
-        assert requests.get(link + "page/outlook").json()["error_m"] < unsurveyed_m
+        assert owner.get(link + "page/outlook").json()["error_m"] < unsurveyed_m
         until(lambda: box_of(page, ".fix .radius")["width"] < 0.8 * wide_px)
 
         press(page, "Back")
@@ -168,8 +167,8 @@ def test_rooms_are_named_captured_shown_and_corrected(tmp_path, serve, browse):
         expect(tile(page, "kitchen").locator(".occupant")).to_be_visible()
         assert fits_the_phone(page)
         assert page.locator("img").count() == 0
-        (current,) = requests.get(link + "api/fixes").json()
-        posted = requests.post(link + "api/locate", json={"scans": [current["rssi_dbm"]]}).json()
+        (current,) = owner.get(link + "api/fixes").json()
+        posted = owner.post(link + "api/locate", json={"scans": [current["rssi_dbm"]]}).json()
         for fix in (current, posted):
             assert [fix[key] for key in ("zone", "x", "y", "radius_m")] == ["kitchen", *[None] * 3]
 
@@ -204,9 +203,9 @@ def test_a_mixed_site_shows_the_map_and_the_rooms(room, serve, browse):
 def test_a_correction_stores_no_scan_twice(room, serve):
     with room.wsta(scan_s=0.1):
         link = serve(room.site)
-        until(lambda: requests.get(link + "page/now").json()["knows_pace"])
+        until(lambda: owner.get(link + "page/now").json()["knows_pace"])
         for zone in ("west", "east", "west"):
-            requests.post(link + "page/correct", json={"zone": zone})
+            owner.post(link + "page/correct", json={"zone": zone})
     by_zone = room.site.contents().captures_by_zone
     times = [time for captures in by_zone.values() for each in captures for time in each.times]
     assert len(times) == len(set(times)) > 1

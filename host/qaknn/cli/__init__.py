@@ -24,6 +24,7 @@ from qaknn.cli import (
     simulate,
     sites,
     survey,
+    token,
     walk,
 )
 from qaknn.cli.systemd import logs_to_journal
@@ -51,6 +52,7 @@ for command in (
     walk.walk,
     live.live,
     live.serve,
+    token.token,
     service.service,
     embed.embed,
     edit.accept,

@@ -97,7 +97,7 @@ def serve(
     hub = Hub(Site(site), wsta, method=method, k=k, use_aps=o.names(use_aps))
     if (method or k or use_aps) and hub.site.captures():
         hub.require_locator()
-    server = Server(host, port, share)
+    server = Server(hub.site, host, port, share)
     with _published(hub, mqtt, mqtt_ca, discovery), hub:
         show_links(server)
         server.run(hub)

@@ -1,4 +1,4 @@
-"""The site's token and keys, kept apart from everything that is shared."""
+"""The site's tokens and keys, kept apart from everything that is shared."""
 
 import getpass
 import hashlib
@@ -16,14 +16,18 @@ from qaknn.core.errors import SiteError
 from qaknn.core.layout import Section, describe
 from qaknn.store.files import read_toml, staged
 
-_PREAMBLE = "# Keep this file private. Whoever has the token can ask where a WSTA is.\n"
+_PREAMBLE = "# Keep this file private. Whoever has its tokens can ask where a WSTA is.\n"
+
+_Token = Annotated[str, Field(pattern=r"^[0-9A-Za-z_-]{16,64}$")]
 
 
 class Secrets(Section):
-    token: Annotated[str, Field(pattern=r"^[0-9A-Za-z_-]{16,64}$", repr=False)]
+    token: Annotated[_Token, Field(repr=False)]  # the boards'
     ap_key: Annotated[str, Field(min_length=8, max_length=63, repr=False)]
     router_ssid: Annotated[str | None, Field(repr=False)] = None  # "" once USB only is chosen
     router_password: Annotated[str, Field(repr=False)] = ""
+    serve_token: Annotated[_Token | None, Field(repr=False)] = None
+    push_token: Annotated[_Token | None, Field(repr=False)] = None
 
     @property
     def site_id(self) -> str:
@@ -34,8 +38,17 @@ class Secrets(Section):
         return self.model_copy(update={"router_ssid": ssid, "router_password": password})
 
 
+def new_token() -> str:
+    return secrets.token_hex(16)
+
+
 def new_secrets() -> Secrets:
-    return Secrets(token=secrets.token_hex(16), ap_key=secrets.token_urlsafe(18))
+    return Secrets(
+        token=new_token(),
+        ap_key=secrets.token_urlsafe(18),
+        serve_token=new_token(),
+        push_token=new_token(),
+    )
 
 
 def read_secrets(path: Path) -> Secrets:

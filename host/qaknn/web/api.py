@@ -7,8 +7,6 @@ from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
-from starlette.requests import Request
-from starlette.responses import StreamingResponse
 from starlette.routing import Route
 
 from qaknn.core.fix import Fix
@@ -16,9 +14,12 @@ from qaknn.core.layout import Section
 from qaknn.core.scan import Scan, is_reading
 from qaknn.engine.follower import Sighting
 from qaknn.engine.hub import Hub
-from qaknn.web.routing import get, post
+from qaknn.web.routing import Event, get, post, stream
 
 _BACKLOG = 1000  # a client further behind than this loses its oldest fixes
+_LOOK_S = 0.25
+_HEARTBEAT_S = 10
+_HEARTBEAT = {"comment": "alive"}
 
 
 def _reading(level: float) -> float:
@@ -35,18 +36,19 @@ class Window(Section):
     method: str | None = None
 
 
-def api_routes(hub: Hub, is_closing: Callable[[], bool]) -> list[Route]:
+def api_routes(hub: Hub) -> list[Route]:
+    def with_problem(answer: dict[str, Any]) -> dict[str, Any]:
+        problem = hub.problem
+        return answer | {"problem": problem} if problem else answer
+
     def locate(window: Window) -> dict[str, Any]:
         locator = hub.locator_for(window.method)
         scans = [{ap: dbm for ap, dbm in scan.items() if dbm} for scan in window.scans]
-        return locator.locate(scans).as_dict()
-
-    async def stream(request: Request) -> StreamingResponse:
-        return StreamingResponse(_events(hub, is_closing), media_type="text/event-stream")
+        return with_problem(locator.locate(scans).as_dict())
 
     return [
-        get("/api/fixes", lambda: [as_json(sighting) for sighting in hub.sightings()]),
-        Route("/api/stream", stream),
+        get("/api/fixes", lambda: [with_problem(as_json(each)) for each in hub.sightings()]),
+        stream("/api/stream", lambda request: _fixes(hub, request.state.goes_on)),
         post("/api/locate", Window, locate),
     ]
 
@@ -60,7 +62,8 @@ def as_json(sighting: Sighting) -> dict[str, Any]:
     }
 
 
-async def _events(hub: Hub, is_closing: Callable[[], bool]) -> AsyncIterator[str]:
+async def _fixes(hub: Hub, goes_on: Callable[[], bool]) -> AsyncIterator[Event]:
+    """Each WSTA's current fix, and then every new one."""
     loop = asyncio.get_running_loop()
     waiting = asyncio.Queue[Fix](_BACKLOG)
 
@@ -74,7 +77,19 @@ async def _events(hub: Hub, is_closing: Callable[[], bool]) -> AsyncIterator[str
             loop.call_soon_threadsafe(add, fix)
 
     with hub.listening(listener):
-        while not is_closing():
+        first = [sighting.fix for sighting in hub.sightings()]
+        for event in [{"data": json.dumps(each.as_dict())} for each in first] or [_HEARTBEAT]:
+            yield event
+        sent_at = loop.time()
+        while True:
+            fix = None
             with suppress(TimeoutError):
-                fix = await asyncio.wait_for(waiting.get(), 0.5)
-                yield f"data: {json.dumps(fix.as_dict())}\n\n"
+                fix = await asyncio.wait_for(waiting.get(), _LOOK_S)
+            if not goes_on():
+                return
+            if fix and not any(fix is sent for sent in first):
+                yield {"data": json.dumps(fix.as_dict())}
+                sent_at = loop.time()
+            elif loop.time() - sent_at >= _HEARTBEAT_S:
+                yield _HEARTBEAT
+                sent_at = loop.time()

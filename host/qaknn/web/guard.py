@@ -1,16 +1,23 @@
 """What every request must pass: the right Host, Origin and token."""
 
 import ipaddress
+import re
 import secrets
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-_COOKIE = "qaknn_token"
+from qaknn.store.tokens import Keyring
+from qaknn.web.pushing import is_push
+from qaknn.web.routing import refusal
+
+_COOKIE_S = 400 * 24 * 3600  # the longest that browsers allow
+_TOKEN_IN_PATH = re.compile(r"/push/([^/]*)/*(/.*)")  # for clients that cannot send a header
 _HEADERS = {
     "content-security-policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; "
     "style-src 'self' 'unsafe-inline'; frame-ancestors 'none'; form-action 'none'",
@@ -19,14 +26,36 @@ _HEADERS = {
     "referrer-policy": "same-origin",
     "cache-control": "no-store",
 }
+_NO_TOKEN = (
+    "The token is missing, wrong or has been replaced. Open the link or QR code that "
+    "`qaknn serve` printed, or add ?token=TOKEN to the page's address. `qaknn token SITE` prints "
+    "the token, which a program sends as `Authorization: Bearer TOKEN`."
+)
+_NO_PUSH_TOKEN = (
+    "The token is missing, wrong or has been replaced. `qaknn token SITE --push` prints it. Send "
+    "it as `Authorization: Bearer TOKEN`, or begin the path with /push/TOKEN."
+)
 
 
 class Guard:
-    """With no token, only names for this computer's loopback are served."""
+    """With no keyring it asks for no token, and serves only names for this computer's loopback.
 
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
+    A request that passes has `state.may_edit`, which is False if it may only push scans. One that
+    takes long asks `state.goes_on()` whether its token still holds and the server still runs.
+    """
+
+    def __init__(
+        self,
+        app: ASGIApp,
+        keyring: Keyring | None,
+        *,
+        cookie: str,
+        is_closing: Callable[[], bool],
+    ) -> None:
         self._app = app
-        self._token = token
+        self._keyring = keyring
+        self._cookie = cookie
+        self._is_closing = is_closing
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -34,43 +63,73 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        responder = self._intercept(Request(scope)) or self._app
-        await responder(scope, receive, send_with_headers)
+        token_in_path = ""
+        if prefixed := _TOKEN_IN_PATH.fullmatch(scope["path"]):
+            token_in_path = prefixed[1]
+            scope = {**scope, "path": prefixed[2], "raw_path": prefixed[2].encode()}
+        request = Request(scope)
+        responder = self._check_sender(request) or self._check_token(request, token_in_path)
+        await (responder or self._app)(scope, receive, send_with_headers)
 
-    def _intercept(self, request: Request) -> Response | None:
+    def _check_sender(self, request: Request) -> Response | None:
         host = request.headers.get("host", "").lower()
         if not self._is_ours(host):
-            return _refusal(403, "That is not this server's name. Use the link that it printed.")
+            message = "That is not this server's name. Use the link that it printed."
+            return refusal(request, 403, message)
         # A link on another site may open the page, and nothing more.
-        opening = (request.method, request.scope["path"]) == ("GET", "/")
         from_elsewhere = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
         origin = request.headers.get("origin", f"http://{host}").lower()
-        if origin != f"http://{host}" or (from_elsewhere and not opening):
-            return _refusal(403, "Other websites may not use this server.")
-        if self._token is None:
+        if origin != f"http://{host}" or (from_elsewhere and not _is_opening(request)):
+            return refusal(request, 403, "Other websites may not use this server.")
+        return None
+
+    def _check_token(self, request: Request, token_in_path: str) -> Response | None:
+        keyring = self._keyring
+        if keyring is None:
+            request.state.may_edit = True
+            request.state.goes_on = lambda: not self._is_closing()
             return None
-        if opening and self._is_token(request.query_params.get("token", "")):
+        tokens = keyring.current()
+        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+        in_query = request.query_params.get("token", "")
+        pushes = is_push(request.method, request.scope["path"])
+        offered = [
+            bearer.strip() if scheme.lower() == "bearer" else "",
+            request.cookies.get(self._cookie, ""),
+        ]
+        if pushes:
+            offered += [token_in_path, in_query]
+        if _is_opening(request) and in_query and _is_among(tokens.serve, [in_query, *offered]):
             response = RedirectResponse("/", 303)  # so that it does not stay in the address bar
-            response.set_cookie(_COOKIE, self._token, httponly=True, samesite="lax")
+            response.set_cookie(self._cookie, tokens.serve, _COOKIE_S, httponly=True)
             return response
-        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-        if self._is_token(bearer) or self._is_token(request.cookies.get(_COOKIE, "")):
-            return None
-        return _refusal(
-            401, "This needs the token. Use the link or QR code that the server printed."
+        request.state.may_edit = _is_among(tokens.serve, offered)
+        request.state.goes_on = lambda: (
+            not self._is_closing() and keyring.current().serve == tokens.serve
         )
+        may_push = _is_among(tokens.push, [*offered, token_in_path, in_query])
+        if request.state.may_edit or (may_push and pushes):
+            return None
+        if may_push:
+            message = "This token may only push scans. `qaknn token SITE` prints the server's own."
+            return refusal(request, 403, message)
+        refused = refusal(request, 401, _NO_PUSH_TOKEN if pushes else _NO_TOKEN)
+        refused.headers["www-authenticate"] = "Bearer"
+        return refused
 
     def _is_ours(self, host: str) -> bool:
         """Any other name could be a stranger's, pointed at this address to get round Origin."""
+        has_token = self._keyring is not None
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
         with suppress(ValueError):
-            return ipaddress.ip_address(name).is_loopback or self._token is not None
+            return ipaddress.ip_address(name).is_loopback or has_token
         own = socket.gethostname().lower()
-        return name == "localhost" or (self._token is not None and name in (own, f"{own}.local"))
-
-    def _is_token(self, text: str) -> bool:
-        return secrets.compare_digest(text.encode(), (self._token or "").encode())
+        return name == "localhost" or (has_token and name in (own, f"{own}.local"))
 
 
-def _refusal(status: int, message: str) -> Response:
-    return JSONResponse({"error": message}, status)
+def _is_opening(request: Request) -> bool:
+    return (request.method, request.scope["path"]) == ("GET", "/")
+
+
+def _is_among(token: str, offered: list[str]) -> bool:
+    return any(secrets.compare_digest(text.encode(), token.encode()) for text in offered)

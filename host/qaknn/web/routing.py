@@ -1,13 +1,19 @@
 """Turning a function into a route: reading the request within a limit, and explaining a failure."""
 
-from collections.abc import Callable
+import asyncio
+import html
+import re
+import threading
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
+from sse_starlette import EventSourceResponse
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from qaknn.core.errors import ChoiceNeeded
@@ -15,6 +21,19 @@ from qaknn.core.layout import describe
 from qaknn.core.limits import MAX_REQUEST_BYTES
 
 Body = TypeVar("Body", bound=BaseModel)
+Event = dict[str, str]  # the fields of a server-sent event
+
+_LOOK_S = 0.2
+_REFUSAL = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<title>qaknn</title>
+<body style="font: 1.1rem/1.5 system-ui; max-width: 36rem; margin: 3rem auto; padding: 0 1rem">
+<h1>qaknn</h1>
+<p>{}</p>
+"""
 
 
 async def read_body(request: Request, max_bytes: int) -> bytes:
@@ -45,6 +64,39 @@ def get(path: str, answer: Callable[[], Any]) -> Route:
     return Route(path, lambda request: JSONResponse(answer()))
 
 
+def slow_get(path: str, answer: Callable[[], Any], kind: type[Response] = JSONResponse) -> Route:
+    """For long work that changes nothing, and so is abandoned when the server stops."""
+
+    def work(result: Future[Any]) -> None:
+        try:
+            result.set_result(answer())
+        except Exception as error:
+            result.set_exception(error)
+
+    async def endpoint(request: Request) -> Response:
+        result = Future[Any]()
+        result.set_running_or_notify_cancel()
+        threading.Thread(target=work, args=[result], daemon=True).start()  # a pool is waited for
+        awaited = asyncio.wrap_future(result)
+        while request.state.goes_on():
+            await asyncio.wait([awaited], timeout=_LOOK_S)
+            if awaited.done():
+                return kind(awaited.result())
+        awaited.cancel()
+        raise HTTPException(503, "The server is stopping, or its token has changed. Try again.")
+
+    return Route(path, endpoint)
+
+
+def stream(path: str, events: Callable[[Request], AsyncIterator[Event]]) -> Route:
+    """`events` sends its own heartbeat, so that a busy stream carries nothing but data."""
+
+    async def endpoint(request: Request) -> Response:
+        return EventSourceResponse(events(request), ping=0, sep="\n")
+
+    return Route(path, endpoint)
+
+
 def wrong_request(error: ValidationError) -> HTTPException:
     return HTTPException(400, f"The request is wrong: {describe(error)}.")
 
@@ -60,6 +112,12 @@ def explain(request: Request, error: Exception) -> Response:
     elif isinstance(error, OSError):
         status = 500
         message = f"{error.strerror}. Check the disk and the site's folder."
+    return refusal(request, status, message)
+
+
+def refusal(request: Request, status: int, message: str) -> Response:
+    """A page for a person, and JSON for a program."""
     if "text/html" in request.headers.get("accept", ""):
-        return PlainTextResponse(message, status)
+        text = re.sub("`(.*?)`", r"<code>\1</code>", html.escape(message))
+        return HTMLResponse(_REFUSAL.format(text), status)
     return JSONResponse({"error": message}, status)

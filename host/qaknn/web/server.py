@@ -1,10 +1,12 @@
 """Putting the routes behind the guard, on a socket."""
 
+import hashlib
 import ipaddress
 import os
-import secrets
 import socket
+import threading
 from contextlib import closing, suppress
+from types import FrameType
 
 import ifaddr
 import uvicorn
@@ -15,23 +17,29 @@ from starlette.requests import ClientDisconnect
 from qaknn.core.errors import QaknnError
 from qaknn.engine.hub import Hub
 from qaknn.simulation.room import Carrier
+from qaknn.store.site import Site
+from qaknn.store.tokens import Keyring
 from qaknn.web.api import api_routes
 from qaknn.web.guard import Guard
 from qaknn.web.page import Page
-from qaknn.web.routing import explain
-
-TOKEN_VARIABLE = "QAKNN_SERVE_TOKEN"
+from qaknn.web.pushing import push_routes
+from qaknn.web.routing import explain, get
 
 
 class Server:
-    """Listens as soon as it is made. Anything beyond loopback gets a token, asked for or not."""
+    """Listens as soon as it is made. It asks for a token, unless it is the demo's on loopback.
 
-    def __init__(self, host: str | None, port: int, share: bool) -> None:
+    `site` keeps the tokens, and is None for the demo.
+    """
+
+    def __init__(self, site: Site | None, host: str | None, port: int, share: bool) -> None:
         try:
             self._address = ipaddress.IPv4Address(host or ("0.0.0.0" if share else "127.0.0.1"))
         except ValueError:
             raise QaknnError(f"{host} is not an IPv4 address. Give one, or use --share.") from None
-        self.token = _token() if share or not self._address.is_loopback else None
+        self.site = site
+        self.is_shared = share or not self._address.is_loopback
+        self.keyring = Keyring(site) if site or self.is_shared else None
         try:
             self._socket = socket.create_server((str(self._address), port))
         except OSError as error:
@@ -39,9 +47,13 @@ class Server:
                 f"Cannot listen on {self._address}:{port} ({os.strerror(error.errno or 0)}). "
                 "Choose another with --port."
             ) from None
+        # Connections inherit it. Without it, a body waits 40 ms for its headers to be acknowledged.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._port = self._socket.getsockname()[1]
+        self._stopping = threading.Event()
 
-    def links(self) -> list[str]:
-        """The likeliest first: a home or campus network before a container's."""
+    def addresses(self) -> list[str]:
+        """With no token, and the likeliest first: a home or campus network before a container's."""
         hosts = [str(self._address)]
         if self._address.is_unspecified:
             own = [
@@ -50,41 +62,66 @@ class Server:
             hosts = sorted(
                 own, key=lambda ip: (ip.startswith(("127.", "169.254.")), ip.startswith("172."))
             )
-        query = f"?token={self.token}" if self.token else ""
-        return [f"http://{host}:{self._socket.getsockname()[1]}/{query}" for host in hosts]
+        return [f"http://{host}:{self._port}" for host in hosts]
+
+    def links(self) -> list[str]:
+        """To open the page with."""
+        query = f"?token={self.keyring.current().serve}" if self.keyring else ""
+        return [f"{address}/{query}" for address in self.addresses()]
+
+    def push_links(self) -> list[str]:
+        """To give a FIND3 client as its server."""
+        prefix = f"/push/{self.keyring.current().push}" if self.keyring else ""
+        return [address + prefix for address in self.addresses()]
 
     def run(self, hub: Hub, carrier: Carrier | None = None) -> None:
-        """Until Ctrl-C or `stop`."""
+        """Until Ctrl-C, SIGTERM or `stop`."""
         page = Page(hub, carrier)
         app = Starlette(
             routes=[
-                *api_routes(hub, lambda: self._uvicorn.should_exit),
+                *api_routes(hub),
+                *push_routes(hub),
+                get("/page/push-links", self.push_links),
                 *page.routes(),
             ],
             exception_handlers=dict.fromkeys(
                 (QaknnError, OSError, HTTPException, ClientDisconnect), explain
             ),
         )
+        # A browser keeps one set of cookies for all the ports of a host.
+        folder = hashlib.sha256(bytes(hub.site.path.resolve())).hexdigest()[:12]
+        guard = Guard(
+            app,
+            self.keyring,
+            cookie=f"qaknn_{folder if self.site else 'demo'}",
+            is_closing=self._stopping.is_set,
+        )
         config = uvicorn.Config(
-            Guard(app, self.token),
+            guard,
             lifespan="off",
             ws="none",
             log_level="error",
             proxy_headers=False,
             timeout_graceful_shutdown=3,
         )
-        self._uvicorn = uvicorn.Server(config)
         with self._socket, closing(page.surveying), suppress(KeyboardInterrupt):
-            self._uvicorn.run([self._socket])
+            _Uvicorn(config, self._stopping).run([self._socket])
 
     def stop(self) -> None:
-        self._uvicorn.should_exit = True
+        self._stopping.set()
 
 
-def _token() -> str:
-    token = os.environ.get(TOKEN_VARIABLE) or secrets.token_hex(16)
-    if len(token) < 16 or not (token.isascii() and token.isalnum()):
-        raise QaknnError(
-            f"{TOKEN_VARIABLE} needs 16 or more letters and digits. Change or unset it."
-        )
-    return token
+class _Uvicorn(uvicorn.Server):
+    """Returns after a signal. Uvicorn's own would raise it again, and so end the process."""
+
+    def __init__(self, config: uvicorn.Config, stopping: threading.Event) -> None:
+        super().__init__(config)
+        self._stopping = stopping
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self.should_exit = True
+
+    async def on_tick(self, counter: int) -> bool:
+        if await super().on_tick(counter):
+            self._stopping.set()
+        return self._stopping.is_set()

@@ -27,7 +27,7 @@ from qaknn.simulation.room import Carrier
 from qaknn.store.edits import Editor
 from qaknn.web.capturing import Capturer
 from qaknn.web.carrying import carry_along, carry_into, carry_to
-from qaknn.web.routing import get, post
+from qaknn.web.routing import post, slow_get
 from qaknn.web.walking import Walker
 
 Result = TypeVar("Result")
@@ -84,7 +84,7 @@ class Surveying:
     def routes(self) -> list[Route]:
         walker = self._walker
         return [
-            get("/page/outlook", self._outlook),
+            slow_get("/page/outlook", self._outlook),
             Route("/page/route", self._suggestion),
             post("/page/capture", CaptureOrder, self._capture),
             post("/page/capture-zone", ZoneOrder, self._capture_zone),

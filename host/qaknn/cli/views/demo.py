@@ -124,7 +124,7 @@ def serve_demo(room: SimulatedRoom, port: int, share: bool, survey_s: float | No
     from qaknn.web.server import Server
 
     note(BANNER)
-    server = Server(None, port, share)
+    server = Server(None, None, port, share)
     room.site.edit({"zones": _ZONES})
     with room.wsta() as carrier, Hub(room.site) as hub:
         carrier.x, carrier.y = _ROUTE[4, 1:].tolist()

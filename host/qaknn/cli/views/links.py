@@ -1,16 +1,41 @@
 """Where the page is."""
 
+import os
+import shlex
+import sys
+
 import segno
 
 from qaknn.cli.output import note
 from qaknn.cli.views.terminal import notes
+from qaknn.store.tokens import TOKEN_VARIABLE
 from qaknn.web.server import Server
 
 
 def show_links(server: Server) -> None:
+    if server.site and _is_for_the_journal():
+        for address in server.addresses():
+            print(f"{address}/", flush=True)
+        command = f"qaknn token {shlex.quote(str(server.site.path))}"
+        note(f"To open the page, add ?token=TOKEN to that. `{command}` prints the token.")
+    else:
+        _show_with_token(server)
+    if server.site and server.keyring and not server.keyring.is_lasting:
+        note(
+            "The site cannot store a token, so this one ends with the server. "
+            f"For one that lasts, set {TOKEN_VARIABLE}."
+        )
+
+
+def _is_for_the_journal() -> bool:
+    """Other accounts may read it. A terminal can inherit the variable from its desktop."""
+    return "JOURNAL_STREAM" in os.environ and not sys.stdout.isatty()
+
+
+def _show_with_token(server: Server) -> None:
     first, *others = server.links()
     print(first, flush=True)
-    if not server.token:
+    if not server.is_shared:
         note("Open that in a browser. For a phone, add --share. Ctrl-C stops.")
         return
     # Dark on light, whatever the terminal's colours are, or a camera may not read it.

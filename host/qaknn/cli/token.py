@@ -1,0 +1,40 @@
+"""The tokens that `serve` asks for."""
+
+from typing import Annotated
+
+from typer import Option
+
+from qaknn.cli import options as o
+from qaknn.cli.output import note
+from qaknn.core.errors import QaknnError
+
+
+def token(
+    site: o.SitePath,
+    push: Annotated[bool, Option("--push", help="The one that may only push scans.")] = False,
+    rotate: Annotated[bool, Option("--rotate", help="Replace it, and end the old one.")] = False,
+) -> None:
+    """Print the token for the page and the HTTP API, or replace it.
+
+    Example: qaknn token lab --push
+    """
+    from qaknn.store.site import Site
+    from qaknn.store.tokens import TOKEN_VARIABLE, chosen_token, renew_tokens, stored_tokens
+
+    opened = Site(site)
+    if not push and (chosen := chosen_token()):
+        if rotate:
+            raise QaknnError(
+                f"{TOKEN_VARIABLE} sets the token. Change or unset it, and start `serve` again."
+            )
+        print(chosen)
+        return
+    tokens = renew_tokens(opened, serve=not push, push=push) if rotate else stored_tokens(opened)
+    print(tokens.push if push else tokens.serve)
+    if rotate and push:
+        note("The old token has ended. Give this one to each device that pushes scans.")
+    elif rotate:
+        note(
+            "The old token has ended, with its links and open pages, unless the server was "
+            f"started with {TOKEN_VARIABLE}. To open the page, add ?token=TOKEN to its address."
+        )
