@@ -1,178 +1,164 @@
-"""WSTAs on MQTT. Each has a connection of its own, because a connection has one last will."""
+"""A hub on MQTT for as long as it runs, whatever becomes of the broker."""
 
-import json
-import logging
-import ssl
+import math
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import Any, Self
-
-from paho.mqtt.client import MQTTMessage, MQTTMessageInfo
-from paho.mqtt.reasoncodes import ReasonCode
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from qaknn.core.errors import QaknnError
-from qaknn.core.fix import LOST, Fix
-from qaknn.core.scan import Scan
-from qaknn.mqtt.broker import PASSWORD_VARIABLE, Broker
+from qaknn.engine.hub import Hub
+from qaknn.mqtt.broker import Broker
+from qaknn.mqtt.connection import BrokerRefusal
+from qaknn.mqtt.discovery import Discovery
+from qaknn.mqtt.entities import Entities
+from qaknn.mqtt.former import Publishers  # noqa: F401
+from qaknn.mqtt.home import Home
+from qaknn.mqtt.outbox import Outbox
+from qaknn.mqtt.peers import Peers
+from qaknn.mqtt.presence import GRACE_S
+from qaknn.mqtt.session import Session
 from qaknn.mqtt.topics import Topics
 
-log = logging.getLogger(__name__)
+_LOOK_S = 0.1
+_FIRST_RETRY_S = 0.5
+_LONGEST_RETRY_S = 8.0
+_VERDICT_S = 2.0  # for which a caller that can do without the broker waits to be refused
+_FAREWELL_S = 2.0
 
-_KEEPALIVE_S = 15
-_ANSWER_S = 10
-_STATE_EVERY_S = 1.0  # Home Assistant stores every state that it is sent
-_RETRY_S = 5.0
+
+@contextmanager
+def published(
+    hub: Hub,
+    broker: Broker,
+    discovery: str | None,
+    report: Callable[[str], None],
+    *,
+    wait: bool,
+    transient: bool,
+    grace_s: float = GRACE_S,
+) -> Iterator[None]:
+    """`discovery` is Home Assistant's prefix, and `report` gets sentences for the user.
+
+    A broker that refuses at the start is an error, and so is an absent one, unless we `wait`.
+    A `transient` command leaves to any other what that publishes.
+    """
+    if discovery and {"+", "#"} & set(discovery):
+        raise QaknnError("A discovery prefix cannot have + or # in it. The usual is homeassistant.")
+    publisher = _Publisher(hub, broker, discovery, report, transient, grace_s)
+    try:
+        publisher.start(wait)
+        with hub.listening(publisher.outbox.put):
+            yield
+    finally:
+        publisher.stop()
 
 
-class Publishers:
-    """A listener that keeps a publisher for each of `wstas()`, as they come and go."""
+class _Publisher:
+    """One thread does all the talking."""
 
     def __init__(
         self,
+        hub: Hub,
         broker: Broker,
-        site_id: str,
-        discovery: str | None,
-        wstas: Callable[[], Sequence[str]],
+        prefix: str | None,
         report: Callable[[str], None],
+        transient: bool,
+        grace_s: float,
     ) -> None:
-        if discovery and {"+", "#"} & set(discovery):
-            raise QaknnError(
-                "A discovery prefix cannot have + or # in it. The usual is homeassistant."
-            )
+        self._hub = hub
         self._broker = broker
-        self._site_id = site_id
-        self._discovery = discovery
-        self._wstas = wstas
         self._report = report
-        self._publishers: dict[str, Publisher] = {}
-        self._next_try = 0.0
+        self._topics = Topics(hub.site.secrets().site_id)
+        self.outbox = Outbox(self._topics)
+        self._peers = Peers(transient)
+        self._home = Home(hub, self._topics, grace_s, time.monotonic())
+        self._discovery = None
+        if prefix:
+            site_name = hub.site.path.resolve().name
+            entities = Entities(prefix, self._topics, self._peers.own.id, site_name)
+            self._discovery = Discovery(entities, hub.site.cache_path / "entities.txt")
+        self._looked_at = -math.inf
+        self._roles: dict[str, bool] = {}  # as reported: whether each WSTA is ours to publish
+        self._trouble: Exception | None = None
+        self._reported_trouble: str | None = None
+        self._retry_s = _FIRST_RETRY_S
+        self._tried = threading.Event()
+        self._started = threading.Event()
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="mqtt", daemon=True)
 
-    def __enter__(self) -> Self:
-        try:
-            for wsta in self._wstas():
-                self._add(wsta)
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
+    def start(self, wait: bool) -> None:
+        self._thread.start()
+        self._tried.wait(_VERDICT_S if wait else None)
+        trouble = self._trouble
+        if trouble and (isinstance(trouble, BrokerRefusal) or not wait):
+            raise trouble
+        self._started.set()
 
-    def __exit__(self, *_: object) -> None:
-        while self._publishers:
-            self._publishers.popitem()[1].close()
+    def stop(self) -> None:
+        self._stopping.set()
+        self._started.set()
+        self.outbox.filled.set()
+        self._thread.join(_FAREWELL_S)  # a frozen broker must not hold up Ctrl-C
 
-    def __call__(self, fix: Fix, scan: Scan | None) -> None:
-        wsta = fix.wsta or ""
-        is_followed = wsta in self._wstas()
-        if is_followed and wsta not in self._publishers and time.monotonic() >= self._next_try:
+    def _run(self) -> None:
+        while not self._stopping.is_set():
             try:
-                self._add(wsta)
-            except QaknnError:
-                self._next_try = time.monotonic() + _RETRY_S
-                raise
-        if publisher := self._publishers.get(wsta):
-            publisher.publish(fix)
-            if not is_followed:
-                self._publishers.pop(wsta).close()
+                self._converse()
+            except Exception as error:  # a fault of our own must not end the publishing either
+                self._trouble = error.with_traceback(None)
+                self._tried.set()
+                self._started.wait()
+                self._report_trouble(error)
+                self._pause()
 
-    def _add(self, wsta: str) -> None:
-        publisher = Publisher(self._broker, self._site_id, wsta, self._discovery)
-        publisher.connect()
-        self._publishers[wsta] = publisher
-        self._report(f"Publishing {wsta} to {publisher.topics.fix}")
+    def _converse(self) -> None:
+        with Session(self._broker, self._topics, self._peers, self._discovery) as session:
+            self._trouble = None
+            self._tried.set()
+            session.call_roll()
+            is_last_turn = False
+            while not is_last_turn:
+                is_last_turn = self._stopping.is_set()
+                self.outbox.filled.clear()
+                self._look()
+                session.speak(self._home, self.outbox, self._hub.layout)
+                self._report_news()
+                if not self._stopping.is_set():
+                    self.outbox.filled.wait(_LOOK_S)
+            session.say_goodbye()
 
-
-class Publisher:
-    """One WSTA's connection. `discovery` is Home Assistant's prefix."""
-
-    def __init__(self, broker: Broker, site_id: str, wsta: str, discovery: str | None) -> None:
-        self.topics = Topics(site_id, wsta)
-        self._broker = broker
-        self._discovery = discovery
-        self._online = False
-        self._closing = False
-        self._state_gist: object = None
-        self._state_sent_at = 0.0
-        self._answered = threading.Event()
-        self._turn = threading.Lock()
-        self._refusal: str | None = "no answer"
-        self._client = broker.client()
-        self._client.will_set(self.topics.availability, "offline", qos=1, retain=True)
-        self._client.on_connect = self._on_connect
-        self._client.on_message = self._on_message
-        self._client.on_disconnect = self._on_disconnect
-
-    def connect(self) -> None:
-        try:
-            self._client.connect(self._broker.host, self._broker.port, _KEEPALIVE_S)
-        except ssl.SSLError as error:
-            raise QaknnError(
-                f"{self._broker} failed the TLS check ({error.reason}). Check its name and port, "
-                "and give a private CA's certificate with --mqtt-ca."
-            ) from None
-        except (OSError, ValueError) as error:
-            raise QaknnError(
-                f"{self._broker} cannot be reached ({error}). Check that it runs."
-            ) from None
-        self._client.loop_start()
-        self._answered.wait(_ANSWER_S)
-        if refusal := self._refusal:
-            self.close()
-            raise QaknnError(
-                f"{self._broker} did not let us in ({refusal}). Check the user, "
-                f"{PASSWORD_VARIABLE}, and whether it wants mqtts://."
-            )
-
-    def close(self) -> None:
-        with self._turn:
-            self._closing = True
-            self._online = False
-            goodbye = self._say_availability()
-        with suppress(RuntimeError):  # not connected, so the broker has used the will
-            goodbye.wait_for_publish(2)
-        self._client.disconnect()
-        self._client.loop_stop()
-
-    def publish(self, fix: Fix) -> None:
-        payload = json.dumps(fix.as_dict())
-        gist = (fix.zone, fix.floor, fix.status)
+    def _look(self) -> None:
         now = time.monotonic()
-        # Neither retained nor queued: an old position must never pass for a current one.
-        self._client.publish(self.topics.fix, payload)
-        if gist != self._state_gist or now - self._state_sent_at >= _STATE_EVERY_S:
-            self._state_gist = gist
-            self._state_sent_at = now
-            self._client.publish(self.topics.state, payload)
-        with self._turn:
-            if self._online != (fix.status != LOST) and not self._closing:
-                self._online = not self._online
-                self._say_availability()
+        if now - self._looked_at >= _LOOK_S or self._home.wstas != self._hub.wstas:
+            self._looked_at = now
+            self._home.update(now)
 
-    def _say_availability(self) -> MQTTMessageInfo:
-        word = "online" if self._online else "offline"
-        return self._client.publish(self.topics.availability, word, retain=True)
+    def _pause(self) -> None:
+        """Grace periods run on while the broker is away."""
+        deadline = time.monotonic() + self._retry_s
+        self._retry_s = min(2 * self._retry_s, _LONGEST_RETRY_S)
+        while time.monotonic() < deadline and not self._stopping.wait(_LOOK_S):
+            with suppress(Exception):  # the next session meets it too, and reports it
+                self._look()
 
-    def _announce(self) -> None:
-        if self._discovery:
-            for topic, config in self.topics.discovery(self._discovery).items():
-                self._client.publish(topic, json.dumps(config), retain=True)
-        with self._turn:
-            self._say_availability()
+    def _report_trouble(self, error: Exception) -> None:
+        is_expected = isinstance(error, QaknnError)
+        trouble = str(error) if is_expected else f"Publishing failed with {error!r}."
+        if trouble != self._reported_trouble and not self._stopping.is_set():
+            self._reported_trouble = trouble
+            self._report(f"{trouble} Waiting for it, and trying again.")
 
-    def _on_connect(self, _: Any, __: Any, ___: Any, reason: ReasonCode, ____: Any) -> None:
-        self._refusal = str(reason).lower() if reason.is_failure else None
-        if not self._refusal:
-            if self._discovery:
-                self._client.subscribe(f"{self._discovery}/status")
-            self._announce()
-        self._answered.set()
-
-    def _on_message(self, _: Any, __: Any, message: MQTTMessage) -> None:
-        if message.payload == b"online":  # Home Assistant has started
-            self._announce()
-
-    def _on_disconnect(self, *_: Any) -> None:
-        if not self._closing and not self._refusal:
-            log.warning("%s has gone. Trying again until it is back.", self._broker)
-        self._answered.set()
+    def _report_news(self) -> None:
+        self._retry_s = _FIRST_RETRY_S
+        if self._reported_trouble:
+            self._reported_trouble = None
+            self._report(f"{self._broker} is connected.")
+        own = self._peers.own_wstas()
+        roles = {wsta: wsta in own for wsta in self._home.wstas}
+        for wsta, is_ours in roles.items():
+            if self._roles.get(wsta) != is_ours:
+                who = f"Publishing {wsta}" if is_ours else f"Another command publishes {wsta}"
+                self._report(f"{who} to {self._topics.of(wsta, 'fix')}")
+        self._roles = roles

@@ -1,0 +1,93 @@
+"""The site as a home sees it: who is where, and which APs are well. It outlasts any connection."""
+
+import json
+import math
+from collections.abc import Sequence
+
+from qaknn.core.fix import LOST, Finding
+from qaknn.engine.hub import Hub
+from qaknn.mqtt.ap_health import ApHealth
+from qaknn.mqtt.presence import Presence
+from qaknn.mqtt.topics import OFFLINE, ONLINE, Topics, level
+
+_FIRST_SCAN_S = 5.0  # a WSTA is not called lost while its first scan may be on the way
+_FINDINGS_EVERY_S = 5.0
+
+
+class Home:
+    def __init__(self, hub: Hub, topics: Topics, grace_s: float, now: float) -> None:
+        self._hub = hub
+        self._topics = topics
+        self._grace_s = grace_s
+        self._started_at = now
+        self._presences: dict[str, Presence] = {}
+        self._awaited: dict[str, float] = {}  # until when, for each WSTA that has given no scan
+        self._answering: set[str] = set()
+        self._is_complete = False
+        self._health = ApHealth()
+        self._revision: int | None = None
+        self._findings: Sequence[Finding] = ()
+        self._findings_at = -math.inf
+
+    def update(self, now: float) -> None:
+        hub = self._hub
+        if self._revision != hub.revision:
+            self._revision = hub.revision
+            self._findings_at = -math.inf
+            locator = hub.locator
+            self._health.learn(hub.layout.aps, locator.contents.survey if locator else None)
+        if now - self._findings_at >= _FINDINGS_EVERY_S:
+            self._findings_at = now
+            self._findings = hub.findings()
+
+        sightings = {sighting.fix.wsta or "": sighting for sighting in hub.sightings()}
+        self._health.update(list(sightings.values()), now)
+        self._answering = {wsta for wsta, seen in sightings.items() if seen.fix.status != LOST}
+        for wsta, sighting in sightings.items():
+            if wsta not in self._presences:
+                self._presences[wsta] = Presence(self._grace_s, now)
+                self._awaited[wsta] = now + _FIRST_SCAN_S
+            self._presences[wsta].update(sighting, now)
+        self._presences = {wsta: self._presences[wsta] for wsta in sightings}
+        self._awaited = {
+            wsta: until
+            for wsta, until in self._awaited.items()
+            if now < until and wsta not in self._answering
+        }
+        # After a restart, no room is called empty before everyone has had time to report.
+        self._is_complete |= now - self._started_at >= self._grace_s or all(
+            presence.home is not None for presence in self._presences.values()
+        )
+
+    @property
+    def wstas(self) -> list[str]:
+        return list(self._presences)
+
+    def retained(self, wstas: Sequence[str]) -> dict[str, str]:
+        """Payloads by topic, for the broker to keep."""
+        payloads = {}
+        for wsta in wstas:
+            word = ONLINE if wsta in self._answering else OFFLINE
+            payloads[self._topics.of(wsta, "availability")] = word
+            if last_seen := self._presences[wsta].last_seen:
+                payloads[self._topics.of(wsta, "last_seen")] = json.dumps(last_seen)
+        return payloads
+
+    def current(self, wstas: Sequence[str], with_site: bool) -> dict[str, str]:
+        """Payloads by topic, which hold only for now."""
+        contents = {
+            self._topics.of(wsta, "presence"): self._presences[wsta].as_dict()
+            for wsta in wstas
+            if wsta not in self._awaited
+        }
+        if with_site:
+            occupied: dict[str, list[str]] = {}
+            for wsta, presence in sorted(self._presences.items()):
+                if presence.zone:
+                    occupied.setdefault(level(presence.zone), []).append(wsta)
+            contents[self._topics.zones] = {"occupied": occupied, "complete": self._is_complete}
+            contents[self._topics.aps] = {
+                level(ap): {"ap": ap, "reason": reason}
+                for ap, reason in self._health.problems(self._findings).items()
+            }
+        return {topic: json.dumps(content) for topic, content in contents.items()}

@@ -1,0 +1,59 @@
+"""Fixes on their way to the broker. One that has had to wait is dropped."""
+
+import json
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Collection
+from typing import NamedTuple
+
+from qaknn.core.fix import Fix
+from qaknn.core.scan import Scan
+from qaknn.engine.subscription import BACKLOG
+from qaknn.mqtt.connection import Message
+from qaknn.mqtt.topics import Topics
+from qaknn.sources.source import MAX_WAIT_S, seconds_since
+
+_STATE_EVERY_S = 1.0
+
+
+class _Waiting(NamedTuple):
+    wsta: str
+    payload: str
+    gist: object
+    wall_time: float
+
+
+class Outbox:
+    """`put` is the hub's listener, and another thread takes."""
+
+    def __init__(self, topics: Topics) -> None:
+        self.filled = threading.Event()
+        self._topics = topics
+        self._waiting: deque[_Waiting] = deque(maxlen=BACKLOG)
+        self._states: dict[str, _Waiting] = {}
+
+    def put(self, fix: Fix, scan: Scan | None) -> None:
+        gist = (fix.zone, fix.floor, fix.status)
+        self._waiting.append(_Waiting(fix.wsta or "", json.dumps(fix.as_dict()), gist, time.time()))
+        self.filled.set()
+
+    def is_empty(self) -> bool:
+        return not self._waiting
+
+    def take(self, wstas: Collection[str]) -> list[Message]:
+        """Those of `wstas`. The others' are dropped."""
+        self._states = {wsta: state for wsta, state in self._states.items() if wsta in wstas}
+        messages = []
+        for _ in range(len(self._waiting)):
+            fix = self._waiting.popleft()
+            if fix.wsta not in wstas or seconds_since(fix.wall_time) > MAX_WAIT_S:
+                continue
+            messages.append(Message(self._topics.of(fix.wsta, "fix"), fix.payload))
+            state = self._states.get(fix.wsta)
+            age_s = seconds_since(state.wall_time) if state and state.gist == fix.gist else math.inf
+            if age_s >= _STATE_EVERY_S:
+                self._states[fix.wsta] = fix
+                messages.append(Message(self._topics.of(fix.wsta, "state"), fix.payload))
+        return messages
