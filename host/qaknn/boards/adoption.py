@@ -10,10 +10,16 @@ from qaknn.core.assembly import Contents
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
 from qaknn.core.names import listing, name_key
+from qaknn.sources.connection import board_wstas, remember
+from qaknn.sources.source import LAPTOP, Scanner
+from qaknn.sources.wsta.board import Wsta
 from qaknn.store.edits import Editor
 from qaknn.store.site import Site
 
-TRIAL_SCANS = 10
+_BOARD_SCANS = 10
+_SLOW_SCANS = 3  # a laptop takes up to 8 s over each, and a phone longer
+_FEWEST_SCANS_FOR_A_SPREAD = 5
+_BOARD_CHANNELS = range(1, 15)
 _STEADY_SHARE = 0.8
 _STEADY_SPREAD_DB = 4.0
 _PLAIN_SCAN_S = 2.1
@@ -23,7 +29,7 @@ _UNTESTED_LISTEN_MS = 120  # which the WSTA uses once a channel has not had the 
 
 @dataclass(frozen=True)
 class Reception:
-    channel: int
+    channel: int | None
     share: float  # of the scans that heard it
     median_dbm: float
     spread_db: float
@@ -31,6 +37,19 @@ class Reception:
     @property
     def is_steady(self) -> bool:
         return self.share >= _STEADY_SHARE and self.spread_db <= _STEADY_SPREAD_DB
+
+
+def listen(scanner: Scanner) -> Trial:
+    return scanner.networks(_BOARD_SCANS if isinstance(scanner, Wsta) else _SLOW_SCANS)
+
+
+def candidates(site: Site, scanner: Scanner) -> Trial:
+    """A trial scan. A board would take an AP above 2.4 GHz for dead, so its site gets none."""
+    trial = listen(scanner)
+    remember(site, scanner.name)
+    if scanner.address == LAPTOP and board_wstas(site.layout):
+        return on_channels(trial, _BOARD_CHANNELS)
+    return trial
 
 
 def receptions(trial: Trial) -> dict[str, Reception]:
@@ -58,7 +77,7 @@ def scan_times_s(
         return _PLAIN_SCAN_S, _PLAIN_SCAN_S
     heard = receptions(trial)
     kept = {ap.channel for ap in layout.aps.values() if ap.existing} if instead else before
-    after = kept | {heard[bssid].channel for bssid in _steadiest_new(heard, layout)[:most]}
+    after = kept | {heard[bssid].channel for bssid in _steadiest_new(trial, layout)[:most]}
     later_ms = listen_ms if after <= before else _UNTESTED_LISTEN_MS
     return _fast_scan_s(len(before), listen_ms), _fast_scan_s(len(after), later_ms)
 
@@ -72,12 +91,12 @@ def adopt(site: Site, trial: Trial, most: int, instead: bool = False) -> dict[st
     heard = receptions(trial)
     with site.locked():
         contents = site.contents()
-        bssids = _steadiest_new(heard, contents.layout)[:most]
+        bssids = _steadiest_new(trial, contents.layout)[:most]
         if not bssids:
             raise SiteError("No new AP is heard steadily here. Try from another spot.")
         chosen = dict(zip(_free_names(contents), bssids, strict=False))
         added = {
-            name: {"bssid": bssid, "channel": heard[bssid].channel, "existing": True}
+            name: {"bssid": bssid, "channel": _for_fast_scans(heard[bssid]), "existing": True}
             for name, bssid in chosen.items()
         }
         ours = [name for name, ap in contents.layout.aps.items() if not ap.existing]
@@ -88,12 +107,17 @@ def adopt(site: Site, trial: Trial, most: int, instead: bool = False) -> dict[st
     return {name: heard[bssid] for name, bssid in chosen.items()}
 
 
-def _steadiest_new(heard: dict[str, Reception], layout: Layout) -> list[str]:
+def _for_fast_scans(reception: Reception) -> int | None:
+    return reception.channel if reception.channel in _BOARD_CHANNELS else None
+
+
+def _steadiest_new(trial: Trial, layout: Layout) -> list[str]:
     """One BSSID for each radio that the site neither uses nor has retired, the best first."""
+    heard = receptions(trial)
     known = {ap.bssid: ap for ap in (*layout.retired_aps.values(), *layout.aps.values())}
     adopted = [bssid for bssid in heard if bssid in known and known[bssid].existing]
     chosen: list[str] = []
-    for bssid in sorted(heard, key=lambda bssid: _unsteadiness(heard[bssid])):
+    for bssid in sorted(heard, key=lambda bssid: _unsteadiness(heard[bssid], len(trial))):
         if bssid in known or heard[bssid].share < _STEADY_SHARE:
             continue
         if not any(_one_radio(bssid, other, heard) for other in (*adopted, *chosen)):
@@ -109,8 +133,10 @@ def _free_names(contents: Contents) -> Iterator[str]:
     return (name for number in count(1) if name_key(name := f"EX{number}") not in taken)
 
 
-def _unsteadiness(reception: Reception) -> tuple[float, float, float]:
-    return -reception.share, round(reception.spread_db), -reception.median_dbm
+def _unsteadiness(reception: Reception, scans: int) -> tuple[float, float, float]:
+    """The spread of a few scans is mostly luck, and would put a faint AP before the nearest."""
+    spread_db = round(reception.spread_db) if scans >= _FEWEST_SCANS_FOR_A_SPREAD else 0
+    return -reception.share, spread_db, -reception.median_dbm
 
 
 def _one_radio(a: str, b: str, heard: dict[str, Reception]) -> bool:

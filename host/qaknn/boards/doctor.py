@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from qaknn.boards import firmware
-from qaknn.boards.adoption import Reception, receptions
+from qaknn.boards.adoption import Reception, listen, receptions
 from qaknn.boards.embedding import table_problem
 from qaknn.boards.inventory import NO_RECORD, STALE_FIRMWARE, outdated_boards
 from qaknn.core.errors import QaknnError
@@ -13,7 +13,9 @@ from qaknn.core.fix import Finding
 from qaknn.core.layout import Layout
 from qaknn.core.scan import Scan
 from qaknn.engine.locator import Locator
+from qaknn.sources.source import Scanner
 from qaknn.sources.wsta.board import Wsta
+from qaknn.sources.wsta.link import Reply
 from qaknn.store.observations import Observations
 from qaknn.store.site import Site
 
@@ -27,8 +29,8 @@ _OVERLAP_CHANNELS = 4  # a 20 MHz signal reaches this far to each side
 class Checkup:
     wsta: str
     link: str
-    firmware: str
-    heap_free_bytes: int
+    firmware: str | None  # only a board has these two
+    heap_free_bytes: int | None
     pace: str
     aps: dict[str, Reception | None]
     networks_by_channel: dict[int, int]
@@ -39,32 +41,31 @@ class Checkup:
     warnings: list[str]  # about the site's files
 
 
-def check_up(wsta: Wsta, site: Site) -> Checkup:
+def check_up(wsta: Scanner, site: Site) -> Checkup:
     layout = site.layout
-    version = wsta.link.identify().firmware
-    health = wsta.health()
-    heard = receptions(wsta.networks(_PLAIN_SCANS))
+    is_board = isinstance(wsta, Wsta)
+    version = None
+    health: Reply = {}
+    if isinstance(wsta, Wsta):
+        version = wsta.link.identify().firmware
+        health = wsta.health()
+    heard = receptions(wsta.networks(_PLAIN_SCANS) if is_board else listen(wsta))
     aps = {name: heard.pop(ap.bssid or "", None) for name, ap in layout.aps.items()}
     # These measure the rate too.
-    scans = list(wsta.scans(20 if health["listen_ms"] else 3)) if layout.bssids else []
+    scans = list(wsta.scans(20 if health.get("listen_ms") else 3)) if layout.bssids else []
     observations = Observations(site)
     _look_for_changes(observations, wsta.name, scans)
     contents = site.contents()
     findings = observations.findings(contents)
-    others = Counter(reception.channel for reception in heard.values())
-    problems = [*_ap_problems(layout, aps), *map(site.advice, findings)]
+    others = Counter(reception.channel for reception in heard.values() if reception.channel)
+    problems = [*_ap_problems(layout, aps, is_board), *map(site.advice, findings)]
     problems += _outdated(site, wsta.name, version)
-    if table := table_problem(site, health):
-        problems.append(table)
-    if health["heap_free"] < LOW_HEAP_BYTES:
-        problems.append("The WSTA is short of memory. Press its RST button.")
-    if health.get("crashed"):
-        problems.append("The WSTA last restarted after a crash. Check its power supply.")
+    problems += _board_problems(site, health) if is_board else []
     return Checkup(
         wsta=wsta.name,
-        link=wsta.link.address,
+        link=wsta.address,
         firmware=version,
-        heap_free_bytes=health["heap_free"],
+        heap_free_bytes=health.get("heap_free"),
         pace=wsta.pace(),
         aps=aps,
         networks_by_channel={channel: others[channel] for channel in _CHANNELS},
@@ -76,10 +77,19 @@ def check_up(wsta: Wsta, site: Site) -> Checkup:
     )
 
 
-def _outdated(site: Site, wsta: str, version: str) -> list[str]:
+def _board_problems(site: Site, health: Reply) -> Iterator[str]:
+    if table := table_problem(site, health):
+        yield table
+    if health["heap_free"] < LOW_HEAP_BYTES:
+        yield "The WSTA is short of memory. Press its RST button."
+    if health.get("crashed"):
+        yield "The WSTA last restarted after a crash. Check its power supply."
+
+
+def _outdated(site: Site, wsta: str, version: str | None) -> list[str]:
     """A board of which nothing is recorded is judged by what is heard of it."""
     reasons = {b.name: b.reasons for b in outdated_boards(site) if b.reasons != [NO_RECORD]}
-    if version != firmware.version("wsta"):
+    if version not in (None, firmware.version("wsta")):
         reasons.setdefault(wsta, [STALE_FIRMWARE])
     return [
         f"{name} is out of date: {'; '.join(why)}. Run `qaknn flash {site.path}`."
@@ -108,7 +118,8 @@ def _crowding(channel: int, others: Counter[int]) -> float:
     return round(sum(overlaps), 1)
 
 
-def _ap_problems(layout: Layout, aps: dict[str, Reception | None]) -> Iterator[str]:
+def _ap_problems(layout: Layout, aps: dict[str, Reception | None], is_board: bool) -> Iterator[str]:
+    """Channels matter to a board alone, and other scanners give too few scans for a spread."""
     for name, heard in aps.items():
         ap = layout.aps[name]
         expected = ap.channel or (None if ap.existing else layout.radio.channel)
@@ -116,8 +127,8 @@ def _ap_problems(layout: Layout, aps: dict[str, Reception | None]) -> Iterator[s
             yield f"{name} is not flashed. Run `qaknn flash SITE ap {name}`."
         elif heard is None:
             yield f"{name} is not heard. Check its power, unless it is out of range here."
-        elif heard.channel != expected:
+        elif is_board and heard.channel != expected:
             cure = f"Set channel = {heard.channel} for it" if ap.existing else "Flash it again"
             yield f"{name} is on channel {heard.channel}, where fast scans miss it. {cure}."
-        elif not heard.is_steady:
+        elif is_board and not heard.is_steady:
             yield f"{name} is unsteady. Check its supply, and keep people away while you test."

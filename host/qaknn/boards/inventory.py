@@ -45,7 +45,7 @@ class Outdated:
 
 
 def missing_boards(layout: Layout) -> list[Post]:
-    """The WSTA is last, because its self-test needs the APs."""
+    """The WSTA is last, because its self-test needs the APs. A laptop or a phone will do."""
     aps = [Post("ap", name) for name, ap in layout.aps.items() if not ap.bssid and not ap.existing]
     wstas = [name for name, wsta in layout.wstas.items() if not wsta.board and not wsta.address]
     return aps + [Post("wsta", name) for name in (wstas if layout.wstas else ["wsta"])]

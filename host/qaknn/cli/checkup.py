@@ -35,20 +35,24 @@ def doctor(
     from qaknn.boards.doctor import check_up
     from qaknn.boards.self_test import self_test
     from qaknn.cli.views.checkup import print_checklist, print_checkup, versions
-    from qaknn.sources.connection import connect
+    from qaknn.sources.connection import connect, connect_board
+    from qaknn.sources.wsta.board import Wsta
     from qaknn.store.observations import Observations
     from qaknn.store.site import Site
 
     opened = Site(site)
     verdict = None
     checks = []
-    note("Checking. Keep still for about half a minute.")
+    needs_board = repeat or checklist
     try:
-        with connect(opened, wsta) as source:
-            if repeat or checklist or not source.health()["listen_ms"]:
+        purpose = "take the self-test or the checklist"
+        source = connect_board(opened, wsta, purpose) if needs_board else connect(opened, wsta)
+        with source:
+            note("Checking. Keep still for up to a minute.")
+            if isinstance(source, Wsta) and (needs_board or not source.health()["listen_ms"]):
                 verdict = self_test(source, opened.layout).explanation
             checkup = check_up(source, opened)
-            if checklist:
+            if isinstance(source, Wsta) and checklist:
                 note(f"Scanning without a break for {minutes:g} min. Ctrl-C ends that early.")
                 checks = run_checklist(source, opened.layout, checkup, verdict or "", 60 * minutes)
     except QaknnError:
@@ -82,14 +86,15 @@ def adopt(
     """
     from qaknn.boards import adoption
     from qaknn.cli.views.checkup import print_receptions
-    from qaknn.sources.connection import connect
+    from qaknn.cli.views.guiding import listen_for_aps
+    from qaknn.sources.connection import board_wstas, connect
+    from qaknn.sources.wsta.board import Wsta
     from qaknn.store.site import Site
 
     opened = Site(site)
-    note("Listening for about twenty seconds.")
     with connect(opened, wsta) as source:
-        listen_ms = source.health()["listen_ms"]
-        trial = source.networks(adoption.TRIAL_SCANS)
+        listen_ms = source.health()["listen_ms"] if isinstance(source, Wsta) else 0
+        trial = listen_for_aps(opened, source)
     layout = opened.layout
     if same_channels:
         trial = adoption.on_channels(trial, layout.channels() or [layout.radio.channel])
@@ -102,6 +107,8 @@ def adopt(
     note("Other rooms may hear other APs, so you can run this there too.")
     if then_s > now_s:
         note(f"To win back some speed, test the new channels: qaknn doctor {site} --self-test")
+    if not isinstance(source, Wsta) and board_wstas(layout):
+        note(f"The boards may scan more slowly now. Check them with: qaknn doctor {site}")
     note(_after_adopting(opened))
 
 

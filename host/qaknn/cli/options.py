@@ -32,7 +32,7 @@ Methods = Annotated[str | None, Option("--method", metavar="NAME,NAME", help="Me
 Figures = Annotated[Path | None, Option(metavar="FOLDER", help="Save the figures here.")]
 FigureFormat = Annotated[Literal["png", "svg", "pdf"], Option("--format", help="Of the figures.")]
 
-_WSTA_HELP = "A WSTA's name, a URL, a serial port, or `usb`."
+_WSTA_HELP = "A WSTA's name, `laptop`, a URL, a serial port, or `usb`."
 WstaChoice = Annotated[
     str | None, Option("--wsta", metavar="WSTA", help=f"{_WSTA_HELP} Default: the site's first.")
 ]

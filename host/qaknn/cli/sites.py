@@ -58,8 +58,11 @@ def init(
     note(f"Made {made.layout_path}: {', '.join(counts)}.")
     if has_room:
         note(f"Put the APs where it says, or edit it to match. Next: qaknn flash {site}")
-    else:
+    elif layout.aps:
         note(f"Spread the APs over the rooms. Next: qaknn flash {site}, and qaknn survey {site}")
+    else:
+        note(f"Next, with this computer's own Wi-Fi: qaknn survey {site} --wsta laptop")
+        note(f"Or with a board: qaknn flash {site}, and qaknn survey {site}")
 
 
 def import_(

@@ -3,8 +3,12 @@
 from urllib.parse import urlsplit
 
 from qaknn.core.errors import SiteError
+from qaknn.core.layout import Layout
 from qaknn.core.names import listing, name_key
+from qaknn.sources.laptop.scanner import Laptop
 from qaknn.sources.relay import wsta_held_at
+from qaknn.sources.sharing import SharedScanner
+from qaknn.sources.source import LAPTOP, PUSHED, Scanner
 from qaknn.sources.wsta.board import Wsta
 from qaknn.sources.wsta.discovery import RoamingLink
 from qaknn.sources.wsta.http_link import HttpLink
@@ -14,19 +18,61 @@ from qaknn.sources.wsta.usb_link import ANY_PORT, UsbLink, port_of
 from qaknn.store.site import Site
 
 
-def connect(site: Site, wsta: str | None = None, timeout_s: float = TIMEOUT_S) -> Wsta:
-    """`wsta` is a name in the site, a URL, a serial port or "usb". The default is the site's first.
+def connect(site: Site, wsta: str | None = None, timeout_s: float = TIMEOUT_S) -> Scanner:
+    """`wsta` is a name in the site, "laptop", a URL, a serial port or "usb".
 
-    A WSTA given by name is first contacted when it is asked for something. One given by address
-    is asked for its name here. Either is shared with other commands that run on the site.
+    The default is the site's first. A WSTA given by name is first contacted when it is asked for
+    something. A board given by address is asked for its name here. Any is shared with other
+    commands that run on the site.
     """
-    names = {name_key(name): name for name in site.layout.wstas}
+    wstas = site.layout.wstas
     if wsta is None:
-        if not names:
+        if not wstas:
             raise no_wsta(site)
-        wsta = next(iter(names.values()))
+        wsta = next(iter(wstas))
+    names = {name_key(name): name for name in wstas}
     if name := names.get(name_key(wsta)):
-        return SharedWsta(name, _link_by_name(site, name, timeout_s), site)
+        return _by_name(site, name, timeout_s)
+    if name_key(wsta) == LAPTOP:
+        name = next((name for name in wstas if wstas[name].address == LAPTOP), LAPTOP)
+        return SharedScanner(Laptop(name, site), site)
+    return _by_address(site, wsta, timeout_s)
+
+
+def connect_board(site: Site, wsta: str | None, purpose: str) -> Wsta:
+    """For what only a board can do, such as "hold a table". The default is the site's first."""
+    scanner = connect(site, wsta or next(iter(board_wstas(site.layout)), None))
+    if not isinstance(scanner, Wsta):
+        raise SiteError(
+            f"{scanner.name} is not one of our boards, and only a board can {purpose}. "
+            f"Name one with --wsta, or flash one with `qaknn flash {site.path} wsta`."
+        )
+    return scanner
+
+
+def board_wstas(layout: Layout) -> list[str]:
+    return [name for name, wsta in layout.wstas.items() if wsta.address not in (LAPTOP, PUSHED)]
+
+
+def remember(site: Site, wsta: str) -> None:
+    """Put the laptop among the site's WSTAs, if it is what surveys or adopts, and is not there."""
+    if wsta == LAPTOP and LAPTOP not in map(name_key, site.layout.wstas):
+        site.edit({"wstas": {LAPTOP: {"address": LAPTOP}}})
+
+
+def _by_name(site: Site, name: str, timeout_s: float) -> Scanner:
+    address = site.layout.wstas[name].address
+    if address == LAPTOP:
+        return SharedScanner(Laptop(name, site), site)
+    if address == PUSHED:
+        from qaknn.sources.pushed import PushedWsta
+
+        return PushedWsta(name, site)
+    return SharedWsta(name, _link_by_name(site, name, timeout_s), site)
+
+
+def _by_address(site: Site, wsta: str, timeout_s: float) -> Wsta:
+    name = None
     token = site.secrets().token
     link: Link
     if _is_serial(wsta):
@@ -39,7 +85,8 @@ def connect(site: Site, wsta: str | None = None, timeout_s: float = TIMEOUT_S) -
 
 def no_wsta(site: Site) -> SiteError:
     return SiteError(
-        f"The site has no WSTA. Run `qaknn flash {site.path} wsta`, or give --wsta URL."
+        "The site has no WSTA. To use this computer's own Wi-Fi, add --wsta laptop (WSTA=laptop "
+        f"with make). For a board, run `qaknn flash {site.path} wsta`, or give --wsta URL."
     )
 
 
@@ -73,7 +120,7 @@ def _url(site: Site, address: str) -> str:
     if not plausible or not {".", ":"} & set(address):
         known = listing(list(site.layout.wstas)) or "none yet"
         raise SiteError(
-            f"{address!r} is not a WSTA of the site ({known}), an http:// address, "
+            f"{address!r} is not a WSTA of the site ({known}), `laptop`, an http:// address, "
             "a serial port or `usb`. Give one of those."
         )
     return url

@@ -16,8 +16,11 @@ def versions() -> str:
 
 def print_checkup(checkup: Checkup, verdict: str | None, our_channel: int) -> None:
     print(versions())
-    print(f"{checkup.wsta} at {checkup.link}: firmware {checkup.firmware}, ", end="")
-    print(f"{checkup.heap_free_bytes:,} bytes free, {checkup.pace}")
+    if checkup.firmware:
+        print(f"{checkup.wsta} at {checkup.link}: firmware {checkup.firmware}, ", end="")
+        print(f"{checkup.heap_free_bytes:,} bytes free, {checkup.pace}")
+    else:
+        print(f"{checkup.wsta}: {checkup.pace}. It is not a board, so it has no firmware to check.")
     print(f"{verdict}\n" if verdict else "")
     print_receptions(checkup.aps)
     busiest = max(*checkup.crowding_by_channel.values(), 1)
@@ -53,7 +56,7 @@ def print_receptions(aps: Mapping[str, Reception | None]) -> None:
     for name, heard in aps.items():
         if heard:
             levels = [f"{heard.median_dbm:.0f}", f"{heard.spread_db:.1f}"]
-            rows.append([name, f"{heard.share:.0%}", str(heard.channel), *levels])
+            rows.append([name, f"{heard.share:.0%}", str(heard.channel or ""), *levels])
         else:
             rows.append([name, "no", "", "", ""])
     print_table(["AP", "heard", "channel", "dBm", "spread dB"], rows)

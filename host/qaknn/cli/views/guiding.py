@@ -1,15 +1,21 @@
 """What a survey and a walk share: the keys, APs to listen for, and a WSTA that hears them."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from qaknn.cli.output import ask, confirm, note
 from qaknn.core.errors import SiteError
 from qaknn.core.names import counted, listing
 from qaknn.engine.surveyor import silent_aps
-from qaknn.sources.wsta.board import Wsta
+from qaknn.sources.connection import remember
+from qaknn.sources.source import LAPTOP, Scanner
 from qaknn.store.site import Site
 
+if TYPE_CHECKING:
+    from qaknn.boards.self_test import Trial
+
 _APS_FROM_ONE_SPOT = 12
+_FEWEST_APS = 3
 
 
 def ask_key(question: str, words: Sequence[str]) -> str:
@@ -20,11 +26,15 @@ def ask_key(question: str, words: Sequence[str]) -> str:
     return next((word for word in (*words, "quit") if answer.lower() in (word, word[0])), answer)
 
 
-def prepare(site: Site, source: Wsta, prompt: bool, expects_all_aps: bool) -> None:
-    if not site.layout.aps:
+def prepare(site: Site, source: Scanner, prompt: bool, expects_all_aps: bool) -> None:
+    is_laptop = source.address == LAPTOP
+    if not site.layout.aps or (is_laptop and not site.layout.bssids):
         _adopt(site, source, prompt)
+        if is_laptop:
+            return  # it has just heard them, and its scans are slow
     note("Listening for the APs...")
     silent = silent_aps(site.layout, source)
+    remember(site, source.name)
     note(f"{source.name}: {source.pace()}.")
     if source.pace().startswith("plain"):
         note(f"Fast scans would be over ten times quicker. Try them with: qaknn doctor {site.path}")
@@ -35,7 +45,14 @@ def prepare(site: Site, source: Wsta, prompt: bool, expects_all_aps: bool) -> No
             raise SiteError("Nothing was surveyed. Run this again when the APs are up.")
 
 
-def _adopt(site: Site, source: Wsta, prompt: bool) -> None:
+def listen_for_aps(site: Site, source: Scanner) -> "Trial":
+    from qaknn.boards.adoption import candidates
+
+    note("Listening for about half a minute.")
+    return candidates(site, source)
+
+
+def _adopt(site: Site, source: Scanner, prompt: bool) -> None:
     from qaknn.boards import adoption
 
     note("The site has no APs yet. The Wi-Fi networks that are already in the building will do.")
@@ -47,14 +64,15 @@ def _adopt(site: Site, source: Wsta, prompt: bool) -> None:
             f"or use the building's with `qaknn adopt {site.path}`."
         )
     while True:
-        note("Listening for about twenty seconds.")
-        trial = source.networks(adoption.TRIAL_SCANS)
+        trial = listen_for_aps(site, source)
         try:
             chosen = adoption.adopt(site, trial, _APS_FROM_ONE_SPOT)
             note(f"Added {counted(len(chosen), 'AP')}: {listing(chosen)}.")
         except SiteError as error:
-            if not site.layout.aps:
+            if not site.layout.bssids:
                 raise
             note(str(error))
+        if len(site.layout.bssids) < _FEWEST_APS:
+            note("That is few to tell places apart by. An ESP8266 as an AP of your own would help.")
         if not prompt or not confirm("Other floors may hear others. Listen from another spot too?"):
             return

@@ -1,0 +1,149 @@
+"""Scans from NetworkManager, over D-Bus, since nmcli does not say how old a reading is."""
+
+import time
+from typing import Any
+
+from jeepney import DBusAddress, DBusErrorResponse, new_method_call
+from jeepney.io.blocking import DBusConnection, open_dbus_connection
+from jeepney.wrappers import unwrap_msg
+
+from qaknn.core.errors import LinkError
+from qaknn.sources.laptop.radio import NO_ADAPTER, Reading
+
+_MANAGER = "org.freedesktop.NetworkManager"
+_DEVICE = f"{_MANAGER}.Device"
+_WIRELESS = f"{_MANAGER}.Device.Wireless"
+_ACCESS_POINT = f"{_MANAGER}.AccessPoint"
+_UNMANAGED = 10  # states of a device
+_DISCONNECTED = 30  # the lowest in which it scans
+
+_REPLY_S = 10.0
+_SCAN_S = 25.0  # a request waits up to 8 s for its turn
+_POLL_S = 0.25
+# An AP's LastSeen is in whole seconds, and may be off by one either way. So after a pause of
+# twice that, an entry of the scan before cannot pass for a new one.
+_ROUNDING_S = 1.0
+_PAUSE_S = 2 * _ROUNDING_S
+
+_NOT_RUNNING = (
+    "The laptop scans through NetworkManager, which does not answer. Start it with "
+    "`sudo systemctl start NetworkManager`. In WSL or a container, run qaknn outside instead."
+)
+_NOT_ALLOWED = (
+    "NetworkManager does not let this login scan. Run qaknn at the computer itself, and not "
+    f"over SSH, or grant the polkit action {_MANAGER}.wifi.scan, as docs/laptop.md shows."
+)
+_SWITCHED_OFF = "Wi-Fi is off. Leave airplane mode, or run `nmcli radio wifi on`."
+_REFUSALS = {
+    "org.freedesktop.DBus.Error.ServiceUnknown": _NOT_RUNNING,
+    "org.freedesktop.DBus.Error.NameHasNoOwner": _NOT_RUNNING,
+    "org.freedesktop.DBus.Error.AccessDenied": _NOT_ALLOWED,
+    f"{_MANAGER}.PermissionDenied": _NOT_ALLOWED,
+}
+
+Properties = dict[str, Any]
+
+
+def listen() -> list[Reading]:
+    try:
+        with open_dbus_connection("SYSTEM") as bus:
+            return _scan(bus)
+    except DBusErrorResponse as error:
+        other = f"NetworkManager could not scan: {error}. Check `nmcli device`."
+        raise LinkError(_REFUSALS.get(error.name, other)) from None
+    except OSError:
+        raise LinkError(_NOT_RUNNING) from None
+
+
+def _scan(bus: DBusConnection) -> list[Reading]:
+    adapter = _adapter(bus)
+    deadline_s = _now_s() + _SCAN_S
+    while _now_s() < (previous_s := _last_scan_s(bus, adapter)) + _PAUSE_S:
+        _wait(deadline_s)
+    asked_s = _now_s()
+    _call(bus, adapter, _WIRELESS, "RequestScan", "a{sv}", ({},))
+    while _last_scan_s(bus, adapter) == previous_s:
+        _wait(deadline_s)
+    time.sleep(_POLL_S)  # the last entries may be announced just after the scan's end
+
+    objects = _objects(bus)
+    paths = objects.get(adapter, {}).get(_WIRELESS, {}).get("AccessPoints", [])
+    entries = [objects[path][_ACCESS_POINT] for path in paths if path in objects]
+    new_after_s = asked_s - _ROUNDING_S
+    if any(previous_s + _ROUNDING_S < entry["LastSeen"] <= new_after_s for entry in entries):
+        return []  # it was under way before we asked, and its later part is no whole scan
+    return [
+        Reading(entry["HwAddress"], entry["Frequency"], _dbm(entry["Strength"]))
+        for entry in entries
+        if entry["LastSeen"] > new_after_s
+    ]
+
+
+def _dbm(percent: int) -> int:
+    """NetworkManager spreads -100 to -40 dBm over 0 to 100, and clips the rest."""
+    return round(0.6 * percent - 100)
+
+
+def _adapter(bus: DBusConnection) -> str:
+    """The first by name that is on, so that it is the same one each time."""
+    adapters = sorted(
+        (device[_DEVICE]["Interface"], device[_DEVICE]["State"], path)
+        for path, device in _objects(bus).items()
+        if _WIRELESS in device
+    )
+    if not adapters:
+        raise LinkError(NO_ADAPTER)
+    for _, state, path in adapters:
+        if state >= _DISCONNECTED:
+            return path
+    name, state, _ = adapters[0]
+    if state <= _UNMANAGED:
+        raise LinkError(
+            f"NetworkManager does not manage {name}. Run `nmcli device set {name} managed yes`."
+        )
+    raise LinkError(_SWITCHED_OFF)
+
+
+def _now_s() -> float:
+    return time.clock_gettime(time.CLOCK_BOOTTIME)  # which NetworkManager's times are on
+
+
+def _wait(deadline_s: float) -> None:
+    if _now_s() > deadline_s:
+        raise LinkError(
+            "NetworkManager has made no new scan. It makes none while it connects, "
+            "or while the laptop is a hotspot."
+        )
+    time.sleep(_POLL_S)
+
+
+def _last_scan_s(bus: DBusConnection, adapter: str) -> float:
+    """When it ended."""
+    which = _WIRELESS, "LastScan"
+    ((_, ended_ms),) = _call(bus, adapter, "org.freedesktop.DBus.Properties", "Get", "ss", which)
+    return ended_ms / 1000
+
+
+def _objects(bus: DBusConnection) -> dict[str, dict[str, Properties]]:
+    """Everything at one moment, by path and by interface."""
+    manager = "org.freedesktop.DBus.ObjectManager"
+    (objects,) = _call(bus, "/org/freedesktop", manager, "GetManagedObjects")
+    return {
+        path: {
+            interface: {name: value for name, (_, value) in properties.items()}
+            for interface, properties in interfaces.items()
+        }
+        for path, interfaces in objects.items()
+    }
+
+
+def _call(
+    bus: DBusConnection,
+    path: str,
+    interface: str,
+    method: str,
+    signature: str | None = None,
+    arguments: tuple[Any, ...] = (),
+) -> Any:
+    message = new_method_call(DBusAddress(path, _MANAGER, interface), method, signature, arguments)
+    return unwrap_msg(bus.send_and_get_reply(message, timeout=_REPLY_S))

@@ -1,0 +1,101 @@
+"""The laptop as a WSTA, whatever its system."""
+
+import sys
+import time
+from collections.abc import Generator
+from contextlib import suppress
+from typing import Self
+
+from qaknn.core.errors import LinkError, SiteError
+from qaknn.core.names import bssid
+from qaknn.core.scan import Scan, is_reading
+from qaknn.sources.laptop.radio import Radio, Reading, channel_at
+from qaknn.sources.source import LAPTOP, Network, seconds_since
+from qaknn.store.site import Site
+
+_TRIES = 3
+_LONGEST_SCAN_S = 40.0  # one that took longer was interrupted by the lid
+_REST_AFTER_A_REFUSAL_S = 5.0  # since the system may log each one
+
+
+def system_radio() -> Radio:
+    """Each system's library is installed on that system alone."""
+    system = sys.platform
+    if system == "linux":
+        from qaknn.sources.laptop import linux
+
+        return linux.listen
+    if system == "win32":
+        from qaknn.sources.laptop import windows
+
+        return windows.listen
+    if system == "darwin":
+        from qaknn.sources.laptop import macos
+
+        return macos.listen
+    raise SiteError("The laptop's Wi-Fi can scan on Linux, Windows and macOS only. Use a board.")
+
+
+class Laptop:
+    address = LAPTOP
+
+    def __init__(self, name: str, site: Site) -> None:
+        self.name = name
+        self._site = site
+        self._layout = site.layout  # the last that was valid
+        self._radio = system_radio()
+        self._scan_s: float | None = None
+        self._rest_until = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Nothing is held between scans."""
+
+    def pace(self) -> str:
+        return f"Wi-Fi scans, {self._scan_s:.0f} s each" if self._scan_s else "no scans yet"
+
+    def scans(self, count: int) -> Generator[Scan, None, None]:
+        for _ in range(count):
+            with suppress(SiteError, OSError):
+                self._layout = self._site.layout
+            if not self._layout.bssids:
+                raise SiteError(
+                    "The site has no AP to listen for yet. Use the building's own with "
+                    f"`qaknn adopt {self._site.path} --wsta {self.name}`."
+                )
+            levels = {at: network.rssi_dbm for at, network in self._scan().items()}
+            yield Scan(round(time.time(), 3), levels, self.name)
+
+    def networks(self, count: int) -> list[dict[str, Network]]:
+        return [self._scan() for _ in range(count)]
+
+    def _scan(self) -> dict[str, Network]:
+        time.sleep(max(self._rest_until - time.monotonic(), 0))
+        try:
+            readings = self._new_readings()
+        except LinkError:
+            self._rest_until = time.monotonic() + _REST_AFTER_A_REFUSAL_S
+            raise
+        return {
+            address: Network(channel_at(reading.frequency_mhz), reading.rssi_dbm)
+            for reading in readings
+            if (address := bssid(reading.bssid)) and is_reading(reading.rssi_dbm)
+        }
+
+    def _new_readings(self) -> list[Reading]:
+        for _ in range(_TRIES):
+            asked_at = time.time()
+            readings = self._radio()
+            took_s = seconds_since(asked_at)
+            if readings and took_s <= _LONGEST_SCAN_S:
+                self._scan_s = took_s
+                return readings
+        raise LinkError(
+            "The laptop's Wi-Fi hears no network, or only repeats an old scan. "
+            "If networks are in range, turn Wi-Fi off and on."
+        )
