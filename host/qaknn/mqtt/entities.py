@@ -87,7 +87,7 @@ class Entities:
         return self._device(f"{self._stem}_{level(wsta)}", wsta, "qaknn WSTA", configs)
 
     def of_site(self, layout: Layout) -> dict[str, str]:
-        configs = {}
+        configs: dict[tuple[str, str], Config] = {}
         for zone in layout.zone_names():
             configs |= self._of_zone(zone)
         enabled = _enabled_aps(layout)

@@ -15,11 +15,11 @@ _FINDINGS_EVERY_S = 5.0
 
 
 class Home:
-    def __init__(self, hub: Hub, topics: Topics, grace_s: float, now: float) -> None:
+    def __init__(self, hub: Hub, topics: Topics, grace_s: float) -> None:
         self._hub = hub
         self._topics = topics
         self._grace_s = grace_s
-        self._started_at = now
+        self.wstas: list[str] = []
         self._presences: dict[str, Presence] = {}
         self._awaited: dict[str, float] = {}  # until when, for each WSTA that has given no scan
         self._answering: set[str] = set()
@@ -48,20 +48,17 @@ class Home:
                 self._presences[wsta] = Presence(self._grace_s, now)
                 self._awaited[wsta] = now + _FIRST_SCAN_S
             self._presences[wsta].update(sighting, now)
-        self._presences = {wsta: self._presences[wsta] for wsta in sightings}
+        self.wstas = list(sightings)
+        # A WSTA whose address changes is not followed for a moment.
+        for wsta in self._presences.keys() - sightings.keys() - hub.layout.wstas.keys():
+            del self._presences[wsta]
         self._awaited = {
             wsta: until
             for wsta, until in self._awaited.items()
             if now < until and wsta not in self._answering
         }
         # After a restart, no room is called empty before everyone has had time to report.
-        self._is_complete |= now - self._started_at >= self._grace_s or all(
-            presence.home is not None for presence in self._presences.values()
-        )
-
-    @property
-    def wstas(self) -> list[str]:
-        return list(self._presences)
+        self._is_complete |= all(self._presences[wsta].home is not None for wsta in sightings)
 
     def retained(self, wstas: Sequence[str]) -> dict[str, str]:
         """Payloads by topic, for the broker to keep."""
@@ -82,9 +79,9 @@ class Home:
         }
         if with_site:
             occupied: dict[str, list[str]] = {}
-            for wsta, presence in sorted(self._presences.items()):
-                if presence.zone:
-                    occupied.setdefault(level(presence.zone), []).append(wsta)
+            for wsta in sorted(self.wstas):
+                if zone := self._presences[wsta].zone:
+                    occupied.setdefault(level(zone), []).append(wsta)
             contents[self._topics.zones] = {"occupied": occupied, "complete": self._is_complete}
             contents[self._topics.aps] = {
                 level(ap): {"ap": ap, "reason": reason}

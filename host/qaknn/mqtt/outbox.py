@@ -1,7 +1,6 @@
 """Fixes on their way to the broker. One that has had to wait is dropped."""
 
 import json
-import math
 import threading
 import time
 from collections import deque
@@ -42,18 +41,21 @@ class Outbox:
     def is_empty(self) -> bool:
         return not self._waiting
 
-    def take(self, wstas: Collection[str]) -> list[Message]:
-        """Those of `wstas`. The others' are dropped."""
-        self._states = {wsta: state for wsta, state in self._states.items() if wsta in wstas}
+    def take(self, but: Collection[str]) -> list[Message]:
+        """The fixes of the WSTAs in `but` are dropped."""
+        self._states = {
+            wsta: state
+            for wsta, state in self._states.items()
+            if seconds_since(state.wall_time) < _STATE_EVERY_S
+        }
         messages = []
         for _ in range(len(self._waiting)):
             fix = self._waiting.popleft()
-            if fix.wsta not in wstas or seconds_since(fix.wall_time) > MAX_WAIT_S:
+            if fix.wsta in but or seconds_since(fix.wall_time) > MAX_WAIT_S:
                 continue
             messages.append(Message(self._topics.of(fix.wsta, "fix"), fix.payload))
             state = self._states.get(fix.wsta)
-            age_s = seconds_since(state.wall_time) if state and state.gist == fix.gist else math.inf
-            if age_s >= _STATE_EVERY_S:
+            if state is None or state.gist != fix.gist:
                 self._states[fix.wsta] = fix
                 messages.append(Message(self._topics.of(fix.wsta, "state"), fix.payload))
         return messages

@@ -61,8 +61,11 @@ class Peers:
         """A `live` beside a `serve`, which leaves Home Assistant to that."""
         return self.own.transient and not all(claim.transient for claim in self._seniors())
 
+    def taken_wstas(self) -> set[str]:
+        return {wsta for claim in self._seniors() for wsta in claim.wstas}
+
     def own_wstas(self) -> list[str]:
-        taken = {wsta for claim in self._seniors() for wsta in claim.wstas}
+        taken = self.taken_wstas()
         return [wsta for wsta in self.own.wstas if wsta not in taken]
 
     def all_wstas(self) -> set[str]:

@@ -73,10 +73,12 @@ class Presence:
         fix = sighting.fix
         self._status.offer(fix.status, now, is_sure=LOST in (fix.status, self._status.value))
 
+        # At the start, a WSTA that seldom reports gets the time for its first report.
+        patience_s = self._grace_s + (sighting.fresh_s if self.home is None else 0)
         if sighting.rssi_dbm and fix.status not in (LOST, NO_SIGNAL):
             self.home = True
             self._heard_at = now
-        elif now - self._heard_at >= self._grace_s:
+        elif now - self._heard_at >= patience_s:
             self.home = False
 
         if fix.status != NO_MATCH and (fix.zone or fix.x is not None):
@@ -118,7 +120,7 @@ class Presence:
             or (shown.x is None) != (fix.x is None)
             or (
                 now - self._positioned_at >= _POSITION_EVERY_S
-                and _distance_m(shown, fix) >= _POSITION_STEP_M
+                and _distance_m(shown, fix) >= max(_POSITION_STEP_M, (fix.radius_m or 0) / 2)
             )
         ):
             self._position = fix

@@ -72,7 +72,7 @@ class _Publisher:
         self._topics = Topics(hub.site.secrets().site_id)
         self.outbox = Outbox(self._topics)
         self._peers = Peers(transient)
-        self._home = Home(hub, self._topics, grace_s, time.monotonic())
+        self._home = Home(hub, self._topics, grace_s)
         self._discovery = None
         if prefix:
             site_name = hub.site.path.resolve().name

@@ -90,7 +90,7 @@ class Session:
             news.append(self._claim(home.wstas))  # last, as it makes the entities available
         self._said = current
         self._retained = retained
-        for message in [*outbox.take(wstas), *news]:
+        for message in [*outbox.take(but=self._peers.taken_wstas()), *news]:
             self._connection.publish(message)
         if is_beat:
             for will in self._wills.values():
