@@ -130,16 +130,6 @@ def test_other_websites_can_neither_read_nor_change(served):
     assert owner.get(url + "plans/secrets.toml").status_code == 404
 
 
-def test_sharing_needs_the_token_and_shows_it_as_a_qr_code(small):
-    with running("serve", small.path, "--port", 0, "--share", "--host", "127.0.0.1") as server:
-        url, token = server.stdout.readline().strip().split("?token=")
-        assert token != small.secrets().token
-        for path in ("", "api/fixes", "page/site", "?token=wrong", "?token=é"):
-            assert owner.get(url + path).status_code == 401
-        assert owner.get(url + "api/fixes", headers={"Authorization": f"Bearer {token}"}).ok
-        assert "█▀▀▀▀▀█" in server.notes()
-
-
 def test_the_page_and_the_terminal_share_one_undo(small, serve):
     url = serve(small)
     before = small.layout_text()

@@ -87,7 +87,7 @@ def test_quick_changes_over_a_slow_network_all_count(room, serve, browse):
     page.route("**/page/edit/*", lambda route: held.append(route), times=1)
     for _ in range(5):
         page.keyboard.press("ArrowUp")
-        page.wait_for_event("response", lambda response: response.url.endswith("/now"))
+        page.wait_for_timeout(200)  # the page redraws meanwhile, from news of the old place
     held[0].continue_()
     page.select_option("#tool", "rps")
     page.fill("[name=x]", "2")

@@ -1,4 +1,5 @@
 import math
+from contextlib import ExitStack
 
 from playwright.sync_api import expect
 
@@ -6,10 +7,15 @@ from qaknn.core.fix import Finding, Fix
 from qaknn.engine.follower import Sighting
 from qaknn.engine.hub import Hub
 from qaknn.store.edits import Editor
-from tests.helpers import free_port, until, write
+from qaknn.store.tokens import renew_tokens
+from tests.helpers import PUSH_TOKEN, TOKEN, free_port, until, write
 from tests.web.browsing import middle, pixels, press, scans_of
 
 HOSTILE = '<img src=x onerror="throw 1">'
+SET_HIDDEN = """hidden => {
+    Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
+    document.dispatchEvent(new Event("visibilitychange"));
+}"""
 
 
 def test_faults_show_at_a_glance_and_names_stay_text(room, serve, browse):
@@ -37,12 +43,12 @@ def test_a_page_that_slept_through_a_restart_shows_the_new_site(room, serving, b
         with serving(room.site, port=port) as link:
             page = browse(link)
             expect(page.locator(".fix .dot")).to_have_count(2)
-            asleep = page.request.get(link + "page/now").json()
-            page.route("**/page/now", lambda route: route.fulfill(json=asleep))
+            page.evaluate(SET_HIDDEN, True)
+            expect(page.locator(".fix .dot")).to_have_count(0)
         Editor(room.site).remove_wsta("old")
         Editor(room.site).remove_rp("RP1")
         with serving(room.site, port=port):
-            page.unroute("**/page/now")
+            page.evaluate(SET_HIDDEN, False)
             expect(page.locator(".rp")).to_have_count(15)
             expect(page.locator(".wsta b")).to_have_text(["kept"])
 
@@ -81,21 +87,19 @@ def test_a_dead_ap_is_named_whichever_wsta_noticed_it(room, serve, browse):
 
 
 def test_the_heat_map_lies_under_the_dot_and_is_sent_only_while_it_is_on(room, serve, browse):
-    def next_answer():
-        with page.expect_request("**/page/now*") as asked:
-            pass
-        return asked.value.response().json()
+    def is_sent():
+        return page.evaluate("import('./server.js').then(({ state }) => state.now.heats.length)")
 
     with room.wsta(scan_s=0.05) as carrier:
         carrier.x = 0.4375
         carrier.y = 3.115
         page = browse(serve(room.site))
         expect(page.locator(".wsta .where")).to_have_text("west")
-        assert next_answer()["heat"] is None
+        assert not is_sent()
         page.check("#heat")
         until(lambda: math.dist(middle(page, ".heat"), pixels(page, 0.4375, 3.115)) < 150)
         page.uncheck("#heat")
-        assert next_answer()["heat"] is None
+        until(lambda: not is_sent())
         expect(page.locator(".heat")).to_have_count(0)
         page.check("#heat")
         page.select_option("#method", "mean-knn")
@@ -144,3 +148,47 @@ def test_a_finding_is_accepted_with_a_tap_and_undone(room, serve, browse, monkey
     expect(page.locator(".finding")).to_have_count(2)
     assert site.layout.aps["AP1"] == before
     expect(page.locator("#undo")).to_be_hidden()
+
+
+def test_eight_tabs_listen_without_asking_and_all_get_a_change(small, serve, browse):
+    link = serve(small)
+    page = browse(link)
+    with ExitStack() as stack:
+        others = [stack.enter_context(page.context.new_page()) for _ in range(7)]
+        for tab in others:
+            tab.goto(link)
+        for tab in (page, *others):
+            expect(tab.locator(".rp")).to_have_count(3)
+        Editor(small).remove_rp("desk")
+        for tab in (page, *others):
+            expect(tab.locator(".rp")).to_have_count(2)
+    asked = []
+    page.on("request", note := lambda request: asked.append(request.url))
+    page.wait_for_timeout(1200)  # longer than from one heartbeat to the next
+    page.remove_listener("request", note)
+    assert [url for url in asked if "/now" in url] == []
+
+
+def test_an_open_page_says_that_its_token_has_ended_and_comes_back(small, serving, browse):
+    port = free_port()
+    with serving(small, port=port) as link:
+        page = browse(link, phone=True, token="wrong")
+        expect(page.locator("code").last).to_have_text("Authorization: Bearer TOKEN")
+        page.route("**/news.js", without_shared_workers)
+        page.goto(f"{link}?token={TOKEN}")
+        page.tap("#pushing summary")
+        expect(page.locator("#push-links")).to_have_text(f"{link}push/{PUSH_TOKEN}")
+        assert page.evaluate("document.documentElement.scrollWidth") == 375
+        renew_tokens(small, serve=True)
+        expect(page.locator("#offline")).to_contain_text("has been replaced")
+    expect(page.locator("#offline")).to_contain_text("does not answer")
+    with serving(small, port=port):  # which brings the first token back
+        expect(page.locator("#offline")).to_be_hidden()
+        Editor(small).remove_rp("desk")
+        expect(page.locator(".rp")).to_have_count(2)
+
+
+def without_shared_workers(route):
+    """As some phones are."""
+    script = route.fetch()
+    route.fulfill(response=script, body="delete self.SharedWorker;" + script.text())

@@ -11,6 +11,7 @@ NAMES = (
     "changes",
     "dense",
     "links",
+    "api",
     "firmware",
     "start",
     "scaling",

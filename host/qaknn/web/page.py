@@ -1,19 +1,29 @@
 """What the page asks of the server. These routes change with the page, and are no API."""
 
+import asyncio
+import json
+import math
+import mimetypes
 import secrets
 import threading
-from collections.abc import Mapping
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
+from starlette.staticfiles import StaticFiles
 
 from qaknn.core.assembly import Contents
-from qaknn.core.errors import SiteError
+from qaknn.core.errors import QaknnError, SiteError
+from qaknn.core.fix import LOST
 from qaknn.core.layout import Layout, Section
 from qaknn.core.names import floor_named
 from qaknn.engine.follower import Sighting
@@ -23,7 +33,7 @@ from qaknn.store.edits import Editor
 from qaknn.web.api import as_json
 from qaknn.web.corrections import Corrections
 from qaknn.web.heat_map import heat_map
-from qaknn.web.routing import get, post
+from qaknn.web.routing import Event, get, post, slow_get, stream
 from qaknn.web.site_view import site_view
 from qaknn.web.surveying import Surveying
 
@@ -35,6 +45,8 @@ _TYPES = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
+_LOOK_S = 0.1
+_HEARTBEAT_S = 1.0
 
 
 class Named(Section):
@@ -67,13 +79,13 @@ class Page:
         return [
             get("/page/site", self._view),
             Route("/page/now", lambda request: JSONResponse(self._now(request.query_params))),
+            stream("/page/stream", self._news),
             post("/page/method", Named, lambda method: self._hub.choose(method.name)),
             *self.surveying.routes(),
             *Corrections(self._editor, self.surveying.change, self._hub.findings).routes(),
             Route("/plans/{name}", self._plan),
-            Route("/report", self._evaluation),
-            Route("/", _static),
-            Route("/{name}", _static),
+            slow_get("/report", self._evaluation, HTMLResponse),
+            *_static_routes(),
         ]
 
     def _current(self) -> Snapshot:
@@ -91,18 +103,33 @@ class Page:
     def _view(self) -> dict[str, Any]:
         return site_view(self._site, self._current().contents) | {"warnings": self._hub.warnings}
 
-    def _now(self, query: Mapping[str, str]) -> dict[str, Any]:
+    async def _news(self, request: Request) -> AsyncIterator[Event]:
+        """All that is happening now, whenever it differs, and as a heartbeat."""
+        sent: dict[str, Any] = {"moment": -math.inf, "wstas": []}
+        with suppress(QaknnError, OSError):  # the page then asks once, and is told why
+            now = await run_in_threadpool(self._now, request.query_params)
+            while request.state.goes_on():
+                is_due = now["moment"] - sent["moment"] >= _HEARTBEAT_S
+                if is_due or _timeless(now) != _timeless(sent):
+                    sent = now
+                    yield {"data": json.dumps(now)}
+                await asyncio.sleep(_LOOK_S)
+                now = await run_in_threadpool(self._now, request.query_params)
+
+    def _now(self, query: QueryParams) -> dict[str, Any]:
+        moment = time.monotonic()  # all that follows is at least this new
         hub = self._hub
         surveying = self.surveying.status(lambda: self._current().contents)
         snapshot = self._current()
         sightings = hub.sightings()
         return {
+            "moment": moment,
             "revision": snapshot.revision,
             "method": hub.method,
             "problem": hub.problem,
             "mistake": snapshot.mistake,
             "wstas": [as_json(sighting) for sighting in sightings],
-            "heat": _heat(sightings, query),
+            "heats": _heats(sightings, query),
             "findings": [
                 asdict(found) | {"sentence": found.sentence, "remedy": found.remedy}
                 for found in hub.findings()
@@ -119,13 +146,13 @@ class Page:
         kind = name.rpartition(".")[2].replace("jpg", "jpeg")
         return FileResponse(path, media_type=f"image/{kind}")
 
-    def _evaluation(self, request: Request) -> Response:
+    def _evaluation(self) -> str:
         with self._reporting:
             method = self._hub.method
             key = (self._site.stamp(), method)  # k and the choice of APs last as long as the server
             if not self._report or self._report[0] != key:
                 self._report = (key, self._report_html(method))
-            return HTMLResponse(self._report[1])
+            return self._report[1]
 
     def _report_html(self, method: str) -> str:
         from qaknn.evaluation.assessment import evaluate
@@ -138,18 +165,28 @@ class Page:
         return Report(replace(evaluation, layout=layout)).html(self._site.path.resolve().name)
 
 
-def _heat(sightings: list[Sighting], query: Mapping[str, str]) -> dict[str, Any] | None:
-    """The belief of the WSTA that the query names, if it names one."""
-    fix = next((each.fix for each in sightings if each.fix.wsta == query.get("heat")), None)
-    if fix is None or fix.belief is None:
-        return None
-    drawn = heat_map(fix.belief, floor_named(query.get("floor")))
-    return drawn and drawn | {"wsta": fix.wsta}
+def _heats(sightings: list[Sighting], query: QueryParams) -> list[dict[str, Any]]:
+    """The belief of each WSTA that the query names, on the floor that it names with it."""
+    beliefs = {each.fix.wsta: each.fix.belief for each in sightings}
+    heats = []
+    for wsta, floor in zip(query.getlist("heat"), query.getlist("floor"), strict=False):
+        belief = beliefs.get(wsta)
+        if belief is not None and (drawn := heat_map(belief, floor_named(floor))):
+            heats.append(drawn | {"wsta": wsta})
+    return heats
 
 
-def _static(request: Request) -> Response:
-    name = request.path_params.get("name", "index.html")
-    for path in _STATIC.iterdir():
-        if path.name == name:
-            return FileResponse(path, media_type=_TYPES[path.suffix])
-    raise HTTPException(404, "There is nothing at this address. The page is at /.")
+def _timeless(now: dict[str, Any]) -> dict[str, Any]:
+    """Without what changes by the clock alone. A lost WSTA's fix is always stamped now."""
+    wstas = [
+        wsta | {"age_s": None, "time": None if wsta["status"] == LOST else wsta["time"]}
+        for wsta in now["wstas"]
+    ]
+    return now | {"moment": None, "wstas": wstas}
+
+
+def _static_routes() -> list[Route]:
+    for suffix, kind in _TYPES.items():
+        mimetypes.add_type(kind, suffix)
+    files = StaticFiles(directory=_STATIC, html=True)
+    return [Route(path, files, methods=["GET"]) for path in ("/", "/{name}")]

@@ -42,18 +42,17 @@ export function markZonesInDoubt(wsta) {
   }
 }
 
-// What to add to the next question to the server.
+// What to add to the stream's address.
 export function heatQuery(wsta) {
   if (!wsta || !byId("heat").checked) return "";
   return `?${new URLSearchParams({ heat: wsta.wsta, floor: state.floor ?? "" })}`;
 }
 
 export function drawHeat(wsta) {
-  const { heat } = state.now;
   const wanted = byId("heat").checked && wsta && wsta.x !== null;
-  const current = wanted && heat?.wsta === wsta.wsta && heat.floor === state.floor;
+  const heat = wanted && state.now.heats.find((each) => each.wsta === wsta.wsta && each.floor === state.floor);
   byId("no-heat").hidden = !wanted || wsta.covariance_m2 !== null;
-  if (!current) return setChildren(layers.under, []);
+  if (!heat) return setChildren(layers.under, []);
   // The element is kept, since a new one would be blank until its picture is decoded.
   const image = layers.under.firstChild ?? layers.under.appendChild(svg("image", { class: "heat" }));
   for (const [name, value] of Object.entries({ href: heat.picture, ...box(viewport, ...heat.box) })) {

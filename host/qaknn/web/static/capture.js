@@ -74,7 +74,7 @@ export function showWstaChoice() {
   byId("wsta-row").hidden = wstas.length < 2;
 }
 
-// It is asked for beside the polling, which must not wait for it.
+// It is asked for beside the stream, which must not wait for it.
 export function showOutlook(id) {
   const key = `${state.now.revision} ${state.now.knows_pace}`;
   if (key !== outlookKey) {

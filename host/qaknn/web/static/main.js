@@ -1,17 +1,18 @@
 // Keeps the page in step with the server, and opens the view that the address names.
 
 import { isBusy } from "./capture.js";
-import { byId, counted, html, setChildren, setNotice, setText } from "./dom.js";
+import { byId, complain, counted, html, setChildren, setNotice, setText } from "./dom.js";
 import { layout } from "./layout.js";
 import { live } from "./live.js";
 import { open, redraw } from "./map.js";
 import { naming } from "./naming.js";
-import { ask, edit, pause, state, watchChanges } from "./server.js";
+import { hasFallenSilent, latest, listen, PATIENCE_MS } from "./news.js";
+import { ask, edit, pause, state, wake, watchChanges } from "./server.js";
 import { survey } from "./survey.js";
 import { walk } from "./walk.js";
 
-const POLL_MS = 150;
-const PATIENCE_MS = 3000;
+const REDRAW_MS = 150; // with no news, for the ages and the trails
+const RETRY_MS = 1000;
 const VIEWS = new Map(Object.entries({ live, survey, walk, rooms: naming, layout }));
 const WAYS = ["survey", "walk", "rooms"]; // the views under Survey
 let view = live;
@@ -32,9 +33,15 @@ function route() {
   open(name, view);
 }
 
+// A hidden tab listens on only to sound the end of a capture.
+const isAway = () => document.hidden && state.now !== null && !isBusy();
+
 async function refresh() {
+  if (hasFallenSilent()) hangUp("There is no news from the server.");
+  if (isAway()) return listen(null);
+  listen(view.query?.() ?? "");
   const upToDate = watchChanges();
-  const now = await ask(`now${view.query?.() ?? ""}`, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  const now = await latest();
   const changed = now.revision !== state.revision;
   let { site } = state;
   if (changed && upToDate()) {
@@ -44,7 +51,7 @@ async function refresh() {
   if (!upToDate()) { // the rest would take back what the user has just done
     if (!state.now) return;
     state.now.wstas = now.wstas;
-    state.now.heat = now.heat;
+    state.now.heats = now.heats;
     return view.update();
   }
   state.site = site;
@@ -89,11 +96,23 @@ function forgetPositions(reason) {
   view.update();
 }
 
-async function poll() {
+// The next refresh begins a new stream.
+function hangUp(reason) {
+  listen(null);
+  forgetPositions(reason);
+}
+
+async function keepUp() {
   const trouble = await refresh().then(() => "", (error) => error.message);
-  setNotice("offline", trouble);
-  pause(trouble ? 1000 : POLL_MS).then(poll);
-  if (trouble) forgetPositions("There is no news from the server.");
+  setNotice("offline", trouble.replaceAll("`", ""));
+  pause(trouble ? RETRY_MS : REDRAW_MS).then(keepUp);
+  if (trouble) hangUp("There is no news from the server.");
+}
+
+function showPushLinks() {
+  ask("push-links").then(
+    (links) => setChildren(byId("push-links"), links.map((link) => html("p", {}, html("code", {}, link)))),
+    (error) => complain(error.message));
 }
 
 byId("undo").onclick = () => {
@@ -102,8 +121,12 @@ byId("undo").onclick = () => {
 };
 byId("keep-strays").onclick = () => edit("settle_strays", { scans: "keep" });
 byId("drop-strays").onclick = () => edit("settle_strays", { scans: "drop" });
-document.onvisibilitychange = () => forgetPositions("The page was asleep.");
+byId("pushing").ontoggle = () => byId("pushing").open && showPushLinks();
+document.onvisibilitychange = () => {
+  hangUp("The page was asleep.");
+  wake();
+};
 byId("warnings").open = matchMedia("(min-width: 721px)").matches; // on a phone they would hide Capture
 addEventListener("hashchange", route);
 route();
-poll();
+keepUp();

@@ -42,9 +42,9 @@ export async function ask(path, options = {}) {
   return answer;
 }
 
-let wake = () => {};
+export let wake = () => {};
 
-// A wait that ends early once a change is made, so that its result shows at once.
+// A wait that ends early once there is news or a change is made, so that it shows at once.
 export const pause = (ms) => new Promise((resolve) => {
   wake = resolve;
   setTimeout(resolve, ms);

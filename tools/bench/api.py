@@ -1,0 +1,54 @@
+"""how long a request to the HTTP API takes, on a connection that is kept open"""
+
+import http.client
+import json
+import threading
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from qaknn.engine.hub import Hub
+from qaknn.simulation.room import SimulatedRoom
+from qaknn.store.tokens import Keyring
+from qaknn.web.server import Server
+from tools.bench.timing import side_by_side
+
+_CALLS = 40
+
+
+def run() -> None:
+    with TemporaryDirectory() as scratch:
+        room = SimulatedRoom(Path(scratch, "room"), 0)
+        with room.wsta(), Hub(room.site) as hub:
+            server = Server(room.site, None, 0, share=False)
+            thread = threading.Thread(target=server.run, args=[hub])
+            thread.start()
+            try:
+                _measure(server, hub)
+            finally:
+                server.stop()
+                thread.join()
+
+
+def _measure(server: Server, hub: Hub) -> None:
+    address = server.addresses()[0].removeprefix("http://")
+    headers = {"Authorization": f"Bearer {Keyring(hub.site).current().serve}"}
+    window = json.dumps({"scans": [dict.fromkeys(hub.layout.aps, -50)]})
+    kept = http.client.HTTPConnection(address, timeout=10)
+
+    def ask(connection: http.client.HTTPConnection, path: str, body: str | None = None) -> None:
+        connection.request("POST" if body else "GET", path, body, headers)
+        answer = connection.getresponse()
+        content = answer.read()
+        assert answer.status == 200, content
+
+    def ask_anew() -> None:
+        connection = http.client.HTTPConnection(address, timeout=10)
+        ask(connection, "/api/fixes")
+        connection.close()
+
+    fixes, locate, anew = side_by_side(
+        _CALLS, lambda: ask(kept, "/api/fixes"), lambda: ask(kept, "/api/locate", window), ask_anew
+    )
+    kept.close()
+    print(f"  /api/fixes takes {1000 * fixes:.2f} ms, and /api/locate {1000 * locate:.2f} ms")
+    print(f"  /api/fixes takes {fixes / anew:.2f} times as long as on a new connection")
