@@ -100,6 +100,21 @@ def remove(
         editor.remove_floor(name)
     else:
         editor.remove_wsta(name)
+        if not editor.steps_made:
+            note(f"Forgot {name}. It comes back if it pushes another scan.")
+            return
+    _report(editor)
+
+
+@edit.command()
+def interval(
+    context: Context,
+    wsta: str,
+    seconds: Annotated[float, Argument(min=0, help="0 for as often as it can.")],
+) -> None:
+    """Have a WSTA give a fix only so often, and rest in between. Surveys keep their speed."""
+    editor = _editor(context.obj)
+    editor.set_interval(wsta, seconds or None)
     _report(editor)
 
 

@@ -19,11 +19,12 @@ from pydantic import (
 
 from qaknn.core.capture import Column
 from qaknn.core.errors import SiteError
-from qaknn.core.limits import MAX_APS, MAX_NAME_LENGTH, MAX_RPS, MAX_SPAN_M
+from qaknn.core.limits import MAX_APS, MAX_INTERVAL_S, MAX_NAME_LENGTH, MAX_RPS, MAX_SPAN_M
 from qaknn.core.names import Floor, bssid, floor_named, name_key
 
 FORMAT = 2
 SAME_PLACE_M = 0.005
+PUSHED = "pushed"  # the address of a WSTA that sends its scans to the server
 
 # section -> key -> value. A table is merged into the entry of that name, and None removes a key.
 Changes = Mapping[str, Mapping[str, Any]]
@@ -129,6 +130,7 @@ class Zone(Section):
 class Wsta(Section):
     address: str | None = None
     board: str | None = None  # the station's MAC, by which flashing knows the board again
+    interval_s: Annotated[float, Field(gt=0, le=MAX_INTERVAL_S, strict=True)] | None = None
 
 
 class Board(Section):

@@ -23,11 +23,21 @@ log = logging.getLogger(__name__)
 # The scan is keyed by the APs' names. A fix that says `lost` has none.
 Listener = Callable[[Fix, Scan | None], None]
 
+NO_SURVEY = "no-survey"
+SITE_ERROR = "site-error"  # there may well be a survey, but a mistake keeps it from being used
+
 _RETRY_S = 0.5
+_SILENCE = "No scan has come."
 _SCANS_PER_CALL = 1000
 # A fix is stale after this long, or after three of the usual waits for a scan.
 _FRESH_S = 2.0
-_FIRST_WAIT_S = 2.1
+_PLAIN_SCAN_S = 2.1
+_WAITS_KEPT = 3
+# After a rest, one scan would give a poor fix, so a burst of them is taken.
+_BURST_SCANS = 10
+_LONGEST_BURST_S = 2.0
+_BURST_SHARE = 0.25
+_FAST_SCAN_S = 0.2
 # A correction takes the scans of so long, as older ones may be from the room before.
 _RECENT_S = 5.0
 _MOST_RECENT_SCANS = 40
@@ -57,7 +67,8 @@ class Follower:
     """Use it in a `with` block. `on_fix` is called from its thread; `locator` may be swapped.
 
     Whatever goes wrong, it reports `lost` and tries again. With `observations`, it starts from
-    the WSTA's remembered offset, and keeps there what it learns.
+    the WSTA's remembered offset, and keeps there what it learns. `fresh_s` is for a source that
+    knows best how long its last scan stays current.
     """
 
     def __init__(
@@ -66,17 +77,25 @@ class Follower:
         locator: Locator | None,
         on_fix: Listener = lambda fix, scan: None,
         observations: Observations | None = None,
+        fresh_s: Callable[[], float] | None = None,
     ) -> None:
         self.source = source
         self.locator = locator
         self.layout = Layout()  # names the APs while there is no locator
+        self.site_error: str | None = None  # why there is none, unless it is for want of a survey
+        self.interval_s: float | None = None  # between fixes
         self._on_fix = on_fix
         self._tracker: FixTracker | None = None
         self._observations = observations
         self._observer: Observer | None = None
         self._latest: _Arrival | None = None
         self._recent: deque[Scan] = deque(maxlen=_MOST_RECENT_SCANS)
-        self._wait_s = _FIRST_WAIT_S
+        self._slowest_scan_s = _PLAIN_SCAN_S
+        self._given_fresh_s = fresh_s
+        self._waits_s: tuple[float, ...] = (_PLAIN_SCAN_S,)  # for the last few scans
+        self._rest_s = 0.0  # the interval as it was at the last fix
+        self._scan_s = _FAST_SCAN_S  # in the last burst
+        self._reporting = threading.RLock()
         self._trouble: str | None = "Waiting for the first scan."
         self._reported_lost = False
         self._logged_fault: str | None = None
@@ -103,16 +122,51 @@ class Follower:
         if self._observer:
             self._observer.save()
 
+    @property
+    def trouble(self) -> str | None:
+        """Why it is lost."""
+        return self._trouble
+
+    def expect_scans_within(self, seconds: float) -> None:
+        """For a source that is slower than a board."""
+        self._slowest_scan_s = seconds
+        self._waits_s = (seconds,)
+
+    def fresh_s(self) -> float:
+        if self._given_fresh_s:
+            return self._given_fresh_s()
+        rest_s = max(self._rest_s, self.interval_s or 0)
+        return max(_FRESH_S, 3 * max(self._waits_s)) + 2 * rest_s
+
     def sighting(self) -> Sighting:
-        pace = self.source.pace()
         latest = self._latest
+        lost = Sighting(
+            self.lost_fix(), pace=self._pace(), trouble=self._trouble, fresh_s=self.fresh_s()
+        )
         if latest is None:
-            return Sighting(self.lost_fix(), pace=pace, trouble=self._trouble)
+            return lost
         age_s = seconds_since(latest.wall_time)
-        if self._trouble or age_s > max(_FRESH_S, 3 * self._wait_s):
-            trouble = self._trouble or "No scan has come."
-            return Sighting(self.lost_fix(), age_s, pace=pace, trouble=trouble)
-        return Sighting(latest.fix, age_s, latest.scan.rssi_dbm, pace, None, latest.recent_scans)
+        if lost.trouble or age_s > lost.fresh_s:
+            return replace(lost, age_s=age_s, trouble=lost.trouble or _SILENCE)
+        return replace(
+            lost,
+            fix=latest.fix,
+            age_s=age_s,
+            rssi_dbm=latest.scan.rssi_dbm,
+            trouble=self.site_error if latest.fix.status == SITE_ERROR else None,
+            recent_scans=latest.recent_scans,
+        )
+
+    def _pace(self) -> str:
+        pace = self.source.pace()
+        return f"{pace}, a fix every {self.interval_s:g} s" if self.interval_s else pace
+
+    def expire(self) -> None:
+        """Report `lost` if the fix is stale. Its own thread cannot, as it waits for the source."""
+        with self._reporting:
+            latest = self._latest
+            if latest and not self._trouble and seconds_since(latest.wall_time) > self.fresh_s():
+                self._lose(_SILENCE)
 
     def lost_fix(self) -> Fix:
         locator = self.locator
@@ -123,7 +177,10 @@ class Follower:
         with closing(self.source):
             while not self._stopping.is_set():
                 try:
-                    self._follow()
+                    if interval_s := self.interval_s:
+                        self._fix_and_rest(interval_s)
+                    else:
+                        self._follow()
                 except QaknnError as error:
                     self._lose(str(error))
                 except Exception as error:
@@ -137,26 +194,57 @@ class Follower:
             for scan in scans:
                 if self._stopping.is_set():
                     return
-                self._take(scan)
+                self._report(self._take(scan))
+                if self.interval_s:
+                    return
 
-    def _take(self, raw_scan: Scan) -> None:
+    def _fix_and_rest(self, interval_s: float) -> None:
+        began = time.monotonic()
+        burst_s = min(_BURST_SHARE * interval_s, _LONGEST_BURST_S)
+        count = min(max(int(burst_s / self._scan_s), 1), _BURST_SCANS)
+        arrival = None
+        with closing(self.source.scans(count)) as scans:
+            for number, scan in enumerate(scans, 1):
+                if self._stopping.is_set():
+                    return
+                arrival = self._take(scan)
+                busy_s = time.monotonic() - began
+                self._scan_s = max(busy_s / number, 1e-3)
+                if busy_s > burst_s and number < count:
+                    break
+        if arrival:
+            self._report(arrival)
+        while (
+            self.interval_s == interval_s and (left_s := began + interval_s - time.monotonic()) > 0
+        ):
+            if self._stopping.wait(min(left_s, _RETRY_S)):
+                return
+
+    def _take(self, raw_scan: Scan) -> _Arrival:
         arrived = time.time()
         locator = self.locator
         layout = locator.layout if locator else self.layout
         scan = replace(raw_scan, rssi_dbm=layout.by_name(raw_scan.rssi_dbm))
         if locator is None:
-            fix = Fix(time=scan.time, status="no-survey", method="")
+            fix = Fix(
+                time=scan.time, status=SITE_ERROR if self.site_error else NO_SURVEY, method=""
+            )
         else:
             fix = self._track(locator, scan)
-        if self._latest and not self._trouble:
-            self._wait_s = min(seconds_since(self._latest.wall_time), _FIRST_WAIT_S)
-        fix = replace(fix, wsta=self.source.name)
         self._recent.append(raw_scan)
         recent = tuple(old for old in self._recent if 0 <= scan.time - old.time <= _RECENT_S)
-        self._latest = _Arrival(fix, scan, arrived, recent)
-        self._trouble = None
-        self._reported_lost = False
-        self._on_fix(fix, scan)
+        return _Arrival(replace(fix, wsta=self.source.name), scan, arrived, recent)
+
+    def _report(self, arrival: _Arrival) -> None:
+        with self._reporting:
+            if self._latest:
+                wait_s = min(seconds_since(self._latest.wall_time), self._slowest_scan_s)
+                self._waits_s = (*self._waits_s, wait_s)[-_WAITS_KEPT:]
+            self._rest_s = self.interval_s or 0
+            self._latest = arrival
+            self._trouble = None
+            self._reported_lost = False
+            self._on_fix(arrival.fix, arrival.scan)
 
     def _track(self, locator: Locator, scan: Scan) -> Fix:
         tracker = self._tracker
@@ -173,13 +261,14 @@ class Follower:
         return fix
 
     def _lose(self, trouble: str) -> None:
-        self._trouble = trouble
-        if not self._reported_lost and not self._stopping.is_set():
-            self._reported_lost = True
-            try:
-                self._on_fix(self.lost_fix(), None)
-            except Exception as error:
-                self._describe_fault(error)
+        with self._reporting:
+            self._trouble = trouble
+            if not self._reported_lost and not self._stopping.is_set():
+                self._reported_lost = True
+                try:
+                    self._on_fix(self.lost_fix(), None)
+                except Exception as error:
+                    self._describe_fault(error)
 
     def _describe_fault(self, error: Exception) -> str:
         """Nobody expected it, so it is logged as well, though not at every new try."""

@@ -1,38 +1,25 @@
 """Every WSTA of a site followed at once, with a method that keeps up with the site."""
 
-import logging
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Self
 
+from qaknn.core.assembly import Contents
 from qaknn.core.errors import QaknnError, SiteError
 from qaknn.core.fix import Finding, Fix
-from qaknn.core.names import listing, name_key
 from qaknn.core.scan import Scan
-from qaknn.engine.follower import Follower, Listener, Sighting
+from qaknn.engine.follower import Listener, Sighting
 from qaknn.engine.locator import Locator
+from qaknn.engine.roster import Roster
 from qaknn.engine.subscription import BACKLOG, Subscription
-from qaknn.methods import method_class
-from qaknn.sources.connection import connect, no_wsta
-from qaknn.sources.source import Source, Splitter
-from qaknn.sources.wsta.board import Wsta
+from qaknn.methods import METHODS, method_class
+from qaknn.sources.source import Source
 from qaknn.store.observations import Observations
 from qaknn.store.site import Site
 
-log = logging.getLogger(__name__)
-
 _WATCH_S = 1.0
 _STILL_LOOKS = 5  # a partial capture that has not grown for so many looks was interrupted
-
-
-@dataclass
-class _Entry:
-    """A WSTA that is followed because site.toml has it, and the address that it had there."""
-
-    wsta: Wsta
-    address: str | None
 
 
 class Hub:
@@ -40,6 +27,9 @@ class Hub:
 
     `wstas` are names or addresses. With neither them nor `sources`, it follows every WSTA of the
     site as they come and go. `k` holds for each method that takes one, and `use_aps` for all.
+
+    `wait` is for a server that nobody watches. A WSTA that is absent at the start is waited for,
+    each loss and return is logged as a warning, and pushed scans are taken from the start.
     """
 
     def __init__(
@@ -51,6 +41,7 @@ class Hub:
         k: int | None = None,
         use_aps: Sequence[str] | None = None,
         sources: Sequence[Source] = (),
+        wait: bool = False,
     ) -> None:
         self.site = site
         self.layout = site.layout  # the last that was valid
@@ -58,56 +49,44 @@ class Hub:
         self.use_aps = use_aps
         self.locator: Locator | None = None
         self.problem: str | None = None  # why there is no locator, or what ails site.toml
-        self.warnings: list[str] = []
+        self.closing = ExitStack()  # for what must end with the hub
+        self._site_warnings: list[str] = []
         self.revision = 0  # rises whenever the site or the method changes
         self._observations = Observations(site)
         self._chosen_method = method
         self._locators: dict[str, Locator] = {}
-        self._followers: dict[str, Follower] = {}
-        self._entries: dict[str, _Entry] = {}
         self._subscriptions: list[Subscription] = []
         self._stamp: object = None
         self._stamp_without_partials: object = None
         self._refreshing = threading.RLock()
         self._publishing = threading.Lock()
-        self._running = False
         self._closed = threading.Event()
         if method:
             method_class(method)  # refuses a name that is misspelt
-
-        in_site = set(map(name_key, self.layout.wstas))
-        self._follows_all = not wstas and not sources
-        self._chosen_names = in_site.intersection(map(name_key, wstas or ()))
-        by_address = [connect(site, w) for w in wstas or () if name_key(w) not in in_site]
-        for source in [*sources, *by_address]:
-            self._follow(source)
+        self.roster = Roster(site, wstas or (), sources, self._publish, self._observations, wait)
         self.refresh()
 
     def __enter__(self) -> Self:
-        with self._refreshing:
-            self._running = True
-            for follower in self._followers.values():
-                follower.start()
+        self.closing.enter_context(self.roster)
         threading.Thread(target=self._watch, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._closed.set()
-        self._running = False
-        followers = self._followers.values()
-        for follower in followers:
-            follower.stop()  # all at once, before any is waited for
-        for follower in followers:
-            follower.join()
+        self.closing.close()
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._site_warnings + self.roster.refusals
 
     # WSTAs
 
     @property
     def wstas(self) -> list[str]:
-        return list(self._followers)
+        return self.roster.names
 
     def sightings(self) -> list[Sighting]:
-        return [follower.sighting() for follower in self._followers.values()]
+        return self.roster.sightings()
 
     def findings(self) -> list[Finding]:
         """What is open in the site, whichever WSTA or command noticed it."""
@@ -116,58 +95,7 @@ class Hub:
 
     def source(self, name: str | None = None) -> Source:
         """The scans of a followed WSTA, by default the first. Tracking goes on meanwhile."""
-        found = self._followed_source(name).name
-        return _Tap(found, lambda: self._followed_source(found))
-
-    def _followed_source(self, name: str | None) -> Source:
-        followers = self._followers
-        if not followers:
-            raise no_wsta(self.site)
-        for known, follower in followers.items():
-            if not name or name_key(name) == name_key(known):
-                return follower.source
-        raise SiteError(f"There is no WSTA {name}. Choose from {listing(list(followers))}.")
-
-    def _follow(self, source: Source) -> None:
-        if source.name in self._followers:
-            source.close()
-            return
-        follower = Follower(Splitter(source), self.locator, self._publish, self._observations)
-        follower.layout = self.layout
-        self._followers = self._followers | {source.name: follower}  # other threads iterate it
-        if self._running:
-            follower.start()
-
-    def _unfollow(self, name: str) -> None:
-        follower = self._followers[name]
-        self._followers = {n: other for n, other in self._followers.items() if n != name}
-        del self._entries[name]
-        follower.stop()
-        self._publish(follower.lost_fix(), None)
-
-    def _update_wstas(self) -> list[str]:
-        """Follow those that the layout has now. Returns why any cannot be followed."""
-        wanted = {
-            name: wsta.address
-            for name, wsta in self.layout.wstas.items()
-            if self._follows_all or name_key(name) in self._chosen_names
-        }
-        for name, entry in list(self._entries.items()):
-            # A link that has found its board at a new address writes that down itself.
-            if name in wanted and wanted[name] in (entry.address, entry.wsta.link.address):
-                entry.address = wanted[name]
-            else:
-                self._unfollow(name)
-        refusals = []
-        for name, address in wanted.items():
-            if name not in self._followers:
-                try:
-                    self._entries[name] = _Entry(connect(self.site, name), address)
-                except (QaknnError, OSError) as error:
-                    refusals.append(f"{name} is not followed: {error}")
-                else:
-                    self._follow(self._entries[name].wsta)
-        return refusals
+        return self.roster.source(name)
 
     # Listeners
 
@@ -222,14 +150,12 @@ class Hub:
         k = self.k if method_class(method).takes_k else None
         return Locator(self.site, method, k, self.use_aps, previous=self.locator)
 
-    def _use(self, locator: Locator | None, problem: str | None) -> None:
+    def _use(self, locator: Locator | None, problem: str | None, unsurveyed: bool = False) -> None:
         self.problem = problem
         self.locator = locator
         if locator:
             self._locators[locator.name] = locator
-        for follower in self._followers.values():
-            follower.layout = self.layout
-            follower.locator = locator
+        self.roster.use(locator, site_error=None if unsurveyed else problem)
         self.revision += 1
 
     # Changes to the site
@@ -250,16 +176,23 @@ class Hub:
                 return
             self.layout = contents.layout
             self.site.warn(contents)
-            refusals = self._update_wstas()
-            for refusal in refusals:
-                if refusal not in self.warnings:
-                    log.warning("%s", refusal)
-            self.warnings = self.site.warnings(contents) + refusals
+            self._site_warnings = self.site.warnings(contents)
+            self.roster.update(contents.layout)
             self._locators = {}
             try:
                 self._use(self._new_locator(self.method), problem=None)
             except (QaknnError, OSError) as error:
-                self._use(None, str(error))
+                self._do_without(contents, str(error))
+
+    def _do_without(self, contents: Contents, problem: str) -> None:
+        """A typo may leave site.toml valid, and yet name no method, or part it from the survey."""
+        is_parted = bool(contents.strays or contents.orphans)
+        if self.method in METHODS and not is_parted and not contents.survey.hears_anything:
+            self._use(None, problem, unsurveyed=True)
+        elif self.locator and self.locator.contents.captures == contents.captures:
+            self._use(self.locator, problem)
+        else:
+            self._use(None, problem)
 
     def _watch(self) -> None:
         """A capture under way changes the site with every scan, and that alone can wait."""
@@ -277,20 +210,3 @@ class Hub:
                     self.refresh()
                 except Exception as error:  # the next change may well put it right
                     self._use(None, f"The method could not be fitted: {error!r}.")
-
-
-class _Tap:
-    """A followed WSTA's scans, even if its address changes. The hub is the one to close it."""
-
-    def __init__(self, name: str, current: Callable[[], Source]) -> None:
-        self.name = name
-        self._current = current
-
-    def scans(self, count: int) -> Generator[Scan, None, None]:
-        yield from self._current().scans(count)
-
-    def pace(self) -> str:
-        return self._current().pace()
-
-    def close(self) -> None:
-        pass

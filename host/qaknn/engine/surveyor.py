@@ -24,6 +24,7 @@ ZONE_S = 60.0
 RETRY_S = 0.5
 _PATIENCE_S = 60.0
 _SCANS_TO_CHECK_APS = 3
+_LONG_WAIT_S = 5.0
 
 
 def pending_rps(site: Site, again: bool = False) -> list[str]:
@@ -140,6 +141,9 @@ def _taking(
                 take.start_clock()
                 with closing(source.scans(take.scans_to_ask())) as stream:
                     for scan in stream:
+                        # The user may have asked to stop meanwhile, and walked away.
+                        if time.monotonic() - last_saved > _LONG_WAIT_S:
+                            yield Progress(take.name, take.saved, take.wanted, path=take.path)
                         if take.aps_have_changed():
                             take.interrupt()
                             take = begin()

@@ -15,6 +15,9 @@ from qaknn.store.site import Site
 
 SCANS_AT_ONCE = 1000  # asked for where the clock, and not a count, ends a capture
 _SCANS_TO_MISS_AN_AP = 5
+# A phone may scan twice in a minute, which says too little of a room.
+_SLOW_SCAN_S = 10.0
+_FEWEST_SLOW_SCANS = 6
 
 
 @dataclass(frozen=True)
@@ -157,11 +160,13 @@ class ZoneTake(Take):
         return not self.is_open
 
     def _seconds_left(self) -> float:
-        return max(self._seconds - self._busy_s, 0.0)
+        scan_s = self._busy_s / self.saved
+        least_s = (_FEWEST_SLOW_SCANS - self.saved) * scan_s if scan_s > _SLOW_SCAN_S else 0.0
+        return max(self._seconds - self._busy_s, least_s, 0.0)
 
     def _revise_wanted(self) -> None:
         scan_s = max(self._busy_s / self.saved, 1e-3)
-        self.wanted = self.saved + math.ceil(self._seconds_left() / scan_s)
+        self.wanted = self.saved + math.ceil(self._seconds_left() / scan_s - 1e-9)
 
 
 def _radios(layout: Layout) -> set[tuple[str, str | None]]:

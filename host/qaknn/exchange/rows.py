@@ -13,6 +13,7 @@ from pathlib import Path
 from qaknn.core.errors import TableError
 from qaknn.core.limits import MAX_APS, MAX_CELLS, MAX_FILE_BYTES
 from qaknn.exchange.cells import is_blank, number, seconds, tidy
+from qaknn.exchange.find3 import dump_rows
 from qaknn.exchange.headings import heading
 from qaknn.exchange.text import check_file, read_text
 
@@ -28,6 +29,8 @@ _OUR_OWN_HEADERS = ("point,", "walk,", "time,")
 def read_rows(path: Path, sheet: str | None, whole_lines_only: bool) -> Iterator[Row]:
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         return _from_header(_sheet_rows(path, sheet))
+    if path.suffix.lower() == ".jsons":
+        return dump_rows(path)
     if path.suffix.lower() in (".xls", ".ods", ".numbers", ".mat"):
         raise TableError(f"{path}: this kind of file cannot be read. Save it as CSV or xlsx.")
     text = read_text(path)

@@ -13,6 +13,7 @@ from qaknn.core.layout_changes import Polygon, find, free_name
 from qaknn.core.names import Floor, floor_named, listing, name_key
 from qaknn.store.capture_edits import CaptureEdits, ScanChoice
 from qaknn.store.layout_file import edited, renamed
+from qaknn.store.pushing_devices import PushingDevices
 from qaknn.store.steps import Fates
 
 
@@ -102,8 +103,19 @@ class Editor(CaptureEdits):
 
     def remove_wsta(self, name: str) -> None:
         with self._editing() as contents:
-            name = find("WSTA", name, contents.layout.wstas)
-            self._change(f"removing {name}", {"wstas": {name: None}})
+            devices = PushingDevices(self.site)
+            name = find("WSTA", name, devices.beside(contents.layout))
+            if name in contents.layout.wstas:
+                self._change(f"removing {name}", {"wstas": {name: None}})
+            devices.forget(name)
+
+    def set_interval(self, name: str, interval_s: float | None) -> None:
+        """Between a WSTA's fixes. With None it scans as fast as it can."""
+        with self._editing() as contents:
+            wstas = PushingDevices(self.site).beside(contents.layout)
+            name = find("WSTA", name, wstas)
+            entry = {"address": wstas[name].address, "interval_s": interval_s}
+            self._change(f"setting the interval of {name}", {"wstas": {name: entry}})
 
     # Names
 

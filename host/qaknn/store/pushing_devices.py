@@ -1,0 +1,53 @@
+"""The devices that are known only because they have pushed scans.
+
+They are kept in .cache and not in site.toml, since the push token may not change the site.
+"""
+
+import json
+from contextlib import suppress
+
+from pydantic import TypeAdapter, ValidationError
+
+from qaknn.core.layout import PUSHED, Layout, Name, Wsta
+from qaknn.core.names import name_key
+from qaknn.store.files import write_whole
+from qaknn.store.site import Site
+
+_NAMES = TypeAdapter(list[Name])
+
+
+class PushingDevices:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._path = site.cache_path / "pushing-devices.json"
+        self._unwritten: list[str] = []  # in a read-only site
+
+    def names(self) -> list[str]:
+        with suppress(OSError, ValidationError):
+            return _NAMES.validate_json(self._path.read_bytes()) + self._unwritten
+        return list(self._unwritten)
+
+    def beside(self, layout: Layout) -> dict[str, Wsta]:
+        """The layout's WSTAs, and then these."""
+        taken = set(map(name_key, layout.wstas))
+        others = [name for name in self.names() if name_key(name) not in taken]
+        return layout.wstas | dict.fromkeys(others, Wsta(address=PUSHED))
+
+    def add(self, name: str) -> None:
+        try:
+            with self._site.locked():
+                self._write([*self.names(), name])
+        except OSError:
+            self._unwritten.append(name)
+
+    def forget(self, name: str) -> None:
+        with self._site.locked():
+            names = self.names()
+            kept = [other for other in names if name_key(other) != name_key(name)]
+            if kept != names:
+                self._write(kept)
+
+    def _write(self, names: list[str]) -> None:
+        self._site.cache_path.mkdir(exist_ok=True)
+        write_whole(self._path, json.dumps(names).encode())
+        self._unwritten = []
