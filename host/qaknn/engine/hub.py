@@ -13,7 +13,7 @@ from qaknn.engine.follower import Listener, Sighting
 from qaknn.engine.locator import Locator
 from qaknn.engine.roster import Roster
 from qaknn.engine.subscription import BACKLOG, Subscription
-from qaknn.methods import METHODS, method_class
+from qaknn.methods import method_class
 from qaknn.sources.source import Source
 from qaknn.store.observations import Observations
 from qaknn.store.site import Site
@@ -185,9 +185,9 @@ class Hub:
                 self._do_without(contents, str(error))
 
     def _do_without(self, contents: Contents, problem: str) -> None:
-        """A typo may leave site.toml valid, and yet name no method, or part it from the survey."""
+        """A typo may leave site.toml valid, and yet not suit the survey, or part the two."""
         is_parted = bool(contents.strays or contents.orphans)
-        if self.method in METHODS and not is_parted and not contents.survey.hears_anything:
+        if not is_parted and not contents.survey.hears_anything:
             self._use(None, problem, unsurveyed=True)
         elif self.locator and self.locator.contents.captures == contents.captures:
             self._use(self.locator, problem)
