@@ -11,10 +11,11 @@ from qaknn.boards.inventory import missing_boards
 from qaknn.core.errors import LinkError
 from qaknn.engine import takes
 from qaknn.engine.hub import Hub
-from qaknn.sources.connection import connect
+from qaknn.sources.connection import connect, remember
 from qaknn.sources.laptop.radio import channel_at
 from qaknn.sources.relay import note_path
 from qaknn.sources.source import Network
+from qaknn.store.pushing_devices import PushingDevices
 from qaknn.store.site import Site
 from tests.fakes.terminal import run
 from tests.helpers import bssid, program, until
@@ -139,6 +140,25 @@ def test_a_newcomer_with_no_boards_is_told_the_room(manager, tmp_path, monkeypat
         manager.air = air_in(room, rng)
         fix = json.loads(run("live", home, "--json", "--count", 1).stdout.splitlines()[0])
         assert (fix["wsta"], fix["zone"]) == ("laptop", room)
+
+
+def test_of_three_scans_the_nearest_ap_is_adopted_first_and_may_miss_one(manager, site):
+    near, faint, missed, passing = (bssid(16 * n) for n in range(1, 5))
+    levels = [
+        {near: -45, faint: -85, missed: -60, passing: -50},
+        {near: -51, faint: -85},
+        {near: -48, faint: -85, missed: -60},
+    ]
+    manager.air = lambda: [(at, 2412, dbm) for at, dbm in levels.pop(0).items()]
+    run("adopt", site.path, "--wsta", "laptop")
+    assert site.layout.bssids[8:] == (near, faint, missed)
+
+
+def test_a_device_that_pushes_under_the_name_keeps_it(site):
+    PushingDevices(site).add("laptop")
+    assert connect(site, "laptop").address == "pushed"
+    remember(site, "laptop")
+    assert not site.layout.wstas
 
 
 def test_a_site_with_a_board_adopts_only_what_a_board_can_hear(manager, site):

@@ -118,7 +118,7 @@ def _steadiest_new(trial: Trial, layout: Layout) -> list[str]:
     adopted = [bssid for bssid in heard if bssid in known and known[bssid].existing]
     chosen: list[str] = []
     for bssid in sorted(heard, key=lambda bssid: _unsteadiness(heard[bssid], len(trial))):
-        if bssid in known or heard[bssid].share < _STEADY_SHARE:
+        if bssid in known or len(levels(trial, bssid)) < int(_STEADY_SHARE * len(trial)):
             continue
         if not any(_one_radio(bssid, other, heard) for other in (*adopted, *chosen)):
             chosen.append(bssid)

@@ -3,18 +3,20 @@
 from urllib.parse import urlsplit
 
 from qaknn.core.errors import SiteError
-from qaknn.core.layout import Layout
+from qaknn.core.layout import PUSHED, Layout
 from qaknn.core.names import listing, name_key
 from qaknn.sources.laptop.scanner import Laptop
+from qaknn.sources.pushed import PushedWsta
 from qaknn.sources.relay import wsta_held_at
 from qaknn.sources.sharing import SharedScanner
-from qaknn.sources.source import LAPTOP, PUSHED, Scanner
+from qaknn.sources.source import LAPTOP, Scanner
 from qaknn.sources.wsta.board import Wsta
 from qaknn.sources.wsta.discovery import RoamingLink
 from qaknn.sources.wsta.http_link import HttpLink
 from qaknn.sources.wsta.link import TIMEOUT_S, Link
 from qaknn.sources.wsta.sharing import SharedWsta
 from qaknn.sources.wsta.usb_link import ANY_PORT, UsbLink, port_of
+from qaknn.store.pushing_devices import PushingDevices
 from qaknn.store.site import Site
 
 
@@ -25,14 +27,14 @@ def connect(site: Site, wsta: str | None = None, timeout_s: float = TIMEOUT_S) -
     something. A board given by address is asked for its name here. Any is shared with other
     commands that run on the site.
     """
-    wstas = site.layout.wstas
+    wstas = PushingDevices(site).beside(site.layout)
     if wsta is None:
         if not wstas:
             raise no_wsta(site)
         wsta = next(iter(wstas))
     names = {name_key(name): name for name in wstas}
     if name := names.get(name_key(wsta)):
-        return _by_name(site, name, timeout_s)
+        return _by_name(site, name, wstas[name].address, timeout_s)
     if name_key(wsta) == LAPTOP:
         name = next((name for name in wstas if wstas[name].address == LAPTOP), LAPTOP)
         return SharedScanner(Laptop(name, site), site)
@@ -56,17 +58,14 @@ def board_wstas(layout: Layout) -> list[str]:
 
 def remember(site: Site, wsta: str) -> None:
     """Put the laptop among the site's WSTAs, if it is what surveys or adopts, and is not there."""
-    if wsta == LAPTOP and LAPTOP not in map(name_key, site.layout.wstas):
+    if wsta == LAPTOP and LAPTOP not in map(name_key, PushingDevices(site).beside(site.layout)):
         site.edit({"wstas": {LAPTOP: {"address": LAPTOP}}})
 
 
-def _by_name(site: Site, name: str, timeout_s: float) -> Scanner:
-    address = site.layout.wstas[name].address
+def _by_name(site: Site, name: str, address: str | None, timeout_s: float) -> Scanner:
     if address == LAPTOP:
         return SharedScanner(Laptop(name, site), site)
     if address == PUSHED:
-        from qaknn.sources.pushed import PushedWsta
-
         return PushedWsta(name, site)
     return SharedWsta(name, _link_by_name(site, name, timeout_s), site)
 
@@ -118,7 +117,7 @@ def _url(site: Site, address: str) -> str:
     except ValueError:
         plausible = False
     if not plausible or not {".", ":"} & set(address):
-        known = listing(list(site.layout.wstas)) or "none yet"
+        known = listing(list(PushingDevices(site).beside(site.layout))) or "none yet"
         raise SiteError(
             f"{address!r} is not a WSTA of the site ({known}), `laptop`, an http:// address, "
             "a serial port or `usb`. Give one of those."

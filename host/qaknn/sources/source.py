@@ -11,9 +11,7 @@ from typing import Protocol, Self
 from qaknn.core.errors import LinkError
 from qaknn.core.scan import Scan
 
-# The addresses in site.toml of the WSTAs that are not boards.
-LAPTOP = "laptop"
-PUSHED = "pushed"
+LAPTOP = "laptop"  # the address of the computer's own Wi-Fi, and its usual name
 
 MAX_WAIT_S = 1.5  # a scan that has waited longer for its reader is no longer current
 _MAX_WAITING_SCANS = 100
