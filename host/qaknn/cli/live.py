@@ -1,7 +1,6 @@
 """Live positions, in the terminal or in a browser."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +8,7 @@ from typer import Option
 
 from qaknn.cli import options as o
 from qaknn.cli.output import note
+from qaknn.cli.systemd import until_stopped
 
 if TYPE_CHECKING:
     from qaknn.engine.hub import Hub
@@ -24,6 +24,10 @@ MqttCa = Annotated[Path | None, Option(metavar="FILE", help="The certificate of 
 Discovery = Annotated[
     str, Option(metavar="PREFIX", help='Of Home Assistant\'s discovery topics. "" for none.')
 ]
+Grace = Annotated[
+    float | None,
+    Option(min=0, max=86_400, help="Seconds for which a lost WSTA stays at home. Default: 60."),
+]
 
 
 def live(
@@ -38,6 +42,7 @@ def live(
     mqtt: Mqtt = None,
     mqtt_ca: MqttCa = None,
     discovery: Discovery = "homeassistant",
+    grace: Grace = None,
 ) -> None:
     """Show where each WSTA is now. Ctrl-C stops.
 
@@ -54,7 +59,7 @@ def live(
     check_k(hub.method, k)
     _note_what_is_missing(hub.require_locator())
     recorder = Recorder(record, lambda: hub.layout) if record else None
-    with _published(hub, mqtt, mqtt_ca, discovery):
+    with until_stopped(), _published(hub, mqtt, mqtt_ca, discovery, grace, lasting=False):
         follow(hub, recorder, as_json, count)
 
 
@@ -84,6 +89,7 @@ def serve(
     mqtt: Mqtt = None,
     mqtt_ca: MqttCa = None,
     discovery: Discovery = "homeassistant",
+    grace: Grace = None,
 ) -> None:
     """Serve the page (live map, survey, layout) and the HTTP API. Ctrl-C stops.
 
@@ -94,29 +100,32 @@ def serve(
     from qaknn.store.site import Site
     from qaknn.web.server import Server
 
-    hub = Hub(Site(site), wsta, method=method, k=k, use_aps=o.names(use_aps))
-    if (method or k or use_aps) and hub.site.captures():
-        hub.require_locator()
-    server = Server(hub.site, host, port, share)
-    with _published(hub, mqtt, mqtt_ca, discovery), hub:
-        show_links(server)
-        server.run(hub)
+    with until_stopped():
+        hub = Hub(Site(site), wsta, method=method, k=k, use_aps=o.names(use_aps), wait=True)
+        if (method or k or use_aps) and hub.site.captures():
+            hub.require_locator()
+        server = Server(hub.site, host, port, share)
+        with _published(hub, mqtt, mqtt_ca, discovery, grace, lasting=True), hub:
+            show_links(server)
+            server.run(hub)
 
 
-@contextmanager
-def _published(hub: "Hub", url: str | None, ca_file: Path | None, discovery: str) -> Iterator[None]:
+def _published(
+    hub: "Hub",
+    url: str | None,
+    ca_file: Path | None,
+    discovery: str,
+    grace_s: float | None,
+    lasting: bool,
+) -> AbstractContextManager[None]:
     if not url:
-        yield
-        return
+        return nullcontext()
     from qaknn.mqtt.broker import Broker
-    from qaknn.mqtt.publisher import Publishers
+    from qaknn.mqtt.presence import GRACE_S
+    from qaknn.mqtt.publisher import published
 
-    publishers = Publishers(
-        broker=Broker.at(url, ca_file),
-        site_id=hub.site.secrets().site_id,
-        discovery=discovery or None,
-        wstas=lambda: hub.wstas,
-        report=note,
+    broker = Broker.at(url, ca_file)
+    grace_s = GRACE_S if grace_s is None else grace_s
+    return published(
+        hub, broker, discovery or None, note, wait=lasting, transient=not lasting, grace_s=grace_s
     )
-    with publishers, hub.listening(publishers):
-        yield

@@ -29,6 +29,7 @@ def service(
     mqtt: live.Mqtt = None,
     mqtt_ca: live.MqttCa = None,
     discovery: live.Discovery = "homeassistant",
+    grace: live.Grace = None,
 ) -> None:
     """Write a systemd unit that runs `serve` with these options from every boot.
 
@@ -60,6 +61,7 @@ def service(
         "--mqtt": mqtt,
         "--mqtt-ca": mqtt_ca and mqtt_ca.resolve(),
         "--discovery": discovery if mqtt else None,
+        "--grace": grace if mqtt else None,
     }
     pairs = [*given.items(), *(("--wsta", each) for each in wsta or ())]
     options = [str(word) for pair in pairs if pair[1] is not None for word in pair]
