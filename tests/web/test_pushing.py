@@ -9,6 +9,7 @@ import requests
 from qaknn.core.errors import LinkError
 from qaknn.engine import learning, roster
 from qaknn.engine.surveyor import capture
+from qaknn.sources.connection import connect
 from qaknn.sources.pushed import PushedWsta
 from qaknn.store.edits import Editor
 from qaknn.store.site import Site
@@ -71,7 +72,13 @@ def test_the_push_token_gets_a_device_followed_and_neither_reads_nor_changes(sma
         assert "own token" in refused.json()["error"]
         assert not find3(url, record("hall", learn=True), PUSH_TOKEN).json()["success"]
         assert "does not push" in push(url, at_the_sofa, wsta="TAG").json()["error"]
+        assert push(url, at_the_sofa, wsta="laptop").ok
+        assert [connect(small, name).address for name in ("phone", "laptop")] == [
+            "pushed",
+            "laptop",
+        ]
     assert kept(small) == before
+    Editor(small).remove_wsta("laptop")
     small.edit({"wstas": {"tag": None}})
     with serving(small) as url:
         assert fixes(url)["phone"]["status"] == "lost"

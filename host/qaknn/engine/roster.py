@@ -11,7 +11,7 @@ from filelock import Timeout
 
 from qaknn.core.errors import BoardError, LinkError, QaknnError, SiteError
 from qaknn.core.fix import Fix
-from qaknn.core.layout import PUSHED, Layout
+from qaknn.core.layout import PUSHED, Layout, Wsta
 from qaknn.core.limits import MAX_PUSHING_DEVICES
 from qaknn.core.names import listing, name_key
 from qaknn.core.scan import Scan
@@ -22,7 +22,7 @@ from qaknn.sources.pushed import LONGEST_FRESH_S, Mailbox, OverLimit, PushedWsta
 from qaknn.sources.relay import Relay
 from qaknn.sources.source import LAPTOP, Scanner, Source, Splitter
 from qaknn.store.observations import Observations
-from qaknn.store.pushing_devices import PushingDevices
+from qaknn.store.pushing_devices import PushingDevices, is_like_an_address
 from qaknn.store.site import Site
 
 log = logging.getLogger(__name__)
@@ -169,11 +169,11 @@ class Roster:
         key = name_key(name)
         with self._changing:
             if key not in map(name_key, self._followers):
-                if key not in map(name_key, self._devices.beside(self._layout)):
+                if key not in map(name_key, self._known()):
                     self._admit(name)
                 if any(
                     name_key(known) == key and wsta.address == PUSHED
-                    for known, wsta in self._devices.beside(self._layout).items()
+                    for known, wsta in self._known().items()
                 ):
                     self._chosen_names.add(key)
                     self.update()
@@ -183,7 +183,7 @@ class Roster:
         raise SiteError(f"{name} is a WSTA that does not push. Give this device another name.")
 
     def _admit(self, name: str) -> None:
-        if len(self._devices.beside(self._layout)) - len(self._layout.wstas) >= MAX_PUSHING_DEVICES:
+        if len(self._known()) - len(self._layout.wstas) >= MAX_PUSHING_DEVICES:
             raise OverLimit(
                 f"{MAX_PUSHING_DEVICES} devices have pushed scans, which is the limit. "
                 "Make room with `qaknn edit SITE remove wsta NAME`."
@@ -192,6 +192,9 @@ class Roster:
         log.log(self._log_level, "%s has begun to push scans.", name)
 
     # Coming and going
+
+    def _known(self) -> dict[str, Wsta]:
+        return self._devices.beside(self._layout, all_names=self._takes_pushes)
 
     def update(self, layout: Layout | None = None) -> None:
         """Follow those that the site has now."""
@@ -202,7 +205,7 @@ class Roster:
             self._device_names = self._devices.names()
             wanted = {
                 name: wsta.address
-                for name, wsta in self._devices.beside(self._layout).items()
+                for name, wsta in self._known().items()
                 if self._follows_all or name_key(name) in self._chosen_names
             }
             for name, entry in list(self._entries.items()):
@@ -232,7 +235,8 @@ class Roster:
             mailbox = Mailbox(name)
             entry = self._entries[name] = _Entry(mailbox, address)
             with suppress(Timeout, OSError):  # a second server, or a read-only site
-                entry.relay = Relay(self._site, mailbox)
+                if name in self._layout.wstas or not is_like_an_address(name):
+                    entry.relay = Relay(self._site, mailbox)
             splitter = entry.relay.splitter if entry.relay else Splitter(mailbox)
             self._start(self._follower(splitter, fresh_s=mailbox.fresh_s))
         else:

@@ -104,7 +104,7 @@ class Editor(CaptureEdits):
     def remove_wsta(self, name: str) -> None:
         with self._editing() as contents:
             devices = PushingDevices(self.site)
-            name = find("WSTA", name, devices.beside(contents.layout))
+            name = find("WSTA", name, devices.beside(contents.layout, all_names=True))
             if name in contents.layout.wstas:
                 self._change(f"removing {name}", {"wstas": {name: None}})
             devices.forget(name)

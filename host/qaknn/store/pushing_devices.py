@@ -4,6 +4,7 @@ They are kept in .cache and not in site.toml, since the push token may not chang
 """
 
 import json
+import re
 from contextlib import suppress
 
 from pydantic import TypeAdapter, ValidationError
@@ -14,6 +15,12 @@ from qaknn.store.files import write_whole
 from qaknn.store.site import Site
 
 _NAMES = TypeAdapter(list[Name])
+_ADDRESS = re.compile(r"laptop|usb|com\d+|.*[/\\].*|\d+(\.\d+){3}(:\d+)?|.*\.local(:\d+)?")
+
+
+def is_like_an_address(name: str) -> bool:
+    """Whoever pushes chooses the name, and must not get to stand in for `--wsta usb`."""
+    return bool(_ADDRESS.fullmatch(name_key(name)))
 
 
 class PushingDevices:
@@ -27,10 +34,12 @@ class PushingDevices:
             return _NAMES.validate_json(self._path.read_bytes()) + self._unwritten
         return list(self._unwritten)
 
-    def beside(self, layout: Layout) -> dict[str, Wsta]:
-        """The layout's WSTAs, and then these."""
+    def beside(self, layout: Layout, *, all_names: bool = False) -> dict[str, Wsta]:
+        """The layout's WSTAs, and then those of these that `--wsta` can name, or all."""
         taken = set(map(name_key, layout.wstas))
         others = [name for name in self.names() if name_key(name) not in taken]
+        if not all_names:
+            others = [name for name in others if not is_like_an_address(name)]
         return layout.wstas | dict.fromkeys(others, Wsta(address=PUSHED))
 
     def add(self, name: str) -> None:
