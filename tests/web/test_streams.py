@@ -68,8 +68,16 @@ def test_the_api_names_a_typo_in_the_layout(small, serve):
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")
 def test_sigterm_returns_during_a_report_and_a_stream(small, monkeypatch, capfd):
     reporting = threading.Event()
-    released = threading.Event()
-    monkeypatch.setattr(Page, "_report_html", lambda *_: (reporting.set(), released.wait(60)))
+    interrupted = threading.Event()
+
+    def endless_report(*_):
+        try:
+            reporting.set()
+            until(lambda: False)
+        finally:
+            interrupted.set()
+
+    monkeypatch.setattr(Page, "_report_html", endless_report)
     server = Server(with_known_tokens(small), None, 0, share=False)
     url = server.addresses()[0]
 
@@ -83,6 +91,6 @@ def test_sigterm_returns_during_a_report_and_a_stream(small, monkeypatch, capfd)
         report = pool.submit(owner.get, url + "/report", timeout=20)
         stream = pool.submit(terminate)
         server.run(hub)
-        released.set()
+        assert interrupted.is_set()
     assert (report.result().status_code, stream.result()) == (503, b": alive\n\n")
     assert capfd.readouterr().err == ""

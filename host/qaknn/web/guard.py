@@ -41,7 +41,7 @@ class Guard:
     """With no keyring it asks for no token, and serves only names for this computer's loopback.
 
     A request that passes has `state.may_edit`, which is False if it may only push scans. One that
-    takes long asks `state.goes_on()` whether its token still holds and the server still runs.
+    takes long asks `state.is_closing()`, or `state.goes_on()`, which also minds a rotated token.
     """
 
     def __init__(
@@ -68,6 +68,7 @@ class Guard:
             token_in_path = prefixed[1]
             scope = {**scope, "path": prefixed[2], "raw_path": prefixed[2].encode()}
         request = Request(scope)
+        request.state.is_closing = self._is_closing
         responder = self._check_sender(request) or self._check_token(request, token_in_path)
         await (responder or self._app)(scope, receive, send_with_headers)
 

@@ -33,7 +33,8 @@ from qaknn.store.edits import Editor
 from qaknn.web.api import as_json
 from qaknn.web.corrections import Corrections
 from qaknn.web.heat_map import heat_map
-from qaknn.web.routing import Event, get, post, slow_get, stream
+from qaknn.web.long_work import slow_get
+from qaknn.web.routing import Event, get, post, stream
 from qaknn.web.site_view import site_view
 from qaknn.web.surveying import Surveying
 

@@ -1,11 +1,8 @@
 """Turning a function into a route: reading the request within a limit, and explaining a failure."""
 
-import asyncio
 import html
 import re
-import threading
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -23,7 +20,6 @@ from qaknn.core.limits import MAX_REQUEST_BYTES
 Body = TypeVar("Body", bound=BaseModel)
 Event = dict[str, str]  # the fields of a server-sent event
 
-_LOOK_S = 0.2
 _REFUSAL = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -62,30 +58,6 @@ def post(path: str, shape: type[Body], handle: Callable[[Body], Any]) -> Route:
 
 def get(path: str, answer: Callable[[], Any]) -> Route:
     return Route(path, lambda request: JSONResponse(answer()))
-
-
-def slow_get(path: str, answer: Callable[[], Any], kind: type[Response] = JSONResponse) -> Route:
-    """For long work that changes nothing, and so is abandoned when the server stops."""
-
-    def work(result: Future[Any]) -> None:
-        try:
-            result.set_result(answer())
-        except Exception as error:
-            result.set_exception(error)
-
-    async def endpoint(request: Request) -> Response:
-        result = Future[Any]()
-        result.set_running_or_notify_cancel()
-        threading.Thread(target=work, args=[result], daemon=True).start()  # a pool is waited for
-        awaited = asyncio.wrap_future(result)
-        while request.state.goes_on():
-            await asyncio.wait([awaited], timeout=_LOOK_S)
-            if awaited.done():
-                return kind(awaited.result())
-        awaited.cancel()
-        raise HTTPException(503, "The server is stopping, or its token has changed. Try again.")
-
-    return Route(path, endpoint)
 
 
 def stream(path: str, events: Callable[[Request], AsyncIterator[Event]]) -> Route:

@@ -27,7 +27,8 @@ from qaknn.simulation.room import Carrier
 from qaknn.store.edits import Editor
 from qaknn.web.capturing import Capturer
 from qaknn.web.carrying import carry_along, carry_into, carry_to
-from qaknn.web.routing import post, slow_get
+from qaknn.web.long_work import slow_get
+from qaknn.web.routing import post
 from qaknn.web.walking import Walker
 
 Result = TypeVar("Result")
