@@ -33,7 +33,7 @@ _SCANS_PER_CALL = 1000
 _FRESH_S = 2.0
 _PLAIN_SCAN_S = 2.1
 _WAITS_KEPT = 3
-# After a rest, one scan would give a poor fix, so a burst of them is taken.
+# After a rest it takes a burst of scans, since one may miss APs, and most methods want a window.
 _BURST_SCANS = 10
 _LONGEST_BURST_S = 2.0
 _BURST_SHARE = 0.25
