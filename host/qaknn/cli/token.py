@@ -29,7 +29,15 @@ def token(
             )
         print(chosen)
         return
-    tokens = renew_tokens(opened, serve=not push, push=push) if rotate else stored_tokens(opened)
+    try:
+        tokens = (
+            renew_tokens(opened, serve=not push, push=push) if rotate else stored_tokens(opened)
+        )
+    except OSError as error:
+        raise QaknnError(
+            f"The tokens in {site} cannot be read or stored ({error.strerror}). Run this as the "
+            f"site's owner, or set {TOKEN_VARIABLE} for `serve`."
+        ) from None
     print(tokens.push if push else tokens.serve)
     if rotate and push:
         note("The old token has ended. Give this one to each device that pushes scans.")

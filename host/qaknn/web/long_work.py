@@ -2,6 +2,7 @@
 
 import asyncio
 import ctypes
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -16,6 +17,10 @@ _LOOK_S = 0.1
 _LAST_LOOKS = 20  # within the time that the server gives its requests to end
 
 
+class _Interrupted(BaseException):
+    """No `except Exception` catches it."""
+
+
 def slow_get(path: str, answer: Callable[[], Any], kind: type[Response] = JSONResponse) -> Route:
     """`answer` must change nothing, since it is interrupted when the server stops."""
 
@@ -24,8 +29,8 @@ def slow_get(path: str, answer: Callable[[], Any], kind: type[Response] = JSONRe
             result.set_result(answer())
         except Exception as error:
             result.set_exception(error)
-        except SystemExit:
-            return  # it was interrupted, and nobody waits
+        except _Interrupted:
+            return  # nobody waits any more
 
     async def endpoint(request: Request) -> Response:
         result = Future[Any]()
@@ -46,10 +51,13 @@ def slow_get(path: str, answer: Callable[[], Any], kind: type[Response] = JSONRe
 
 async def _interrupt(thread: threading.Thread) -> None:
     """As Ctrl-C does to the main thread. One left inside C++ code would abort Python's exit."""
+    # It can land in a finaliser, where Python would print it and go on. So it is sent again.
+    report = sys.unraisablehook
+    sys.unraisablehook = lambda lost: None if lost.exc_type is _Interrupted else report(lost)
     for _ in range(_LAST_LOOKS):
         if not (thread.is_alive() and thread.ident):
             return
         ctypes.pythonapi.PyThreadState_SetAsyncExc(
-            ctypes.c_ulong(thread.ident), ctypes.py_object(SystemExit)
+            ctypes.c_ulong(thread.ident), ctypes.py_object(_Interrupted)
         )
         await asyncio.sleep(_LOOK_S)
