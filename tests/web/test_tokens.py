@@ -79,6 +79,22 @@ def test_the_push_token_pushes_and_does_nothing_else(small, serve):
         assert pusher.post(url + "api/scans", json=body, headers=headers).status_code == status
 
 
+def test_a_find3_family_may_be_the_token(small, serve):
+    url = serve(small) + "data"
+    record = {"d": "tag", "s": {"wifi": {"02:00:00:00:00:01": -50}}}
+    for fields, status in (
+        ({"f": PUSH_TOKEN}, 200),
+        ({"f": PUSH_TOKEN, "l": "hall"}, 403),
+        ({"f": TOKEN, "l": "hall"}, 200),
+        ({"f": "home"}, 401),
+        ({"f": 5}, 401),
+        ({"f": TOKEN, "padding": " " * 1_000_000}, 401),
+    ):
+        assert requests.post(url, json=record | fields).status_code == status
+    elsewhere = {"Origin": "http://elsewhere.example"}
+    assert requests.post(url, json=record | {"f": TOKEN}, headers=elsewhere).status_code == 403
+
+
 def test_each_site_has_a_lasting_cookie_of_its_own(small, serve, tmp_path):
     other = Site.create(tmp_path / "other")
     urls = [serve(small), serve(other)]

@@ -7,14 +7,17 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 
+from pydantic import BaseModel, ValidationError
 from starlette.datastructures import MutableHeaders
-from starlette.requests import Request
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from qaknn.core.limits import MAX_REQUEST_BYTES
 from qaknn.store.tokens import Keyring
 from qaknn.web.pushing import is_push
-from qaknn.web.routing import refusal
+from qaknn.web.routing import read_body, refusal
 
 _COOKIE_S = 400 * 24 * 3600  # the longest that browsers allow
 _TOKEN_IN_PATH = re.compile(r"/push/([^/]*)/*(/.*)")  # for clients that cannot send a header
@@ -35,6 +38,10 @@ _NO_PUSH_TOKEN = (
     "The token is missing, wrong or has been replaced. `qaknn token SITE --push` prints it. Send "
     "it as `Authorization: Bearer TOKEN`, or begin the path with /push/TOKEN."
 )
+
+
+class _Family(BaseModel):
+    f: str
 
 
 class Guard:
@@ -67,9 +74,17 @@ class Guard:
         if prefixed := _TOKEN_IN_PATH.fullmatch(scope["path"]):
             token_in_path = prefixed[1]
             scope = {**scope, "path": prefixed[2], "raw_path": prefixed[2].encode()}
-        request = Request(scope)
+        request = Request(scope, receive)
         request.state.is_closing = self._is_closing
-        responder = self._check_sender(request) or self._check_token(request, token_in_path)
+        responder = self._check_sender(request)
+        if responder is None:
+            responder = self._check_token(request, token_in_path)
+            if responder and (request.method, scope["path"]) == ("POST", "/data"):
+                # FIND3's ESP client has a fixed path too, so its family is its token.
+                with suppress(HTTPException, ClientDisconnect, ValidationError):
+                    body = await read_body(request, MAX_REQUEST_BYTES)
+                    responder = self._check_token(request, _Family.model_validate_json(body).f)
+                    receive = _replaying(body)
         await (responder or self._app)(scope, receive, send_with_headers)
 
     def _check_sender(self, request: Request) -> Response | None:
@@ -84,7 +99,7 @@ class Guard:
             return refusal(request, 403, "Other websites may not use this server.")
         return None
 
-    def _check_token(self, request: Request, token_in_path: str) -> Response | None:
+    def _check_token(self, request: Request, pushers_token: str) -> Response | None:
         keyring = self._keyring
         if keyring is None:
             request.state.may_edit = True
@@ -99,7 +114,7 @@ class Guard:
             request.cookies.get(self._cookie, ""),
         ]
         if pushes:
-            offered += [token_in_path, in_query]
+            offered += [pushers_token, in_query]
         if _is_opening(request) and in_query and _is_among(tokens.serve, [in_query, *offered]):
             response = RedirectResponse("/", 303)  # so that it does not stay in the address bar
             response.set_cookie(self._cookie, tokens.serve, _COOKIE_S, httponly=True)
@@ -108,7 +123,7 @@ class Guard:
         request.state.goes_on = lambda: (
             not self._is_closing() and keyring.current().serve == tokens.serve
         )
-        may_push = _is_among(tokens.push, [*offered, token_in_path, in_query])
+        may_push = _is_among(tokens.push, [*offered, pushers_token, in_query])
         if request.state.may_edit or (may_push and pushes):
             return None
         if may_push:
@@ -126,6 +141,13 @@ class Guard:
             return ipaddress.ip_address(name).is_loopback or has_token
         own = socket.gethostname().lower()
         return name == "localhost" or (has_token and name in (own, f"{own}.local"))
+
+
+def _replaying(body: bytes) -> Receive:
+    async def receive() -> Message:
+        return {"type": "http.request", "body": body}
+
+    return receive
 
 
 def _is_opening(request: Request) -> bool:
