@@ -56,7 +56,7 @@ def init(
         for name, ap in list(layout.aps.items())[:_MOST_APS_LISTED]:
             note(f"{name} at x {ap.x:g} m, y {ap.y:g} m, {ap.z:g} m high")
     note(f"Made {made.layout_path}: {', '.join(counts)}.")
-    if has_room:
+    if has_room and layout.aps:
         note(f"Put the APs where it says, or edit it to match. Next: qaknn flash {site}")
     elif layout.aps:
         note(f"Spread the APs over the rooms. Next: qaknn flash {site}, and qaknn survey {site}")
