@@ -48,7 +48,7 @@ def test_every_command_line_uses_real_options():
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_links_lead_somewhere(path):
-    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", PAGES[path]):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", PAGES[path]):
         linked = (path.parent / target).resolve() if target else path
         assert linked.exists()
         if anchor:

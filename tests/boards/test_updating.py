@@ -86,7 +86,7 @@ def desk(tmp_path, monkeypatch):
     monkeypatch.setattr(flashing, "tools", desk)
     monkeypatch.setattr(flashing, "UsbLink", lambda *_: desk)
     monkeypatch.setattr(view, "tools", desk)
-    monkeypatch.setattr(view, "connect", lambda *_: desk)
+    monkeypatch.setattr(view, "connect_board", lambda *_: desk)
     monkeypatch.setenv("QAKNN_ROUTER_PASSWORD", "pw")
     return desk
 

@@ -89,6 +89,6 @@ def test_the_units_command_waits_for_what_is_absent_and_stops_cleanly(small, tmp
                 assert serve.wait(30) == 0
             finally:
                 serve.kill()
-    assert "token=" not in log.read_text()
+    assert run("token", small.path).stdout.strip() not in log.read_text()
     assert "Traceback" not in log.read_text()
     assert any(line.startswith("<4>") for line in log.read_text().splitlines())

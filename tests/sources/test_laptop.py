@@ -178,6 +178,18 @@ def test_doctor_checks_the_aps_and_says_what_needs_a_board(manager, site):
     assert "only a board can" in run("doctor", site.path, "--self-test", ok=False).stderr
 
 
+def test_the_laptop_is_not_taken_for_a_board(surveyed, monkeypatch):
+    flashed = []
+    monkeypatch.setattr(
+        "qaknn.cli.views.flashing.Bench.flash", lambda _, post: flashed.append(post)
+    )
+    remember(surveyed, "laptop")
+    run("flash", surveyed.path, "wsta")
+    run("flash", surveyed.path, "wsta", "laptop", ok=False)
+    assert flashed == [("wsta", "wsta")]
+    assert "only a board can hold a table" in run("embed", surveyed.path, ok=False).stderr
+
+
 def test_a_second_command_gets_the_very_scans_of_the_first(manager, site):
     manager.air = lambda: [(A, 2412, -50), (bssid(99), 5180, -60)]
     followed = set()

@@ -5,7 +5,10 @@ import subprocess
 import pytest
 
 from qaknn.core.errors import SiteError
+from qaknn.core.fix import Fix
 from qaknn.core.rooms import room
+from qaknn.core.scan import Scan
+from qaknn.engine.recorder import Recorder
 from qaknn.store.site import Site
 from tests.helpers import snapshot, write
 
@@ -94,3 +97,10 @@ def test_the_layout_opens_as_windows_editors_save_it(site, encoding):
     assert Site(site.path).layout == expected
     site.edit({"rps": {"Küche": {"x": 2}}})
     assert site.layout.rps["Küche"].x == 2
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
+def test_a_new_site_and_a_recording_are_closed_to_other_accounts(small, tmp_path):
+    fix = Fix(time=1.0, status="ok", method="radio-map", wsta="wsta")
+    Recorder(tmp_path / "walk.csv", lambda: small.layout)(fix, Scan(1.0, {"A": -40}, "wsta"))
+    assert [path.stat().st_mode & 0o077 for path in (small.path, tmp_path / "walk.csv")] == [0, 0]

@@ -18,6 +18,7 @@ NAMES = (
     "zones",
     "crowd",
     "survey",
+    "soak",
 )
 
 if not set(sys.argv[1:]) <= set(NAMES):

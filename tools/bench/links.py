@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from qaknn.sources.connection import connect
+from qaknn.sources.connection import connect_board
 from tests import helpers
 from tests.fakes.nodemcu import NodeMcu
 
@@ -22,7 +22,7 @@ def run() -> None:
             board.real_uart = True
             for name, address in links.items():
                 for listen_ms in (120, 30):
-                    with connect(site, address) as wsta:
+                    with connect_board(site, address, "be timed") as wsta:
                         wsta.networks(1, listen_ms, [4])
                         wsta.keep_fast_scans(listen_ms, [4])
                         ratios = []

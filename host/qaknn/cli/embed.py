@@ -28,7 +28,7 @@ def embed(
     from rich.progress import Progress
 
     from qaknn.boards.embedding import make_table, remove_table, send_table
-    from qaknn.sources.connection import connect
+    from qaknn.sources.connection import connect_board
     from qaknn.store.site import Site
 
     opened = Site(site)
@@ -42,7 +42,7 @@ def embed(
         note(sentence)
     console = Console(stderr=True)
     bar = Progress(console=console, transient=True, disable=not console.is_terminal)
-    with connect(opened, wsta) as board, bar:
+    with connect_board(opened, wsta, "hold a table") as board, bar:
         task = bar.add_task("Sending", total=len(table.content))
         prints = send_table(board, table, printing, lambda sent: bar.update(task, completed=sent))
         address = board.link.address

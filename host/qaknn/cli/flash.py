@@ -30,6 +30,7 @@ def flash(
     """
     from qaknn.boards.inventory import Post, ap_named
     from qaknn.cli.views.flashing import Bench
+    from qaknn.sources.connection import board_wstas
     from qaknn.store.site import Site
 
     opened = Site(site)
@@ -38,8 +39,12 @@ def flash(
         bench.go_round()
     elif role is Role.wsta:
         known = {each.casefold(): each for each in opened.layout.wstas}
-        wanted = name or next(iter(known.values()), "wsta")
-        bench.flash(Post("wsta", known.get(wanted.casefold(), wanted)))
+        boards = board_wstas(opened.layout)
+        wanted = name or next(iter(boards), "wsta")
+        wanted = known.get(wanted.casefold(), wanted)
+        if wanted in opened.layout.wstas and wanted not in boards:
+            raise BadParameter(f"{wanted} is not a board: give the board another name")
+        bench.flash(Post("wsta", wanted))
     elif name:
         bench.flash(Post("ap", ap_named(opened.layout, name)))
     else:

@@ -216,7 +216,7 @@ def start_site(folder: Path, changes: Changes) -> bool:
         raise SiteError(f"{folder} is in use, but has no {LAYOUT_FILE}. Name a new folder.")
     text = edited(blank_layout(), changes)
     parse_proposal(text)
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # scans say where someone has been
     with _holding(_lock_of(folder), folder):
         if layout_path.exists():
             return False

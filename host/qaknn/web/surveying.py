@@ -24,6 +24,8 @@ from qaknn.engine.hub import Hub
 from qaknn.engine.outlook import outlook
 from qaknn.engine.surveyor import save_correction
 from qaknn.simulation.room import Carrier
+from qaknn.sources.connection import remember
+from qaknn.sources.source import Source
 from qaknn.store.edits import Editor
 from qaknn.web.capturing import Capturer
 from qaknn.web.carrying import carry_along, carry_into, carry_to
@@ -150,8 +152,13 @@ class Surveying:
         floor = floor_named(request.query_params.get("floor"))
         return JSONResponse(suggested_route(self._hub.layout, floor))
 
+    def _source(self, wsta: str | None) -> Source:
+        source = self._hub.source(wsta)
+        remember(self._site, source.name)
+        return source
+
     def _capture(self, order: CaptureOrder) -> None:
-        source = self._hub.source(order.wsta)
+        source = self._source(order.wsta)
         where = order.where
         with self._idle():
             if isinstance(where, Spot):
@@ -164,7 +171,7 @@ class Surveying:
             self._capturer.start_at_rp(source, name, order.redo)
 
     def _capture_zone(self, order: ZoneOrder) -> None:
-        source = self._hub.source(order.wsta)
+        source = self._source(order.wsta)
         with self._idle():
             layout = self._site.layout
             zone = find("zone", order.zone, layout.zone_names())
@@ -173,7 +180,7 @@ class Surveying:
             self._capturer.start_in_zone(source, zone, order.redo)
 
     def _correct(self, truth: Whereabouts) -> None:
-        wsta = self._hub.source(truth.wsta).name
+        wsta = self._source(truth.wsta).name
         self.change(lambda: self._save_recent_scans(wsta, truth.zone))
 
     def _save_recent_scans(self, wsta: str, zone: str) -> None:
@@ -189,7 +196,7 @@ class Surveying:
         self._corrected[save_correction(self._site, zone, wsta, fresh)] = fresh
 
     def _begin_walk(self, order: WalkOrder) -> None:
-        source = self._hub.source(order.wsta)
+        source = self._source(order.wsta)
         with self._idle():
             walk = self._walker.start(source, order.route, order.floor)
         if self._carrier:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from qaknn.boards.embedding.making import make_table
 from qaknn.boards.embedding.table import Table
 from qaknn.core.errors import LinkError
-from qaknn.sources.connection import connect
+from qaknn.sources.connection import connect_board
 from qaknn.sources.wsta.board import Wsta
 from qaknn.sources.wsta.link import ask_once
 from qaknn.store.site import Site
@@ -28,7 +28,7 @@ def embed(
 ) -> Table:
     """Make the site's table and put it on the WSTA, which `connect` finds by `wsta`."""
     table = make_table(site, method, use_aps)
-    with connect(site, wsta) as board:
+    with connect_board(site, wsta, "hold a table") as board:
         send_table(board, table, printing)
     return table
 
@@ -61,7 +61,7 @@ def send_table(
 
 def remove_table(site: Site, wsta: str | None = None) -> bool:
     """Says whether the WSTA had one."""
-    with connect(site, wsta) as board:
+    with connect_board(site, wsta, "hold a table") as board:
         had_one = _table_on(board) is not None
         ask_once(board.link, "POST", "/table/remove", {})
     return had_one

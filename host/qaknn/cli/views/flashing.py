@@ -14,7 +14,7 @@ from qaknn.boards.self_test import self_test
 from qaknn.cli.output import ask, confirm, note
 from qaknn.core.errors import BoardError, LinkError
 from qaknn.core.names import listing
-from qaknn.sources.connection import connect
+from qaknn.sources.connection import connect_board
 from qaknn.sources.wsta.board import Wsta
 from qaknn.sources.wsta.ports import find_again, the_board_port
 from qaknn.sources.wsta.usb_link import ANY_PORT
@@ -141,10 +141,10 @@ class Bench:
     def _reach(self, name: str, address: str, port: str) -> Wsta:
         if address.startswith("http"):
             try:
-                return connect(self.site, address)
+                return connect_board(self.site, address, "be tested")
             except LinkError:
                 note(f"This laptop cannot reach {name}. Join its network, or use --wsta usb.")
-        return connect(self.site, port)
+        return connect_board(self.site, port, "be tested")
 
     def _confirm(self, question: str) -> bool:
         if self.yes:

@@ -19,7 +19,7 @@ from qaknn.cli.views.room_map import Mark, room_map
 from qaknn.cli.views.terminal import notes
 from qaknn.core.names import listing, name_key
 from qaknn.engine.surveyor import Progress, capture, capture_zone, mark_for_redo
-from qaknn.sources.wsta.board import Wsta
+from qaknn.sources.source import Scanner
 from qaknn.store.site import Site
 
 
@@ -34,7 +34,7 @@ class Stop:
 
 
 class Guide:
-    def __init__(self, site: Site, source: Wsta, prompt: bool) -> None:
+    def __init__(self, site: Site, source: Scanner, prompt: bool) -> None:
         self._site = site
         self._source = source
         self._prompt = prompt

@@ -19,7 +19,7 @@ from qaknn.core.layout import Layout
 from qaknn.core.names import Floor, counted
 from qaknn.core.routes import Spot
 from qaknn.engine.walker import Walk, WalkProgress
-from qaknn.sources.wsta.board import Wsta
+from qaknn.sources.source import Scanner
 from qaknn.store.site import Site
 
 _FASTEST_M_PER_S = 3.0  # a leg that was quicker than this ended with a slip of the finger
@@ -31,7 +31,7 @@ Walk in straight lines at a slow, even pace, and press Enter as you reach each c
   a  walk this leg again          s  skip a leg that is blocked     q  stop"""
 
 
-def lead_walk(site: Site, source: Wsta, route: Sequence[Spot], floor: Floor) -> None:
+def lead_walk(site: Site, source: Scanner, route: Sequence[Spot], floor: Floor) -> None:
     length_m = sum(math.dist(*leg) for leg in pairwise(route))
     where = "" if floor is None else f" on floor {floor}"
     note(f"The route has {len(route)} corners, and is {length_m:.0f} m long{where}.")

@@ -17,6 +17,7 @@ const WORDS = {
   "no-match": "Matches nowhere",
   "no-signal": "Hears no AP",
   "no-survey": "No survey yet",
+  "site-error": "Mistake in the site",
   "too-few-aps": "Too few APs",
 };
 
@@ -152,7 +153,7 @@ export function drawCross() {
 function lack() {
   const { site, now } = state;
   if (now.mistake) return "";
-  if (!now.wstas.length) return "This site has no WSTA. Flash one, and it will appear here.";
+  if (!now.wstas.length) return "This site has no WSTA. Flash one, or serve with --wsta laptop.";
   if (!now.problem || site.has_places || site.rooms.some((room) => room.scans)) return now.problem;
   if (hasRooms() && !site.gives_positions) return "No room is captured yet. Open Survey, and walk about each for a minute.";
   return `Nothing is surveyed yet. Open Survey to begin${site.gives_positions ? "" : ", or place the APs in Layout"}.`;
