@@ -13,7 +13,7 @@ QAKNN := $(BIN)/qaknn
 option = $(if $(2),$(1) "$(2)")
 
 .PHONY: help demo demo-web init flash flash-ap flash-wsta doctor survey walk live serve embed evaluate
-.PHONY: site test check-install lint bench accuracy
+.PHONY: site test check-install check-ha lint bench accuracy
 
 help:
 	@echo "The site is $(SITE)/. Choose another with SITE=folder."
@@ -75,6 +75,9 @@ test: lint .tools/micropython/ready ## ruff, mypy and pytest
 check-install: .tools/micropython/ready ## install from a wheel and from git, and try both
 	$(BIN)/python -m tools.check_install
 
+check-ha: .tools/home-assistant/ready ## try MQTT against the real Home Assistant (a 1 GB download)
+	$(BIN)/python -m tools.check_ha $(ARGS)
+
 FIRMWARE_MYPY := $(BIN)/mypy --config-file firmware/mypy.ini
 lint: .venv/dev-ready
 	$(BIN)/ruff check
@@ -105,3 +108,7 @@ ifneq ($(OS),Windows_NT)
 	$(BIN)/python tools/fetch_micropython.py .tools/micropython
 	@touch $@
 endif
+
+.tools/home-assistant/ready: tools/check_ha/install.py | .venv/dev-ready
+	$(BIN)/python -m tools.check_ha.install .tools/home-assistant
+	@touch $@

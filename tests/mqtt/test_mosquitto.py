@@ -1,141 +1,267 @@
-import getpass
+import gc
 import json
-import os
+import re
 import socket
 import ssl
 import subprocess
-from contextlib import ExitStack, contextmanager, suppress
+import threading
+import time
+from contextlib import ExitStack, contextmanager
 
+import psutil
 import pytest
-from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion
 
+from qaknn.core.errors import LinkError, QaknnError
+from qaknn.core.scan import Scan
 from qaknn.engine.hub import Hub
+from qaknn.mqtt import connection, outbox, publisher, session
 from qaknn.mqtt.broker import Broker
-from qaknn.mqtt.publisher import Publishers
+from qaknn.mqtt.publisher import published
 from qaknn.store.edits import Editor
-from tests.helpers import free_port, program, run, running, until, write
+from tests.helpers import program, running, until
+from tests.mqtt.mosquitto import Listener, Mosquitto
+
+
+class Tag:
+    """A WSTA on the desk of the small site."""
+
+    def __init__(self, name="tag"):
+        self.name = name
+        self.is_on = True
+
+    def scans(self, count):
+        for _ in range(count):
+            time.sleep(0.04)
+            if not self.is_on:
+                raise LinkError("It is off.")
+            yield Scan(time.time(), {"A": -41, "B": -60, "C": -70})
+
+    def pace(self):
+        return ""
+
+    def close(self):
+        pass
+
+
+@pytest.fixture(autouse=True)
+def hurried(monkeypatch):
+    monkeypatch.setattr(publisher, "_FIRST_RETRY_S", 0.02)
+    monkeypatch.setattr(publisher, "_LONGEST_RETRY_S", 0.05)
+    monkeypatch.setattr(session, "_ROLL_CALL_S", 0.05)
+
+
+@pytest.fixture
+def broker(tmp_path):
+    with Mosquitto(tmp_path) as broker:
+        yield broker
+
+
+@pytest.fixture
+def office(small):
+    small.edit({"rps": {"desk": {"zone": "study"}}, "locating": {"method": "mean-knn", "k": 1}})
+    return small
 
 
 @contextmanager
-def mosquitto(folder, port, settings="allow_anonymous true"):
-    text = f"user {getpass.getuser()}\nlistener {port} 127.0.0.1\n{settings}\n"
-    command = [program("mosquitto"), "-c", write(folder / "mosquitto.conf", text)]
-
-    def is_up():
-        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-            return True
-
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as broker:
-        try:
-            until(is_up)
-            yield
-        finally:
-            broker.kill()
+def publishing(site, url, *tags, ca_file=None, wait=False, transient=False, **options):
+    hub = Hub(site, sources=tags)
+    notes = []
+    broker = Broker.at(url, ca_file)
+    options |= {"wait": wait, "transient": transient}
+    with published(hub, broker, "homeassistant", notes.append, **options), hub:
+        yield notes
 
 
-@contextmanager
-def listener(port, prepare=lambda client: None):
-    client, heard = Client(CallbackAPIVersion.VERSION2), []
-    client.on_connect = lambda *_: client.subscribe("#")
-    client.on_message = lambda _, __, message: heard.append(message)
-    client.messages = lambda end: [message for message in heard if message.topic.endswith(end)]
-    client.latest = lambda end: [m.payload.decode() for m in client.messages(end)][-1:]
-    prepare(client)
-    client.connect("127.0.0.1", port)
-    client.loop_start()
-    try:
-        yield client
-    finally:
-        client.disconnect()
-        client.loop_stop()
+def nodes(home):
+    return {topic.split("/")[2].split("_", 2)[-1] for topic in home.configs()}
 
 
-def test_discovery_fixes_and_the_last_will(room, tmp_path):
-    port, name = free_port(), "my/robot #1+"
-    with mosquitto(tmp_path, port), room.wsta(name) as carrier, listener(port) as home:
+def test_a_command_announces_publishes_and_leaves_a_will(room, broker):
+    name = "my/robot #1+ {{ 7 }}'"
+    room.site.edit({"zones": {name: {}}})
+    broker.start()
+    with room.wsta(name, 0.05) as carrier, Listener(broker) as home:
         carrier.x, carrier.y = 3.0625, 1.335
-        with running("live", room.site.path, "--mqtt", f"mqtt://127.0.0.1:{port}") as live:
-            until(lambda: home.latest("/availability") == ["online"])
-            configs = {m.topic: json.loads(m.payload) for m in home.messages("/config")}
-            assert {len(topic.split("/")) for topic in configs} == {5}
-            assert len({config["unique_id"] for config in configs.values()}) == 6
-            (zone,) = (c for topic, c in configs.items() if topic.endswith("/zone/config"))
-            assert (zone["device"]["name"], zone["origin"]["name"]) == (name, "qaknn")
-            for topic in (zone["state_topic"], "/fix"):
-                fix = json.loads(until(lambda topic=topic: home.latest(topic))[0])
-                assert (fix["wsta"], fix["zone"]) == (name, "east")
-            home.publish("homeassistant/status", "online")
-            until(lambda: len(home.messages("/config")) == 12)
+        with running("live", room.site.path, "--mqtt", broker.url) as live:
+            until(lambda: home.content("/presence").get("zone") == "east")
+            until(lambda: home.latest("/availability") == "online")
+            for topic in ("/fix", "/state"):
+                assert home.content(topic)["wsta"] == name
             live.kill()
-            until(lambda: home.latest(zone["availability_topic"]) == ["offline"])
-        with listener(port) as late:
-            until(lambda: len(late.messages("/config")) == 6 and late.latest("/availability"))
-            assert (late.latest("/availability"), late.latest("/fix")) == (["offline"], [])
+            until(lambda: home.latest("/availability") == "offline")
+    with Listener(broker) as late:
+        configs = until(lambda: late.configs() == home.configs() and late.configs())
+        until(lambda: late.latest("/availability") == "offline")
+        assert late.payloads("/fix") + late.payloads("/presence") + late.payloads("/zones") == []
+    assert len({config["unique_id"] for config in configs.values()}) == len(configs)
+    assert name in {config["device"]["name"] for config in configs.values()}
+    for topic, config in configs.items():
+        assert re.fullmatch(r"homeassistant(/[\w-]+){3}/config", topic, re.ASCII)
+        assert "{{ 7 }}" not in json.dumps({**config, "name": "", "device": ""})
 
 
-def test_a_restarted_broker_is_told_everything_again_and_a_lost_wsta_goes_offline(room, tmp_path):
-    port = free_port()
-    with ExitStack() as board, ExitStack() as first_broker:
-        board.enter_context(room.wsta())
-        first_broker.enter_context(mosquitto(tmp_path, port))
-        with running("serve", room.site.path, "--port", 0, "--mqtt", f"127.0.0.1:{port}") as server:
-            server.stdout.readline()
-            first_broker.close()
-            with mosquitto(tmp_path, port), listener(port) as home:
-                until(lambda: len(home.messages("/config")) >= 6 and home.latest("/fix"))
-                until(lambda: home.latest("/availability") == ["online"])
-                board.close()
-                until(lambda: home.latest("/availability") == ["offline"])
-                assert json.loads(home.latest("/fix")[0])["x"] is None
+def test_an_absent_broker_is_awaited_and_told_everything_after_each_return(office, broker):
+    tag = Tag()
+    with pytest.raises(QaknnError, match="cannot be reached"), publishing(office, broker.url, tag):
+        pass
+    with publishing(office, broker.url, tag, wait=True, grace_s=0.3) as notes:
+        assert "Waiting" in until(lambda: notes)[0]
+        for _ in range(2):
+            broker.kill()
+            broker.start()
+            with Listener(broker) as home:
+                until(lambda home=home: "tag" in nodes(home) and home.latest("/fix"))
+                until(lambda home=home: home.content("/last_seen").get("zone") == "study")
+        with Listener(broker) as home:
+            tag.is_on = False
+            until(lambda: home.content("/presence").get("home") is False)
+            assert home.content("/presence")["status"] == "lost"
+            assert (home.latest("/availability"), home.content("/fix")["x"]) == ("offline", None)
 
 
-def test_login_and_tls(room, tmp_path):
-    port, key, certificate, passwords = free_port(), *(tmp_path / n for n in ("key", "crt", "pw"))
-    request = (
-        "req -x509 -newkey rsa:2048 -nodes -subj /CN=broker -addext subjectAltName=IP:127.0.0.1"
-    )
-    for command in (
-        [program("openssl"), *request.split(), "-keyout", key, "-out", certificate],
-        [program("mosquitto_passwd"), "-b", "-c", passwords, "me", "open sesame"],
-    ):
+def test_outages_leave_no_threads_sockets_or_clients_behind(office, broker):
+    def load():
+        clients = sum(isinstance(each, connection.Client) for each in gc.get_objects())
+        return threading.active_count(), psutil.Process().num_fds(), clients
+
+    def outage():
+        broker.kill()
+        until(lambda: "Waiting" in notes[-1])
+        broker.start()
+        until(lambda: "connected" in notes[-1])
+
+    broker.start()
+    with publishing(office, broker.url, Tag()) as notes:
+        until(lambda: notes)
+        outage()
+        before = load()
+        for _ in range(5):
+            outage()
+        assert max(now - then for now, then in zip(load(), before, strict=True)) <= 0, before
+
+
+def test_no_old_fix_comes_from_a_broker_that_thaws(office, broker, monkeypatch):
+    monkeypatch.setattr(outbox, "_LONGEST_WAIT_S", 0.1)
+    broker.start()
+    with Listener(broker) as home, publishing(office, broker.url, tag := Tag()):
+        until(lambda: home.latest("/fix"))
+        tag.is_on = False
+        until(lambda: home.content("/fix")["status"] == "lost")
+        with broker.frozen():
+            tag.is_on = True
+            time.sleep(1)
+            thawed = time.time()
+        until(lambda: home.content("/fix")["time"] > thawed)
+        fixes = [json.loads(payload) for payload in home.payloads("/fix")]
+    assert [fix for fix in fixes if thawed - 0.9 < fix["time"] < thawed - 0.15] == []
+
+
+def test_live_leaves_alone_what_serve_publishes(office, broker, monkeypatch):
+    broker.start()
+    with Listener(broker) as home, publishing(office, broker.url, Tag()):
+        until(lambda: home.latest("/availability") == "online" and home.latest("/presence"))
+        home.heard.clear()
+        monkeypatch.setattr(session, "_ROLL_CALL_S", 0.5)
+        with publishing(office, broker.url, Tag(), Tag("other"), transient=True) as notes:
+            until(lambda: home.latest("/other/fix") and notes)
+        until(lambda: home.latest("/other/availability") == "offline")
+        assert notes[0].startswith("Another command publishes tag")
+        assert home.payloads("/tag/availability") + home.payloads("/config") == []
+
+
+def test_serve_takes_over_from_live_and_corrects_a_late_will(office, broker):
+    broker.start()
+    with Listener(broker) as home, ExitStack() as live:
+        notes = live.enter_context(publishing(office, broker.url, Tag(), transient=True))
+        until(lambda: home.latest("/availability") == "online")
+        with publishing(office, broker.url, Tag()):
+            until(lambda: notes[-1].startswith("Another command"))
+            until(lambda: home.latest("/availability") == "online")
+            home.heard.clear()
+            live.close()
+            home.publish(f"qaknn/{office.secrets().site_id}/tag/availability", "offline", True)
+            until(lambda: home.payloads("/availability")[-2:] == ["offline", "online"])
+
+
+@pytest.mark.parametrize("forgetful", ["broker", "site"])
+def test_what_went_while_nothing_ran_is_removed(office, broker, forgetful):
+    foreign = "homeassistant/sensor/qaknn_000000_other/zone/config"
+    broker.start()
+    with Listener(broker) as home, publishing(office, broker.url, Tag("old")):
+        before = until(lambda: home.latest("/last_seen") and home.configs())
+    Editor(office).rename("ap", "C", "D")
+    Editor(office).rename_zone("study", "den")
+    if forgetful == "broker":
+        broker.kill()
+        broker.start()
+    else:
+        (office.cache_path / "entities.txt").unlink()
+    gone = {topic for topic in before if re.search("_old/|_study/|_C/", topic)}
+    gone.add(f"qaknn/{office.secrets().site_id}/old/last_seen")
+    assert len(gone) == 12
+    with Listener(broker) as home:
+        home.publish(foreign, "{}", retain=True)
+        with publishing(office, broker.url, Tag("new")):
+            until(lambda: home.latest("/new/fix"))
+            until(lambda: {topic for topic, payload, _ in home.heard if not payload} == gone)
+
+
+def test_a_wsta_that_joins_the_site_is_published_until_it_leaves(room, broker):
+    broker.start()
+    with Listener(broker) as home, publishing(room.site, broker.url), room.wsta("late", 0.05):
+        until(lambda: home.latest("/late/availability") == "online" and "late" in nodes(home))
+        Editor(room.site).remove_wsta("late")
+        until(lambda: home.latest("/late/availability") == "offline" and "late" not in nodes(home))
+
+
+def test_login_and_tls(office, broker, tmp_path, monkeypatch):
+    key, certificate, passwords = (tmp_path / name for name in ("key", "crt", "passwords"))
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=broker"
+    request += " -addext subjectAltName=IP:127.0.0.1"
+    command = [program("openssl"), *request.split(), "-keyout", key, "-out", certificate]
+    subprocess.run(command, check=True, capture_output=True)
+    url = f"mqtts://me@127.0.0.1:{broker.port}"
+
+    def restart(password):
+        command = [program("mosquitto_passwd"), "-b", "-c", passwords, "me", password]
         subprocess.run(command, check=True, capture_output=True)
+        broker.kill()
+        broker.start(f"certfile {certificate}\nkeyfile {key}\npassword_file {passwords}")
 
     def log_in(client):
         client.username_pw_set("me", "open sesame")
         client.tls_set_context(ssl.create_default_context(cafile=certificate))
 
-    def live(password, *options, ok=False):
-        command = "live", room.site.path, "--count", 3, "--mqtt", f"mqtts://me@127.0.0.1:{port}"
-        environment = os.environ | {"QAKNN_MQTT_PASSWORD": password}
-        return run(*command, *options, ok=ok, env=environment).stderr
+    monkeypatch.setenv("QAKNN_MQTT_PASSWORD", "open sesame")
+    restart("another")
+    for ca_file, words in ((None, "--mqtt-ca"), (certificate, "not authorized")):
+        with pytest.raises(QaknnError, match=words):
+            ExitStack().enter_context(publishing(office, url, ca_file=ca_file, wait=True))
+    restart("open sesame")
+    with publishing(office, url, Tag(), ca_file=certificate) as notes:
+        with Listener(broker, log_in) as home:
+            until(lambda: home.latest("/fix"))
+        restart("changed")
+        until(lambda: "not authorized" in notes[-1])
+        restart("open sesame")
+        until(lambda: "connected" in notes[-1])
+    assert "sesame" not in str(notes)
 
-    settings = f"certfile {certificate}\nkeyfile {key}\npassword_file {passwords}"
-    with mosquitto(tmp_path, port, settings), room.wsta(), listener(port, log_in) as home:
-        assert "--mqtt-ca" in live("open sesame")
-        assert "not authorized" in live("guess", "--mqtt-ca", certificate)
-        assert "sesame" not in live("open sesame", "--mqtt-ca", certificate, ok=True)
-        until(lambda: len(home.messages("/fix")) >= 3)
-        until(lambda: home.latest("/availability") == ["offline"])
+
+def test_a_silent_broker_does_not_hold_up_a_caller_that_can_wait(office, monkeypatch):
+    monkeypatch.setattr(publisher, "_VERDICT_S", 0.01)
+    monkeypatch.setattr(connection, "_ANSWER_S", 0.3)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"127.0.0.1:{silent.getsockname()[1]}"
+        with publishing(office, url, wait=True) as notes:
+            assert "gives no answer" in until(lambda: notes)[0]
 
 
 @pytest.mark.parametrize(
     ("url", "words"),
     [("http://127.0.0.1", "mqtt://"), ("mqtt://me:hunter2@127.0.0.1", "QAKNN_MQTT_PASSWORD")],
 )
-def test_a_wrong_url_is_explained_without_being_repeated(room, url, words):
-    with room.wsta():
-        said = run("live", room.site.path, "--mqtt", url, ok=False).stderr
-    assert (words in said, "hunter2" in said) == (True, False)
-
-
-def test_a_wsta_that_joins_the_site_is_published_until_it_leaves(room, tmp_path):
-    port = free_port()
-    with mosquitto(tmp_path, port), listener(port) as home:
-        hub = Hub(room.site)
-        broker = Broker.at(f"127.0.0.1:{port}")
-        publishers = Publishers(broker, "site", None, lambda: hub.wstas, print)
-        with publishers, hub.listening(publishers), hub, room.wsta("late", 0.02):
-            until(lambda: home.latest("/late/availability") == ["online"])
-            Editor(room.site).remove_wsta("late")
-            until(lambda: home.latest("/late/availability") == ["offline"])
+def test_a_wrong_url_is_explained_without_being_repeated(url, words):
+    with pytest.raises(QaknnError, match=words) as refusal:
+        Broker.at(url)
+    assert "hunter2" not in str(refusal.value)

@@ -7,9 +7,6 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
-from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion
-
 from qaknn.core.errors import QaknnError
 
 PASSWORD_VARIABLE = "QAKNN_MQTT_PASSWORD"
@@ -48,12 +45,3 @@ class Broker:
 
     def __str__(self) -> str:
         return f"The MQTT broker at {self.host}:{self.port}"
-
-    def client(self) -> Client:
-        client = Client(CallbackAPIVersion.VERSION2)
-        client.reconnect_delay_set(1, 15)
-        if self.user:
-            client.username_pw_set(self.user, self.password)
-        if self.tls:
-            client.tls_set_context(self.tls)
-        return client

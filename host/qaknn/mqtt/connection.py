@@ -32,6 +32,10 @@ class Message(NamedTuple):
     retain: bool = False
 
 
+def _ignore(message: Message) -> None:
+    pass
+
+
 class Connection:
     """The broker publishes `will` if the connection ends in any way but `leave`.
 
@@ -43,7 +47,7 @@ class Connection:
         broker: Broker,
         client_id: str,
         will: Message,
-        on_message: Callable[[Message], None] = lambda message: None,
+        on_message: Callable[[Message], None] = _ignore,
     ) -> None:
         self._broker = broker
         self._on_message = on_message
@@ -95,10 +99,11 @@ class Connection:
     def drop(self) -> None:
         if open_socket := self._client.socket():
             open_socket.close()
-        # The callbacks close a cycle, which would keep paho's own sockets until a collection.
+        # The callbacks close cycles, which would keep paho's own sockets until a collection.
         self._client.on_connect = None
         self._client.on_unsubscribe = None
         self._client.on_message = None
+        self._on_message = _ignore
 
     def _reach(self) -> None:
         broker = self._broker

@@ -67,9 +67,10 @@ class Discovery:
         own_wstas = peers.own_wstas()
         all_wstas = peers.all_wstas().union(layout.wstas)
         basis = (layout, own_wstas, all_wstas, peers.leads)
-        if basis == self._basis:
+        is_same = basis == self._basis
+        self._basis = basis  # so that an equal layout is compared in depth only once
+        if is_same:
             return
-        self._basis = basis
         self._is_settled = False
         self._wanted = {}
         for wsta in own_wstas:

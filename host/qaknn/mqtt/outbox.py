@@ -12,9 +12,10 @@ from qaknn.core.scan import Scan
 from qaknn.engine.subscription import BACKLOG
 from qaknn.mqtt.connection import Message
 from qaknn.mqtt.topics import Topics
-from qaknn.sources.source import MAX_WAIT_S, seconds_since
+from qaknn.sources.source import seconds_since
 
 _STATE_EVERY_S = 1.0
+_LONGEST_WAIT_S = 1.0
 
 
 class _Waiting(NamedTuple):
@@ -51,7 +52,7 @@ class Outbox:
         messages = []
         for _ in range(len(self._waiting)):
             fix = self._waiting.popleft()
-            if fix.wsta in but or seconds_since(fix.wall_time) > MAX_WAIT_S:
+            if fix.wsta in but or seconds_since(fix.wall_time) > _LONGEST_WAIT_S:
                 continue
             messages.append(Message(self._topics.of(fix.wsta, "fix"), fix.payload))
             state = self._states.get(fix.wsta)

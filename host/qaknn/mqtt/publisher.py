@@ -12,7 +12,6 @@ from qaknn.mqtt.broker import Broker
 from qaknn.mqtt.connection import BrokerRefusal
 from qaknn.mqtt.discovery import Discovery
 from qaknn.mqtt.entities import Entities
-from qaknn.mqtt.former import Publishers  # noqa: F401
 from qaknn.mqtt.home import Home
 from qaknn.mqtt.outbox import Outbox
 from qaknn.mqtt.peers import Peers

@@ -77,14 +77,18 @@ class Session:
         is_beat = now - self._beat_at >= _BEAT_S
         current = home.current(wstas, with_site=self._peers.leads)
         retained = home.retained(wstas)
-        news = [Message(*item, True) for item in retained.items() - self._retained.items()]
-        said = {} if is_beat else self._said
-        news += [Message(*item) for item in current.items() if item not in said.items()]
-        if not news and not is_beat and outbox.is_empty():
+        if (
+            not is_beat
+            and outbox.is_empty()
+            and (current, retained) == (self._said, self._retained)
+        ):
             return
         self._connection.confirm()
         if time.monotonic() - now > _BEAT_S:
-            return  # the news has gone stale
+            return  # what was current has gone stale
+        said = {} if is_beat else self._said
+        news = [Message(*item, retain=True) for item in retained.items() - self._retained.items()]
+        news += [Message(*item) for item in current.items() - said.items()]
         if is_beat:
             self._beat_at = now
             news.append(self._claim(home.wstas))  # last, as it makes the entities available

@@ -1,0 +1,1 @@
+"""Checks against the real Home Assistant, on loopback."""

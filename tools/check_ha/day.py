@@ -1,0 +1,72 @@
+"""A day at rest on a fast clock, through the real tracker and the real MQTT session."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from qaknn.core.scan import Scan
+from qaknn.engine.follower import Sighting
+from qaknn.engine.hub import Hub
+from qaknn.mqtt.broker import Broker
+from qaknn.mqtt.discovery import Discovery
+from qaknn.mqtt.entities import Entities
+from qaknn.mqtt.home import Home
+from qaknn.mqtt.outbox import Outbox
+from qaknn.mqtt.peers import Peers
+from qaknn.mqtt.presence import GRACE_S
+from qaknn.mqtt.session import Session
+from qaknn.mqtt.topics import Topics
+from qaknn.simulation.room import PLAIN_SCAN_S, SimulatedRoom
+
+_DAY_S = 86_400
+_SETTLING_S = 10.0
+
+
+class _Replay(Hub):
+    sighting: Sighting
+
+    def sightings(self) -> list[Sighting]:
+        return [self.sighting]
+
+
+def rows_in_a_day(
+    room: SimulatedRoom, url: str, method: str, xy: tuple[float, float], rows: Callable[[], int]
+) -> tuple[int, int]:
+    """The rows that were written, and how often the zone of the fixes changed."""
+    hub = _Replay(room.site, method=method)
+    tracker = hub.require_locator().tracker()
+    topics = Topics(room.site.secrets().site_id)
+    peers = Peers(transient=False)
+    entities = Entities("homeassistant", topics, peers.own.id, room.site.path.name)
+    discovery = Discovery(entities, room.site.cache_path / "entities.txt")
+    home = Home(hub, topics, GRACE_S)
+    outbox = Outbox(topics)
+    zones = []
+
+    def settled_rows() -> int:
+        deadline = time.monotonic() + _SETTLING_S
+        while time.monotonic() < deadline:
+            session.speak(home, outbox, hub.layout)
+            time.sleep(0.1)
+        return rows()
+
+    with Session(Broker.at(url), topics, peers, discovery) as session:
+        session.call_roll()
+        for number, levels in enumerate(room.radio.scans(*xy, int(_DAY_S / PLAIN_SCAN_S))):
+            now = number * PLAIN_SCAN_S
+            heard = {
+                ap: dbm for ap, dbm in zip(hub.layout.aps, levels, strict=True) if np.isfinite(dbm)
+            }
+            fix = replace(tracker.update(Scan(now, heard)), wsta="tag")
+            zones.append(fix.zone)
+            hub.sighting = Sighting(fix, 0.0, heard)
+            home.update(now)
+            session.speak(home, outbox, hub.layout)
+            if number == 0:
+                before = settled_rows()
+        written = settled_rows() - before
+        session.say_goodbye()
+    return written, sum(one != other for one, other in pairwise(zones))
