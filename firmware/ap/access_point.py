@@ -3,13 +3,12 @@
 from network import WLAN
 
 import port
-import settings
+from settings import config
 
 _WPA2 = 3
 
 
 def start() -> None:
-    config = settings.load()
     interface = WLAN(WLAN.IF_AP)
     port.activate(interface, config.get("standard", "g"))
     # A station that hunts for a router drags the AP off its channel.

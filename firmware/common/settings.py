@@ -2,7 +2,5 @@
 
 import json
 
-
-def load() -> dict:
-    with open("config.json") as file:
-        return json.load(file)
+with open("config.json") as file:
+    config: dict = json.load(file)

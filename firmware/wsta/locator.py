@@ -1,15 +1,15 @@
 """From scans to a fix, by the table on the flash. docs/embedding.md gives the table's format."""
 
-import gc
 import json
-import sys
 import time
 
 from micropython import const
 
-TYPE_CHECKING = False
+import heap
+
+TYPE_CHECKING = const(False)
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Iterable  # noqa: UP035
 
     from scanner import Scanner
 
@@ -24,11 +24,13 @@ class Locator:
         self.scanner = scanner
         self.path = path
         with open(path, "rb") as file:
-            self.about = json.loads(file.readline())
-            if not isinstance(self.about, dict) or self.about.get("format") != _FORMAT:
+            about = json.loads(file.readline())
+            if not isinstance(about, dict) or about.get("format") != _FORMAT:
                 raise ValueError("this table is of another format: run qaknn embed SITE")
-            self.bssids = file.read(6 * self.about["aps"])
-            self.bssids_end = file.tell()
+            self.bssids = file.read(6 * about["aps"])
+        self.id = about["id"]
+        self.channels = about["channels"]
+        self.scans = about["window"]
 
     def fix(self, scans: int = 0) -> dict:
         """From new scans: so many, or else the site's window, cut short after two seconds."""
@@ -38,23 +40,32 @@ class Locator:
             window.append(self.scan())
         return self.locate(window)
 
+    def lines(self, scans: int) -> "Iterable[str]":
+        """The reply to /position."""
+        yield json.dumps(self.fix(scans)) + "\n"
+
     def scan(self) -> bytes:
         """A byte for each AP: its level without the minus sign, or 0 if it was not heard."""
-        levels = self.scanner.levels(self.bssids, self.about["channels"])
+        scanner = self.scanner
+        try:
+            levels = scanner.scan(
+                scanner.usual_listen_ms(self.channels), self.channels, self.bssids
+            )
+        finally:
+            scanner.radio.rest()
         return bytes([-(level or 0) for level in levels])
 
     def is_enough(self, window: list, began: "Any") -> bool:
-        return len(window) >= self.about["window"] or self.is_overdue(began)
+        return len(window) >= self.scans or self.is_overdue(began)
 
     def is_overdue(self, began: "Any") -> bool:
         return not 0 <= time.ticks_diff(time.ticks_ms(), began) < _LONGEST_WINDOW_MS
 
     def locate(self, window: list) -> dict:
-        # A scan needs all the heap that it can get, so the routine is there only between scans.
-        gc.collect()
+        heap.tidy()
         import matching
 
-        del sys.modules["matching"]
         with open(self.path, "rb") as file:
-            file.seek(self.bssids_end)
-            return matching.locate(file, window, self.about)
+            about = json.loads(file.readline())
+            file.read(len(self.bssids))
+            return matching.locate(file, window, about)

@@ -7,9 +7,10 @@ import network
 # First, so that no later failure leaves the image's own AP on with its public password.
 network.WLAN(network.WLAN.IF_AP).active(False)
 
-# With garbage collected at once, the modules lie close together and leave the heap in one piece.
+# With garbage collected at once, all that lasts lies close together, and the rest is in one piece.
 gc.threshold(512)
 import server  # noqa: E402
 
+wsta = server.Wsta()
 gc.threshold(-1)
-server.run()
+server.run(wsta)

@@ -1,122 +1,92 @@
-"""The requests that concern the table, which `qaknn embed` leaves on the board.
+"""The requests that concern the table, which `qaknn embed` leaves on the board."""
 
-The modules that do the work are imported when they are needed, so they cost other boards no heap.
-"""
-
-import gc
 import os
-import sys
 
 from micropython import const
 
+import heap
 from refusal import Refusal
 
-TYPE_CHECKING = False
+TYPE_CHECKING = const(False)
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Iterable  # noqa: UP035
 
-    from scanner import Scanner
+    from server import Wsta
 
 _TABLE = const("table.bin")
 _PRINTING = const("table.printing")  # an empty file, which is there while fixes are to be printed
 _MOST_SCANS = const(100)
-_LOADING_THRESHOLD_BYTES = const(256)
 
 
-class Positioning:
-    def __init__(self, scanner: "Scanner") -> None:
-        self.scanner = scanner
-        self.forget()
-        self.load()
+def start(wsta: "Wsta") -> None:
+    """Take up the table, and begin or end the printing, as the files on the flash say."""
+    wsta.table = None
+    wsta.printer = None
+    if not _exists(_TABLE):
+        return
+    from locator import Locator
 
-    def forget(self) -> None:
-        """The next load comes between requests, when the heap has its longest free runs."""
-        self.locator: Any = None
-        self.printer: Any = None
-        self.is_loaded = False
-
-    def load(self) -> None:
-        if self.is_loaded:
-            return
-        self.is_loaded = True
-        try:
-            if exists(_TABLE):
-                # MicroPython keeps all names in a pool, which needs a long free run to grow.
-                # So even the modules that are not wanted yet have theirs taken in now.
-                for name in ("matching", "upload", "printer"):
-                    imported(name)
-                    del sys.modules[name]
-                self.locator = imported("locator").Locator(self.scanner, _TABLE)
-                if exists(_PRINTING):
-                    self.printer = imported("printer").Printer(self.locator)
-        except (ValueError, MemoryError):
-            self.locator = None  # the board must still run, to take another table
-
-    def answer(self, method: str, path: str, options: dict) -> dict:
-        try:
-            return self.route(method + " " + path, options)
-        except MemoryError:
-            if path == "/position":
-                raise Refusal(503, "more networks are in range than its memory holds")
-            raise Refusal(507, "its memory is scattered: press its RST button, and try again")
-
-    def route(self, request: str, options: dict) -> dict:
-        if request == "GET /position":
-            return self.position(int(options.get("scans", 0)))
-        if request == "POST /table/piece":
-            if self.printer:
-                self.printer.pause()
-            return {"size": imported("upload").add_piece(options)}
-        if request == "POST /table/finish":
-            imported("upload").finish(options, _TABLE)
-            if options.get("printing") == "1":
-                open(_PRINTING, "w").close()
-            elif "printing" in options:
-                remove(_PRINTING)
-        elif request == "POST /table/remove":
-            remove(_PRINTING)
-            remove(_TABLE)
-        else:
-            raise Refusal(404, "try GET /position")
-        self.forget()
-        return {}
-
-    def position(self, scans: int) -> dict:
-        self.load()
-        if not self.locator:
-            raise Refusal(404, "there is no table: run qaknn embed SITE")
-        if not 0 <= scans <= _MOST_SCANS:
-            raise Refusal(400, "scans is 1 to 100")
-        return self.locator.fix(scans)
-
-    def idle(self) -> bool:
-        self.load()
-        return self.printer.step() if self.printer else False
-
-    def health(self) -> dict:
-        self.load()
-        table = self.locator.about["id"] if self.locator else None
-        return {"table": table, "printing": bool(self.printer)}
-
-
-def imported(name: str) -> "Any":
-    """With garbage collected at once, a module fills the heap's holes and spares its long runs."""
-    usual_threshold = gc.threshold()
-    gc.threshold(_LOADING_THRESHOLD_BYTES)
     try:
-        return __import__(name)
-    finally:
-        gc.threshold(usual_threshold)
+        locator = Locator(wsta.scanner, _TABLE)
+    except ValueError:
+        return  # the board must still run, to take another table
+    wsta.table = locator.id
+    if _exists(_PRINTING):
+        from printer import Printer
+
+        wsta.printer = Printer(locator)
 
 
-def exists(name: str) -> bool:
+def answer(wsta: "Wsta", request: str, options: dict) -> "dict | Iterable[str]":
+    if request == "GET /position":
+        return _position(wsta, int(options.get("scans", 0)))
+    import upload
+
+    if request == "POST /table/piece":
+        if wsta.printer:
+            wsta.printer.pause()
+        return {"size": upload.add_piece(options)}
+    if request == "POST /table/finish":
+        upload.finish(options, _TABLE)
+        if options.get("printing") == "1":
+            open(_PRINTING, "w").close()
+        elif "printing" in options:
+            _remove(_PRINTING)
+    elif request == "POST /table/remove":
+        _remove(_PRINTING)
+        _remove(_TABLE)
+    else:
+        raise Refusal(404, "try GET /position")
+    return _finish(wsta)
+
+
+def _finish(wsta: "Wsta") -> "Iterable[str]":
+    """As a generator it runs once the routing and the upload have left the heap."""
+    heap.tidy()
+    start(wsta)
+    yield "{}\n"
+
+
+def _position(wsta: "Wsta", scans: int) -> "Iterable[str]":
+    if not wsta.table:
+        raise Refusal(404, "there is no table: run qaknn embed SITE")
+    if not 0 <= scans <= _MOST_SCANS:
+        raise Refusal(400, "scans is 1 to 100")
+    if wsta.printer:
+        return wsta.printer.locator.lines(scans)
+    from locator import Locator
+
+    return Locator(wsta.scanner, _TABLE).lines(scans)
+
+
+def _exists(path: str) -> bool:
     try:
-        open(name, "rb").close()
+        open(path, "rb").close()
     except OSError:
         return False
     return True
 
 
-def remove(name: str) -> None:
-    if exists(name):
-        os.remove(name)
+def _remove(path: str) -> None:
+    if _exists(path):
+        os.remove(path)

@@ -7,18 +7,19 @@ import time
 
 from micropython import const
 
-from locator import Locator
 from refusal import Refusal
 
-TYPE_CHECKING = False
+TYPE_CHECKING = const(False)
 if TYPE_CHECKING:
     from typing import Any
+
+    from locator import Locator
 
 _QUIET_MS = const(5000)  # after a laptop's last word on the serial port, or a piece of a table
 
 
 class Printer:
-    def __init__(self, locator: Locator) -> None:
+    def __init__(self, locator: "Locator") -> None:
         self.locator = locator
         self.serial = select.poll()
         self.serial.register(sys.stdin, select.POLLIN)

@@ -5,6 +5,12 @@ from hashlib import sha256
 
 from micropython import const
 
+from settings import config
+
+TYPE_CHECKING = const(False)
+if TYPE_CHECKING:
+    from server import Wsta
+
 _BLOCK_BYTES = const(64)
 _SIGNATURE_BYTES = const(16)
 _NONCE_BYTES = const(8)
@@ -21,39 +27,31 @@ def hmac(key: bytes, message: bytes) -> bytes:
     return digest
 
 
-class Guard:
+def new_nonce(wsta: "Wsta") -> str:
     """Each signature is for a random nonce of ours and is taken once, so none can be replayed."""
-
-    def __init__(self, token: str, name: str) -> None:
-        self.token = token.encode()
-        self.name = name.encode()
-        # A key of its own, as /identity uses the token on anyone's text. That text always has
-        # spaces, so it never yields this key.
-        self.key = hmac(self.token, b"requests")
-        self.nonces: list = []
-
-    def new_nonce(self) -> str:
-        nonce = os.urandom(_NONCE_BYTES).hex()
-        self.nonces = self.nonces[1 - _OPEN_NONCES :] + [nonce.encode()]
-        return nonce
-
-    def is_token(self, token: bytes) -> bool:
-        return _are_equal(token, self.token)
-
-    def receipt(self, nonce: bytes, signature: bytes, method: bytes, target: bytes) -> str:
-        """Our own signature of a request that is rightly signed and new, or else ""."""
-        if nonce not in self.nonces:
-            return ""
-        expected = self._sign(b"\n".join((self.name, nonce, method, target)))
-        if not _are_equal(signature, expected.encode()):
-            return ""
-        self.nonces.remove(nonce)
-        return self._sign(signature)
-
-    def _sign(self, message: bytes) -> str:
-        return hmac(self.key, message)[:_SIGNATURE_BYTES].hex()
+    nonce = os.urandom(_NONCE_BYTES).hex()
+    wsta.nonces = b" ".join(wsta.nonces.split()[1 - _OPEN_NONCES :] + [nonce.encode()])
+    return nonce
 
 
-def _are_equal(guess: bytes, secret: bytes) -> bool:
+def receipt(wsta: "Wsta", nonce: bytes, signature: bytes, method: bytes, target: bytes) -> str:
+    """Our own signature of a request that is rightly signed and new, or else ""."""
+    if nonce not in wsta.nonces.split():
+        return ""
+    # A key of its own, as /identity uses the token on anyone's text. That text always has
+    # spaces, so it never yields this key.
+    key = hmac(config["token"].encode(), b"requests")
+    expected = _sign(key, b"\n".join((config["name"].encode(), nonce, method, target)))
+    if not are_equal(signature, expected.encode()):
+        return ""
+    wsta.nonces = wsta.nonces.replace(nonce, b"")
+    return _sign(key, signature)
+
+
+def _sign(key: bytes, message: bytes) -> str:
+    return hmac(key, message)[:_SIGNATURE_BYTES].hex()
+
+
+def are_equal(guess: bytes, secret: bytes) -> bool:
     """Comparing digests takes no longer for a guess that is nearly right."""
     return sha256(guess).digest() == sha256(secret).digest()

@@ -4,9 +4,11 @@ import os
 from binascii import a2b_base64
 from hashlib import sha256
 
+from micropython import const
+
 from refusal import Refusal
 
-PARTIAL = "table.partial"
+_PARTIAL = const("table.partial")
 
 
 def add_piece(options: dict) -> int:
@@ -14,9 +16,9 @@ def add_piece(options: dict) -> int:
     at = int(options.get("at", ""))
     piece = a2b_base64(options.get("data", "").replace("-", "+").replace("_", "/"))
     try:
-        size = os.stat(PARTIAL)[6] if at else 0
+        size = os.stat(_PARTIAL)[6] if at else 0
         if at == size:
-            with open(PARTIAL, "ab" if at else "wb") as file:
+            with open(_PARTIAL, "ab" if at else "wb") as file:
                 file.write(piece)
         elif at + len(piece) != size:
             raise Refusal(409, "a piece is missing")
@@ -28,11 +30,11 @@ def add_piece(options: dict) -> int:
 def finish(options: dict, path: str) -> None:
     digest = sha256()
     try:
-        with open(PARTIAL, "rb") as file:
+        with open(_PARTIAL, "rb") as file:
             while piece := file.read(128):
                 digest.update(piece)
     except OSError:
         raise Refusal(409, "a piece is missing")
     if digest.digest().hex() != options.get("sha256"):
         raise Refusal(409, "the table came damaged")
-    os.rename(PARTIAL, path)  # littlefs replaces the old file in one step
+    os.rename(_PARTIAL, path)  # littlefs replaces the old file in one step

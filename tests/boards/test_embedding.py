@@ -64,8 +64,10 @@ def measured_windows(name, every):
 def board_fixes(board, site, windows, **options):
     install_wsta(board, site)
     embed(site, **options)
-    hear(board, site, np.concatenate(windows), neighbours(16))
     with connect(site) as wsta:
+        hear(board, site, windows[0], neighbours(42))
+        position(wsta, scans=1)  # the first scan in a crowd is taken twice
+        hear(board, site, np.concatenate(windows), neighbours(42))
         return [(fix["x"], fix["y"]) for fix in (position(wsta) for _ in windows)]
 
 

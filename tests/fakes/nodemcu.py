@@ -12,11 +12,13 @@ import socket
 import subprocess
 import threading
 import time
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from qaknn.boards.tools import MANIFEST, manifest
 from tests.fakes.bootloader import SYNC, Bootloader
-from tests.fakes.sdk import ESP8266_HEAP, Sdk
+from tests.fakes.sdk import ESP8266_HEAP, BadAddressError, Sdk
 from tests.fakes.uart import ARMED_S, DEAF_S, START_S, Uart
 from tests.fakes.usb import BRIDGE, MICROPYTHON_USB, NATIVE, Usb
 
@@ -29,6 +31,16 @@ RESET_CAUSES = {
     "esp8266": {"button": 6, "reset": 4, "crash": 2},
     "esp32": {"button": 1, "reset": 2, "crash": 2},
 }
+
+
+@cache
+def _stand_ins():
+    """Compiled, since compiling on the board would leave every local name in its heap."""
+    folder = TemporaryDirectory(prefix="qaknn-")
+    source = Path(__file__).parent / "board/network.py"
+    options = ["-O3", "-s", "network", "-o", f"{folder.name}/network.mpy"]
+    subprocess.run([MICROPYTHON.with_name("mpy-cross"), *options, source], check=True)
+    return folder
 
 
 class NodeMcu:
@@ -132,11 +144,12 @@ class NodeMcu:
         self._stdio, board_end = os.openpty()
         tty.setraw(board_end)
         environment = {
-            "MICROPYPATH": f":{Path(__file__).parent / 'board'}",
-            "SDK_PORT": str(self._calls.getsockname()[1]),
-            "SDK_RAM": str(self.sdk.ram),
+            "MICROPYPATH": f":{_stand_ins().name}",
+            "FAKE_SDK_PORT": str(self._calls.getsockname()[1]),
+            "FAKE_SDK_RAM": str(self.sdk.ram),
+            "FAKE_SDK_HEARD": str(self.sdk.heard),
         }
-        # The stand-ins are loaded first: on a board they are built in, and need no compiling.
+        # The stand-ins are loaded first: on a board they are built in.
         script = "import network" + (";import main" if run_main else "")
         heap = ESP8266_HEAP if self.family == "esp8266" else ESP32_HEAP
         self._process = subprocess.Popen(
@@ -267,13 +280,17 @@ class NodeMcu:
             for line in connection.makefile("rb"):
                 name, arguments, settings = json.loads(line)
                 arguments += [settings] if settings else []
-                if name in ("reset", "crash"):
-                    self.sdk.misuse += ["bad address"] * (name == "crash")
-                    self.reset(RESET_CAUSES[self.family][name])
+                if name == "reset":
+                    self.reset(RESET_CAUSES[self.family]["reset"])
                     return
                 self.sdk.calls.append((name, *arguments))
                 self.uart.scanning = name == "scan"
-                reply = self._reply(name, arguments)
+                try:
+                    reply = self._reply(name, arguments)
+                except BadAddressError:
+                    self.sdk.misuse.append("bad address")
+                    self.reset(RESET_CAUSES[self.family]["crash"])
+                    return
                 if name == "scan":
                     with self._lock:  # what piled up is there before the firmware goes on
                         self.uart.scanning = False
@@ -285,10 +302,4 @@ class NodeMcu:
             value = getattr(self.sdk, name)(*arguments)
         except OSError as error:
             return name + json.dumps([str(error), None]) + "\n"
-        if name != "scan":
-            return name + json.dumps([None, value]) + "\n"
-        rows = [
-            f"{n.bssid.replace(':', '')}{n.channel:02x}{n.rssi + 128:02x}{n.ssid.hex()}\n"
-            for n in value
-        ]
-        return f"scan[null,{len(rows)}]\n" + "".join(rows)
+        return name + json.dumps([None, value]) + "\n"

@@ -1,5 +1,6 @@
 """What a board's SDK and radio do, for firmware that runs in MicroPython's unix port."""
 
+import socket
 import struct
 import time
 from typing import NamedTuple
@@ -22,10 +23,13 @@ ESP32_SCAN_S = 2.04
 # At 80 MHz: one read in a Python loop, and bytearray.find() over all of the RAM.
 READ_S = 0.18e-3
 FIND_S = 0.13
-# The ESP8266's 36.4 KiB of free heap, in the unix port's 64-bit objects. The firmware takes 1.39
-# times as much here as in a 32-bit build, and tests/fakes/board takes 6 KiB more. A scan's results
-# are 1.75 times as large here, so a crowd runs out sooner than on a board.
-ESP8266_HEAP = "56k"
+# The board's own size. It is a cautious limit: the unix port's objects are larger, and
+# tests/fakes/board lives in the same heap.
+ESP8266_HEAP = "38k"
+
+
+class BadAddressError(Exception):
+    """It crashes the board."""
 
 
 class Network(NamedTuple):
@@ -34,6 +38,10 @@ class Network(NamedTuple):
     ssid: bytes = b"somebody's"
     channel: int = 4
     answers_ms: int = 0  # a scan that listens for less than this misses it
+
+    def packed(self):
+        head = bytes([len(self.ssid), self.channel, self.rssi + 128])
+        return head + self.ssid + bytes.fromhex(self.bssid.replace(":", ""))
 
 
 def channel_table():
@@ -47,6 +55,7 @@ class Sdk:
     def __init__(self, ram, mac, chip="esp8266"):
         self.is_esp32 = chip != "esp8266"
         self.ram = ram
+        self.heard = ram.with_name("heard")  # the results of the last scan
         self.mac = mac
         self.air = list  # called for each scan: the networks in range
         self.speed = 100  # 1 is the board's real timing
@@ -62,6 +71,7 @@ class Sdk:
         self.refusals = 0  # how many of the next scans it will not start
         self.erase()
         self.ram.touch()
+        self.heard.touch()
         self.power_on()
 
     def erase(self):
@@ -101,23 +111,44 @@ class Sdk:
 
     # What follows is called by tests/fakes/board.
 
-    def family(self):
-        return "esp32" if self.is_esp32 else "esp8266"
+    def value(self, name):
+        return {
+            "is_esp32": self.is_esp32,
+            "release": "1.29.0" if self.is_esp32 else self.sdk_release,
+            "MODE_11B": 1,
+            "MODE_11G": 2,
+            "MODE_11N": 3,
+            "STAT_CONNECTING": STATUS[CONNECTING][self.is_esp32],
+            "IPPROTO_TCP": socket.IPPROTO_TCP,
+            "TCP_NODELAY": socket.TCP_NODELAY,
+        }[name]
 
     def wait(self, seconds):
         """Let this much of the board's time pass."""
         time.sleep(seconds / self.speed)
         self.skipped_s += seconds - seconds / self.speed
 
-    def skipped_ms(self):
+    def sleep_ms(self, ms):
+        self.wait(ms / 1000)
+
+    def ticks_ms(self):
+        """How far the board's clock is ahead of the computer's."""
         return int(self.skipped_s * 1000)
 
     def freq(self, hz=None):
         self.cpu_hz = hz or self.cpu_hz
         return self.cpu_hz
 
-    def read(self, count):
-        self._search(count * READ_S)
+    def read(self, width, address):
+        self._search(READ_S)
+        size = {"mem8": 1, "mem16": 2, "mem32": 4}[width]
+        at = address - RAM_START
+        if self.is_esp32 or address % size or not 0 <= at < RAM_BYTES:
+            self.crash()
+        return int.from_bytes(self.ram.read_bytes()[at : at + size], "little")
+
+    def crash(self):
+        raise BadAddressError
 
     def find(self, wanted, start):
         found = self.ram.read_bytes().find(bytes.fromhex(wanted), start)
@@ -131,9 +162,6 @@ class Sdk:
     def phy_mode(self, mode):
         if not self.is_esp32:
             self.mode = mode
-
-    def release(self):
-        return "1.29.0" if self.is_esp32 else self.sdk_release
 
     def reset_cause(self):
         return self.cause
@@ -186,12 +214,14 @@ class Sdk:
         return "127.0.0.1", "255.255.255.255"
 
     def scan(self, interface):
+        """Leaves the results in `heard`. Returns the OSError's text, should they not fit."""
         if self.on[AP] or self.state == CONNECTING or not self.on[STA]:
             self.misuse.append("scanned with the AP on, the station off, or during a join")
+        self.heard.write_bytes(b"")
         if self.refusals:
             self.refusals -= 1
             if self.is_esp32:
-                return []
+                return None
             raise OSError("never returns")
         channels, listen_ms = self.mask()
         self.scans.append((channels, listen_ms))
@@ -202,4 +232,5 @@ class Sdk:
         found = [n for n in self.air() if n.channel in channels and n.answers_ms <= listen_ms]
         if not found and not self.is_esp32:
             raise OSError("scan failed")
-        return found
+        self.heard.write_bytes(b"".join(network.packed() for network in found))
+        return None if self.is_esp32 else "scan failed"

@@ -8,11 +8,11 @@ from tempfile import TemporaryDirectory
 
 from qaknn.boards import firmware
 from tests.fakes.nodemcu import MICROPYTHON
-from tests.fakes.sdk import ESP8266_HEAP
 from tests.helpers import ROOT
 
 EARLIER = "8702430"
 _ROUNDS = 15
+_HEAP = "56k"  # more than a board has, as the driver keeps its results and its output there
 _DRIVER = Path(__file__).parents[2] / "tests/fakes/board/idle_radio.py"
 _CONFIG = {"name": "wsta", "site": "bench", "token": "0" * 32, "announce_port": 0}
 
@@ -53,13 +53,6 @@ def _git(*arguments: str) -> bytes:
 
 
 def _microseconds(folder: str, link: str, strangers: int) -> int:
-    command = [
-        str(MICROPYTHON),
-        "-X",
-        f"heapsize={ESP8266_HEAP}",
-        _DRIVER.name,
-        link,
-        str(strangers),
-    ]
+    command = [str(MICROPYTHON), "-X", f"heapsize={_HEAP}", _DRIVER.name, link, str(strangers)]
     done = subprocess.run(command, cwd=folder, capture_output=True, check=True, timeout=60)
     return int(done.stdout.split()[-1])

@@ -34,10 +34,10 @@ _LISTEN_MAX = const(52)
 _LISTEN_PASSIVE = const(56)
 
 
-def find() -> "tuple | None":
-    """T and S. None, unless this is the known SDK and exactly one table matches."""
+def find() -> tuple:
+    """T and S. Nothing, unless this is the known SDK and exactly one table matches."""
     if os.uname().release != "2.2.0-dev(9422289)":
-        return None
+        return ()
     ram = uctypes.bytearray_at(_RAM_START, _RAM_END - _RAM_START)
     tables = []
     offset = -1
@@ -47,9 +47,9 @@ def find() -> "tuple | None":
         if _is_table(candidate):
             tables.append(candidate)
     if len(tables) != 1:
-        return None
+        return ()
     state = mem32[tables[0] + _STATE_POINTER]
-    return (tables[0], state) if _is_state(state) else None
+    return (tables[0], state) if _is_state(state) else ()
 
 
 def _is_table(table: int) -> bool:

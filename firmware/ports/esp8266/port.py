@@ -6,10 +6,6 @@ import machine
 import network
 from micropython import const
 
-TYPE_CHECKING = const(False)
-if TYPE_CHECKING:
-    from channel_mask import ChannelMask
-
 NAME = "esp8266"
 MIN_TXPOWER_DBM = 0
 MAX_TXPOWER_DBM = 20.5
@@ -18,7 +14,16 @@ JOIN_FAILURES = {2: "wrong-password", 3: "no-router", 4: "failed"}  # by WLAN.st
 
 _CPU_HZ = const(160_000_000)
 _SLACK_BYTES = const(1536)  # more than an empty scan takes, and less than 15 results
+_PLAIN_LISTEN_MS = const(120)
 _STALLED_MS = const(5000)  # the longest scan takes 2.1 s
+
+# channel_table.py describes these. Every write is behind its checks.
+_CHANNELS = const(14)
+_ENTRY_BYTES = const(12)
+_SCANNED = const(0x83)
+_SKIPPED = const(0x81)
+_LISTEN_MIN = const(48)
+_LISTEN_MAX = const(52)
 
 
 def activate(interface: network.WLAN, standard: str) -> None:
@@ -29,28 +34,33 @@ def activate(interface: network.WLAN, standard: str) -> None:
 
 
 class Radio:
-    """The station as a scanner."""
+    """The station as a scanner. A fast scan edits the SDK's channel table while it runs."""
 
     def __init__(self, station: network.WLAN) -> None:
         machine.freq(_CPU_HZ)  # the radio idles while Python works
         self.station = station
-        self.mask: ChannelMask | None = None
+        self.addresses: tuple = ()  # of the table and the scan state
+        self.mask: tuple | None = None  # the listening time and the channels, during an edit
         self.has_searched = False
         self.alarm = machine.Timer(-1)
         self.has_alarm = True
 
     def can_mask(self) -> bool:
         if not self.has_searched:
-            import channel_mask  # which an AP does without
+            import channel_table
 
-            self.mask = channel_mask.find()
+            self.addresses = channel_table.find()
             self.has_searched = True
-        return self.mask is not None
+            if self.addresses:
+                self._write(_PLAIN_LISTEN_MS, [])  # a soft reset leaves an edit in place
+        return bool(self.addresses)
 
     def scan(self, listen_ms: int, channels: list) -> list:
         """Fast if `listen_ms` is given and can_mask() said so. Raises MemoryError in a crowd."""
-        if listen_ms and self.mask:
-            self.mask.apply(channels, listen_ms)
+        if listen_ms and self.addresses:
+            if self.mask != (listen_ms, channels):  # only the first scan of a batch pays for it
+                self.mask = (listen_ms, channels)
+                self._write(listen_ms, channels)
             try:
                 return self._scan_or_restart()
             except (OSError, MemoryError):
@@ -62,7 +72,17 @@ class Radio:
     def rest(self) -> None:
         """Called after the last of some scans, as joining the router uses the same table."""
         if self.mask:
-            self.mask.restore()
+            self._write(_PLAIN_LISTEN_MS, [])
+            self.mask = None
+
+    def _write(self, listen_ms: int, channels: list) -> None:
+        """With no channels given, all are scanned."""
+        table, state = self.addresses
+        for index in range(_CHANNELS):
+            is_skipped = channels and index + 1 not in channels
+            machine.mem32[table + _ENTRY_BYTES * index] = _SKIPPED if is_skipped else _SCANNED
+        machine.mem32[state + _LISTEN_MIN] = listen_ms
+        machine.mem32[state + _LISTEN_MAX] = listen_ms
 
     def _scan_watching_memory(self) -> list:
         """The port raises the same OSError for hearing nothing and for running out of memory.
