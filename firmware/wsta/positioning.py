@@ -28,7 +28,7 @@ def start(wsta: "Wsta") -> None:
 
     try:
         locator = Locator(wsta.scanner, _TABLE)
-    except ValueError:
+    except (ValueError, MemoryError):
         return  # the board must still run, to take another table
     wsta.table = locator.id
     if _exists(_PRINTING):

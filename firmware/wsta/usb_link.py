@@ -41,21 +41,23 @@ def serve(wsta: "Wsta") -> None:
 
 def _send(line_start: str, pieces: "Iterable[str]") -> bool:
     """False if the host has given up, and wants something else."""
-    check = None
+    check = sha256()
+    unsent = line_start
     for piece in pieces:
-        if check is None:
-            check = sha256()
-            piece = line_start + piece
-        if piece[-1] != "\n":
+        if not piece.endswith("\n"):
+            piece = unsent + piece
             check.update(piece.encode())
             sys.stdout.write(piece)
+            unsent = ""
             continue
-        text = piece[:-1]
+        text = unsent + piece[:-1]
         check.update(text.encode())
-        sys.stdout.write(text + " " + check.digest()[:_CHECK_BYTES].hex() + "\n")
-        check = None
+        # One format, as MicroPython looks each new string up among all its names.
+        sys.stdout.write("%s %s\n" % (text, check.digest()[:_CHECK_BYTES].hex()))  # noqa: UP031
         if serial.poll(0):
             return False
+        check = sha256()
+        unsent = line_start
     return True
 
 
