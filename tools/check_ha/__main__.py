@@ -22,8 +22,10 @@ def passes(name: str) -> bool:
         folder = Path(scratch)
         broker.start(remembers=True)
         try:
+            house = House(folder, broker)
             with Assistant(folder / "assistant", broker.port) as assistant:
-                for finding in CHECKS[name](House(folder, broker), assistant):
+                house.await_assistant()
+                for finding in CHECKS[name](house, assistant):
                     print(f"{name}: {finding}", flush=True)
                 require(not assistant.complaints(), "\n".join(assistant.complaints()))
         except Failure as failure:

@@ -108,10 +108,7 @@ def outages(house: House, assistant: Assistant) -> Iterator[str]:
                 server.kill()
                 died = time.monotonic()
             broker.start(remembers=remembers)
-            with Listener(broker) as listener:
-                helpers.until(
-                    lambda heard=listener: heard.latest("homeassistant/status") == "online"
-                )
+            house.await_assistant()
             assistant.shows(gone)
             stale_s = time.monotonic() - died
             kind = "remembers" if remembers else "forgets"
@@ -134,9 +131,13 @@ def outages(house: House, assistant: Assistant) -> Iterator[str]:
             yield "a login that is refused later is reported"
             broker.kill()
             broker.start()
+            house.await_assistant()
+            time.sleep(3)
             assistant.shows(_IN_THE_EAST)
             server.kill()
-            yield f"`serve` is killed: unavailable after {assistant.shows(gone):.1f} s"
+            stale_s = assistant.shows(gone)
+            require(stale_s < 3, f"the last will took {stale_s:.0f} s")
+            yield f"`serve` is killed: unavailable after {stale_s:.1f} s"
 
 
 def changes(house: House, assistant: Assistant) -> Iterator[str]:
@@ -212,6 +213,8 @@ def rooms(house: House, assistant: Assistant) -> Iterator[str]:
         before = assistant.rows()
         for _ in range(2):
             time.sleep(30)
+            status = assistant.entities()["sensor.phone_raw_status"]["state"]
+            require(status == "ok", f"between its reports the phone is {status}")
             report()
         rows = assistant.rows() - before
         require(rows == 0, f"a phone at rest made {rows} rows")

@@ -45,6 +45,11 @@ class House:
             server.url = f"http://127.0.0.1:{port}"
             yield server
 
+    def await_assistant(self) -> None:
+        """It has a few seconds between reaching the broker and saying that it listens."""
+        with Listener(self.broker) as listener:
+            helpers.until(lambda: listener.latest("homeassistant/status") == "online")
+
     def announce_as_first_release(self, wsta: str) -> None:
         """Leave on the broker what 0.1.0 did."""
         site_id = self.site.secrets().site_id

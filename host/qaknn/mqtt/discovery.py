@@ -22,6 +22,7 @@ class Discovery:
     """
 
     def __init__(self, entities: Entities, ledger: Path) -> None:
+        self.birth_topic = entities.birth_topic
         self.filters = [entities.birth_topic, *entities.config_filters]
         self._entities = entities
         self._ledger = ledger
@@ -37,7 +38,7 @@ class Discovery:
         self._is_settled = False
 
     def hear(self, message: Message) -> None:
-        if message.topic == self._entities.birth_topic:
+        if message.topic == self.birth_topic:
             if message.payload == ONLINE and not message.retain:
                 self._is_reborn = True
                 self.start_over()

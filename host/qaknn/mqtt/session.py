@@ -144,3 +144,5 @@ class Session:
             self._retained[message.topic] = message.payload
         elif self._discovery:
             self._discovery.hear(message)
+            if message.topic == self._discovery.birth_topic:
+                self._beat_at = -math.inf  # the trackers are unavailable until then
