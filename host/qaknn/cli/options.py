@@ -43,6 +43,14 @@ WstaChoices = Annotated[
 
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of an xlsx file.")]
 Ignore = Annotated[str | None, Option(metavar="COLUMN,COLUMN", help="Columns to leave out.")]
+Columns = Annotated[
+    list[str] | None,
+    Option(
+        "--column",
+        metavar="NAME=ROLE",
+        help="What a column holds, as in receiver=ap, east=x or 1-4=level. Repeatable.",
+    ),
+]
 Unsigned = Annotated[bool, Option("--unsigned", help="The file's levels lack their minus signs.")]
 NotHeard = Annotated[
     list[float] | None, Option(metavar="VALUE", help="A value that means not heard. Repeatable.")
@@ -82,6 +90,7 @@ def read_options(
     unsigned: bool,
     not_heard: list[float] | None,
     unit: str | None = None,
+    columns: list[str] | None = None,
 ) -> "ReadOptions":
     from qaknn.exchange.cells import number
     from qaknn.exchange.headings import METRES_PER_UNIT
@@ -90,7 +99,20 @@ def read_options(
     unit_m = None if unit is None else METRES_PER_UNIT.get(unit.lower()) or number(unit, "m")
     if unit_m is not None and not unit_m > 0:
         raise BadParameter("give mm, cm, ft, in, or a length such as 0.6", param_hint="--unit")
-    return ReadOptions(sheet, tuple(names(ignore) or ()), unsigned, tuple(not_heard or ()), unit_m)
+    roles = {}
+    for column in columns or ():
+        name, equals, role = column.rpartition("=")
+        if not equals:
+            raise BadParameter("give NAME=ROLE, such as receiver=ap", param_hint="--column")
+        roles[name.strip()] = role.strip()
+    return ReadOptions(
+        sheet=sheet,
+        ignore=tuple(names(ignore) or ()),
+        unsigned=unsigned,
+        not_heard=tuple(not_heard or ()),
+        unit_m=unit_m,
+        columns=roles,
+    )
 
 
 def locator(site: Path, method: str | None, k: int | None, use_aps: str | None) -> "Locator":

@@ -1,8 +1,8 @@
 """Which columns hold RSSI, and which of their cells are readings."""
 
 import logging
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class ReadOptions:
     unsigned: bool = False
     not_heard: tuple[float, ...] = ()
     unit_m: float | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
 
 
 class Readings:
