@@ -154,11 +154,11 @@ def test_of_three_scans_the_nearest_ap_is_adopted_first_and_may_miss_one(manager
     assert site.layout.bssids[8:] == (near, faint, missed)
 
 
-def test_a_device_that_pushes_under_the_name_keeps_it(site):
+def test_a_device_that_pushes_under_its_name_cannot_stand_in_for_the_laptop(site):
     PushingDevices(site).add("laptop")
-    assert connect(site, "laptop").address == "pushed"
+    assert connect(site, "laptop").address == "laptop"
     remember(site, "laptop")
-    assert not site.layout.wstas
+    assert site.layout.wstas["laptop"].address == "laptop"
 
 
 def test_a_site_with_a_board_adopts_only_what_a_board_can_hear(manager, site):

@@ -55,7 +55,8 @@ def mpy_version(role: str, port: str = ESP8266.port) -> int:
 def _compile(source: Path, folder: Path) -> Path:
     target = folder / f"{source.stem}.mpy"
     done = subprocess.run(
-        [_mpy_cross(), "-s", source.name, "-o", target, source],
+        # Named as its module is, since each further name would take room on the board's heap.
+        [_mpy_cross(), "-s", source.stem, "-o", target, source],
         capture_output=True,
         encoding="utf-8",
         errors="replace",

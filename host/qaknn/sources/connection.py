@@ -58,7 +58,7 @@ def board_wstas(layout: Layout) -> list[str]:
 
 def remember(site: Site, wsta: str) -> None:
     """Put the laptop among the site's WSTAs, if it is what surveys or adopts, and is not there."""
-    if wsta == LAPTOP and LAPTOP not in map(name_key, PushingDevices(site).beside(site.layout)):
+    if wsta == LAPTOP and LAPTOP not in map(name_key, site.layout.wstas):
         site.edit({"wstas": {LAPTOP: {"address": LAPTOP}}})
 
 

@@ -157,9 +157,10 @@ class UsbLink:
 
     def _write(self, data: bytes) -> None:
         assert self._port
-        for start in range(0, len(data), _CHUNK_BYTES):
+        step = _CHUNK_BYTES if len(data) > _RING_BYTES else _RING_BYTES
+        for start in range(0, len(data), step):
             time.sleep(_CHUNK_PAUSE_S if start else 0)
-            self._port.write(data[start : start + _CHUNK_BYTES])
+            self._port.write(data[start : start + step])
 
     def _next_text(self, tag: str, request: str, timeout_s: float) -> bytes:
         assert self._port
