@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from qaknn.engine.locator import Locator
 from qaknn.engine.outlook import outlook
 from qaknn.evaluation import trials
 from qaknn.evaluation.blunders import Blunder, find_blunders
+from qaknn.evaluation.comparisons import Comparison, against_the_best
 from qaknn.evaluation.scores import CENTRE, Score, score
 from qaknn.evaluation.sweep import PAPER_METHODS, Sweep, sweep
 from qaknn.evaluation.truth_file import read_tests
@@ -57,6 +59,11 @@ class Evaluation:
     skipped: dict[str, str] = field(default_factory=dict)  # why a test or a method is absent
     zones: dict[str, ZoneScore] = field(default_factory=dict)  # by test
     notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def comparisons(self) -> dict[str, list[Comparison]]:
+        """By test, each method against the best. `comparison_table` lays them out."""
+        return {test: against_the_best(scores) for test, scores in self.scores.items()}
 
     def not_run(self) -> list[str]:
         """A sentence for each reason."""

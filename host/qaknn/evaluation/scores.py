@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.spatial import KDTree
 from qaknn.core.errors import MethodError
 from qaknn.core.scan import Array
 from qaknn.core.survey import Place, Survey
+from qaknn.evaluation.intervals import Interval, interval_of_mean, place_numbers
 from qaknn.evaluation.trials import Part, Trial
 from qaknn.methods import method_class
 from qaknn.methods.method import Estimate, Method
@@ -71,6 +73,7 @@ class Score:
     estimates: list[Estimate]
     hits: Array  # nearer to the true place than to any other RP, and on its floor. May be NaN.
     fix_ms: float
+    on_walks: bool = False  # then `truth` follows the walks, scan by scan
 
     @property
     def true_xy(self) -> Array:
@@ -84,6 +87,16 @@ class Score:
     def errors_m(self) -> Array:
         return np.hypot(*(self.xy - self.true_xy).T)
 
+    @cached_property
+    def places(self) -> Array:
+        """For each fix, the number of its RP or of its stretch of a walk."""
+        return place_numbers(self.truth, self.on_walks)
+
+    @cached_property
+    def interval_m(self) -> Interval | None:
+        """The 95% confidence interval of the mean error. None with too few places."""
+        return interval_of_mean(self.errors_m, self.places)
+
     def summary(self) -> dict[str, Any]:
         errors_m = self.errors_m
         radii_m = np.array([estimate.radius_m for estimate in self.estimates], float)
@@ -94,7 +107,9 @@ class Score:
         has_radii = not np.isnan(radii_m).all()
         return {
             "fixes": len(errors_m),
+            "places": int(self.places.max()) + 1,
             "mean_m": float(errors_m.mean()),
+            "mean_interval_m": self.interval_m,
             "median_m": float(np.median(errors_m)),
             "p95_m": float(np.quantile(errors_m, 0.95)),
             "variance_m2": float(errors_m.var(ddof=1)) if len(errors_m) > 1 else 0.0,

@@ -17,7 +17,7 @@ _LATEST_DAYS = 5
 _MOST_GROUPS = 64
 _FEWEST_GROUPS = 5
 _WORK_BUDGET = 30_000  # groups times places times APs
-_STRETCH_M = 4.0
+STRETCH_M = 4.0
 _GUARD_M = 1.0  # along the walk, and several times the distance over which fading changes
 _MOST_STRETCH_GROUPS = 10
 
@@ -131,7 +131,7 @@ def _stretches(pieces: list[Stay]) -> Iterator[_Stretch]:
     ends = np.cumsum([len(piece.rssi_dbm) for piece in pieces])
     from_m = along_m[[0, *ends[:-1]]]
     to_m = along_m[ends - 1]
-    numbers = from_m // _STRETCH_M
+    numbers = from_m // STRETCH_M
     for members in np.split(np.arange(len(pieces)), np.flatnonzero(np.diff(numbers)) + 1):
         first = members[0]
         last = members[-1]

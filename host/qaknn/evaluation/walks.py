@@ -102,4 +102,4 @@ def _score(method: Method, survey: Survey, walks: Sequence[Walk], smooth: bool) 
                 truth.append(place)
                 estimates.append(replace(estimate or centre, belief=None))  # a belief is large
     fix_ms = 1000 * (time.perf_counter() - start) / sum(len(walk.times) for walk in walks)
-    return Score(truth, estimates, np.array(hits(survey, truth, estimates)), fix_ms)
+    return Score(truth, estimates, np.array(hits(survey, truth, estimates)), fix_ms, on_walks=True)
