@@ -1,6 +1,8 @@
 """Indoor positioning with ESP8266 boards. docs/library.md describes these names."""
 
+from functools import wraps
 from importlib import import_module
+from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -23,7 +25,11 @@ if TYPE_CHECKING:
     from qaknn.engine.surveyor import save_correction as save_correction
     from qaknn.engine.walker import Walk as Walk
     from qaknn.evaluation.assessment import evaluate as evaluate
+    from qaknn.evaluation.dataset import dataset as dataset
     from qaknn.exchange.readings import ReadOptions as ReadOptions
+    from qaknn.methods.estimator import from_estimator as from_estimator
+    from qaknn.methods.method import Estimate as Estimate
+    from qaknn.methods.method import Method as Method
     from qaknn.sources.connection import connect as connect
     from qaknn.store.site import Site as Site
     from qaknn.store.transfers import export as export
@@ -34,6 +40,10 @@ _MODULES = {
     "QaknnError": "core.errors",
     "embed": "boards.embedding",
     "evaluate": "evaluation.assessment",
+    "dataset": "evaluation.dataset",
+    "Method": "methods.method",
+    "Estimate": "methods.method",
+    "from_estimator": "methods.estimator",
     "Follower": "engine.follower",
     "capture": "engine.surveyor",
     "pending_rps": "engine.surveyor",
@@ -57,9 +67,55 @@ _MODULES = {
     "ReadOptions": "exchange.readings",
 }
 __all__ = list(_MODULES)
+_WANT_A_SITE = {
+    "Walk",
+    "capture",
+    "capture_zone",
+    "connect",
+    "embed",
+    "pending_rps",
+    "pending_zones",
+    "save_correction",
+    "suggested_route",
+}
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("qaknn")
     if name not in _MODULES:
         raise AttributeError(f"module 'qaknn' has no attribute {name!r}")
-    return getattr(import_module(f"qaknn.{_MODULES[name]}"), name)
+    found = getattr(import_module(f"qaknn.{_MODULES[name]}"), name)
+    if name in _WANT_A_SITE:
+        found = globals()[name] = _lenient(found)
+    return found
+
+
+def _lenient(public: Any) -> Any:
+    """The same function or class, which also takes a path for a site and one name for a list."""
+    from inspect import signature
+
+    from qaknn.store.site import Site
+
+    if isinstance(public, type):
+        members = {"__init__": _lenient(vars(public)["__init__"]), "__doc__": public.__doc__}
+        return type(public.__name__, (public,), members)
+
+    @wraps(public)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        bound = signature(public).bind(*arguments, **keywords)
+        for name, value in bound.arguments.items():
+            if name in ("site", "layout") and isinstance(value, str | PathLike):
+                value = Site(fspath(value))
+            if name == "layout" and isinstance(value, Site):
+                value = value.layout
+            if name == "use_aps" and isinstance(value, str):
+                value = [value]
+            bound.arguments[name] = value
+        return public(*bound.args, **bound.kwargs)
+
+    return call

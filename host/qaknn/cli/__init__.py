@@ -7,9 +7,11 @@ import errno
 import io
 import logging
 import sys
+from typing import Annotated
 
 import typer
 
+import qaknn
 from qaknn.cli import (
     checkup,
     demo,
@@ -27,6 +29,7 @@ from qaknn.cli import (
     token,
     walk,
 )
+from qaknn.cli.own_methods import Command
 from qaknn.cli.systemd import logs_to_journal
 from qaknn.core.errors import QaknnError
 
@@ -41,6 +44,22 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"qaknn {qaknn.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
 
 for command in (
     demo.demo,
@@ -66,7 +85,7 @@ for command in (
     simulate.simulate,
     reproduce.reproduce,
 ):
-    app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
+    app.command(command.__name__.rstrip("_").replace("_", "-"), cls=Command)(command)
 app.add_typer(edit.edit, name="edit")
 
 

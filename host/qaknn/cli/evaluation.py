@@ -7,6 +7,7 @@ from typer import Argument, BadParameter, Option
 
 from qaknn.cli import options as o
 from qaknn.cli.output import note, print_json
+from qaknn.cli.progress import working
 
 
 def evaluate(
@@ -21,6 +22,9 @@ def evaluate(
     methods: o.Methods = None,
     k: o.K = None,
     use_aps: o.UseAps = None,
+    window: Annotated[
+        int | None, Option(min=1, max=1000, help="Scans in a window. Default: the site's.")
+    ] = None,
     sweep: Annotated[
         bool | None, Option(help="Try each number of APs and k. Default: in a small site.")
     ] = None,
@@ -34,21 +38,23 @@ def evaluate(
     unsigned: o.Unsigned = False,
     not_heard: o.NotHeard = None,
     unit: o.Unit = None,
+    columns: o.Columns = None,
 ) -> None:
     """Compare the methods on the site's own survey, and look for mistakes in it.
 
     Example: qaknn evaluate lab --report lab.html
+
+    With a method of your own in mine.py: qaknn evaluate lab --method radio-map,mine:Loudest
     """
     from qaknn.cli.views.evaluation import print_evaluation
-    from qaknn.cli.views.terminal import notes
     from qaknn.evaluation import assessment
     from qaknn.store.files import write_whole
     from qaknn.store.site import Site
 
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise BadParameter("give a name that ends in .html", param_hint="--report")
-    how = o.read_options(sheet, ignore, unsigned, not_heard, unit)
-    with notes().status("Reading the survey") as status:
+    how = o.read_options(sheet, ignore, unsigned, not_heard, unit, columns)
+    with working("Reading the survey") as tell:
         result = assessment.evaluate(
             Site(site),
             methods=o.names(methods),
@@ -59,24 +65,26 @@ def evaluate(
             options=how,
             seed=seed,
             with_sweep=sweep,
-            on_progress=status.update,
+            on_progress=tell,
+            window=window,
         )
     if as_json:
         print_json(result.as_dict())
     else:
         print_evaluation(result)
     if report or figures:
-        from qaknn.evaluation.report.figures import save_all
-        from qaknn.evaluation.report.page import Report
+        with working("Drawing the figures"):
+            from qaknn.evaluation.report.figures import save_all
+            from qaknn.evaluation.report.page import Report
 
-        drawn = Report(result)
-        if report:
-            report.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(report, drawn.html(site.resolve().name))
-            note(f"Wrote {report}. Open it in a browser.")
-        if figures:
-            saved = save_all(drawn.figures, figures, figure_format)
-            note(f"Saved {len(saved)} figures in {figures}.")
+            drawn = Report(result)
+            if report:
+                report.parent.mkdir(parents=True, exist_ok=True)
+                write_whole(report, drawn.html(site.resolve().name))
+                note(f"Wrote {report}. Open it in a browser.")
+            if figures:
+                saved = save_all(drawn.figures, figures, figure_format)
+                note(f"Saved {len(saved)} figures in {figures}.")
 
 
 def path_loss(

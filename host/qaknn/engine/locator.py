@@ -3,17 +3,20 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from qaknn.core.errors import MethodError
 from qaknn.core.fix import NO_MATCH, NO_SIGNAL, Fix
-from qaknn.core.scan import Array, Scan, Scans
+from qaknn.core.names import listing
+from qaknn.core.scan import Array, Scan, Scans, is_reading
 from qaknn.core.survey import Survey
 from qaknn.core.zones import Zones
 from qaknn.engine.room_finder import ROOMS, RoomFinder
 from qaknn.engine.zone_filter import ZoneFilter
-from qaknn.methods import method_class
+from qaknn.methods import MethodChoice, method_class, method_name
 from qaknn.methods.method import Estimate, Method, Tracker
 from qaknn.methods.rooms.prints import hears
 from qaknn.methods.rooms.tracking import RoomTracker, smoothed
@@ -24,30 +27,35 @@ from qaknn.store.site import Site
 class Locator:
     """Fits `method`, or the site's own choice, to the captures as they are now.
 
+    A method is a name, a subclass of `Method`, or a scikit-learn estimator.
     Captures in zones have their say in every fix, and are enough by themselves.
     The model of a `previous` locator is taken over if fitting would give the same again.
     """
 
     def __init__(
         self,
-        site: Site,
-        method: str | None = None,
+        site: Site | str | Path,
+        method: MethodChoice = None,
         k: int | None = None,
-        use_aps: Sequence[str] | None = None,
+        use_aps: str | Sequence[str] | None = None,
         *,
         previous: "Locator | None" = None,
     ) -> None:
+        site = site if isinstance(site, Site) else Site(site)
+        use_aps = [use_aps] if isinstance(use_aps, str) else use_aps
         contents = site.contents()
         self.site = site
         self.contents = contents
         self.layout = contents.layout
-        self.name = method or self.layout.locating.method
-        check_k(self.name, k)
-        takes_k = method_class(self.name).takes_k
-        if k is None and takes_k and self.name == self.layout.locating.method:
+        if method is None or method == "":
+            method = self.layout.locating.method
+        kind = method_class(method)
+        self.name = method_name(method)
+        check_k(method, k)
+        if k is None and kind.takes_k and self.name == self.layout.locating.method:
             k = self.layout.locating.k
         whole = site.survey(use_aps, contents, needs_places=False)
-        if method_class(self.name).needs_places and not whole.hears_anything:
+        if kind.needs_places and not whole.hears_anything:
             raise MethodError(
                 f"{self.name} needs captures at RPs or along a walk, and {site.path} has none "
                 f"that hear an AP. Use --method radio-map, or run `qaknn survey {site.path}`."
@@ -62,12 +70,12 @@ class Locator:
         survey = _without_idle_aps(whole) if self.gives_positions else whole
         self.aps = survey.aps  # the present names of the method's columns
         # The APs' names are left out, so that renaming one does not restart the tracking.
-        self._basis = (self.name, k, replace(survey, aps=()).digest)
+        self._basis = (kind, k, replace(survey, aps=()).digest)
         self._method: Method | None = None
         if previous and previous._basis == self._basis:
             self._method = previous._method
         elif self.gives_positions:
-            self._method = fitted(site.cache_path, self.name, k, survey)
+            self._method = fitted(site.cache_path, method, k, survey)
         fitted_aps = self._method.aps if self._method else self.aps
         self._present_name = dict(zip(fitted_aps, self.aps, strict=True))
 
@@ -81,12 +89,40 @@ class Locator:
             )
         return self._method
 
-    def locate(self, window: Scans | Sequence[Mapping[str, float]]) -> Fix:
-        """One fix from all of these scans, each of which may be a dict of dBm by AP."""
+    def locate(self, window: Any) -> Fix:
+        """One fix from all of these scans.
+
+        They may be `Scan`s, dicts of dBm by AP, a DataFrame, or an array with a column for each
+        of `aps`. One scan needs no list.
+        """
+        window = self._as_scans(window)
         fix = self.fix(self._method.locate(self.readings(window)) if self._method else None)
         if finder := self.finder:
             return finder.fix(fix, finder.rooms.chances(self.readings(window, finder.aps)))
         return fix
+
+    def _as_scans(self, window: Any) -> Scans | list[Mapping[str, float]]:
+        if isinstance(window, Scans):
+            return window
+        if hasattr(window, "columns") or hasattr(window, "keys"):
+            return self._from_columns(window)
+        scans = [window] if isinstance(window, Scan) else list(window)
+        if all(isinstance(scan, Scan) or hasattr(scan, "items") for scan in scans):
+            return [scan.rssi_dbm if isinstance(scan, Scan) else scan for scan in scans]
+        return _checked_scans(self.aps, scans)
+
+    def _from_columns(self, table: Any) -> Scans:
+        """A table, or one scan. Columns that are not the site's APs are left out."""
+        is_table = hasattr(table, "columns")
+        headings = list(table.columns if is_table else table.keys())
+        named = self.layout.by_name({str(heading): n for n, heading in enumerate(headings)})
+        if is_table and not named:
+            raise MethodError(
+                f"The table has the columns {listing([str(each) for each in headings])}, and the "
+                f"site has the APs {listing(list(self.layout.aps))}. Name them as the site does."
+            )
+        columns = [np.atleast_1d(table[headings[int(number)]]) for number in named.values()]
+        return _checked_scans(tuple(named), list(zip(*columns, strict=True)) or [[]])
 
     def tracker(self, previous: "FixTracker | None" = None, offset_db: float = 0.0) -> "FixTracker":
         """A new one, or `previous` with all that it knows if it has the same model.
@@ -165,9 +201,24 @@ def _steadied(fix: Fix, time: float, zone_filter: ZoneFilter) -> Fix:
     return replace(fix, time=time, zone=zone, zone_probability=probability)
 
 
-def check_k(method: str, k: int | None) -> None:
+def _checked_scans(aps: tuple[str, ...], rows: Any) -> Scans:
+    try:
+        rssi_dbm = np.atleast_2d(np.array(rows, float))
+    except (TypeError, ValueError) as error:
+        raise MethodError(f"Give levels in dBm, and NaN for not heard: {error}") from error
+    if rssi_dbm.shape[1:] != (len(aps),):
+        raise MethodError(
+            f"The array has the shape {rssi_dbm.shape}. Give a row for each scan, and a column "
+            f"for each of the {len(aps)} APs in locator.aps."
+        )
+    heard_dbm = np.where(is_reading(rssi_dbm), rssi_dbm, np.nan)
+    return Scans(aps, heard_dbm, np.full(len(rssi_dbm), np.nan))
+
+
+def check_k(method: MethodChoice, k: int | None) -> None:
     if k is not None and not method_class(method).takes_k:
-        raise MethodError(f"{method} has no k. Leave it out, or add --method quartile-majority.")
+        name = method_name(method)
+        raise MethodError(f"{name} has no k. Leave it out, or add --method quartile-majority.")
 
 
 def _without_idle_aps(survey: Survey) -> Survey:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,12 +15,13 @@ from qaknn.core.scan import Array
 from qaknn.core.survey import Place, Survey
 from qaknn.evaluation.intervals import Interval, interval_of_mean, place_numbers
 from qaknn.evaluation.trials import Part, Trial
-from qaknn.methods import method_class
+from qaknn.methods import MethodChoice, method_class
 from qaknn.methods.method import Estimate, Method
 from qaknn.methods.windows import unpadded
 
 CENTRE = "always the centre"
 
+Tick = Callable[[float], None]  # is told the share that is done, and may raise to end the work
 Table = tuple[list[str], list[list[str]]]  # the header and the rows, as text
 
 _COLUMNS = {  # the heading and the format of each figure of a summary
@@ -97,6 +98,20 @@ class Score:
         """The 95% confidence interval of the mean error. None with too few places."""
         return interval_of_mean(self.errors_m, self.places)
 
+    def rows(self) -> Iterator[dict[str, Any]]:
+        for place, found, error_m in zip(self.truth, self.estimates, self.errors_m, strict=True):
+            yield {
+                "point": place.name,
+                "true_x": place.x,
+                "true_y": place.y,
+                "true_floor": place.floor,
+                "x": found.x,
+                "y": found.y,
+                "floor": found.floor,
+                "radius_m": found.radius_m,
+                "error_m": float(error_m),
+            }
+
     def summary(self) -> dict[str, Any]:
         errors_m = self.errors_m
         radii_m = np.array([estimate.radius_m for estimate in self.estimates], float)
@@ -120,18 +135,25 @@ class Score:
         }
 
 
-def score(method: str, trials: Sequence[Trial], k: int | None = None) -> Score:
+def score(
+    method: MethodChoice,
+    trials: Sequence[Trial],
+    k: int | None = None,
+    tick: Tick = lambda share: None,
+) -> Score:
     """`k` is for the methods that take one. The others ignore it."""
     kind = Centre if method == CENTRE else method_class(method)
     estimates = []
     is_hit: list[float] = []
-    seconds = []
+    seconds: list[float] = []
+    count = sum(len(trial.truth) for trial in trials)
     for trial in trials:
         centre = Centre(trial.known)
         found = [centre.guess] * len(trial.truth)
         for part in trial.parts():
             fitted = _fitted(kind, k if kind.takes_k else None, trial, part)
             for row, window in zip(part.rows, part.windows, strict=True):
+                tick(len(seconds) / count)
                 start = time.perf_counter()
                 estimate = fitted.locate(unpadded(window)) if fitted else None
                 seconds.append(time.perf_counter() - start)

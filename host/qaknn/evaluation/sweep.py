@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from qaknn.core.scan import Array
-from qaknn.evaluation.scores import Table, centre_of
+from qaknn.evaluation.scores import Table, Tick, centre_of
 from qaknn.evaluation.trials import Part, Trial
 from qaknn.methods import method_class
 from qaknn.methods.knn import Knn
@@ -33,14 +33,15 @@ class Sweep:
         return {"aps": self.ap_counts, "k": self.ks, "mean_m": self.mean_m.tolist(), "best": best}
 
 
-def sweep(method: str, trials: Sequence[Trial]) -> Sweep:
+def sweep(method: str, trials: Sequence[Trial], tick: Tick = lambda share: None) -> Sweep:
     """As in the paper, n APs are the first n. One ranking of the neighbours serves every k."""
     kind = method_class(method)
     assert issubclass(kind, Knn)
     ap_counts = _ap_counts(kind.fewest_aps, len(trials[0].known.aps))
-    totals_m = [
-        _error_totals_m(kind, trial, part, ap_counts) for trial in trials for part in trial.parts()
-    ]
+    totals_m = []
+    for number, trial in enumerate(trials):
+        tick(number / len(trials))
+        totals_m += [_error_totals_m(kind, trial, part, ap_counts) for part in trial.parts()]
     usable_ks = min(total_m.shape[1] for total_m in totals_m)
     fixes = sum(len(trial.truth) for trial in trials)
     mean_m = np.sum([total_m[:, :usable_ks] for total_m in totals_m], axis=0) / fixes

@@ -64,6 +64,18 @@ class _Stretch(NamedTuple):
     with_guard: list[Stay]
 
 
+def by_test(survey: Survey, test_stays: Iterable[Stay], seed: int) -> dict[str, list[Trial]]:
+    """The tests that the survey allows, the headline first."""
+    tests = {
+        "between_rps": between_rps(survey, seed),
+        "between_stretches": between_stretches(survey),
+        "test_points": on_stays(survey, test_stays),
+        "across_days": across_days(survey),
+        "at_rps": at_rps(survey, seed),
+    }
+    return {test: trials for test, trials in tests.items() if trials and survey.gives_positions}
+
+
 def at_rps(survey: Survey, seed: int = 0) -> list[Trial]:
     """The paper's split: a random half of each RP's windows is learned, the rest asked."""
     rng = np.random.default_rng(seed)

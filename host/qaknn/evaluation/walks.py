@@ -12,11 +12,11 @@ from qaknn.core.layout import Layout
 from qaknn.core.scan import Array
 from qaknn.core.survey import Place, Survey
 from qaknn.engine.replay import read_scans
-from qaknn.evaluation.scores import CENTRE, Centre, Score, fit, hits
+from qaknn.evaluation.scores import CENTRE, Centre, Score, Tick, fit, hits
 from qaknn.exchange import cells
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.scan_file import ScanFile, group_rows
-from qaknn.methods import method_class
+from qaknn.methods import MethodChoice, method_class
 from qaknn.methods.method import Estimate, Method
 
 
@@ -82,24 +82,32 @@ def follow(
 
 
 def score_walks(
-    method: str, survey: Survey, walks: Sequence[Walk], k: int | None = None
+    method: MethodChoice, survey: Survey, walks: Sequence[Walk], k: int | None, tick: Tick
 ) -> tuple[Score, Score]:
     """Filtered, and smoothed. Every scan is followed, and those that have a truth are scored."""
     kind = Centre if method == CENTRE else method_class(method)
     fitted = fit(kind, survey, k if kind.takes_k else None)
-    return _score(fitted, survey, walks, smooth=False), _score(fitted, survey, walks, smooth=True)
+    filtered = _score(fitted, survey, walks, lambda share: tick(share / 2), smooth=False)
+    smoothed = _score(fitted, survey, walks, lambda share: tick((1 + share) / 2), smooth=True)
+    return filtered, smoothed
 
 
-def _score(method: Method, survey: Survey, walks: Sequence[Walk], smooth: bool) -> Score:
+def _score(
+    method: Method, survey: Survey, walks: Sequence[Walk], tick: Tick, smooth: bool
+) -> Score:
     centre = Centre(survey).guess
     truth = []
     estimates = []
+    scans = sum(len(walk.times) for walk in walks)
+    done = 0
     start = time.perf_counter()
     for walk in walks:
         followed = follow(method, walk.times, walk.rssi_dbm, smooth)
         for place, estimate in zip(walk.truth, followed, strict=True):
+            done += 1
+            tick(done / scans)
             if place:
                 truth.append(place)
                 estimates.append(replace(estimate or centre, belief=None))  # a belief is large
-    fix_ms = 1000 * (time.perf_counter() - start) / sum(len(walk.times) for walk in walks)
+    fix_ms = 1000 * (time.perf_counter() - start) / scans
     return Score(truth, estimates, np.array(hits(survey, truth, estimates)), fix_ms, on_walks=True)

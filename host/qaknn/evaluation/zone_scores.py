@@ -16,9 +16,9 @@ from qaknn.core.scan import Array, mean_heard
 from qaknn.core.survey import Survey, Visit
 from qaknn.core.zones import Zones
 from qaknn.engine.room_finder import RoomFinder
-from qaknn.evaluation.scores import Table, fit
+from qaknn.evaluation.scores import Table, Tick, fit
 from qaknn.evaluation.zone_trials import ZoneTrial
-from qaknn.methods import method_class
+from qaknn.methods import MethodChoice, method_class
 from qaknn.methods.method import Estimate, Method
 from qaknn.methods.rooms.labels import labelled_visits
 from qaknn.methods.windows import unpadded
@@ -116,24 +116,25 @@ class ZoneScore:
 
 
 def score_zones(
-    layout: Layout, trials: Sequence[ZoneTrial], method: str, k: int | None = None
+    layout: Layout, trials: Sequence[ZoneTrial], method: MethodChoice, k: int | None, tick: Tick
 ) -> ZoneScore:
     """Each window is answered as `qaknn locate` would, with `method` for the positions."""
     zones = Zones(layout)
     names = layout.zone_names()
     answers: dict[str, Counter[str | None]] = {name: Counter() for name in names}
-    for trial, truth in trials:
+    for number, (trial, truth) in enumerate(trials):
         for part in trial.parts():
             rows = zip(part.rows, part.windows, strict=True)
             asked = [(zone, unpadded(window)) for row, window in rows if (zone := truth[row])]
             said = _answers(part.known, zones, method, k, [window for _, window in asked])
             for (zone, _), answer in zip(asked, said, strict=True):
+                tick(number / len(trials))
                 answers.setdefault(zone, Counter())[answer] += 1
     return ZoneScore(names, {zone: counts for zone, counts in answers.items() if counts})
 
 
 def _answers(
-    known: Survey, zones: Zones, method: str, k: int | None, windows: list[Array]
+    known: Survey, zones: Zones, method: MethodChoice, k: int | None, windows: list[Array]
 ) -> Iterator[str | None]:
     if not windows:
         return

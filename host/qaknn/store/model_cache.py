@@ -10,7 +10,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from qaknn.core.survey import Survey
-from qaknn.methods import method_class
+from qaknn.methods import METHODS, MethodChoice, method_class
 from qaknn.methods.method import Method, StorableMethod
 from qaknn.store.files import write_whole
 
@@ -19,14 +19,15 @@ _MODELS_KEPT = 4  # so that runs with different choices of APs do not evict each
 _PACKAGE = Path(__file__).parents[1]
 
 
-def fitted(folder: Path, name: str, k: int | None, survey: Survey) -> Method:
-    kind = method_class(name)
+def fitted(folder: Path, choice: MethodChoice, k: int | None, survey: Survey) -> Method:
+    kind = method_class(choice)
     is_large = len(survey.places) * len(survey.aps) >= _WORTH_KEEPING
-    if not (is_large and issubclass(kind, StorableMethod)):
+    is_ours = isinstance(choice, str) and choice in METHODS  # a user's code may change unnoticed
+    if not (is_large and is_ours and issubclass(kind, StorableMethod)):
         return kind(survey, k)
     # Named after all that the model is made from, so it is never stale.
     digest = hashlib.sha256(f"{survey.digest} {k} {_code_digest()}".encode()).hexdigest()
-    path = folder / f"{name}-{digest[:32]}.npz"
+    path = folder / f"{choice}-{digest[:32]}.npz"
     with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile):  # absent or damaged
         return _load(kind, path)
     method = kind(survey, k)

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from qaknn.cli.output import note, print_json
 from qaknn.cli.views.terminal import print_table
 from qaknn.core.names import counted
-from qaknn.evaluation.assessment import TESTS, WALK_TESTS, ZONE_TESTS, Evaluation
+from qaknn.evaluation.comparisons import comparison_table
 from qaknn.evaluation.path_loss_data import Series
+from qaknn.evaluation.result import TESTS, WALK_TESTS, ZONE_TESTS, Evaluation
 from qaknn.evaluation.scores import CENTRE, score_table
 from qaknn.evaluation.sweep import sweep_table
 from qaknn.methods.path_loss import fit_curve
@@ -18,6 +19,10 @@ def print_evaluation(evaluation: Evaluation) -> None:
         asked = counted(len(scores[CENTRE].truth), "scan" if test in WALK_TESTS else "window")
         print(f"{title.upper()} ({asked}). {meaning}")
         print_table(*score_table(scores))
+        if scores[CENTRE].interval_m:
+            places = scores[CENTRE].places.max() + 1
+            print(f"The intervals resample whole places, of which there are {places:,}.")
+            print_table(*comparison_table(scores, evaluation.comparisons[test]))
         if test in evaluation.sweeps:
             print_table(*sweep_table(evaluation.sweeps[test]))
     for test, result in evaluation.zones.items():
