@@ -12,6 +12,7 @@ from qaknn.core.errors import SiteError
 from qaknn.core.layout import FORMAT, Changes, Layout, checked_layout
 from qaknn.exchange.headings import can_name_an_ap
 from qaknn.methods import METHODS
+from qaknn.store.toml_excerpt import Excerpt, on_one_line
 
 
 def blank_layout() -> str:
@@ -53,28 +54,34 @@ def parse_proposal(text: str) -> Layout:
 def edited(text: str, changes: Changes) -> str:
     if not any(changes.values()):
         return text
-    document = tomlkit.parse(text)
+    excerpt = Excerpt(text, {*changes, *(key for entries in changes.values() for key in entries)})
     for section, entries in changes.items():
-        if entries:
-            _merge(document.setdefault(section, tomlkit.table()), entries)
-    return document.as_string()
+        if not entries:
+            continue
+        table = excerpt.document.setdefault(section, tomlkit.table())
+        new = {key: each for key, each in entries.items() if each is not None and key not in table}
+        if new and not isinstance(table, InlineTable):
+            excerpt.add(table, new)
+            entries = {key: value for key, value in entries.items() if key not in new}
+        _merge(table, entries)
+    return excerpt.whole_text()
 
 
 def renamed(text: str, section: str, old: str, new: str) -> str:
     """The entry keeps its line, and so its comment and its place in the order."""
-    document = tomlkit.parse(text)
-    table: Any = document[section]
+    excerpt = Excerpt(text, {section, old, new})
+    table: Any = excerpt.document[section]
     if isinstance(table, Table) and isinstance(table[old], InlineTable):
         table.value._replace(old, new, table[old])  # tomlkit has no public way to rename a key
     else:
-        table[new] = _on_one_line(table.pop(old).unwrap())
-    return document.as_string()
+        table[new] = on_one_line(table.pop(old).unwrap())
+    return excerpt.whole_text()
 
 
 def with_format(text: str, version: int) -> str:
-    document = tomlkit.parse(text)
-    document["format"] = version
-    return document.as_string()
+    excerpt = Excerpt(text, ())
+    excerpt.document["format"] = version
+    return excerpt.whole_text()
 
 
 def differences(before: str, after: str) -> Changes:
@@ -100,20 +107,8 @@ def _merge(table: Any, entries: Mapping[str, Any]) -> None:
         if value is None:
             table.pop(key, None)
         elif not isinstance(value, Mapping) or not isinstance(present, Mapping):
-            table[key] = _on_one_line(value)
+            table[key] = on_one_line(value)
         elif isinstance(present, InlineTable):
-            table[key] = _on_one_line({**present, **value})
+            table[key] = on_one_line({**present, **value})
         else:
             _merge(present, value)
-
-
-def _on_one_line(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        line = tomlkit.inline_table()
-        line.update({key: field for key, field in value.items() if field is not None})
-        return line
-    if isinstance(value, list):
-        array = tomlkit.array()
-        array.extend(map(_on_one_line, value))
-        return array
-    return value
