@@ -61,10 +61,11 @@ class Knn(Method):
         self._index(instances, self.unasked[:, : instances.shape[1]])
 
     def _index(self, instances: Array, unasked: Array) -> None:
-        self._heard = np.isfinite(instances).T.astype(float)
+        # With a row for each feature, so that a window visits only those that it has.
+        self._heard = np.isfinite(instances).T.astype(float, order="C")
         self._heard_counts = self._heard.sum(axis=0)
-        self._gaps = unasked.T.astype(float) if self.has_gaps else None
-        self._values = np.nan_to_num(instances).T
+        self._gaps = unasked.T.astype(float, order="C") if self.has_gaps else None
+        self._values = np.where(self._heard, instances.T, 0.0).copy(order="C")
         self._squares = self._values**2
         self._complete = bool(self._heard.all())
         self._lengths = self._squares.sum(axis=0)
@@ -75,17 +76,20 @@ class Knn(Method):
         if self._complete and not math.isnan(features.sum()):
             return self._lengths - 2 * features @ self._values
         heard = np.isfinite(features)
-        values = np.where(heard, features, 0.0)
-        squared: Array = heard @ self._squares - 2 * values @ self._values
+        used = np.flatnonzero(heard.any(axis=0))
+        heard = heard[:, used].astype(float)
+        values = np.where(heard, features[:, used], 0.0)
+        squared: Array = heard @ self._squares[used] - 2 * values @ self._values[used]
         if self._complete:
             return squared
-        shared = heard @ self._heard
+        heard_there = self._heard[used]
+        shared = heard @ heard_there
         # d² = Σ (w - v)² / n, over the n values that both have
-        mean_square = (squared + values**2 @ self._heard) / np.maximum(shared, 1)
+        mean_square = (squared + values**2 @ heard_there) / np.maximum(shared, 1)
         # Agreeing on one stray AP is no match: such instances rank behind all that share more.
         credited = shared
         if self._gaps is not None:
-            credited = shared + covers_most(shared, self._heard_counts) * (heard @ self._gaps)
+            credited = shared + covers_most(shared, self._heard_counts) * (heard @ self._gaps[used])
         is_match = 2 * credited > shared.max(axis=1, keepdims=True)
         return np.where(is_match, 0, LAST_RANK) + mean_square
 

@@ -1,5 +1,6 @@
 """Equations 1 and 5 of the QA-kNN paper."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -13,12 +14,18 @@ def quartiles(windows: Array) -> Array:
     Only the scans that heard an AP count towards its quartiles, which are NaN if none did.
     """
     count, scans, _ = windows.shape
-    ordered = np.sort(windows.transpose(0, 2, 1))  # NaN sorts last
-    values: Array = ordered @ _weights(scans)
-    if np.isnan(values.sum()):
-        heard = np.isfinite(ordered).sum(axis=2)
-        for size in set(heard.ravel().tolist()) - {0, scans}:
-            values[heard == size] = ordered[heard == size, :size] @ _weights(size)
+    by_ap = windows.transpose(0, 2, 1)
+    if not math.isnan(windows.sum()):
+        return (np.sort(by_ap) @ _weights(scans)).reshape(count, -1)
+    readings = np.isfinite(windows).sum(axis=1)
+    is_heard = readings > 0
+    ordered = np.sort(by_ap[is_heard])  # NaN sorts last
+    positions = _positions(readings[is_heard][:, None])
+    rows = np.arange(len(ordered))[:, None]
+    below = ordered[rows, positions.astype(int)]
+    above = ordered[rows, np.ceil(positions).astype(int)]
+    values = np.full((*readings.shape, 3), np.nan)
+    values[is_heard] = (1 - positions % 1) * below + positions % 1 * above
     return values.reshape(count, -1)
 
 
@@ -34,6 +41,9 @@ def fenced_mean(scans: Array) -> Array:
 @lru_cache(maxsize=256)
 def _weights(size: int) -> Array:
     """A quartile of sorted readings lies between two of them, and weighs each by its nearness."""
+    return np.maximum(1 - np.abs(np.arange(size)[:, None] - _positions(size)), 0)
+
+
+def _positions(readings: int | Array) -> Array:
     # Qi lies at the position (n - 1) · i / 4, counted from 0
-    positions = (size - 1) * np.array([0.25, 0.5, 0.75])
-    return np.maximum(1 - np.abs(np.arange(size)[:, None] - positions), 0)
+    return (readings - 1) * np.array([0.25, 0.5, 0.75])

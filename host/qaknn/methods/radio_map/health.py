@@ -14,6 +14,7 @@ from qaknn.methods.radio_map.posterior import log_total
 
 NO_APS = np.empty(0, int)
 _SPOTS_TO_TEST = 64  # the likeliest: if none of them fits, no other will
+_HEAVY = 0.03  # of the likeliest spot's weight. It changes the speed, and not the answer.
 
 
 def dead_aps(radio_map: Map, silent: Array, scans: int, weights: Array) -> Array:
@@ -23,6 +24,12 @@ def dead_aps(radio_map: Map, silent: Array, scans: int, weights: Array) -> Array
     spots = np.flatnonzero(weights > settings.NEGLIGIBLE * weights.max())
     weights = weights[spots].astype(np.float32)
     aps = np.flatnonzero(silent & (radio_map.heard_share[:, spots[weights.argmax()]] > 0))
+    # The few heavy spots rule out most APs, even were they always heard at all the others.
+    is_heavy = weights > _HEAVY * weights.max()
+    at_heavy = radio_map.heard_share[np.ix_(aps, spots[is_heavy])] @ weights[is_heavy]
+    aps = aps[at_heavy + weights[~is_heavy].sum() >= settings.SURELY_IN_RANGE]
+    if not len(aps):
+        return NO_APS
     here = np.ix_(aps, spots)
     expected = (radio_map.heard_share[here] * radio_map.listened[here]) @ weights
     by_chance = (1 - (1 - settings.SILENT_BY_CHANCE) * expected) ** scans

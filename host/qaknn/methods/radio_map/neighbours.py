@@ -60,7 +60,7 @@ def log_nearness(prints: Prints, grid: Grid, heard: Heard, left_out: Array) -> A
     strengths = _strength(heard.level_dbm)
     for ap, strength in zip(heard.aps, strengths, strict=True):
         entries = slice(*prints.starts[ap : ap + 2])
-        shared[prints.scan[entries]] += np.minimum(prints.strength[entries], strength)
+        np.add.at(shared, prints.scan[entries], np.minimum(prints.strength[entries], strength))
     for ap in left_out:
         entries = slice(*prints.starts[ap : ap + 2])
         total[prints.scan[entries]] -= prints.strength[entries]
@@ -71,14 +71,17 @@ def log_nearness(prints: Prints, grid: Grid, heard: Heard, left_out: Array) -> A
         : settings.NEIGHBOURS
     ]
     # A heavy-tailed bump round each: (1 + d^2 / width^2)^-2, with a floor as far as two spacings^2
-    places = prints.place[best]
+    places, votes = np.unique(prints.place[best], return_counts=True)
     apart_m2 = cdist(prints.xy[places], grid.inside_xy, "sqeuclidean").astype(np.float32)
     if grid.floor.any():
         on_another_floor = grid.floor[grid.inside] != prints.floor[places, None]
         apart_m2 += on_another_floor * np.float32(2 * grid.spacing_m**2)
     width_m2 = grid.spacing_m**2 / 2 + 1
-    return np.log(np.mean(np.square(width_m2 / (width_m2 + apart_m2)), axis=0))
+    return np.log((votes / len(best)).astype(np.float32) @ (width_m2 / (width_m2 + apart_m2)) ** 2)
 
 
 def _strength(levels_dbm: Array) -> Array:
-    return (np.fmax(1 - levels_dbm / settings.SILENCE_DBM, 0) ** np.e).astype(np.float32)
+    is_heard = levels_dbm > settings.SILENCE_DBM
+    strength = np.zeros(levels_dbm.shape, np.float32)
+    strength[is_heard] = (1 - levels_dbm[is_heard] / settings.SILENCE_DBM) ** np.e
+    return strength
