@@ -1,12 +1,9 @@
 """The page's way to the editor. The rules of every change are kept there."""
 
-import hashlib
-import io
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from PIL import Image, ImageOps
 from pydantic import RootModel, ValidationError, validate_call
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -15,14 +12,11 @@ from starlette.routing import Route
 
 from qaknn.core.errors import SiteError
 from qaknn.core.fix import Finding
-from qaknn.core.limits import MAX_PICTURE_BYTES, MAX_PICTURE_PIXELS
+from qaknn.core.limits import MAX_PICTURE_BYTES
 from qaknn.core.names import Floor, floor_named
 from qaknn.store.edits import Editor
-from qaknn.store.files import write_whole
-from qaknn.store.site import Site
+from qaknn.web.plans import store_picture
 from qaknn.web.routing import post, read_body, wrong_request
-
-_LONGEST_SIDE_PX = 4000
 
 _Scalar = bool | int | float | str | None
 
@@ -114,31 +108,9 @@ class Corrections:
     def _add_plan(self, content: bytes, floor: Floor) -> None:
         """In place of the floor's present one, and as wide as the site until it is scaled."""
         site = self._editor.site
-        name = _store_picture(site, content, floor)
+        name = store_picture(site, content, floor)
         layout = site.layout
         left, bottom, right, _ = layout.bounds()
         old = {other: None for other, plan in layout.plans.items() if plan.floor == floor}
         new = {"x": left, "y": bottom, "width_m": right - left, "floor": floor}
         self._editor.change("adding the floor plan", {"plans": {**old, name: new}})
-
-
-def _store_picture(site: Site, content: bytes, floor: Floor) -> str:
-    """Returns its name. It is drawn afresh, upright, and without a photo's location tags."""
-    try:
-        picture = Image.open(io.BytesIO(content), formats=("PNG", "JPEG", "WEBP"))
-        if picture.width * picture.height > MAX_PICTURE_PIXELS:
-            raise Image.DecompressionBombError
-        upright = ImageOps.exif_transpose(picture).convert("RGBA")
-    except Image.DecompressionBombError:
-        limit = MAX_PICTURE_PIXELS // 10**6
-        raise SiteError(f"The picture is over {limit} megapixels. Make it smaller.") from None
-    except (OSError, ValueError, SyntaxError):
-        raise SiteError("That is not a PNG, JPEG or WebP picture. Save it as one.") from None
-    upright.thumbnail((_LONGEST_SIDE_PX, _LONGEST_SIDE_PX))
-    encoded = io.BytesIO()
-    upright.save(encoded, "WEBP", quality=90)
-    # Floors may share a picture, and each needs an entry of its own.
-    name = f"plan-{hashlib.sha256(content + repr(floor).encode()).hexdigest()[:8]}.webp"
-    site.plans_path.mkdir(exist_ok=True)
-    write_whole(site.plans_path / name, encoded.getvalue())
-    return name

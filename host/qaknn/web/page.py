@@ -5,11 +5,10 @@ import json
 import math
 import mimetypes
 import secrets
-import threading
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import FileResponse, HTMLResponse, JSONResponse, Response
+from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 from starlette.staticfiles import StaticFiles
 
@@ -29,11 +28,13 @@ from qaknn.core.names import floor_named
 from qaknn.engine.follower import Sighting
 from qaknn.engine.hub import Hub
 from qaknn.simulation.room import Carrier
+from qaknn.sources.source import LAPTOP
 from qaknn.store.edits import Editor
+from qaknn.web.adopting import Adopter
 from qaknn.web.api import as_json
 from qaknn.web.corrections import Corrections
 from qaknn.web.heat_map import heat_map
-from qaknn.web.long_work import slow_get
+from qaknn.web.reporting import Reporter
 from qaknn.web.routing import Event, get, post, stream
 from qaknn.web.site_view import site_view
 from qaknn.web.surveying import Surveying
@@ -72,8 +73,8 @@ class Page:
         self.surveying = Surveying(hub, self._editor, carrier)
         self._run_id = secrets.token_hex(4)  # every run of the server counts revisions from 0
         self._snapshot = Snapshot("", Contents(Layout()))
-        self._reporting = threading.Lock()
-        self._report: tuple[object, str] | None = None
+        self._reporter = Reporter(hub)
+        self._adopter = Adopter(hub.site, self.surveying.change, lambda: hub.wstas or [LAPTOP])
         self._current()
 
     def routes(self) -> list[Route]:
@@ -85,7 +86,8 @@ class Page:
             *self.surveying.routes(),
             *Corrections(self._editor, self.surveying.change, self._hub.findings).routes(),
             Route("/plans/{name}", self._plan),
-            slow_get("/report", self._evaluation, HTMLResponse),
+            *self._reporter.routes(),
+            *self._adopter.routes(),
             *_static_routes(),
         ]
 
@@ -136,6 +138,8 @@ class Page:
                 for found in hub.findings()
             ],
             "undo": self._editor.last_step(),
+            "reporting": self._reporter.doing,
+            "adoption": self._adopter.status(),
             **surveying,
         }
 
@@ -146,24 +150,6 @@ class Page:
             raise HTTPException(404, "The site has no such picture.")
         kind = name.rpartition(".")[2].replace("jpg", "jpeg")
         return FileResponse(path, media_type=f"image/{kind}")
-
-    def _evaluation(self) -> str:
-        with self._reporting:
-            method = self._hub.method
-            key = (self._site.stamp(), method)  # k and the choice of APs last as long as the server
-            if not self._report or self._report[0] != key:
-                self._report = (key, self._report_html(method))
-            return self._report[1]
-
-    def _report_html(self, method: str) -> str:
-        from qaknn.evaluation.assessment import evaluate
-        from qaknn.evaluation.report.page import Report
-
-        evaluation = evaluate(self._site, k=self._hub.k, use_aps=self._hub.use_aps)
-        # A report leads with its layout's method.
-        locating = evaluation.layout.locating.model_copy(update={"method": method})
-        layout = evaluation.layout.model_copy(update={"locating": locating})
-        return Report(replace(evaluation, layout=layout)).html(self._site.path.resolve().name)
 
 
 def _heats(sightings: list[Sighting], query: QueryParams) -> list[dict[str, Any]]:

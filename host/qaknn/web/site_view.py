@@ -33,6 +33,7 @@ def site_view(site: Site, contents: Contents | None = None) -> dict[str, Any]:
         "floors": layout.floors() if has_floors else [],
         "methods": list(METHODS),
         "aps": _listed(layout.aps.items()),
+        "lacks_aps": not (layout.aps and (layout.bssids or contents.captures)),
         "retired_aps": list(layout.retired_aps),
         "rps": _rps(contents),
         "zones": _listed(layout.outlines()),

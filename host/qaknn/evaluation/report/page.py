@@ -1,166 +1,236 @@
-"""One HTML file with everything in it."""
+"""One HTML file with everything in it: the result, what to do next, and then the evidence."""
 
-import base64
-import io
-from collections.abc import Iterator
-from html import escape
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from urllib.parse import quote
 
 from matplotlib.figure import Figure
 
+from qaknn.core.names import Floor, counted
+from qaknn.core.survey import Place
 from qaknn.evaluation.assessment import TESTS, WALK_TESTS, ZONE_TESTS, Evaluation
+from qaknn.evaluation.comparisons import compare, comparison_table
 from qaknn.evaluation.look_alikes import find_look_alikes, rps_alone
-from qaknn.evaluation.report import figures
-from qaknn.evaluation.scores import CENTRE, Table, score_table
+from qaknn.evaluation.report import figures, markup, tables
+from qaknn.evaluation.report.advice import best_of, next_steps
+from qaknn.evaluation.report.markup import folded, group, heading, table, text
+from qaknn.evaluation.scores import CENTRE, Score, score_table
 from qaknn.evaluation.sweep import sweep_table
 
-_STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff; max-width: 56rem;
-       margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
-h2 { margin-top: 2.5rem; border-bottom: 1px solid #d5dae1 }
-img { display: block; max-width: 100%; margin: 1rem auto }
-.wide { overflow-x: auto } table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .2rem .7rem; text-align: right; white-space: nowrap }
-th:first-child, td:first-child { text-align: left } tr:nth-child(even) { background: #f2f4f7 }
-.lead { font-size: 1.2rem } .warning { background: #fff3d6; padding: .6rem 1rem }
-"""
+_MOST_STEPS = 4  # in sight at once
+_MOST_SIGNAL_MAPS = 16
+_SIGNAL_MAPS_IN_A_FIGURE = 4
 
 
 class Report:
+    """A figure is drawn when it is first needed."""
+
     def __init__(self, evaluation: Evaluation) -> None:
         self._evaluation = evaluation
-        self.figures: dict[str, Figure] = {}
+        self._pairs = find_look_alikes(evaluation.survey) if evaluation.scores else []
+        self._method = evaluation.layout.locating.method
+        self._headline = next(iter(evaluation.scores), None)
+        if self._headline and self._method not in evaluation.scores[self._headline]:
+            self._method = next(iter(evaluation.scores[self._headline]))
+        self._drawings = {  # by kind, and then by the name of the file
+            kind: {kind + suffix: draw for suffix, draw in drawings.items()}
+            for kind, drawings in self._plan()
+        }
+        self._drawn: dict[str, Figure] = {}
+        self._on_progress: Callable[[str], None] = lambda doing: None
+
+    @cached_property
+    def figures(self) -> dict[str, Figure]:
+        return {
+            name: self._figure(kind, name)
+            for kind, drawings in self._drawings.items()
+            for name in drawings
+        }
+
+    def html(self, site_name: str, on_progress: Callable[[str], None] = lambda doing: None) -> str:
+        """An exception that is raised in `on_progress` ends the work."""
+        self._on_progress = on_progress
+        return markup.document(f"Evaluation of {site_name}", self._body())
+
+    # Which figures there are
+
+    def _plan(self) -> Iterator[tuple[str, dict[str, Callable[[], Figure]]]]:
+        evaluation = self._evaluation
         for test, result in evaluation.zones.items():
             if result.windows:
-                self.figures[f"confusion-{test}"] = figures.confusion(result)
-        if evaluation.scores:
-            self._draw_positions(evaluation)
-
-    def _draw_positions(self, evaluation: Evaluation) -> None:
-        layout = evaluation.layout
-        survey = evaluation.survey
-        self._pairs = find_look_alikes(survey)
-        self._headline = next(iter(evaluation.scores))
-        scored = evaluation.scores[self._headline]
-        own = layout.locating.method
-        self._method = own if own in scored else next(iter(scored))
+                yield f"confusion-{test}", {"": partial(figures.confusion, result)}
         for test, scores in evaluation.scores.items():
-            errors_m = {method: score.errors_m for method, score in scores.items()}
-            self.figures[f"cdf-{test}"] = figures.cdf(errors_m)
-            if test in WALK_TESTS and self._method in scores:
-                self.figures[f"errors-{test}"] = figures.error_map(layout, scores[self._method])
+            errors_m = {method: scores[method].errors_m for method in self._shown(test)}
+            yield f"cdf-{test}", {"": partial(figures.cdf, errors_m)}
+            if test in WALK_TESTS and test != self._headline and self._method in scores:
+                yield f"errors-{test}", self._error_maps(scores[self._method])
         for test, sweeps in evaluation.sweeps.items():
-            self.figures[f"sweep-{test}"] = figures.heat_maps(sweeps)
-        self.figures["errors"] = figures.error_map(layout, scored[self._method])
-        if survey.hears_anything:
-            self.figures["signals"] = figures.signal_maps(layout, survey)
-        if (rps := rps_alone(survey)).stays:
-            self.figures["look-alikes"] = figures.look_alike_map(layout, rps, self._pairs)
+            yield f"sweep-{test}", {"": partial(figures.heat_maps, sweeps)}
+        if not self._headline:
+            return
+        yield "errors", self._error_maps(evaluation.scores[self._headline][self._method])
+        if evaluation.survey.hears_anything:
+            yield "signals", dict(self._signal_maps())
+        if self._pairs:
+            rps = rps_alone(evaluation.survey)
+            draw = partial(figures.look_alike_map, evaluation.layout, rps, self._pairs)
+            ends = [end for pair in self._pairs for end in (pair.first, pair.second)]
+            yield "look-alikes", self._for_each_floor(ends, draw)
 
-    def html(self, site_name: str) -> str:
-        title = escape(f"Evaluation of {site_name}")
-        return (
-            '<!doctype html><html lang="en"><meta charset="utf-8">'
-            '<meta name="viewport" content="width=device-width, initial-scale=1">'
-            f"<title>{title}</title><style>{_STYLE}</style><h1>{title}</h1>\n"
-            + "\n".join(self._body())
-            + "</html>\n"
-        )
+    def _shown(self, test: str) -> list[str]:
+        return tables.methods_that_matter(self._evaluation, test, self._method)
+
+    def _error_maps(self, score: Score) -> dict[str, Callable[[], Figure]]:
+        draw = partial(figures.error_map, self._evaluation.layout, score)
+        return self._for_each_floor(score.truth, draw)
+
+    def _signal_maps(self) -> Iterator[tuple[str, Callable[[], Figure]]]:
+        survey = self._evaluation.survey
+        floors = _floors_of(survey.places)
+        step = _SIGNAL_MAPS_IN_A_FIGURE
+        most = step * max(_MOST_SIGNAL_MAPS // step // len(floors), 1)
+        draw = partial(figures.signal_maps, self._evaluation.layout, survey)
+        for floor in floors:
+            columns = figures.loudest_aps(survey, floor, most)
+            for number, start in enumerate(range(0, len(columns), step), 1):
+                suffix = _suffix(floor) + (f"-part-{number}" if len(columns) > step else "")
+                yield suffix, partial(draw, floor, columns[start : start + step])
+
+    @staticmethod
+    def _for_each_floor(
+        places: Sequence[Place], draw: Callable[[Floor], Figure]
+    ) -> dict[str, Callable[[], Figure]]:
+        return {_suffix(floor): partial(draw, floor) for floor in _floors_of(places)}
+
+    def _figure(self, kind: str, name: str) -> Figure:
+        if name not in self._drawn:
+            count = sum(map(len, self._drawings.values()))
+            self._on_progress(f"Drawing figure {len(self._drawn) + 1} of {count}")
+            self._drawn[name] = self._drawings[kind][name]()
+        return self._drawn[name]
+
+    def _images(self, kind: str, description: str) -> list[str]:
+        names = self._drawings.get(kind, ())
+        return [markup.image(self._figure(kind, name), description) for name in names]
+
+    # The text
 
     def _body(self) -> Iterator[str]:
         evaluation = self._evaluation
-        if evaluation.scores:
-            yield from self._summary()
-        yield from map(_text, evaluation.notes)
-        for test in evaluation.zones:
-            yield from self._zones(test)
+        yield from self._result()
+        yield from map(text, evaluation.notes)
+        if evaluation.scores or evaluation.zones:
+            yield group("next", self._next_steps())
         for test in evaluation.scores:
             yield from self._test(test)
-        yield from map(_text, evaluation.not_run())
-        if evaluation.scores:
-            yield from self._maps()
+        for test in evaluation.zones:
+            yield from self._zones(test)
+        yield from self._maps()
+        if evaluation.skipped:
+            yield heading("What was not run")
+            titled = {_title(name): why for name, why in evaluation.skipped.items()}
+            for sentence in replace(evaluation, skipped=titled).not_run():
+                yield text(sentence.removeprefix("Not run: "))
+        yield heading("Words")
+        yield markup.glossary(tables.WORDS)
+
+    def _result(self) -> Iterator[str]:
+        evaluation = self._evaluation
+        if not self._headline:
+            yield from (text(each.sentence, "lead") for each in evaluation.zones.values())
+            return
+        scores = evaluation.scores[self._headline]
+        summary = scores[self._method].summary()
+        yield text(
+            f"{TESTS[self._headline][0]}, {self._method} is off by {summary['mean_m']:.2f} m on "
+            f"average, and by at most {summary['p95_m']:.2f} m in 19 fixes of 20.",
+            "lead",
+        )
+        survey = evaluation.survey
+        others = [each.sentence for each in evaluation.zones.values()][:1]
+        if len(_floors_of(survey.places)) > 1 and summary["right_floor"] is not None:
+            others.insert(0, f"The floor is right in {summary['right_floor']:.0%} of fixes.")
+        others += [
+            f"Always guessing the centre is off by {scores[CENTRE].errors_m.mean():.2f} m.",
+            f"The survey has {counted(len(survey.places), 'place')} and "
+            f"{counted(len(survey.aps), 'AP')}.",
+        ]
+        yield text(" ".join(others))
+
+    def _next_steps(self) -> Iterator[str]:
+        steps = list(next_steps(self._evaluation, self._method, self._pairs))
+        yield heading("What to do next")
+        yield markup.steps(steps[:_MOST_STEPS]) if steps else text("The tests found nothing amiss.")
+        if rest := steps[_MOST_STEPS:]:
+            yield folded(f"{len(rest)} more", [markup.steps(rest, _MOST_STEPS + 1)])
+
+    def _test(self, test: str) -> Iterator[str]:
+        evaluation = self._evaluation
+        scores = evaluation.scores[test]
+        title, meaning = TESTS[test]
+        yield heading(title)
+        yield text(meaning, "quiet")
+        if self._method in scores:
+            gain = compare(scores, best_of(scores), self._method)
+            if round(gain.difference_m, 2):
+                yield text(str(gain))
+        short = tables.short_table(scores, self._shown(test), evaluation.layout.locating.method)
+        curves = self._images(f"cdf-{test}", "The share of fixes within each error")
+        yield group("grid", [table(short), *curves])
+        if lines := self._images(f"errors-{test}", "Errors along the walks"):
+            yield group("grid", lines)
+        in_full = [score_table(scores)]
+        if comparisons := evaluation.comparisons[test]:
+            in_full.append(comparison_table(scores, comparisons))
+        legend = markup.glossary(tables.meanings(in_full))
+        yield folded("Every method, in full", [*map(table, in_full), legend])
+        if sweeps := evaluation.sweeps.get(test):
+            about = text("The paper's trial of its methods. The red box is the smallest best pair.")
+            grids = self._images(f"sweep-{test}", "Mean error by number of APs and k")
+            yield folded("By number of APs and k", [about, table(sweep_table(sweeps)), *grids])
 
     def _zones(self, test: str) -> Iterator[str]:
         result = self._evaluation.zones[test]
         title, meaning = ZONE_TESTS[test]
-        yield f"<h2>{title}</h2>"
-        yield _text(result.sentence, "lead")
-        yield _text(meaning)
-        for sentence in result.remarks:
-            yield _text(sentence, "warning")
+        yield heading(title)
+        yield text(meaning, "quiet")
+        yield text(result.sentence)
         if result.windows:
-            yield _table(result.table())
-            yield self._image(f"confusion-{test}", "What each zone's windows were taken for")
-
-    def _summary(self) -> Iterator[str]:
-        scores = self._evaluation.scores[self._headline]
-        survey = self._evaluation.survey
-        yield _text(
-            f"{TESTS[self._headline][0]}, {self._method} is off by "
-            f"{scores[self._method].errors_m.mean():.2f} m on average. Always guessing the centre "
-            f"is off by {scores[CENTRE].errors_m.mean():.2f} m.",
-            "lead",
-        )
-        yield _text(f"The survey has {len(survey.places)} places and {len(survey.aps)} APs.")
-        for blunder in self._evaluation.blunders:
-            yield _text(blunder.message, "warning")
-
-    def _test(self, test: str) -> Iterator[str]:
-        title, meaning = TESTS[test]
-        yield f"<h2>{title}</h2>"
-        yield _text(meaning)
-        yield _table(score_table(self._evaluation.scores[test]))
-        yield self._image(f"cdf-{test}", "The share of fixes within each error")
-        if f"errors-{test}" in self.figures:
-            yield _text(f"{self._method}, from each true position to its fix.")
-            yield self._image(f"errors-{test}", "Lines from true positions to fixes")
-        if sweeps := self._evaluation.sweeps.get(test):
-            yield "<h3>By number of APs and k</h3>"
-            yield _table(sweep_table(sweeps))
-            yield self._image(f"sweep-{test}", "Mean error by number of APs and k")
+            yield table(tables.zone_table(result))
+            picture = self._images(f"confusion-{test}", "What each zone's windows were taken for")
+            yield folded("Each zone against each answer", picture)
 
     def _maps(self) -> Iterator[str]:
-        yield "<h2>Errors in the room</h2>"
-        yield _text(f"{self._method}, from each true place to its fixes.")
-        yield self._image("errors", "Lines from true places to fixes")
-
-        if "signals" in self.figures:
-            yield from self._signal_maps()
-        if "look-alikes" in self.figures:
-            yield from self._look_alikes()
-
-    def _signal_maps(self) -> Iterator[str]:
-        yield "<h2>Signal maps</h2>"
-        yield _text(
-            "Each AP should be strongest near its triangle. A grey dot is a place that did not "
-            "hear it. One that never listened for it is left blank."
-        )
-        yield self._image("signals", "Each AP's mean level at each place")
-
-    def _look_alikes(self) -> Iterator[str]:
-        yield "<h2>RPs that look alike</h2>"
-        yield _text("An AP near one of a pair would part them.")
-        rows = []
-        for pair in self._pairs:
-            names = f"{pair.first.name} and {pair.second.name}"
-            rows.append([names, f"{pair.apart_m:.1f}", f"{pair.difference_db:.1f}"])
-        yield _table((["RPs", "apart, m", "difference, dB"], rows))
-        yield self._image("look-alikes", "Lines between RPs that look alike")
-
-    def _image(self, name: str, description: str) -> str:
-        svg = io.BytesIO()
-        self.figures[name].savefig(svg, format="svg", dpi=150, metadata={"Date": None})
-        data = base64.b64encode(svg.getvalue()).decode()
-        return f'<img alt="{escape(description)}" src="data:image/svg+xml;base64,{data}">'
+        if pictures := self._images("errors", "The errors, seen from above"):
+            yield heading("Where the errors are")
+            yield text(f"Those of {self._method}, in the first test above.", "quiet")
+            yield group("grid", pictures)
+        if pictures := self._images("signals", "Each AP's mean level at each place"):
+            yield heading("Signal maps")
+            yield text(
+                "The APs that are heard best. Each should be strongest near its triangle. A grey "
+                "dot is a place that did not hear it, and one that never listened is left blank.",
+                "quiet",
+            )
+            yield group("grid", pictures)
+        if pictures := self._images("look-alikes", "Lines between RPs that look alike"):
+            yield heading("RPs that look alike")
+            yield text("An AP near one of a pair would tell the two apart.", "quiet")
+            yield group("grid", [table(tables.look_alike_table(self._pairs)), *pictures])
 
 
-def _text(text: str, kind: str = "") -> str:
-    return f'<p class="{kind}">{escape(text)}</p>'
+def _floors_of(places: Iterable[Place]) -> list[Floor]:
+    """Numbered floors from the bottom, and then named ones."""
+    floors = dict.fromkeys(place.floor for place in places)
+    return sorted(floors, key=lambda floor: (0, floor) if isinstance(floor, int) else (1, 0))
 
 
-def _table(table: Table) -> str:
-    def row(cells: list[str], tag: str) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+def _suffix(floor: Floor) -> str:
+    """For a file's name, in which a floor's own could be a path."""
+    return "" if floor is None else f"-floor-{quote(str(floor), safe='')}"
 
-    header, rows = table
-    body = row(header, "th") + "".join(row(cells, "td") for cells in rows)
-    return f'<div class="wide"><table>{body}</table></div>'
+
+def _title(name: str) -> str:
+    """Of a test, or else of a method."""
+    return TESTS[name][0] if name in TESTS else name

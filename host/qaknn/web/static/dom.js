@@ -16,7 +16,8 @@ export const svg = (tag, attributes = {}, ...children) =>
 
 // Unchanged text is left alone, or a screen reader would say it again.
 export function setText(id, text) {
-  if (byId(id).textContent !== text) byId(id).textContent = text;
+  const unbroken = text.replace(/(?<=\d) (?=(m|s|dBm?)\b)/g, "\u00a0"); // a unit stays with its number
+  if (byId(id).textContent !== unbroken) byId(id).textContent = unbroken;
 }
 
 // Unchanged children are left alone, or an open list would close and a button lose the focus.
@@ -26,8 +27,13 @@ export function setChildren(parent, children) {
   if (!same) parent.replaceChildren(...children);
 }
 
+const listed = new WeakMap(); // what each list holds, since making thousands of options is slow
+
 export function setOptions(select, values, label = String) {
-  setChildren(select, values.map((value) => html("option", { value }, label(value))));
+  const key = JSON.stringify([values, values.map((value) => label(value))]);
+  if (listed.get(select) === key) return;
+  listed.set(select, key);
+  select.replaceChildren(...values.map((value) => html("option", { value }, label(value))));
 }
 
 // Shows the element only while it has something to say.

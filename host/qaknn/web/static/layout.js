@@ -22,13 +22,14 @@ const number = (field) => (field.value === "" ? null : field.valueAsNumber);
 const typedText = (field) => field.value.trim().replace(/\s+/g, " ");
 const typedFloor = (field) => (/^[+-]?\d+$/.test(typedText(field)) ? Number(field.value) : typedText(field));
 
-// A form is filled only when the site's values change, so that a redraw never wipes what is typed.
+// A field is filled only when the site's value changes, so that a redraw never wipes what is typed.
 const filled = new Map();
-function fill(id, values) {
-  const key = JSON.stringify(values);
-  if (filled.get(id) === key) return;
-  filled.set(id, key);
-  for (const [name, value] of Object.entries(values)) byId(id).elements[name].value = value ?? "";
+function fill(id, values, subject = null) {
+  const before = filled.get(id);
+  filled.set(id, { values, subject });
+  for (const [name, value] of Object.entries(values)) {
+    if (before?.subject !== subject || before.values[name] !== value) byId(id).elements[name].value = value ?? "";
+  }
 }
 
 // The name is used up at once, so that the next tap, however quick, gets one from the server.
@@ -58,6 +59,11 @@ function startAfresh(toolName = byId("tool").value) {
 
 function extendDraft(spot, most) {
   draft = [...draft, spot].slice(-most);
+  redraw();
+}
+
+function takeBackSpot() {
+  draft = draft.slice(0, -1);
   redraw();
 }
 
@@ -146,9 +152,13 @@ function drawForm() {
     node.hidden = !fields.includes(node.dataset.for);
   }
   setText("apply", entry ? "Apply" : "Use this x, y");
-  if (!entry) return setText("hint", tool().hint);
+  byId("take-back-spot").hidden = !draft.length;
+  if (!entry) {
+    filled.delete("item");
+    return setText("hint", tool().hint);
+  }
   const { x, y, z, zone } = selectedSpot() ?? {};
-  fill("item", { label: entry.name, x, y, z, zone });
+  fill("item", { label: entry.name, x, y, z, zone }, JSON.stringify(selection));
   setText("remove", shape.removal);
   setText("hint", formKind() === "corner" ? `A corner of ${entry.name}` : (entry.polygon?.length && shape.hint) || "");
 }
@@ -222,6 +232,10 @@ byId("picture").onchange = async ({ target }) => {
 
 byId("tool").onchange = () => startAfresh();
 byId("finish").onclick = () => tool().finish();
+byId("take-back-spot").onclick = takeBackSpot;
+addEventListener("keydown", ({ key }) => {
+  if (key === "Escape" && !byId("layout-view").hidden && !byId("question").open) takeBackSpot();
+});
 byId("remove").onclick = removeSelected;
 byId("remove-plan").onclick = () => edit("remove_plan", { name: planHere().name });
 byId("restore").onclick = () => edit("restore_ap", { name: byId("retired-ap").value });

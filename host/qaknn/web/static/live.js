@@ -152,7 +152,7 @@ export function drawCross() {
 // Why there is nothing to show, with the next step.
 function lack() {
   const { site, now } = state;
-  if (now.mistake) return "";
+  if (now.mistake || site.lacks_aps) return "";
   if (!now.wstas.length) return "This site has no WSTA. Flash one, or serve with --wsta laptop.";
   if (!now.problem || site.has_places || site.rooms.some((room) => room.scans)) return now.problem;
   if (hasRooms() && !site.gives_positions) return "No room is captured yet. Open Survey, and walk about each for a minute.";

@@ -1,5 +1,6 @@
 // Keeps the page in step with the server, and opens the view that the address names.
 
+import { showAdoption } from "./adoption.js";
 import { isBusy } from "./capture.js";
 import { byId, complain, counted, html, setChildren, setNotice, setText } from "./dom.js";
 import { layout } from "./layout.js";
@@ -7,13 +8,14 @@ import { live } from "./live.js";
 import { open, redraw } from "./map.js";
 import { naming } from "./naming.js";
 import { hasFallenSilent, latest, listen, PATIENCE_MS } from "./news.js";
+import { report } from "./report.js";
 import { ask, edit, pause, state, wake, watchChanges } from "./server.js";
 import { survey } from "./survey.js";
 import { walk } from "./walk.js";
 
 const REDRAW_MS = 150; // with no news, for the ages and the trails
 const RETRY_MS = 1000;
-const VIEWS = new Map(Object.entries({ live, survey, walk, rooms: naming, layout }));
+const VIEWS = new Map(Object.entries({ live, survey, walk, rooms: naming, layout, report }));
 const WAYS = ["survey", "walk", "rooms"]; // the views under Survey
 let view = live;
 let lastWay = null;
@@ -28,6 +30,7 @@ function route() {
   if (WAYS.includes(name)) lastWay = name;
   byId("ways").hidden = !WAYS.includes(name);
   byId("wsta-row").hidden = true;
+  document.body.dataset.view = name;
   document.querySelector("aside").scrollTop = 0;
   view = VIEWS.get(name);
   open(name, view);
@@ -85,6 +88,7 @@ function showNotices() {
   setChildren(byId("warning-list"), site.warnings.map((warning) => html("p", {}, warning)));
   byId("keep-strays").hidden = !site.strays.keep;
   byId("drop-strays").hidden = !site.strays.drop;
+  showAdoption();
 }
 
 // An old position must never pass for a current one.

@@ -1,7 +1,8 @@
 // The map: layers, and passing taps, drags and keys on to the view that is open.
 
 import { byId, setOptions, svg } from "./dom.js";
-import { drawGround, drawItems, roomBounds } from "./room.js";
+import { drawItems, rpNear } from "./items.js";
+import { drawGround, roomBounds } from "./room.js";
 import { state } from "./server.js";
 import { Viewport } from "./viewport.js";
 
@@ -19,9 +20,15 @@ function itemOf(target) {
   return node && { kind: node.dataset.kind, name: node.dataset.name };
 }
 
+function tappedItem(spot, target) {
+  const item = itemOf(target);
+  const mayMeanAnRp = view.pickable.includes("rps") && (!item || item.kind === "rps" || item.kind === "zones");
+  return (mayMeanAnRp && rpNear(viewport, spot)) || item;
+}
+
 export const viewport = new Viewport(element, {
   redraw,
-  tap: (spot, target) => view.tap(spot, itemOf(target)),
+  tap: (spot, target) => view.tap(spot, tappedItem(spot, target)),
   grab: (target) => itemOf(target) && view.grab?.(itemOf(target)),
 });
 
@@ -55,7 +62,7 @@ export function redraw() {
   for (const layer of [layers.under, layers.over, layers.fixes]) layer.replaceChildren();
   layers.top.setAttribute("display", "none");
   view.draw();
-  layers.items.replaceChildren(...drawItems(viewport, view), ...(view.handles?.() ?? []));
+  layers.items.replaceChildren(...(needsMap ? drawItems(viewport, view) : []), ...(view.handles?.() ?? []));
   view.update();
   if (focused) focus(focused);
 }

@@ -1,9 +1,7 @@
-// Drawing the room: plan, walls, metre lines, zones, RPs and APs.
+// Drawing the room: plan, walls and metre lines.
 
-import { colour, svg } from "./dom.js";
-import { isOnFloor, planHere, state } from "./server.js";
-
-const MOST_LABELS = 60;
+import { svg } from "./dom.js";
+import { planHere, state } from "./server.js";
 
 export function roomBounds() {
   const { bounds } = state.site;
@@ -29,7 +27,7 @@ export function drawGround(viewport) {
     width_m && depth_m && svg("rect", { class: "walls", ...box(viewport, 0, 0, width_m, depth_m) }),
     plan && svg("image", {
       href: `plans/${encodeURIComponent(plan.name)}`,
-      opacity: 0.75,
+      class: "plan",
       ...box(viewport, plan.x, plan.y, plan.width_m, plan.width_m * plan.aspect),
     }),
     ...drawRules(viewport),
@@ -43,57 +41,14 @@ function* drawRules(viewport) {
   const [east, north] = viewport.toPixels({ x: right, y: top });
   for (let x = Math.ceil(left / step) * step; x <= right; x += step) {
     const [across] = viewport.toPixels({ x, y: 0 });
+    if (!viewport.shows([across, 0])) continue;
     yield svg("path", { class: "rule", d: `M${across} ${north}V${south}` });
     yield svg("text", { class: "tick", x: across, y: Math.min(south + 40, viewport.height - 6) }, `${x} m`);
   }
   for (let y = Math.ceil(bottom / step) * step; y <= top; y += step) {
     const [, down] = viewport.toPixels({ x: 0, y });
+    if (!viewport.shows([0, down])) continue;
     yield svg("path", { class: "rule", d: `M${west} ${down}H${east}` });
-    yield svg("text", { class: "tick end", x: Math.max(west - 10, 36), y: down + 4 }, `${y} m`);
+    yield svg("text", { class: "tick end", x: Math.max(west - 12, 36), y: down + 4 }, `${y} m`);
   }
-}
-
-// `view.pickable` lists the kinds that can be chosen, and `view.selected` is the one that is.
-export function drawItems(viewport, view) {
-  const item = (kind, name, classes, attributes, ...children) => {
-    const selected = view.selected?.kind === kind && view.selected.name === name;
-    const control = { tabindex: 0, role: "button", "aria-label": name, "data-kind": kind };
-    return svg("g", {
-      class: `${classes}${selected ? " selected" : ""}`,
-      "data-name": name,
-      ...(view.pickable.includes(kind) && control),
-      ...attributes,
-    }, ...children);
-  };
-  const reach = () => svg("circle", { class: "reach", r: 17 });
-
-  const zones = state.site.zones.filter(isOnFloor).map((zone, index) => {
-    const corners = zone.polygon.map(([x, y]) => ({ x, y }));
-    const [x, y] = viewport.toPixels(corners.reduce((a, b) => (b.x - b.y < a.x - a.y ? b : a)));
-    return item("zones", zone.name, "zone", { style: colour(index + 1) },
-      svg("polygon", { points: points(viewport, corners) }),
-      svg("text", { x: x + 7, y: y + 17 }, zone.name));
-  });
-
-  const here = state.site.rps.filter(isOnFloor);
-  const labelled = view.pickable.includes("rps") && here.length <= MOST_LABELS * viewport.zoom ** 2;
-  const rps = here.map((rp) =>
-    item("rps", rp.name, `rp ${rp.done ? "done" : rp.scans ? "partly" : ""}`, at(viewport, rp),
-      reach(),
-      svg("circle", { class: "dot", r: labelled ? 6 : 3 }),
-      labelled && svg("text", { y: view.selected?.name === rp.name ? 32 : 21 }, rp.name)));
-
-  // APs above one another share a spot, so each after the first is drawn a step to the side.
-  const stacked = new Map();
-  const middle = (viewport.bounds[1] + viewport.bounds[3]) / 2;
-  const aps = state.site.aps.filter((ap) => ap.x !== null && isOnFloor(ap)).map((ap) => {
-    const spot = `${ap.x} ${ap.y}`;
-    const [x, y] = viewport.toPixels(ap);
-    stacked.set(spot, (stacked.get(spot) ?? -1) + 1);
-    return item("aps", ap.name, "ap", { transform: `translate(${x + 30 * stacked.get(spot)} ${y})` },
-      reach(),
-      svg("path", { d: "M0 -8L8 6H-8Z" }),
-      svg("text", { y: ap.y > middle ? -13 : 21 }, ap.name));
-  });
-  return [...zones, ...rps, ...aps];
 }

@@ -1,8 +1,9 @@
 // Talking to the server, and what it last said.
 
-import { complain, question } from "./dom.js";
+import { complain, question, setNotice } from "./dom.js";
 
 const CHOICE_NEEDED = 409;
+const SLOW_MS = 700; // a change to a large site takes seconds
 
 export const state = {
   site: null,
@@ -33,14 +34,17 @@ export function zoneNamesHere() {
   return [...new Set([...drawn, ...labels, ...rooms])].filter(Boolean);
 }
 
-export async function ask(path, options = {}) {
-  const response = await fetch(`page/${path}`, options).catch(() => {
+// Resolves to a response that is no refusal.
+export async function reach(address, options = {}) {
+  const response = await fetch(address, options).catch(() => {
     throw new Error("The server does not answer. Check that qaknn is still running.");
   });
-  const answer = await response.json().catch(() => ({ error: "The server failed. See its terminal." }));
-  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
-  return answer;
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({ error: "The server failed. See its terminal." }));
+  throw Object.assign(new Error(error), { status: response.status });
 }
+
+export const ask = async (path, options) => (await reach(`page/${path}`, options)).json();
 
 export let wake = () => {};
 
@@ -83,8 +87,12 @@ export function watchChanges() {
 }
 
 async function post(path, content, answers) {
+  const slow = setTimeout(setNotice, SLOW_MS, "saving", "Saving…");
   try {
-    await ask(path, { method: "POST", body: content instanceof Blob ? content : JSON.stringify(content) });
+    await ask(path, { method: "POST", body: content instanceof Blob ? content : JSON.stringify(content) }).finally(() => {
+      clearTimeout(slow);
+      setNotice("saving", "");
+    });
     complain("");
     return content;
   } catch (error) {

@@ -1,14 +1,14 @@
 // The survey at RPs: where to stand, a capture with its progress, and what is covered.
 
 import { isBusy, lastCapture, news, orderCapture, showButtons, showOutlook, showWstaChoice, turnOf } from "./capture.js";
+import { drawGaps, widestGapM } from "./coverage.js";
 import { byId, html, place, setChildren, setOptions, setText, svg } from "./dom.js";
 import { drawFixes } from "./live.js";
 import { layers, redraw, showFloor, viewport } from "./map.js";
-import { at, box } from "./room.js";
+import { at } from "./room.js";
 import { edit, isOnFloor, named, send, state, zoneNamesHere } from "./server.js";
 import { drawWalks } from "./walk.js";
 
-const WIDE_GAP_M = 1.5;
 const SHORT_SCANS = 10;
 const PAPER_SCANS = 220;
 
@@ -75,14 +75,8 @@ function drawCoverage() {
   const count = `${rps.filter((rp) => rp.done).length} of ${rps.length} RPs are surveyed.`;
   byId("suggest").hidden = !here;
   if (!here) return setText("coverage", count);
-  const widest = Math.max(...here.cells.map(([, , gap]) => gap));
-  setText("coverage", `${count} The deeper the amber, the farther from any scan: ${widest.toFixed(1)} m at most.`);
-  const [width, depth] = here.cell_m;
-  layers.under.replaceChildren(...here.cells.map(([x, y, gap]) => svg("rect", {
-    class: "gap",
-    opacity: 0.45 * (gap / Math.max(widest, WIDE_GAP_M)),
-    ...box(viewport, x - width / 2, y - depth / 2, width, depth),
-  })));
+  setText("coverage", `${count} The deeper the amber, the farther from any scan: ${widestGapM(here).toFixed(1)} m at most.`);
+  layers.under.replaceChildren(drawGaps(viewport, here));
   byId("suggest").onclick = () => choose({ x: here.best[0], y: here.best[1], floor: state.floor });
 }
 

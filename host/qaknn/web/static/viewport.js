@@ -1,6 +1,6 @@
 // From metres to pixels and back, with taps, drags, pans, pinches and zooms.
 
-const MARGIN_PX = 46;
+const MARGIN_PX = { left: 48, right: 26, top: 68, bottom: 46 }; // for the metres, the labels and the buttons
 const TAP_PX = 6;
 
 export class Viewport {
@@ -56,8 +56,8 @@ export class Viewport {
   get scale() {
     const [left, bottom, right, top] = this.bounds;
     const fit = Math.min(
-      (this.width - 2 * MARGIN_PX) / (right - left),
-      (this.height - 2 * MARGIN_PX) / (top - bottom),
+      (this.width - MARGIN_PX.left - MARGIN_PX.right) / (right - left),
+      (this.height - MARGIN_PX.top - MARGIN_PX.bottom) / (top - bottom),
     );
     return Math.max(fit, 0.01) * this.zoom;
   }
@@ -67,23 +67,34 @@ export class Viewport {
     return [(left + right) / 2 + this.pan[0], (bottom + top) / 2 + this.pan[1]];
   }
 
+  // Where `#centre` is drawn.
+  get #middle() {
+    return [(this.width + MARGIN_PX.left - MARGIN_PX.right) / 2, (this.height + MARGIN_PX.top - MARGIN_PX.bottom) / 2];
+  }
+
+  shows([across, down], beyond = 0) {
+    return across >= -beyond && across <= this.width + beyond && down >= -beyond && down <= this.height + beyond;
+  }
+
   toPixels({ x, y }) {
     const [centreX, centreY] = this.#centre;
+    const [middleX, middleY] = this.#middle;
     const { scale } = this;
-    return [this.width / 2 + (x - centreX) * scale, this.height / 2 - (y - centreY) * scale];
+    return [middleX + (x - centreX) * scale, middleY - (y - centreY) * scale];
   }
 
   toMetres([across, down]) {
     const [centreX, centreY] = this.#centre;
+    const [middleX, middleY] = this.#middle;
     const { scale } = this;
     const round = (metres) => Math.round(metres * 100) / 100;
     return {
-      x: round(centreX + (across - this.width / 2) / scale),
-      y: round(centreY - (down - this.height / 2) / scale),
+      x: round(centreX + (across - middleX) / scale),
+      y: round(centreY - (down - middleY) / scale),
     };
   }
 
-  zoomBy(factor, about = [this.width / 2, this.height / 2]) {
+  zoomBy(factor, about = this.#middle) {
     const before = this.toMetres(about);
     this.zoom = Math.min(Math.max(this.zoom * factor, 0.3), 100);
     const after = this.toMetres(about);

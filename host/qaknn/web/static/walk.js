@@ -125,6 +125,7 @@ byId("typed-corner").onsubmit = (event) => {
 export const walk = {
   pickable: [],
   tap: addCorner,
+  marks: () => spots(route()),
 
   draw() {
     shownStep = stepKey();

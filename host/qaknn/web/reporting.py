@@ -1,0 +1,70 @@
+"""The page's report: made once for each state of the site, with progress and a way to stop."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+
+from starlette.responses import HTMLResponse
+from starlette.routing import Route
+
+from qaknn.core.errors import QaknnError
+from qaknn.core.layout import Section
+from qaknn.engine.hub import Hub
+from qaknn.web.long_work import slow_get
+from qaknn.web.routing import post
+
+
+class _Stopped(BaseException):
+    """No method can take it for a failure of its own."""
+
+
+class Reporter:
+    def __init__(self, hub: Hub) -> None:
+        self.doing: str | None = None
+        self._hub = hub
+        self._turn = threading.Lock()
+        self._stops = 0
+        self._last: tuple[object, str] | None = None
+
+    def routes(self) -> list[Route]:
+        return [
+            slow_get("/report", self._report, HTMLResponse),
+            post("/page/stop-report", Section, lambda _: self._stop()),
+        ]
+
+    def _stop(self) -> None:
+        """End the report that is being made, and those that wait for their turn."""
+        self._stops += 1
+
+    def _report(self) -> str:
+        stops = self._stops
+
+        def on_progress(doing: str) -> None:
+            if self._stops != stops:
+                raise _Stopped
+            self.doing = doing
+
+        with self._turn:
+            method = self._hub.method
+            key = (self._hub.site.stamp(), method)  # k and the APs last as long as the server
+            try:
+                if not self._last or self._last[0] != key:
+                    on_progress("Reading the survey")
+                    self._last = (key, self._html(method, on_progress))
+            except _Stopped:
+                raise QaknnError("The report was stopped.") from None
+            finally:
+                self.doing = None
+            return self._last[1]
+
+    def _html(self, method: str, on_progress: Callable[[str], None]) -> str:
+        from qaknn.evaluation.assessment import evaluate
+        from qaknn.evaluation.report.page import Report
+
+        hub = self._hub
+        evaluation = evaluate(hub.site, k=hub.k, use_aps=hub.use_aps, on_progress=on_progress)
+        # A report leads with its layout's method.
+        locating = evaluation.layout.locating.model_copy(update={"method": method})
+        layout = evaluation.layout.model_copy(update={"locating": locating})
+        report = Report(replace(evaluation, layout=layout))
+        return report.html(hub.site.path.resolve().name, on_progress)

@@ -1,0 +1,60 @@
+// The report: its making, which can be stopped, and then the report itself.
+
+import { byId, setText } from "./dom.js";
+import { reach, send, state } from "./server.js";
+
+let making = null; // { request, since }, while the server is at work for this tab
+let shown = null; // the report's HTML
+
+async function make() {
+  if (making) return;
+  const request = new AbortController();
+  making = { request, since: Date.now() };
+  show("Making the report", "");
+  try {
+    const page = await (await reach("report", { signal: request.signal })).text();
+    if (page !== shown) byId("report").srcdoc = page;
+    shown = page;
+    making = null;
+    show(null, "");
+  } catch (error) {
+    making = null;
+    if (request.signal.aborted) show("The report was stopped", "");
+    else show("There is no report", error.message.replaceAll("`", ""));
+  }
+}
+
+// With no title, the report shows in place of the card.
+function show(title, detail) {
+  setText("report-title", title ?? "");
+  setText("report-detail", detail);
+  byId("report-card").hidden = title === null;
+  for (const id of ["report", "save-report"]) byId(id).hidden = title !== null;
+  for (const id of ["report-progress", "stop-report"]) byId(id).hidden = !making;
+  byId("make-report").hidden = Boolean(making);
+}
+
+byId("make-report").onclick = make;
+byId("stop-report").onclick = async () => {
+  const { request } = making;
+  byId("make-report").disabled = true; // or the stop could overtake the next request
+  request.abort();
+  await send("stop-report");
+  byId("make-report").disabled = false;
+};
+
+export const report = {
+  pickable: [],
+  needsMap: () => false,
+  enter: make,
+
+  draw() {
+    byId("save-report").download = `${state.site.name}.html`;
+  },
+
+  update() {
+    if (!making) return;
+    const seconds = Math.floor((Date.now() - making.since) / 1000);
+    setText("report-detail", `${state.now.reporting ?? "Starting"}. ${seconds} s so far.`);
+  },
+};
