@@ -1,18 +1,28 @@
 """Fixes for scans in a file."""
 
+import io
+import sys
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from qaknn.cli import options as o
 from qaknn.cli.output import note, print_fix
+from qaknn.cli.progress import working
+
+if TYPE_CHECKING:
+    from qaknn.core.fix import Finding, Fix
+
+Csv = Annotated[bool, Option("--csv", help="Print CSV, for a spreadsheet.")]
 
 
 def locate(
     site: o.SitePath,
     scans: Annotated[Path, Argument(metavar="SCANS.csv", help="A column per AP.")],
     as_json: o.Json = False,
+    as_csv: Csv = False,
     method: o.MethodName = None,
     k: o.K = None,
     use_aps: o.UseAps = None,
@@ -20,6 +30,7 @@ def locate(
     ignore: o.Ignore = None,
     unsigned: o.Unsigned = False,
     not_heard: o.NotHeard = None,
+    columns: o.Columns = None,
 ) -> None:
     """Locate each labelled point in a file, or each window if it has no labels.
 
@@ -27,15 +38,16 @@ def locate(
     """
     from qaknn.engine.replay import locate_file
 
-    how = o.read_options(sheet, ignore, unsigned, not_heard)
-    for fix in locate_file(o.locator(site, method, k, use_aps), scans, how):
-        print_fix(fix, as_json)
+    how = o.read_options(sheet, ignore, unsigned, not_heard, columns=columns)
+    with working(f"Locating {scans.name}"):
+        _print(locate_file(o.locator(site, method, k, use_aps), scans, how), as_json, as_csv)
 
 
 def track(
     site: o.SitePath,
     walk: Annotated[Path, Argument(metavar="WALK.csv", help="time and a column per AP.")],
     as_json: o.Json = False,
+    as_csv: Csv = False,
     smooth: Annotated[bool, Option("--smooth", help="Use later scans too.")] = False,
     method: o.MethodName = None,
     k: o.K = None,
@@ -44,6 +56,7 @@ def track(
     ignore: o.Ignore = None,
     unsigned: o.Unsigned = False,
     not_heard: o.NotHeard = None,
+    columns: o.Columns = None,
 ) -> None:
     """Follow a recorded walk, with a fix for each scan.
 
@@ -51,10 +64,36 @@ def track(
     """
     from qaknn.engine.replay import track_file
 
-    how = o.read_options(sheet, ignore, unsigned, not_heard)
-    latest = {}
-    for fix in track_file(o.locator(site, method, k, use_aps), walk, how, smooth=smooth):
-        print_fix(fix, as_json)
-        latest[fix.wsta] = fix.findings
-    for finding in {each.subject: each for found in latest.values() for each in found}.values():
+    how = o.read_options(sheet, ignore, unsigned, not_heard, columns=columns)
+    with working(f"Following {walk.name}"):
+        fixes = track_file(o.locator(site, method, k, use_aps), walk, how, smooth=smooth)
+        findings = _print(fixes, as_json, as_csv)
+    for finding in findings:
         note(finding.sentence)
+
+
+def _print(fixes: Iterable["Fix"], as_json: bool, as_csv: bool) -> list["Finding"]:
+    """Returns the findings that still hold at the end."""
+    from qaknn.exchange.spreadsheet import FIX_COLUMNS, csv_text, fix_cells
+
+    if as_json and as_csv:
+        raise BadParameter("give --csv or --json, not both")
+    rows = []
+    latest = {}
+    for fix in fixes:
+        latest[fix.wsta] = fix.findings
+        if as_csv:
+            rows.append(fix_cells(fix))
+        else:
+            print_fix(fix, as_json)
+    if as_csv:
+        _print_for_a_spreadsheet(csv_text([FIX_COLUMNS, *rows]))
+    return list({each.subject: each for found in latest.values() for each in found}.values())
+
+
+def _print_for_a_spreadsheet(text: str) -> None:
+    """The BOM trips plain scripts, so it is written only where a name needs it."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and not (sys.stdout.isatty() or text.isascii()):
+        sys.stdout.reconfigure(encoding="utf-8")
+        text = "\ufeff" + text
+    sys.stdout.write(text)

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from qaknn.cli import options as o
 from qaknn.cli.output import note
+from qaknn.cli.progress import working
 from qaknn.core.names import counted
 
 _MOST_APS_LISTED = 24  # site.toml has them all
@@ -92,28 +93,32 @@ def import_(
     unsigned: o.Unsigned = False,
     not_heard: o.NotHeard = None,
     unit: o.Unit = None,
+    columns: o.Columns = None,
 ) -> None:
     """Add surveyed scans from a CSV or xlsx file. Creates SITE if it is not there.
 
     Example: qaknn import lab survey.csv --aps aps.csv
+
+    Example: qaknn import lab log.csv --column receiver=ap --column t=time:ms
 
     Example: qaknn import lab recording.csv --poses poses.csv
     """
     from qaknn.core.names import listing
     from qaknn.store.transfers import import_survey
 
-    how = o.read_options(sheet, ignore, unsigned, not_heard, unit)
-    done = import_survey(
-        site,
-        survey,
-        aps,
-        points,
-        how,
-        prefix=prefix,
-        test=test,
-        poses=poses,
-        clock_offset_s=clock_offset,
-    )
+    how = o.read_options(sheet, ignore, unsigned, not_heard, unit, columns)
+    with working(f"Importing {survey.name}"):
+        done = import_survey(
+            site,
+            survey,
+            aps,
+            points,
+            how,
+            prefix=prefix,
+            test=test,
+            poses=poses,
+            clock_offset_s=clock_offset,
+        )
     if done.rps:
         where = f"at {counted(done.rps, 'RP')}"
     elif done.zones:
@@ -125,12 +130,14 @@ def import_(
         note(f"Added: {listing(done.walks, 4)}.")
     if done.repeated_scans:
         note(f"Not added again: {counted(done.repeated_scans, 'scan')} that the site already has.")
-    note(f"Taken as APs: {listing(done.aps)}.")
-    if done.rps:
-        left, bottom, right, top = done.site.layout.bounds()
-        note(f"The site spans {right - left:.4g} by {top - bottom:.4g} m. If not, you need --unit.")
-    elif done.walked_m:
-        width_m, depth_m = done.walked_m
+    note(f"Taken as APs: {listing(done.aps, _MOST_APS_LISTED)}.")
+    if unsigned:
+        note(
+            "Levels were given minus signs, so 40 is louder than 80. If they are percent, that is "
+            f"upside down: run `qaknn undo {site}`, and convert them to dBm."
+        )
+    if done.span_m and any(done.span_m):
+        width_m, depth_m = done.span_m
         note(f"The scans span {width_m:.4g} by {depth_m:.4g} m. If not, you need --unit.")
 
 
@@ -144,7 +151,8 @@ def export(
     Example: qaknn export lab lab-data
     """
     from qaknn.store import transfers
-    from qaknn.store.site import Site
 
-    for path in transfers.export(Site(site), folder, overwrite):
+    with working("Exporting"):
+        paths = transfers.export(site, folder, overwrite)
+    for path in paths:
         print(path)

@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from qaknn.core.layout import Layout
 from qaknn.core.names import listing
 from qaknn.core.scan import Scan, Scans
 from qaknn.engine.locator import Locator
+from qaknn.exchange.frames import Source
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.scan_file import ScanFile, group_rows, read_scan_file
 from qaknn.store.observations import Observations
@@ -22,13 +22,15 @@ from qaknn.store.observations import Observations
 log = logging.getLogger(__name__)
 
 
-def read_scans(layout: Layout, path: Path, options: ReadOptions | None) -> ScanFile:
-    file = read_scan_file(path, layout.ap_spellings, options or ReadOptions())
+def read_scans(layout: Layout, source: Source, options: ReadOptions | None) -> ScanFile:
+    file = read_scan_file(source, layout.ap_spellings, options or ReadOptions())
+    path = file.table.path
     strangers = [ap for ap in file.scans.aps if ap not in layout.aps]
     if len(strangers) == len(file.scans.aps):
         raise TableError(
             f"{path} has the APs {listing(strangers)}, and the site has "
-            f"{listing(list(layout.aps))}. Name the columns as the site does."
+            f"{listing(list(layout.aps))}. Name them as the site does, or say which is "
+            "which with --column NAME=level:AP."
         )
     if strangers:
         log.warning("%s: left out, as not APs of the site: %s.", path.name, listing(strangers))
@@ -36,10 +38,10 @@ def read_scans(layout: Layout, path: Path, options: ReadOptions | None) -> ScanF
 
 
 def locate_file(
-    locator: Locator, path: str | Path, options: ReadOptions | None = None
+    locator: Locator, path: Source, options: ReadOptions | None = None
 ) -> Iterator[Fix]:
     """A fix for each point label, or without labels for each consecutive window."""
-    file = read_scans(locator.layout, Path(path), options)
+    file = read_scans(locator.layout, path, options)
     if labels := file.labels():
         for label, rows in group_rows(labels).items():
             yield replace(locator.locate(file.scans[rows]), point=label)
@@ -54,10 +56,10 @@ def locate_file(
 
 
 def track_file(
-    locator: Locator, path: str | Path, options: ReadOptions | None = None, *, smooth: bool = False
+    locator: Locator, path: Source, options: ReadOptions | None = None, *, smooth: bool = False
 ) -> Iterator[Fix]:
     """A fix for each row, from that row and earlier ones, or with `smooth` the whole walk."""
-    file = read_scans(locator.layout, Path(path), options)
+    file = read_scans(locator.layout, path, options)
     scans = file.scans
     column = file.table.require("time")
     wstas = file.table.optional_texts("wsta")

@@ -7,8 +7,8 @@ import numpy as np
 from qaknn.core.errors import SiteError
 from qaknn.core.scan import Array
 from qaknn.core.survey import Survey
+from qaknn.exchange.problems import Problems
 from qaknn.exchange.readings import Readings, ReadOptions
-from qaknn.exchange.table import read_table
 
 Series = tuple[Array, Array]  # distances in metres, levels in dBm
 
@@ -16,13 +16,13 @@ ALL_APS = "all APs"
 
 
 def read_series(path: Path, options: ReadOptions) -> Series:
-    table = read_table(path, options.sheet, options.ignore)
+    table = options.read(path)
     column = table.require("distance")
-    distance_m = table.metres(column, options.unit_m)
-    impossible = distance_m <= 0
-    if impossible.any():
-        raise table.error(int(impossible.argmax()), column, "must be above 0. Remove the row.")
-    levels_dbm = Readings(table, options).values([table.require("rssi")])[:, 0]
+    with Problems() as problems:
+        levels_dbm = Readings(table, options).values([table.require("rssi")], problems)[:, 0]
+        distance_m = table.metres(column, options.unit_m)
+        if impossible := [(row, column) for row in np.flatnonzero(distance_m <= 0).tolist()]:
+            raise table.errors(impossible, "must be above 0. Remove the row.")
     return distance_m, levels_dbm.astype(float)
 
 

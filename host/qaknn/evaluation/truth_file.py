@@ -1,13 +1,12 @@
 """A file of scans to test with, taken at known points or in known zones."""
 
-from pathlib import Path
-
 import numpy as np
 
 from qaknn.core.layout import Layout
 from qaknn.core.layout_changes import zone_spelling
 from qaknn.core.survey import Place, Stay, Survey, Visit
 from qaknn.engine.replay import read_scans
+from qaknn.exchange.frames import Source
 from qaknn.exchange.positions import place_scans
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.scan_file import group_rows
@@ -15,7 +14,7 @@ from qaknn.exchange.zone_form import zone_of_each_scan
 
 
 def read_tests(
-    path: Path, layout: Layout, survey: Survey, options: ReadOptions
+    path: Source, layout: Layout, survey: Survey, options: ReadOptions
 ) -> tuple[list[Stay], list[Visit]]:
     """One of the two is empty. The file listened for the APs that it has columns for."""
     file = read_scans(layout, path, options)

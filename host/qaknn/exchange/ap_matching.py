@@ -1,34 +1,40 @@
 """Which of a site's APs each column of an imported file is."""
 
 import logging
-from pathlib import Path
 
 from qaknn.core.assembly import Contents
 from qaknn.core.capture import Column
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout, free_ap_id
 from qaknn.core.names import bssid, listing, name_key
+from qaknn.exchange.frames import Source
 from qaknn.exchange.positions import Entry, read_ap_positions
+from qaknn.exchange.problems import Problems
 from qaknn.exchange.readings import ReadOptions
-from qaknn.exchange.scan_file import ScanFile, read_scan_file
+from qaknn.exchange.scan_file import ScanFile, scans_in
 
 log = logging.getLogger(__name__)
 
 
 def read_scans(
-    contents: Contents, survey: Path, aps: Path | None, options: ReadOptions
+    contents: Contents, source: Source, aps: Source | None, options: ReadOptions, problems: Problems
 ) -> tuple[ScanFile, dict[str, Entry]]:
     """The scans and the APs' positions, under the site's names and without its retired APs."""
     layout = contents.layout
     former = _former_ap_spellings(contents)
     known = former | layout.ap_spellings
     entries = {}
-    for name, entry in (read_ap_positions(aps) if aps else {}).items():
+    listed: dict[str, Entry] = {}
+    if aps is not None:
+        with problems.noting():
+            listed = read_ap_positions(aps, options)
+    for name, entry in listed.items():
         spelt = known.setdefault(name_key(name), name)
         entries[spelt] = entry
         if "bssid" in entry:
             known.setdefault(name_key(entry["bssid"]), spelt)
-    file = read_scan_file(survey, known, options)
+    file = scans_in(options.read(source), known, options, problems)
+    survey = file.table.path
 
     for title in file.table.headings:
         key = name_key(title.ap)

@@ -11,7 +11,6 @@ from qaknn.core.layout import Name, describe
 from qaknn.core.limits import MAX_NETWORKS_IN_A_SCAN
 from qaknn.core.names import bssid
 from qaknn.core.scan import is_date, is_reading
-from qaknn.exchange.text import read_text
 
 
 def _tidy(name: Any) -> Any:
@@ -42,9 +41,14 @@ class Record(BaseModel):
         return next(filter(is_date, (self.stamp / 1000, self.stamp)), None)
 
 
-def dump_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+def is_dump(text: str) -> bool:
+    first_line = text[:100_000].lstrip().partition("\n")[0]
+    return first_line.startswith("{") and all(f'"{key}"' in first_line for key in "ds")
+
+
+def dump_rows(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
     """A dump as a table. If any scans have a location, those that have none are left out."""
-    records = _without_repeats(_records(path))
+    records = _without_repeats(_records(path, text))
     if not records:
         raise TableError(f"{path} has no Wi-Fi scans. Check that it is the right file.")
     learnt = {line: record for line, record in records.items() if record.location}
@@ -58,8 +62,8 @@ def dump_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
         yield line, [record.location or "", record.device, str(record.time or ""), *levels][first:]
 
 
-def _records(path: Path) -> Iterator[tuple[int, Record]]:
-    for line, text in enumerate(read_text(path).split("\n"), 1):
+def _records(path: Path, dump: str) -> Iterator[tuple[int, Record]]:
+    for line, text in enumerate(dump.split("\n"), 1):
         if text.strip():
             try:
                 yield line, Record.model_validate_json(text)

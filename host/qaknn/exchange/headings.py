@@ -4,13 +4,17 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from qaknn.core.names import bssid
+from qaknn.core.names import bssid, plain
 from qaknn.exchange.cells import number
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
-SECONDS_PER_UNIT = {"s": 1.0, "ms": 0.001}
+SECONDS_PER_UNIT = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0}
 
-_SYNONYMS = {
+LEVEL = "level"  # the role of a column that holds one AP's readings
+OTHER = "other"
+
+# No AP may have one of these names, so a word that is added here would shut some sites.
+_RESERVED = {
     "point": "point rp label referencepoint pointid pointname rpid location",
     "x": "x posx xpos positionx xcoord xcoordinate",
     "y": "y posy ypos positiony ycoord ycoordinate",
@@ -21,17 +25,49 @@ _SYNONYMS = {
     "time": "time timestamp datetime",
     "wsta": "wsta",
     "scan": "scan scanid scannumber sample seq",
-    "ap": "ap apname apid accesspoint beacon transmitter",
-    "bssid": "bssid mac macaddress",
-    "channel": "channel",
     "rssi": "rssi rss dbm signal signalstrength signallevel",
-    "distance": "distance dist",
-    "other": "name ssid id index date note notes comment comments heading noise snr frequency "
-    "temp temperature humidity lat latitude lon lng longitude level txpower offset",
 }
-_ROLES = {word: role for role, words in _SYNONYMS.items() for word in words.split()}
-_UNIT = re.compile(r"(.+?)(?: ?[(\[](\w+)[)\]]|[ _](m|cm|mm|ft|in|s|ms|dbm))", re.IGNORECASE)
+# These give way to a reserved word, to an earlier word, and to cells that say otherwise.
+_LIKELY = {
+    "ap": "ap apname apid accesspoint beacon transmitter",
+    "bssid": "bssid mac macaddress apmac macaddr",
+    "ssid": "ssid essid",
+    "channel": "channel",
+    "distance": "distance dist",
+    "rssi": "strength level rssivalue rssiavg avgrssi rssimean meanrssi rxpower power quality",
+    "time": "scantime unixtime unixtimestamp epoch ts t elapsed elapsedtime millis micros seconds",
+    "date": "date day",
+    "x": "coordx locx locationx easting",
+    "y": "coordy locy locationy northing",
+}
+ROLES = tuple(dict.fromkeys([*_RESERVED, *_LIKELY, LEVEL]))
+_ROLE_OF = {
+    word: (role, rank * (words_of is _LIKELY))
+    for words_of in (_LIKELY, _RESERVED)
+    for role, words in words_of.items()
+    for rank, word in enumerate(words.split(), 1)
+}
+# What else scanners and phones log. Many of these would pass for levels.
+_OTHER_NAMES = re.compile(r"name|id|index|notes?|comments?|offset|mean|average|min|max|total")
+_OTHER_WORD = re.compile(
+    r"(?:noise|snr|sinr|rsrq|rtt|tx|txpower|freq|frequency|std|stdev|stddev|sd|var|variance|count"
+    r"|temp|temperature|humidity|pressure|battery|altitude|speed|unnamed|lat|latitude|lon|lng"
+    r"|longitude|heading|azimuth|bearing|compass|orientation|angle|theta|yaw|pitch|roll"
+    r"|mag|magn|magnetic|magnetometer|acc|accel|acceleration|accelerometer|gyro|gyroscope)[xyz]?"
+    r"|(?:user|phone|device|building|space)id"
+)
+_OTHER_UNITS = {*METRES_PER_UNIT, *SECONDS_PER_UNIT, "ut", "deg", "°", "°c", "rad", "mhz", "hpa"}
+_UNIT_NAMES = {"sec": "s", "seconds": "s", "msec": "ms", "millis": "ms", "milliseconds": "ms"}
+_UNIT_NAMES |= {"usec": "us", "micros": "us", "microseconds": "us", "nanos": "ns", "minutes": "min"}
+_UNIT_NAMES |= {"nanoseconds": "ns", "meters": "m", "metres": "m", "feet": "ft", "percent": "%"}
+_OF_A_LEVEL = {"", "dbm", "db", "%", "avg", "average", "mean", "median", "raw"}
+
+_UNIT = re.compile(
+    rf"(.+?)(?: ?[(\[]([^()\[\]]+)[)\]]| ?(%)"
+    rf"|[ _/]({'|'.join([*METRES_PER_UNIT, 's|ms|us|ns|dbm', *_UNIT_NAMES])}))"
+)
 _RSSI_WORD = re.compile(r"[ _]?[(\[]?(?<![^\W_])(?:rssi?|dbm)(?![^\W_])[)\]]?[ _]?", re.IGNORECASE)
+_BSSID_WITHIN = re.compile(r"(?<![0-9a-f])(?:[0-9a-f]{2}([:_-]))(?:[0-9a-f]{2}\1){4}[0-9a-f]{2}")
 
 
 @dataclass(frozen=True)
@@ -39,23 +75,52 @@ class Heading:
     text: str
     role: str | None  # None: possibly an AP
     unit: str
-    ap: str  # the text without "RSSI" or "dBm"
-
-    @property
-    def says_rssi(self) -> bool:
-        return self.ap != self.text and not bssid(self.text)
+    ap: str  # the BSSID in the text, or else the text without "RSSI" or "dBm"
+    says_rssi: bool = False
+    doubt: int = 0  # in the role. 0 for a reserved word.
+    is_declared: bool = False  # by the user
 
 
 @lru_cache(maxsize=16384)
 def heading(text: str) -> Heading:
-    with_unit = _UNIT.fullmatch(text)
-    stem = with_unit[1] if with_unit else text
-    unit = (with_unit[2] or with_unit[3]) if with_unit else ""
-    role = _ROLES.get(re.sub(r"[\s_.:*-]", "", stem.casefold()))
-    ap = _RSSI_WORD.sub(" ", text).strip() or text
-    return Heading(text, role, unit.lower(), bssid(ap) or ap)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
+    lower = plain(spaced).replace("μ", "u")
+    with_unit = _UNIT.fullmatch(lower)
+    stem = with_unit[1] if with_unit else lower
+    unit = (with_unit[2] or with_unit[3] or with_unit[4]) if with_unit else ""
+    word = re.sub(r"[\s_.:*-]", "", stem)
+    unit = _UNIT_NAMES.get(unit or (word if word in ("millis", "micros") else ""), unit)
+    role, doubt = _ROLE_OF.get(word, (None, 0))
+    if (role == "rssi" and unit not in _OF_A_LEVEL) or (role != "time" and re.search(r"\d", unit)):
+        role = None  # the brackets name an AP, as in "RSSI (hall)" and "AP (1)"
+    bare = _RSSI_WORD.sub(" ", text).strip(" :-") or text
+    says_rssi = bool(_RSSI_WORD.search(text))
+    if says_rssi:
+        bare = re.sub(r"^[(\[]?([^()\[\]]+)[)\]]$", r"\1", bare)
+    ap = ap_name(bare if says_rssi else text)
+    if role is None and _says_other(lower, word, unit, ap):
+        role = OTHER
+    return Heading(text, role, unit, ap, says_rssi, doubt)
+
+
+def _says_other(lower: str, word: str, unit: str, ap: str) -> bool:
+    if bssid(ap):  # the rest is a network's name, which may be any word
+        return False
+    has_word = any(map(_OTHER_WORD.fullmatch, [word, *re.findall(r"[^\W\d_]+", lower)]))
+    has_unit = unit in _OTHER_UNITS and lower.endswith((")", "]"))
+    return has_word or has_unit or bool(_OTHER_NAMES.fullmatch(word))
+
+
+@lru_cache(maxsize=16384)
+def ap_name(text: str) -> str:
+    """The BSSID in a text such as "wifi-BSSID" or "BSSID;SSID", or else the text itself."""
+    within = _BSSID_WITHIN.search(text.lower())
+    return bssid(within[0] if within else text) or text
 
 
 def can_name_an_ap(name: str) -> bool:
     """Whether a column of this name is read as an AP's, as it must be in an export."""
-    return heading(name).role in (None, "other") and not number(name, "dbm") < 0
+    title = heading(name)
+    is_reserved = title.role in _RESERVED and not title.doubt
+    is_bare = not title.unit or title.unit in (*METRES_PER_UNIT, "s", "ms", "dbm")
+    return not (is_reserved and is_bare) and not number(name, "dbm") < 0

@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import dataclass
-from pathlib import Path
 
 from qaknn.core.assembly import Contents
 from qaknn.core.capture import Capture
@@ -10,9 +9,12 @@ from qaknn.core.errors import SiteError
 from qaknn.core.layout import Changes
 from qaknn.core.names import listing
 from qaknn.exchange.ap_matching import capture_columns, read_scans
+from qaknn.exchange.doubts import note_cached_scans, note_lone_readings
+from qaknn.exchange.frames import Source
 from qaknn.exchange.path_form import along_paths, own_track
 from qaknn.exchange.poses import posed_track
 from qaknn.exchange.positions import Entry, place_scans, read_point_positions
+from qaknn.exchange.problems import Problems
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.rp_form import at_rps
 from qaknn.exchange.scan_file import ScanFile
@@ -37,39 +39,43 @@ class Addition:
 
 def read_addition(
     contents: Contents,
-    survey: Path,
-    aps: Path | None,
-    points: Path | None,
+    survey: Source,
+    aps: Source | None,
+    points: Source | None,
     options: ReadOptions,
     *,
     prefix: str,
     test: bool,
-    poses: Path | None,
+    poses: Source | None,
     clock_offset_s: float,
 ) -> Addition:
-    if poses and (points or test):
+    if poses is not None and (points is not None or test):
         raise SiteError("Poses make a walk, which has no points. Leave out --points and --test.")
-    if clock_offset_s and not poses:
+    if clock_offset_s and poses is None:
         raise SiteError("A clock offset is for a file of poses. Name one with --poses.")
-    file, ap_entries = read_scans(contents, survey, aps, options)
-    if poses:
-        track = posed_track(file, poses, clock_offset_s, options.unit_m)
-        located = along_paths(contents, file, track, prefix)
-    else:
-        located = _by_its_columns(contents, file, points, options, prefix, test)
+    with Problems() as problems:
+        file, ap_entries = read_scans(contents, survey, aps, options, problems)
+        if poses is None:
+            located = _by_its_columns(contents, file, points, options, prefix, test)
+        else:
+            problems.stop_if_any()  # with wrong times, no pose would fit
+            track = posed_track(file, poses, clock_offset_s, options)
+            located = along_paths(contents, file, track, prefix)
+    note_lone_readings(file)
+    note_cached_scans(file, [visit for _, visit in located.fresh if not located.walks])
     return _addition(contents, file, ap_entries, located)
 
 
 def _by_its_columns(
     contents: Contents,
     file: ScanFile,
-    points: Path | None,
+    points: Source | None,
     options: ReadOptions,
     prefix: str,
     test: bool,
 ) -> Located:
     layout = contents.layout
-    if not points and (zones := zone_of_each_scan(file, layout)):
+    if points is None and (zones := zone_of_each_scan(file, layout)):
         if test:
             raise SiteError(
                 f"{file.table.path} has zones and no coordinates, so it has no test points. Leave "
@@ -78,7 +84,7 @@ def _by_its_columns(
         return in_zones(contents, file, [prefix + zone for zone in zones])
     if not test and (track := own_track(file, layout, options.unit_m)):
         return along_paths(contents, file, track, prefix)
-    point_entries = read_point_positions(points, options) if points else {}
+    point_entries = read_point_positions(points, options) if points is not None else {}
     placed = place_scans(file, layout, point_entries, options)
     return at_rps(contents, file, {prefix + label: at for label, at in placed.items()}, test)
 

@@ -16,6 +16,7 @@ from qaknn.core.limits import MAX_NAME_LENGTH, MAX_SPAN_M
 from qaknn.core.names import Floor, name_key
 from qaknn.core.scan import Array
 from qaknn.exchange import cells
+from qaknn.exchange.positions import read_xy
 from qaknn.exchange.repeats import Stored, fresh_visits
 from qaknn.exchange.scan_file import ScanFile
 from qaknn.exchange.stretches import stretches
@@ -37,8 +38,9 @@ class Track:
 
 
 def read_track(table: Table, unit_m: float | None) -> Track:
-    xy = np.column_stack([table.metres(table.require(axis), unit_m) for axis in "xy"])
-    return Track(xy, [cells.floor(text) for text in table.optional_texts("floor")])
+    return Track(
+        read_xy(table, unit_m), [cells.floor(text) for text in table.optional_texts("floor")]
+    )
 
 
 def own_track(file: ScanFile, layout: Layout, unit_m: float | None) -> Track | None:

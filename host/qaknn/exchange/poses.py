@@ -2,17 +2,18 @@
 
 import logging
 import math
-from pathlib import Path
 
 import numpy as np
 
 from qaknn.core.errors import TableError
 from qaknn.core.names import Floor, counted, listing, name_key
 from qaknn.core.scan import Array
+from qaknn.exchange.frames import Source
 from qaknn.exchange.path_form import Track, read_track
+from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.scan_file import ScanFile, group_rows
 from qaknn.exchange.stretches import longest_step_s
-from qaknn.exchange.table import Table, read_table
+from qaknn.exchange.table import Table
 from qaknn.exchange.times import read_times
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,9 @@ _TIME_ZONE_STEP_S = 1800
 _WIDEST_TIME_ZONES_S = 26 * 3600
 
 
-def posed_track(file: ScanFile, path: Path, clock_offset_s: float, unit_m: float | None) -> Track:
+def posed_track(
+    file: ScanFile, source: Source, clock_offset_s: float, options: ReadOptions
+) -> Track:
     """Where the robot was at each scan. `clock_offset_s` is added to the times of the poses."""
     if not math.isfinite(clock_offset_s):
         raise TableError("The clock offset must be a number of seconds, such as 2.5.")
@@ -31,8 +34,9 @@ def posed_track(file: ScanFile, path: Path, clock_offset_s: float, unit_m: float
     scan_times = file.scans.times
     if np.isnan(scan_times).all():
         raise TableError(f"{recording} has no times, so poses cannot place it. Add a time column.")
-    table = read_table(path)
-    poses = read_track(table, unit_m)
+    table = options.read_companion(source)
+    path = table.path
+    poses = read_track(table, options.unit_m)
     pose_times = read_times(table, table.require("time")) + clock_offset_s
     is_whole = np.isfinite(pose_times + poses.xy.sum(axis=1))  # a lost robot may log blanks
     if is_whole.sum() < 2:

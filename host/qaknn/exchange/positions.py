@@ -2,40 +2,79 @@
 
 import math
 import re
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from qaknn.core.errors import TableError
 from qaknn.core.layout import Layout
-from qaknn.core.names import bssid, name_key
+from qaknn.core.names import bssid, listing, name_key
 from qaknn.core.scan import Array
 from qaknn.exchange import cells
+from qaknn.exchange.frames import Source
+from qaknn.exchange.problems import Problems, first_few
 from qaknn.exchange.readings import ReadOptions
+from qaknn.exchange.roles import column_option
 from qaknn.exchange.scan_file import ScanFile, group_rows
-from qaknn.exchange.table import Table, read_table
+from qaknn.exchange.table import Table
 
 Entry = dict[str, Any]  # one line of site.toml
 
+_WIDEST_SITE_DEG = 0.05
+_FROM_DEGREES = (
+    "Degrees must be converted to metres first: x = (longitude - that of a corner) × 111320 × "
+    "cos(latitude), and y = (latitude - that of the corner) × 111320."
+)
 
-def read_ap_positions(path: Path) -> dict[str, Entry]:
-    table = read_table(path)
+
+def read_xy(table: Table, unit_m: float | None) -> Array:
+    """In metres, with NaN where a cell is blank."""
+    if table.find("x") is None and table.find("y") is None:
+        _refuse_longitude(table)
+    xy = np.full((len(table), 2), np.nan)
+    with Problems() as problems:
+        for index, axis in enumerate("xy"):
+            with problems.noting():
+                xy[:, index] = table.metres(table.require(axis), unit_m)
+    known = xy[np.isfinite(xy).all(axis=1)]
+    if len(known) and unit_m is None and not table.headings[table.require("x")].unit:
+        span = np.ptp(known, axis=0).max()
+        if 0 < span < _WIDEST_SITE_DEG and 1 < np.abs(known).max() <= 180:
+            raise TableError(
+                f"{table.path}: x and y span only {span:.2g}, so they look like degrees. "
+                f"{_FROM_DEGREES} If they are metres, add --unit m."
+            )
+    return xy
+
+
+def _refuse_longitude(table: Table) -> None:
+    east = [title for title in table.headings if re.search(r"(?i)lo?ng|lon\b", title.text)]
+    north = [title for title in table.headings if re.search(r"(?i)latitude|lat\b", title.text)]
+    if east and north:
+        raise TableError(
+            f"{table.path} has {east[0].text} and {north[0].text}, and no x or y column. If they "
+            f"are in metres, add {column_option(east[0], 'x')} {column_option(north[0], 'y')}. "
+            f"{_FROM_DEGREES}"
+        )
+
+
+def read_ap_positions(source: Source, options: ReadOptions) -> dict[str, Entry]:
+    table = options.read_companion(source)
     if not len(table):
-        raise TableError(f"{path} has a header but no APs. Check that it is the right file.")
-    entries = _entries(table, None, with_height=True)
+        raise TableError(f"{table.path} has a header but no APs. Check that it is the right file.")
+    entries = _entries(table, options.unit_m, with_height=True)
     for entry, address, channel in zip(
         entries, table.optional_texts("bssid"), table.optional_texts("channel"), strict=True
     ):
         entry |= {"bssid": address} if address else {}
         entry |= {"channel": cells.floor(channel)} if channel else {}
         entry.pop("zone", None)
-    names = [bssid(name) or name for name in _names(table, "ap", "bssid")]
+    names = [bssid(name) or name for name in _names(table, "ap", "bssid", "ssid")]
     return _by_name(table, names, entries)
 
 
-def read_point_positions(path: Path, options: ReadOptions) -> dict[str, Entry]:
-    table = read_table(path)
+def read_point_positions(source: Source, options: ReadOptions) -> dict[str, Entry]:
+    table = options.read_companion(source)
     return _by_name(table, _names(table, "point"), _entries(table, options.unit_m))
 
 
@@ -50,13 +89,14 @@ def _names(table: Table, *roles: str) -> list[str]:
 
 
 def _entries(table: Table, unit_m: float | None, with_height: bool = False) -> list[Entry]:
-    axes = ["x", "y"] + (["z"] if with_height and table.find("z") is not None else [])
-    spots = np.column_stack([table.metres(table.require(axis), unit_m) for axis in axes])
+    spots = read_xy(table, unit_m)
+    if with_height and (height := table.find("z")) is not None:
+        spots = np.column_stack([spots, table.metres(height, unit_m)])
     floors = table.optional_texts("floor")
     zones = table.optional_texts("zone")
     entries = []
     for spot, floor, zone in zip(spots.tolist(), floors, zones, strict=True):
-        entry: Entry = {a: v for a, v in zip(axes, spot, strict=True) if not math.isnan(v)}
+        entry: Entry = {a: v for a, v in zip("xyz", spot, strict=False) if not math.isnan(v)}
         extras = {"floor": cells.floor(floor), "zone": zone or None}
         entries.append(entry | {key: value for key, value in extras.items() if value is not None})
     return entries
@@ -65,15 +105,19 @@ def _entries(table: Table, unit_m: float | None, with_height: bool = False) -> l
 def _by_name(table: Table, names: list[str], entries: list[Entry]) -> dict[str, Entry]:
     """One entry for each name. A row may leave blank what another row of that name gives."""
     merged: dict[str, Entry] = {}
+    clashes: dict[str, str] = {}
     for name, rows in group_rows(names).items():
         entry = merged[name] = {}
         for row in rows:
             for key, value in entries[row].items():
                 if entry.setdefault(key, value) != value:
-                    raise TableError(
+                    clashes.setdefault(
+                        name,
                         f"{table.path}, line {table.lines[row]}: {name} has {key} = {value} here "
-                        f"and {entry[key]} further up. Give each place its own name."
+                        f"and {entry[key]} further up. Give each place its own name.",
                     )
+    if clashes:
+        raise first_few(list(clashes.values()))
     return merged
 
 
@@ -90,6 +134,7 @@ def place_scans(
     listed = _Lookup(points)
     in_site = _site_lookup(layout)
     placed = {}
+    lost = {}
     for label, rows in group_rows(labels).items():
         name = label
         entry = own.get(label, {})
@@ -97,12 +142,19 @@ def place_scans(
             name, found = listed.find(label) or in_site.find(label) or (label, {})
             entry = found | entry
         if "x" not in entry or "y" not in entry:
-            raise TableError(
-                f"{table.path}, line {table.lines[rows[0]]}: nothing says where {label} is. Give "
-                "it x and y, list it in a file of point,x,y with --points, or add it to site.toml. "
-                "If the labels are rooms, name their column zone."
-            )
+            lost[label] = table.lines[rows[0]]
         placed[layout.rp_spellings.get(name_key(name), name)] = entry, rows
+    if lost:
+        if not has_coordinates:
+            _refuse_longitude(table)
+        first, *others = lost
+        rooms = column_option(table.headings[table.require("point")], "zone")
+        raise TableError(
+            f"{table.path}, line {lost[first]}: nothing says where {first} is"
+            f"{f', nor {listing(others)}' if others else ''}. Give x and y, list the points in a "
+            "file of point,x,y with --points, or add them to site.toml. If the labels are rooms, "
+            f"add {rooms}."
+        )
     if len(placed) < len(group_rows(labels)):
         raise TableError(f"{table.path} has two labels for one RP. Use one spelling for each.")
     return placed
@@ -120,10 +172,13 @@ def _site_lookup(layout: Layout) -> "_Lookup":
 
 def _labels_from_coordinates(table: Table, entries: list[Entry], layout: Layout) -> list[str]:
     known = {(rp.x, rp.y, rp.floor): name for name, rp in layout.rps.items()}
+    lacking = [table.lines[row] for row, at in enumerate(entries) if not at.keys() >= {"x", "y"}]
+    if lacking:
+        raise first_few(
+            [f"{table.path}, line {line} lacks x or y. Fill it in." for line in lacking]
+        )
     labels = []
-    for row, entry in enumerate(entries):
-        if "x" not in entry or "y" not in entry:
-            raise TableError(f"{table.path}, line {table.lines[row]} lacks x or y. Fill it in.")
+    for entry in entries:
         x = entry["x"]
         y = entry["y"]
         floor = entry.get("floor")

@@ -1,20 +1,31 @@
 """Which columns hold RSSI, and which of their cells are readings."""
 
 import logging
-from collections.abc import Callable, Collection, Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from qaknn.core.names import listing, name_key
+from qaknn.core.errors import TableError
+from qaknn.core.names import bssid, listing, name_key
 from qaknn.core.scan import Array, is_reading
 from qaknn.exchange import cells
-from qaknn.exchange.table import Table
+from qaknn.exchange.frames import Source
+from qaknn.exchange.headings import LEVEL
+from qaknn.exchange.problems import Problems
+from qaknn.exchange.roles import IGNORE, is_by_number
+from qaknn.exchange.table import MOST_COLUMNS_LISTED, Table, read_table
 
 log = logging.getLogger(__name__)
 
 # What radios and published datasets write for "not heard". None can be a level in dBm.
-_MARKERS = (0, 31, 99, 100, 127, 255, 999, -200, -255, -999, -9999)
+_MARKERS = (0, 31, 99, 100, 127, 255, 999)
+_FAR_BELOW_DBM = -150
+_PERCENT = (
+    "Percent must be converted to dBm first, by the scanner's own rule. "
+    "On Windows that is dBm = percent / 2 - 100."
+)
 
 
 @dataclass(frozen=True)
@@ -26,7 +37,25 @@ class ReadOptions:
     unsigned: bool = False
     not_heard: tuple[float, ...] = ()
     unit_m: float | None = None
-    columns: Mapping[str, str] = field(default_factory=dict)
+    columns: Mapping[str, str] = field(default_factory=dict)  # a role for a column's name
+
+    def read(self, source: Source) -> Table:
+        table = read_table(source, self.sheet, self._roles())
+        if table.absent:
+            absent = listing(table.absent)
+            log.warning("%s has no column %s, only %s.", table.path, absent, table.listed_columns())
+        return table
+
+    def read_companion(self, source: Source) -> Table:
+        """A file of APs, points or poses. Numbers of columns, and the sheet, are the survey's."""
+        named = {name: role for name, role in self._roles().items() if not is_by_number(name)}
+        return read_table(source, declared=named)
+
+    def _roles(self) -> dict[str, str]:
+        ignored = [self.ignore] if isinstance(self.ignore, str) else self.ignore
+        return {
+            str(n): role for n, role in [*self.columns.items(), *((n, IGNORE) for n in ignored)]
+        }
 
 
 class Readings:
@@ -41,59 +70,98 @@ class Readings:
         blank = np.array([cells.is_blank(word) for word in table.words], bool)
         declared = np.isin(written, options.not_heard) | np.isin(self.dbm, options.not_heard)
         self.heard = is_reading(self.dbm) & ~declared
-        self.marker = np.isin(written, _MARKERS) & ~self.heard & ~declared
+        is_marker = np.isin(written, _MARKERS) | (written <= _FAR_BELOW_DBM)
+        self.marker = is_marker & ~self.heard & ~declared
         self.unasked = np.array([cells.is_not_asked(word) for word in table.words], bool)
         self.wrong = ~(self.heard | self.marker | self.unasked | blank | declared)
+        self.percent = np.array([bool(re.fullmatch(r"[\d.,]+ ?%", w)) for w in table.words], bool)
 
-    def ap_columns(self, known: Collection[str]) -> list[int]:
-        """The columns that are APs. `known` holds the name keys of APs that are expected."""
+    def ap_columns(self, known: Collection[str], used: Collection[int]) -> list[int]:
+        """Those that are APs, of the columns not `used`. `known` has the keys of expected APs."""
         table = self.table
         heard = self.heard[table.codes].any(axis=0)
-        wrong = self.wrong[table.codes].any(axis=0)
-        tagged = any(title.says_rssi and not title.role for title in table.headings)
-        taken = []
-        skipped = []
+        filled = heard | self.wrong[table.codes].any(axis=0)
+        unasked = np.asarray(self.unasked[table.codes].any(axis=0))
+        tagged = sum(title.says_rssi and not title.role for title in table.headings)
+        sure = []
+        likely = []
         for column, title in enumerate(table.headings):
-            if title.role == "other" and name_key(title.text) not in known:
-                skipped.append(title.text)
-            elif title.role not in (None, "other"):
+            is_known = name_key(title.text) in known or (
+                not title.role and name_key(title.ap) in known
+            )
+            if column in used or (title.is_declared and title.role != LEVEL):
                 continue
-            elif not title.text:
+            if not title.text:
                 if heard[column] and not self.options.unsigned:
                     raise table.error(0, column, "is in a column with no name. Give it one.")
-            elif self._is_ap(column, known, tagged, filled=heard[column] or wrong[column]):
-                taken.append(column)
-            elif wrong[column] or heard[column]:
-                skipped.append(title.text)
-        if skipped:
-            log.warning("%s: left out, as not RSSI: %s.", table.path.name, listing(skipped))
-        return taken
+            elif title.role == LEVEL or is_known or unasked[column]:
+                sure.append(column)
+            elif title.role:
+                continue
+            elif title.says_rssi or (bssid(title.ap) and heard[column]):
+                sure.append(column)
+            elif filled[column] and tagged < 2 and self._is_like_levels(column, tagged > 0):
+                likely.append(column)
+        return sorted([*sure, *self._without_odd_ones(likely, sure)])
 
-    def _is_ap(
-        self, column: int, known: Collection[str], others_say_rssi: bool, filled: bool
-    ) -> bool:
-        title = self.table.headings[column]
+    def _is_like_levels(self, column: int, others_say_rssi: bool) -> bool:
         codes = self.table.codes[:, column]
-        if title.says_rssi or name_key(title.ap) in known or self.unasked[codes].any():
-            return True
-        if not filled or (others_say_rssi and self.options.unsigned):
-            return False
-        values = self.written[codes[self.heard[codes] | self.wrong[codes]]]
+        codes = codes[self.heard[codes] | self.wrong[codes]]
+        if others_say_rssi:
+            return bool(np.mean(cells.is_level(self.written[codes])) >= 0.5)
         # A column of positive numbers may have lost its minus signs, so it is not passed over.
-        level = -values if others_say_rssi else np.abs(values)
-        return bool(np.mean((level >= 10) & (level <= 130)) >= 0.5)
+        is_level = cells.is_level(-np.abs(self.written[codes])) | self.percent[codes]
+        return bool(np.mean(is_level) >= 0.5)
 
-    def values(self, columns: list[int]) -> Array:
-        """The columns' readings in dBm, with NaN for "not heard"."""
+    def _without_odd_ones(self, likely: list[int], sure: list[int]) -> list[int]:
+        """Among levels in whole dBm, a column of long fractions is from another sensor."""
+        is_fraction = self.heard & (self.written * 2 % 1 != 0)
+        if not is_fraction.any():
+            return likely
+        fractions = is_fraction[self.table.codes].sum(axis=0)
+        readings = self.heard[self.table.codes].sum(axis=0)
+        whole = [c for c in [*likely, *sure] if readings[c] >= 4 and not fractions[c]]
+        odd = {c for c in likely if fractions[c] > 0.75 * readings[c]}
+        return [c for c in likely if c not in odd or len(whole) < max(len(odd), 2)]
+
+    def note_left_out(self, used: Collection[int]) -> None:
+        """Name each of the other columns, and say how to keep one that may matter."""
+        table = self.table
+        others = [c for c, title in enumerate(table.headings) if c not in used and title.text]
+        is_filled = (self.heard | self.wrong)[table.codes[:, others]].any(axis=0)
+        unheard: list[str] = []
+        unused: list[str] = []
+        for column, filled in zip(others, is_filled, strict=True):
+            title = table.headings[column]
+            (unused if filled or title.role else unheard).append(title.text)
+        if unheard:
+            log.warning("%s: left out, as never heard: %s.", table.path.name, listing(unheard))
+        if unused:
+            log.warning(
+                "%s: left out, as not RSSI: %s. To use one, add --column NAME=ROLE, with a role "
+                "such as level or time.",
+                table.path.name,
+                listing(unused, MOST_COLUMNS_LISTED),
+            )
+
+    def values(self, columns: list[int], problems: Problems) -> Array:
+        """The columns' readings in dBm, with NaN for "not heard" and for what is wrong."""
         codes = self.table.codes[:, columns]
         used = np.zeros(len(self.dbm), bool)
         used[codes] = True
-        if (used & self.wrong).any():
-            self._refuse(self.wrong, columns, self._why_wrong)
+        titles = [self.table.headings[column] for column in columns]
+        in_percent = [t.text for t in titles if t.unit == "%" or "quality" in t.text.lower()]
+        if (used & self.percent).any():
+            problems.add(self._first(self.percent, columns, f"is not in dBm. {_PERCENT}"))
+        elif in_percent and not (used & (self.written < 0)).any():
+            problems.add(f"{self.table.path}: {listing(in_percent)} is not in dBm. {_PERCENT}")
+        elif (used & self.wrong).any():
+            self._note_wrong(used & self.wrong, columns, problems)
         if not self.options.not_heard:
-            self._refuse_stand_in(codes, used, columns)
+            with problems.noting():
+                self._refuse_stand_in(codes, used, columns)
         if markers := sorted(set(self.written[used & self.marker])):
-            shown = " and ".join(f"{marker:g}" for marker in markers)
+            shown = listing([f"{marker:g}" for marker in markers])
             log.warning("%s: %s taken as not heard.", self.table.path.name, shown)
         return np.where(self.heard, self.dbm, np.nan).astype(np.float32)[codes]
 
@@ -101,14 +169,31 @@ class Readings:
         """Whether each cell of the columns says that its AP was not listened for."""
         return self.unasked[self.table.codes[:, columns]]
 
-    def _why_wrong(self, value: float) -> str:
-        if np.isnan(value):
-            return "is not a number. Correct that cell, or leave the column out with --ignore."
-        signs = "If minus signs were dropped, add --unsigned. " if 0 < value <= 130 else ""
-        return (
-            f"is not a level in dBm. {signs}If it means not heard, add --not-heard {value:g}. "
-            "If the column is not an AP, leave it out with --ignore."
-        )
+    def _note_wrong(self, wrong: Array, columns: list[int], problems: Problems) -> None:
+        codes = self.table.codes[:, columns]
+        is_text = wrong & np.isnan(self.written)
+        if is_text.any():
+            found = [(row, columns[index]) for row, index in np.argwhere(is_text[codes]).tolist()]
+            problem = "is not a number. Correct that cell, or leave the column out with --ignore."
+            problems.add(self.table.errors(found, problem))
+        is_number = wrong & ~is_text
+        if not is_number.any():
+            return
+        values = np.unique(self.written[is_number])
+        has_them = is_number[codes].any(axis=0)
+        names = [self.table.headings[column].text for column in np.compress(has_them, columns)]
+        advice = ["is not a level in dBm."]
+        if len(values) > 1 or len(names) > 1:
+            shown = listing([f"{value:g}" for value in values], most=6)
+            advice += [f"In all, {listing(names)} {'has' if len(names) == 1 else 'have'} {shown}."]
+        if ((values > 0) & (values <= 130)).any():
+            advice += ["If minus signs were dropped, so that 40 is louder than 80, add --unsigned."]
+            advice += [f"If 80 is the louder, these are percent. {_PERCENT}"]
+        if len(values) <= 3:
+            options = " ".join(f"--not-heard {value:g}" for value in values)
+            advice += [f"If it means not heard, add {options}."]
+        advice += ["If a column is not an AP, leave it out with --ignore."]
+        problems.add(self._first(is_number, columns, " ".join(advice)))
 
     def _refuse_stand_in(self, codes: Array, used: Array, columns: list[int]) -> None:
         """Some files write -100 or -110 for "not heard", which would pass for a reading."""
@@ -119,17 +204,14 @@ class Readings:
         weakest = suspect[codes].sum()
         next_weakest = (self.dbm == levels[1])[codes].sum()
         if (levels[1] - levels[0] >= 5 and weakest >= 3) or weakest >= 20 * next_weakest:
-            self._refuse(
+            raise self._first(
                 suspect,
                 columns,
-                lambda value: (
-                    f"is far more common than the levels just above it. If it means not "
-                    f"heard, add --not-heard {value:g}; if it is a reading, add --not-heard 0."
-                ),
+                "is far more common than the levels just above it. If it means not heard, add "
+                f"--not-heard {levels[0]:g}; if it is a reading, add --not-heard 0.",
             )
 
-    def _refuse(self, words: Array, columns: list[int], why: Callable[[float], str]) -> None:
+    def _first(self, words: Array, columns: list[int], problem: str) -> TableError:
         flagged = words[self.table.codes[:, columns]]
         row, index = np.unravel_index(flagged.argmax(), flagged.shape)
-        value = self.written[self.table.codes[row, columns[index]]]
-        raise self.table.error(int(row), columns[index], why(value))
+        return self.table.error(int(row), columns[index], problem)

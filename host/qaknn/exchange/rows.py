@@ -12,9 +12,11 @@ from pathlib import Path
 
 from qaknn.core.errors import TableError
 from qaknn.core.limits import MAX_APS, MAX_CELLS, MAX_FILE_BYTES
-from qaknn.exchange.cells import is_blank, number, seconds, tidy
-from qaknn.exchange.find3 import dump_rows
-from qaknn.exchange.headings import heading
+from qaknn.core.names import bssid
+from qaknn.exchange.cells import is_blank, number, tidy
+from qaknn.exchange.find3 import dump_rows, is_dump
+from qaknn.exchange.headings import OTHER, heading
+from qaknn.exchange.problems import TABLE_NEEDED
 from qaknn.exchange.text import check_file, read_text
 
 Row = tuple[int, list[str]]  # the line it is on, and its cells
@@ -24,18 +26,22 @@ _HEADER_WITHIN_ROWS = 25
 _CELLS_SCORED = 40
 _DELIMITERS = ",;\t|"
 _OUR_OWN_HEADERS = ("point,", "walk,", "time,")
+_JSON = re.compile(r'\s*(?:\{\s*["\'}]|\[\s*[{\["\]])')
+_MARKUP = re.compile(r"\s*<[?!a-zA-Z]")
+_DATE_OR_CLOCK = re.compile(r"\d+[:/-]\d+[:/-]\d")
 
 
 def read_rows(path: Path, sheet: str | None, whole_lines_only: bool) -> Iterator[Row]:
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         return _from_header(_sheet_rows(path, sheet))
-    if path.suffix.lower() == ".jsons":
-        return dump_rows(path)
     if path.suffix.lower() in (".xls", ".ods", ".numbers", ".mat"):
         raise TableError(f"{path}: this kind of file cannot be read. Save it as CSV or xlsx.")
     text = read_text(path)
     if whole_lines_only:
         text = text[: text.rfind("\n") + 1]
+    if is_dump(text):
+        return dump_rows(path, text)
+    _refuse_other_kinds(path, text[:1000])
     delimiter = _delimiter(text)
     if text.count(delimiter) + text.count("\n") > MAX_CELLS:
         raise too_many_cells(path)
@@ -46,38 +52,68 @@ def too_many_cells(path: Path) -> TableError:
     return TableError(f"{path} has more than {MAX_CELLS:,} cells, which is the limit. Split it up.")
 
 
+def _refuse_other_kinds(path: Path, start: str) -> None:
+    if "\0" in start:
+        raise TableError(f"{path} is not text. Save it as CSV (UTF-8) or xlsx.")
+    if _JSON.match(start):
+        raise TableError(f"{path} is JSON, of which only FIND3's dumps are read. {TABLE_NEEDED}")
+    if _MARKUP.match(start):
+        raise TableError(f"{path} is XML or a web page, and not a table. {TABLE_NEEDED}")
+
+
+def _ends(cells: list[str]) -> list[str]:
+    """The columns that say where a scan was taken come before the APs or after them."""
+    return cells[:_CELLS_SCORED] + cells[_CELLS_SCORED:][-_CELLS_SCORED:]
+
+
 def _header_score(cells: list[str]) -> int:
     """A header has no readings, more words than a title, and some that are known."""
-    if _has_a_reading(cells):
+    if _readings(cells):
         return 0
-    texts = [text for cell in cells[:_CELLS_SCORED] if not is_blank(text := tidy(cell))]
-    words = [t for t in texts if math.isnan(number(t, "dbm")) and math.isnan(seconds(t))]
+    words = [text for cell in _ends(cells) if _is_word(text := tidy(cell))]
     if not words or (words[0].startswith("#") and not heading(words[0].lstrip("# ")).role):
         return 0
-    known = sum(heading(word).role not in (None, "other") for word in words)
+    known = sum(heading(word).role not in (None, OTHER) for word in words)
     return len(words) + 2 * known
 
 
-def _has_a_reading(cells: list[str]) -> bool:
-    return any(number(tidy(cell), "dbm") < 0 for cell in cells[:_CELLS_SCORED])
+def _is_word(text: str) -> bool:
+    is_moment = _DATE_OR_CLOCK.match(text) and not bssid(heading(text).ap)
+    return not (is_blank(text) or is_moment) and math.isnan(number(text, "dbm"))
+
+
+def _readings(cells: list[str]) -> int:
+    return sum(number(tidy(cell), "dbm") < 0 for cell in _ends(cells))
 
 
 def _delimiter(text: str) -> str:
-    """The one that gives the best header. Names in rows of data may be full of the others."""
+    """The one that sets readings apart, under the best header. Names may be full of the others."""
     if text.startswith(_OUR_OWN_HEADERS):
         return ","
     lines = text[:200_000].replace('"', "").splitlines()[:_HEADER_WITHIN_ROWS]
-    lines = [line for line in lines if not _has_a_reading(re.split(f"[{_DELIMITERS}]", line))]
-    return max(
-        _DELIMITERS,
-        key=lambda mark: max((_header_score(line.split(mark)) for line in lines), default=0),
-    )
+    headers = [line for line in lines if not _readings(re.split(f"[{_DELIMITERS}]", line))]
+
+    def merit(mark: str) -> tuple[bool, int, int, int]:
+        readings = sum(_readings(line.split(mark)) for line in lines if mark in line)
+        score = max((_header_score(line.split(mark)) for line in headers), default=0)
+        return readings > 0, score, readings, sum(mark in line for line in lines)
+
+    best = max(_DELIMITERS, key=merit)
+    widths = {len(line.split()) for line in lines if line.strip()}
+    is_spaced = len(widths) == 1 and not any(best in line or ": " in line for line in lines)
+    return " " if is_spaced and merit(" ")[0] else best
 
 
 def _from_header(rows: Iterator[Row]) -> Iterator[Row]:
+    """Without the title. A row of readings that is fuller than the header is no title."""
     first = list(islice(rows, _HEADER_WITHIN_ROWS))
+    if not first:
+        return rows
+    filled = [sum(_is_word(cell) or number(cell) < 0 for cell in _ends(row)) for _, row in first]
     scores = [(_header_score(cells), sum(map(bool, cells))) for _, cells in first]
-    return chain(first[scores.index(max(scores)) :] if first else [], rows)
+    start = scores.index(max(scores)) if max(scores)[0] else 0
+    above = (i for i in range(start) if _readings(first[i][1]) and filled[i] > filled[start])
+    return chain(first[next(above, start) :], rows)
 
 
 def _text_rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:

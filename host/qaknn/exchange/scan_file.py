@@ -1,23 +1,30 @@
 """A file of scans: one scan to a row, or in the long form one reading to a row."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import compress, groupby
-from pathlib import Path
+from itertools import compress
 
 import numpy as np
 
 from qaknn.core.errors import TableError
 from qaknn.core.limits import MAX_APS, MAX_CELLS
-from qaknn.core.names import bssid, name_key
+from qaknn.core.names import name_key
 from qaknn.core.scan import Array, Scans
+from qaknn.exchange.frames import Source
+from qaknn.exchange.headings import Heading
+from qaknn.exchange.long_form import ap_of_each_row, scan_of_each_row
+from qaknn.exchange.problems import TABLE_NEEDED, Problems
 from qaknn.exchange.readings import Readings, ReadOptions
+from qaknn.exchange.roles import NAMES_OF_AN_AP, column_option
 from qaknn.exchange.rows import too_many_cells
-from qaknn.exchange.table import Table, read_table
-from qaknn.exchange.times import read_times
+from qaknn.exchange.table import Table
+from qaknn.exchange.times import check_pace, read_times
 
-_SAME_WITHIN_A_SCAN = ("point", "x", "y", "floor", "zone", "walk", "time", "wsta", "scan")
+_LABELS = ("point", "floor", "zone", "walk", "wsta", "scan")
+_OF_A_SCAN = (*_LABELS, "x", "y", "time")
+_LEVEL_IN_A_SENTENCE = re.compile(r"[ (:=,\[]-\d\d(?!\d)")
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,8 @@ class ScanFile:
         labels = self.table.texts(column)
         if "" in labels:
             problem = f"names no {role}. Fill the name down, so that every row has it."
-            raise self.table.error(labels.index(""), column, problem)
+            blank = ((row, column) for row, label in enumerate(labels) if not label)
+            raise self.table.errors(blank, problem)
         return labels
 
     def without_aps(self, aps: Collection[str]) -> "ScanFile":
@@ -63,94 +71,105 @@ def group_rows(labels: list[str]) -> dict[str, Array]:
     return {label: np.array(indexes) for label, indexes in rows.items()}
 
 
-def read_scan_file(path: Path, known: Mapping[str, str], options: ReadOptions) -> ScanFile:
+def read_scan_file(source: Source, known: Mapping[str, str], options: ReadOptions) -> ScanFile:
     """`known` gives an AP's name for the key of each of its spellings."""
-    table = read_table(path, options.sheet, options.ignore)
+    with Problems() as problems:
+        return scans_in(options.read(source), known, options, problems)
+
+
+def scans_in(
+    table: Table, known: Mapping[str, str], options: ReadOptions, problems: Problems
+) -> ScanFile:
+    """What is wrong with cells goes to `problems`, and the scans are then fit only to find more."""
     if not len(table):
-        raise TableError(f"{path} has a header but no scans. Check that it is the right file.")
-    return scans_in(table, known, options)
-
-
-def scans_in(table: Table, known: Mapping[str, str], options: ReadOptions) -> ScanFile:
+        raise TableError(
+            f"{table.path} has a header but no scans. Check that it is the right file."
+        )
     readings = Readings(table, options)
+    used = {column for role in _OF_A_SCAN if (column := table.find(role)) is not None}
+    _note_misnamed_aps(table, problems)
+    times = _times(table, problems)
+    if table.find("time") is not None and (date := table.find("date")) is not None:
+        used.add(date)
     rssi_column = table.find("rssi")
     if rssi_column is None:
-        columns = readings.ap_columns(known)
-        titles = [table.headings[column] for column in columns]
-        names = [known.get(name_key(title.text)) or title.ap for title in titles]
-        rssi_dbm = readings.values(columns)
+        columns = readings.ap_columns(known, used)
+        if not columns:
+            raise _no_levels(table)
+        readings.note_left_out({*used, *columns})
+        names = [_name(table.headings[column], known) for column in columns]
+        rssi_dbm = readings.values(columns, problems)
         unasked = readings.not_asked(columns)
     else:
-        levels_dbm = readings.values([rssi_column])[:, 0]
-        table, names, cell_of_row = _widen(table, known)
+        levels_dbm = readings.values([rssi_column], problems)[:, 0]
+        table, names, times, cell_of_row = _widen(table, known, times)
+        used |= {c for c, title in enumerate(table.headings) if title.role in NAMES_OF_AN_AP}
+        readings.note_left_out({*used, rssi_column})
         rssi_dbm = np.full((len(table), len(names)), np.nan, np.float32)
         rssi_dbm[cell_of_row] = levels_dbm
         unasked = np.zeros(rssi_dbm.shape, bool)
         unasked[cell_of_row] = readings.not_asked([rssi_column])[:, 0]
     aps = tuple(known.get(name_key(name), name) for name in names)
-    _check_aps(table.path, aps)
-    time_column = table.find("time")
-    times = np.full(len(table), np.nan) if time_column is None else read_times(table, time_column)
+    for key, count in Counter(map(name_key, aps)).items():
+        if count > 1:
+            raise TableError(
+                f"{table.path} has {count} columns for the AP {key}. If they are several radios, "
+                "name each by its column's number, as with --column 5=level:hall."
+            )
+    if (time_column := table.find("time")) is not None:
+        with problems.noting():
+            check_pace(table, time_column, times)
     return ScanFile(table, Scans(aps, rssi_dbm, times), unasked)
 
 
-def _check_aps(path: Path, aps: tuple[str, ...]) -> None:
-    if not aps:
-        raise TableError(f"{path} has no column of RSSI. Give each AP a column of levels in dBm.")
-    key, count = Counter(map(name_key, aps)).most_common(1)[0]
-    if count > 1:
-        raise TableError(f"{path} has {count} columns for the AP {key}. Rename or remove one.")
+def _name(title: Heading, known: Mapping[str, str]) -> str:
+    return title.ap if title.is_declared else known.get(name_key(title.text), title.ap)
 
 
-def _widen(table: Table, known: Mapping[str, str]) -> tuple[Table, list[str], tuple[Array, Array]]:
-    """The long form as a row for each scan, its APs, and the scan and AP of each reading."""
-    by_ap = group_rows(_ap_of_each_row(table, known))
+def _times(table: Table, problems: Problems) -> Array:
+    column = table.find("time")
+    if column is None:
+        return np.full(len(table), np.nan)
+    with problems.noting():
+        return read_times(table, column)
+    return np.arange(len(table), dtype=float)
+
+
+def _note_misnamed_aps(table: Table, problems: Problems) -> None:
+    for column, title in enumerate(table.headings):
+        if title.role in _LABELS and not title.is_declared and table.holds_levels(column):
+            problems.add(
+                f"{table.path}: the column {title.text!r} seems to hold levels. If it is an AP, "
+                f"give it another name with {column_option(title, 'level:NAME')}. If not, add "
+                f"{column_option(title, title.role)}."
+            )
+
+
+def _no_levels(table: Table) -> TableError:
+    texts = [*table.words[:1000], *(title.text for title in table.headings)]
+    if any(map(_LEVEL_IN_A_SENTENCE.search, texts)):
+        return TableError(
+            f"{table.path} is a text log: no level has a cell of its own. {TABLE_NEEDED}"
+        )
+    return TableError(
+        f"{table.path} has no column of RSSI, only {table.listed_columns()}. Give each AP a column "
+        "of levels in dBm, or say which it is with --column NAME=level."
+    )
+
+
+def _widen(
+    table: Table, known: Mapping[str, str], times: Array
+) -> tuple[Table, list[str], Array, tuple[Array, Array]]:
+    """The long form as a row for each scan, its APs and times, and each reading's scan and AP."""
+    by_ap = group_rows(ap_of_each_row(table, known))
     if len(by_ap) > MAX_APS:
         raise TableError(f"{table.path} has more than {MAX_APS:,} APs, the limit. Leave some out.")
     column = np.empty(len(table), int)
     for index, rows in enumerate(by_ap.values()):
         column[rows] = index
-    starts = _scan_of_each_row(table, column)
-    _, first_rows, scan = np.unique(starts, return_index=True, return_inverse=True)
+    starts = scan_of_each_row(table, column, list(by_ap), times)
+    first_rows, scan = np.unique(starts, return_inverse=True)
     if len(first_rows) * len(by_ap) > MAX_CELLS:
         raise too_many_cells(table.path)
     one_per_scan = replace(table, codes=table.codes[first_rows], lines=table.lines[first_rows])
-    return one_per_scan, list(by_ap), (scan, column)
-
-
-def _ap_of_each_row(table: Table, known: Mapping[str, str]) -> list[str]:
-    if table.find("bssid") is None:
-        table.require("ap")
-    names = []
-    pairs = zip(table.optional_texts("ap"), table.optional_texts("bssid"), strict=True)
-    for row, (name, address) in enumerate(pairs):
-        chosen = address if not name or name_key(address) in known else name
-        if not chosen:
-            raise TableError(f"{table.path}, line {table.lines[row]} names no AP. Fill it in.")
-        names.append(bssid(chosen) or chosen)
-    return names
-
-
-def _scan_of_each_row(table: Table, ap: Array) -> Array:
-    """Number each row by the first row of its scan. An AP's second reading opens a new scan."""
-    shared = [column for role in _SAME_WITHIN_A_SCAN if (column := table.find(role)) is not None]
-    moments: dict[tuple[int, ...], list[int]] = {}
-    for row, key in enumerate(map(tuple, table.codes[:, shared].tolist())):
-        moments.setdefault(key, []).append(row)
-    scan = np.empty(len(table), int)
-    for rows in moments.values():
-        runs = [list(run) for _, run in groupby(rows, ap.__getitem__)]
-        if len(runs) == len(set(ap[rows])):  # sorted by AP: the nth readings belong together
-            longest = max(runs, key=len)
-            for run in runs:
-                scan[run] = longest[: len(run)]
-            continue
-        start = rows[0]
-        seen: set[int] = set()
-        for row in rows:
-            if ap[row] in seen:
-                start = row
-                seen = set()
-            seen.add(ap[row])
-            scan[row] = start
-    return scan
+    return one_per_scan, list(by_ap), times[first_rows], (scan, column)

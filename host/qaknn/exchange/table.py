@@ -4,20 +4,26 @@ import math
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import count
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import chain, count, islice
 from pathlib import Path
 
 import numpy as np
 
 from qaknn.core.errors import TableError
 from qaknn.core.limits import MAX_APS, MAX_CELLS
-from qaknn.core.names import name_key
+from qaknn.core.names import listing
 from qaknn.core.scan import Array
-from qaknn.exchange import cells
-from qaknn.exchange.headings import METRES_PER_UNIT, Heading, heading
-from qaknn.exchange.rows import MAX_COLUMNS, read_rows, too_many_cells
+from qaknn.exchange import cells, roles
+from qaknn.exchange.frames import Source, frame_rows, is_file, path_of
+from qaknn.exchange.headings import METRES_PER_UNIT, OTHER, Heading, heading
+from qaknn.exchange.problems import TABLE_NEEDED, first_few
+from qaknn.exchange.rows import MAX_COLUMNS, Row, read_rows, too_many_cells
+
+MOST_COLUMNS_LISTED = 40
+_ROWS_OF_A_GLANCE = 25
+_THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}(?: ?[a-z]+)?")
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,7 @@ class Table:
     words: list[str]
     codes: Array
     lines: Array
+    absent: tuple[str, ...] = ()  # columns that the user named, and the table lacks
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -39,16 +46,25 @@ class Table:
             names = " and ".join(repr(self.headings[column].text) for column in found)
             raise TableError(
                 f"{self.path}: the columns {names} could each be the {role}. "
-                "Leave one out with --ignore COLUMN, or rename it."
+                f"Choose one, as with {roles.column_option(self.headings[found[0]], role)}."
             )
         return found[0] if found else None
 
     def require(self, role: str) -> int:
         column = self.find(role)
         if column is None:
-            names = ", ".join(title.text for title in self.headings[:8])
-            raise TableError(f"{self.path} has no {role} column, only {names}. Add or rename one.")
+            raise TableError(
+                f"{self.path} has no {role} column, only {self.listed_columns()}. "
+                f"Say which it is with --column NAME={role}, or add one."
+            )
         return column
+
+    def listed_columns(self) -> str:
+        """In a wide table, those that are not levels come first."""
+        columns = list(range(len(self.headings)))
+        if len(columns) > MOST_COLUMNS_LISTED:
+            columns.sort(key=lambda i: not self.headings[i].role and self.holds_levels(i))
+        return listing([self.headings[column].text for column in columns], MOST_COLUMNS_LISTED)
 
     def texts(self, column: int) -> list[str]:
         return [self.words[code] for code in self.codes[:, column].tolist()]
@@ -57,85 +73,160 @@ class Table:
         column = self.find(role)
         return [""] * len(self) if column is None else self.texts(column)
 
+    def distinct(self, column: int) -> list[str]:
+        codes = np.unique(self.codes[:, column]).tolist()
+        return [word for code in codes if not cells.is_blank(word := self.words[code])]
+
+    def holds_levels(self, column: int) -> bool:
+        words = self.distinct(column)
+        levels = sum(cells.is_level(cells.number(word, "dbm")) for word in words)
+        return bool(levels and 2 * levels >= len(words))
+
+    def holds_clocks(self, column: int) -> bool:
+        return any(":" in word for word in self.distinct(column))
+
     def metres(self, column: int, scale: float | None = None) -> Array:
-        """Lengths, in `scale` metres or else the heading's unit. NaN where a cell is blank."""
-        unit = self.headings[column].unit or "m"
-        if scale is None and unit not in METRES_PER_UNIT:
+        """Lengths, in the heading's unit or else in `scale` metres. NaN where a cell is blank."""
+        unit = self.headings[column].unit
+        scale = METRES_PER_UNIT.get(unit, scale)
+        if unit and scale is None:
             raise TableError(
                 f"{self.path}: the column {self.headings[column].text!r} is in an unknown unit. "
-                "Give its length in metres with --unit."
+                "Give its length in metres with --unit. Degrees must be converted to metres first."
             )
-        self._refuse_mixed_marks(column)
-        values = self.parse(column, lambda text: cells.number(text, unit), "a number such as 1.5")
-        return np.round(values * (scale or METRES_PER_UNIT[unit]), 6)
+        is_fine = None if scale is None else scale <= METRES_PER_UNIT["cm"]
+        mark = self.thousands_mark(column, is_fine, "Give the unit, as with --unit m or --unit mm.")
+        units = [name for name, size in METRES_PER_UNIT.items() if size == (scale or 1)]
+        suffix = unit or "".join(units)
+        values = self.parse(
+            column,
+            lambda text: cells.number(text.replace(mark, ""), suffix),
+            "a number such as 1.5",
+        )
+        return np.round(values * (scale or 1), 6)
+
+    def thousands_mark(self, column: int, is_fine: bool | None, advice: str) -> str:
+        """The mark of 1,250 or 1.250 if it sets off thousands in this column, or else "".
+
+        `is_fine` says whether the unit is too small for three decimals. None if it is unknown.
+        """
+        words = self.distinct(column)
+        for mark in ",.":
+            marked = [word for word in words if mark in word]
+            unclear = [word for word in marked if _THREE_DECIMALS.fullmatch(word)]
+            if not unclear or any(_has_decimal(word, mark) for word in marked):
+                continue
+            if is_fine is not None:
+                return mark if is_fine else ""
+            has_hundreds = any(re.fullmatch(r"-?\d{3}", word) for word in words)
+            is_decimal = mark == "." or any(_has_decimal(word, mark) for word in self.words)
+            if has_hundreds or not is_decimal:
+                row = self.texts(column).index(unclear[0])
+                raise self.error(row, column, f"may have a decimal or a thousands mark. {advice}")
+        return ""
 
     def parse(self, column: int, meaning: Callable[[str], float], expected: str) -> Array:
-        codes, first, inverse = np.unique(
-            self.codes[:, column], return_index=True, return_inverse=True
-        )
-        values = [meaning(self.words[code]) for code in codes]
-        wrong = [
-            row
-            for code, row, value in zip(codes, first, values, strict=True)
-            if math.isnan(value) and not cells.is_blank(self.words[code])
-        ]
-        if wrong:
-            raise self.error(int(min(wrong)), column, f"should be {expected}. Correct that cell.")
+        codes, inverse = np.unique(self.codes[:, column], return_inverse=True)
+        words = [self.words[code] for code in codes.tolist()]
+        values = list(map(meaning, words))
+        pairs = zip(words, values, strict=True)
+        is_wrong = np.array([math.isnan(v) and not cells.is_blank(w) for w, v in pairs], bool)
+        if is_wrong.any():
+            wrong = ((row, column) for row in np.flatnonzero(is_wrong[inverse]).tolist())
+            raise self.errors(wrong, f"should be {expected}. Correct that cell.")
         return np.array(values, float)[inverse]
 
     def error(self, row: int, column: int, problem: str) -> TableError:
-        title = self.headings[column].text
-        text = self.words[self.codes[row, column]]
-        where = f"{self.path}, line {self.lines[row]}, column {title!r}"
-        return TableError(f"{where}: {text[:40]!r} {problem}")
+        return self.errors([(row, column)], problem)
 
-    def _refuse_mixed_marks(self, column: int) -> None:
-        texts = self.texts(column)
-        if any("." in text for text in texts):
-            for row, text in enumerate(texts):
-                if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
-                    problem = "may have a decimal comma or a thousands mark. Write it with a point."
-                    raise self.error(row, column, problem)
+    def errors(self, rows_and_columns: Iterable[tuple[int, int]], problem: str) -> TableError:
+        return first_few(
+            [
+                f"{self.path}, line {self.lines[row]}, column {self.headings[column].text!r}: "
+                f"{self.words[self.codes[row, column]][:40]!r} {problem}"
+                for row, column in rows_and_columns
+            ]
+        )
+
+
+def _has_decimal(word: str, mark: str) -> bool:
+    is_number = not math.isnan(cells.number(word))
+    return is_number and bool(re.search(rf"(?:^-?0|\d{{4}})[{mark}]|[{mark}](?!\d{{3}}\b)", word))
 
 
 def read_table(
-    path: Path,
+    source: Source,
     sheet: str | None = None,
-    ignore: tuple[str, ...] = (),
+    declared: Mapping[str, str] | None = None,
     whole_lines_only: bool = False,
 ) -> Table:
-    rows = read_rows(path, sheet, whole_lines_only)
-    header_line, header = next(rows, (0, []))
-    titles = _titles(path, header_line, header)
+    """`declared` has the roles that the user gave to columns."""
+    path = path_of(source)
+    declared = declared or {}
+    rows = read_rows(path, sheet, whole_lines_only) if is_file(source) else frame_rows(source)
+    header, rows = _header(path, rows, is_numbered=any(map(roles.is_by_number, declared)))
+    titles = roles.as_declared(_titles(path, header), declared)
     width = len(titles)
     vocabulary: dict[str, int] = defaultdict(count().__next__)
     codes = array("i")
     lines = array("i")
+    too_long = []
     for line, row in rows:
-        if row == header:  # files joined end to end
+        if row == header or row[0] == f"\ufeff{header[0]}":  # files joined end to end
             continue
-        if "".join(row[width:]).strip():
-            raise TableError(
-                f"{path}, line {line} has more cells than the header has names. "
-                "Name every column, and put quotes round a cell with a comma in it."
-            )
-        codes.extend(map(vocabulary.__getitem__, row[:width] + [""] * (width - len(row))))
+        if len(row) != width:
+            too_long += [line] if "".join(row[width:]).strip() else []
+            row = row[:width] + [""] * (width - len(row))
+        codes.extend(map(vocabulary.__getitem__, row))
         lines.append(line)
         if len(codes) > MAX_CELLS:
             raise too_many_cells(path)
-    ignored = {name_key(name) for name in ignore}
-    kept = [i for i, title in enumerate(titles) if name_key(title) not in ignored]
+    if too_long:
+        raise _uneven(path, too_long, titles)
+    kept = [column for column, title in enumerate(titles) if title.role != roles.IGNORE]
     matrix = np.frombuffer(codes, np.intc).reshape(len(lines), width)
-    return Table(
+    table = Table(
         path,
-        [heading(titles[column]) for column in kept],
+        [titles[column] for column in kept],
         [cells.tidy(word) for word in vocabulary],
         matrix if len(kept) == width else matrix[:, kept],
         np.array(lines),
     )
+    absent = [name for name in declared if not roles.columns_named(name, titles)]
+    headings = roles.settled(table.headings, table.holds_levels, table.holds_clocks)
+    return replace(table, headings=headings, absent=tuple(absent))
 
 
-def _titles(path: Path, line: int, header: list[str]) -> list[str]:
+def _header(path: Path, rows: Iterator[Row], is_numbered: bool) -> tuple[list[str], Iterator[Row]]:
+    """The header and the other rows. Columns that the user has numbered need none in the file."""
+    first = list(islice(rows, _ROWS_OF_A_GLANCE))
+    line, header = first[0] if first else (0, [])
+    if not _is_data([row[:MAX_COLUMNS] for _, row in first]):
+        return header, chain(first[1:], rows)
+    if is_numbered:
+        return [f"AP{number}" for number in range(1, len(header) + 1)], chain(first, rows)
+    if len({len(row) for _, row in first}) > 2:
+        raise _log_error(path)
+    raise TableError(
+        f"{path} has no header above line {line}. Add a row of column names, or say by number "
+        "what the columns hold, as with --column 1-4=level --column 5=zone. If a second file has "
+        "each row's position, paste the two side by side under one header."
+    )
+
+
+def _is_data(rows: list[list[str]]) -> bool:
+    """Whether the first row has levels. Positive numbers name APs only if levels follow them."""
+    numbers = ([cells.number(cells.tidy(cell), "dbm") for cell in row] for row in rows)
+    first = next(numbers, [])
+    if any(value < 0 for value in first):
+        return True
+    are_most = 2 * sum(value >= 10 for value in first) > len(first)
+    if not are_most or any(heading(cell).role for cell in rows[0]):
+        return False
+    return not any(value < 0 for row in numbers for value in row)
+
+
+def _titles(path: Path, header: list[str]) -> list[Heading]:
     if len(header) > MAX_COLUMNS and any(header[MAX_COLUMNS:]):
         raise TableError(f"{path} has more than {MAX_APS:,} APs, the limit. Leave some out.")
     titles = [cells.tidy(cell) for cell in header[:MAX_COLUMNS]]
@@ -143,8 +234,23 @@ def _titles(path: Path, line: int, header: list[str]) -> list[str]:
         titles.pop()
     if not titles:
         raise TableError(f"{path} is empty. Check that it is the right file.")
-    if any(cells.number(title, "dbm") < 0 for title in titles):
-        raise TableError(f"{path} has no header above line {line}. Add a row of column names.")
     if heading(uncommented := titles[0].lstrip("# ")).role:
         titles[0] = uncommented
-    return titles
+    return list(map(heading, titles))
+
+
+def _uneven(path: Path, lines: list[int], titles: list[Heading]) -> TableError:
+    has_number = any(not math.isnan(cells.number(title.text)) for title in titles)
+    if has_number and all(title.role in (None, OTHER) for title in titles):
+        return _log_error(path)
+    where = (
+        f"line {lines[0]} has" if len(lines) == 1 else f"lines {listing([*map(str, lines)])} have"
+    )
+    return TableError(
+        f"{path}, {where} more cells than the header has names. "
+        "Name every column, and put quotes round a cell with a comma in it."
+    )
+
+
+def _log_error(path: Path) -> TableError:
+    return TableError(f"{path} is a log and not a table: its rows differ in length. {TABLE_NEEDED}")

@@ -1,64 +1,156 @@
 """A column of times, however a logger or a spreadsheet wrote them."""
 
+import logging
 import math
 import re
-from collections.abc import Callable
-from datetime import UTC
-from functools import partial
+from datetime import UTC, datetime
+from functools import lru_cache
 
 import numpy as np
 from dateutil import parser
 
-from qaknn.core.scan import Array
+from qaknn.core.errors import TableError
+from qaknn.core.scan import Array, is_date
 from qaknn.exchange import cells
 from qaknn.exchange.headings import SECONDS_PER_UNIT
+from qaknn.exchange.roles import column_option
 from qaknn.exchange.table import Table
 
-_NUMERIC_DATE = re.compile(r"(\d\d?)([/.-])(\d\d?)\2\d\d(?:\d\d)?(?!\d)")
-_NAMED_MONTH = re.compile(r"(?=.*\b\d{4}\b)(?=.*[a-z]{3})", re.IGNORECASE)
+log = logging.getLogger(__name__)
+
+_NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d\d?)([/.-])(\d\d?)\2\d\d(?:\d\d)?(?!\d)")
+_WHOLE_DATE = re.compile(
+    r"\d{4}([/.-])\d\d?\1\d|^\d{8}|(?=.*\b\d{4}\b)(?=.*[a-z]{3})|\d-[a-z]{3}-\d", re.I
+)
+_CLOCK = re.compile(r"(.*?)[ T_-]?(?<!\d)(\d{1,3}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(?![\d:.,])(.*)")
+_DIGITS_OF_A_MOMENT = re.compile(r"(20\d{6})[ T_-]?(\d\d)(\d\d)(\d\d)(\d{3})?")
 _DAY_S = 86_400
 _SPREADSHEET_DAY_OF_1970 = 25_569
+_EPOCH_S = (1e9, 4e9)  # from 2001 to 2096
+_SLOW_STEP_S = 20
+_UNLIKELY_STEP_S = 100
 
 
 def read_times(table: Table, column: int) -> Array:
-    """In seconds, with NaN where a cell is blank. A moment without a zone is taken as UTC."""
-    meaning: Callable[[str], float] = partial(_seconds, day_first=_is_day_first(table, column))
-    values = table.parse(column, meaning, "seconds, or a moment written as 2026-12-31 14:05:09")
-    if (unit := table.headings[column].unit) in SECONDS_PER_UNIT:
-        return values * SECONDS_PER_UNIT[unit]
-    for per_second in (1e9, 1e6, 1e3):  # counted from 1970, its size gives a time's unit away
-        if (values > 1e8 * per_second).any():
-            return values / per_second
-    if _are_spreadsheet_days(values):
-        return ((values - _SPREADSHEET_DAY_OF_1970) * _DAY_S).round(3)
-    return values
+    """In seconds, with NaN where a cell is blank. A moment without an offset is taken as UTC."""
+    title = table.headings[column]
+    unit_s = SECONDS_PER_UNIT.get(title.unit)
+    advice = f"Give the unit, as with {column_option(title, 'time:ms')} or time:s."
+    mark = table.thousands_mark(column, None if unit_s is None else unit_s < 1, advice)
+    day_first = _is_day_first(table, column)
+    moments = set()
+
+    def meaning(text: str) -> float:
+        count = cells.number(text.replace(mark, ""), title.unit if unit_s else "s")
+        if not (math.isnan(count) or _DIGITS_OF_A_MOMENT.fullmatch(text)):
+            return count * (unit_s or 1)
+        moments.add(text)
+        return _moment(text, day_first)
+
+    times = table.parse(column, meaning, "seconds, or a moment written as 2026-12-31 14:05:09")
+    if all(map(cells.is_blank, moments)):
+        return times if unit_s else _by_size(table, column, times)
+    return _with_days(table, times) if np.nanmax(times) < _DAY_S else times
 
 
-def _seconds(text: str, day_first: bool) -> float:
-    plain = cells.seconds(text)
-    if not math.isnan(plain) or not (_NUMERIC_DATE.match(text) or _NAMED_MONTH.match(text)):
-        return plain
-    try:
-        moment = parser.parse(text, dayfirst=day_first)
-    except (ValueError, OverflowError):
+def check_pace(table: Table, column: int, times: Array) -> None:
+    """A count since a board started is as often in milliseconds as in seconds."""
+    title = table.headings[column]
+    moments = np.unique(times[np.isfinite(times)])
+    if title.unit in SECONDS_PER_UNIT or len(moments) < 3 or table.holds_clocks(column):
+        return
+    step = float(np.median(np.diff(moments)))
+    if step < _SLOW_STEP_S or (is_date(moments[-1]) and moments[-1] < _EPOCH_S[1]):
+        return
+    rises = f"{title.text!r} rises by about {step:g} from scan to scan"
+    advice = f"as with {column_option(title, 'time:ms')}, or time:s, time:us or time:ns"
+    if step >= _UNLIKELY_STEP_S:
+        raise TableError(
+            f"{table.path}: {rises}, so it may not be seconds. Give its unit, {advice}."
+        )
+    log.warning(
+        "%s: %s, taken as seconds. If not, give its unit, %s.", table.path.name, rises, advice
+    )
+
+
+def _by_size(table: Table, column: int, counts: Array) -> Array:
+    """Counted from 1970 or 1900, its size gives a time's unit away."""
+    for per_second in (1e9, 1e6, 1e3):
+        fits = (counts > _EPOCH_S[0] * per_second) & (counts < _EPOCH_S[1] * per_second)
+        if not fits.any():
+            continue
+        if (others := np.flatnonzero(np.isfinite(counts) & ~fits)).size:
+            problem = "is not in the unit of the other times. Correct that cell, or empty it."
+            raise table.errors(((row, column) for row in others.tolist()), problem)
+        return counts / per_second
+    if _are_spreadsheet_days(counts):
+        return ((counts - _SPREADSHEET_DAY_OF_1970) * _DAY_S).round(3)
+    return counts
+
+
+def _with_days(table: Table, clock_s: Array) -> Array:
+    """Times of day, on the days of a date column, or else running on past midnight."""
+    column = table.find("date")
+    if column is None:
+        is_next_day = np.diff(clock_s, prepend=np.nan) < -0.9 * _DAY_S
+        return clock_s + _DAY_S * np.cumsum(is_next_day)
+    day_first = _is_day_first(table, column)
+    days_s = table.parse(column, lambda text: _moment(text, day_first), "a date such as 2026-12-31")
+    return days_s // _DAY_S * _DAY_S + clock_s
+
+
+def _moment(text: str, day_first: bool) -> float:
+    """The seconds are taken off and added again, so that a minute's scans share one parse."""
+    if digits := _DIGITS_OF_A_MOMENT.fullmatch(text):
+        text = "{} {}:{}:{}.{}".format(*digits.groups("0"))
+    clock = _CLOCK.fullmatch(text)
+    if not clock:
+        return _parsed(text, "", day_first)
+    before, hours, minutes, seconds, after = clock.groups("")
+    if not before and not after:  # alone, 12:30 may be minutes and seconds
+        return int(hours) * 3600 + int(minutes) * 60 + cells.number(seconds)
+    minute_s = _parsed(before, f" {hours}:{minutes} {after}", day_first)
+    return round(minute_s + float(seconds.replace(",", ".") or 0), 6)
+
+
+@lru_cache(maxsize=4096)
+def _parsed(date: str, clock: str, day_first: bool) -> float:
+    text = re.sub(r"(?:GMT|UTC)(?=[+-])", "", date + clock)  # the parser would turn the sign round
+    is_numeric = bool(_NUMERIC_DATE.search(text))
+    if not (is_numeric or _WHOLE_DATE.search(text) or (clock and not date)):
         return math.nan
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    try:
+        moment = parser.parse(
+            text,
+            default=datetime(1970, 1, 1),
+            dayfirst=day_first and is_numeric,
+            tzinfos=lambda _, offset_s: offset_s,  # a name such as CST fits several zones
+        )
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError, ArithmeticError):
+        return math.nan
 
 
 def _is_day_first(table: Table, column: int) -> bool:
-    dates = [(row, _NUMERIC_DATE.match(text)) for row, text in enumerate(table.texts(column))]
-    parts = [(row, int(date[1]), date[2], int(date[3])) for row, date in dates if date]
-    if any(first > 12 or mark == "." for _, first, mark, _ in parts):
+    title = table.headings[column]
+    dates = {word: date for word in table.distinct(column) if (date := _NUMERIC_DATE.search(word))}
+    day_first = [word for word, date in dates.items() if int(date[1]) > 12]
+    month_first = [word for word, date in dates.items() if int(date[3]) > 12]
+    unclear = [word for word, date in dates.items() if int(date[1]) != int(date[3])]
+    is_day_first = title.unit == "dmy" or (title.unit != "mdy" and bool(day_first))
+    if contrary := month_first if is_day_first else day_first:
+        problem = "has the day and the month the other way round. Write it as 2026-12-31 14:05:09."
+        raise table.error(table.texts(column).index(contrary[0]), column, problem)
+    if day_first or month_first or not unclear or title.unit in ("dmy", "mdy"):
+        return is_day_first
+    if dates[unclear[0]][2] == ".":
         return True
-    unclear = [row for row, first, _, second in parts if first != second]
-    if unclear and all(second <= 12 for *_, second in parts):
-        raise table.error(
-            unclear[0],
-            column,
-            "could have the day or the month first. Format the column as 2026-12-31 14:05:09, "
-            f"or leave it out with --ignore {table.headings[column].text}.",
-        )
-    return False
+    raise table.error(
+        table.texts(column).index(unclear[0]),
+        column,
+        "could have the day or the month first. Say which, with "
+        f"{column_option(title, f'{title.role}:dmy')} or {title.role}:mdy.",
+    )
 
 
 def _are_spreadsheet_days(values: Array) -> bool:

@@ -39,6 +39,7 @@ def zone_of_each_scan(file: ScanFile, layout: Layout) -> list[str] | None:
     are_zones = set(map(name_key, labels)) <= set(map(name_key, layout.zone_names()))
     # FIND3 and whereami call a room a location. A label such as A01 is a point on a grid.
     says_location = name_key(table.headings[table.require("point")].text) == "location"
+    says_location &= not table.headings[table.require("point")].is_declared
     are_words = not any(_GRID_LABEL.fullmatch(name_key(label)) for label in set(labels))
     return labels if are_zones or (says_location and are_words) else None
 

@@ -4,10 +4,14 @@ Format 1 read its files like anyone's tables, so they may be in any form that ta
 reader of those is imported only when it is needed, as most sites are past this.
 """
 
+import re
 import shutil
 import tomllib
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -27,6 +31,9 @@ from qaknn.store.captures import (
 )
 from qaknn.store.layout_file import edited, with_format
 from qaknn.store.secrets import Secrets, write_secrets
+
+if TYPE_CHECKING:
+    from qaknn.exchange.table import Table
 
 
 def migrate(folder: Path, layout_path: Path, layout_text: str, layout: Layout) -> None:
@@ -76,6 +83,7 @@ def read(path: Path, layout: Layout) -> Reading:
 
 
 def _read_format_1(path: Path, layout: Layout) -> Capture:
+    from qaknn.exchange.problems import Problems
     from qaknn.exchange.readings import ReadOptions
     from qaknn.exchange.scan_file import group_rows, scans_in
     from qaknn.exchange.table import read_table
@@ -88,13 +96,16 @@ def _read_format_1(path: Path, layout: Layout) -> Capture:
         table.require("point")
         if not len(table):
             raise TableError("It holds no scans.")
-        file = scans_in(table, layout.ap_spellings, as_written)
+        with Problems() as problems:
+            file = scans_in(
+                _with_own_roles(table, layout), layout.ap_spellings, as_written, problems
+            )
         labels = list(group_rows(file.labels() or []))
         if len(labels) > 1:
             raise TableError("It has several RPs. Move it out, and add it with `qaknn import`.")
     except TableError as error:
         raise NotACapture(f"{path} is not used. {error}") from None
-    name = layout.rp_spellings.get(name_key(labels[0]))
+    name = _spelt_as(labels[0], layout.rp_spellings, path)
     truth = truth_at(name, layout.rps[name]) if name else AtRp(labels[0], None, None)
     wstas = set(file.table.optional_texts("wsta"))
     return Capture(
@@ -106,6 +117,29 @@ def _read_format_1(path: Path, layout: Layout) -> Capture:
         state=state,
         path=path,
     )
+
+
+def _with_own_roles(table: "Table", layout: Layout) -> "Table":
+    """Format 1 counted in seconds, and named a column after its AP, whatever that name suggests."""
+    from qaknn.exchange.headings import LEVEL, can_name_an_ap
+
+    headings = []
+    for column, title in enumerate(table.headings):
+        is_free = can_name_an_ap(title.text)
+        ap = _spelt_as(title.text, layout.ap_spellings, table.path)
+        if is_free and (ap or table.holds_levels(column)):
+            title = replace(title, role=LEVEL, ap=ap or title.ap)
+        headings.append(replace(title, unit=title.unit or "s", is_declared=bool(title.role)))
+    return replace(table, headings=headings)
+
+
+def _spelt_as(name: str, spellings: Mapping[str, str], path: Path) -> str | None:
+    """A capture that a spreadsheet saved has too few letters to be sure of their code page."""
+    if name_key(name) in spellings or name.isascii() or name.encode() in path.read_bytes():
+        return spellings.get(name_key(name))
+    skeleton = re.sub(r"[^ -~]", "?", name)
+    alike = {each for each in spellings.values() if re.sub(r"[^ -~]", "?", each) == skeleton}
+    return alike.pop() if len(alike) == 1 else None
 
 
 def _column(ap: str, layout: Layout) -> Column:

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from qaknn.core.assembly import Contents
-from qaknn.core.capture import AlongPath, Capture
+from qaknn.core.capture import AlongPath, AtRp, Capture
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
 from qaknn.exchange.exporter import tables
+from qaknn.exchange.frames import Source, path_of
 from qaknn.exchange.importer import Addition, read_addition
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.spreadsheet import BOM, csv_text
@@ -28,54 +29,55 @@ class Imported:
     zones: tuple[str, ...]
     scans: int
     repeated_scans: int  # in the site already, and so not added
-    walked_m: tuple[float, float] | None  # the width and depth of the added walks
+    span_m: tuple[float, float] | None  # the width and depth of where the added scans were taken
 
 
 def import_survey(
-    site: str | Path,
-    survey: str | Path,
-    aps: str | Path | None = None,
-    points: str | Path | None = None,
+    site: Site | str | Path,
+    survey: Source,
+    aps: Source | None = None,
+    points: Source | None = None,
     options: ReadOptions | None = None,
     *,
     prefix: str = "",
     test: bool = False,
-    poses: str | Path | None = None,
+    poses: Source | None = None,
     clock_offset_s: float = 0.0,
 ) -> Imported:
     """Add all of the scans in `survey` or none. The site is created if it is not there.
 
+    Each table is a file, a DataFrame or a dict of columns.
     With `poses`, each scan is placed by its time. `clock_offset_s` is added to the poses' times.
     """
 
     def read(contents: Contents) -> Addition:
         return read_addition(
             contents,
-            Path(survey),
-            Path(aps) if aps else None,
-            Path(points) if points else None,
+            survey,
+            aps,
+            points,
             options or ReadOptions(),
             prefix=prefix,
             test=test,
-            poses=Path(poses) if poses else None,
+            poses=poses,
             clock_offset_s=clock_offset_s,
         )
 
-    folder = Path(site)
+    folder = site.path if isinstance(site, Site) else Path(site)
     is_new_folder = not folder.exists()
     addition = None
     started = False
     if not (folder / LAYOUT_FILE).exists():
         addition = read(Contents(Layout()))  # first, so that a bad file makes no site
         started = start_site(folder, {})
-    opened = Site(folder)
+    opened = site if isinstance(site, Site) else Site(folder)
     with opened.locked():
         contents = opened.contents()
         is_blank = not (contents.layout.aps or contents.layout.rps)  # or another import was first
         try:
             if addition is None or not is_blank:
                 addition = read(contents)
-            label = f"importing {Path(survey).name}"
+            label = f"importing {path_of(survey).name}"
             Editor(opened).add_captures(label, addition.changes, addition.captures)
         except BaseException:
             if started and is_blank and not opened.layout.aps:
@@ -90,15 +92,17 @@ def import_survey(
         zones=addition.zones,
         scans=sum(map(len, addition.captures)),
         repeated_scans=addition.repeated_scans,
-        walked_m=_walked_m(addition.captures),
+        span_m=_span_m(addition.captures),
     )
 
 
-def _walked_m(captures: list[Capture]) -> tuple[float, float] | None:
-    paths = [capture.truth.xy for capture in captures if isinstance(capture.truth, AlongPath)]
-    if not paths:
+def _span_m(captures: list[Capture]) -> tuple[float, float] | None:
+    truths = [capture.truth for capture in captures]
+    spots = [truth.xy for truth in truths if isinstance(truth, AlongPath)]
+    spots += [np.array([[truth.x, truth.y]]) for truth in truths if isinstance(truth, AtRp)]
+    if not spots:
         return None
-    width_m, depth_m = np.ptp(np.concatenate(paths), axis=0).tolist()
+    width_m, depth_m = np.ptp(np.concatenate(spots), axis=0).tolist()
     return width_m, depth_m
 
 
@@ -107,8 +111,9 @@ def _unmake(site: Site, with_folder: bool) -> None:
     shutil.rmtree(site.path if with_folder else site.captures_path, ignore_errors=True)
 
 
-def export(site: Site, folder: str | Path, overwrite: bool = False) -> list[Path]:
+def export(site: Site | str | Path, folder: str | Path, overwrite: bool = False) -> list[Path]:
     """Write the quartile dataset, the raw scans and the APs, and return the files."""
+    site = site if isinstance(site, Site) else Site(site)
     folder = Path(folder)
     contents = site.contents()
     rows_by_name = tables(contents, site.survey(contents=contents, needs_places=False))

@@ -1,0 +1,120 @@
+"""A table with one reading to a row: which AP each is of, and which of them make one scan."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from itertools import groupby
+
+import numpy as np
+
+from qaknn.core.errors import TableError
+from qaknn.core.names import listing, name_key
+from qaknn.core.scan import Array
+from qaknn.exchange.headings import ap_name
+from qaknn.exchange.problems import first_few
+from qaknn.exchange.roles import NAMES_OF_AN_AP, column_option
+from qaknn.exchange.table import Table
+
+_PLACE = ("point", "x", "y", "floor", "zone", "walk", "wsta")
+_SHORTEST_BREAK_S = 1
+_BREAK_IN_STEPS = 5
+
+
+def ap_of_each_row(table: Table, known: Mapping[str, str]) -> list[str]:
+    """A radio goes by its BSSID if its name is only a network's, or if others share the name."""
+    if all(table.find(role) is None for role in NAMES_OF_AN_AP):
+        table.require("ap")
+    rows = list(zip(*map(table.optional_texts, NAMES_OF_AN_AP), strict=True))
+    distinct = dict.fromkeys(rows)
+    radios = {(name_key(name or ssid), name_key(at)) for name, at, ssid in distinct if at}
+    radios_by_name = Counter(name for name, _ in radios)
+    chosen = {}
+    for name, address, ssid in distinct:
+        key = name_key(name or ssid)
+        is_own_name = radios_by_name[key] == 1 and (name or key in known)
+        by_name = not address or (is_own_name and name_key(address) not in known)
+        text = (name or ssid) if by_name else address
+        chosen[name, address, ssid] = known.get(name_key(text)) or ap_name(text)
+    names = [chosen[row] for row in rows]
+    if unnamed := [line for line, name in zip(table.lines, names, strict=True) if not name]:
+        raise first_few([f"{table.path}, line {line} names no AP. Fill it in." for line in unnamed])
+    return names
+
+
+def scan_of_each_row(table: Table, ap: Array, names: list[str], times: Array) -> Array:
+    """Number each row by the first row of its scan. `ap` has each row's index among `names`."""
+    # A column that differs in every row counts readings, and not scans.
+    is_numbered = table.find("scan") is not None and len(_groups(table, ["scan"])) < len(table)
+    place = [*_PLACE, "scan"] if is_numbered else list(_PLACE)
+    moments = _groups(table, [*place, "time"])
+    _refuse_shared_names(table, moments, ap, names, is_numbered)
+    by_stamp = _scans(moments, ap)
+    if not np.isfinite(times).all():
+        return by_stamp
+    stays = _groups(table, place)
+    if len(stays) > 0.9 * len(table):  # on the move, each reading has its own position too
+        stays = _groups(table, [role for role in place if role not in ("x", "y")])
+    by_turn = _scans(stays, ap, times)
+    # Where each reading has its own time, far fewer scans come of going by the APs' turns.
+    enough = 1 if is_numbered else 2 / 3
+    return by_turn if len(np.unique(by_turn)) < enough * len(np.unique(by_stamp)) else by_stamp
+
+
+def _groups(table: Table, roles: Iterable[str]) -> list[list[int]]:
+    columns = [column for role in roles if (column := table.find(role)) is not None]
+    groups: dict[tuple[int, ...], list[int]] = {}
+    for row, key in enumerate(map(tuple, table.codes[:, columns].tolist())):
+        groups.setdefault(key, []).append(row)
+    return list(groups.values())
+
+
+def _scans(groups: list[list[int]], ap: Array, times: Array | None = None) -> Array:
+    """Within a group, an AP's second reading opens a new scan, as does a break in `times`."""
+    aps = ap.tolist()
+    moments = [0.0] * len(aps) if times is None else times.tolist()
+    steps_s = np.diff(np.unique(moments))
+    break_s = max(_SHORTEST_BREAK_S, _BREAK_IN_STEPS * np.median(steps_s) if steps_s.size else 0)
+    scan = list(range(len(aps)))
+    for rows in groups:
+        runs = [list(run) for _, run in groupby(rows, aps.__getitem__)]
+        if len(rows) > len(runs) == len({aps[row] for row in rows}):
+            longest = max(runs, key=len)  # sorted by AP: the nth readings belong together
+            for run in runs:
+                for row, first in zip(run, longest, strict=False):
+                    scan[row] = first
+            continue
+        rows = sorted(rows, key=moments.__getitem__)
+        start = last = rows[0]
+        seen: set[int] = set()
+        for row in rows:
+            if aps[row] in seen or moments[row] - moments[last] > break_s:
+                start = row
+                seen = set()
+            seen.add(aps[row])
+            scan[row] = start
+            last = row
+    return np.array(scan)
+
+
+def _refuse_shared_names(
+    table: Table, moments: list[list[int]], ap: Array, names: list[str], is_numbered: bool
+) -> None:
+    """A network's name that comes twice in a scan is of several radios, whose levels differ."""
+    column = table.find("ap")
+    is_network = column is None
+    column = table.find("ssid") if is_network else column
+    if column is None or table.find("bssid") is not None:
+        return
+    title = table.headings[column]
+    if title.is_declared or not (is_network or is_numbered):
+        return
+    moments_heard = np.bincount([each for rows in moments for each in set(ap[rows].tolist())])
+    per_moment = np.bincount(ap) / moments_heard
+    has_single = ((per_moment == 1) & (2 * moments_heard >= len(moments))).any()
+    is_stamped = is_numbered or table.find("time") is not None
+    shared = [name for name, count in zip(names, per_moment, strict=True) if count >= 1.5]
+    if shared and (has_single or (is_network and is_stamped)):
+        raise TableError(
+            f"{table.path} has {listing(shared)} more than once in a scan, so several radios may "
+            "share a name. Add a bssid column that tells them apart. If each name is one radio, "
+            f"add {column_option(title, 'ap')}."
+        )
