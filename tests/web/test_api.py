@@ -158,11 +158,11 @@ def test_the_servers_options_hold_for_every_method(room, serve):
 
 
 def test_the_report_follows_the_options_the_method_and_the_layout(room, serve, monkeypatch):
-    def html(report, site_name):  # what a report is made from, without the cost of drawing it
+    def html(report, *_):  # what a report is made from, without the cost of drawing it
         layout = report.evaluation.layout
         return json.dumps([layout.locating.method, *layout.zones, report.evaluation.skipped])
 
-    def evaluate(site, **options):
+    def evaluate(site, on_progress, **options):
         return Evaluation(site.layout, site.survey(), [], skipped=options)
 
     monkeypatch.setattr(assessment, "evaluate", evaluate)

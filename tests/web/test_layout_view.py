@@ -31,8 +31,11 @@ def test_the_layout_is_edited_with_hand_edits_kept(room, serve, browse, tmp_path
 
     page.select_option("#tool", "zones")
     page.fill("[name=label]", "bench")
-    for corner in ((1, 1), (2, 1), (2, 2)):
+    for corner in ((1, 1), (2, 1), (3, 3), (0.5, 3)):
         page.mouse.click(*pixels(page, *corner))
+    press(page, "Take back")
+    page.keyboard.press("Escape")
+    page.mouse.click(*pixels(page, 2, 2))
     page.click("#finish")
     done(page, "adding bench")
     assert site.layout.zones["bench"][0].polygon[2] == pytest.approx((2, 2), abs=0.03)

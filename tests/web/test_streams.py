@@ -1,5 +1,6 @@
 """The stream, the connections, and how they end."""
 
+import asyncio
 import http.client
 import json
 import signal
@@ -7,6 +8,7 @@ import socket
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from urllib.parse import urlsplit
 
@@ -14,7 +16,7 @@ import pytest
 
 from qaknn.engine.hub import Hub
 from qaknn.web import api
-from qaknn.web.page import Page
+from qaknn.web.reporting import Reporter
 from qaknn.web.server import Server
 from tests.helpers import TOKEN, free_port, owner, until, with_known_tokens, write
 
@@ -66,7 +68,10 @@ def test_the_api_names_a_typo_in_the_layout(small, serve):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")
-def test_sigterm_returns_during_a_report_and_a_stream(small, monkeypatch, capfd):
+def test_sigterm_returns_during_a_report_and_a_stream(small, monkeypatch, capfd, request):
+    # The server needs the main thread, in which Playwright may have left its own loop.
+    request.addfinalizer(partial(asyncio._set_running_loop, asyncio._get_running_loop()))
+    asyncio._set_running_loop(None)
     reporting = threading.Event()
     interrupted = threading.Event()
 
@@ -77,7 +82,7 @@ def test_sigterm_returns_during_a_report_and_a_stream(small, monkeypatch, capfd)
         finally:
             interrupted.set()
 
-    monkeypatch.setattr(Page, "_report_html", endless_report)
+    monkeypatch.setattr(Reporter, "_html", endless_report)
     server = Server(with_known_tokens(small), None, 0, share=False)
     url = server.addresses()[0]
 

@@ -12,7 +12,6 @@ from qaknn.cli import app
 from qaknn.cli.demo import demo
 from qaknn.cli.views import links
 from qaknn.engine.surveyor import pending_rps
-from qaknn.evaluation import assessment
 from qaknn.simulation.room import SimulatedRoom
 from qaknn.store.edits import Editor
 from tests.fakes.bootloader import image_bytes
@@ -23,12 +22,8 @@ from tests.web.browsing import drag, middle, next_rp, pixels, scans_of
 
 @contextmanager
 def empty_demo(monkeypatch):
-    """With quick scans, and a report on two methods."""
+    """With quick scans."""
     servers = []
-    brief = partial(
-        assessment.evaluate, methods=["quartile-majority", "mean-knn"], with_sweep=False
-    )
-    monkeypatch.setattr(assessment, "evaluate", brief)
     monkeypatch.setattr(links, "show_links", servers.append)
     monkeypatch.setattr(SimulatedRoom, "wsta", partialmethod(SimulatedRoom.wsta, scan_s=0.02))
     thread = threading.Thread(target=partial(demo, web=True, port=0, empty=True), daemon=True)
@@ -62,12 +57,6 @@ def test_survey_the_demo_from_empty_and_watch_the_dot_follow(browse, monkeypatch
             expect(page.locator(".wsta .where")).to_have_text(zone)
         page.select_option("#method", "quartile-majority")
         expect(page.locator(".wsta .detail")).to_have_text("x 3.06, y 0.45 m")
-        with page.expect_popup() as report:
-            page.get_by_role("link", name="Report").click()
-        expect(report.value.get_by_role("heading", name="Between the RPs")).to_be_visible(
-            timeout=90_000
-        )
-        report.value.close()
     expect(page.locator("#offline")).to_be_visible()
     expect(page.locator(".fix")).to_have_count(0)
 

@@ -65,7 +65,8 @@ class Adopter:
             wait = "a few of its scans" if scanner.address == PUSHED else "about half a minute"
             attempt = _Attempt(f"Listening with {scanner.name}, for {wait}.", running=True)
             self._latest = attempt
-        threading.Thread(target=self._run, args=(scanner, attempt), daemon=True).start()
+        arguments = scanner, attempt
+        threading.Thread(target=self._run, args=arguments, name="adoption", daemon=True).start()
 
     def _stop(self) -> None:
         """A scan cannot be cut short, so what it hears is left unused."""

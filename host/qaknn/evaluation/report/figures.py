@@ -153,7 +153,8 @@ def error_map(layout: Layout, score: Score, floor: Floor) -> Figure:
     errors_m = score.errors_m
     mean_m = np.bincount(place_of_fix.ravel(), errors_m[here]) / np.bincount(place_of_fix.ravel())
     dots = axes.scatter(
-        *places.T,
+        x=places[:, 0],
+        y=places[:, 1],
         s=(2 * _dot(len(places))) ** 2,
         c=mean_m,
         cmap="YlOrRd",
@@ -187,7 +188,8 @@ def signal_maps(
         silent = xy[(survey.chances[here, column] > 0) & np.isnan(levels)]
         axes.plot(*silent.T, ".", color="0.8", markersize=2, zorder=0, rasterized=is_crowded)
         dots = axes.scatter(
-            *xy.T,
+            x=xy[:, 0],
+            y=xy[:, 1],
             s=float(np.clip(3000 / len(xy), 4, 200)),
             c=levels,
             marker="s",
