@@ -7,6 +7,7 @@ from typer import Argument, BadParameter, Context, Option, Typer
 
 from qaknn.cli import options as o
 from qaknn.cli.output import ask, confirm, note
+from qaknn.cli.progress import working
 from qaknn.core.errors import ChoiceNeeded, SiteError
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ def choose_site(context: Context, site: o.SitePath) -> None:
     Example: qaknn edit lab rename ap AP1 hall
     """
     context.obj = site
+    context.with_resource(working("Editing"))
 
 
 @edit.command()
@@ -256,9 +258,10 @@ def accept(
     """
     from qaknn.store.observations import Observations
 
-    editor = _editor(site)
-    observations = Observations(editor.site)
-    findings = observations.findings(editor.site.contents())
+    with working("Reading the survey"):
+        editor = _editor(site)
+        observations = Observations(editor.site)
+        findings = observations.findings(editor.site.contents())
     if not findings:
         note(f"No change has been noticed. To look for one, walk about with: qaknn live {site}")
     for finding in findings:
@@ -287,11 +290,12 @@ def undo(site: o.SitePath) -> None:
 
     Example: qaknn undo lab
     """
-    editor = _editor(site)
-    note(f"Undid {editor.undo()}.")
-    if earlier := editor.last_step():
-        note(f"Another undo would take back {earlier}.")
-    editor.site.warn()
+    with working("Undoing"):
+        editor = _editor(site)
+        note(f"Undid {editor.undo()}.")
+        if earlier := editor.last_step():
+            note(f"Another undo would take back {earlier}.")
+        editor.site.warn()
 
 
 def _editor(site: Path) -> "Editor":

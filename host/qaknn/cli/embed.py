@@ -6,6 +6,7 @@ from typer import BadParameter, Option
 
 from qaknn.cli import options as o
 from qaknn.cli.output import note
+from qaknn.cli.progress import working
 from qaknn.core.names import counted
 
 _METHOD_HELP = "radio-map, or best-quartile for the paper's dataset. Default: as the site's."
@@ -37,7 +38,8 @@ def embed(
             raise BadParameter("it goes with no option but --wsta", param_hint="--remove")
         print("The table is removed." if remove_table(opened, wsta) else "The WSTA had no table.")
         return
-    table = make_table(opened, method, o.names(use_aps))
+    with working("Making the table"):
+        table = make_table(opened, method, o.names(use_aps))
     for sentence in table.notes:
         note(sentence)
     console = Console(stderr=True)

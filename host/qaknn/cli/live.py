@@ -8,6 +8,7 @@ from typer import Option
 
 from qaknn.cli import options as o
 from qaknn.cli.output import note
+from qaknn.cli.progress import working
 from qaknn.cli.systemd import until_stopped
 
 if TYPE_CHECKING:
@@ -54,7 +55,8 @@ def live(
     from qaknn.engine.recorder import Recorder
     from qaknn.store.site import Site
 
-    hub = Hub(Site(site), wsta, method=method, k=k, use_aps=o.names(use_aps))
+    with working("Learning the site"):
+        hub = Hub(Site(site), wsta, method=method, k=k, use_aps=o.names(use_aps))
     hub.source()  # with no WSTA there is nothing to show
     check_k(hub.method, k)
     _note_what_is_missing(hub.require_locator())
@@ -101,7 +103,8 @@ def serve(
     from qaknn.web.server import Server
 
     with until_stopped():
-        hub = Hub(Site(site), wsta, method=method, k=k, use_aps=o.names(use_aps), wait=True)
+        with working("Learning the site"):
+            hub = Hub(Site(site), wsta, method=method, k=k, use_aps=o.names(use_aps), wait=True)
         if (method or k or use_aps) and hub.site.captures():
             hub.require_locator()
         server = Server(hub.site, host, port, share)

@@ -4,6 +4,8 @@ import json
 import sys
 from typing import TYPE_CHECKING, Any
 
+from qaknn.cli.progress import hide_work
+
 if TYPE_CHECKING:
     from qaknn.core.fix import Fix
 
@@ -16,6 +18,7 @@ def note(text: str = "") -> None:
 
 def ask(question: str) -> str | None:
     """The answer, or None if there is nobody to give one."""
+    hide_work()
     print(question, end=" ", file=sys.stderr, flush=True)
     answer = sys.stdin.readline()
     if not sys.stdin.isatty() or not answer:

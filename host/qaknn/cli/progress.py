@@ -2,15 +2,16 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+
+_shown = ExitStack()
 
 
 @contextmanager
 def working(doing: str) -> Iterator[Callable[[str], None]]:
     """On a terminal, a line that says what is being done and for how long, and then vanishes.
 
-    The function that it gives changes the words. Notes appear above the line. Results that go to
-    the same terminal would run into it, so print them after the block.
+    The function that it gives changes the words. Whatever is printed appears above the line.
     """
     if not sys.stderr.isatty():
         yield lambda doing: None
@@ -19,7 +20,17 @@ def working(doing: str) -> Iterator[Callable[[str], None]]:
 
     from qaknn.cli.views.terminal import notes
 
+    console = notes()
+    console.soft_wrap = True  # a line of JSON, or a command to copy, must stay one line
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
-    with Progress(*columns, console=notes(), transient=True, redirect_stdout=False) as line:
-        task = line.add_task(doing, total=None)
+    line = Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty())
+    task = line.add_task(doing, total=None)
+    hide_work()
+    with _shown:
+        _shown.enter_context(line)
         yield lambda doing: line.update(task, description=doing)
+
+
+def hide_work() -> None:
+    """Before a question, which the line would write over."""
+    _shown.close()

@@ -8,6 +8,7 @@ from typer import Argument
 
 from qaknn.cli import options as o
 from qaknn.cli.output import note, print_json
+from qaknn.cli.progress import working
 
 _VERDICTS = {True: "yes", False: "NO", None: ""}
 
@@ -26,11 +27,11 @@ def reproduce(
 
     Example: qaknn reproduce ferreira DSciBox --figures figures
     """
-    from qaknn.cli.views.terminal import notes, print_table
+    from qaknn.cli.views.terminal import print_table
     from qaknn.evaluation.papers import ferreira, sadowski
     from qaknn.evaluation.report.figures import save_all
 
-    with notes().status("Working"):
+    with working("Working the figures out"):
         result = (ferreira if paper == "ferreira" else sadowski).reproduce(folder, seed)
     if as_json:
         print_json({title: list(map(asdict, rows)) for title, rows in result.sections.items()})
@@ -49,7 +50,9 @@ def reproduce(
             ]
             print_table(["", "ours", "paper", "reproduces", ""], cells)
     if figures:
-        note(f"Saved {len(save_all(result.figures, figures, figure_format))} figures in {figures}.")
+        with working("Drawing the figures"):
+            saved = save_all(result.figures, figures, figure_format)
+        note(f"Saved {len(saved)} figures in {figures}.")
     else:
         note("Add --figures FOLDER for the CDFs and the other plots.")
 

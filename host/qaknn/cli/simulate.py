@@ -9,6 +9,7 @@ from typer import BadParameter, Option
 
 from qaknn.cli import options as o
 from qaknn.cli.output import note, print_json
+from qaknn.cli.progress import working
 
 
 def simulate(
@@ -45,7 +46,6 @@ def simulate(
     Example: qaknn simulate --room 8x5 --aps 4,6,8 --grid 4x3,6x4
     """
     from qaknn.cli.views.simulation import print_errors, print_outcomes
-    from qaknn.cli.views.terminal import notes
     from qaknn.core import rooms
     from qaknn.evaluation.forecast import Simulation, fitted_model, given_model
     from qaknn.evaluation.survey_times import outcomes
@@ -60,7 +60,8 @@ def simulate(
         raise BadParameter("give whole numbers, such as 4,6,8", param_hint="--aps")
     realistic = model == "realistic"
     if fit:
-        radio = fitted_model(Site(fit).survey(), realistic)
+        with working("Reading the survey"):
+            radio = fitted_model(Site(fit).survey(), realistic)
     else:
         radio = given_model(realistic, exponent, sigma)
     if layout:
@@ -86,12 +87,14 @@ def simulate(
         wall_db=building.WALL_DB if wall_loss is None else wall_loss,
         floor_db=building.FLOOR_DB if floor_loss is None else floor_loss,
     )
-    with notes().status("Simulating"):
-        results = [(each, simulation(each).run(chosen, k) if each.rps else {}) for each in layouts]
+    results = []
+    for number, each in enumerate(layouts, 1):
+        with working(f"Simulating layout {number} of {len(layouts)}"):
+            results.append((each, simulation(each).run(chosen, k) if each.rps else {}))
     last = layouts[-1]
     if last.rps and not as_json:
         print_errors(results)
-    with notes().status("Simulating shorter and longer surveys"):
+    with working("Simulating shorter and longer surveys"):
         by_time = list(outcomes(simulation(last)))
     if not as_json:
         print_outcomes(last, by_time)

@@ -6,6 +6,7 @@ from typer import BadParameter, Option
 
 from qaknn.cli import options as o
 from qaknn.cli.output import note
+from qaknn.cli.progress import working
 from qaknn.core.names import counted, listing
 
 if TYPE_CHECKING:
@@ -64,9 +65,10 @@ def survey(
         raise BadParameter("--paper sets the number of scans, so leave out --scans")
     if zone and (paper or scans):
         raise BadParameter("a capture in a zone is timed: give --seconds", param_hint="--zone")
-    opened = Site(site)
+    with working("Reading the survey"):
+        opened = Site(site)
+        opened.warn()
     editor = Editor(opened)
-    opened.warn()
     if drop:
         _drop(opened, drop)
         return
