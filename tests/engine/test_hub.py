@@ -1,4 +1,5 @@
 import subprocess
+import sys
 import threading
 import time
 from collections import Counter
@@ -37,6 +38,11 @@ class OwnSource:
         pass
 
 
+@pytest.fixture(autouse=True)
+def quick_to_notice(monkeypatch):
+    monkeypatch.setattr("qaknn.engine.hub._WATCH_S", 0.1)
+
+
 def status(hub):
     return hub.sightings()[0].fix.status
 
@@ -58,11 +64,17 @@ def test_a_recording_of_two_wstas_replays_to_the_same_fixes(room, tmp_path):
 
 def test_a_stuck_wsta_does_not_hold_up_another(room):
     seen = Counter()
-    with room.wsta("stuck", 4), room.wsta("quick", 0.005):
+    released = threading.Event()
+    scan = room._scan
+    room._scan = lambda carrier: (carrier is not stuck or released.wait(60)) and scan(carrier)
+    with room.wsta("stuck", 0.005) as stuck, room.wsta("quick", 0.005):
         hub = Hub(room.site)
         with hub.listening(lambda fix, scan: seen.update([fix.wsta])), hub:
-            until(lambda: seen["quick"] >= 30)
-            assert seen["stuck"] <= 1
+            try:
+                until(lambda: seen["quick"] >= 30)
+                assert seen["stuck"] <= 1
+            finally:
+                released.set()
 
 
 def test_a_dropped_capture_is_gone_from_the_fixes_that_follow(room):
@@ -212,3 +224,32 @@ def test_a_recording_replays_to_the_same_fixes_after_an_ap_is_renamed_and_one_ad
     assert header == "time,wsta,window,AP2,AP3,AP4,AP5,AP6,AP7,AP8,new"
     replayed = track_file(Locator(room.site), walk)
     assert [(f.x, f.y, f.zone) for f in replayed] == [(f.x, f.y, f.zone) for f in live]
+
+
+_EXIT_DURING_A_REFIT = """
+import sys, threading
+import numpy as np
+from scipy.spatial.distance import cdist
+from qaknn.engine import hub
+from qaknn.store.site import Site
+
+fitting = threading.Event()
+
+def endless_fit(*_, **__):
+    fitting.set()
+    while True:
+        cdist(np.ones((500, 2)), np.ones((500, 2)))
+
+hub._WATCH_S = 0.01
+site = Site(sys.argv[1])
+with hub.Hub(site, method="mean-knn"):
+    hub.Locator = endless_fit
+    site.edit({"rps": {"new": {"x": 2, "y": 2}}})
+    fitting.wait()
+"""
+
+
+def test_leaving_during_a_refit_neither_waits_nor_aborts(small):
+    command = [sys.executable, "-c", _EXIT_DURING_A_REFIT, small.path]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -10,6 +10,7 @@ from qaknn.core.errors import QaknnError, SiteError
 from qaknn.core.fix import Finding, Fix
 from qaknn.core.scan import Scan
 from qaknn.engine.follower import Listener, Sighting
+from qaknn.engine.interruption import ended_at_exit
 from qaknn.engine.locator import Locator
 from qaknn.engine.roster import Roster
 from qaknn.engine.subscription import BACKLOG, Subscription
@@ -146,6 +147,7 @@ class Hub:
                 self._locators[method] = self._new_locator(method)
             return self._locators[method]
 
+    @ended_at_exit()
     def _new_locator(self, method: str) -> Locator:
         k = self.k if method_class(method).takes_k else None
         return Locator(self.site, method, k, self.use_aps, previous=self.locator)

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from qaknn.core.errors import QaknnError
 from qaknn.core.names import counted
+from qaknn.engine.interruption import ended_at_exit
 from qaknn.store.site import Site
 
 _GLANCE_S = 0.5  # enough for the fit of a small site, and less than it takes to look up
@@ -40,6 +41,7 @@ class OutlookLine:
                 return f"{self._sentence} (That leaves out the last {counted(behind, 'capture')}.)"
             return self._sentence
 
+    @ended_at_exit()
     def _catch_up(self) -> None:
         from qaknn.engine.locator import Locator
         from qaknn.engine.outlook import outlook
