@@ -1,14 +1,19 @@
 import os
 import stat
 import subprocess
+import tomllib
 
 import pytest
+import tomlkit
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from qaknn.core.errors import SiteError
 from qaknn.core.fix import Fix
 from qaknn.core.rooms import room
 from qaknn.core.scan import Scan
 from qaknn.engine.recorder import Recorder
+from qaknn.store.layout_file import blank_layout, edited, renamed
 from qaknn.store.site import Site
 from tests.helpers import snapshot, write
 
@@ -55,6 +60,45 @@ def test_edits_keep_comments_and_hand_written_forms(site):
     assert "# long form" in site.layout_text()
     rps = site.layout.rps
     assert (rps["RP1"].x, rps["mine"].y, "RP2" in rps, "new" in rps) == (0.5, 3, False, True)
+
+
+@pytest.mark.parametrize(
+    "rps",
+    [
+        "[rps]\n{a}  # {{one}}\n\n  {b}\n# between\n{c}",
+        "rps.{a}  # {{one}}\nrps.{b}\n# between\nrps.{c}\n",
+        "rps = {{{a}, {b}, {c}}}  # {{one}}\n# between\n",
+        "[rps]\n{b}\n{c}\n# between\n[rps.a]  # {{one}}\nx = 1.50\ny = 0\n",
+    ],
+    ids=["lines", "dotted", "inline", "mixed"],
+)
+@given(name=st.text(min_size=1), x=st.floats(allow_nan=False))
+@settings(max_examples=15)
+def test_an_edit_changes_only_what_it_names(rps, name, x):
+    untouched = '"c}#" = { x = 3,y = 0, zone = "#1}" }'
+    lines = {"a": "a = {x = 1.50, y = 0}", "b": '"\\u0062" = {x = 2, y = 0}', "c": untouched}
+    before = "format = 2\n" + rps.format(**lines)
+    new = {f"new {name}": {"x": x, "zone": name, "test": True}, "other": {"x": 0}}
+    after = edited(before, {"rps": {"a": {"y": 7}, "b": None, **new}, "room": {"depth_m": 2}})
+    kept = {"a": {"x": 1.5, "y": 7}, "c}#": {"x": 3, "y": 0, "zone": "#1}"}}
+    assert tomllib.loads(after) == {"format": 2, "rps": kept | new, "room": {"depth_m": 2}}
+    assert all(text in after for text in (untouched, "1.50", "# {one}", "# between"))
+
+
+def test_tomlkit_sees_only_the_entries_that_change(monkeypatch):
+    """It takes a time that grows with the square of those that it adds."""
+    sizes = []
+    as_string = tomlkit.TOMLDocument.as_string
+
+    def measured(document):
+        sizes.append(as_string(document).count("\n") - blank_layout().count("\n"))
+        return as_string(document)
+
+    monkeypatch.setattr(tomlkit.TOMLDocument, "as_string", measured)
+    text = edited(blank_layout(), {"rps": {f"p {n}": {"x": n, "y": 0} for n in range(500)}})
+    text = renamed(edited(text, {"rps": {"p 7": {"y": 1}}}), "rps", "p 9", "door")
+    assert sizes == [1, 3, 3]
+    assert list(tomllib.loads(text)["rps"])[8:11] == ["p 8", "door", "p 10"]
 
 
 @pytest.mark.parametrize(

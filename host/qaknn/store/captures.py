@@ -15,7 +15,7 @@ import math
 import os
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -48,17 +48,19 @@ class NotACapture(SiteError):
     """A file among the captures is in some other form."""
 
 
-def capture_files(folder: Path) -> dict[Path, os.stat_result]:
+def capture_files(folder: Path) -> list[Path]:
+    return list(map(Path, capture_entries(folder)))
+
+
+def capture_entries(folder: Path) -> Iterator[os.DirEntry[str]]:
     """In order of age. Hidden files are unfinished writes, and `~$` files a spreadsheet's locks."""
-    found: dict[Path, os.stat_result] = {}
     for entry in sorted(os.scandir(folder) if folder.is_dir() else (), key=lambda e: e.name):
         if entry.name.startswith((".", "~$")):
             continue
         if entry.is_dir():
-            found |= capture_files(folder / entry.name)
+            yield from capture_entries(folder / entry.name)
         elif entry.name.endswith(".csv"):
-            found[folder / entry.name] = entry.stat()
-    return found
+            yield entry
 
 
 def new_stem(label: str) -> str:
@@ -72,8 +74,8 @@ def safe_name(label: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]+", "_", label)[:40]
 
 
-def state_by_name(path: Path) -> State:
-    named = (state for state, suffix in _SUFFIXES.items() if path.name.endswith(suffix))
+def state_by_name(path: str | Path) -> State:
+    named = (state for state, suffix in _SUFFIXES.items() if str(path).endswith(suffix))
     return next(named, "finished")
 
 

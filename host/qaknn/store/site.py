@@ -20,7 +20,7 @@ from qaknn.store import files, migration
 from qaknn.store.captures import (
     NotACapture,
     Reading,
-    capture_files,
+    capture_entries,
     read_capture,
     state_by_name,
 )
@@ -33,7 +33,7 @@ LAYOUT_FILE = "site.toml"
 _GITIGNORE = "secrets.toml\n.cache/\n.lock\n.pending/\n.*.tmp\n"
 _LOCK_TIMEOUT_S = 120
 
-_Version = tuple[Path, int, int, int, int]  # of a file
+_Version = tuple[str, int, int, int, int]  # of a file. Making a Path takes longer than a stat.
 
 
 class Site:
@@ -124,9 +124,9 @@ class Site:
             if known and known.layout is layout and versions == list(self._readings):
                 return known
             earlier = self._readings if layout.format == FORMAT else {}
-            readings = {v: earlier.get(v) or _read(v[0], layout) for v in versions}
+            readings = {v: earlier.get(v) or _read(Path(v[0]), layout) for v in versions}
             captures = [capture for capture, _ in readings.values() if capture]
-            damage = {version[0]: why for version, (_, why) in readings.items() if why}
+            damage = {Path(v[0]): why for v, (_, why) in readings.items() if why}
             self._readings = readings
             self._contents = Contents(layout, captures, damage)
             return self._contents
@@ -179,13 +179,13 @@ class Site:
     def stamp(self, growing: bool = True) -> object:
         """Changes when a file is touched. Captures under way count only if `growing`."""
         try:
-            versions = [_version(self.layout_path, self.layout_path.stat()), *self._versions()]
+            versions = [_version(self.layout_path), *self._versions()]
         except OSError:
             return ()
         return [v for v in versions if growing or state_by_name(v[0]) != "partial"]
 
     def _versions(self) -> list[_Version]:
-        return [_version(*file) for file in capture_files(self.captures_path).items()]
+        return list(map(_version, capture_entries(self.captures_path)))
 
     def secrets(self) -> Secrets:
         """A site that came through git has none, and gets new ones."""
@@ -231,8 +231,9 @@ def _read(path: Path, layout: Layout) -> Reading:
         return None, str(error)
 
 
-def _version(path: Path, stat: os.stat_result) -> _Version:
-    return path, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size, stat.st_ino
+def _version(file: Path | os.DirEntry[str]) -> _Version:
+    stat = file.stat()
+    return os.fspath(file), stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size, stat.st_ino
 
 
 def _lock_of(folder: Path) -> FileLock:

@@ -29,7 +29,8 @@ class Excerpt:
         shown: list[str] = []
         lines = re.findall(r".*\n|.+", text)
         for is_folded, run in groupby(lines, lambda line: _can_fold(line, wanted)):
-            shown += [f"{self._fold(list(run))} = 0\n"] if is_folded else run
+            alike = list(run)
+            shown += [f"{self._fold(alike)} = 0\n"] if is_folded else alike
         self.document = tomlkit.parse("".join(shown))
 
     def add(self, table: Any, entries: Mapping[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import cholesky
@@ -29,8 +30,13 @@ class Field:
     reference_loss_db: float
 
     def basis(self, xy: Array) -> Array:
-        loss_db = path_loss_db(xy, self.source[None])[:, 0]
-        return np.column_stack([np.ones(len(xy)), self.reference_loss_db - loss_db])
+        basis = np.ones((len(xy), 2))
+        basis[:, 1:] = self.reference_loss_db - path_loss_db(xy, self.source[None])
+        return basis
+
+    @cached_property
+    def knots_basis(self) -> Array:
+        return self.basis(self.knots.xy)
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,7 @@ class Posterior:
         knots = field.knots
         self._field = field
         self._propagation = propagation
-        self._basis = field.basis(knots.xy)
+        self._basis = field.knots_basis
         if field.is_placed:
             self._trend = propagation.trend
             self._own_trend = propagation.ap_spreads**2
@@ -146,7 +152,7 @@ class Fields:
                     self.fields.append(self._through_floors(floor, ap, no_knots))
 
     def _learn(self) -> Propagation:
-        samples = [Sample(f.knots, f.basis(f.knots.xy), f.is_placed) for f in self.fields]
+        samples = [Sample(f.knots, f.knots_basis, f.is_placed) for f in self.fields]
         return learn_propagation(samples, self.reference_m, self._first_guess_db2)
 
     def _field(self, floor: int, ap: int, knots: Knots, spacing_m: float) -> tuple[Field, float]:
@@ -233,7 +239,9 @@ class Fields:
 
 def path_loss_db(xy: Array, sources: Array) -> Array:
     """10 log10(distance), with a row for each spot and a column for each source."""
-    return 5 * np.log10(cdist(xy, sources[:, :2], "sqeuclidean") + sources[:, 2] ** 2)
+    squares_m2 = cdist(xy, sources[:, :2], "sqeuclidean")
+    squares_m2 += sources[:, 2] ** 2
+    return 5 * np.log10(squares_m2, out=squares_m2)
 
 
 def _reference_m(survey: Survey) -> float:
@@ -318,5 +326,8 @@ def _likeliest_source(knots: Knots, stated: Array, spacing_m: float) -> tuple[Ar
 
 def lattice(xy: Array, across: int, margin_m: float) -> Array:
     """Points spread evenly over the rectangle round these."""
-    axes = np.linspace(xy.min(axis=0) - margin_m, xy.max(axis=0) + margin_m, across).T
-    return np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
+    axes = np.linspace(xy.min(axis=0) - margin_m, xy.max(axis=0) + margin_m, across)
+    points = np.empty((across, across, 2))
+    points[..., 0] = axes[:, 0]
+    points[..., 1] = axes[:, 1:]
+    return points.reshape(-1, 2)

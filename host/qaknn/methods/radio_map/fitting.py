@@ -68,11 +68,11 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
         for prediction in fields.predictions(floor, grid.xy[spots]):
             field = prediction.field
             trend = prediction.trend
-            level_dbm[field.ap, spots] = prediction.mean_dbm
-            variance_db2[field.ap, spots] = prediction.variance_db2
-            sway_db[:, field.ap, spots] = prediction.sway_db
+            level_dbm[field.ap][spots] = prediction.mean_dbm
+            variance_db2[field.ap][spots] = prediction.variance_db2
             usable[field.ap] = True
             if field.is_placed:
+                sway_db[:, field.ap, spots] = prediction.sway_db
                 far = ~is_near[spots]
                 heard_share[field.ap, spots[far]] = _chance_in_range(prediction)[far]
                 listened[field.ap, spots[far]] = True
