@@ -5,6 +5,8 @@ import csv
 import numpy as np
 import pytest
 
+from qaknn.engine.locator import Locator
+from qaknn.engine.replay import locate_file
 from qaknn.evaluation.trials import at_rps
 from qaknn.methods.quartile_knn import QuartileCentroid
 from qaknn.methods.quartiles import quartiles
@@ -41,10 +43,10 @@ def without_labels(rows, path):
 def test_the_fixed_split(ferreira, test_rows, tmp_path, aps, k, errors_m):
     scans = without_labels(test_rows, tmp_path / "scans.csv")
     truth = np.array([row[1:3] for row in test_rows[1::10]], float)
-    use = ",".join(f"ap{n}" for n in range(1, aps + 1))
+    use = [f"ap{n}" for n in range(1, aps + 1)]
     for method, expected in zip(("majority", "centroid"), errors_m, strict=True):
-        options = ["--method", f"quartile-{method}", "-k", k, "--use-aps", use]
-        found = [(fix["x"], fix["y"]) for fix in fixes("locate", ferreira.path, scans, *options)]
+        locator = Locator(ferreira, f"quartile-{method}", k, use)
+        found = [(fix.x, fix.y) for fix in locate_file(locator, scans)]
         assert np.linalg.norm(found - truth, axis=1).mean() == pytest.approx(expected, abs=5e-5)
 
 

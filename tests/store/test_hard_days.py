@@ -1,9 +1,11 @@
 """Killed processes, full disks, two writers at once, and input past the limits."""
 
 import multiprocessing
+import os
 import random
 import shutil
 import subprocess
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -20,9 +22,8 @@ resource = pytest.importorskip("resource", reason="these tests need POSIX limits
 
 # Forking from a server that has done the imports lets a kill land in the work, not the start-up.
 FORK = multiprocessing.get_context("forkserver")
-FORK.set_forkserver_preload(
-    ["qaknn.web.server", "qaknn.methods.radio_map.method", "tests.store.victims"]
-)
+# Each child runs the main module again, which is why pytest is among them.
+FORK.set_forkserver_preload(["pytest", "qaknn.methods.radio_map.method", "tests.store.victims"])
 
 
 def scans_in(path, rp=None):
@@ -106,14 +107,17 @@ def test_40_killed_servers_keep_every_edit_and_scan_that_was_reported(room):
         for number in range(40):
             forget(site.contents().captures_by_rp["RP1"])
             with killed_at_the_end(victims.serve, site.path) as pipe:
-                told = client.submit(busy_user, pipe.recv(), f"zone {number}")
-                time.sleep(rng.uniform(0, 0.4))
+                capturing = threading.Event()
+                told = client.submit(busy_user, pipe.recv(), f"zone {number}", capturing)
+                if number % 2:  # the other kills land about the edit
+                    assert capturing.wait(60)
+                time.sleep(rng.uniform(0, 0.08))
             zones, saved = told.result()
             assert zones <= Site(site.path).layout.zones.keys()
             assert scans_in(site.path, "RP1") >= saved
 
 
-def busy_user(url, zone):
+def busy_user(url, zone, capturing):
     zones, saved = set(), 0
     with suppress(requests.RequestException):
         drawn = {"name": zone, "polygon": [[0, 0], [1, 0], [1, 1]]}
@@ -122,11 +126,17 @@ def busy_user(url, zone):
         assert owner.post(url + "page/capture", json={"where": "RP1"}).ok
         for _ in range(2000):
             saved = owner.get(url + "page/now").json()["capture"]["saved"]
+            if saved:
+                capturing.set()
     return zones, saved
 
 
 def limited(kind, most):
-    return {"preexec_fn": lambda: resource.setrlimit(kind, (most, most))}
+    return {
+        "preexec_fn": lambda: resource.setrlimit(kind, (most, most)),
+        # Python would cut its bytecode files short, and every later run would fail on them.
+        "env": {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},
+    }
 
 
 def test_a_full_disk_changes_nothing_and_says_so(small, tmp_path):

@@ -3,6 +3,8 @@
 import time
 from pathlib import Path
 
+import uvicorn.protocols.http.auto  # noqa: F401
+
 from qaknn.engine.hub import Hub
 from qaknn.engine.surveyor import capture
 from qaknn.exchange.text import read_text
@@ -11,7 +13,8 @@ from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
 from qaknn.web.server import Server
 
-read_text(Path(__file__))  # loads its tables before the fork, so that a kill lands in the work
+# That import and these tables are loaded before the fork, so that a kill lands in the work.
+read_text(Path(__file__))
 
 
 def survey(pipe, path):
