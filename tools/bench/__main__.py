@@ -14,6 +14,7 @@ NAMES = (
     "api",
     "firmware",
     "start",
+    "commands",
     "scaling",
     "zones",
     "crowd",
