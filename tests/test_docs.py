@@ -1,10 +1,12 @@
 """The docs cover the product, and their examples run."""
 
+import json
 import re
 import shlex
+import shutil
 import tomllib
 
-import numpy as np
+import matplotlib.pyplot as plt
 import pytest
 import typer
 
@@ -56,25 +58,50 @@ def test_links_lead_somewhere(path):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
-def test_the_example_with_files(tmp_path, monkeypatch, capsys):
+@pytest.fixture
+def beside_the_examples(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    write(tmp_path / "survey.csv", examples("files", "csv")[0])
-    exec(examples("library", "python")[0], {})
-    assert capsys.readouterr().out.startswith("0.5 0.5 ok\n")
+
+
+def library_examples(with_a_wsta):
+    return [code for code in examples("library", "python") if ("wsta" in code) == with_a_wsta]
+
+
+def test_the_survey_that_the_docs_show_is_imported(tmp_path):
+    survey = write(tmp_path / "survey.csv", examples("files", "csv")[0])
+    locator = qaknn.Locator(qaknn.import_survey(tmp_path / "lab", survey).site, "quartile-majority")
+    fix = locator.locate({"AP1": -41, "AP2": -60})
+    assert (fix.x, fix.y) == (0.5, 0.5)
+
+
+def test_the_examples_for_researchers(beside_the_examples, capsys):
+    names = {}
+    exec("\n".join(library_examples(with_a_wsta=False)), names)
+    assert "between_rps: Loudest is off by" in capsys.readouterr().out
+    assert len(names["rows"]) == 16
+
+
+def test_the_notebook_goes_from_a_csv_to_a_figure(beside_the_examples, tmp_path, capsys):
+    plt.switch_backend("agg")
+    cells = json.loads((tmp_path / "thesis.ipynb").read_text(encoding="utf-8"))["cells"]
+    names = {}
+    for cell in cells:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    plt.close(names["figure"])
+    names["folder"].cleanup()
+    assert re.search(r"(\d\.\d+) m here, and \1 m from evaluate", capsys.readouterr().out)
+    assert len(names["left"].lines) == 4
+    assert (tmp_path / "errors.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_the_example_with_a_wsta(room, capsys):
     forget(room.site.captures()[:1])
-    code = examples("library", "python")[1].replace('"my-room"', repr(str(room.site.path)))
+    code = library_examples(with_a_wsta=True)[0].replace('"my-room"', repr(str(room.site.path)))
     with room.wsta(scan_s=0.02):
         exec(code, {"input": print})
     assert re.search(r"Stand at RP1.*10 of 10.*status='ok'", capsys.readouterr().out, re.DOTALL)
-
-
-def test_the_example_method(small):
-    names = {}
-    exec(examples("architecture", "python")[0], names)
-    assert names["Loudest"](small.survey()).locate(np.array([[-60, -45, np.nan]])).x == 2.5
 
 
 def test_the_architecture_lists_the_layers_that_are_enforced():

@@ -2,10 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
+
+from threadpoolctl import threadpool_limits
 
 from qaknn.core.errors import MethodError, SiteError
 from qaknn.core.layout import Layout
@@ -15,7 +18,7 @@ from qaknn.engine.locator import Locator
 from qaknn.engine.outlook import outlook
 from qaknn.evaluation import trials
 from qaknn.evaluation.blunders import find_blunders
-from qaknn.evaluation.inputs import as_list, as_table, named_methods, read_site
+from qaknn.evaluation.inputs import as_list, named_methods, read_site
 from qaknn.evaluation.result import TESTS as TESTS
 from qaknn.evaluation.result import WALK_TESTS as WALK_TESTS
 from qaknn.evaluation.result import ZONE_TESTS as ZONE_TESTS
@@ -26,8 +29,9 @@ from qaknn.evaluation.truth_file import read_tests
 from qaknn.evaluation.walks import read_walks, score_walks
 from qaknn.evaluation.zone_scores import ZoneScore, advice, score_zones
 from qaknn.evaluation.zone_trials import ZoneTrial, on_visits, zone_trials
+from qaknn.exchange.frames import Source
 from qaknn.exchange.readings import ReadOptions
-from qaknn.methods import method_class, method_names
+from qaknn.methods import METHODS, method_class, method_names
 from qaknn.store.site import Site
 
 _LEAVING_OUT = ("between_rps", "between_stretches")
@@ -40,12 +44,12 @@ def evaluate(
     methods: Any = None,
     k: int | None = None,
     use_aps: str | Sequence[str] | None = None,
-    test_file: Any = None,
+    test_file: Source | None = None,
     options: ReadOptions | None = None,
     seed: int = 0,
     with_sweep: bool | None = None,
     on_progress: Callable[[str], None] = lambda doing: None,
-    walks: Any = (),
+    walks: Source | Sequence[Source] = (),
     window: int | None = None,
 ) -> Evaluation:
     """By default every method of ours that can run is scored, and a small site is swept.
@@ -62,14 +66,10 @@ def evaluate(
     if with_sweep is None:
         with_sweep = len(survey.places) * len(survey.aps) <= _QUICK_TO_SWEEP
     options = options or ReadOptions()
-    walked = [
-        walk
-        for each in as_list(walks)
-        for walk in read_walks(as_table(each), layout, survey, options)
-    ]
+    walked = [walk for each in as_list(walks) for walk in read_walks(each, layout, survey, options)]
     test_visits: list[Visit] = []
     if test_file is not None:
-        test_stays, test_visits = read_tests(as_table(test_file), layout, survey, options)
+        test_stays, test_visits = read_tests(test_file, layout, survey, options)
     if (walked or (test_file is not None and test_stays)) and not survey.gives_positions:
         raise SiteError(
             f"{site.path} has zones by name alone, so it gives no positions to compare with x and "
@@ -78,7 +78,8 @@ def evaluate(
 
     possible = trials.by_test(survey, test_stays, seed)
     on_progress("Looking for blunders")
-    result = Evaluation(layout, survey, find_blunders(survey))
+    with threadpool_limits(1):
+        result = Evaluation(layout, survey, find_blunders(survey))
     if "at_rps" not in possible and any(place.is_rp for place in survey.places):
         result.skipped["at_rps"] = (
             f"No RP has two windows of {survey.window} scans to split. It needs another round, "
@@ -110,12 +111,15 @@ def evaluate(
         tick = _ticker(on_progress, f"{TESTS[test][0]}: {method} ({step} of {len(steps)})")
         kind = named.get(method, Centre)
         its_k = _k(layout, method, k)
+        is_ours = method in METHODS and kind is method_class(method)
         try:
-            if test == "walks":
-                both = score_walks(kind, survey, walked, its_k, tick)
-                scored = dict(zip(WALK_TESTS, both, strict=True))
-            else:
-                scored = {test: score(kind, possible[test], its_k, tick)}
+            # On our small matrices, threads only wait for each other.
+            with threadpool_limits(1) if is_ours else nullcontext():
+                if test == "walks":
+                    both = score_walks(kind, survey, walked, its_k, tick)
+                    scored = dict(zip(WALK_TESTS, both, strict=True))
+                else:
+                    scored = {test: score(kind, possible[test], its_k, tick)}
         except MethodError as error:
             if is_chosen:
                 raise
@@ -123,8 +127,7 @@ def evaluate(
             continue
         for name, its_score in scored.items():
             result.scores.setdefault(name, {})[method] = its_score
-        is_the_papers = method in PAPER_METHODS and kind is method_class(method)
-        if with_sweep and is_the_papers and test in (*_LEAVING_OUT, "at_rps"):
+        if with_sweep and is_ours and method in PAPER_METHODS and test in (*_LEAVING_OUT, "at_rps"):
             result.sweeps.setdefault(test, {})[method] = sweep(method, possible[test], tick)
     return result
 

@@ -29,6 +29,7 @@ _APS_TO_TELL_TWINS = 6
 _TWIN_SHARE = 0.25  # of the usual difference between a place and the one most like it
 _NEIGHBOURS = 5
 _MOST_PLACES = 2_000  # compared each with each
+_CAPTURES_AT_ONCE = 500
 _SAME_SPOT_M = 0.25
 _MOST_NAMED = 5
 _REDO = "If you may have stood elsewhere, survey {} again with --redo."
@@ -160,26 +161,39 @@ def _taken_twice(survey: Survey) -> Iterator[Blunder]:
     twins_below_db = _TWIN_SHARE * np.median(closest_db[np.isfinite(closest_db)])
     oddness_db2 = _oddness_db2(survey, prints)
 
-    for index, (place, stays) in enumerate(survey.stays_by_place.items()):
-        whole = [stay for stay in stays if len(stay.rssi_dbm) >= survey.window]
-        if not whole:
+    blamed = set()
+    for index, to_places_db in _from_each_capture_db(survey, prints):
+        place = survey.places[index]
+        to_own_db = to_places_db[index]
+        to_places_db[index] = np.inf
+        twin = int(to_places_db.argmin())
+        if index in blamed or to_places_db[twin] >= twins_below_db:
             continue
-        means_dbm = np.array([mean_heard(stay.rssi_dbm) for stay in whole])
-        listened = np.array([stay.listened for stay in whole])
-        for to_places_db in _differences_db(fingerprints(survey, means_dbm, listened), prints):
-            to_own_db = to_places_db[index]
-            to_places_db[index] = np.inf
-            twin = int(to_places_db.argmin())
-            if len(stays) > 1:
-                is_to_blame = to_own_db > 2 * to_places_db[twin]
-            else:  # of two lone twins, the one that fits its neighbours worse
-                is_to_blame = oddness_db2[index] >= oddness_db2[twin]
-            apart_m = np.hypot(*(survey.xy[index] - survey.xy[twin]))
-            if to_places_db[twin] < twins_below_db and is_to_blame and apart_m > _SAME_SPOT_M:
-                other = survey.places[twin].name
-                message = f"A capture of {place.name} reads just as {other} does. "
-                yield Blunder("wrong-rp", (place.name, other), message + _REDO.format(place.name))
-                break
+        if len(survey.stays_by_place[place]) > 1:
+            is_to_blame = to_own_db > 2 * to_places_db[twin]
+        else:  # of two lone twins, the one that fits its neighbours worse
+            is_to_blame = oddness_db2[index] >= oddness_db2[twin]
+        if is_to_blame and np.hypot(*(survey.xy[index] - survey.xy[twin])) > _SAME_SPOT_M:
+            blamed.add(index)
+            other = survey.places[twin].name
+            message = f"A capture of {place.name} reads just as {other} does. "
+            yield Blunder("wrong-rp", (place.name, other), message + _REDO.format(place.name))
+
+
+def _from_each_capture_db(survey: Survey, prints: Array) -> Iterator[tuple[int, Array]]:
+    """For each capture that fills a window: its place, and how it differs from every place."""
+    whole = [
+        (index, stay)
+        for index, stays in enumerate(survey.stays_by_place.values())
+        for stay in stays
+        if len(stay.rssi_dbm) >= survey.window
+    ]
+    for start in range(0, len(whole), _CAPTURES_AT_ONCE):
+        indices, stays = zip(*whole[start : start + _CAPTURES_AT_ONCE], strict=True)
+        means_dbm = np.array([mean_heard(stay.rssi_dbm) for stay in stays])
+        listened = np.array([stay.listened for stay in stays])
+        differences_db = _differences_db(fingerprints(survey, means_dbm, listened), prints)
+        yield from zip(indices, differences_db, strict=True)
 
 
 def _differences_db(first: Array, second: Array) -> Array:

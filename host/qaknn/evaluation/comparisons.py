@@ -7,6 +7,8 @@ from typing import Any
 from qaknn.evaluation.intervals import FEWEST_PLACES, Interval, interval_of_mean
 from qaknn.evaluation.scores import Score, Table
 
+_NEGLIGIBLE_M = 0.001
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -17,8 +19,9 @@ class Comparison:
 
     @property
     def is_clear(self) -> bool:
-        """Whether the interval leaves 0 out."""
-        return self.interval_m is not None and not self.interval_m[0] <= 0 <= self.interval_m[1]
+        """Whether the whole interval is more than a millimetre to one side of 0."""
+        low, high = self.interval_m or (0, 0)
+        return low > _NEGLIGIBLE_M or high < -_NEGLIGIBLE_M
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self) | {"is_clear": self.is_clear}
@@ -34,8 +37,7 @@ class Comparison:
 
 
 def compare(scores: Mapping[str, Score], method: str, against: str) -> Comparison:
-    # Rounded, so that the last digit of a float is never a clear difference.
-    differences_m = (scores[method].errors_m - scores[against].errors_m).round(9)
+    differences_m = scores[method].errors_m - scores[against].errors_m
     interval_m = interval_of_mean(differences_m, scores[method].places)
     return Comparison(method, against, float(differences_m.mean()), interval_m)
 
@@ -47,16 +49,18 @@ def against_the_best(scores: Mapping[str, Score]) -> list[Comparison]:
 
 
 def comparison_table(scores: Mapping[str, Score], comparisons: list[Comparison]) -> Table:
+    digits = 3 if scores[comparisons[0].against].errors_m.mean() < 0.1 else 2
+
+    def span(interval: Interval | None) -> str:
+        return " to ".join(f"{bound:z.{digits}f}" for bound in interval or ())
+
     def mean_cells(method: str) -> list[str]:
-        return [method, f"{scores[method].errors_m.mean():.2f}", _span(scores[method].interval_m)]
+        score = scores[method]
+        return [method, f"{score.errors_m.mean():.{digits}f}", span(score.interval_m)]
 
     rows = [[*mean_cells(comparisons[0].against), "", "", ""]]
     for each in comparisons:
         verdict = "yes" if each.is_clear else "no"
-        behind = [f"{each.difference_m:+.2f}", _span(each.interval_m), verdict]
+        behind = [f"{each.difference_m:+.{digits}f}", span(each.interval_m), verdict]
         rows.append([*mean_cells(each.method), *behind])
     return ["method", "mean m", "95% interval", "behind best", "95% interval", "clearly"], rows
-
-
-def _span(interval: Interval | None) -> str:
-    return "" if interval is None else "{:.2f} to {:.2f}".format(*interval)

@@ -14,8 +14,9 @@ from qaknn.core.names import listing
 from qaknn.core.scan import Array
 from qaknn.core.survey import Place, Stay, Survey
 from qaknn.evaluation import trials
-from qaknn.evaluation.inputs import as_table, read_site
+from qaknn.evaluation.inputs import read_site
 from qaknn.evaluation.truth_file import read_tests
+from qaknn.exchange.frames import Source
 from qaknn.exchange.readings import ReadOptions
 from qaknn.methods import features as tables
 from qaknn.methods.features import UNHEARD_DBM, Features
@@ -103,13 +104,12 @@ class Dataset:
         return learned, np.setdiff1d(at_those_places, learned)
 
     def at_test_points(
-        self, test_file: Any = None, options: ReadOptions | None = None
+        self, test_file: Source | None = None, options: ReadOptions | None = None
     ) -> "Dataset":
         """The windows that `evaluate` asks at the points of that file, or at the site's own."""
         stays = self._test_stays
         if test_file is not None:
-            table = as_table(test_file)
-            stays, _ = read_tests(table, self._layout, self._survey, options or ReadOptions())
+            stays, _ = read_tests(test_file, self._layout, self._survey, options or ReadOptions())
         for trial in trials.on_stays(self._survey, stays):
             return replace(self, windows=trial.windows, places=trial.truth)
         raise SiteError("There are no test points. Give a file of point,x,y and scans.")

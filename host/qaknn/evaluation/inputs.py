@@ -61,10 +61,6 @@ def named_methods(methods: Any) -> dict[str, type[Method]]:
     return named
 
 
-def as_table(given: Any) -> Any:
-    return Path(given) if isinstance(given, str) else given
-
-
 def as_list(given: Any) -> list[Any]:
     """A name, a table, a class or an estimator is one thing, though some can be iterated."""
     is_one = isinstance(given, str | type | Mapping) or not hasattr(given, "__iter__")

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from qaknn.core.survey import Place, Survey
 from qaknn.engine.replay import read_scans
 from qaknn.evaluation.scores import CENTRE, Centre, Score, Tick, fit, hits
 from qaknn.exchange import cells
+from qaknn.exchange.frames import Source
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.scan_file import ScanFile, group_rows
 from qaknn.methods import MethodChoice, method_class
@@ -29,9 +29,9 @@ class Walk:
     truth: list[Place | None]
 
 
-def read_walks(path: Path, layout: Layout, survey: Survey, options: ReadOptions) -> list[Walk]:
+def read_walks(source: Source, layout: Layout, survey: Survey, options: ReadOptions) -> list[Walk]:
     """A walk for each WSTA of the file."""
-    file = read_scans(layout, path, options)
+    file = read_scans(layout, source, options)
     truth = _truth(file, survey, options)
     rssi_dbm = file.scans.columns(survey.aps)
     return [

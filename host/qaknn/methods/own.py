@@ -15,7 +15,8 @@ from qaknn.methods.method import Estimate, Method
 def own_method(given: Any) -> type[Method]:
     """From a subclass of `Method`, or from a scikit-learn estimator."""
     if isinstance(given, type) and issubclass(given, Method):
-        return given if given.__module__.startswith("qaknn.") else _checked(given)
+        is_sound = given.__module__.startswith("qaknn.") and not inspect.isabstract(given)
+        return given if is_sound else _checked(given)
     if is_estimator(given):
         return from_estimator(given)
     name = getattr(given, "__name__", type(given).__name__)
