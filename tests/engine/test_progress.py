@@ -34,7 +34,7 @@ def on_a_terminal(*arguments):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     os.close(theirs)
-    with process, open(ours, "wb", buffering=0) as keyboard:
+    with process, os.fdopen(ours, "wb", buffering=0) as keyboard:
         try:
             yield process, read_until, keyboard
         finally:

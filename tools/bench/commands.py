@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -114,8 +115,7 @@ def _command_s(*arguments: object) -> float:
 
 def _start_s(*arguments: object) -> float:
     """Until it prints an address."""
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with psutil.Popen(_command(arguments), **pipes) as server:
+    with psutil.Popen(_command(arguments), stdout=PIPE, stderr=STDOUT) as server:
         try:
             assert any(b"http://" in line for line in server.stdout)
             times = server.cpu_times()

@@ -27,7 +27,8 @@ def working(doing: str) -> Iterator[Callable[[str], None]]:
     task = line.add_task(doing, total=None)
     hide_work()
     with _shown:
-        _shown.enter_context(line)
+        _shown.callback(line.stop)  # first, or an early Ctrl-C would leave the cursor hidden
+        line.start()
         yield lambda doing: line.update(task, description=doing)
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, BadParameter, Option
 
 from qaknn.cli import options as o
+from qaknn.cli.progress import working
 from qaknn.core.names import Floor, floor_named, name_key
 
 if TYPE_CHECKING:
@@ -32,8 +33,9 @@ def walk(
 
     if more and len(route or ()) > 1:
         raise BadParameter("give it once, with all the corners after it", param_hint="--route")
-    opened = Site(site)
-    opened.warn()
+    with working("Reading the survey"):
+        opened = Site(site)
+        opened.warn()
     layout = opened.layout
     words = [word for text in (*(route or ()), *(more or ())) for word in _words(layout, text)]
     chosen_floor = walked_floor(layout, _floor(layout, words, floor_named(floor)))

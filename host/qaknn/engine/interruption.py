@@ -28,6 +28,10 @@ def ended_at_exit() -> Iterator[None]:
         if _exiting.is_set() and thread.daemon:
             raise SystemExit
         yield
+    except Exception:
+        if _exiting.is_set() and thread.daemon:  # an import may have made an error of our request
+            raise SystemExit from None
+        raise
     finally:
         _computing.remove(thread)
 
