@@ -99,6 +99,7 @@ def test_columns_by_number_need_no_header(read, mark, sign):
         ("A,B\n80%,55%\n", "Percent must be converted"),
         ("bssid,Signal (%)\n0a0000000001,80\n", "Percent must be converted"),
         ("Room,B\n-40,-60\n", "Room=level:NAME"),
+        ("point,A\na,-80\nb,-90\nTotal,-170\n", "line 4.*sums up"),
         ('[{"ap": "A", "rssi": -40}]', "is JSON"),
         ('{\n "scans": [-40, -60]\n}', "is JSON"),
         ("<?xml version='1.0'?><scans/>", "is XML"),
@@ -118,7 +119,7 @@ def test_a_refusal_names_its_cause(read, text, cause):
 
 
 def test_one_run_names_all_the_problems(imported):
-    text = "point,x,y,time,A,B\na,one,1,1,-40,x\nb,2,two,soon,?!,-60\nc,3,3,3,7,-60\n"
+    text = "point,x,y,time,A,B\na,one,1,1,-40,x\nb,2,two,soon,?!,-60\nc,3,3,3,7,-60\nd,4,4,4,-41,"
     with pytest.raises(TableError) as refusal:
         imported(text, aps="ap,x,y\nA,left,1\n")
     for cell in ("one", "two", "soon", "x", "?!", "7", "left"):
@@ -191,6 +192,11 @@ def test_a_time_on_each_reading(read, header, by_ap):
     scans = read("\n".join([header, *rows])).scans
     assert scans.times.tolist() == [0, 2, 4, 6]
     assert scans.rssi_dbm.tolist() == [[-40 - n, -50 - n, -60 - n] for n in range(4)]
+
+
+def test_a_scan_holds_together_however_its_place_is_written(read):
+    scans = read("point,x,y,ap,rssi\nDesk,2,1,A,-40\ndesk,2.0,1,B,-50\ndesk,,,C,-60\n").scans
+    assert scans.rssi_dbm.tolist() == [[-40, -50, -60]]
 
 
 @pytest.mark.parametrize("name", ["ap", "ssid"])

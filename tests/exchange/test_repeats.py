@@ -101,7 +101,7 @@ def test_new_scans_under_old_names_join_the_renamed_ap_and_rp(small, tmp_path):
 
 def test_another_label_for_the_same_spot_doubles_nothing(small, tmp_path):
     relabelled = write(tmp_path / "other.csv", SURVEY.replace("desk", "bureau"))
-    with pytest.raises(SiteError, match="bureau .* seems to be a copy"):
+    with pytest.raises(SiteError, match=r"bureau .* seems to be a copy"):
         import_survey(small.path, relabelled)
     assert "bureau" not in small.layout.rps
 

@@ -1,5 +1,6 @@
 """A table with one reading to a row: which AP each is of, and which of them make one scan."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import groupby
@@ -9,6 +10,7 @@ import numpy as np
 from qaknn.core.errors import TableError
 from qaknn.core.names import listing, name_key
 from qaknn.core.scan import Array
+from qaknn.exchange import cells
 from qaknn.exchange.headings import ap_name
 from qaknn.exchange.problems import first_few
 from qaknn.exchange.roles import NAMES_OF_AN_AP, column_option
@@ -42,27 +44,56 @@ def ap_of_each_row(table: Table, known: Mapping[str, str]) -> list[str]:
 
 def scan_of_each_row(table: Table, ap: Array, names: list[str], times: Array) -> Array:
     """Number each row by the first row of its scan. `ap` has each row's index among `names`."""
+    keys = _place_keys(table)
+    numbers = _keys(table, "scan")
     # A column that differs in every row counts readings, and not scans.
-    is_numbered = table.find("scan") is not None and len(_groups(table, ["scan"])) < len(table)
-    place = [*_PLACE, "scan"] if is_numbered else list(_PLACE)
-    moments = _groups(table, [*place, "time"])
-    _refuse_shared_names(table, moments, ap, names, is_numbered)
+    is_numbered = numbers.any() and numbers.max() < len(table)
+    if is_numbered:
+        keys["scan"] = numbers
+    moments = _groups([*keys.values(), np.unique(times, return_inverse=True)[1]])
+    _refuse_shared_names(table, moments, ap, names, bool(is_numbered))
     by_stamp = _scans(moments, ap)
     if not np.isfinite(times).all():
         return by_stamp
-    stays = _groups(table, place)
-    if len(stays) > 0.9 * len(table):  # on the move, each reading has its own position too
-        stays = _groups(table, [role for role in place if role not in ("x", "y")])
+    stays = _groups(keys.values())
+    # On the move, each reading may have its own position too.
+    if len(stays) > 0.9 * len(table) and table.find("point") is None:
+        stays = _groups(key for role, key in keys.items() if role not in ("x", "y"))
     by_turn = _scans(stays, ap, times)
     # Where each reading has its own time, far fewer scans come of going by the APs' turns.
     enough = 1 if is_numbered else 2 / 3
     return by_turn if len(np.unique(by_turn)) < enough * len(np.unique(by_stamp)) else by_stamp
 
 
-def _groups(table: Table, roles: Iterable[str]) -> list[list[int]]:
-    columns = [column for role in roles if (column := table.find(role)) is not None]
+def _keys(table: Table, role: str) -> Array:
+    """A number for each row, which is the same where cells mean the same, as 2 and 2.0 do."""
+    column = table.find(role)
+    if column is None:
+        return np.zeros(len(table), int)
+    codes, inverse = np.unique(table.codes[:, column], return_inverse=True)
+    numbers: dict[float | str, int] = {"": 0}
+    keys = []
+    for word in (table.words[code] for code in codes.tolist()):
+        value = cells.number(word) if role in ("x", "y", "floor") else math.nan
+        meaning = value if math.isfinite(value) else "" if cells.is_blank(word) else name_key(word)
+        keys.append(numbers.setdefault(meaning, len(numbers)))
+    return np.array(keys)[inverse]
+
+
+def _place_keys(table: Table) -> dict[str, Array]:
+    """One row of a point may say where it is for all."""
+    keys = {role: _keys(table, role) for role in _PLACE}
+    if table.find("point") is not None:
+        for role in ("x", "y", "floor", "zone"):
+            of_point = np.zeros(keys["point"].max() + 1, int)
+            np.maximum.at(of_point, keys["point"], keys[role])
+            keys[role] = np.where(keys[role], keys[role], of_point[keys["point"]])
+    return keys
+
+
+def _groups(keys: Iterable[Array]) -> list[list[int]]:
     groups: dict[tuple[int, ...], list[int]] = {}
-    for row, key in enumerate(map(tuple, table.codes[:, columns].tolist())):
+    for row, key in enumerate(zip(*(each.tolist() for each in keys), strict=True)):
         groups.setdefault(key, []).append(row)
     return list(groups.values())
 

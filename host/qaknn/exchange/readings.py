@@ -107,11 +107,12 @@ class Readings:
     def _is_like_levels(self, column: int, others_say_rssi: bool) -> bool:
         codes = self.table.codes[:, column]
         codes = codes[self.heard[codes] | self.wrong[codes]]
-        if others_say_rssi:
-            return bool(np.mean(cells.is_level(self.written[codes])) >= 0.5)
+        codes, counts = np.unique(codes, return_counts=True)
         # A column of positive numbers may have lost its minus signs, so it is not passed over.
-        is_level = cells.is_level(-np.abs(self.written[codes])) | self.percent[codes]
-        return bool(np.mean(is_level) >= 0.5)
+        values = self.written[codes] if others_say_rssi else -np.abs(self.written[codes])
+        is_level = cells.is_level(values) | self.percent[codes]
+        # A weak AP's cells may mostly be some unknown word for "not heard".
+        return bool(max(is_level.mean(), np.average(is_level, weights=counts)) >= 0.5)
 
     def _without_odd_ones(self, likely: list[int], sure: list[int]) -> list[int]:
         """Among levels in whole dBm, a column of long fractions is from another sensor."""

@@ -93,10 +93,10 @@ def _delimiter(text: str) -> str:
     lines = text[:200_000].replace('"', "").splitlines()[:_HEADER_WITHIN_ROWS]
     headers = [line for line in lines if not _readings(re.split(f"[{_DELIMITERS}]", line))]
 
-    def merit(mark: str) -> tuple[bool, int, int, int]:
+    def merit(mark: str) -> tuple[bool, bool, int, int]:
         readings = sum(_readings(line.split(mark)) for line in lines if mark in line)
         score = max((_header_score(line.split(mark)) for line in headers), default=0)
-        return readings > 0, score, readings, sum(mark in line for line in lines)
+        return readings > 0, any(mark in line for line in lines), score, readings
 
     best = max(_DELIMITERS, key=merit)
     widths = {len(line.split()) for line in lines if line.strip()}

@@ -24,6 +24,7 @@ from qaknn.exchange.times import check_pace, read_times
 
 _LABELS = ("point", "floor", "zone", "walk", "wsta", "scan")
 _OF_A_SCAN = (*_LABELS, "x", "y", "time")
+_SUMMARIES = ("total", "totals", "grandtotal", "sum", "average", "mean")
 _LEVEL_IN_A_SENTENCE = re.compile(r"[ (:=,\[]-\d\d(?!\d)")
 
 
@@ -86,8 +87,10 @@ def scans_in(
             f"{table.path} has a header but no scans. Check that it is the right file."
         )
     readings = Readings(table, options)
+    _refuse_log(table, readings)
     used = {column for role in _OF_A_SCAN if (column := table.find(role)) is not None}
     _note_misnamed_aps(table, problems)
+    _note_summary_rows(table, problems)
     times = _times(table, problems)
     if table.find("time") is not None and (date := table.find("date")) is not None:
         used.add(date)
@@ -145,12 +148,25 @@ def _note_misnamed_aps(table: Table, problems: Problems) -> None:
             )
 
 
-def _no_levels(table: Table) -> TableError:
+def _note_summary_rows(table: Table, problems: Problems) -> None:
+    """A spreadsheet's row of totals or averages would pass for one more place."""
+    column = table.find("point")
+    if column is not None and not table.headings[column].is_declared:
+        last = len(table) - 1
+        code = table.codes[last, column]
+        if name_key(table.words[code]) in _SUMMARIES and code not in table.codes[:last, column]:
+            problems.add(table.error(last, column, "sums up the other rows. Delete that row."))
+
+
+def _refuse_log(table: Table, readings: Readings) -> None:
     texts = [*table.words[:1000], *(title.text for title in table.headings)]
-    if any(map(_LEVEL_IN_A_SENTENCE.search, texts)):
-        return TableError(
+    if not readings.heard.any() and any(map(_LEVEL_IN_A_SENTENCE.search, texts)):
+        raise TableError(
             f"{table.path} is a text log: no level has a cell of its own. {TABLE_NEEDED}"
         )
+
+
+def _no_levels(table: Table) -> TableError:
     return TableError(
         f"{table.path} has no column of RSSI, only {table.listed_columns()}. Give each AP a column "
         "of levels in dBm, or say which it is with --column NAME=level."
