@@ -1,6 +1,7 @@
 """Results go to standard output, and notes and questions to standard error."""
 
 import json
+import os
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +36,8 @@ def print_json(content: Any) -> None:
 
 
 def print_fix(fix: "Fix", as_json: bool) -> None:
+    if os.isatty(1):  # the fixes show the progress, and redrawing the line would slow them
+        hide_work()
     if as_json:
         print_json(fix.as_dict())
         return

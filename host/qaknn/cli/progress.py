@@ -33,5 +33,5 @@ def working(doing: str) -> Iterator[Callable[[str], None]]:
 
 
 def hide_work() -> None:
-    """Before a question, which the line would write over."""
+    """As before a question, which the line would write over."""
     _shown.close()
