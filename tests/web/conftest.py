@@ -56,6 +56,9 @@ def tabs():
         "--no-proxy-server",
         "--disable-gpu",  # or Chromium imitates one, at great cost
         "--disable-gpu-rasterization",
+        # Chromium draws its own toolbar as web pages, and keeps the pages that a test has left.
+        "--disable-features=InitialWebUI,WebUIReloadButton,PreloadTopChromeWebUI,WebUIOmniboxPopup,"
+        "WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,BackForwardCache,RenderDocument,PaintHolding",
     ]
     chromium = program("chromium")
     with sync_playwright() as playwright:

@@ -36,7 +36,7 @@ def test_a_phone_adopts_the_aps_surveys_and_is_located(bare, serve, browse):
         until(push)
 
     page = browse(link + "#survey", phone=True)
-    push_until(lambda: "Hold phone" in page.text_content("#adoption-note"))
+    push_until(lambda: "(phone)" in page.text_content("#adoption-note"))
     press(page, "Use the building's APs")
     push_until(lambda: "Added 4 APs" in page.text_content("#adoption-note"))
     assert sorted(ap.bssid for ap in bare.layout.aps.values()) == BSSIDS

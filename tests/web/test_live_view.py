@@ -150,13 +150,15 @@ def test_a_finding_is_accepted_with_a_tap_and_undone(room, serve, browse, monkey
     expect(page.locator("#undo")).to_be_hidden()
 
 
-def test_eight_tabs_listen_without_asking_and_all_get_a_change(small, serve, browse):
+def test_seven_tabs_listen_without_asking_and_all_get_a_change(small, serve, browse):
     link = serve(small)
     page = browse(link)
     with ExitStack() as stack:
-        others = [stack.enter_context(page.context.new_page()) for _ in range(7)]
-        for tab in others:
-            tab.goto(link)
+        others = []
+        for _ in range(6):  # one more than a browser has connections. These share a process.
+            with page.expect_popup() as opened:
+                page.evaluate("void open('/')")
+            others.append(stack.enter_context(opened.value))
         for tab in (page, *others):
             expect(tab.locator(".rp")).to_have_count(3)
         Editor(small).remove_rp("desk")
@@ -176,7 +178,7 @@ def test_an_open_page_says_that_its_token_has_ended_and_comes_back(small, servin
         expect(page.locator("code").last).to_have_text("Authorization: Bearer TOKEN")
         page.route("**/news.js", without_shared_workers)
         page.goto(f"{link}?token={TOKEN}")
-        page.tap("#pushing summary")
+        page.press("#pushing summary", "Enter")  # the cards above it are still arriving
         expect(page.locator("#push-links")).to_have_text(f"{link}push/{PUSH_TOKEN}")
         assert page.evaluate("document.documentElement.scrollWidth") == 375
         renew_tokens(small, serve=True)

@@ -8,20 +8,23 @@ const LAPTOP = "laptop";
 
 let isOpen = false; // the user has come to the card, and is not done with it
 let hasListened = false; // since then
+let hadAps = false;
 
 export function showAdoption() {
   const { adoption, wstas } = state.now;
   const { lacks_aps: lacksAps } = state.site;
   const running = Boolean(adoption?.running);
-  hasListened ||= running;
+  const wasUndone = lacksAps && hadAps;
+  hadAps = !lacksAps;
+  hasListened = running || (hasListened && !wasUndone);
   isOpen ||= running;
   byId("adoption").hidden = !(isOpen || lacksAps) || isBusy();
   const names = wstas.length ? wstas.map((wsta) => wsta.wsta) : [LAPTOP];
   setOptions(byId("adopter"), names, (name) => `Listen with ${name}`);
   byId("adopter").hidden = running || names.length < 2;
-  const invitation = `Wi-Fi networks that are already there will do. Hold ${byId("adopter").value} near the middle of the site.`;
+  const invitation = `The building's Wi-Fi networks will do. Take the WSTA (${byId("adopter").value}) to the middle of the site.`;
   setText("adoption-title", lacksAps ? "The site has no APs yet" : "The building's APs");
-  setText("adoption-note", (hasListened && adoption?.note) || invitation);
+  setText("adoption-note", (hasListened && adoption?.note.replaceAll("`", "")) || invitation);
   setText("adopt", hasListened && !lacksAps ? "Listen from another spot" : "Use the building's APs");
   byId("adoption-progress").hidden = !running;
   showButtons({ "adopt": !running, "stop-adopting": running, "end-adoption": !running && !lacksAps });

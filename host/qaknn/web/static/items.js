@@ -9,7 +9,8 @@ const REACH_PX = 17;
 const MOST_ELEMENTS = 400; // more RPs than this in sight are drawn as a crowd, in a few strokes
 const NAMED_SPACING_PX = 44;
 const SPACING_SAMPLES = 25;
-const STACK_STEP_PX = 30;
+const STACK_STEP_PX = 32;
+const ZONE_WEIGHT = 600;
 
 const progressOf = (rp) => (rp.done ? "done" : rp.scans ? "partly" : "waiting");
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
@@ -47,7 +48,7 @@ function zoneLabelSpots(viewport, name, corners) {
   const pixels = corners.map((corner) => viewport.toPixels(corner));
   const width = Math.max(...pixels.map(([x]) => x)) - left;
   const depth = Math.max(...pixels.map(([, y]) => y)) - top;
-  const half = widthOf(name) / 2;
+  const half = widthOf(name, ZONE_WEIGHT) / 2;
   if (half > width) return [];
   const x = left + Math.min(7 + half, width / 2);
   return Array.from({ length: 16 }, (_, step) => 17 + 3 * step).filter((down) => down < depth).map((down) => [x, top + down]);
@@ -107,10 +108,10 @@ export function drawItems(viewport, view) {
 
   const zones = state.site.zones.filter(isOnFloor).map(({ name, polygon }, index) => {
     const corners = polygon.map(([x, y]) => ({ x, y }));
-    const spot = labels.place(name, zoneLabelSpots(viewport, name, corners), { matters: true });
+    const spot = labels.place(name, zoneLabelSpots(viewport, name, corners), { matters: true, weight: ZONE_WEIGHT });
     return item("zones", name, "zone", { style: colour(index + 1) },
       svg("polygon", { points: points(viewport, corners) }),
-      svg("text", spot ? { x: spot[0] - widthOf(name) / 2, y: spot[1] } : { display: "none" }, name));
+      svg("text", spot ? { x: spot[0] - widthOf(name, ZONE_WEIGHT) / 2, y: spot[1] } : { display: "none" }, name));
   });
 
   const namesRps = picksRps && spacingPx >= NAMED_SPACING_PX;

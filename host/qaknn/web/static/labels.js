@@ -2,12 +2,14 @@
 
 const ABOVE_PX = 10; // of the baseline
 const BELOW_PX = 2;
-const APART_PX = 3;
+const APART_PX = 2;
 
 const ruler = new OffscreenCanvas(1, 1).getContext("2d");
-ruler.font = "600 12px system-ui, sans-serif";
 
-export const widthOf = (text) => ruler.measureText(text).width;
+export function widthOf(text, weight = 400) {
+  ruler.font = `${weight} 12px system-ui, sans-serif`;
+  return ruler.measureText(text).width;
+}
 
 const overlap = (a, b) => a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3];
 
@@ -20,8 +22,8 @@ export class Labels {
   }
 
   // Takes the first of `spots` that is free, each the middle of a baseline. One that `matters` may cover a mark.
-  place(text, spots, { matters = false } = {}) {
-    const half = widthOf(text) / 2 + APART_PX;
+  place(text, spots, { matters = false, weight } = {}) {
+    const half = widthOf(text, weight) / 2 + APART_PX;
     const boxOf = ([x, y]) => [x - half, y - ABOVE_PX, x + half, y + BELOW_PX];
     const clearOf = (taken) => (spot) => {
       const box = boxOf(spot);

@@ -4,7 +4,6 @@ import { byId, setText } from "./dom.js";
 import { reach, send, state } from "./server.js";
 
 let making = null; // { request, since }, while the server is at work for this tab
-let shown = null; // the report's HTML
 
 async function make() {
   if (making) return;
@@ -13,8 +12,7 @@ async function make() {
   show("Making the report", "");
   try {
     const page = await (await reach("report", { signal: request.signal })).text();
-    if (page !== shown) byId("report").srcdoc = page;
-    shown = page;
+    if (page !== byId("report").srcdoc) present(page);
     making = null;
     show(null, "");
   } catch (error) {
@@ -22,6 +20,12 @@ async function make() {
     if (request.signal.aborted) show("The report was stopped", "");
     else show("There is no report", error.message.replaceAll("`", ""));
   }
+}
+
+function present(page) {
+  byId("report").srcdoc = page;
+  URL.revokeObjectURL(byId("save-report").href);
+  byId("save-report").href = URL.createObjectURL(new Blob([page], { type: "text/html" }));
 }
 
 // With no title, the report shows in place of the card.
