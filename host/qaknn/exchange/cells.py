@@ -14,6 +14,7 @@ NOT_ASKED = "not asked"  # in an AP's column, where an empty cell would mean not
 
 _LOUDEST_USUAL_DBM = -10
 _BLANKS = {"", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "?", "not heard"}
+_LONGEST_BLANK = max(map(len, _BLANKS))
 _INVISIBLE = str.maketrans(dict.fromkeys("\ufeff\u200b\u200e\u200f\u2060\x1a"))
 _NUMBER = re.compile(r"'?([+-]?) ?((?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d{1,3})?) ?([a-z]*)", re.ASCII)
 # Thousands marks that cannot be decimal ones: 1 250, 1'250, 1,250.5, 1.250,5 and 1,250,000.
@@ -31,11 +32,11 @@ def tidy(cell: str) -> str:
 
 
 def is_blank(text: str) -> bool:
-    return plain(text) in _BLANKS
+    return len(text) <= _LONGEST_BLANK and plain(text) in _BLANKS
 
 
 def is_not_asked(text: str) -> bool:
-    return plain(text) == NOT_ASKED
+    return len(text) == len(NOT_ASKED) and plain(text) == NOT_ASKED
 
 
 @lru_cache(maxsize=4096)

@@ -52,7 +52,8 @@ _OTHER_NAMES = re.compile(r"name|id|index|notes?|comments?|offset|mean|average|m
 _OTHER_WORD = re.compile(
     r"(?:noise|snr|sinr|rsrq|rtt|tx|txpower|freq|frequency|std|stdev|stddev|sd|var|variance|count"
     r"|temp|temperature|humidity|pressure|battery|altitude|speed|unnamed|lat|latitude|lon|lng"
-    r"|longitude|heading|azimuth|bearing|compass|orientation|angle|theta|yaw|pitch|roll"
+    r"|longitude|long|direction|elevation|rotation|gravity|gps"
+    r"|heading|azimuth|bearing|compass|orientation|angle|theta|yaw|pitch|roll"
     r"|mag|magn|magnetic|magnetometer|acc|accel|acceleration|accelerometer|gyro|gyroscope)[xyz]?"
     r"|(?:user|phone|device|building|space)id"
 )

@@ -24,7 +24,11 @@ _BREAK_IN_STEPS = 5
 def ap_of_each_row(table: Table, known: Mapping[str, str]) -> list[str]:
     """A radio goes by its BSSID if its name is only a network's, or if others share the name."""
     if all(table.find(role) is None for role in NAMES_OF_AN_AP):
-        table.require("ap")
+        raise TableError(
+            f"{table.path} has no ap column, only {table.listed_columns()}. Say which it is with "
+            "--column NAME=ap, or add one. If each AP has a file of its own, add that column to "
+            "each, and join them end to end."
+        )
     rows = list(zip(*map(table.optional_texts, NAMES_OF_AN_AP), strict=True))
     distinct = dict.fromkeys(rows)
     radios = {(name_key(name or ssid), name_key(at)) for name, at, ssid in distinct if at}

@@ -1,5 +1,6 @@
 """A file of scans: one scan to a row, or in the long form one reading to a row."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
@@ -10,8 +11,9 @@ import numpy as np
 
 from qaknn.core.errors import TableError
 from qaknn.core.limits import MAX_APS, MAX_CELLS
-from qaknn.core.names import name_key
+from qaknn.core.names import listing, name_key
 from qaknn.core.scan import Array, Scans
+from qaknn.exchange.cells import number
 from qaknn.exchange.frames import Source
 from qaknn.exchange.headings import Heading
 from qaknn.exchange.long_form import ap_of_each_row, scan_of_each_row
@@ -24,6 +26,7 @@ from qaknn.exchange.times import check_pace, read_times
 
 _LABELS = ("point", "floor", "zone", "walk", "wsta", "scan")
 _OF_A_SCAN = (*_LABELS, "x", "y", "time")
+_NUMBERED_NAME = re.compile(r"(?:b?ssid|mac|ap|name|beacon)[ _.-]?\d+", re.IGNORECASE)
 _SUMMARIES = ("total", "totals", "grandtotal", "sum", "average", "mean")
 _LEVEL_IN_A_SENTENCE = re.compile(r"[ (:=,\[]-\d\d(?!\d)")
 
@@ -96,6 +99,7 @@ def scans_in(
         used.add(date)
     rssi_column = table.find("rssi")
     if rssi_column is None:
+        _refuse_pairs(table)
         columns = readings.ap_columns(known, used)
         if not columns:
             raise _no_levels(table)
@@ -163,6 +167,22 @@ def _refuse_log(table: Table, readings: Readings) -> None:
     if not readings.heard.any() and any(map(_LEVEL_IN_A_SENTENCE.search, texts)):
         raise TableError(
             f"{table.path} is a text log: no level has a cell of its own. {TABLE_NEEDED}"
+        )
+
+
+def _refuse_pairs(table: Table) -> None:
+    """In ssid1,rssi1,ssid2,rssi2 a column of levels is a rank, and not an AP."""
+    numbered = [
+        title.text
+        for column, title in enumerate(table.headings)
+        if _NUMBERED_NAME.fullmatch(title.text)
+        and not title.is_declared
+        and len(words := table.distinct(column)) > 1
+        and all(math.isnan(number(word, "dbm")) and "%" not in word for word in words)
+    ]
+    if len(numbered) > 1:
+        raise TableError(
+            f"{table.path} names other APs in each row, under {listing(numbered)}. {TABLE_NEEDED}"
         )
 
 

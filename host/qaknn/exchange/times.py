@@ -56,11 +56,18 @@ def read_times(table: Table, column: int) -> Array:
 def check_pace(table: Table, column: int, times: Array) -> None:
     """A count since a board started is as often in milliseconds as in seconds."""
     title = table.headings[column]
-    moments = np.unique(times[np.isfinite(times)])
-    if title.unit in SECONDS_PER_UNIT or len(moments) < 3 or table.holds_clocks(column):
+    order = np.argsort(times)
+    steps = np.diff(times[order])
+    if (point := table.find("point")) is not None:  # the way to the next point takes any time
+        steps = steps[np.diff(table.codes[order, point]) == 0]
+    steps = steps[steps > 0]
+    if title.unit in SECONDS_PER_UNIT or len(steps) < 2:
         return
-    step = float(np.median(np.diff(moments)))
-    if step < _SLOW_STEP_S or (is_date(moments[-1]) and moments[-1] < _EPOCH_S[1]):
+    step = float(np.median(steps))
+    # Half an hour in microseconds passes for a date, but then the scans are days apart.
+    if step < (_DAY_S if is_date(np.nanmax(times)) else _SLOW_STEP_S):
+        return
+    if any(math.isnan(cells.number(word)) for word in table.distinct(column)):
         return
     rises = f"{title.text!r} rises by about {step:g} from scan to scan"
     advice = f"as with {column_option(title, 'time:ms')}, or time:s, time:us or time:ns"
