@@ -98,6 +98,16 @@ def test_the_command_shows_intervals_and_takes_a_window(surveyed):
     assert "16 of 16 captures at RPs cannot fill a window" in shown
 
 
+def test_only_the_overview_of_a_large_site_is_a_sample_and_it_says_so(surveyed, monkeypatch):
+    monkeypatch.setattr("qaknn.evaluation.assessment._QUICK_TO_ASK_ALL", 0)
+    monkeypatch.setattr("qaknn.evaluation.assessment._RPS_IN_A_SAMPLE", 2)
+    overview = qaknn.evaluate(surveyed, with_sweep=False)
+    named = qaknn.evaluate(surveyed, "mean-knn")
+    assert "a random 2 of the 16" in overview.notes[0]
+    assert (len(named.errors_m("mean-knn")), named.notes) == (48, [])
+    assert overview.errors_m("mean-knn").tolist() == named.errors_m("mean-knn")[:6].tolist()
+
+
 def test_progress_is_told_within_a_step_and_can_end_it(surveyed, monkeypatch):
     monkeypatch.setattr("qaknn.evaluation.assessment._TICK_S", -1)
 

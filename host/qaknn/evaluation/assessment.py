@@ -36,6 +36,8 @@ from qaknn.store.site import Site
 
 _LEAVING_OUT = ("between_rps", "between_stretches")
 _QUICK_TO_SWEEP = 5_000  # places times APs
+_QUICK_TO_ASK_ALL = 100_000  # the same
+_RPS_IN_A_SAMPLE = 300
 _TICK_S = 0.2
 
 
@@ -52,7 +54,8 @@ def evaluate(
     walks: Source | Sequence[Source] = (),
     window: int | None = None,
 ) -> Evaluation:
-    """By default every method of ours that can run is scored, and a small site is swept.
+    """By default every method of ours that can run is scored, a small site is swept, and in a
+    very large one a sample of the RPs is asked.
 
     `methods` is one, a list, or a dict by name. Each is a name, a subclass of `Method` or a
     scikit-learn estimator, and `k` goes to those that take one. `walks` are tables of time, x, y
@@ -104,7 +107,10 @@ def evaluate(
     )
     if not (possible or walked or result.zones or result.notes):
         raise SiteError(f"There is too little to evaluate. Survey more RPs of {site.path} first.")
-    result.notes += _about_the_splits(survey, possible, window)
+    is_large = len(survey.places) * len(survey.aps) > _QUICK_TO_ASK_ALL
+    if is_large and not is_chosen and "between_rps" in possible:
+        possible["between_rps"] = list(_sample(possible["between_rps"]))
+    result.notes += _about_the_splits(survey, possible.get("between_rps", []), window)
 
     steps = list(product([*possible, *(["walks"] if walked else [])], [*named, CENTRE]))
     for step, (test, method) in enumerate(steps, 1):
@@ -130,6 +136,15 @@ def evaluate(
         if with_sweep and is_ours and method in PAPER_METHODS and test in (*_LEAVING_OUT, "at_rps"):
             result.sweeps.setdefault(test, {})[method] = sweep(method, possible[test], tick)
     return result
+
+
+def _sample(groups: list[trials.Trial]) -> Iterator[trials.Trial]:
+    """The groups are random, so the first few are a fair sample."""
+    asked = 0
+    for group in groups:
+        if asked < _RPS_IN_A_SAMPLE:
+            yield group
+        asked += len(set(group.truth))
 
 
 def _ticker(on_progress: Callable[[str], None], doing: str) -> Tick:
@@ -168,11 +183,18 @@ def _zones(
 
 
 def _about_the_splits(
-    survey: Survey, possible: dict[str, list[trials.Trial]], window: int | None
+    survey: Survey, groups: list[trials.Trial], window: int | None
 ) -> Iterator[str]:
     rps = sum(place.is_rp for place in survey.places)
-    if 0 < (groups := len(possible.get("between_rps", []))) < rps:
-        yield f"To save time, the {rps:,} RPs were left out in {groups} random groups, not singly."
+    asked = sum(len(set(group.truth)) for group in groups)
+    if 0 < asked < rps:
+        yield (
+            f"To save time, the figures between the RPs are from a random {asked:,} of the "
+            f"{rps:,}, left out in {counted(len(groups), 'group')}. To ask all, name the methods "
+            "with --method."
+        )
+    elif 0 < len(groups) < rps:
+        yield f"To save time, the {rps:,} RPs were left out in {len(groups)} random groups."
     scans = [len(stay.rssi_dbm) for stay in survey.stays if stay.place.is_rp]
     if window and (short := sum(count < window for count in scans)):
         yield (
