@@ -188,7 +188,7 @@ def test_a_mistyped_corner_is_named(command):
 
 def test_the_example_of_the_library_with_a_walk_and_a_room(lab, capsys):
     lab.edit({"zones": {"hall": {}}})
-    code = examples("library", "python")[2].replace('"my-room"', repr(str(lab.path)))
+    code = examples("library", "python")[-1].replace('"my-room"', repr(str(lab.path)))
     exec(code.replace("seconds=60", "seconds=0.05"), {"input": lambda _: time.sleep(0.1)})
     assert capsys.readouterr().out.startswith("With no survey")
     assert [name for name, _ in counts(lab)] == ["walk 1", "hall"]

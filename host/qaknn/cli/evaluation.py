@@ -100,6 +100,7 @@ def path_loss(
     unsigned: o.Unsigned = False,
     not_heard: o.NotHeard = None,
     unit: o.Unit = None,
+    columns: o.Columns = None,
 ) -> None:
     """Fit how the level falls with distance: log-normal and quadratic, each with its R2.
 
@@ -114,7 +115,7 @@ def path_loss(
     if source.is_dir():
         series = survey_series(Site(source).survey())
     else:
-        how = o.read_options(sheet, None, unsigned, not_heard, unit)
+        how = o.read_options(sheet, None, unsigned, not_heard, unit, columns)
         series = {source.stem: read_series(source, how)}
     print_path_loss(series, as_json)
     if plot:

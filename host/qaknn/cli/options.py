@@ -20,7 +20,11 @@ Seed = Annotated[int, Option(min=0, help="The same seed gives the same random dr
 
 MethodName = Annotated[
     str | None,
-    Option("--method", metavar="NAME", help=f"{', '.join(METHODS)}. Default: the site's."),
+    Option(
+        "--method",
+        metavar="NAME",
+        help=f"{', '.join(METHODS)}, or module:Class. Default: the site's.",
+    ),
 ]
 K = Annotated[int | None, Option("-k", min=1, help="Neighbours, for the kNN methods.")]
 UseAps = Annotated[str | None, Option(metavar="NAME,NAME", help="Use only these APs.")]
@@ -28,7 +32,10 @@ UseAps = Annotated[str | None, Option(metavar="NAME,NAME", help="Use only these 
 Port = Annotated[int, Option(min=0, max=65535, help="For the page. 0 picks a free one.")]
 Share = Annotated[bool, Option("--share", help="Open the page to the network, behind a token.")]
 
-Methods = Annotated[str | None, Option("--method", metavar="NAME,NAME", help="Methods to compare.")]
+Methods = Annotated[
+    str | None,
+    Option("--method", metavar="NAME,NAME", help="Methods to compare, ours or module:Class."),
+]
 Figures = Annotated[Path | None, Option(metavar="FOLDER", help="Save the figures here.")]
 FigureFormat = Annotated[Literal["png", "svg", "pdf"], Option("--format", help="Of the figures.")]
 
