@@ -66,7 +66,7 @@ def tabs():
 
         @cache
         def tab(phone):
-            size = {"width": 375, "height": 720} if phone else {"width": 1200, "height": 740}
+            size = {"width": 375, "height": 720} if phone else {"width": 960, "height": 740}
             return browser.new_context(viewport=size, has_touch=phone).new_page()
 
         yield tab

@@ -1,6 +1,6 @@
 // How sure a fix is: the odds of its zones, and the whole belief as a heat map.
 
-import { byId, setChildren, svg } from "./dom.js";
+import { byId, setAttributes, setChildren, setTextOf, svg } from "./dom.js";
 import { layers, viewport } from "./map.js";
 import { box } from "./room.js";
 import { state } from "./server.js";
@@ -38,7 +38,7 @@ export function markZonesInDoubt(wsta) {
     const { name } = node.dataset;
     const label = doubts.has(name) ? `${name} ${percent(doubts.get(name))}` : name;
     node.classList.toggle("in-doubt", doubts.has(name));
-    if (node.lastChild.textContent !== label) node.lastChild.textContent = label;
+    setTextOf(node.lastChild, label);
   }
 }
 
@@ -55,7 +55,5 @@ export function drawHeat(wsta) {
   if (!heat) return setChildren(layers.under, []);
   // The element is kept, since a new one would be blank until its picture is decoded.
   const image = layers.under.firstChild ?? layers.under.appendChild(svg("image", { class: "heat" }));
-  for (const [name, value] of Object.entries({ href: heat.picture, ...box(viewport, ...heat.box) })) {
-    image.setAttribute(name, value);
-  }
+  setAttributes(image, { href: heat.picture, ...box(viewport, ...heat.box) });
 }

@@ -2,8 +2,15 @@
 
 export const byId = (id) => document.getElementById(id);
 
+// Unchanged ones are left alone, or the browser would draw the element again.
+export function setAttributes(node, attributes) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (node.getAttribute(name) !== String(value)) node.setAttribute(name, value);
+  }
+}
+
 function fill(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  setAttributes(node, attributes);
   node.append(...children.flat().filter((child) => child || child === 0));
   return node;
 }
@@ -15,10 +22,12 @@ export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 // Unchanged text is left alone, or a screen reader would say it again.
-export function setText(id, text) {
+export function setTextOf(node, text) {
   const unbroken = text.replace(/(?<=\d) (?=(m|s|dBm?)\b)/g, "\u00a0"); // a unit stays with its number
-  if (byId(id).textContent !== unbroken) byId(id).textContent = unbroken;
+  if (node.textContent !== unbroken) node.textContent = unbroken;
 }
+
+export const setText = (id, text) => setTextOf(byId(id), text);
 
 // Unchanged children are left alone, or an open list would close and a button lose the focus.
 export function setChildren(parent, children) {

@@ -1,6 +1,6 @@
 // What has changed since the survey, and a button that accepts each change.
 
-import { byId, html, setChildren, svg } from "./dom.js";
+import { byId, html, setChildren, setTextOf, svg } from "./dom.js";
 import { layers, viewport } from "./map.js";
 import { at, points } from "./room.js";
 import { edit, isOnFloor, named, state } from "./server.js";
@@ -20,9 +20,8 @@ function card({ kind, aps, sentence, remedy }) {
     cards.set(key, html("div", { class: "card finding" }, html("p"), button));
   }
   const node = cards.get(key);
-  [sentence, remedy[0].toUpperCase() + remedy.slice(1)].forEach((text, index) => {
-    if (node.children[index].textContent !== text) node.children[index].textContent = text;
-  });
+  setTextOf(node.firstChild, sentence);
+  setTextOf(node.lastChild, remedy[0].toUpperCase() + remedy.slice(1));
   return node;
 }
 

@@ -2,7 +2,7 @@
 
 import { drawHeat, heatQuery, likelyZones, markZonesInDoubt, percent, zonesInDoubt, zoneWords } from "./belief.js";
 import { showOutlook } from "./capture.js";
-import { byId, colour, html, place, setChildren, setNotice, setOptions, setText, svg } from "./dom.js";
+import { byId, colour, html, place, setAttributes, setChildren, setNotice, setOptions, setText, setTextOf, svg } from "./dom.js";
 import { showFindings } from "./findings.js";
 import { layers, showFloor, viewport } from "./map.js";
 import { drawRooms, hasRooms, isInNoRoom, showOccupants } from "./occupancy.js";
@@ -88,7 +88,7 @@ function card(wsta, index) {
   const located = wsta.x !== null;
   const floor = wsta.floor === null ? null : `floor ${wsta.floor}`;
   const within = wsta.radius_m && `within ${wsta.radius_m.toFixed(1)} m`;
-  const age = wsta.age_s !== null && `Last scan ${wsta.age_s.toFixed(1)} s ago`;
+  const age = wsta.age_s !== null && `Last scan ${wsta.age_s < 1 ? "just now" : `${Math.floor(wsta.age_s)} s ago`}`;
   const texts = {
     state: WORDS[wsta.status] ?? wsta.status,
     where: !located && isInNoRoom(wsta) ? "None of these" : [zoneWords(wsta), located && floor].filter(Boolean).join(", "),
@@ -97,10 +97,8 @@ function card(wsta, index) {
     quiet: [age, wsta.pace].filter(Boolean).join("; "),
   };
   const node = cards.get(wsta.wsta);
-  node.style = colour(index);
-  node.className = `card wsta ${mood(wsta)}`;
-  node.classList.toggle("in-doubt", zonesInDoubt(wsta).length > 0);
-  for (const [name, text] of Object.entries(texts)) node.querySelector(`.${name}`).textContent = text;
+  setAttributes(node, { style: colour(index), class: `card wsta ${mood(wsta)}${zonesInDoubt(wsta).length ? " in-doubt" : ""}` });
+  for (const [name, text] of Object.entries(texts)) setTextOf(node.querySelector(`.${name}`), text ?? "");
 }
 
 function showLevels(wsta) {
@@ -145,8 +143,8 @@ export const carrying = {
 
 export function drawCross() {
   const { simulated } = state.now;
-  layers.top.setAttribute("display", simulated ? "inline" : "none");
-  if (simulated) cross.setAttribute("transform", at(viewport, simulated).transform);
+  setAttributes(layers.top, { display: simulated ? "inline" : "none" });
+  if (simulated) setAttributes(cross, at(viewport, simulated));
 }
 
 // Why there is nothing to show, with the next step.

@@ -2,7 +2,7 @@
 
 import { showAdoption } from "./adoption.js";
 import { isBusy } from "./capture.js";
-import { byId, complain, counted, html, setChildren, setNotice, setText } from "./dom.js";
+import { byId, complain, counted, html, setAttributes, setChildren, setNotice, setText, setTextOf } from "./dom.js";
 import { layout } from "./layout.js";
 import { live } from "./live.js";
 import { open, redraw } from "./map.js";
@@ -77,8 +77,8 @@ function wayToSurvey() {
 function showNotices() {
   const { site, now } = state;
   setText("site-name", site.name);
-  document.title = `${site.name} – qaknn`;
-  byId("survey-link").hash = wayToSurvey();
+  setTextOf(document.querySelector("title"), `${site.name} – qaknn`);
+  setAttributes(byId("survey-link"), { href: `#${wayToSurvey()}` });
   byId("simulated").hidden = !now.simulated;
   setNotice("mistake", now.mistake);
   setNotice("undo", now.undo && (view !== live || state.undoInLive) ? `Undo ${now.undo}` : "");

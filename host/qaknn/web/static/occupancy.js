@@ -1,7 +1,7 @@
 // The rooms in Live: who is in each and how surely, and the tap that corrects a wrong answer.
 
 import { percent } from "./belief.js";
-import { byId, colour, html, setChildren, setNotice } from "./dom.js";
+import { byId, colour, html, setAttributes, setChildren, setNotice, setTextOf } from "./dom.js";
 import { send, state } from "./server.js";
 
 const NOTE_MS = 8000;
@@ -47,8 +47,8 @@ export function showOccupants(chosen) {
     if (!room) return;
     const button = node.lastChild;
     const label = `Tap if ${chosen?.wsta ?? "it"} is here`;
-    if (button.textContent !== label) button.textContent = label;
-    button.ariaLabel = `${label}, in ${room.name}`;
+    setTextOf(button, label);
+    setAttributes(button, { "aria-label": `${label}, in ${room.name}` });
     button.disabled = !canCorrect;
     button.onclick = () => correct(chosen.wsta, room.name);
   });
