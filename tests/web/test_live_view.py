@@ -154,11 +154,10 @@ def test_seven_tabs_listen_without_asking_and_all_get_a_change(small, serve, bro
     link = serve(small)
     page = browse(link)
     with ExitStack() as stack:
-        others = []
-        for _ in range(6):  # one more than a browser has connections. These share a process.
-            with page.expect_popup() as opened:
-                page.evaluate("void open('/')")
-            others.append(stack.enter_context(opened.value))
+        # One tab more than a browser has connections to a server.
+        others = [stack.enter_context(page.context.new_page()) for _ in range(6)]
+        for tab in others:
+            tab.goto(link)
         for tab in (page, *others):
             expect(tab.locator(".rp")).to_have_count(3)
         Editor(small).remove_rp("desk")

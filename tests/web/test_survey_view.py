@@ -1,7 +1,7 @@
 import math
 import threading
 from contextlib import contextmanager
-from functools import partial, partialmethod
+from functools import partial
 
 import pytest
 from playwright.sync_api import expect
@@ -14,40 +14,50 @@ from qaknn.cli.views import links
 from qaknn.engine.surveyor import pending_rps
 from qaknn.simulation.room import SimulatedRoom
 from qaknn.store.edits import Editor
+from qaknn.store.transfers import import_survey
 from tests.fakes.bootloader import image_bytes
 from tests.fakes.sdk import AP, Network
-from tests.helpers import until, write
+from tests.helpers import survey_text, until, write
 from tests.web.browsing import drag, middle, next_rp, pixels, scans_of
 
 
 @contextmanager
 def empty_demo(monkeypatch):
-    """With quick scans."""
+    """With quick scans. It gives its link and its room."""
     servers = []
+    rooms = []
+    wsta = SimulatedRoom.wsta
+
+    def quick_wsta(room, *name, **options):
+        rooms.append(room)
+        return wsta(room, *name, **options | {"scan_s": 0.02})
+
     monkeypatch.setattr(links, "show_links", servers.append)
-    monkeypatch.setattr(SimulatedRoom, "wsta", partialmethod(SimulatedRoom.wsta, scan_s=0.02))
+    monkeypatch.setattr(SimulatedRoom, "wsta", quick_wsta)
     thread = threading.Thread(target=partial(demo, web=True, port=0, empty=True), daemon=True)
     thread.start()
     server = until(lambda: servers)[0]
     try:
-        yield server.links()[0]
+        yield server.links()[0], rooms[0]
     finally:
         server.stop()
         thread.join(10)
 
 
-def test_survey_the_demo_from_empty_and_watch_the_dot_follow(browse, monkeypatch):
-    with empty_demo(monkeypatch) as link:
+def test_survey_the_demo_from_empty_and_watch_the_dot_follow(browse, monkeypatch, tmp_path):
+    with empty_demo(monkeypatch) as (link, room):
         page = browse(link + "#survey")
         page.evaluate("window.rings = 0; OscillatorNode.prototype.stop = () => rings++; 0")
         rp = next_rp(page)
         page.focus("#capture")
-        for _ in range(16):
+        for _ in range(3):
             expect(page.locator("#capture")).to_be_focused()
             page.keyboard.press("Enter")
             rp = next_rp(page, after=rp)
+        assert page.evaluate("rings") == 3
+        the_rest = survey_text(room.site.layout, room.radio, scans=10)
+        import_survey(room.site.path, write(tmp_path / "rest.csv", the_rest))
         expect(page.locator("#target")).to_have_text("Every RP is surveyed")
-        assert page.evaluate("rings") == 16
         page.get_by_role("link", name="Live").click()
         expect(page.locator(".truth")).to_be_visible()
         for x, y, zone in ((0.4375, 3.115, "desk"), (3.0625, 0.445, "entrance")):

@@ -20,6 +20,7 @@ from qaknn.evaluation.sweep import sweep_table
 
 _MOST_STEPS = 4  # in sight at once
 _MOST_SIGNAL_MAPS = 16
+_QUICK_TO_DRAW = 500  # places. A larger site gets half as many signal maps.
 _SIGNAL_MAPS_IN_A_FIGURE = 4
 
 
@@ -89,7 +90,8 @@ class Report:
         survey = self._evaluation.survey
         floors = _floors_of(survey.places)
         step = _SIGNAL_MAPS_IN_A_FIGURE
-        most = step * max(_MOST_SIGNAL_MAPS // step // len(floors), 1)
+        in_all = _MOST_SIGNAL_MAPS // (1 if len(survey.places) <= _QUICK_TO_DRAW else 2)
+        most = step * max(in_all // step // len(floors), 1)
         draw = partial(figures.signal_maps, self._evaluation.layout, survey)
         for floor in floors:
             columns = figures.loudest_aps(survey, floor, most)
