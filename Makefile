@@ -9,6 +9,8 @@ else
 PYTHON ?= python3
 BIN := .venv/bin
 endif
+# Without cached bytecode, each command and each test would compile numpy and scipy anew.
+unexport PYTHONDONTWRITEBYTECODE
 QAKNN := $(BIN)/qaknn
 option = $(if $(2),$(1) "$(2)")
 

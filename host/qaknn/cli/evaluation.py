@@ -112,11 +112,12 @@ def path_loss(
     from qaknn.store.edits import Editor
     from qaknn.store.site import Site
 
-    if source.is_dir():
-        series = survey_series(Site(source).survey())
-    else:
-        how = o.read_options(sheet, None, unsigned, not_heard, unit, columns)
-        series = {source.stem: read_series(source, how)}
+    how = o.read_options(sheet, None, unsigned, not_heard, unit, columns)
+    with working(f"Reading {source}"):
+        if source.is_dir():
+            series = survey_series(Site(source).survey())
+        else:
+            series = {source.stem: read_series(source, how)}
     print_path_loss(series, as_json)
     if plot:
         from qaknn.evaluation.report import figures

@@ -47,8 +47,9 @@ def init(
             o.grid_size(grid) if grid else rooms.PAPER_GRID,
             rooms.PAPER_APS if aps is None else aps,
         )
-    made = Site.create(site, changes)
-    layout = made.layout
+    with working("Making the site"):
+        made = Site.create(site, changes)
+        layout = made.layout
     counts = [counted(len(layout.aps), "AP")]
     counts += [counted(len(layout.rps), "RP")] if has_room else []
     counts += [counted(len(layout.zones), "zone")] if layout.zones else []
