@@ -1,5 +1,6 @@
 """The docs cover the product, and their examples run."""
 
+import ast
 import json
 import re
 import shlex
@@ -9,6 +10,7 @@ import tomllib
 import matplotlib.pyplot as plt
 import pytest
 import typer
+from typer.testing import CliRunner
 
 import qaknn
 from qaknn.cli import app
@@ -56,6 +58,43 @@ def test_links_lead_somewhere(path):
         if anchor:
             headings = re.findall(r"^#+ (.*)", PAGES[linked], re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_readme_leads_to_every_page():
+    readme = PAGES[ROOT / "README.md"]
+    assert [path.name for path in ROOT.glob("docs/*.md") if f"docs/{path.name}" not in readme] == []
+
+
+def test_a_page_that_says_wsta_explains_it():
+    unexplained = [
+        path.name
+        for path, text in PAGES.items()
+        if "WSTA" in text and not re.search(r"wireless\sstation", text)
+    ]
+    assert unexplained == []
+
+
+def test_troubleshooting_quotes_real_messages():
+    texts = [(ROOT / "Makefile").read_text(encoding="utf-8")]
+    texts += [path.read_text(encoding="utf-8") for path in ROOT.glob("host/**/*.js")]
+    for path in ROOT.glob("host/**/*.py"):
+        nodes = ast.walk(ast.parse(path.read_bytes()))
+        texts += [str(node.value) for node in nodes if isinstance(node, ast.Constant)]
+    source = "\n".join(texts)
+    symptoms = re.findall(r"^\| ([^|]*)", page("troubleshooting"), re.MULTILINE)
+    quotes = re.findall(r'"(.*?)"', "\n".join(symptoms))
+    assert len(quotes) > 30
+    assert [part for quote in quotes for part in quote.split(" … ") if part not in source] == []
+
+
+def test_the_readme_goes_from_a_csv_to_a_report_and_fixes(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    for line in re.findall(r"^qaknn (\w+ lab .*)", PAGES[ROOT / "README.md"], re.MULTILINE):
+        result = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
+        assert result.exit_code == 0
+    assert "RP1  x 1.00  y 0.75" in result.stdout
+    assert "QA-kNN" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 @pytest.fixture
