@@ -73,7 +73,8 @@ def line(key: Key, row: Row) -> str:
     expected = "" if math.isnan(ours.expected_m) else f"{ours.expected_m:.2f}"
     return (
         f"| {key[0]} | {key[1]} | {ours.error_m:.3f} | {row.peer} | {row.peer_error_m:.3f} "
-        f"| {ratio} | {ours.in_circle:.0%} | {ours.radius_m:.2f} | {ours.flagged:.0%} | {expected} |"
+        f"| {ratio} | {ours.in_circle:.0%} | {ours.radius_m:.2f} | {ours.flagged:.0%} "
+        f"| {expected} |"
     )
 
 
