@@ -6,10 +6,10 @@ import pytest
 
 from qaknn.core import rooms
 from qaknn.core.survey import Place, Stay, Survey
-from qaknn.evaluation.assessment import Evaluation
 from qaknn.evaluation.blunders import Blunder
 from qaknn.evaluation.report import figures, markup
 from qaknn.evaluation.report.page import Report
+from qaknn.evaluation.result import Evaluation
 from qaknn.evaluation.scores import CENTRE, Score
 from qaknn.methods import METHODS
 from qaknn.methods.method import Estimate

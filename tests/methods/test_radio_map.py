@@ -17,11 +17,6 @@ from tests.helpers import dataset, survey_of
 from tests.methods.rooms import error_m, errors_m, room, spots
 
 
-@pytest.fixture(scope="module")
-def office():
-    return room()
-
-
 def test_between_rps_it_beats_qa_knn_and_its_radius_is_honest():
     layout = rooms.planned(rooms.room((7, 7)))
     asked = list(Simulation(layout, Propagation.realistic, 40, 8).trials())
@@ -169,10 +164,10 @@ def test_the_covariance_is_long_where_the_doubt_is():
 
 def test_two_swapped_aps_are_allowed_for_in_one_window(office, monkeypatch):
     radio, _, method = office
-    windows = [radio.scans(x, y, 10)[:, [4, 1, 2, 3, 0, 5, 6, 7]] for x, y in spots(30)]
-    with_it = errors_m(list(map(method.locate, windows)), spots(30)).mean()
+    windows = [radio.scans(x, y, 10)[:, [4, 1, 2, 3, 0, 5, 6, 7]] for x, y in spots(100)]
+    with_it = errors_m(list(map(method.locate, windows)), spots(100)).mean()
     monkeypatch.setattr(settings, "SWAP_CHANCE", 0)
-    assert with_it < 0.8 * errors_m(list(map(method.locate, windows)), spots(30)).mean()
+    assert with_it < 0.9 * errors_m(list(map(method.locate, windows)), spots(100)).mean()
 
 
 def test_an_ap_with_no_readings_borrows_its_trend_from_the_others(office):

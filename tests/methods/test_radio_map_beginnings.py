@@ -15,14 +15,14 @@ from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.expectation import expected_error_m
 from qaknn.methods.radio_map.method import RadioMap
 from qaknn.store.site import Site
-from tests.methods.rooms import errors_m, room, spots, tracked, walk
+from tests.methods.rooms import errors_m, spots, tracked, walk
 
 LAYOUT = rooms.planned(rooms.room((10, 8), (6, 5), 8))
 
 
-@pytest.fixture(scope="module")
-def office():
-    radio, survey, _ = room()
+@pytest.fixture
+def office(office):
+    radio, survey, _ = office
     return radio, replace(survey, area=area_of(LAYOUT))
 
 

@@ -7,12 +7,7 @@ from qaknn.methods.radio_map import settings
 from tests.methods.rooms import error_m, errors_m, room, spots, tracked, walk
 
 
-@pytest.fixture(scope="module")
-def office():
-    return room()
-
-
-@pytest.fixture(scope="module")
+@pytest.fixture
 def stroll(office):
     return walk(office[0], seconds=60, step_s=0.3)
 

@@ -7,8 +7,8 @@ import pytest
 
 from qaknn.engine.locator import Locator
 from qaknn.evaluation import assessment
-from qaknn.evaluation.assessment import Evaluation
 from qaknn.evaluation.report.page import Report
+from qaknn.evaluation.result import Evaluation
 from qaknn.store.edits import Editor
 from qaknn.store.transfers import import_survey
 from tests.helpers import (

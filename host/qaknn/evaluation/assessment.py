@@ -19,10 +19,7 @@ from qaknn.engine.outlook import outlook
 from qaknn.evaluation import trials
 from qaknn.evaluation.blunders import find_blunders
 from qaknn.evaluation.inputs import as_list, named_methods, read_site
-from qaknn.evaluation.result import TESTS as TESTS
-from qaknn.evaluation.result import WALK_TESTS as WALK_TESTS
-from qaknn.evaluation.result import ZONE_TESTS as ZONE_TESTS
-from qaknn.evaluation.result import Evaluation as Evaluation
+from qaknn.evaluation.result import TESTS, WALK_TESTS, Evaluation
 from qaknn.evaluation.scores import CENTRE, Centre, Tick, score
 from qaknn.evaluation.sweep import PAPER_METHODS, sweep
 from qaknn.evaluation.truth_file import read_tests

@@ -14,7 +14,7 @@ from qaknn.core.names import name_key
 from qaknn.core.routes import helpful_order
 from qaknn.core.scan import Array
 from qaknn.evaluation.coverage import coverage
-from qaknn.methods import METHODS
+from qaknn.methods import method_names
 from qaknn.store.site import Site
 
 _MOST_SPOTS_OF_A_WALK = 1000
@@ -31,7 +31,7 @@ def site_view(site: Site, contents: Contents | None = None) -> dict[str, Any]:
         "bounds": layout.bounds(),
         "room": layout.room.model_dump(),
         "floors": layout.floors() if has_floors else [],
-        "methods": list(METHODS),
+        "methods": method_names(),
         "aps": _listed(layout.aps.items()),
         "lacks_aps": not (layout.aps and (layout.bssids or contents.captures)),
         "retired_aps": list(layout.retired_aps),

@@ -7,10 +7,10 @@ import numpy as np
 
 from qaknn.core.names import counted, listing
 from qaknn.core.survey import Place, Survey
-from qaknn.evaluation.assessment import Evaluation
 from qaknn.evaluation.comparisons import compare
 from qaknn.evaluation.look_alikes import LookAlike
 from qaknn.evaluation.report.figures import pair_name
+from qaknn.evaluation.result import Evaluation
 from qaknn.evaluation.scores import CENTRE, Score
 from qaknn.evaluation.zone_scores import ZoneScore
 from qaknn.methods import METHODS

@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 
 from qaknn.core.names import Floor, counted
 from qaknn.core.survey import Place
-from qaknn.evaluation.assessment import TESTS, WALK_TESTS, ZONE_TESTS, Evaluation
 from qaknn.evaluation.comparisons import compare, comparison_table
 from qaknn.evaluation.look_alikes import find_look_alikes, rps_alone
 from qaknn.evaluation.report import figures, markup, tables
 from qaknn.evaluation.report.advice import best_of, next_steps
 from qaknn.evaluation.report.markup import folded, group, heading, table, text
+from qaknn.evaluation.result import TESTS, WALK_TESTS, ZONE_TESTS, Evaluation
 from qaknn.evaluation.scores import CENTRE, Score, score_table
 from qaknn.evaluation.sweep import sweep_table
 

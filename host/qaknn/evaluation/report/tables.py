@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from qaknn.evaluation.assessment import Evaluation
 from qaknn.evaluation.look_alikes import LookAlike
 from qaknn.evaluation.report.advice import best_of
 from qaknn.evaluation.report.figures import pair_name
+from qaknn.evaluation.result import Evaluation
 from qaknn.evaluation.scores import CENTRE, Score, Table
 from qaknn.evaluation.zone_scores import NONE_OF_THESE, ZoneScore
 from qaknn.methods import METHODS
