@@ -105,7 +105,16 @@ def test_the_sites_warnings_are_shown_with_or_without_a_wsta(board, surveyed):
     adopt(surveyed, hearing(1), most=1)
     (warning,) = surveyed.warnings()
     assert warning in run("doctor", surveyed.path, ok=False).stdout
-    assert warning in run("doctor", surveyed.path, "--wsta", "nobody", ok=False).stderr
+    assert warning in run("doctor", surveyed.path, "--wsta", "nobody", ok=False).stdout
+
+
+def test_a_site_with_no_wsta_is_still_checked(small, site):
+    done = run("doctor", small.path, ok=False)
+    assert "3 APs, 3 RPs, 0 zones and 3 captures" in done.stdout
+    assert f"Not flashed: A, B, C. Run `qaknn flash {small.path}`" in done.stdout
+    assert "The site has no WSTA" in done.stderr
+    assert "No problems found in the site's files" in run("doctor", site.path, ok=False).stdout
+    assert run("doctor", site.path, "--json", ok=False).stdout == ""
 
 
 def test_adopting_says_first_that_scans_will_be_slower(board, site):

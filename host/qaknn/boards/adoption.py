@@ -16,6 +16,8 @@ from qaknn.sources.wsta.board import Wsta
 from qaknn.store.edits import Editor
 from qaknn.store.site import Site
 
+FEWEST_APS = 3  # with fewer, places are hard to tell apart
+APS_FROM_ONE_SPOT = 12
 _BOARD_SCANS = 10
 _SLOW_SCANS = 3  # a laptop takes up to 8 s over each, and a phone longer
 _FEWEST_SCANS_FOR_A_SPREAD = 5
@@ -86,7 +88,9 @@ def _fast_scan_s(channels: int, listen_ms: int) -> float:
     return channels * (listen_ms + _RETUNING_MS) / 1000
 
 
-def adopt(site: Site, trial: Trial, most: int, instead: bool = False) -> dict[str, Reception]:
+def adopt(
+    site: Site, trial: Trial, most: int = APS_FROM_ONE_SPOT, instead: bool = False
+) -> dict[str, Reception]:
     """Add the steadiest APs of the trial, and retire ours if `instead`. It is one step to undo."""
     heard = receptions(trial)
     with site.locked():

@@ -11,6 +11,7 @@ from qaknn.boards.inventory import NO_RECORD, STALE_FIRMWARE, outdated_boards
 from qaknn.core.errors import QaknnError
 from qaknn.core.fix import Finding
 from qaknn.core.layout import Layout
+from qaknn.core.names import listing
 from qaknn.core.scan import Scan
 from qaknn.engine.locator import Locator
 from qaknn.sources.source import Scanner
@@ -58,8 +59,10 @@ def check_up(wsta: Scanner, site: Site) -> Checkup:
     contents = site.contents()
     findings = observations.findings(contents)
     others = Counter(reception.channel for reception in heard.values() if reception.channel)
-    problems = [*_ap_problems(layout, aps, is_board), *map(site.advice, findings)]
-    problems += _outdated(site, wsta.name, version)
+    problems = [*_unflashed(site), *_ap_problems(layout, aps, is_board)]
+    problems += map(site.advice, findings)
+    is_stale = version not in (None, firmware.version("wsta"))
+    problems += _outdated(site, [wsta.name] if is_stale else [])
     problems += _board_problems(site, health) if is_board else []
     return Checkup(
         wsta=wsta.name,
@@ -77,6 +80,20 @@ def check_up(wsta: Scanner, site: Site) -> Checkup:
     )
 
 
+def check_site(site: Site) -> list[str]:
+    """The problems and warnings that show without a WSTA."""
+    findings = Observations(site).findings(site.contents())
+    return [*_unflashed(site), *map(site.advice, findings), *_outdated(site), *site.warnings()]
+
+
+def _unflashed(site: Site) -> Iterator[str]:
+    if names := [name for name, ap in site.layout.aps.items() if not ap.bssid]:
+        yield (
+            f"Not flashed: {listing(names)}. Run `qaknn flash {site.path}`, or for an AP that is "
+            "not one of your boards, add its bssid to site.toml."
+        )
+
+
 def _board_problems(site: Site, health: Reply) -> Iterator[str]:
     if table := table_problem(site, health):
         yield table
@@ -86,10 +103,10 @@ def _board_problems(site: Site, health: Reply) -> Iterator[str]:
         yield "The WSTA last restarted after a crash. Check its power supply."
 
 
-def _outdated(site: Site, wsta: str, version: str | None) -> list[str]:
+def _outdated(site: Site, seen_stale: Sequence[str] = ()) -> list[str]:
     """A board of which nothing is recorded is judged by what is heard of it."""
     reasons = {b.name: b.reasons for b in outdated_boards(site) if b.reasons != [NO_RECORD]}
-    if version not in (None, firmware.version("wsta")):
+    for wsta in seen_stale:
         reasons.setdefault(wsta, [STALE_FIRMWARE])
     return [
         f"{name} is out of date: {'; '.join(why)}. Run `qaknn flash {site.path}`."
@@ -124,8 +141,8 @@ def _ap_problems(layout: Layout, aps: dict[str, Reception | None], is_board: boo
         ap = layout.aps[name]
         expected = ap.channel or (None if ap.existing else layout.radio.channel)
         if not ap.bssid:
-            yield f"{name} is not flashed. Run `qaknn flash SITE ap {name}`."
-        elif heard is None:
+            continue
+        if heard is None:
             yield f"{name} is not heard. Check its power, unless it is out of range here."
         elif is_board and heard.channel != expected:
             cure = f"Set channel = {heard.channel} for it" if ap.existing else "Flash it again"

@@ -31,13 +31,14 @@ from qaknn.cli import (
 )
 from qaknn.cli.own_methods import Command
 from qaknn.cli.systemd import logs_to_journal
+from qaknn.cli.usage import Group
 from qaknn.core.errors import QaknnError
 
 _ERROR = 3  # as syslog numbers them
 _WARNING = 4
 
 app = typer.Typer(
-    help="Indoor positioning with ESP8266 boards. With no boards to hand, try: qaknn demo",
+    cls=Group,
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -58,7 +59,14 @@ def _before_any_command(
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    pass
+    """Indoor positioning from Wi-Fi signals, with ESP8266 or ESP32 boards, a laptop or a phone.
+
+    An AP (access point) stays in place and transmits. The WSTA (wireless station) listens to the
+    APs, and is what gets located. An RP (reference point) is a known spot at which you survey.
+    SITE is the folder that holds all that qaknn knows about a room or a building.
+
+    With no boards to hand, try: qaknn demo
+    """
 
 
 for command in (

@@ -32,12 +32,11 @@ def doctor(
     from dataclasses import asdict
 
     from qaknn.boards.checklist import run_checklist
-    from qaknn.boards.doctor import check_up
+    from qaknn.boards.doctor import check_site, check_up
     from qaknn.boards.self_test import self_test
-    from qaknn.cli.views.checkup import print_checklist, print_checkup, versions
+    from qaknn.cli.views.checkup import print_checklist, print_checkup, site_report, versions
     from qaknn.sources.connection import connect, connect_board
     from qaknn.sources.wsta.board import Wsta
-    from qaknn.store.observations import Observations
     from qaknn.store.site import Site
 
     opened = Site(site)
@@ -56,9 +55,7 @@ def doctor(
                 note(f"Scanning without a break for {minutes:g} min. Ctrl-C ends that early.")
                 checks = run_checklist(source, opened.layout, checkup, verdict or "", 60 * minutes)
     except QaknnError:
-        opened.warn()  # these need no WSTA
-        for finding in Observations(opened).findings(opened.contents()):
-            note(opened.advice(finding))
+        (note if as_json else print)(site_report(opened, check_site(opened)))
         raise
     if as_json:
         extras = {"checklist": list(map(asdict, checks))} if checklist else {}
@@ -73,7 +70,7 @@ def doctor(
 def adopt(
     site: o.SitePath,
     wsta: o.WstaChoice = None,
-    most: Annotated[int, Option(min=1, help="Add up to this many.")] = 12,
+    most: Annotated[int | None, Option(min=1, help="Add up to this many. Default: 12.")] = None,
     instead: Annotated[bool, Option("--instead", help="Retire our own APs.")] = False,
     same_channels: Annotated[
         bool, Option("--same-channels", help="Only on the site's channels, so scans stay fast.")
@@ -96,6 +93,7 @@ def adopt(
         listen_ms = source.health()["listen_ms"] if isinstance(source, Wsta) else 0
         trial = listen_for_aps(opened, source)
     layout = opened.layout
+    most = most or adoption.APS_FROM_ONE_SPOT
     if same_channels:
         trial = adoption.on_channels(trial, layout.channels() or [layout.radio.channel])
     now_s, then_s = adoption.scan_times_s(layout, trial, most, instead, listen_ms)

@@ -8,12 +8,13 @@ from typer import Argument, BadParameter, Context, Option, Typer
 from qaknn.cli import options as o
 from qaknn.cli.output import ask, confirm, note
 from qaknn.cli.progress import working
+from qaknn.cli.usage import Group, PlainCommand
 from qaknn.core.errors import ChoiceNeeded, SiteError
 
 if TYPE_CHECKING:
     from qaknn.store.edits import Editor
 
-edit = Typer(no_args_is_help=True, rich_markup_mode=None)
+edit = Typer(cls=Group, no_args_is_help=True, rich_markup_mode=None)
 
 Name = Annotated[str, Argument(metavar="NAME")]
 OnFloor = Annotated[str | None, Option("--floor", metavar="FLOOR", help="On this floor.")]
@@ -30,7 +31,7 @@ def choose_site(context: Context, site: o.SitePath) -> None:
     context.with_resource(working("Editing"))
 
 
-@edit.command()
+@edit.command(cls=PlainCommand)
 def rename(
     context: Context,
     kind: Literal["ap", "rp", "zone", "floor"],
@@ -49,7 +50,7 @@ def rename(
     _report(editor)
 
 
-@edit.command(context_settings=_NEGATIVE_NUMBERS)
+@edit.command(cls=PlainCommand, context_settings=_NEGATIVE_NUMBERS)
 def move(
     context: Context,
     kind: Literal["ap", "rp"],
@@ -85,7 +86,7 @@ def move(
     _report(editor)
 
 
-@edit.command()
+@edit.command(cls=PlainCommand)
 def remove(
     context: Context,
     kind: Literal["rp", "zone", "floor", "wsta"],
@@ -108,7 +109,7 @@ def remove(
     _report(editor)
 
 
-@edit.command()
+@edit.command(cls=PlainCommand)
 def interval(
     context: Context,
     wsta: str,
@@ -120,7 +121,7 @@ def interval(
     _report(editor)
 
 
-@edit.command()
+@edit.command(cls=PlainCommand)
 def drop(context: Context, kind: Literal["rp", "zone", "walk"], name: Name) -> None:
     """Move the captures of an RP or a zone, or a walk, to dropped/. The layout stays."""
     editor = _editor(context.obj)
@@ -133,7 +134,7 @@ def drop(context: Context, kind: Literal["rp", "zone", "walk"], name: Name) -> N
     _report(editor)
 
 
-@edit.command()
+@edit.command(cls=PlainCommand)
 def redo(
     context: Context,
     zone: Annotated[str | None, Option(metavar="NAME", help="Only this zone.")] = None,
@@ -150,7 +151,7 @@ def redo(
     _report(editor)
 
 
-@edit.command()
+@edit.command(cls=PlainCommand)
 def retire(context: Context, aps: Annotated[list[str], Argument(metavar="AP...")]) -> None:
     """Stop using APs. Their readings stay in the captures."""
     editor = _editor(context.obj)
@@ -158,7 +159,7 @@ def retire(context: Context, aps: Annotated[list[str], Argument(metavar="AP...")
     _report(editor)
 
 
-@edit.command()
+@edit.command(cls=PlainCommand)
 def restore(context: Context, ap: str) -> None:
     """Use a retired AP again."""
     editor = _editor(context.obj)
@@ -166,7 +167,7 @@ def restore(context: Context, ap: str) -> None:
     _report(editor)
 
 
-@edit.command(context_settings=_NEGATIVE_NUMBERS)
+@edit.command(cls=PlainCommand, context_settings=_NEGATIVE_NUMBERS)
 def zone(
     context: Context,
     name: Name,
@@ -187,7 +188,7 @@ def zone(
     _report(editor)
 
 
-@edit.command(context_settings=_NEGATIVE_NUMBERS)
+@edit.command(cls=PlainCommand, context_settings=_NEGATIVE_NUMBERS)
 def add_floor(context: Context, floor: str) -> None:
     """Add a floor. If it is the site's second, what is there becomes floor 0."""
     editor = _editor(context.obj)
@@ -195,7 +196,7 @@ def add_floor(context: Context, floor: str) -> None:
     _report(editor)
 
 
-@edit.command()
+@edit.command(cls=PlainCommand)
 def resize(context: Context, size: Annotated[str, Argument(metavar="WxD")]) -> None:
     """Set the room's size in metres."""
     editor = _editor(context.obj)
@@ -203,7 +204,7 @@ def resize(context: Context, size: Annotated[str, Argument(metavar="WxD")]) -> N
     _report(editor)
 
 
-@edit.command()
+@edit.command(cls=PlainCommand)
 def scale_plan(
     context: Context,
     factor: Annotated[float, Argument(min=0.001, help="Real lengths over the plan's.")],
@@ -230,7 +231,7 @@ def scale_plan(
     _report(editor)
 
 
-@edit.command()
+@edit.command(cls=PlainCommand)
 def strays(
     context: Context,
     keep: Annotated[

@@ -6,14 +6,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from typer.core import TyperCommand
-
 from qaknn.cli.options import names
+from qaknn.cli.usage import PlainCommand
 from qaknn.core.errors import MethodError
 from qaknn.methods import offer
 
 
-class Command(TyperCommand):
+class Command(PlainCommand):
     """Offers the methods that `--method` names, so that the command finds them as it does ours."""
 
     def invoke(self, ctx: Any) -> Any:

@@ -72,7 +72,8 @@ def import_(
     survey: Annotated[
         Path,
         Argument(
-            metavar="SURVEY.csv", help="A column for each AP, and point,x,y or x,y,time or zone."
+            metavar="SURVEY.csv",
+            help="A column for each AP, and point,x,y or x,y,time or zone. Or FIND3's .jsons.",
         ),
     ],
     aps: Annotated[Path | None, Option(metavar="APS.csv", help="ap,x,y,z")] = None,
@@ -96,7 +97,7 @@ def import_(
     unit: o.Unit = None,
     columns: o.Columns = None,
 ) -> None:
-    """Add surveyed scans from a CSV or xlsx file. Creates SITE if it is not there.
+    """Add surveyed scans from a CSV or xlsx file, or a FIND3 dump. Creates SITE if need be.
 
     Example: qaknn import lab survey.csv --aps aps.csv
 
@@ -139,7 +140,9 @@ def import_(
         )
     if done.span_m and any(done.span_m):
         width_m, depth_m = done.span_m
-        note(f"The scans span {width_m:.4g} by {depth_m:.4g} m. If not, you need --unit.")
+        note(f"The scans cover {width_m:.4g} by {depth_m:.4g} m.")
+        if done.scans:
+            note(f"If that size is wrong, run `qaknn undo {site}` and import again with --unit.")
 
 
 def export(

@@ -16,9 +16,6 @@ from qaknn.sources.source import Scanner
 from qaknn.store.site import Site
 from qaknn.web.routing import post
 
-_APS_FROM_ONE_SPOT = 12
-_FEWEST_APS = 3
-
 
 class AdoptionOrder(Section):
     wsta: str
@@ -80,7 +77,7 @@ class Adopter:
             with scanner:
                 trial = adoption.candidates(self._site, scanner)
             if self._latest is attempt:
-                chosen = self._make(lambda: adoption.adopt(self._site, trial, _APS_FROM_ONE_SPOT))
+                chosen = self._make(lambda: adoption.adopt(self._site, trial))
                 note = f"Added {counted(len(chosen), 'AP')}: {listing(chosen)}. {self._next_step()}"
         except (QaknnError, OSError) as error:
             note = str(error)
@@ -90,6 +87,6 @@ class Adopter:
                     self._latest = _Attempt(note)
 
     def _next_step(self) -> str:
-        if len(self._site.layout.bssids) < _FEWEST_APS:
+        if len(self._site.layout.bssids) < adoption.FEWEST_APS:
             return "That is few to tell places apart by, so listen from another spot too."
         return "Other floors may hear others. If there are none, go on to Survey."

@@ -8,10 +8,23 @@ from qaknn.boards.adoption import Reception
 from qaknn.boards.checklist import Check
 from qaknn.boards.doctor import Checkup
 from qaknn.cli.views.terminal import print_table
+from qaknn.core.names import counted
+from qaknn.store.site import Site
 
 
 def versions() -> str:
     return f"qaknn {version('qaknn')}, Python {platform.python_version()}, {platform.system()}"
+
+
+def site_report(site: Site, problems: Sequence[str]) -> str:
+    """What can be said when no WSTA answers."""
+    layout = site.layout
+    parts = {"AP": layout.aps, "RP": layout.rps, "zone": layout.zones}
+    counts = [counted(len(part), noun) for noun, part in parts.items()]
+    captures = counted(len(site.contents().captures), "capture")
+    lines = [versions(), f"The site has {', '.join(counts)} and {captures}."]
+    lines += problems or ["No problems found in the site's files."]
+    return "\n".join([*lines, "The radio was not checked, as that needs a WSTA that answers."])
 
 
 def print_checkup(checkup: Checkup, verdict: str | None, our_channel: int) -> None:

@@ -1,30 +1,35 @@
 """Evaluations and fits in the terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from qaknn.cli.output import note, print_json
 from qaknn.cli.views.terminal import print_table
 from qaknn.core.names import counted
 from qaknn.evaluation.comparisons import comparison_table
+from qaknn.evaluation.legend import QA_KNN, meanings
 from qaknn.evaluation.path_loss_data import Series
 from qaknn.evaluation.result import TESTS, WALK_TESTS, ZONE_TESTS, Evaluation
-from qaknn.evaluation.scores import CENTRE, score_table
+from qaknn.evaluation.scores import CENTRE, Table, score_table
 from qaknn.evaluation.sweep import sweep_table
 from qaknn.methods.path_loss import fit_curve
 
 
 def print_evaluation(evaluation: Evaluation) -> None:
+    tables = []
     for test, scores in evaluation.scores.items():
         title, meaning = TESTS[test]
         asked = counted(len(scores[CENTRE].truth), "scan" if test in WALK_TESTS else "window")
         print(f"{title.upper()} ({asked}). {meaning}")
-        print_table(*score_table(scores))
+        tables.append(score_table(scores))
+        _print_marked(tables[-1])
         if scores[CENTRE].interval_m:
             places = scores[CENTRE].places.max() + 1
             print(f"The intervals resample whole places, of which there are {places:,}.")
-            print_table(*comparison_table(scores, evaluation.comparisons[test]))
+            tables.append(comparison_table(scores, evaluation.comparisons[test]))
+            _print_marked(tables[-1])
         if test in evaluation.sweeps:
             print_table(*sweep_table(evaluation.sweeps[test]))
+    _print_legend(tables)
     for test, result in evaluation.zones.items():
         title, meaning = ZONE_TESTS[test]
         print(f"{title.upper()}. {result.sentence} {meaning}")
@@ -38,6 +43,20 @@ def print_evaluation(evaluation: Evaluation) -> None:
         print(f"CHECK: {blunder.message}")
     for sentence in evaluation.not_run():
         note(sentence)
+
+
+def _print_marked(table: Table) -> None:
+    """QA-kNN gets only a star, as its name would take the table past 80 columns."""
+    header, rows = table
+    print_table(header, ([f"{name} *" if name in QA_KNN else name, *rest] for name, *rest in rows))
+
+
+def _print_legend(tables: Sequence[Table]) -> None:
+    shown = {row[0] for _, rows in tables for row in rows}
+    if starred := [f"{method} is {title}" for method, title in QA_KNN.items() if method in shown]:
+        print(f"* {', and '.join(starred)}.\n")
+    if tables:
+        print_table(["column", "meaning"], meanings(tables).items(), labels=2)
 
 
 def print_path_loss(series: Mapping[str, Series], as_json: bool) -> None:

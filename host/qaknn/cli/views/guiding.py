@@ -14,9 +14,6 @@ from qaknn.store.site import Site
 if TYPE_CHECKING:
     from qaknn.boards.self_test import Trial
 
-_APS_FROM_ONE_SPOT = 12
-_FEWEST_APS = 3
-
 
 def ask_key(question: str, words: Sequence[str]) -> str:
     """The word that was typed, or whose first letter was. No input at all means "quit"."""
@@ -66,13 +63,13 @@ def _adopt(site: Site, source: Scanner, prompt: bool) -> None:
     while True:
         trial = listen_for_aps(site, source)
         try:
-            chosen = adoption.adopt(site, trial, _APS_FROM_ONE_SPOT)
+            chosen = adoption.adopt(site, trial)
             note(f"Added {counted(len(chosen), 'AP')}: {listing(chosen)}.")
         except SiteError as error:
             if not site.layout.bssids:
                 raise
             note(str(error))
-        if len(site.layout.bssids) < _FEWEST_APS:
+        if len(site.layout.bssids) < adoption.FEWEST_APS:
             note("That is few to tell places apart by. An ESP8266 as an AP of your own would help.")
         if not prompt or not confirm("Other floors may hear others. Listen from another spot too?"):
             return

@@ -1,0 +1,38 @@
+import re
+
+import pytest
+import typer
+
+from qaknn.cli import app
+from tests.fakes.terminal import run
+
+COMMANDS = typer.main.get_command(app).commands
+EDITS = [("edit", "lab", name) for name in COMMANDS["edit"].commands]
+
+
+@pytest.mark.parametrize("words", [(), ("edit",)])
+def test_no_summary_is_cut_off(words):
+    summaries = run(*words, "--help").stdout.partition("Commands:")[2]
+    assert "Rename" in summaries
+    assert "..." not in summaries
+
+
+def test_the_first_help_explains_its_words():
+    text = " ".join(run("--help").stdout.split())
+    for words in ("ESP32", "AP (access point)", "WSTA (wireless station)", "RP (reference point)"):
+        assert words in text
+
+
+def test_usage_lines_are_written_as_in_the_manual():
+    for words in [*((name,) for name in COMMANDS), *EDITS]:
+        usage = run(*words, "--help").stdout.partition("\n\n")[0]
+        assert not re.search(r"[{}]|\[\]", usage), usage
+
+
+def test_evaluate_explains_its_columns_and_marks_qa_knn(small):
+    text = run("evaluate", small.path, "--method", "radio-map,quartile-centroid").stdout
+    assert re.search(r"^quartile-centroid \* ", text, re.MULTILINE)
+    assert "* quartile-centroid is QA-kNN II.\n" in text
+    assert re.search(r"^hits +The share", text, re.MULTILINE)
+    assert re.search(r"^in radius +The share", text, re.MULTILINE)
+    assert "QA-kNN" not in run("evaluate", small.path, "--method", "radio-map").stdout
