@@ -1,4 +1,4 @@
-"""Indoor positioning with ESP8266 boards. docs/library.md describes these names."""
+"""Indoor positioning with ESP8266 and ESP32 boards. docs/library.md describes these names."""
 
 from functools import wraps
 from importlib import import_module

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from qaknn.core import rooms
+from qaknn.core.scan import PLAIN_SCAN_S
 from qaknn.core.survey import Place
 from qaknn.evaluation.forecast import Simulation, fitted_model, given_model, simulated_survey
 from qaknn.evaluation.scores import score
 from qaknn.evaluation.survey_times import METHOD, Itinerary
 from qaknn.simulation.building import Building, house
 from qaknn.simulation.radio import Propagation
-from qaknn.simulation.room import PLAIN_SCAN_S
 from tests.fakes.terminal import run
 
 

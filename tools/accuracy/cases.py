@@ -8,11 +8,11 @@ from typing import Literal
 
 import numpy as np
 
+from qaknn.core.scan import FAST_SCAN_S
 from tools.accuracy.recordings import Recording, recording
 
 WINDOW = 10
 _REST_SCANS = 60
-_FAST_SCAN_S = 0.15
 
 Mode = Literal["locate", "track", "smooth"]
 
@@ -97,7 +97,7 @@ def walked(folder: Path, asked: str = "test.csv") -> Iterator[Trial]:
 
 def at_rest(folder: Path) -> Iterator[Trial]:
     stays = recording(folder / "test.csv").stays()
-    yield Trial(folder / "survey.csv", [stay[:_REST_SCANS].paced(_FAST_SCAN_S) for stay in stays])
+    yield Trial(folder / "survey.csv", [stay[:_REST_SCANS].paced(FAST_SCAN_S) for stay in stays])
 
 
 _PLACED = {

@@ -5,7 +5,8 @@ from collections import Counter
 import numpy as np
 
 from qaknn.core import rooms
-from qaknn.core.scan import Array
+from qaknn.core.paths import distances_along_m
+from qaknn.core.scan import FAST_SCAN_S, PLAIN_SCAN_S, Array
 from qaknn.core.survey import Place, Stay, Survey
 from qaknn.methods.radio_map.method import RadioMap
 from qaknn.simulation.radio import Propagation, Radio
@@ -18,7 +19,7 @@ _SHIFT_DB = -10
 
 def run() -> None:
     trials = len(_ROOMS) * len(_SEEDS)
-    for step_s in (0.15, 2.1):
+    for step_s in (FAST_SCAN_S, PLAIN_SCAN_S):
         outcomes: Counter[tuple[str, str]] = Counter()
         for size_m, grid, aps in _ROOMS:
             for seed in _SEEDS:
@@ -46,7 +47,7 @@ def _trial(
 
     times = np.arange(0, 60, step_s)
     corners = rng.uniform(0.3, np.array(size_m) - 0.3, (100, 2))
-    along_m = np.cumsum([0, *np.linalg.norm(np.diff(corners, axis=0), axis=1)])
+    along_m = distances_along_m(corners)
     route = np.column_stack([np.interp(_SPEED_M_PER_S * times, along_m, x) for x in corners.T])
 
     def walk(through: Radio) -> Array:

@@ -3,11 +3,11 @@
 import numpy as np
 
 from qaknn.core import rooms
+from qaknn.core.scan import PLAIN_SCAN_S
 from qaknn.evaluation.forecast import Simulation
 from qaknn.evaluation.scores import score
 from qaknn.evaluation.survey_times import METHOD, Itinerary
 from qaknn.simulation.radio import Propagation
-from qaknn.simulation.room import PLAIN_SCAN_S
 
 _ROOM = rooms.room((5, 4), (4, 4), 6)
 _SECONDS = 240

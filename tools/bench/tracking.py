@@ -7,7 +7,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.neighbors import KNeighborsRegressor
 
 from qaknn.core.rooms import room
-from qaknn.core.scan import Array
+from qaknn.core.scan import FAST_SCAN_S, PLAIN_SCAN_S, Array
 from qaknn.methods.method import Method
 from qaknn.methods.radio_map.method import RadioMap
 from tools.bench.timing import ROUNDS, side_by_side, surveyed
@@ -29,7 +29,7 @@ def run() -> None:
         for peer in peers:
             peer.fit(means_dbm, survey.xy)
         radius_m = min(size_m) / 3
-        for scan_s in (0.15, 2.1):
+        for scan_s in (FAST_SCAN_S, PLAIN_SCAN_S):
             angles = np.arange(ROUNDS * _FIXES) * scan_s * _WALK_M_PER_S / radius_m
             path = np.divide(size_m, 2) + radius_m * np.c_[np.cos(angles), np.sin(angles)]
             walk_dbm = np.concatenate([radio.scans(x, y, 1) for x, y in path])

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from qaknn.core.rooms import room
-from qaknn.core.scan import Scan
+from qaknn.core.scan import FAST_SCAN_S, PLAIN_SCAN_S, Scan
 from qaknn.engine.locator import FixTracker, Locator
 from qaknn.simulation.radio import Radio
 from qaknn.store.site import Site
@@ -29,7 +29,7 @@ _ZONES = {
 
 def run() -> None:
     rooms = [_room(seed) for seed in range(_ROOMS)]
-    for scan_s in (2.1, 0.15):
+    for scan_s in (PLAIN_SCAN_S, FAST_SCAN_S):
         rng = np.random.default_rng(0)
         hours = _ROOMS * _RESTS * _REST_S / 3600
         changes = sum(_changes_at_rest(*each, scan_s, rng) for each in rooms for _ in range(_RESTS))

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from qaknn.core.scan import Scan
+from qaknn.core.scan import PLAIN_SCAN_S, Scan
 from qaknn.engine.follower import Sighting
 from qaknn.engine.hub import Hub
 from qaknn.mqtt.broker import Broker
@@ -19,7 +19,7 @@ from qaknn.mqtt.peers import Peers
 from qaknn.mqtt.presence import GRACE_S
 from qaknn.mqtt.session import Session
 from qaknn.mqtt.topics import Topics
-from qaknn.simulation.room import PLAIN_SCAN_S, SimulatedRoom
+from qaknn.simulation.room import SimulatedRoom
 
 _DAY_S = 86_400
 _SETTLING_S = 10.0

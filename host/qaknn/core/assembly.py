@@ -64,6 +64,12 @@ class Contents:
         used = {capture for each in groupings for group in each.values() for capture in group}
         return [capture for capture in self.captures if capture not in used]
 
+    @property
+    def unreadable(self) -> list[Path]:
+        """The damaged files of which nothing can be used."""
+        readable = {capture.path for capture in self.captures}
+        return [path for path in self.damage if path not in readable]
+
     def captures_of(self, truth: Truth) -> list[Capture]:
         """Those of the same RP or zone. No two walks are the same."""
         if isinstance(truth, InZone):

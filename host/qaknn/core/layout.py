@@ -19,7 +19,14 @@ from pydantic import (
 
 from qaknn.core.capture import Column
 from qaknn.core.errors import SiteError
-from qaknn.core.limits import MAX_APS, MAX_INTERVAL_S, MAX_NAME_LENGTH, MAX_RPS, MAX_SPAN_M
+from qaknn.core.limits import (
+    MAX_APS,
+    MAX_INTERVAL_S,
+    MAX_NAME_LENGTH,
+    MAX_RPS,
+    MAX_SPAN_M,
+    MAX_WINDOW,
+)
 from qaknn.core.names import Floor, bssid, floor_named, name_key
 
 FORMAT = 2
@@ -81,7 +88,7 @@ class Network(Section):
 class Locating(Section):
     method: str = "radio-map"
     k: Annotated[int, Field(ge=1)] | None = None
-    window: Annotated[int, Field(ge=1, le=1000)] = 10
+    window: Annotated[int, Field(ge=1, le=MAX_WINDOW)] = 10
     scans_per_capture: Annotated[int, Field(ge=1, le=100_000)] = 10
 
 
@@ -234,6 +241,13 @@ class Layout(Section):
         labels = [rp.zone for rp in self.rps.values() if rp.zone]
         return list(dict.fromkeys([*self.zones, *labels]))
 
+    def placed_zones(self) -> set[str]:
+        """Those with an outline or an RP. The others are only a name."""
+        return {*dict(self.outlines()), *(rp.zone for rp in self.rps.values() if rp.zone)}
+
+    def with_locating(self, **settings: Any) -> Self:
+        return self.model_copy(update={"locating": self.locating.model_copy(update=settings)})
+
     def floors(self) -> list[Floor]:
         """Numbered floors from the bottom, and then named ones. Empty if the site has none."""
         placed: list[Rp | Ap | Zone | Plan] = [*self.rps.values(), *self.aps.values()]
@@ -275,6 +289,10 @@ class Layout(Section):
     def written_ap_ids(self) -> list[str]:
         aps = [*self.aps.values(), *self.retired_aps.values()]
         return [ap_id for ap in aps for ap_id in (ap.id, *ap.old_ids, *dict(ap.shifts_db)) if ap_id]
+
+    def taken_ap_ids(self) -> set[str]:
+        """With those that will be written at an AP's first capture."""
+        return {*self.written_ap_ids(), *(column.ap_id for column in self.columns.values())}
 
     @cached_property
     def columns(self) -> dict[str, Column]:

@@ -52,12 +52,7 @@ def new_identity(layout: Layout, ap: str) -> dict[str, Any]:
     """The fields that part an AP from the readings that it has so far."""
     entry = layout.aps[ap]
     old_ids = [*entry.old_ids, *dict(entry.shifts_db), layout.columns[ap].ap_id]
-    return {"id": _next_id(layout, ap), "old_ids": old_ids, "shifts_db": None}
-
-
-def _next_id(layout: Layout, ap: str) -> str:
-    taken = {*layout.written_ap_ids(), *(column.ap_id for column in layout.columns.values())}
-    return free_ap_id(ap, taken)
+    return {"id": free_ap_id(ap, layout.taken_ap_ids()), "old_ids": old_ids, "shifts_db": None}
 
 
 def accepting(layout: Layout, finding: Finding) -> Changes:
@@ -70,7 +65,7 @@ def accepting(layout: Layout, finding: Finding) -> Changes:
         return {"aps": {ap: {"x": finding.x, "y": finding.y, **new_identity(layout, ap)}}}
     earlier = [*layout.aps[ap].shifts_db, (layout.columns[ap].ap_id, 0.0)]
     shifts_db = [[ap_id, round(db + (finding.shift_db or 0), 1)] for ap_id, db in earlier]
-    return {"aps": {ap: {"id": _next_id(layout, ap), "shifts_db": shifts_db}}}
+    return {"aps": {ap: {"id": free_ap_id(ap, layout.taken_ap_ids()), "shifts_db": shifts_db}}}
 
 
 def _place_of(layout: Layout, ap: str) -> dict[str, Any]:

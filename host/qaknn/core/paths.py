@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from qaknn.core.scan import Array
 
 _LONGEST_PIECE_M = 1.5  # about the spacing of RPs, so that its middle can stand for all of it
@@ -17,3 +19,8 @@ def pieces(xy: Array, most_scans: int) -> Iterator[slice]:
             yield slice(start, row)
             start = row
     yield slice(start, len(spots))
+
+
+def distances_along_m(xy: Array) -> Array:
+    """From the start of a path to each of its spots."""
+    return np.cumsum([0, *np.hypot(*np.diff(xy, axis=0).T)])

@@ -11,7 +11,7 @@ from qaknn.core.area import area_of
 from qaknn.core.assembly import Contents
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
-from qaknn.core.layout_changes import floor_for
+from qaknn.core.layout_changes import floor_for, is_on_floors
 from qaknn.core.limits import MAX_SPAN_M
 from qaknn.core.names import Floor, listing
 from qaknn.core.scan import Array
@@ -97,8 +97,7 @@ def _apart_m2(xy: Array, spot: Array) -> Array:
 def walked_floor(layout: Layout, floor: Floor) -> Floor:
     """The floor of a walk, which need not be named where there is only one."""
     floor = floor_for(layout, floor)
-    has_floorless_rps = any(rp.floor is None for rp in layout.rps.values())
-    floors = [] if has_floorless_rps else layout.floors()
+    floors = layout.floors() if is_on_floors(layout) else []
     if floor in (floors or [None]):
         return floor
     if not floors:

@@ -1,6 +1,6 @@
 """Scans in memory: the one form that files, sources and methods share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 WEAKEST_DBM = -130.0
+# How long a board takes for a scan of every channel, and for one of its APs' channel alone.
+PLAIN_SCAN_S = 2.1
+FAST_SCAN_S = 0.15
 
 
 def is_reading(rssi_dbm: Any) -> Any:
@@ -73,6 +76,19 @@ def mean_heard(rssi_dbm: Array) -> Array:
     count = heard.sum(axis=-2)
     total = np.where(heard, rssi_dbm, 0.0).sum(axis=-2, dtype=float)
     return np.where(count > 0, total / np.maximum(count, 1), np.nan)
+
+
+def rows_alike(flags: Iterable[Array]) -> list[list[int]]:
+    """The numbers of the rows that are equal, such as those that listened for the same APs."""
+    groups: dict[bytes, list[int]] = {}
+    for row, each in enumerate(flags):
+        groups.setdefault(each.tobytes(), []).append(row)
+    return list(groups.values())
+
+
+def evenly(last: int, count: int) -> Array:
+    """So many whole numbers, evenly spread from 0 to `last`."""
+    return np.linspace(0, last, count).round().astype(int)
 
 
 def is_date(seconds: float) -> bool:

@@ -1,7 +1,7 @@
 """The survey as methods see it: arrays, with no files behind them."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -22,6 +22,10 @@ class Place:
     y: float
     floor: Floor = None
     is_rp: bool = True  # else it is the middle of a short piece of a walk
+
+
+def xy_of(places: Iterable[Place]) -> Array:
+    return np.array([(place.x, place.y) for place in places], float).reshape(-1, 2)
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,7 @@ class Survey:
 
     @cached_property
     def xy(self) -> Array:
-        return np.array([(place.x, place.y) for place in self.places], float).reshape(-1, 2)
+        return xy_of(self.places)
 
     @cached_property
     def floors(self) -> tuple[Floor, ...]:
@@ -102,6 +106,11 @@ class Survey:
     def floor_index(self) -> Array:
         """Of each place, among `floors`."""
         return np.array([self.floors.index(place.floor) for place in self.places], int)
+
+    @property
+    def unsurveyed_rps(self) -> int:
+        captured = {(place.x, place.y, place.floor) for place in self.places if place.is_rp}
+        return len({(rp.x, rp.y, rp.floor) for rp in self.area.rps} - captured)
 
     def is_placed(self, ap: int, floor: int) -> bool:
         """Whether that AP has a stated position on that floor."""

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 from qaknn.core.errors import QaknnError
 from qaknn.core.fix import LOST, Fix
 from qaknn.core.layout import Layout
-from qaknn.core.scan import Scan
+from qaknn.core.scan import PLAIN_SCAN_S, Scan
 from qaknn.engine.locator import FixTracker, Locator
 from qaknn.engine.observer import Observer
 from qaknn.sources.source import Source, seconds_since
@@ -31,13 +31,12 @@ _SILENCE = "No scan has come."
 _SCANS_PER_CALL = 1000
 # A fix is stale after this long, or after three of the usual waits for a scan.
 _FRESH_S = 2.0
-_PLAIN_SCAN_S = 2.1
 _WAITS_KEPT = 3
 # After a rest it takes a burst of scans, since one may miss APs, and most methods want a window.
 _BURST_SCANS = 10
 _LONGEST_BURST_S = 2.0
 _BURST_SHARE = 0.25
-_FAST_SCAN_S = 0.2
+_ASSUMED_SCAN_S = 0.2  # until a burst has been timed
 # A correction takes the scans of so long, as older ones may be from the room before.
 _RECENT_S = 5.0
 _MOST_RECENT_SCANS = 40
@@ -90,11 +89,11 @@ class Follower:
         self._observer: Observer | None = None
         self._latest: _Arrival | None = None
         self._recent: deque[Scan] = deque(maxlen=_MOST_RECENT_SCANS)
-        self._slowest_scan_s = _PLAIN_SCAN_S
+        self._slowest_scan_s = PLAIN_SCAN_S
         self._given_fresh_s = fresh_s
-        self._waits_s: tuple[float, ...] = (_PLAIN_SCAN_S,)  # for the last few scans
+        self._waits_s: tuple[float, ...] = (PLAIN_SCAN_S,)  # for the last few scans
         self._rest_s = 0.0  # the interval as it was at the last fix
-        self._scan_s = _FAST_SCAN_S  # in the last burst
+        self._scan_s = _ASSUMED_SCAN_S  # in the last burst
         self._reporting = threading.RLock()
         self._trouble: str | None = "Waiting for the first scan."
         self._reported_lost = False

@@ -21,7 +21,7 @@ from qaknn.methods.method import Estimate, Method, Tracker
 from qaknn.methods.rooms.prints import hears
 from qaknn.methods.rooms.tracking import RoomTracker, smoothed
 from qaknn.store.model_cache import fitted
-from qaknn.store.site import Site
+from qaknn.store.site import Site, as_site
 
 
 class Locator:
@@ -41,7 +41,7 @@ class Locator:
         *,
         previous: "Locator | None" = None,
     ) -> None:
-        site = site if isinstance(site, Site) else Site(site)
+        site = as_site(site)
         use_aps = [use_aps] if isinstance(use_aps, str) else use_aps
         contents = site.contents()
         self.site = site

@@ -9,7 +9,7 @@ from qaknn.core.fix import Fix
 from qaknn.core.layout import Layout
 from qaknn.core.scan import Scan
 from qaknn.exchange.spreadsheet import BOM, csv_text, time_cell
-from qaknn.store.files import append_whole, staged
+from qaknn.store.files import append_whole, write_whole
 
 
 class Recorder:
@@ -46,8 +46,7 @@ class Recorder:
         else:
             header = BOM + csv_text([["time", "wsta", *names]])
             text = header + self._earlier_lines(len(names)) + line
-            with staged(self._path, text, mode=0o600):  # it says where someone has been
-                pass
+            write_whole(self._path, text, mode=0o600)  # it says where someone has been
             self._written_names = names
 
     def _earlier_lines(self, width: int) -> str:

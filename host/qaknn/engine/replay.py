@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from qaknn.core.errors import TableError
 from qaknn.core.fix import Fix
 from qaknn.core.layout import Layout
@@ -60,23 +58,13 @@ def track_file(
 ) -> Iterator[Fix]:
     """A fix for each row, from that row and earlier ones, or with `smooth` the whole walk."""
     file = read_scans(locator.layout, path, options)
-    scans = file.scans
-    column = file.table.require("time")
-    wstas = file.table.optional_texts("wsta")
-    if np.isnan(scans.times).any():
-        raise file.table.error(int(np.isnan(scans.times).argmax()), column, "is no time. Add it.")
-    for rows in group_rows(wstas).values():
-        steps = np.diff(scans.times[rows])
-        if (steps < 0).sum() > max(len(steps) // 4, 1):
-            row = int(rows[1:][steps < 0][0])
-            raise file.table.error(row, column, "is before the row above. Sort the file by time.")
     follow = locator.smooth if smooth else partial(_tracked, locator)
     observations = Observations(locator.site)
     walk_of_row: dict[int, Iterator[Fix]] = {}
-    for wsta, rows in group_rows(wstas).items():
-        walk = follow(scans[rows], observations.offset_db(locator.contents, wsta))
+    for wsta, rows in file.timed_rows_by_wsta().items():
+        walk = follow(file.scans[rows], observations.offset_db(locator.contents, wsta))
         walk_of_row |= dict.fromkeys(rows.tolist(), walk)
-    for row, wsta in enumerate(wstas):
+    for row, wsta in enumerate(file.table.optional_texts("wsta")):
         yield replace(next(walk_of_row[row]), wsta=wsta or None)
 
 

@@ -23,7 +23,7 @@ class RoomFinder:
         self._zones = zones
         mapped = stays_as_visits(survey, zones)
         captured = {visit.zone for visit in [*mapped, *survey.visits]}
-        is_covered = bool(mapped) and zones.placed <= captured and not _lacks_rps(survey)
+        is_covered = bool(mapped) and zones.placed <= captured and not survey.unsurveyed_rps
         self.rooms = Rooms(survey.visits, mapped, has_blanks=gives_positions and not is_covered)
 
     def is_off_the_map(self, chances: Array | None) -> bool:
@@ -97,8 +97,3 @@ class RoomFinder:
         x, y, floor = spot
         radius_m = round(fix.radius_m + math.dist((x, y), (fix.x, fix.y)), 3)
         return replace(fix, x=x, y=y, floor=floor, radius_m=radius_m, covariance_m2=None)
-
-
-def _lacks_rps(survey: Survey) -> bool:
-    surveyed = {(place.x, place.y, place.floor) for place in survey.places}
-    return any((rp.x, rp.y, rp.floor) not in surveyed for rp in survey.area.rps)

@@ -39,8 +39,7 @@ def pending_rps(site: Site, again: bool = False) -> list[str]:
 def pending_zones(site: Site, again: bool = False) -> list[str]:
     """The same for zones that are surveyed by name, as those with no outline and no RP must be."""
     contents = site.contents()
-    layout = contents.layout
-    placed = {name for name, _ in layout.outlines()} | {rp.zone for rp in layout.rps.values()}
+    placed = contents.layout.placed_zones()
     rounds = {
         zone: 0
         if any(each.awaits_replacement for each in captures)

@@ -204,8 +204,8 @@ def _about_the_survey(
     site: Site, survey: Survey, use_aps: str | Sequence[str] | None, is_tested: bool
 ) -> Iterator[str]:
     """What an unfinished survey means for the figures, and what the rest of it would gain."""
-    captured = {(place.x, place.y, place.floor) for place in survey.places if place.is_rp}
-    planned = {(rp.x, rp.y, rp.floor) for rp in survey.area.rps}
+    captured = sum(place.is_rp for place in survey.places)
+    planned = captured + survey.unsurveyed_rps
     if not survey.gives_positions:
         return
     if not survey.stays:
@@ -215,9 +215,9 @@ def _about_the_survey(
                 f"yet. Run `qaknn survey {site.path}`, or give --test a file of "
                 "point,x,y and scans."
             )
-    elif captured and planned - captured:
+    elif 0 < captured < planned:
         yield (
-            f"With {len(captured)} of {len(planned)} RPs captured, the figures between the RPs are "
+            f"With {captured} of {planned} RPs captured, the figures between the RPs are "
             "rough. They tend to be too high, since leaving an RP out widens gaps that are wide."
         )
     else:

@@ -12,7 +12,7 @@ from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
 from qaknn.core.names import listing
 from qaknn.core.scan import Array
-from qaknn.core.survey import Place, Stay, Survey
+from qaknn.core.survey import Place, Stay, Survey, xy_of
 from qaknn.evaluation import trials
 from qaknn.evaluation.inputs import read_site
 from qaknn.evaluation.truth_file import read_tests
@@ -51,7 +51,7 @@ class Dataset:
     @cached_property
     def y(self) -> Array:
         """x and y in metres, for a regressor."""
-        return np.array([(place.x, place.y) for place in self.places], float)
+        return xy_of(self.places)
 
     @cached_property
     def labels(self) -> Array:
@@ -133,10 +133,10 @@ class Dataset:
         values = np.asarray(given)
         if values.dtype.kind not in "OU" or values.ndim > 1:
             return values.astype(float)
-        xy_of = {place.name: (place.x, place.y) for place in self._survey.places}
-        if unknown := sorted(set(map(str, values)) - set(xy_of)):
+        xy_by_name = {place.name: (place.x, place.y) for place in self._survey.places}
+        if unknown := sorted(set(map(str, values)) - set(xy_by_name)):
             raise SiteError(f"The survey has no place {listing(unknown)}. Give x and y instead.")
-        return np.array([xy_of[label] for label in values], float)
+        return np.array([xy_by_name[label] for label in values], float)
 
 
 def dataset(

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 from qaknn.core.assembly import Contents
 from qaknn.core.errors import MethodError
 from qaknn.core.layout import Layout
+from qaknn.core.limits import MAX_WINDOW
 from qaknn.core.survey import Stay, Survey
 from qaknn.evaluation.scores import CENTRE
 from qaknn.methods import method_class, method_name
 from qaknn.methods.method import Method
-from qaknn.store.site import Site
-
-_LONGEST_WINDOW = 1000  # as in site.toml
+from qaknn.store.site import Site, as_site
 
 
 class Surveyed(NamedTuple):
@@ -28,14 +27,13 @@ def read_site(
     site: Site | str | Path, use_aps: str | Sequence[str] | None, window: int | None
 ) -> Surveyed:
     """As if site.toml had that `window`."""
-    site = site if isinstance(site, Site) else Site(site)
+    site = as_site(site)
     contents = site.contents()
     layout = contents.layout
     if window is not None:
-        if not (isinstance(window, Integral) and 1 <= window <= _LONGEST_WINDOW):
-            raise MethodError(f"A window is a count of scans. Choose from 1 to {_LONGEST_WINDOW}.")
-        locating = layout.locating.model_copy(update={"window": int(window)})
-        layout = layout.model_copy(update={"locating": locating})
+        if not (isinstance(window, Integral) and 1 <= window <= MAX_WINDOW):
+            raise MethodError(f"A window is a count of scans. Choose from 1 to {MAX_WINDOW}.")
+        layout = layout.with_locating(window=int(window))
         contents = Contents(layout, contents.captures, contents.damage)
     aps = [use_aps] if isinstance(use_aps, str) else use_aps
     survey = site.survey(aps, contents, needs_places=False)

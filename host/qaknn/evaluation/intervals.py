@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
+from qaknn.core.paths import distances_along_m
 from qaknn.core.scan import Array
-from qaknn.core.survey import Place
+from qaknn.core.survey import Place, xy_of
 from qaknn.evaluation.trials import STRETCH_M
 
 Interval = tuple[float, float]
@@ -20,8 +21,7 @@ _RESAMPLES_IN_A_BATCH = 100
 def place_numbers(truth: Sequence[Place], on_walks: bool) -> Array:
     """A number for each fix, shared by those of one RP, or of one stretch of a walk."""
     numbers: dict[Place | int, int] = {}
-    xy = np.array([(place.x, place.y) for place in truth])
-    along_m = np.cumsum([0, *np.hypot(*np.diff(xy, axis=0).T)])
+    along_m = distances_along_m(xy_of(truth))
     keys = [
         place if place.is_rp and not on_walks else int(walked_m // STRETCH_M)
         for place, walked_m in zip(truth, along_m, strict=True)

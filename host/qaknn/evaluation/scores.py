@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from qaknn.core.errors import MethodError
 from qaknn.core.scan import Array
-from qaknn.core.survey import Place, Survey
+from qaknn.core.survey import Place, Survey, xy_of
 from qaknn.evaluation.intervals import Interval, interval_of_mean, place_numbers
 from qaknn.evaluation.trials import Part, Trial
 from qaknn.methods import MethodChoice, method_class
@@ -52,7 +52,7 @@ class Centre(Method):
 
 
 def centre_of(survey: Survey) -> Array:
-    xy = np.array([(place.x, place.y) for place in _extent(survey)])
+    xy = xy_of(_extent(survey))
     return (xy.min(axis=0) + xy.max(axis=0)) / 2
 
 
@@ -78,7 +78,7 @@ class Score:
 
     @property
     def true_xy(self) -> Array:
-        return np.array([(place.x, place.y) for place in self.truth])
+        return xy_of(self.truth)
 
     @property
     def xy(self) -> Array:
@@ -141,7 +141,6 @@ def score(
     k: int | None = None,
     tick: Tick = lambda share: None,
 ) -> Score:
-    """`k` is for the methods that take one. The others ignore it."""
     kind = Centre if method == CENTRE else method_class(method)
     estimates = []
     is_hit: list[float] = []
@@ -151,7 +150,7 @@ def score(
         centre = Centre(trial.known)
         found = [centre.guess] * len(trial.truth)
         for part in trial.parts():
-            fitted = _fitted(kind, k if kind.takes_k else None, trial, part)
+            fitted = _fitted(kind, k, trial, part)
             for row, window in zip(part.rows, part.windows, strict=True):
                 tick(len(seconds) / count)
                 start = time.perf_counter()
@@ -176,9 +175,10 @@ def _fitted(kind: type[Method], k: int | None, trial: Trial, part: Part) -> Meth
 
 
 def fit(kind: type[Method], survey: Survey, k: int | None) -> Method:
+    """`k` is for the methods that take one. The others ignore it."""
     if not (survey.hears_anything if kind.needs_places else survey.gives_positions):
         raise MethodError("There are too few captures to learn from. Survey more RPs first.")
-    return kind(survey, k)
+    return kind(survey, k if kind.takes_k else None)
 
 
 def hits(known: Survey, truth: list[Place], estimates: list[Estimate]) -> list[float]:
@@ -187,9 +187,8 @@ def hits(known: Survey, truth: list[Place], estimates: list[Estimate]) -> list[f
     if not len(rp_xy):
         return [np.nan] * len(truth)
     xy = np.array([(estimate.x, estimate.y) for estimate in estimates])
-    true_xy = np.array([(place.x, place.y) for place in truth])
     to_nearest_rp_m, _ = KDTree(rp_xy).query(xy)
-    is_nearest = np.hypot(*(xy - true_xy).T) <= to_nearest_rp_m + 1e-9
+    is_nearest = np.hypot(*(xy - xy_of(truth)).T) <= to_nearest_rp_m + 1e-9
     return [
         float(nearest and estimate.floor == place.floor) if place.is_rp else np.nan
         for nearest, estimate, place in zip(is_nearest, estimates, truth, strict=True)

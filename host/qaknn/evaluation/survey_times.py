@@ -12,10 +12,10 @@ import numpy as np
 from qaknn.core.assembly import Contents
 from qaknn.core.layout import Layout, Rp
 from qaknn.core.routes import helpful_order
+from qaknn.core.scan import FAST_SCAN_S, PLAIN_SCAN_S
 from qaknn.core.survey import Place
 from qaknn.engine.outlook import moving_s
 from qaknn.evaluation.forecast import Simulation, random_spots
-from qaknn.simulation.room import FAST_SCAN_S, PLAIN_SCAN_S
 
 METHOD = "radio-map"  # the only one that needs no survey
 MINUTES = (5, 60)

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qaknn.core.scan import Array
-from qaknn.core.survey import Place, Stay, Survey
+from qaknn.core.paths import distances_along_m
+from qaknn.core.scan import Array, evenly, rows_alike
+from qaknn.core.survey import Place, Stay, Survey, xy_of
 from qaknn.methods.windows import consecutive
 
 _WINDOWS_PER_PLACE = 5  # more from one stay would only repeat the same answer
@@ -40,13 +41,13 @@ class Trial:
 
     @property
     def true_xy(self) -> Array:
-        return np.array([(place.x, place.y) for place in self.truth])
+        return xy_of(self.truth)
 
     def parts(self) -> Iterator[Part]:
         """A method takes a missing reading for silence, so it must not know of an unasked AP."""
         shape = (len(self.truth), len(self.known.aps))
         listened = np.ones(shape, bool) if self.listened is None else self.listened
-        for rows in _rows_alike(listened):
+        for rows in rows_alike(listened):
             uses_ap = listened[rows[0]]
             aps = list(compress(self.known.aps, uses_ap))
             known = self.known if uses_ap.all() else self.known.with_aps(aps)
@@ -139,7 +140,7 @@ def _walks(survey: Survey) -> list[list[Stay]]:
 def _stretches(pieces: list[Stay]) -> Iterator[_Stretch]:
     """Cut by the distance walked, so that a pause is never on both sides of a cut."""
     xy = np.concatenate([piece.xy for piece in pieces if piece.xy is not None])
-    along_m = np.cumsum([0, *np.hypot(*np.diff(xy, axis=0).T)])
+    along_m = distances_along_m(xy)
     ends = np.cumsum([len(piece.rssi_dbm) for piece in pieces])
     from_m = along_m[[0, *ends[:-1]]]
     to_m = along_m[ends - 1]
@@ -168,8 +169,8 @@ def on_stays(known: Survey, stays: Iterable[Stay]) -> list[Trial]:
     asked = []
     for at_one_place in known.with_stays(list(stays)).stays_by_place.values():
         windows = _windows(at_one_place, known.window)
-        evenly = np.linspace(0, len(windows) - 1, min(len(windows), _WINDOWS_PER_PLACE))
-        asked += [windows[index] for index in evenly.round().astype(int)]
+        chosen = evenly(len(windows) - 1, min(len(windows), _WINDOWS_PER_PLACE))
+        asked += [windows[index] for index in chosen]
     return _trial(known, asked)
 
 
@@ -183,17 +184,10 @@ def _windows(stays: list[Stay], size: int) -> list[_Window]:
 
 def _joined(windows: list[_Window]) -> Iterator[Stay]:
     """One place's windows as stays, one for each set of APs that was listened for."""
-    for rows in _rows_alike(window.listened for window in windows):
+    for rows in rows_alike(window.listened for window in windows):
         first = windows[rows[0]]
         rssi_dbm = np.concatenate([windows[row].rssi_dbm for row in rows])
         yield Stay(first.place, rssi_dbm, first.listened)
-
-
-def _rows_alike(listened: Iterable[Array]) -> list[list[int]]:
-    groups: dict[bytes, list[int]] = {}
-    for row, flags in enumerate(listened):
-        groups.setdefault(flags.tobytes(), []).append(row)
-    return list(groups.values())
 
 
 def _trial(known: Survey, asked: list[_Window]) -> list[Trial]:

@@ -11,12 +11,11 @@ from qaknn.core.layout import Layout
 from qaknn.core.scan import Array
 from qaknn.core.survey import Place, Survey
 from qaknn.engine.replay import read_scans
-from qaknn.evaluation.scores import CENTRE, Centre, Score, Tick, fit, hits
+from qaknn.evaluation.scores import Centre, Score, Tick, fit, hits
 from qaknn.exchange import cells
 from qaknn.exchange.frames import Source
 from qaknn.exchange.readings import ReadOptions
-from qaknn.exchange.scan_file import ScanFile, group_rows
-from qaknn.methods import MethodChoice, method_class
+from qaknn.exchange.scan_file import ScanFile
 from qaknn.methods.method import Estimate, Method
 
 
@@ -36,21 +35,8 @@ def read_walks(source: Source, layout: Layout, survey: Survey, options: ReadOpti
     rssi_dbm = file.scans.columns(survey.aps)
     return [
         Walk(file.scans.times[rows], rssi_dbm[rows], [truth[row] for row in rows])
-        for rows in _rows_of_each_wsta(file)
+        for rows in file.timed_rows_by_wsta().values()
     ]
-
-
-def _rows_of_each_wsta(file: ScanFile) -> Iterator[Array]:
-    column = file.table.require("time")
-    times = file.scans.times
-    if np.isnan(times).any():
-        raise file.table.error(int(np.isnan(times).argmax()), column, "is no time. Add it.")
-    for rows in group_rows(file.table.optional_texts("wsta")).values():
-        steps_s = np.diff(times[rows])
-        if (steps_s < 0).sum() > max(len(steps_s) // 4, 1):
-            row = int(rows[1:][steps_s < 0][0])
-            raise file.table.error(row, column, "is before the row above. Sort the file by time.")
-        yield rows
 
 
 def _truth(file: ScanFile, survey: Survey, options: ReadOptions) -> list[Place | None]:
@@ -82,11 +68,10 @@ def follow(
 
 
 def score_walks(
-    method: MethodChoice, survey: Survey, walks: Sequence[Walk], k: int | None, tick: Tick
+    kind: type[Method], survey: Survey, walks: Sequence[Walk], k: int | None, tick: Tick
 ) -> tuple[Score, Score]:
     """Filtered, and smoothed. Every scan is followed, and those that have a truth are scored."""
-    kind = Centre if method == CENTRE else method_class(method)
-    fitted = fit(kind, survey, k if kind.takes_k else None)
+    fitted = fit(kind, survey, k)
     filtered = _score(fitted, survey, walks, lambda share: tick(share / 2), smooth=False)
     smoothed = _score(fitted, survey, walks, lambda share: tick((1 + share) / 2), smooth=True)
     return filtered, smoothed

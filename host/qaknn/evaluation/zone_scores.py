@@ -142,7 +142,7 @@ def _answers(
     finder = None
     kind = method_class(method)
     with suppress(MethodError):  # nothing gives positions
-        fitted = fit(kind, known, k if kind.takes_k else None)
+        fitted = fit(kind, known, k)
     with suppress(MethodError):  # no zone is captured by name
         finder = RoomFinder(known, zones, gives_positions=fitted is not None)
     for window in windows:

@@ -79,7 +79,7 @@ def capture_columns(
     layout: Layout, aps: tuple[str, ...], entries: dict[str, Entry]
 ) -> tuple[dict[str, Column], dict[str, Entry]]:
     """Each AP's column in a capture, and the changes that the layout's APs need."""
-    taken_ids = {*layout.written_ap_ids(), *(column.ap_id for column in layout.columns.values())}
+    taken_ids = layout.taken_ap_ids()
     changes = {ap: dict(entry) for ap, entry in entries.items() if ap in layout.aps}
     columns = {}
     for ap in aps:

@@ -12,7 +12,7 @@ import numpy as np
 from qaknn.core.errors import TableError
 from qaknn.core.limits import MAX_APS, MAX_CELLS
 from qaknn.core.names import listing, name_key
-from qaknn.core.scan import Array, Scans
+from qaknn.core.scan import Array, Scans, rows_alike
 from qaknn.exchange.cells import number
 from qaknn.exchange.frames import Source
 from qaknn.exchange.headings import Heading
@@ -58,12 +58,25 @@ class ScanFile:
 
     def by_listened(self, rows: Array) -> Iterator[tuple[tuple[str, ...], Array]]:
         """Each set of APs that some of these scans listened for, with the rows of those scans."""
-        groups: dict[bytes, list[int]] = {}
-        for row in rows.tolist():
-            groups.setdefault(self.unasked[row].tobytes(), []).append(row)
-        for alike in groups.values():
-            if aps := tuple(compress(self.scans.aps, (~self.unasked[alike[0]]).tolist())):
-                yield aps, np.array(alike)
+        for alike in rows_alike(self.unasked[rows]):
+            own = rows[alike]
+            if aps := tuple(compress(self.scans.aps, (~self.unasked[own[0]]).tolist())):
+                yield aps, own
+
+    def timed_rows_by_wsta(self) -> dict[str, Array]:
+        """For following each WSTA, which needs every scan to have a time, and to be in order."""
+        table = self.table
+        column = table.require("time")
+        times = self.scans.times
+        if np.isnan(times).any():
+            raise table.error(int(np.isnan(times).argmax()), column, "is no time. Add it.")
+        by_wsta = group_rows(table.optional_texts("wsta"))
+        for rows in by_wsta.values():
+            steps_s = np.diff(times[rows])
+            if (steps_s < 0).sum() > max(len(steps_s) // 4, 1):
+                row = int(rows[1:][steps_s < 0][0])
+                raise table.error(row, column, "is before the row above. Sort the file by time.")
+        return by_wsta
 
 
 def group_rows(labels: list[str]) -> dict[str, Array]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from qaknn.core.errors import MethodError
 from qaknn.core.scan import Array
-from qaknn.core.survey import Survey
+from qaknn.core.survey import Survey, xy_of
 from qaknn.methods.features import UNHEARD_DBM, Features, check_features, every_window, feature_rows
 from qaknn.methods.method import Estimate, Method
 
@@ -99,7 +99,7 @@ class _Regressor(_Estimator):
     def _fit(self, rows: Array) -> None:
         from sklearn.multioutput import MultiOutputRegressor
 
-        xy = np.array([(place.x, place.y) for place in self._places], float)
+        xy = xy_of(self._places)
         self._learned = None
         if len({place.floor for place in self._places}) > 1:
             self._learned = np.nan_to_num(rows, nan=UNHEARD_DBM)

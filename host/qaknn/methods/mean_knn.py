@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from qaknn.core.scan import Array, mean_heard
+from qaknn.core.scan import Array, mean_heard, rows_alike
 from qaknn.core.survey import Survey
 from qaknn.methods.knn import LAST_RANK, Knn
 from qaknn.methods.method import covers_most
@@ -33,10 +33,7 @@ class _EveryApKnn(Knn):
         return mean_heard(windows)
 
     def learn(self, instances: Array) -> None:
-        groups: dict[bytes, list[int]] = {}
-        for number, unasked in enumerate(self.unasked):
-            groups.setdefault(unasked.tobytes(), []).append(number)
-        self._groups = [np.array(members) for members in groups.values()]
+        self._groups = [np.array(members) for members in rows_alike(self.unasked)]
 
     def _where_asked(
         self, features: Array, points: Array, to_point: Callable[[Array], Array], metric: str

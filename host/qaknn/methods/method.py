@@ -8,14 +8,14 @@ from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
-from qaknn.core.fix import Belief as Belief
-from qaknn.core.fix import Covariance, Finding
+from qaknn.core.fix import Belief, Covariance, Finding
 from qaknn.core.names import Floor
 from qaknn.core.scan import Array, unheard
 from qaknn.core.survey import Survey
 
 # After a silence this long the WSTA may be anywhere, and earlier scans say nothing about it.
 MAX_GAP_S = 5.0
+FAILED_SCANS = 3  # one scan that hears nothing is no news, but a run of them is
 
 
 @dataclass(frozen=True)

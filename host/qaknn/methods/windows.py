@@ -5,7 +5,7 @@ from statistics import median_low
 
 import numpy as np
 
-from qaknn.core.scan import Array
+from qaknn.core.scan import Array, evenly
 from qaknn.core.survey import Survey
 
 
@@ -53,9 +53,9 @@ def _median_count(survey: Survey) -> int:
 def _cut(stays: list[Array], size: int, count: int) -> Array:
     if _whole_windows(stays, size) >= count:
         windows = np.concatenate([consecutive(scans, size) for scans in stays])
-        return windows[np.linspace(0, len(windows) - 1, count).round().astype(int)]
+        return windows[evenly(len(windows) - 1, count)]
     joined = np.concatenate(stays, dtype=float)
-    starts = np.linspace(0, max(len(joined) - size, 0), count).round().astype(int)
+    starts = evenly(max(len(joined) - size, 0), count)
     return np.concatenate([consecutive(joined[start : start + size], size) for start in starts])
 
 

@@ -12,14 +12,12 @@ from qaknn.boards.firmware import ap_config, wsta_config
 from qaknn.core.layout import Changes
 from qaknn.core.names import Floor
 from qaknn.core.rooms import room
+from qaknn.core.scan import FAST_SCAN_S
 from qaknn.simulation.board import SimulatedBoard
 from qaknn.simulation.building import Building
 from qaknn.simulation.hardware import ScanResult
 from qaknn.simulation.radio import Propagation, Radio
 from qaknn.store.site import Site
-
-FAST_SCAN_S = 0.15
-PLAIN_SCAN_S = 2.1
 
 
 @dataclass

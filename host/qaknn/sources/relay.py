@@ -25,7 +25,7 @@ from qaknn.core.errors import LinkError, QaknnError, SiteError
 from qaknn.core.names import name_key
 from qaknn.core.scan import Scan
 from qaknn.sources.source import Scanner, Splitter
-from qaknn.store.files import staged
+from qaknn.store.files import write_whole
 from qaknn.store.site import Site
 
 BORROWED = "Another qaknn command is checking it."
@@ -90,8 +90,7 @@ class Relay:
             listener = socket.create_server((_LOOPBACK, 0))
             threading.Thread(target=self._accept, args=[listener], daemon=True).start()
             note = json.dumps({"port": listener.getsockname()[1], "key": key})
-            with staged(self._note, note, mode=0o600):
-                pass
+            write_whole(self._note, note, mode=0o600)
         except BaseException:
             self._closed = True
             self._lock.release()

@@ -118,9 +118,7 @@ class CaptureEdits(Steps):
         """
         with self._editing() as contents:
             if scans == "drop":
-                readable = {capture.path for capture in contents.captures}
-                paths = [capture.path for capture in contents.strays]
-                paths += [path for path in contents.damage if path not in readable]
+                paths = [capture.path for capture in contents.strays] + contents.unreadable
                 self._history.record("dropping stray scans", moves=self._dropping(paths))
                 return
             layout = contents.layout

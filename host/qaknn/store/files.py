@@ -48,8 +48,8 @@ def staged(path: Path, content: str | bytes, mode: int = 0o666) -> Iterator[Path
         scratch.unlink(missing_ok=True)
 
 
-def write_whole(path: Path, content: str | bytes) -> None:
-    with staged(path, content):
+def write_whole(path: Path, content: str | bytes, mode: int = 0o666) -> None:
+    with staged(path, content, mode):
         pass
 
 

@@ -30,7 +30,7 @@ from qaknn.store.captures import (
     state_by_name,
 )
 from qaknn.store.layout_file import edited, with_format
-from qaknn.store.secrets import Secrets, write_secrets
+from qaknn.store.secrets import SECRETS_FILE, Secrets, write_secrets
 
 if TYPE_CHECKING:
     from qaknn.exchange.table import Table
@@ -48,7 +48,7 @@ def migrate(folder: Path, layout_path: Path, layout_text: str, layout: Layout) -
         if captures and not original.exists():
             original.parent.mkdir(parents=True, exist_ok=True)
             files.write_whole(original, path.read_bytes())
-    _recode_secrets(folder / "secrets.toml")
+    _recode_secrets(folder / SECRETS_FILE)
     used_ids = {column.ap_id for capture in captures for column in capture.columns}
     ids = {c.name: {"id": c.ap_id} for c in layout.columns.values() if c.ap_id in used_ids}
     writes = {capture.path: capture_text(capture) for capture in captures}

@@ -16,6 +16,7 @@ from qaknn.core.errors import SiteError
 from qaknn.core.layout import Section, describe
 from qaknn.store.files import read_toml, staged
 
+SECRETS_FILE = "secrets.toml"
 _PREAMBLE = "# Keep this file private. Whoever has its tokens can ask where a WSTA is.\n"
 
 _Token = Annotated[str, Field(pattern=r"^[0-9A-Za-z_-]{16,64}$")]

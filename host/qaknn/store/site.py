@@ -14,7 +14,7 @@ from qaknn.core.capture import Capture
 from qaknn.core.errors import SiteError
 from qaknn.core.fix import Finding
 from qaknn.core.layout import FORMAT, Changes, Layout
-from qaknn.core.names import listing, name_key
+from qaknn.core.layout_changes import find
 from qaknn.core.survey import Survey
 from qaknn.store import files, migration
 from qaknn.store.captures import (
@@ -25,12 +25,12 @@ from qaknn.store.captures import (
     state_by_name,
 )
 from qaknn.store.layout_file import blank_layout, edited, parse_layout, parse_proposal
-from qaknn.store.secrets import Secrets, new_secrets, read_secrets, write_secrets
+from qaknn.store.secrets import SECRETS_FILE, Secrets, new_secrets, read_secrets, write_secrets
 
 log = logging.getLogger(__name__)
 
 LAYOUT_FILE = "site.toml"
-_GITIGNORE = "secrets.toml\n.cache/\n.lock\n.pending/\n.*.tmp\n"
+_GITIGNORE = f"{SECRETS_FILE}\n.cache/\n.lock\n.pending/\n.*.tmp\n"
 _LOCK_TIMEOUT_S = 120
 
 _Version = tuple[str, int, int, int, int]  # of a file. Making a Path takes longer than a stat.
@@ -42,6 +42,7 @@ class Site:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         self.layout_path = self.path / LAYOUT_FILE
+        self.secrets_path = self.path / SECRETS_FILE
         self.captures_path = self.path / "captures"
         self.dropped_path = self.path / "dropped"
         self.plans_path = self.path / "plans"
@@ -86,10 +87,7 @@ class Site:
         return parsed[1]
 
     def rp_named(self, name: str) -> str:
-        layout = self.layout
-        if found := layout.rp_spellings.get(name_key(name)):
-            return found
-        raise SiteError(f"There is no RP {name}. The site has {listing(layout.rps) or 'none'}.")
+        return find("RP", name, self.layout.rps)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -189,7 +187,7 @@ class Site:
 
     def secrets(self) -> Secrets:
         """A site that came through git has none, and gets new ones."""
-        path = self.path / "secrets.toml"
+        path = self.secrets_path
         if not path.exists():
             with self.locked():
                 if not path.exists():
@@ -199,14 +197,18 @@ class Site:
     def save_secrets(self, secrets: Secrets) -> None:
         ignore = self.path / ".gitignore"
         rules = ignore.read_bytes() if ignore.exists() else b""
-        if b"secrets.toml" not in rules.split():
+        if SECRETS_FILE.encode() not in rules.split():
             files.write_whole(ignore, _GITIGNORE.encode() + rules)
-        write_secrets(self.path / "secrets.toml", secrets)
+        write_secrets(self.secrets_path, secrets)
 
     def upgrade(self) -> None:
         """Migrate a site of an earlier format. The caller holds the lock."""
         if self.layout.format < FORMAT:
             migration.migrate(self.path, self.layout_path, self.layout_text(), self.layout)
+
+
+def as_site(site: Site | str | Path) -> Site:
+    return site if isinstance(site, Site) else Site(site)
 
 
 def start_site(folder: Path, changes: Changes) -> bool:

@@ -23,7 +23,7 @@ class Keyring:
     def __init__(self, site: Site | None) -> None:
         self._chosen = chosen_token()
         self._tokens = Tokens(new_token(), new_token())
-        self._path = site.path / "secrets.toml" if site else None
+        self._path = site.secrets_path if site else None
         self._version: object = None
         self.is_lasting = bool(self._chosen)
         if site:
@@ -61,7 +61,7 @@ def stored_tokens(site: Site) -> Tokens:
     """Any that the site lacks is made now."""
     secrets = site.secrets()
     if secrets.serve_token and secrets.push_token:
-        path = site.path / "secrets.toml"
+        path = site.secrets_path
         if os.name == "posix" and path.stat().st_mode & 0o077:  # as a zip file leaves it
             with suppress(OSError):
                 path.chmod(0o600)

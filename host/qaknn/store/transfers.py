@@ -17,7 +17,7 @@ from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.spreadsheet import BOM, csv_text
 from qaknn.store.edits import Editor
 from qaknn.store.files import write_whole
-from qaknn.store.site import LAYOUT_FILE, Site, start_site
+from qaknn.store.site import LAYOUT_FILE, Site, as_site, start_site
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def import_survey(
     if not (folder / LAYOUT_FILE).exists():
         addition = read(Contents(Layout()))  # first, so that a bad file makes no site
         started = start_site(folder, {})
-    opened = site if isinstance(site, Site) else Site(folder)
+    opened = as_site(site)
     with opened.locked():
         contents = opened.contents()
         is_blank = not (contents.layout.aps or contents.layout.rps)  # or another import was first
@@ -113,7 +113,7 @@ def _unmake(site: Site, with_folder: bool) -> None:
 
 def export(site: Site | str | Path, folder: str | Path, overwrite: bool = False) -> list[Path]:
     """Write the quartile dataset, the raw scans and the APs, and return the files."""
-    site = site if isinstance(site, Site) else Site(site)
+    site = as_site(site)
     folder = Path(folder)
     contents = site.contents()
     rows_by_name = tables(contents, site.survey(contents=contents, needs_places=False))

@@ -11,12 +11,13 @@ from starlette.routing import Route
 
 from qaknn.core.fix import Fix
 from qaknn.core.layout import Section
+from qaknn.core.limits import MAX_WINDOW
 from qaknn.core.scan import Scan, is_reading
 from qaknn.engine.follower import Sighting
 from qaknn.engine.hub import Hub
+from qaknn.engine.subscription import BACKLOG
 from qaknn.web.routing import Event, get, post, stream
 
-_BACKLOG = 1000  # a client further behind than this loses its oldest fixes
 _LOOK_S = 0.25
 _HEARTBEAT_S = 10
 _HEARTBEAT = {"comment": "alive"}
@@ -32,7 +33,7 @@ Level = Annotated[float, AfterValidator(_reading)]
 
 
 class Window(Section):
-    scans: Annotated[list[dict[str, Level | None]], Field(min_length=1, max_length=1000)]
+    scans: Annotated[list[dict[str, Level | None]], Field(min_length=1, max_length=MAX_WINDOW)]
     method: str | None = None
 
 
@@ -65,7 +66,7 @@ def as_json(sighting: Sighting) -> dict[str, Any]:
 async def _fixes(hub: Hub, goes_on: Callable[[], bool]) -> AsyncIterator[Event]:
     """Each WSTA's current fix, and then every new one."""
     loop = asyncio.get_running_loop()
-    waiting = asyncio.Queue[Fix](_BACKLOG)
+    waiting = asyncio.Queue[Fix](BACKLOG)  # a client further behind loses its oldest fixes
 
     def add(fix: Fix) -> None:
         if waiting.full():

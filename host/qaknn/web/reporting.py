@@ -64,7 +64,6 @@ class Reporter:
         hub = self._hub
         evaluation = evaluate(hub.site, k=hub.k, use_aps=hub.use_aps, on_progress=on_progress)
         # A report leads with its layout's method.
-        locating = evaluation.layout.locating.model_copy(update={"method": method})
-        layout = evaluation.layout.model_copy(update={"locating": locating})
+        layout = evaluation.layout.with_locating(method=method)
         report = Report(replace(evaluation, layout=layout))
         return report.html(hub.site.path.resolve().name, on_progress)

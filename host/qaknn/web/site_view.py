@@ -10,9 +10,11 @@ from pydantic import BaseModel
 
 from qaknn.core.assembly import Contents
 from qaknn.core.capture import AlongPath
+from qaknn.core.layout_changes import is_on_floors
 from qaknn.core.names import name_key
 from qaknn.core.routes import helpful_order
-from qaknn.core.scan import Array
+from qaknn.core.scan import Array, evenly
+from qaknn.core.survey import xy_of
 from qaknn.evaluation.coverage import coverage
 from qaknn.methods import method_names
 from qaknn.store.site import Site
@@ -20,17 +22,14 @@ from qaknn.store.site import Site
 _MOST_SPOTS_OF_A_WALK = 1000
 
 
-def site_view(site: Site, contents: Contents | None = None) -> dict[str, Any]:
-    contents = contents or site.contents()
+def site_view(site: Site, contents: Contents) -> dict[str, Any]:
     layout = contents.layout
-    # An AP may have a floor in a site whose RPs have none, and that site is one map.
-    has_floors = all(rp.floor is not None for rp in layout.rps.values())
     plans = _listed(layout.plans.items())
     return {
         "name": site.path.resolve().name,
         "bounds": layout.bounds(),
         "room": layout.room.model_dump(),
-        "floors": layout.floors() if has_floors else [],
+        "floors": layout.floors() if is_on_floors(layout) else [],
         "methods": method_names(),
         "aps": _listed(layout.aps.items()),
         "lacks_aps": not (layout.aps and (layout.bssids or contents.captures)),
@@ -66,8 +65,7 @@ def _rps(contents: Contents) -> list[dict[str, Any]]:
 
 def _rooms(contents: Contents) -> list[dict[str, Any]]:
     """Every zone by its name, with the scans that were taken in it as a whole."""
-    layout = contents.layout
-    placed = {name for name, _ in layout.outlines()} | {rp.zone for rp in layout.rps.values()}
+    placed = contents.layout.placed_zones()
     return [
         {"name": name, "scans": sum(map(len, captures)), "only_a_name": name not in placed}
         for name, captures in contents.captures_by_zone.items()
@@ -84,17 +82,16 @@ def _walks(contents: Contents) -> list[dict[str, Any]]:
 
 
 def _thinned(xy: Array) -> list[list[float]]:
-    rows = np.linspace(0, len(xy) - 1, min(len(xy), _MOST_SPOTS_OF_A_WALK)).round().astype(int)
+    rows = evenly(len(xy) - 1, min(len(xy), _MOST_SPOTS_OF_A_WALK))
     return list(xy[rows].round(2).tolist())
 
 
 def _stray_choices(contents: Contents) -> dict[str, bool]:
     """Which of the ways to settle stray scans would change anything."""
     names = {name_key(capture.truth.name) for capture in contents.strays}
-    unreadable = contents.damage.keys() - {capture.path for capture in contents.captures}
     return {
         "keep": not names.isdisjoint(contents.layout.rp_spellings),
-        "drop": bool(names or unreadable),
+        "drop": bool(names or contents.unreadable),
     }
 
 
@@ -112,7 +109,7 @@ def _coverage(contents: Contents) -> list[dict[str, Any]]:
     places = contents.survey.places
     floors = []
     for floor in {place.floor for place in places}:
-        xy = np.array([(place.x, place.y) for place in places if place.floor == floor])
+        xy = xy_of(place for place in places if place.floor == floor)
         found = coverage(layout, xy)
         cells = np.column_stack([found.xy, found.gap_m]).round(4).tolist()
         floors.append(

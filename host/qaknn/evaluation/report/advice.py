@@ -47,11 +47,8 @@ def best_of(scores: Mapping[str, Score]) -> str:
 
 
 def _waiting_rps(survey: Survey) -> int:
-    """None where the survey was walked, since nobody means to capture those."""
-    if not all(place.is_rp for place in survey.places):
-        return 0
-    captured = {(place.x, place.y, place.floor) for place in survey.places}
-    return len({(rp.x, rp.y, rp.floor) for rp in survey.area.rps} - captured)
+    """A survey that was walked has none, since nobody means to capture its RPs."""
+    return survey.unsurveyed_rps if all(place.is_rp for place in survey.places) else 0
 
 
 def _worst_first(zones: ZoneScore) -> ZoneScore:

@@ -13,7 +13,7 @@ from qaknn.core.fix import NO_MATCH
 from qaknn.core.names import Floor
 from qaknn.core.scan import Array, unheard
 from qaknn.core.survey import Survey
-from qaknn.methods.method import Estimate, RecentScans, StorableMethod
+from qaknn.methods.method import FAILED_SCANS, Estimate, RecentScans, StorableMethod
 from qaknn.methods.radio_map import health, settings
 from qaknn.methods.radio_map.changes import Changes
 from qaknn.methods.radio_map.fitting import Map, fit_map
@@ -23,8 +23,6 @@ from qaknn.methods.radio_map.neighbours import Prints, log_nearness, take_prints
 from qaknn.methods.radio_map.posterior import normalised, summary
 from qaknn.methods.radio_map.tracking import GridFilter, Step, both_ways
 from qaknn.methods.radio_map.walks import with_walks_pooled
-
-_FAILED_SCANS = 3  # one scan that hears nothing is no news, but a run of them is
 
 
 @dataclass(frozen=True)
@@ -189,7 +187,7 @@ class MapTracker:
         else:
             evidence = np.zeros(len(method.model.grid.prior))
             step = self._filter.update(time, recent[-1], evidence)
-        is_deaf = np.isnan(corrected[-_FAILED_SCANS:]).all()
+        is_deaf = np.isnan(corrected[-FAILED_SCANS:]).all()
         return _Tracked(time, recent[-1], evidence, step, None if is_deaf else self._remarks())
 
     def _look(

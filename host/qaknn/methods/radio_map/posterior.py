@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from qaknn.core.fix import Belief
 from qaknn.core.names import Floor
 from qaknn.core.scan import Array
-from qaknn.methods.method import Belief, Estimate
+from qaknn.methods.method import Estimate
 from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.grid import Grid
 

@@ -42,4 +42,3 @@ FAMILIAR_SHARE_OF_REACH = 0.4  # with few APs, what moving by a hand's width doe
 MEMORY_S = 2.5  # long enough to outlast a fade, and short enough to follow through a door
 LEAST_PROBABILITY = 0.002  # so that no scan can rule a zone out for long
 ODDS_TO_SWITCH = 2.0  # a WSTA in a doorway keeps its zone
-FAILED_SCANS = 3  # one scan that hears nothing is no news, but a run of them is

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from qaknn.core.scan import Array
+from qaknn.methods.method import FAILED_SCANS
 from qaknn.methods.rooms import settings
 from qaknn.methods.rooms.classifier import Rooms
 
@@ -43,7 +44,7 @@ class RoomTracker:
             self._failed_scans = 0
             self._log_sum += _log(chances)
             self._weight += 1
-        if self._failed_scans >= settings.FAILED_SCANS or not self._weight:
+        if self._failed_scans >= FAILED_SCANS or not self._weight:
             return None
         return _normalised(self._log_sum / self._weight)
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from qaknn.core.errors import LinkError, SiteError
 from qaknn.core.names import bssid
-from qaknn.core.scan import Scan, is_reading
+from qaknn.core.scan import PLAIN_SCAN_S, Scan, is_reading
 from qaknn.sources.source import Network, seconds_since
 from qaknn.sources.wsta.link import TIMEOUT_S, Link, Reply, ask_once, checked, garbled
 from qaknn.store.site import Site
@@ -19,7 +19,6 @@ log = logging.getLogger(__name__)
 # because the board serves nobody else meanwhile.
 _BATCH_S = 2.0
 _MAX_BATCH = 50
-_PLAIN_SCAN_S = 2.1
 # A reply is late if it comes after this many times its usual time, and this much more.
 _LATE_FACTOR = 1.5
 _LATE_SLACK_S = 1.0
@@ -35,7 +34,7 @@ class Wsta:
         self.scan_s: float | None = None  # as last measured
         self._site = site
         self._layout = site.layout  # the last that was valid
-        self._unmeasured_scan_s = _PLAIN_SCAN_S
+        self._unmeasured_scan_s = PLAIN_SCAN_S
         self._boot = ""
         self._seq = 0
 
@@ -119,7 +118,7 @@ class Wsta:
                 elapsed_s = seconds_since(asked_at)
                 if elapsed_s > _LATE_FACTOR * number * usual_s + _LATE_SLACK_S:
                     # Or else the board has become slower, so allow for that and measure again.
-                    self._unmeasured_scan_s = min(max(2 * usual_s, _PLAIN_SCAN_S), TIMEOUT_S)
+                    self._unmeasured_scan_s = min(max(2 * usual_s, PLAIN_SCAN_S), TIMEOUT_S)
                     self.scan_s = None
                     return
                 if self._is_new(reply):
