@@ -122,3 +122,12 @@ def test_look_alikes_are_far_apart_even_where_floors_share_coordinates():
     places = {(x, 0, floor): [[v - 30 * floor]] for floor in (0, 1) for x, v in enumerate(levels)}
     first = find_look_alikes(survey_of(places))[0]
     assert (first.first.x, first.second.x, first.difference_db) == (0, 4, 2)
+
+
+def test_look_alikes_are_found_from_one_end_of_a_large_survey_to_the_other():
+    levels = np.random.default_rng(0).uniform(-90, -40, (200, 1, 8))
+    levels[[70, 190], 0, 0] = np.nan
+    levels[190] = levels[70] + 0.5
+    first = find_look_alikes(survey_of({(x, 0): scans for x, scans in enumerate(levels)}))[0]
+    assert (first.first.x, first.second.x, first.apart_m) == (70, 190, 120)
+    assert first.difference_db == pytest.approx(0.5)

@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 
 from qaknn.core.scan import Array, mean_heard
 from qaknn.core.survey import Survey
-from qaknn.evaluation.look_alikes import fingerprints, rps_alone
+from qaknn.evaluation.look_alikes import fingerprints, rps_alone, summed_squares_db2
 from qaknn.methods.path_loss import loss_per_exponent_db
 from qaknn.methods.radio_map.fitting import place_surprises
 
@@ -201,13 +201,7 @@ def _differences_db(first: Array, second: Array) -> Array:
 
     It is infinite where those are too few to tell twins by.
     """
-    known_a = np.isfinite(first).astype(float)
-    known_b = np.isfinite(second).astype(float)
-    a = np.nan_to_num(first)
-    b = np.nan_to_num(second)
-    # sum((a - b)^2) = sum(a^2) - 2 sum(a b) + sum(b^2)
-    squares_db2 = (a**2 @ known_b.T - 2 * a @ b.T + known_a @ b.T**2).clip(0)
-    shared = known_a @ known_b.T
+    squares_db2, shared = summed_squares_db2(first, second)
     return np.where(shared >= _APS_TO_TELL_TWINS, np.sqrt(squares_db2 / shared.clip(1)), np.inf)
 
 

@@ -1,14 +1,17 @@
 """Places that are far apart, yet that the APs can hardly tell apart."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from qaknn.core.scan import Array
 from qaknn.core.survey import Place, Survey
 from qaknn.methods.radio_map.grid import rp_spacing_m
 
 _MOST_PAIRS = 8
+_PLACES_AT_ONCE = 64  # each is compared with all later ones
 _UNHEARD_DB = 5.0
 _APART_SPACINGS = 1.5  # neighbours are meant to look alike
 
@@ -32,6 +35,17 @@ def fingerprints(survey: Survey, means_dbm: Array, listened: Array) -> Array:
     return np.where(listened, np.nan_to_num(means_dbm, nan=silence_dbm), np.nan)
 
 
+def summed_squares_db2(first: Array, second: Array) -> tuple[Array, Array]:
+    """Between each pair of fingerprints: the sum over the APs that both have, and their number."""
+    known_a = np.isfinite(first).astype(float)
+    known_b = np.isfinite(second).astype(float)
+    a = np.nan_to_num(first)
+    b = np.nan_to_num(second)
+    # sum((a - b)^2) = sum(a^2) - 2 sum(a b) + sum(b^2), as one product
+    squares_db2 = np.hstack([a**2, -2 * a, known_a]) @ np.hstack([known_b, b, b**2]).T
+    return squares_db2.clip(0), known_a @ known_b.T
+
+
 def find_look_alikes(survey: Survey) -> list[LookAlike]:
     """The most alike first."""
     survey = rps_alone(survey)
@@ -39,23 +53,21 @@ def find_look_alikes(survey: Survey) -> list[LookAlike]:
         return []
     least_apart_m = _APART_SPACINGS * rp_spacing_m(survey)
     listened = survey.chances > 0
-    heard = survey.readings > 0
     prints = fingerprints(survey, survey.means_dbm, listened)
+    silent = (listened & (survey.readings == 0)).astype(float)
+    asked = listened.sum(axis=1)
     pairs = []
-    for index, place in enumerate(survey.places[:-1]):
-        later = slice(index + 1, None)
-        apart_m = np.hypot(*(survey.xy[later] - survey.xy[index]).T)
-        both_listened = listened[later] & listened[index]
-        compared = (both_listened & (heard[later] | heard[index])).sum(axis=1)
-        # rms = sqrt(sum((a - b)^2) / n)
-        squares_db2 = ((prints[later] - prints[index]) ** 2).sum(axis=1, where=both_listened)
-        difference_db = np.sqrt(squares_db2 / compared.clip(1))
-        # Agreeing on a few of their APs says little about two places.
-        either_listened = listened[later] | listened[index]
-        comparable = 2 * both_listened.sum(axis=1) >= either_listened.sum(axis=1)
-        candidates = np.flatnonzero(comparable & (apart_m > least_apart_m))
-        if len(candidates):
-            best = candidates[difference_db[candidates].argmin()]
-            other = survey.places[index + 1 + best]
-            pairs.append(LookAlike(place, other, float(apart_m[best]), float(difference_db[best])))
+    for start in range(0, len(prints), _PLACES_AT_ONCE):
+        some = slice(start, start + _PLACES_AT_ONCE)
+        squares_db2, shared = summed_squares_db2(prints[some], prints[start:])
+        # Rounded, so that pairs that are equally alike on paper tie here, and the earlier wins.
+        means_db2 = squares_db2.round(6) / (shared - silent[some] @ silent[start:].T).clip(1)
+        apart_m = cdist(survey.xy[some], survey.xy[start:])
+        # Agreeing on under half of their APs says little: shared >= (a + b - shared) / 2
+        comparable = 3 * shared >= asked[some, None] + asked[start:]
+        means_db2[~np.triu(comparable & (apart_m > least_apart_m))] = np.inf
+        for row, best in enumerate(means_db2.argmin(axis=1).tolist()):
+            if math.isfinite(mean_db2 := means_db2[row, best]):
+                ends = survey.places[start + row], survey.places[start + best]
+                pairs.append(LookAlike(*ends, float(apart_m[row, best]), math.sqrt(mean_db2)))
     return sorted(pairs, key=lambda pair: pair.difference_db)[:_MOST_PAIRS]
