@@ -15,6 +15,7 @@ from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.expectation import expected_error_m
 from qaknn.methods.radio_map.method import RadioMap
 from qaknn.store.site import Site
+from qaknn.store.transfers import import_survey
 from tests.methods.rooms import errors_m, spots, tracked, walk
 
 LAYOUT = rooms.planned(rooms.room((10, 8), (6, 5), 8))
@@ -114,3 +115,8 @@ def test_with_no_survey_an_aps_own_level_does_not_add_up_to_certainty(office):
     uneven_db = np.array([5, -5, -4, 4, -3, 3, 5, -5])
     found = tracked(RadioMap(survey.with_stays([])), times, scans + uneven_db)
     assert np.mean(errors_m(found, route) <= [each.radius_m for each in found]) > 0.75
+
+
+def test_a_site_of_named_zones_has_no_outlook(tmp_path):
+    table = {"zone": ["hall", "study"], "A": [-40, -70], "B": [-70, -40]}
+    assert outlook(Locator(import_survey(tmp_path / "s", table).site)) is None

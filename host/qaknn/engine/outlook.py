@@ -43,7 +43,7 @@ class Outlook:
 
 def outlook(locator: Locator, scan_s: float | None = None, scans: int = 0) -> Outlook | None:
     """None unless radio-map gives positions. `scans` are those at an RP, if not the site's own."""
-    if not isinstance(locator.method, RadioMap):
+    if not (locator.gives_positions and isinstance(locator.method, RadioMap)):
         return None
     error_m, best_m = _errors_m(locator.method)
     pending = pending_rps(locator.site)

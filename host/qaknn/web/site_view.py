@@ -9,7 +9,7 @@ from PIL import Image
 from pydantic import BaseModel
 
 from qaknn.core.assembly import Contents
-from qaknn.core.capture import AlongPath
+from qaknn.core.capture import AlongPath, InZone
 from qaknn.core.layout_changes import is_on_floors
 from qaknn.core.names import name_key
 from qaknn.core.routes import helpful_order
@@ -88,10 +88,11 @@ def _thinned(xy: Array) -> list[list[float]]:
 
 def _stray_choices(contents: Contents) -> dict[str, bool]:
     """Which of the ways to settle stray scans would change anything."""
-    names = {name_key(capture.truth.name) for capture in contents.strays}
+    rps = contents.layout.rp_spellings
+    truths = [capture.truth for capture in contents.strays]
     return {
-        "keep": not names.isdisjoint(contents.layout.rp_spellings),
-        "drop": bool(names or contents.unreadable),
+        "keep": any(isinstance(truth, InZone) or name_key(truth.name) in rps for truth in truths),
+        "drop": bool(truths or contents.unreadable),
     }
 
 

@@ -145,7 +145,7 @@ class Surveying:
 
     def _outlook(self) -> dict[str, Any] | None:
         locator = self._hub.locator
-        found = outlook(locator, self._scan_s()) if locator and locator.gives_positions else None
+        found = outlook(locator, self._scan_s()) if locator else None
         return asdict(found) | {"sentence": found.sentence} if found else None
 
     def _suggestion(self, request: Request) -> Response:

@@ -1,0 +1,12 @@
+from qaknn.store.edits import Editor
+from qaknn.store.transfers import import_survey
+from qaknn.web.site_view import site_view
+
+
+def test_the_scans_of_a_zone_that_was_deleted_by_hand_can_be_kept(tmp_path):
+    table = {"zone": ["hall", "study"], "A": [-40, -70], "B": [-70, -40]}
+    site = import_survey(tmp_path / "site", table).site
+    site.edit({"zones": {"hall": None}})
+    assert site_view(site, site.contents())["strays"] == {"keep": True, "drop": True}
+    Editor(site).settle_strays("keep")
+    assert site_view(site, site.contents())["strays"] == {"keep": False, "drop": False}
