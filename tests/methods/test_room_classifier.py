@@ -22,6 +22,14 @@ def visit(zone, rssi_dbm):
     return Visit(zone, rssi_dbm, np.ones(rssi_dbm.shape[1], bool), np.full(len(rssi_dbm), np.nan))
 
 
+def probabilities(rooms, window):
+    """Of every zone, the likeliest first. It is empty for "none of these"."""
+    chances = rooms.chances(window)
+    if chances is None or chances.argmax() == len(rooms.zones):
+        return {}
+    return dict(sorted(zip(rooms.zones, chances[:-1], strict=True), key=lambda pair: -pair[1]))
+
+
 @pytest.fixture
 def rooms():
     return Rooms([visit(zone, scans(levels, 30)) for zone, levels in LEVELS.items()])
@@ -30,24 +38,24 @@ def rooms():
 @pytest.mark.parametrize("offset_db", [0, -8, 8])
 def test_each_room_is_found_by_a_weaker_or_a_louder_receiver(rooms, offset_db):
     for zone, levels in LEVELS.items():
-        found = rooms.probabilities(scans(levels, 10, seed=1) + offset_db)
+        found = probabilities(rooms, scans(levels, 10, seed=1) + offset_db)
         assert next(iter(found)) == zone
         assert sum(found.values()) == pytest.approx(1)
 
 
 def test_a_strange_window_and_a_silent_one_are_in_none_of_these(rooms):
-    assert rooms.probabilities(np.array([[-88.0, -92, -90]])) == {}
+    assert probabilities(rooms, np.array([[-88.0, -92, -90]])) == {}
     assert rooms.chances(np.full((2, 3), np.nan)) is None
 
 
 def test_rooms_that_sound_alike_share_the_probability():
     twins = Rooms([visit(zone, scans(LEVELS["hall"], 60, seed)) for seed, zone in enumerate("ab")])
-    assert twins.probabilities(scans(LEVELS["hall"], 10, 2))["a"] == pytest.approx(0.5, abs=0.15)
+    assert probabilities(twins, scans(LEVELS["hall"], 10, 2))["a"] == pytest.approx(0.5, abs=0.15)
 
 
 def test_one_scan_in_each_room_is_enough_but_silence_is_not():
     rooms = Rooms([visit(zone, scans(levels, 1)) for zone, levels in LEVELS.items()])
-    assert rooms.probabilities(scans(LEVELS["hall"], 1, seed=1))["hall"] > 0.8
+    assert probabilities(rooms, scans(LEVELS["hall"], 1, seed=1))["hall"] > 0.8
     with pytest.raises(MethodError, match="hears an AP"):
         Rooms([visit("cellar", np.full((5, 3), np.nan))])
 
@@ -56,7 +64,7 @@ def test_a_room_is_excused_an_ap_that_it_never_listened_for():
     early = visit("kitchen", scans((-50, -70, np.nan), 30))
     early = replace(early, listened=np.array([True, True, False]))
     rooms = Rooms([early, visit("hall", scans((-65, -55, -45), 30))])
-    assert rooms.probabilities(scans((-50, -70, -45), 10, seed=1))["kitchen"] > 0.8
+    assert probabilities(rooms, scans((-50, -70, -45), 10, seed=1))["kitchen"] > 0.8
 
 
 def test_repeating_a_doubtful_scan_makes_it_no_surer(rooms):
@@ -81,7 +89,7 @@ def outcomes(survey, tests):
     rows = []
     for _, zone, rssi_dbm in tests:
         for start in range(0, len(rssi_dbm), 10):
-            found = rooms.probabilities(rssi_dbm[start : start + 10])
+            found = probabilities(rooms, rssi_dbm[start : start + 10])
             best, claim = next(iter(found.items()), (None, 0))
             rows.append((best == zone, claim))
     return np.array(rows)

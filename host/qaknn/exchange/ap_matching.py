@@ -16,7 +16,7 @@ from qaknn.exchange.scan_file import ScanFile, scans_in
 log = logging.getLogger(__name__)
 
 
-def read_scans(
+def read_survey(
     contents: Contents, source: Source, aps: Source | None, options: ReadOptions, problems: Problems
 ) -> tuple[ScanFile, dict[str, Entry]]:
     """The scans and the APs' positions, under the site's names and without its retired APs."""

@@ -8,7 +8,7 @@ from qaknn.core.capture import Capture
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Changes
 from qaknn.core.names import listing
-from qaknn.exchange.ap_matching import capture_columns, read_scans
+from qaknn.exchange.ap_matching import capture_columns, read_survey
 from qaknn.exchange.doubts import note_cached_scans, note_lone_readings
 from qaknn.exchange.frames import Source
 from qaknn.exchange.path_form import along_paths, own_track
@@ -54,7 +54,7 @@ def read_addition(
     if clock_offset_s and poses is None:
         raise SiteError("A clock offset is for a file of poses. Name one with --poses.")
     with Problems() as problems:
-        file, ap_entries = read_scans(contents, survey, aps, options, problems)
+        file, ap_entries = read_survey(contents, survey, aps, options, problems)
         if poses is None:
             located = _by_its_columns(contents, file, points, options, prefix, test)
         else:

@@ -35,14 +35,6 @@ class Rooms:
         self._has_blanks = has_blanks
         self._models: dict[int, tuple[Prints, Calibration]] = {}
 
-    def probabilities(self, window: Array) -> dict[str, float]:
-        """Of every zone, the likeliest first. It is empty for "none of these"."""
-        chances = self.chances(window)
-        if chances is None or chances.argmax() == len(self.zones):
-            return {}
-        pairs = zip(self.zones, chances[:-1].tolist(), strict=True)
-        return dict(sorted(pairs, key=lambda pair: -pair[1]))
-
     def chances(self, window: Array) -> Array | None:
         """Of each zone, and last of being elsewhere. None if the window hears no known AP."""
         prints, calibration = self._model(len(window))
