@@ -63,25 +63,19 @@ def board(new_board, site):
 
 
 @pytest.fixture
-def surveyed(site, tmp_path):
+def surveyed(site):
     """The same site, surveyed with the simulated radio, which it keeps as `radio`."""
     site.radio = helpers.radio_for(site.layout)
-    text = helpers.survey_text(site.layout, site.radio)
-    import_survey(site.path, helpers.write(tmp_path / "simulated.csv", text))
+    helpers.import_simulated(site, site.radio)
     return site
 
 
 @pytest.fixture
 def room(tmp_path):
     """A simulated room with two zones, surveyed, in which WSTAs can be switched on."""
-    halves = {
-        name: {"polygon": [[x, 0], [x + 1.75, 0], [x + 1.75, 3.56], [x, 3.56]]}
-        for name, x in (("west", 0), ("east", 1.75))
-    }
     room = SimulatedRoom(tmp_path / "room")
-    room.site.edit({"zones": halves, "locating": {"scans_per_capture": 10}})
-    text = helpers.survey_text(room.site.layout, room.radio)
-    import_survey(room.site.path, helpers.write(tmp_path / "room.csv", text))
+    room.site.edit({"zones": helpers.HALVES, "locating": {"scans_per_capture": 10}})
+    helpers.import_simulated(room.site, room.radio)
     return room
 
 

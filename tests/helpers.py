@@ -21,6 +21,7 @@ from qaknn.core.rooms import room
 from qaknn.core.survey import Place, Stay, Survey
 from qaknn.simulation.radio import Propagation, Radio
 from qaknn.store.site import Site
+from qaknn.store.transfers import import_survey
 from tests.fakes.sdk import Network
 
 ROOT = Path(__file__).parents[1]
@@ -36,6 +37,10 @@ sofa,1.5,2.25,-66,-64,-39
 sofa,1.5,2.25,-68,-63,-41
 """
 
+HALVES = {  # of the paper's room, as zones
+    name: {"polygon": [[x, 0], [x + 1.75, 0], [x + 1.75, 3.56], [x, 3.56]]}
+    for name, x in (("west", 0), ("east", 1.75))
+}
 TOKEN = "own0" * 8
 PUSH_TOKEN = "push" * 8
 
@@ -190,6 +195,12 @@ def survey_text(layout, radio, scans=30):
         for row in radio.scans(rp.x, rp.y, scans):
             lines.append(f"{name},{rp.x},{rp.y}," + ",".join(f"{level:g}" for level in row))
     return "\n".join(lines) + "\n"
+
+
+def import_simulated(site, radio, scans=30):
+    """Survey every RP, through a file beside the site."""
+    text = survey_text(site.layout, radio, scans)
+    import_survey(site.path, write(site.path.with_name("simulated.csv"), text))
 
 
 def forget(captures):

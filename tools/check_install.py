@@ -12,8 +12,7 @@ import requests
 
 from tests.fakes.images import image_bytes
 from tests.fakes.nodemcu import NodeMcu
-
-ROOT = Path(__file__).resolve().parents[1]
+from tests.helpers import ROOT
 
 
 def main() -> None:

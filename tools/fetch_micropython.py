@@ -6,6 +6,7 @@ Usage: python tools/fetch_micropython.py FOLDER
 import asyncio
 import os
 import sys
+from collections.abc import Callable, Coroutine
 from pathlib import Path
 
 from rattler import VirtualPackage, install, solve
@@ -13,27 +14,27 @@ from rattler import VirtualPackage, install, solve
 SPEC = "micropython 1.29.*"
 
 
-async def fetch(folder: Path) -> None:
-    records = await solve(["conda-forge"], [SPEC], virtual_packages=VirtualPackage.detect())
+async def from_conda_forge(folder: Path, *specs: str) -> None:
+    records = await solve(["conda-forge"], specs, virtual_packages=VirtualPackage.detect())
     await install(records, target_prefix=folder, show_progress=False)
 
 
-def main() -> None:
-    """Ends the process without shutting the interpreter down.
+def install_and_exit(name: str, fetch: Callable[[Path], Coroutine[None, None, None]]) -> None:
+    """Into the folder on the command line. It ends without shutting the interpreter down.
 
     rattler's own threads may still be handing their result to Python, and one that meets the
     shutdown aborts the process. They cannot be joined, and by now every file is written.
     """
+    if len(sys.argv) != 2:
+        sys.exit(f"Name one folder to install {name} in.")
     status = 0
     try:
         asyncio.run(fetch(Path(sys.argv[1]).resolve()))
     except Exception as error:
-        print(f"MicroPython could not be installed: {error}", file=sys.stderr, flush=True)
+        print(f"{name} could not be installed: {error}", file=sys.stderr, flush=True)
         status = 1
     os._exit(status)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    main()
+    install_and_exit("MicroPython", lambda folder: from_conda_forge(folder, SPEC))

@@ -1,7 +1,6 @@
 """CPU seconds of each command and library call, in a small site and in one ten times larger"""
 
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -18,6 +17,7 @@ from qaknn.core.scan import Scans
 from qaknn.engine.surveyor import capture
 from qaknn.simulation.room import SimulatedRoom
 from qaknn.sources.connection import connect
+from tests.helpers import QAKNN
 
 _GRIDS = (20, 10), (50, 40)  # of RPs, a metre apart. The walk has a scan for each.
 _APS = 12
@@ -99,7 +99,7 @@ def _call_s(job: Callable[[], object]) -> float:
 
 
 def _command(arguments: tuple[object, ...]) -> list[str]:
-    return [sys.executable, "-m", "qaknn", *map(str, arguments)]
+    return [*QAKNN, *map(str, arguments)]
 
 
 def _command_s(*arguments: object) -> float:

@@ -14,7 +14,6 @@ import psutil
 from qaknn.engine.hub import Hub
 from qaknn.simulation.room import SimulatedRoom
 from qaknn.store.site import Site
-from qaknn.store.transfers import import_survey
 from tests import helpers
 
 _WSTAS = 50
@@ -40,8 +39,7 @@ def run() -> None:
 def _boards(scratch: Path, ready: Event, done: Event) -> None:
     """In a process of their own, so that their work is not counted."""
     room = SimulatedRoom(scratch / "site")
-    text = helpers.survey_text(room.site.layout, room.radio)
-    import_survey(room.site.path, helpers.write(scratch / "survey.csv", text))
+    helpers.import_simulated(room.site, room.radio)
     with ExitStack() as stack:
         for number in range(_WSTAS):
             stack.enter_context(room.wsta(f"wsta{number}", _SCAN_S))

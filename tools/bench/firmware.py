@@ -13,7 +13,7 @@ from tests.helpers import ROOT
 EARLIER = "8702430"
 _ROUNDS = 15
 _HEAP = "56k"  # more than a board has, as the driver keeps its results and its output there
-_DRIVER = Path(__file__).parents[2] / "tests/fakes/board/idle_radio.py"
+_DRIVER = ROOT / "tests/fakes/board/idle_radio.py"
 _CONFIG = {"name": "wsta", "site": "bench", "token": "0" * 32, "announce_port": 0}
 
 

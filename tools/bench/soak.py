@@ -22,7 +22,6 @@ from qaknn.mqtt.broker import Broker
 from qaknn.mqtt.publisher import published
 from qaknn.simulation.room import Carrier, SimulatedRoom
 from qaknn.store.edits import Editor
-from qaknn.store.transfers import import_survey
 from qaknn.web.server import Server
 from tests import helpers
 from tests.mqtt.mosquitto import Listener, Mosquitto
@@ -71,8 +70,7 @@ def run() -> None:
     logging.getLogger("qaknn").setLevel(logging.ERROR)
     with TemporaryDirectory() as scratch, Mosquitto(Path(scratch)) as broker:
         room = SimulatedRoom(Path(scratch, "site"))
-        text = helpers.survey_text(room.site.layout, room.radio)
-        import_survey(room.site.path, helpers.write(Path(scratch, "survey.csv"), text))
+        helpers.import_simulated(room.site, room.radio)
         broker.start()
         _soak(room, broker)
 

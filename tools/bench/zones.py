@@ -11,7 +11,6 @@ from qaknn.core.scan import FAST_SCAN_S, PLAIN_SCAN_S, Scan
 from qaknn.engine.locator import FixTracker, Locator
 from qaknn.simulation.radio import Radio
 from qaknn.store.site import Site
-from qaknn.store.transfers import import_survey
 from tests import helpers
 
 _ROOMS = 6
@@ -46,8 +45,7 @@ def _room(seed: int) -> tuple[Locator, Radio]:
     with TemporaryDirectory() as scratch:
         site = Site.create(Path(scratch, "site"), {**room((8, 6), (6, 5), 6), "zones": _ZONES})
         radio = helpers.radio_for(site.layout, seed)
-        text = helpers.survey_text(site.layout, radio, 60)
-        import_survey(site.path, helpers.write(Path(scratch, "survey.csv"), text))
+        helpers.import_simulated(site, radio, 60)
         return Locator(site), radio
 
 

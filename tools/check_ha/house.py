@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from qaknn.simulation.room import Carrier, SimulatedRoom
-from qaknn.store.transfers import import_survey
 from tests import helpers
 from tests.mqtt.mosquitto import Listener, Mosquitto
 
@@ -22,13 +21,8 @@ class House:
         self.broker = broker
         self.room = SimulatedRoom(folder / "house")
         self.site = self.room.site
-        halves = {
-            name: {"polygon": [[x, 0], [x + 1.75, 0], [x + 1.75, 3.56], [x, 3.56]]}
-            for name, x in (("west", 0), ("east", 1.75))
-        }
-        self.site.edit({"zones": halves})
-        text = helpers.survey_text(self.site.layout, self.room.radio)
-        import_survey(self.site.path, helpers.write(folder / "survey.csv", text))
+        self.site.edit({"zones": helpers.HALVES})
+        helpers.import_simulated(self.site, self.room.radio)
 
     @contextmanager
     def wsta(self, name: str, xy: tuple[float, float]) -> Iterator[Carrier]:

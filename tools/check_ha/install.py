@@ -3,13 +3,10 @@
 Usage: python -m tools.check_ha.install FOLDER
 """
 
-import asyncio
-import os
 import subprocess
-import sys
 from pathlib import Path
 
-from rattler import VirtualPackage, install, solve
+from tools.fetch_micropython import from_conda_forge, install_and_exit
 
 PYTHON = "python 3.14.*"
 HOME_ASSISTANT = "homeassistant==2026.12.4"
@@ -18,9 +15,7 @@ EXTRAS = "paho-mqtt SQLAlchemy fnv-hash-fast psutil-home-assistant ifaddr aiohas
 
 
 async def fetch(folder: Path) -> None:
-    packages = VirtualPackage.detect()
-    records = await solve(["conda-forge"], [PYTHON, "pip"], virtual_packages=packages)
-    await install(records, target_prefix=folder, show_progress=False)
+    await from_conda_forge(folder, PYTHON, "pip")
     pip = [str(folder / "bin/python"), "-m", "pip", "install", "--quiet", "--no-compile"]
     subprocess.run([*pip, HOME_ASSISTANT], check=True)
     constraints = next(folder.glob("lib/*/site-packages/homeassistant/package_constraints.txt"))
@@ -28,5 +23,4 @@ async def fetch(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(fetch(Path(sys.argv[1]).resolve()))
-    os._exit(0)  # for the reason that tools/fetch_micropython.py gives
+    install_and_exit("Home Assistant", fetch)
