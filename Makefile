@@ -29,6 +29,7 @@ demo-web: .venv/ready ## the same room in a browser, where you drag the WSTA aro
 
 init: .venv/ready ## make a site: ROOM=5x4 GRID=4x4 APS=6, or ZONES=kitchen,hall, or else the paper's room
 	@$(QAKNN) init "$(SITE)" $(call option,--room,$(ROOM)) $(call option,--grid,$(GRID)) $(call option,--aps,$(APS)) $(call option,--zones,$(ZONES))
+	@command -v qaknn >/dev/null || echo "To type qaknn commands yourself, first run: . $(BIN)/activate" >&2
 
 FLASH = $(QAKNN) flash "$(SITE)" $(call option,--port,$(PORT)) $(call option,--image,$(IMAGE)) $(if $(filter 1 y yes,$(YES)),--yes) $(ARGS)
 

@@ -127,6 +127,7 @@ def test_adopting_says_first_that_scans_will_be_slower(board, site):
     before = site.layout_text()
     refused = run("adopt", site.path, typed="n\n", ok=False).stderr
     assert "about 0.45 s, where it takes 0.06 s now" in refused
+    assert "--yes" in run("adopt", site.path, ok=False).stderr  # nobody is there to answer
     assert site.layout_text() == before
     assert "a scan would take" not in run("adopt", site.path, "--same-channels").stderr
     assert site.layout.channels() == [4]

@@ -13,6 +13,7 @@ from qaknn.core.fix import Finding
 from qaknn.core.layout import Layout
 from qaknn.core.names import listing
 from qaknn.core.scan import Scan
+from qaknn.core.shell import quoted
 from qaknn.engine.locator import Locator
 from qaknn.sources.source import Scanner
 from qaknn.sources.wsta.board import Wsta
@@ -89,8 +90,8 @@ def check_site(site: Site) -> list[str]:
 def _unflashed(site: Site) -> Iterator[str]:
     if names := [name for name, ap in site.layout.aps.items() if not ap.bssid]:
         yield (
-            f"Not flashed: {listing(names)}. Run `qaknn flash {site.path}`, or for an AP that is "
-            "not one of your boards, add its bssid to site.toml."
+            f"Not flashed: {listing(names)}. Run `qaknn flash {quoted(site.path)}`, or for an AP "
+            "that is not one of your boards, add its bssid to site.toml."
         )
 
 
@@ -109,7 +110,7 @@ def _outdated(site: Site, seen_stale: Sequence[str] = ()) -> list[str]:
     for wsta in seen_stale:
         reasons.setdefault(wsta, [STALE_FIRMWARE])
     return [
-        f"{name} is out of date: {'; '.join(why)}. Run `qaknn flash {site.path}`."
+        f"{name} is out of date: {'; '.join(why)}. Run `qaknn flash {quoted(site.path)}`."
         for name, why in reasons.items()
     ]
 

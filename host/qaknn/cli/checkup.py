@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from qaknn.cli import options as o
-from qaknn.cli.output import ask, note, print_json
+from qaknn.cli.output import confirm, note, print_json
 from qaknn.core.errors import QaknnError, SiteError
 from qaknn.core.names import counted
+from qaknn.core.shell import quoted
 
 if TYPE_CHECKING:
     from qaknn.store.site import Site
@@ -101,12 +102,12 @@ def adopt(
         _agree_to_slower_scans(now_s, then_s, yes)
     chosen = adoption.adopt(opened, trial, most, instead)
     print_receptions(chosen)
-    note(f"Added {counted(len(chosen), 'AP')}. `qaknn undo {site}` takes that back.")
+    note(f"Added {counted(len(chosen), 'AP')}. `qaknn undo {quoted(site)}` takes that back.")
     note("Other rooms may hear other APs, so you can run this there too.")
     if then_s > now_s:
-        note(f"To win back some speed, test the new channels: qaknn doctor {site} --self-test")
+        note(f"To win back speed, test the new channels: qaknn doctor {quoted(site)} --self-test")
     if not isinstance(source, Wsta) and board_wstas(layout):
-        note(f"The boards may scan more slowly now. Check them with: qaknn doctor {site}")
+        note(f"The boards may scan more slowly now. Check them with: qaknn doctor {quoted(site)}")
     note(_after_adopting(opened))
 
 
@@ -115,20 +116,19 @@ def _agree_to_slower_scans(now_s: float, then_s: float, yes: bool) -> None:
         f"These APs are on other channels, so a scan would take about {then_s:.2f} s, "
         f"where it takes {now_s:.2f} s now. --same-channels avoids that."
     )
-    answer = None if yes else ask("Adopt them? [Y/n]")
-    if (answer or "y").lower() not in ("y", "yes"):
-        raise SiteError("Nothing was adopted.")
+    if not (yes or confirm("Adopt them?", enter_agrees=True)):
+        raise SiteError("Nothing was adopted. Answer y to go ahead, or add --yes in a script.")
 
 
 def _after_adopting(site: "Site") -> str:
     contents = site.contents()
     if not contents.captures:
-        return f"Next: qaknn survey {site.path}"
+        return f"Next: qaknn survey {quoted(site.path)}"
     commands = []
     if any(contents.captures_by_rp.values()) or any(contents.captures_by_zone.values()):
-        commands.append(f"qaknn survey {site.path} --again")
+        commands.append(f"qaknn survey {quoted(site.path)} --again")
     if contents.captures_by_walk:
-        commands.append(f"qaknn walk {site.path}")
+        commands.append(f"qaknn walk {quoted(site.path)}")
     return (
         "The survey so far has not listened for them. To put them to use, go round once more: "
         + ", and ".join(commands)

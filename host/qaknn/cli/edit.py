@@ -10,6 +10,7 @@ from qaknn.cli.output import ask, confirm, note
 from qaknn.cli.progress import working
 from qaknn.cli.usage import Group, PlainCommand
 from qaknn.core.errors import ChoiceNeeded, SiteError
+from qaknn.core.shell import quoted
 
 if TYPE_CHECKING:
     from qaknn.store.edits import Editor
@@ -219,8 +220,10 @@ def scale_plan(
     editor = _editor(context.obj)
     plans = editor.site.layout.plans
     names = [name for name, plan in plans.items() if floor_named(floor) in (None, plan.floor)]
-    if len(names) != 1:
-        raise SiteError(f"{len(names)} plans match. Add one in the page, or choose with --floor.")
+    if not names:
+        raise SiteError("There is no floor plan there to scale. Add one in the page.")
+    if len(names) > 1:
+        raise SiteError(f"There are {len(names)} floor plans. Choose one with --floor.")
     old = plans[names[0]]
     lengths = {key: round(getattr(old, key) * factor, 3) for key in ("x", "y", "width_m")}
     plan = old.model_copy(update=lengths)
@@ -264,7 +267,10 @@ def accept(
         observations = Observations(editor.site)
         findings = observations.findings(editor.site.contents())
     if not findings:
-        note(f"No change has been noticed. To look for one, walk about with: qaknn live {site}")
+        note(
+            "No change has been noticed. "
+            f"To look for one, walk about with: qaknn live {quoted(site)}"
+        )
     for finding in findings:
         print(finding.sentence)
         if not yes and not confirm("Forget it?" if dismiss else f"{finding.remedy}?"):
@@ -277,12 +283,12 @@ def accept(
             note("That has been settled meanwhile.")
         else:
             editor.accept(finding)
-            note(f"Accepted. To take it back: qaknn undo {site}")
+            note(f"Accepted. To take it back: qaknn undo {quoted(site)}")
             if finding.kind == "moved":
                 note(
                     "That position is rough. Measure it, and correct it with `qaknn edit "
-                    f"{site} move ap {finding.aps[0]} X,Y`. Its old readings are set aside, and "
-                    f"`qaknn survey {site}` takes new ones."
+                    f"{quoted(site)} move ap {finding.aps[0]} X,Y`. Its old readings are set "
+                    f"aside, and `qaknn survey {quoted(site)}` takes new ones."
                 )
 
 
@@ -309,7 +315,7 @@ def _editor(site: Path) -> "Editor":
 def _report(editor: "Editor") -> None:
     site = editor.site
     if editor.steps_made:
-        note(f"Finished {editor.last_step()}. To take it back: qaknn undo {site.path}")
+        note(f"Finished {editor.last_step()}. To take it back: qaknn undo {quoted(site.path)}")
     else:
         note("Nothing needed to change.")
     site.warn()

@@ -10,6 +10,7 @@ from qaknn.cli import options as o
 from qaknn.cli.output import note
 from qaknn.cli.progress import working
 from qaknn.cli.systemd import until_stopped
+from qaknn.core.shell import quoted
 
 if TYPE_CHECKING:
     from qaknn.engine.hub import Hub
@@ -70,7 +71,7 @@ def _note_what_is_missing(locator: "Locator") -> None:
     from qaknn.engine.outlook import outlook
 
     survey = locator.contents.survey
-    command = f"`qaknn survey {locator.site.path}`"
+    command = f"`qaknn survey {quoted(locator.site.path)}`"
     if not survey.stays and not survey.visits and (expected := outlook(locator)):
         note(f"{expected.sentence} To improve it, run {command}.")
     known = locator.zones.placed if locator.gives_positions else set()

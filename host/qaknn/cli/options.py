@@ -23,7 +23,8 @@ MethodName = Annotated[
     Option(
         "--method",
         metavar="NAME",
-        help=f"{', '.join(METHODS)}, or module:Class. Default: the site's.",
+        help=f"{', '.join(METHODS)}, or module:Class. The two that begin with `quartile` are "
+        "QA-kNN. Default: the site's.",
     ),
 ]
 K = Annotated[int | None, Option("-k", min=1, help="Neighbours, for the kNN methods.")]

@@ -27,8 +27,10 @@ def ask(question: str) -> str | None:
     return answer.strip() if answer else None
 
 
-def confirm(question: str) -> bool:
-    return (ask(f"{question} [y/N]") or "").lower() in ("y", "yes")
+def confirm(question: str, enter_agrees: bool = False) -> bool:
+    """Where there is nobody to answer, nothing is agreed to."""
+    answer = ask(f"{question} {'[Y/n]' if enter_agrees else '[y/N]'}")
+    return enter_agrees if answer == "" else (answer or "").lower() in ("y", "yes")
 
 
 def print_json(content: Any) -> None:

@@ -9,6 +9,7 @@ from qaknn.cli import options as o
 from qaknn.cli.output import note
 from qaknn.cli.progress import working
 from qaknn.core.names import counted
+from qaknn.core.shell import quoted
 
 _MOST_APS_LISTED = 24  # site.toml has them all
 
@@ -59,12 +60,15 @@ def init(
             note(f"{name} at x {ap.x:g} m, y {ap.y:g} m, {ap.z:g} m high")
     note(f"Made {made.layout_path}: {', '.join(counts)}.")
     if has_room and layout.aps:
-        note(f"Put the APs where it says, or edit it to match. Next: qaknn flash {site}")
+        note(f"Put the APs where it says, or edit it to match. Next: qaknn flash {quoted(site)}")
     elif layout.aps:
-        note(f"Spread the APs over the rooms. Next: qaknn flash {site}, and qaknn survey {site}")
+        note(
+            "Spread the APs over the rooms. "
+            f"Next: qaknn flash {quoted(site)}, and qaknn survey {quoted(site)}"
+        )
     else:
-        note(f"Next, with this computer's own Wi-Fi: qaknn survey {site} --wsta laptop")
-        note(f"Or with a board: qaknn flash {site}, and qaknn survey {site}")
+        note(f"Next, with this computer's own Wi-Fi: qaknn survey {quoted(site)} --wsta laptop")
+        note(f"Or with a board: qaknn flash {quoted(site)}, and qaknn survey {quoted(site)}")
 
 
 def import_(
@@ -121,6 +125,9 @@ def import_(
             poses=poses,
             clock_offset_s=clock_offset,
         )
+    if done.repeated_scans and not done.scans:
+        note(f"Nothing was added: {site} already has the {counted(done.repeated_scans, 'scan')}.")
+        return
     if done.rps:
         where = f"at {counted(done.rps, 'RP')}"
     elif done.zones:
@@ -136,13 +143,14 @@ def import_(
     if unsigned:
         note(
             "Levels were given minus signs, so 40 is louder than 80. If they are percent, that is "
-            f"upside down: run `qaknn undo {site}`, and convert them to dBm."
+            f"upside down: run `qaknn undo {quoted(site)}`, and convert them to dBm."
         )
     if done.span_m and any(done.span_m):
         width_m, depth_m = done.span_m
-        note(f"The scans cover {width_m:.4g} by {depth_m:.4g} m.")
-        if done.scans:
-            note(f"If that size is wrong, run `qaknn undo {site}` and import again with --unit.")
+        note(
+            f"The scans cover {width_m:.4g} by {depth_m:.4g} m. If that size is wrong, "
+            f"run `qaknn undo {quoted(site)}` and import again with --unit."
+        )
 
 
 def export(

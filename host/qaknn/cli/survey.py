@@ -8,6 +8,7 @@ from qaknn.cli import options as o
 from qaknn.cli.output import note
 from qaknn.cli.progress import working
 from qaknn.core.names import counted, listing
+from qaknn.core.shell import quoted
 
 if TYPE_CHECKING:
     from qaknn.store.site import Site
@@ -112,14 +113,15 @@ def _drop(site: "Site", spelling: str) -> None:
     captures = site.contents().captures_by_rp[name]
     Editor(site).remove_rp(name)
     note(f"Dropped {name}, which was at {rp.x:g},{rp.y:g}.")
-    note(f"{counted(len(captures), 'capture')} moved to {site.dropped_path}.")
+    if captures:
+        note(f"{counted(len(captures), 'capture')} moved to {site.dropped_path}.")
 
 
 def _next_step(site: "Site", paper: bool) -> str:
     from qaknn.engine.surveyor import PAPER_SCANS, pending_zones, scans_to_reach
 
     contents = site.contents()
-    command = f"qaknn survey {site.path}{' --paper' if paper else ''}"
+    command = f"qaknn survey {quoted(site.path)}{' --paper' if paper else ''}"
     rps = scans_to_reach(site, PAPER_SCANS) if paper else contents.pending_rps()
     zones = [] if paper else pending_zones(site)
     left = [counted(len(rps), "RP")] if rps else []
@@ -127,12 +129,13 @@ def _next_step(site: "Site", paper: bool) -> str:
     if left:
         return f"{' and '.join(left)} to go. Carry on with: {command}"
     if contents.layout.rps:
-        return f"Every RP is surveyed. Next: qaknn live {site.path}"
+        return f"Every RP is surveyed. Next: qaknn live {quoted(site.path)}"
     if any(contents.captures_by_zone.values()):
         return (
-            f"Every zone is surveyed. Next: qaknn live {site.path}, or qaknn evaluate {site.path}"
+            f"Every zone is surveyed. Next: qaknn live {quoted(site.path)}, "
+            f"or qaknn evaluate {quoted(site.path)}"
         )
     return (
         f"The site has no RPs. Add one with `{command} --at X,Y`, "
-        f"or survey on the move with `qaknn walk {site.path}`."
+        f"or survey on the move with `qaknn walk {quoted(site.path)}`."
     )

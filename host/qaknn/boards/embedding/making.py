@@ -13,6 +13,7 @@ from qaknn.boards.embedding.table import MOST_APS, MOST_SCANS, Spots, Table, pac
 from qaknn.core.assembly import Contents
 from qaknn.core.errors import MethodError, SiteError
 from qaknn.core.names import listing
+from qaknn.core.shell import quoted
 from qaknn.core.survey import Survey
 from qaknn.core.zones import Zones
 from qaknn.store.model_cache import fitted
@@ -38,11 +39,13 @@ def make_table(
     if not whole.gives_positions:
         raise SiteError(
             f"{site.path} has zones by name alone, and the board locates only by coordinates. "
-            f"Survey RPs that have zones, or follow the WSTA with `qaknn serve {site.path}`."
+            "Survey RPs that have zones, or follow the WSTA with "
+            f"`qaknn serve {quoted(site.path)}`."
         )
     if method == _QUARTILE and not whole.hears_anything:
         raise MethodError(
-            f"{_QUARTILE} needs a survey. Use --method {_MAP}, or run `qaknn survey {site.path}`."
+            f"{_QUARTILE} needs a survey. Use --method {_MAP}, "
+            f"or run `qaknn survey {quoted(site.path)}`."
         )
     useful = _useful_aps(whole, needs_readings=method == _QUARTILE)
     known = [ap for ap in useful if layout.aps[ap].bssid]
@@ -50,7 +53,7 @@ def make_table(
         raise SiteError(
             f"The board knows an AP by its BSSID, and {listing(useful)} have none. For an imported "
             f'survey, add `bssid = "5e:cf:7f:01:02:03"` and `channel` to each AP in '
-            f"{site.layout_path}. For new boards, run `qaknn flash {site.path}`."
+            f"{site.layout_path}. For new boards, run `qaknn flash {quoted(site.path)}`."
         )
     survey = _with_few_aps(whole.with_aps(known))
     survey = replace(survey, window=min(survey.window, MOST_SCANS))
@@ -80,7 +83,7 @@ def table_problem(site: Site, health: Mapping[str, Any]) -> str | None:
     option = f" --method {method}" if method in (_QUARTILE, _MAP) else ""
     return (
         "The table on the WSTA is older than the site's survey or layout. "
-        f"Run `qaknn embed {site.path}{option}`."
+        f"Run `qaknn embed {quoted(site.path)}{option}`."
     )
 
 

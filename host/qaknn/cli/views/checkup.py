@@ -19,8 +19,8 @@ def versions() -> str:
 def site_report(site: Site, problems: Sequence[str]) -> str:
     """What can be said when no WSTA answers."""
     layout = site.layout
-    parts = {"AP": layout.aps, "RP": layout.rps, "zone": layout.zones}
-    counts = [counted(len(part), noun) for noun, part in parts.items()]
+    parts = {"AP": len(layout.aps), "RP": len(layout.rps), "zone": len(layout.zones)}
+    counts = [counted(number, noun) for noun, number in parts.items()]
     captures = counted(len(site.contents().captures), "capture")
     lines = [versions(), f"The site has {', '.join(counts)} and {captures}."]
     lines += problems or ["No problems found in the site's files."]

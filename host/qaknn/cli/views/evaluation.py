@@ -28,6 +28,7 @@ def print_evaluation(evaluation: Evaluation) -> None:
             tables.append(comparison_table(scores, evaluation.comparisons[test]))
             _print_marked(tables[-1])
         if test in evaluation.sweeps:
+            print("Of each number of APs and each k, the smallest pair with the least error is:")
             print_table(*sweep_table(evaluation.sweeps[test]))
     _print_legend(tables)
     for test, result in evaluation.zones.items():

@@ -14,6 +14,7 @@ from qaknn.boards.self_test import self_test
 from qaknn.cli.output import ask, confirm, note
 from qaknn.core.errors import BoardError, LinkError
 from qaknn.core.names import listing
+from qaknn.core.shell import quoted
 from qaknn.sources.connection import connect_board
 from qaknn.sources.wsta.board import Wsta
 from qaknn.sources.wsta.ports import find_again, the_board_port
@@ -92,7 +93,7 @@ class Bench:
         if not (known or missing):
             raise BoardError(
                 "That board is not one of this site's. To have it replace one, run "
-                f"`qaknn flash {self.site.path} ap NAME`, or the same with `wsta`."
+                f"`qaknn flash {quoted(self.site.path)} ap NAME`, or the same with `wsta`."
             )
         return known or missing[0]
 
@@ -101,10 +102,10 @@ class Bench:
         left = [*self._outdated(), *inventory.missing_boards(self.site.layout)]
         if left:
             names = listing([post.name for post in left])
-            note(f"Still to flash: {names}. Carry on with: qaknn flash {path}")
+            note(f"Still to flash: {names}. Carry on with: qaknn flash {quoted(path)}")
         else:
-            note(f"Every board is flashed and up to date. Next: qaknn live {path}")
-            note(f"To make its fixes better: qaknn survey {path}")
+            note(f"Every board is flashed and up to date. Next: qaknn live {quoted(path)}")
+            note(f"To make its fixes better: qaknn survey {quoted(path)}")
 
     def _detect(self) -> tuple[Job, str]:
         port = self.port or the_board_port("--port (PORT= with make)")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from qaknn.cli.output import ask, confirm, note
 from qaknn.core.errors import SiteError
 from qaknn.core.names import counted, listing
+from qaknn.core.shell import quoted
 from qaknn.engine.surveyor import silent_aps
 from qaknn.sources.connection import remember
 from qaknn.sources.source import LAPTOP, Scanner
@@ -34,7 +35,10 @@ def prepare(site: Site, source: Scanner, prompt: bool, expects_all_aps: bool) ->
     remember(site, source.name)
     note(f"{source.name}: {source.pace()}.")
     if source.pace().startswith("plain"):
-        note(f"Fast scans would be over ten times quicker. Try them with: qaknn doctor {site.path}")
+        note(
+            "Fast scans would be over ten times quicker. "
+            f"Try them with: qaknn doctor {quoted(site.path)}"
+        )
     if silent:
         note(f"Not heard: {listing(silent)}. Check the power, unless that is out of range here.")
         is_suspect = expects_all_aps or len(silent) == len(site.layout.aps)
@@ -53,12 +57,12 @@ def _adopt(site: Site, source: Scanner, prompt: bool) -> None:
     from qaknn.boards import adoption
 
     note("The site has no APs yet. The Wi-Fi networks that are already in the building will do.")
-    question = "Stand near the middle of the site. Use the networks heard there? [Y/n]"
-    answer = ask(question) if prompt else ""
-    if answer is None or answer.lower() not in ("", "y", "yes"):
+    question = "Stand near the middle of the site. Use the networks heard there?"
+    if prompt and not confirm(question, enter_agrees=True):
         raise SiteError(
-            f"Nothing was surveyed. Flash APs of your own with `qaknn flash {site.path} ap 1`, "
-            f"or use the building's with `qaknn adopt {site.path}`."
+            "Nothing was surveyed. "
+            f"Flash APs of your own with `qaknn flash {quoted(site.path)} ap 1`, "
+            f"or use the building's with `qaknn adopt {quoted(site.path)}`."
         )
     while True:
         trial = listen_for_aps(site, source)

@@ -1,13 +1,13 @@
 """Where the page is."""
 
 import os
-import shlex
 import sys
 
 import segno
 
 from qaknn.cli.output import note
 from qaknn.cli.views.terminal import notes
+from qaknn.core.shell import quoted
 from qaknn.store.tokens import TOKEN_VARIABLE
 from qaknn.web.server import Server
 
@@ -16,7 +16,7 @@ def show_links(server: Server) -> None:
     if server.site and _is_for_the_journal():
         for address in server.addresses():
             print(f"{address}/", flush=True)
-        command = f"qaknn token {shlex.quote(str(server.site.path))}"
+        command = f"qaknn token {quoted(server.site.path)}"
         note(f"To open the page, add ?token=TOKEN to that. `{command}` prints the token.")
     else:
         _show_with_token(server)

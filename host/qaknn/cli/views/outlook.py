@@ -38,7 +38,7 @@ class OutlookLine:
                 self._changed.wait_for(lambda: self._answered == self._asked, _GLANCE_S)
             behind = self._asked - self._answered
             if self._sentence and behind:
-                return f"{self._sentence} (That leaves out the last {counted(behind, 'capture')}.)"
+                return f"{self._sentence} (That is {counted(behind, 'capture')} behind.)"
             return self._sentence
 
     @ended_at_exit()

@@ -18,6 +18,7 @@ from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
 from qaknn.core.names import Floor, counted
 from qaknn.core.routes import Spot
+from qaknn.core.shell import quoted
 from qaknn.engine.walker import Walk, WalkProgress
 from qaknn.sources.source import Scanner
 from qaknn.store.site import Site
@@ -44,8 +45,11 @@ def lead_walk(site: Site, source: Scanner, route: Sequence[Spot], floor: Floor) 
             _follow_keys(walk, site.layout)
     finally:
         if saved := walk.progress.saved:
-            note(f"Saved {counted(saved, 'scan')} as {walk.name}. Next: qaknn live {site.path}")
-            note(f"`qaknn undo {site.path}` takes the walk back.")
+            note(
+                f"Saved {counted(saved, 'scan')} as {walk.name}. "
+                f"Next: qaknn live {quoted(site.path)}"
+            )
+            note(f"`qaknn undo {quoted(site.path)}` takes the walk back.")
     if not saved and walk.progress.trouble:
         raise SiteError(f"Nothing was saved. {walk.progress.trouble}")
     if not saved:

@@ -1,10 +1,12 @@
 import re
+import shlex
 
 import pytest
 import typer
 
 from qaknn.cli import app
 from tests.fakes.terminal import run
+from tests.helpers import SURVEY, write
 
 COMMANDS = typer.main.get_command(app).commands
 EDITS = [("edit", "lab", name) for name in COMMANDS["edit"].commands]
@@ -36,3 +38,13 @@ def test_evaluate_explains_its_columns_and_marks_qa_knn(small):
     assert re.search(r"^hits +The share", text, re.MULTILINE)
     assert re.search(r"^in radius +The share", text, re.MULTILINE)
     assert "QA-kNN" not in run("evaluate", small.path, "--method", "radio-map").stdout
+
+
+@pytest.mark.parametrize("name", ["my lab", "Ada's", "lab(2)"])
+def test_a_suggested_command_can_be_pasted(tmp_path, name):
+    survey = write(tmp_path / "survey.csv", SURVEY)
+    first = run("import", tmp_path / name, survey).stderr
+    assert "Nothing was added" in run("import", tmp_path / name, survey).stderr
+    command = re.search("`qaknn (undo .*?)`", first)[1]
+    assert command.endswith('"')
+    assert "Undid importing" in run(*shlex.split(command)).stderr
