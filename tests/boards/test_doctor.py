@@ -3,8 +3,9 @@ import json
 
 import pytest
 
-from qaknn.boards import checklist
+from qaknn.boards import checklist, inventory
 from qaknn.boards.adoption import adopt
+from qaknn.boards.doctor import check_site
 from qaknn.core.errors import SiteError
 from qaknn.core.fix import Finding
 from qaknn.sources.wsta import board as wsta
@@ -179,3 +180,14 @@ def test_an_embedded_table_that_is_older_than_the_survey_is_named(board, surveye
     assert "The table" not in run("doctor", surveyed.path, ok=True).stdout
     Editor(surveyed).drop_captures("RP1")
     assert "The table on the WSTA is older" in run("doctor", surveyed.path, ok=False).stdout
+
+
+def test_boards_that_are_out_of_date_for_one_reason_share_a_line(site):
+    layout = site.layout
+    for number, name in enumerate(layout.aps):
+        held = inventory.settings(inventory.Post("ap", name), layout, site.secrets())
+        held |= {"chip": "esp8266", "bssid": layout.aps[name].bssid}
+        site.edit({"boards": {f"5c:cf:7f:00:00:0{number}": held}})
+    site.edit({"radio": {"channel": 9}})
+    (line,) = check_site(site)
+    assert "AP7, AP8 are each out of date: it is on channel 4, not 9" in line

@@ -1,6 +1,6 @@
 """Checking a live installation. A report holds no secret and nobody else's network."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -109,9 +109,13 @@ def _outdated(site: Site, seen_stale: Sequence[str] = ()) -> list[str]:
     reasons = {b.name: b.reasons for b in outdated_boards(site) if b.reasons != [NO_RECORD]}
     for wsta in seen_stale:
         reasons.setdefault(wsta, [STALE_FIRMWARE])
+    names_by_reasons = defaultdict(list)
+    for name, why in reasons.items():
+        names_by_reasons["; ".join(why)].append(name)
     return [
-        f"{name} is out of date: {'; '.join(why)}. Run `qaknn flash {quoted(site.path)}`."
-        for name, why in reasons.items()
+        f"{listing(names)} {'are each' if len(names) > 1 else 'is'} out of date: {why}. "
+        f"Run `qaknn flash {quoted(site.path)}`."
+        for why, names in names_by_reasons.items()
     ]
 
 
