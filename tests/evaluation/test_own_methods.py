@@ -163,3 +163,27 @@ def test_a_path_is_a_site_and_a_name_is_a_list(site, small):
     assert qaknn.evaluate(small.path, "mean-knn", use_aps="A").survey.aps == ("A",)
     assert {*qaknn.__all__, "__version__"} == set(dir(qaknn))
     assert run("--version").stdout == f"qaknn {qaknn.__version__}\n"
+
+
+def test_a_method_that_changes_its_survey_spoils_no_other(surveyed):
+    class Centring(Loudest):
+        def __init__(self, survey, k=None):
+            super().__init__(survey)
+            means_dbm = survey.means_dbm
+            means_dbm -= means_dbm.mean(axis=0)
+            survey.stays[0].rssi_dbm[:] = -1
+
+        def estimate(self, window):
+            window += 30
+            return super().estimate(window)
+
+    alone = qaknn.evaluate(surveyed, "mean-knn").errors_m("mean-knn")
+    beside = qaknn.evaluate(surveyed, [Centring, "mean-knn"]).errors_m("mean-knn")
+    assert beside.tolist() == alone.tolist()
+
+
+def test_our_score_for_rooms_is_not_given_as_that_of_an_estimator(tmp_path):
+    rooms = {"zone": ["hall", "hall", "den", "den"], "AP1": [-40, -41, -70, -71], "AP2": [-60] * 4}
+    site = qaknn.import_survey(tmp_path / "home", rooms).site
+    with pytest.raises(qaknn.QaknnError, match="KNeighborsClassifier cannot be scored"):
+        qaknn.evaluate(site, KNeighborsClassifier(1))

@@ -275,3 +275,17 @@ def test_fixes_as_csv_hold_no_formula(small, tmp_path, command, label):
     (row,) = csv.DictReader(io.StringIO(done.stdout_bytes.decode("utf-8-sig")))
     assert row[label] == "'=Küche"
     assert float(row["x"]) < 1.5
+
+
+@pytest.mark.parametrize("title", ["RSSI (dBm)", "Signal level [dBm]", "rssi_dBm", "Level (dB)"])
+def test_a_level_may_have_its_unit_in_mixed_case(read, title):
+    scans = read(f"point,bssid,{title}\nA,{ONE},-40\nA,{TWO},-60\n").scans
+    assert scans.aps == (ONE, TWO)
+    assert scans.rssi_dbm.tolist() == [[-40, -60]]
+
+
+@pytest.mark.parametrize(
+    "title", ["Bx (uT)", "Max RSSI", "rssi_min", "Strongest", "noisefloor", "AP1_min", "Bx"]
+)
+def test_another_sensor_or_a_summary_is_no_ap(read, title):
+    assert read(f"point,{title},AP1,AP2\nA,-30,-40,-60\n").scans.aps == ("AP1", "AP2")

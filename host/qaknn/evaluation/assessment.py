@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from qaknn.core.errors import MethodError, SiteError
 from qaknn.core.layout import Layout
-from qaknn.core.names import counted
+from qaknn.core.names import counted, listing
 from qaknn.core.survey import Survey, Visit
 from qaknn.engine.locator import Locator
 from qaknn.engine.outlook import outlook
@@ -63,6 +63,12 @@ def evaluate(
     named = named or named_methods(method_names())
     on_progress("Reading the survey")
     site, layout, survey, test_stays = read_site(site, use_aps, window)
+    placing = [name for name, kind in named.items() if kind.needs_places]
+    if is_chosen and placing and survey.visits and not survey.gives_positions:
+        raise MethodError(
+            f"{site.path} has zones by name alone, so {listing(placing)} cannot be scored there. "
+            "Name no method, or survey RPs or a walk."
+        )
     if with_sweep is None:
         with_sweep = len(survey.places) * len(survey.aps) <= _QUICK_TO_SWEEP
     options = options or ReadOptions()

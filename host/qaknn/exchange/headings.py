@@ -48,14 +48,16 @@ _ROLE_OF = {
     for rank, word in enumerate(words.split(), 1)
 }
 # What else scanners and phones log. Many of these would pass for levels.
-_OTHER_NAMES = re.compile(r"name|id|index|notes?|comments?|offset|mean|average|min|max|total")
+_OTHER_NAMES = re.compile(r"name|id|index|notes?|comments?|offset|mean|average|total")
+_SUMMARY = re.compile(r"(?i)avg|mean|average|median|strongest|weakest")
 _OTHER_WORD = re.compile(
-    r"(?:noise|snr|sinr|rsrq|rtt|tx|txpower|freq|frequency|std|stdev|stddev|sd|var|variance|count"
+    r"(?:noise|noisefloor|snr|sinr|rsrq|rtt|tx|txpower|freq|frequency|std|stdev|stddev|sd|var"
+    r"|variance|count|min|max|minimum|maximum"
     r"|temp|temperature|humidity|pressure|battery|altitude|speed|unnamed|lat|latitude|lon|lng"
     r"|longitude|long|direction|elevation|rotation|gravity|gps"
     r"|heading|azimuth|bearing|compass|orientation|angle|theta|yaw|pitch|roll"
     r"|mag|magn|magnetic|magnetometer|acc|accel|acceleration|accelerometer|gyro|gyroscope)[xyz]?"
-    r"|(?:user|phone|device|building|space)id"
+    r"|[bm][xyz]|(?:user|phone|device|building|space)id"
 )
 _OTHER_UNITS = {*METRES_PER_UNIT, *SECONDS_PER_UNIT, "ut", "deg", "°", "°c", "rad", "mhz", "hpa"}
 _UNIT_NAMES = {"sec": "s", "seconds": "s", "msec": "ms", "millis": "ms", "milliseconds": "ms"}
@@ -63,6 +65,8 @@ _UNIT_NAMES |= {"usec": "us", "micros": "us", "microseconds": "us", "nanos": "ns
 _UNIT_NAMES |= {"nanoseconds": "ns", "meters": "m", "metres": "m", "feet": "ft", "percent": "%"}
 _OF_A_LEVEL = {"", "dbm", "db", "%", "avg", "average", "mean", "median", "raw"}
 
+# Between the words of posX and timeMs, but not within a unit such as dBm or (uT).
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])(?!(?<=d)Bm?\b|[A-Za-z]*[)\]])")
 _UNIT = re.compile(
     rf"(.+?)(?: ?[(\[]([^()\[\]]+)[)\]]| ?(%)"
     rf"|[ _/]({'|'.join([*METRES_PER_UNIT, 's|ms|us|ns|dbm', *_UNIT_NAMES])}))"
@@ -84,8 +88,7 @@ class Heading:
 
 @lru_cache(maxsize=16384)
 def heading(text: str) -> Heading:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
-    lower = plain(spaced).replace("μ", "u")
+    lower = plain(_HUMP.sub(" ", text)).replace("μ", "u")
     with_unit = _UNIT.fullmatch(lower)
     stem = with_unit[1] if with_unit else lower
     unit = (with_unit[2] or with_unit[3] or with_unit[4]) if with_unit else ""
@@ -109,7 +112,7 @@ def _says_other(lower: str, word: str, unit: str, ap: str) -> bool:
         return False
     has_word = any(map(_OTHER_WORD.fullmatch, [word, *re.findall(r"[^\W\d_]+", lower)]))
     has_unit = unit in _OTHER_UNITS and lower.endswith((")", "]"))
-    return has_word or has_unit or bool(_OTHER_NAMES.fullmatch(word))
+    return has_word or has_unit or bool(_OTHER_NAMES.fullmatch(word) or _SUMMARY.fullmatch(ap))
 
 
 @lru_cache(maxsize=16384)

@@ -1,6 +1,8 @@
 """A file of scans that were taken on the move."""
 
 import logging
+import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,7 +11,7 @@ import numpy as np
 from qaknn.core.assembly import Contents
 from qaknn.core.capture import AlongPath, Truth
 from qaknn.core.errors import TableError
-from qaknn.core.floor_changes import listing_floors, walk_floor
+from qaknn.core.floor_changes import listing_floors, walk_floor, walks
 from qaknn.core.layout import Layout
 from qaknn.core.layout_changes import free_name
 from qaknn.core.limits import MAX_NAME_LENGTH, MAX_SPAN_M
@@ -27,6 +29,7 @@ log = logging.getLogger(__name__)
 
 _SHORTEST_STAY_S = 3  # a walker's position may be logged less often than the scans, but not by this
 _FEW_SPOTS = 10
+_SAME_SPOT_M = 0.01
 
 
 @dataclass(frozen=True)
@@ -81,12 +84,12 @@ def along_paths(contents: Contents, file: ScanFile, track: Track, prefix: str) -
     in_site = {floor: walk_floor(contents, floor) for floor in floors}
     visits = list(visits_in(file, _walks(file, track, placed)))
     # By time and levels alone: a scan that the site has elsewhere must not be in two places.
-    stored = [
-        Stored(contents.scans(capture), capture.wsta)
-        for captures in contents.captures_by_walk.values()
-        for capture in captures
-    ]
+    walked_paths = list(walks(contents))
+    stored = [Stored(contents.scans(capture), capture.wsta) for capture, _ in walked_paths]
     fresh = fresh_visits(visits, lambda _: stored)
+    for (_, path), known in zip(walked_paths, stored, strict=True):
+        if not known.unmatched.all():
+            _refuse_other_positions(file, track, path, known)
     has_own_names = any(file.table.optional_texts("walk"))
     taken = list(contents.captures_by_walk)
     names: dict[str, str] = {}
@@ -107,6 +110,20 @@ def along_paths(contents: Contents, file: ScanFile, track: Track, prefix: str) -
         fresh=list(zip(truths, fresh, strict=True)),
         walks=tuple(names.values()),
     )
+
+
+def _refuse_other_positions(file: ScanFile, track: Track, path: AlongPath, known: Stored) -> None:
+    """As after another clock offset or unit. Passing over them would keep the old positions."""
+    spots_by_time = defaultdict(list)
+    for time, xy in zip(file.scans.times.round(3).tolist(), track.xy.tolist(), strict=True):
+        spots_by_time[time].append(xy)
+    for row in np.flatnonzero(~known.unmatched[: len(path.xy)]):
+        spots = spots_by_time.get(float(known.scans.times[row].round(3)), [])
+        if spots and all(math.dist(xy, path.xy[row]) > _SAME_SPOT_M for xy in spots):
+            raise TableError(
+                f"The site has these scans at other positions, as {path.name}. To replace them, "
+                f'first run `qaknn edit SITE drop walk "{path.name}"`.'
+            )
 
 
 def _walks(file: ScanFile, track: Track, placed: Array) -> Iterator[tuple[str, Array]]:

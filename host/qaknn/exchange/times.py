@@ -19,6 +19,7 @@ from qaknn.exchange.table import Table
 log = logging.getLogger(__name__)
 
 _NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d\d?)([/.-])(\d\d?)\2\d\d(?:\d\d)?(?!\d)")
+_YEAR_AT_EITHER_END = re.compile(r"(?<![\d-])\d\d-\d\d-\d\d(?![\d-])")
 _WHOLE_DATE = re.compile(
     r"\d{4}([/.-])\d\d?\1\d|^\d{8}|(?=.*\b\d{4}\b)(?=.*[a-z]{3})|\d-[a-z]{3}-\d", re.I
 )
@@ -29,6 +30,7 @@ _SPREADSHEET_DAY_OF_1970 = 25_569
 _EPOCH_S = (1e9, 4e9)  # from 2001 to 2096
 _SLOW_STEP_S = 20
 _UNLIKELY_STEP_S = 100
+_ENOUGH_TO_TELL = 8
 
 
 def read_times(table: Table, column: int) -> Array:
@@ -71,7 +73,8 @@ def check_pace(table: Table, column: int, times: Array) -> None:
         return
     rises = f"{title.text!r} rises by about {step:g} from scan to scan"
     advice = f"as with {column_option(title, 'time:ms')}, or time:s, time:us or time:ns"
-    if step >= _UNLIKELY_STEP_S:
+    is_our_form = table.find("wsta") is not None  # a recording or an export, in seconds
+    if step >= _UNLIKELY_STEP_S and not is_our_form:
         raise TableError(
             f"{table.path}: {rises}, so it may not be seconds. Give its unit, {advice}."
         )
@@ -90,6 +93,12 @@ def _by_size(table: Table, column: int, counts: Array) -> Array:
             problem = "is not in the unit of the other times. Correct that cell, or empty it."
             raise table.errors(((row, column) for row in others.tolist()), problem)
         return counts / per_second
+    if _are_clocks_without_colons(counts):
+        title = table.headings[column]
+        raise TableError(
+            f"{table.path}: {title.text!r} looks like hours, minutes and seconds run together. "
+            f"Write them as 13:10:05, or if they are seconds, add {column_option(title, 'time:s')}."
+        )
     if _are_spreadsheet_days(counts):
         return ((counts - _SPREADSHEET_DAY_OF_1970) * _DAY_S).round(3)
     return counts
@@ -141,6 +150,14 @@ def _parsed(date: str, clock: str, day_first: bool) -> float:
 def _is_day_first(table: Table, column: int) -> bool:
     title = table.headings[column]
     dates = {word: date for word in table.distinct(column) if (date := _NUMERIC_DATE.search(word))}
+    short = [word for word in dates if _YEAR_AT_EITHER_END.search(word)]
+    if short and title.unit not in ("dmy", "mdy"):
+        raise table.error(
+            table.texts(column).index(short[0]),
+            column,
+            "could have the year first or last. Write it as 2026-12-31, or say "
+            f"{column_option(title, f'{title.role}:dmy')} or {title.role}:mdy.",
+        )
     day_first = [word for word, date in dates.items() if int(date[1]) > 12]
     month_first = [word for word, date in dates.items() if int(date[3]) > 12]
     unclear = [word for word, date in dates.items() if int(date[1]) != int(date[3])]
@@ -158,6 +175,15 @@ def _is_day_first(table: Table, column: int) -> bool:
         "could have the day or the month first. Say which, with "
         f"{column_option(title, f'{title.role}:dmy')} or {title.role}:mdy.",
     )
+
+
+def _are_clocks_without_colons(values: Array) -> bool:
+    """Such as 131005. Counts of seconds would not all miss the last 40 of each hundred."""
+    moments = np.unique(values[np.isfinite(values)])
+    if len(moments) < _ENOUGH_TO_TELL or not 10_000 <= moments[0] < moments[-1] < 240_000:
+        return False
+    is_valid = (moments % 100 < 60).all() and (moments // 100 % 100 < 60).all()
+    return bool(is_valid and np.ptp(moments // 100) > 0)
 
 
 def _are_spreadsheet_days(values: Array) -> bool:

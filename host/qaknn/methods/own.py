@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -39,13 +40,14 @@ def _checked(given: Any) -> type[Method]:
 
     class Checked(given):  # type: ignore[misc]
         def __init__(self, survey: Survey, k: int | None = None) -> None:
-            super().__init__(survey, k)
+            # It gets copies, so that arithmetic in place spoils no other method's score.
+            super().__init__(deepcopy(survey), k)
             if not hasattr(self, "surveyed"):
                 raise MethodError(f"Begin {name}.__init__ with: super().__init__(survey)")
             self.__floor = survey.floors[0] if len(survey.floors) == 1 else None
 
         def estimate(self, window: Array) -> Estimate | None:
-            found = super().estimate(window)
+            found = super().estimate(window.copy())
             if not isinstance(found, Estimate | None):
                 raise MethodError(
                     f"{name}.estimate returned a {type(found).__name__}. "

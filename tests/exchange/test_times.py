@@ -1,0 +1,52 @@
+"""Times that could be read in two ways, and scans that come again at other positions."""
+
+import pytest
+
+from qaknn.core.errors import TableError
+from qaknn.exchange.readings import ReadOptions
+from qaknn.exchange.scan_file import read_scan_file
+from qaknn.store.transfers import export, import_survey
+from tests.helpers import snapshot, write
+
+
+def times_of(folder, cells, **options):
+    path = write(folder / "f.csv", "time,A\n" + "".join(f"{cell},-40\n" for cell in cells))
+    return read_scan_file(path, {}, ReadOptions(**options)).scans.times.tolist()
+
+
+def test_a_clock_without_colons_is_not_taken_for_seconds(tmp_path):
+    clocks = [131052, 131054, 131056, 131058, 131100, 131102, 131104, 131106]
+    with pytest.raises(TableError, match="run together"):
+        times_of(tmp_path, clocks)
+    assert times_of(tmp_path, clocks, columns={"time": "time:s"}) == clocks
+    counts = list(range(131052, 131110, 2))
+    assert times_of(tmp_path, counts) == counts
+
+
+def test_a_short_year_at_either_end_is_asked_about(tmp_path):
+    cells = ["26-03-14 13:10:01", "26-03-14 13:10:03"]
+    with pytest.raises(TableError, match="year first or last"):
+        times_of(tmp_path, cells)
+    stated = times_of(tmp_path, cells, columns={"time": "time:dmy"})
+    assert stated == times_of(tmp_path, ["2014-03-26 13:10:01", "2014-03-26 13:10:03"])
+
+
+def test_an_export_of_slow_scans_is_read_back(tmp_path):
+    rows = "".join(f"p,1,1,{120 * n},{-40 - n}\n" for n in range(5))
+    site = import_survey(tmp_path / "a", write(tmp_path / "s.csv", "point,x,y,time (s),A\n" + rows))
+    export(site.site, tmp_path / "out")
+    (capture,) = import_survey(tmp_path / "b", tmp_path / "out/scans.csv").site.captures()
+    assert capture.times.tolist() == [0, 120, 240, 360, 480]
+
+
+def test_a_walk_with_another_clock_offset_is_not_passed_over(tmp_path):
+    scans = "time,A,B\n" + "".join(f"{n},{-40 - n},{-70 + n}\n" for n in range(5, 25))
+    poses = "time,x,y\n" + "".join(f"{n / 2},{n / 4},0\n" for n in range(60))
+    files = {"survey": write(tmp_path / "s.csv", scans), "poses": write(tmp_path / "p.csv", poses)}
+    site = import_survey(tmp_path / "site", **files).site
+    import_survey(site, **files)
+    before = snapshot(site.path)
+    with pytest.raises(TableError, match=r'other positions.*drop walk "walk 1"'):
+        import_survey(site, **files, clock_offset_s=2)
+    assert snapshot(site.path) == before
+    assert len(site.captures()) == 1
