@@ -112,6 +112,6 @@ ifneq ($(OS),Windows_NT)
 	@touch $@
 endif
 
-.tools/home-assistant/ready: tools/check_ha/install.py | .venv/dev-ready
+.tools/home-assistant/ready: tools/check_ha/install.py tools/fetch_micropython.py | .venv/dev-ready
 	$(BIN)/python -m tools.check_ha.install .tools/home-assistant
 	@touch $@

@@ -10,7 +10,7 @@ import pytest
 import serial
 
 from qaknn.boards import flashing, inventory, tools
-from qaknn.boards.inventory import Post
+from qaknn.boards.inventory import Post, outdated_boards
 from qaknn.core.errors import LinkError
 from qaknn.core.rooms import room
 from qaknn.store.site import Site
@@ -73,7 +73,7 @@ def test_from_blank_boards_of_every_chip_to_a_fix(new_board, tmp_path, image):
     assert "listening for 30 ms" in output
     for secret in ("router-secret", site.secrets().token, site.secrets().ap_key):
         assert secret not in output + site.layout_text()
-    outdated = {board.name: board.reasons for board in flashing.outdated_boards(site)}
+    outdated = {board.name: board.reasons for board in outdated_boards(site)}
     assert outdated == {"robot": ["it has not joined the site's router"]}
 
     def x_of_a_fix(link):
@@ -115,7 +115,7 @@ def test_a_new_board_keeps_the_survey_and_a_slow_one_is_updated(new_board, surve
     run("flash", surveyed.path, "ap", 3, "--port", board.port, "--image", image, "--yes")
     assert (board.bootloader.erases, board.sdk.settings[AP]["channel"]) == (erases, 9)
     assert surveyed.layout.aps["AP3"].bssid == board.sdk.bssid
-    assert "AP3" not in [outdated.name for outdated in flashing.outdated_boards(surveyed)]
+    assert "AP3" not in [outdated.name for outdated in outdated_boards(surveyed)]
     assert snapshot(surveyed.captures_path) == before
     assert surveyed.survey().digest == digest
 

@@ -8,6 +8,7 @@ import pytest
 
 from qaknn.boards import firmware, flashing, inventory
 from qaknn.boards.chips import CHIPS
+from qaknn.boards.inventory import outdated_boards
 from qaknn.cli.views import flashing as view
 from qaknn.core.rooms import room
 from qaknn.store.edits import Editor
@@ -102,7 +103,7 @@ def boards(desk):
 
 
 def reasons(site):
-    return {board.name: "; ".join(board.reasons) for board in flashing.outdated_boards(site)}
+    return {board.name: "; ".join(board.reasons) for board in outdated_boards(site)}
 
 
 @pytest.mark.parametrize(

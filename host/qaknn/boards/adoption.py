@@ -10,6 +10,7 @@ from qaknn.core.assembly import Contents
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
 from qaknn.core.names import listing, name_key
+from qaknn.core.scan import PLAIN_SCAN_S
 from qaknn.sources.connection import board_wstas, remember
 from qaknn.sources.source import LAPTOP, Scanner
 from qaknn.sources.wsta.board import Wsta
@@ -24,7 +25,6 @@ _FEWEST_SCANS_FOR_A_SPREAD = 5
 _BOARD_CHANNELS = range(1, 15)
 _STEADY_SHARE = 0.8
 _STEADY_SPREAD_DB = 4.0
-_PLAIN_SCAN_S = 2.1
 _RETUNING_MS = 30
 _UNTESTED_LISTEN_MS = 120  # which the WSTA uses once a channel has not had the self-test
 
@@ -76,7 +76,7 @@ def scan_times_s(
     """What a scan takes now, and would after adopting. `listen_ms` is 0 for plain scans."""
     before = set(layout.channels())
     if not (listen_ms and before):
-        return _PLAIN_SCAN_S, _PLAIN_SCAN_S
+        return PLAIN_SCAN_S, PLAIN_SCAN_S
     heard = receptions(trial)
     kept = {ap.channel for ap in layout.aps.values() if ap.existing} if instead else before
     after = kept | {heard[bssid].channel for bssid in _steadiest_new(trial, layout)[:most]}

@@ -11,7 +11,6 @@ from typing import Any
 from qaknn.boards import firmware, image, inventory, tools
 from qaknn.boards.chips import ESP8266, Chip
 from qaknn.boards.inventory import Post
-from qaknn.boards.inventory import outdated_boards as outdated_boards
 from qaknn.core.errors import BoardError
 from qaknn.core.layout import Board, Changes
 from qaknn.sources.wsta.discovery import http_address

@@ -7,6 +7,7 @@ from typer import BadParameter, Option
 from qaknn.cli import options as o
 from qaknn.cli.output import note
 from qaknn.cli.progress import working
+from qaknn.cli.systemd import signals_as_ctrl_c
 from qaknn.core.names import counted, listing
 from qaknn.core.shell import quoted
 
@@ -76,7 +77,7 @@ def survey(
     if paper and not (opened.layout.rps or at):
         raise BadParameter("the site has no RPs: add one with --at X,Y", param_hint="--paper")
     scans = surveyor.PAPER_SCANS if paper else scans
-    with connect(opened, wsta) as source:
+    with signals_as_ctrl_c(), connect(opened, wsta) as source:
         if redo_all:
             editor.redo_all()
         elif redo_zone:

@@ -6,6 +6,7 @@ from typer import Argument, BadParameter, Option
 
 from qaknn.cli import options as o
 from qaknn.cli.progress import working
+from qaknn.cli.systemd import signals_as_ctrl_c
 from qaknn.core.names import Floor, floor_named, name_key
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def walk(
         corners = checked_route(layout, [_corner(layout, word) for word in words])
     else:
         corners = suggested_route(layout, chosen_floor)
-    with connect(opened, wsta) as source:
+    with signals_as_ctrl_c(), connect(opened, wsta) as source:
         lead_walk(opened, source, corners, chosen_floor)
 
 

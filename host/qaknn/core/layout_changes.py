@@ -85,6 +85,8 @@ def retiring(contents: Contents, names: Sequence[str]) -> dict[str, dict[str, An
         }
     changes: dict[str, dict[str, Any]] = {"aps": {}, "retired_aps": {}}
     for spelling in names:
+        if layout.ap_named(spelling) not in entries and spelling in layout.retired_aps:
+            raise SiteError(f"{spelling} is retired already. `restore` brings it back.")
         name = find("AP", layout.ap_named(spelling), entries)
         key = f"{name} {entries[name]['id']}" if name in layout.retired_aps else name
         changes["aps"][name] = None

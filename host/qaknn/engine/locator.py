@@ -12,6 +12,7 @@ from qaknn.core.errors import MethodError
 from qaknn.core.fix import NO_MATCH, NO_SIGNAL, Fix
 from qaknn.core.names import listing
 from qaknn.core.scan import Array, Scan, Scans, is_reading
+from qaknn.core.shell import quoted
 from qaknn.core.survey import Survey
 from qaknn.core.zones import Zones
 from qaknn.engine.room_finder import ROOMS, RoomFinder
@@ -58,7 +59,8 @@ class Locator:
         if kind.needs_places and not whole.hears_anything:
             raise MethodError(
                 f"{self.name} needs captures at RPs or along a walk, and {site.path} has none "
-                f"that hear an AP. Use --method radio-map, or run `qaknn survey {site.path}`."
+                "that hear an AP. Use --method radio-map, or run "
+                f"`qaknn survey {quoted(site.path)}`."
             )
         self.gives_positions = whole.gives_positions
         self.window = whole.window

@@ -11,8 +11,7 @@ from qaknn.core.errors import LinkError, SiteError
 from qaknn.core.layout import Layout
 from qaknn.core.routes import helpful_order
 from qaknn.core.scan import Scan, Scans
-from qaknn.engine.takes import Progress as Progress
-from qaknn.engine.takes import RpTake, Take, ZoneTake, as_captured
+from qaknn.engine.takes import Progress, RpTake, Take, ZoneTake, as_captured
 from qaknn.sources.source import Source
 from qaknn.store.captures import path_in_state
 from qaknn.store.edits import Editor

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from qaknn.core.errors import MethodError, SiteError
 from qaknn.core.layout import Layout
 from qaknn.core.names import counted, listing
+from qaknn.core.shell import quoted
 from qaknn.core.survey import Survey, Visit
 from qaknn.engine.locator import Locator
 from qaknn.engine.outlook import outlook
@@ -89,7 +90,7 @@ def evaluate(
     if "at_rps" not in possible and any(place.is_rp for place in survey.places):
         result.skipped["at_rps"] = (
             f"No RP has two windows of {survey.window} scans to split. It needs another round, "
-            f"with `qaknn survey {site.path} --again`."
+            f"with `qaknn survey {quoted(site.path)} --again`."
         )
     if layout.zone_names():
         own = layout.locating.method
@@ -218,7 +219,7 @@ def _about_the_survey(
         if not is_tested:
             yield (
                 "Nothing is captured at a known position, so no error in metres can be measured "
-                f"yet. Run `qaknn survey {site.path}`, or give --test a file of "
+                f"yet. Run `qaknn survey {quoted(site.path)}`, or give --test a file of "
                 "point,x,y and scans."
             )
     elif 0 < captured < planned:

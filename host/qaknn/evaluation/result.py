@@ -93,7 +93,8 @@ class Evaluation:
         """A sentence for each reason."""
         by_reason: dict[str, list[str]] = {}
         for name, why in self.skipped.items():
-            by_reason.setdefault(why, []).append(name)
+            title = f'"{TESTS[name][0]}"' if name in TESTS else name
+            by_reason.setdefault(why, []).append(title)
         return [f"Not run: {', '.join(names)}. {why}" for why, names in by_reason.items()]
 
     def as_dict(self) -> dict[str, Any]:

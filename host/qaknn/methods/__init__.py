@@ -53,7 +53,8 @@ def method_class(method: MethodChoice) -> "type[Method]":
         if ":" in method:
             own = "in Python pass the class itself. Only a command's --method imports one"
         raise MethodError(
-            f"There is no method {method!r}. Choose from {', '.join(method_names())}, or {own}."
+            f"There is no method {method!r}. Choose from {', '.join(method_names())}, or {own}. "
+            "QA-kNN is quartile-majority (its method I) or quartile-centroid (II)."
         )
     module, _, attribute = METHODS[method].rpartition(".")
     return getattr(import_module(f"qaknn.methods.{module}"), attribute)

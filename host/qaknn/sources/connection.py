@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import PUSHED, Layout
 from qaknn.core.names import listing, name_key
+from qaknn.core.shell import quoted
 from qaknn.sources.laptop.scanner import Laptop
 from qaknn.sources.pushed import PushedWsta
 from qaknn.sources.relay import wsta_held_at
@@ -47,7 +48,7 @@ def connect_board(site: Site, wsta: str | None, purpose: str) -> Wsta:
     if not isinstance(scanner, Wsta):
         raise SiteError(
             f"{scanner.name} is not one of our boards, and only a board can {purpose}. "
-            f"Name one with --wsta, or flash one with `qaknn flash {site.path} wsta`."
+            f"Name one with --wsta, or flash one with `qaknn flash {quoted(site.path)} wsta`."
         )
     return scanner
 
@@ -85,7 +86,7 @@ def _by_address(site: Site, wsta: str, timeout_s: float) -> Wsta:
 def no_wsta(site: Site) -> SiteError:
     return SiteError(
         "The site has no WSTA. To use this computer's own Wi-Fi, add --wsta laptop (WSTA=laptop "
-        f"with make). For a board, run `qaknn flash {site.path} wsta`, or give --wsta URL."
+        f"with make). For a board, run `qaknn flash {quoted(site.path)} wsta`, or give --wsta URL."
     )
 
 

@@ -13,6 +13,7 @@ from qaknn.core.layout import PUSHED
 from qaknn.core.limits import MAX_PUSHED_SCANS_PER_S, MAX_SCANS_IN_A_PUSH
 from qaknn.core.names import bssid
 from qaknn.core.scan import Scan
+from qaknn.core.shell import quoted
 from qaknn.sources.relay import visit
 from qaknn.sources.source import Network, seconds_since
 from qaknn.store.site import Site
@@ -193,5 +194,5 @@ class PushedWsta(_Pushed):
         if count:
             raise LinkError(
                 f"{self.name} pushes its scans, and no server is taking them. "
-                f"Start `qaknn serve {self._site.path} --share` in another terminal."
+                f"Start `qaknn serve {quoted(self._site.path)} --share` in another terminal."
             )

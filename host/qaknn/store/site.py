@@ -15,6 +15,7 @@ from qaknn.core.errors import SiteError
 from qaknn.core.fix import Finding
 from qaknn.core.layout import FORMAT, Changes, Layout
 from qaknn.core.layout_changes import find
+from qaknn.core.shell import quoted
 from qaknn.core.survey import Survey
 from qaknn.store import files, migration
 from qaknn.store.captures import (
@@ -48,7 +49,9 @@ class Site:
         self.plans_path = self.path / "plans"
         self.cache_path = self.path / ".cache"
         if not self.layout_path.is_file():
-            raise SiteError(f"{self.path} is not a site. Make one with `qaknn init {self.path}`.")
+            raise SiteError(
+                f"{self.path} is not a site. Make one with `qaknn init {quoted(self.path)}`."
+            )
         self._lock = _lock_of(self.path)
         self._parsed: tuple[str, Layout] | None = None
         self._readings: dict[_Version, Reading] = {}
@@ -135,15 +138,11 @@ class Site:
     def warnings(self, contents: Contents | None = None) -> list[str]:
         """What the user should know about the site, each with the next step."""
         sentences = (contents or self.contents()).warnings
-        return [sentence.replace(" SITE ", f" {self._as_typed} ") for sentence in sentences]
+        return [sentence.replace(" SITE ", f" {quoted(self.path)} ") for sentence in sentences]
 
     def advice(self, finding: Finding) -> str:
         remedy = finding.remedy.lower()
-        return f"{finding.sentence} To {remedy}, run `qaknn accept {self._as_typed}`."
-
-    @property
-    def _as_typed(self) -> str:
-        return f'"{self.path}"' if " " in str(self.path) else str(self.path)
+        return f"{finding.sentence} To {remedy}, run `qaknn accept {quoted(self.path)}`."
 
     def warn(self, contents: Contents | None = None) -> None:
         """Log each warning once, and again only if it comes back."""
@@ -169,7 +168,8 @@ class Site:
         is_enough = not needs_places and (survey.gives_positions or survey.visits)
         if not (is_enough or survey.hears_anything):
             raise SiteError(
-                f"{self.path} has no captures that hear an AP yet. Run `qaknn survey {self.path}`, "
+                f"{self.path} has no captures that hear an AP yet. Run "
+                f"`qaknn survey {quoted(self.path)}`, "
                 "or bring scans in with `qaknn import`."
             )
         return survey

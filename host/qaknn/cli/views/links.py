@@ -13,7 +13,7 @@ from qaknn.web.server import Server
 
 
 def show_links(server: Server) -> None:
-    if server.site and _is_for_the_journal():
+    if server.site and _may_reach_the_journal():
         for address in server.addresses():
             print(f"{address}/", flush=True)
         command = f"qaknn token {quoted(server.site.path)}"
@@ -27,8 +27,8 @@ def show_links(server: Server) -> None:
         )
 
 
-def _is_for_the_journal() -> bool:
-    """Other accounts may read it. A terminal can inherit the variable from its desktop."""
+def _may_reach_the_journal() -> bool:
+    """Other accounts can read it, so a pipe counts too. A terminal only inherits the variable."""
     return "JOURNAL_STREAM" in os.environ and not sys.stdout.isatty()
 
 

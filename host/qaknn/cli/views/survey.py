@@ -18,7 +18,8 @@ from qaknn.cli.views.outlook import OutlookLine
 from qaknn.cli.views.room_map import Mark, room_map
 from qaknn.cli.views.terminal import notes
 from qaknn.core.names import listing, name_key
-from qaknn.engine.surveyor import Progress, capture, capture_zone, mark_for_redo
+from qaknn.engine.surveyor import capture, capture_zone, mark_for_redo
+from qaknn.engine.takes import Progress
 from qaknn.sources.source import Scanner
 from qaknn.store.site import Site
 

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from qaknn.core.names import Floor, counted
 from qaknn.core.survey import Place
 from qaknn.evaluation.comparisons import compare, comparison_table
+from qaknn.evaluation.legend import meanings
 from qaknn.evaluation.look_alikes import find_look_alikes, rps_alone
 from qaknn.evaluation.report import figures, markup, tables
 from qaknn.evaluation.report.advice import best_of, next_steps
@@ -185,7 +186,7 @@ class Report:
         in_full = [score_table(scores)]
         if comparisons := evaluation.comparisons[test]:
             in_full.append(comparison_table(scores, comparisons))
-        legend = markup.glossary(tables.meanings(in_full))
+        legend = markup.glossary(meanings(in_full))
         yield folded("Every method, in full", [*map(table, in_full), legend])
         if sweeps := evaluation.sweeps.get(test):
             about = text("The paper's trial of its methods. The red box is the smallest best pair.")

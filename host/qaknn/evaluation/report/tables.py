@@ -1,7 +1,8 @@
-"""The report's short tables, and what the words in all its tables mean."""
+"""The report's short tables, and the words that it uses."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from qaknn.evaluation.legend import QA_KNN
 from qaknn.evaluation.look_alikes import LookAlike
 from qaknn.evaluation.report.advice import best_of
 from qaknn.evaluation.report.figures import pair_name
@@ -17,20 +18,6 @@ WORDS = {
     "Fix": "One answer: a position or a zone.",
     "95% interval": "Where the mean would probably lie with other places like these.",
 }
-_HEADINGS = {
-    "mean m": "The mean distance from a fix to the true place, in metres.",
-    "median": "Half of the fixes are within this many metres.",
-    "95%": "19 fixes of 20 are within this many metres.",
-    "variance": "Of the errors, in square metres.",
-    "hits": "The share of fixes that are on the right floor, and nearer to the true place than "
-    "to any other RP.",
-    "floor": "The share of fixes that name the right floor.",
-    "in radius": "The share of fixes whose circle holds the true place. It should be about 90%.",
-    "ms/fix": "The time that one fix took on this computer, in milliseconds.",
-    "behind best": "How many metres worse than the best method, on the same windows.",
-    "clearly": "Whether that is more than chance would explain.",
-}
-_QA_KNN = {"quartile-majority": "QA-kNN I", "quartile-centroid": "QA-kNN II"}
 _MOST_MISTAKES = 2
 
 
@@ -39,7 +26,7 @@ def methods_that_matter(evaluation: Evaluation, test: str, leading: str) -> list
     scores = evaluation.scores[test]
     were_chosen = not METHODS.keys() <= {*scores, *evaluation.skipped}
     asked = [method for method in scores if were_chosen or method not in METHODS]
-    wanted = dict.fromkeys([leading, *_QA_KNN, *asked, best_of(scores)])
+    wanted = dict.fromkeys([leading, *QA_KNN, *asked, best_of(scores)])
     return [method for method in wanted if method in scores and method != CENTRE] + [CENTRE]
 
 
@@ -50,7 +37,7 @@ def short_table(scores: Mapping[str, Score], methods: Sequence[str], in_use: str
     for method in sorted(methods, key=lambda method: scores[method].errors_m.mean()):
         summary = scores[method].summary()
         is_best = method == best and len(scores) > 2
-        roles = [_QA_KNN.get(method), method == in_use and "in use", is_best and "best"]
+        roles = [QA_KNN.get(method), method == in_use and "in use", is_best and "best"]
         interval_m = scores[method].interval_m
         span = "{:.2f} to {:.2f}".format(*interval_m) if interval_m else ""
         name = f"{method}\n{', '.join(role for role in roles if role)}"
@@ -73,8 +60,3 @@ def zone_table(score: ZoneScore) -> Table:
 def look_alike_table(pairs: Iterable[LookAlike]) -> Table:
     rows = [[pair_name(pair), f"{pair.apart_m:.1f}", f"{pair.difference_db:.1f}"] for pair in pairs]
     return ["RPs", "Apart, m", "Levels differ by, dB"], rows
-
-
-def meanings(tables: Iterable[Table]) -> dict[str, str]:
-    """Of the headings that these tables have."""
-    return {each: _HEADINGS[each] for header, _ in tables for each in header if each in _HEADINGS}

@@ -9,6 +9,7 @@ from typing import Self
 from qaknn.core.errors import LinkError, SiteError
 from qaknn.core.names import bssid
 from qaknn.core.scan import Scan, is_reading
+from qaknn.core.shell import quoted
 from qaknn.sources.laptop.radio import Radio, Reading, channel_at
 from qaknn.sources.source import LAPTOP, Network, seconds_since
 from qaknn.store.site import Site
@@ -66,7 +67,7 @@ class Laptop:
             if not self._layout.bssids:
                 raise SiteError(
                     "The site has no AP to listen for yet. Use the building's own with "
-                    f"`qaknn adopt {self._site.path} --wsta {self.name}`."
+                    f"`qaknn adopt {quoted(self._site.path)} --wsta {self.name}`."
                 )
             levels = {at: network.rssi_dbm for at, network in self._scan().items()}
             yield Scan(round(time.time(), 3), levels, self.name)
