@@ -5,7 +5,8 @@ import pytest
 
 from qaknn.boards import checklist, inventory
 from qaknn.boards.adoption import adopt
-from qaknn.boards.doctor import check_site
+from qaknn.boards.doctor import check_site, is_short_of_memory
+from qaknn.boards.embedding import embed
 from qaknn.core.errors import SiteError
 from qaknn.core.fix import Finding
 from qaknn.sources.wsta import board as wsta
@@ -13,7 +14,7 @@ from qaknn.store.edits import Editor
 from qaknn.store.observations import Observations
 from tests.fakes.sdk import Network
 from tests.fakes.terminal import run
-from tests.helpers import neighbours, our_networks, snapshot
+from tests.helpers import install_wsta, neighbours, our_networks, snapshot
 
 
 def test_a_healthy_site_gets_fast_scans_and_a_report_with_no_secrets(board, site):
@@ -28,6 +29,21 @@ def test_a_healthy_site_gets_fast_scans_and_a_report_with_no_secrets(board, site
     secrets = site.secrets()
     for private in (secrets.token, secrets.ap_key, secrets.router_password, "aa:bb", "nnn"):
         assert private not in text + report
+
+
+def test_a_board_that_prints_fixes_is_not_short_of_memory(board, surveyed):
+    embed(surveyed, method="best-quartile", printing=True)
+    assert "No problems" in run("doctor", surveyed.path).stdout
+    assert is_short_of_memory({"heap_free": 8000, "printing": False})
+    assert is_short_of_memory({"heap_free": 4000, "printing": True})
+
+
+def test_an_esp32_s_plain_scans_are_not_blamed_on_its_image(new_board, site):
+    board = new_board("esp32")
+    networks = our_networks(site)
+    board.sdk.air = lambda: networks
+    install_wsta(board, site)
+    assert "only an ESP8266" in run("doctor", site.path).stdout
 
 
 def test_what_tracking_has_learned_is_reported(board, surveyed):

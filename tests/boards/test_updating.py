@@ -1,6 +1,7 @@
 """Which board is which, and what is done to it. The tools are stand-ins, so these are quick."""
 
 import json
+import signal
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -195,7 +196,8 @@ def test_nothing_is_erased_without_a_yes_or_with_another_chip_s_image(desk):
 
 def test_an_interrupted_update_is_remembered(desk, boards, monkeypatch):
     def interrupted(*_):
-        raise KeyboardInterrupt
+        # SIGTERM unwinds it too, since the upload has a file with secrets to remove.
+        signal.getsignal(signal.SIGTERM)(signal.SIGTERM, None)
 
     with monkeypatch.context() as patch:
         patch.setattr(desk, "upload", interrupted)

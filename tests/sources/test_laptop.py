@@ -123,6 +123,7 @@ def test_a_newcomer_with_no_boards_is_told_the_room(manager, tmp_path, monkeypat
     rng = np.random.default_rng(0)
     assert "--wsta laptop" in run("init", home, "--zones", "kitchen,hall").stderr
     assert "--wsta laptop" in run("survey", home, ok=False).stderr
+    assert "--redo-zone" in run("survey", home, "--redo", "hall", ok=False).stderr
     monkeypatch.setattr(takes, "time", manager)
     began_s = manager.now_s
     manager.air = air_in("kitchen", rng)

@@ -124,7 +124,7 @@ def test_a_board_that_knows_no_signatures_never_gets_the_token(site, checks_the_
 
     with tap(respond) as (url, heard):
         if checks_the_token:
-            with pytest.raises(LinkError, match=r"older firmware.*flash it again"):
+            with pytest.raises(LinkError, match=r"older firmware.*`qaknn flash SITE`"):
                 list(link_to(url, site).ask("/scans"))
         else:
             assert list(link_to(url, site).ask("/scans")) == [{"seq": 1}]

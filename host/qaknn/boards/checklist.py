@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
-from qaknn.boards.doctor import LOW_HEAP_BYTES, Checkup
+from qaknn.boards.doctor import Checkup, is_short_of_memory
 from qaknn.core.errors import LinkError
 from qaknn.core.layout import Layout
 from qaknn.core.names import counted, listing
@@ -136,7 +136,8 @@ def _scan_for(wsta: Wsta, seconds: float) -> _Run:
 def _heap(run: _Run) -> Check:
     least = min(health["heap_free"] for health in run.healths)
     seen = f"At least {least:,} bytes were free between scans."
-    return _check("The heap is enough under real traffic.", least >= LOW_HEAP_BYTES, seen)
+    is_enough = not any(map(is_short_of_memory, run.healths))
+    return _check("The heap is enough under real traffic.", is_enough, seen)
 
 
 def _steadiness(run: _Run) -> Check:

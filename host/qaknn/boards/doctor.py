@@ -23,7 +23,8 @@ from qaknn.store.site import Site
 
 _PLAIN_SCANS = 5
 _CHANNELS = range(1, 14)
-LOW_HEAP_BYTES = 10_000
+_LOW_HEAP_BYTES = 10_000
+_PRINTER_BYTES = 5_000  # the code that locates stays in the heap while the board prints fixes
 _OVERLAP_CHANNELS = 4  # a 20 MHz signal reaches this far to each side
 
 
@@ -95,10 +96,15 @@ def _unflashed(site: Site) -> Iterator[str]:
         )
 
 
+def is_short_of_memory(health: Reply) -> bool:
+    needed_bytes = _LOW_HEAP_BYTES - (_PRINTER_BYTES if health.get("printing") else 0)
+    return health["heap_free"] < needed_bytes
+
+
 def _board_problems(site: Site, health: Reply) -> Iterator[str]:
     if table := table_problem(site, health):
         yield table
-    if health["heap_free"] < LOW_HEAP_BYTES:
+    if is_short_of_memory(health):
         yield "The WSTA is short of memory. Press its RST button."
     if health.get("crashed"):
         yield "The WSTA last restarted after a crash. Check its power supply."

@@ -34,6 +34,8 @@ def levels(trial: Trial, bssid: str) -> list[int]:
 def self_test(wsta: Wsta, layout: Layout) -> Verdict:
     """Compare fast scans with plain ones, and keep the shortest listening time that agrees."""
     health = wsta.health()
+    if health.get("chip") == "esp32":
+        return Verdict(0, "Plain scans: only an ESP8266 has fast ones.")
     if not health.get("can_mask"):
         return Verdict(0, "Plain scans: this image's SDK is not the one that fast scans know.")
     if unflashed := [name for name, ap in layout.aps.items() if not ap.bssid]:

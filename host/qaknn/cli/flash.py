@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, BadParameter, Option
 
 from qaknn.cli import options as o
+from qaknn.cli.systemd import signals_as_ctrl_c
 
 
 class Role(StrEnum):
@@ -13,6 +14,7 @@ class Role(StrEnum):
     wsta = "wsta"
 
 
+@signals_as_ctrl_c()  # or the board's secrets would stay in a temporary file
 def flash(
     site: o.SitePath,
     role: Annotated[Role | None, Argument(help="Default: all missing or out of date.")] = None,

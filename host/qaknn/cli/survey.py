@@ -76,6 +76,8 @@ def survey(
         return
     if paper and not (opened.layout.rps or at):
         raise BadParameter("the site has no RPs: add one with --at X,Y", param_hint="--paper")
+    if redo and not opened.layout.rps:
+        raise BadParameter("the site has no RPs: for a zone, give --redo-zone", param_hint="--redo")
     scans = surveyor.PAPER_SCANS if paper else scans
     with signals_as_ctrl_c(), connect(opened, wsta) as source:
         if redo_all:

@@ -72,7 +72,7 @@ def _table_on(board: Wsta) -> object:
     if "table" not in health:
         raise LinkError(
             f"The firmware of {board.name} is too old to hold a table. "
-            f"Run `qaknn flash SITE {board.name}`."
+            "Plug it in, and run `qaknn flash SITE`."
         )
     return health["table"]
 

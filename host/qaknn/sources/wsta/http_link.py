@@ -124,7 +124,7 @@ class HttpLink:
     def _outdated(self) -> LinkError:
         return LinkError(
             f"The WSTA at {self.address} has older firmware, which takes no signed requests. "
-            "Plug it in and flash it again with `qaknn flash SITE wsta`."
+            "Plug it in and flash it again with `qaknn flash SITE`."
         )
 
     def _replies(self, response: requests.Response) -> Iterator[Reply]:
