@@ -73,8 +73,7 @@ def test_from_blank_boards_of_every_chip_to_a_fix(new_board, tmp_path, image):
     assert "listening for 30 ms" in output
     for secret in ("router-secret", site.secrets().token, site.secrets().ap_key):
         assert secret not in output + site.layout_text()
-    outdated = {board.name: board.reasons for board in outdated_boards(site)}
-    assert outdated == {"robot": ["it has not joined the site's router"]}
+    assert outdated_boards(site) == []  # the robot stays off the router
 
     def x_of_a_fix(link):
         lines = run("live", site.path, "--count", 12, "--json", "--wsta", link).stdout.splitlines()

@@ -236,6 +236,21 @@ def test_only_a_router_that_works_replaces_the_site_s(desk, boards, clock):
     assert (desk.site.secrets().router_ssid, boards[2].erases) == ("attic", 1)
 
 
+def test_a_robot_with_no_router_leaves_the_other_wsta_on_it(desk, boards, monkeypatch):
+    robot = fake(4)
+    desk.flash([robot], "wsta", "robot", "--no-router")
+    assert (reasons(desk.site), desk.site.secrets().router_password) == ({}, "pw")
+    monkeypatch.setattr(firmware, "version", lambda role: "newer")
+    assert "Every board is flashed" in desk.flash([robot, *boards], typed="\n" * 4)
+    assert [board.config["router_ssid"] for board in (robot, boards[2])] == ["", "lab"]
+
+    desk.flash([robot], "wsta", "robot", "--router", "lab")
+    assert (reasons(desk.site), robot.config["router_ssid"]) == ({}, "lab")
+    assert "Every board is flashed" in desk.flash([robot, boards[2]], "--no-router", typed="\n\n")
+    assert [board.config["router_ssid"] for board in (robot, boards[2])] == ["", ""]
+    assert desk.site.secrets().router_password == ""
+
+
 def readings_at_rp1(site):
     """Each AP's first reading in a capture there that has BSSIDs."""
     contents = site.contents()

@@ -65,7 +65,8 @@ def flash_wsta(
 ) -> str:
     """Returns where the WSTA can be reached. Raises NotJoined.
 
-    `router` is a name and a password, both empty for USB only. The site keeps them once they work.
+    `router` is a name and a password, both empty for USB only. The site keeps them once they work,
+    and does not forget its own while another WSTA uses them.
     """
     post = Post("wsta", name)
     layout = job.site.layout
@@ -82,7 +83,8 @@ def flash_wsta(
         address = http_address(_await_router(job, name, secrets), layout.network.http_port)
     else:
         address = find_again(usb_address)  # an S3 has another port once MicroPython runs
-    job.site.save_secrets(secrets)
+    if secrets.router_ssid or not inventory.on_the_router(layout) - {name}:
+        job.site.save_secrets(secrets)
     _record(job, mac, holds, {"wstas": {name: {"address": address}}})
     return address
 

@@ -58,9 +58,25 @@ def outdated_boards(site: Site) -> list[Outdated]:
     found = []
     for post, mac in _macs(layout).items():
         record = layout.boards.get(mac or "")
-        if reasons := _reasons(record, settings(post, layout, secrets)):
+        is_apart = post.role == "wsta" and stays_off_the_router(layout, secrets, post.name)
+        wanted = settings(post, layout, secrets.with_router("", "") if is_apart else secrets)
+        if reasons := _reasons(record, wanted):
             found.append(Outdated(*post, reasons))
     return found
+
+
+def on_the_router(layout: Layout) -> set[str]:
+    """The WSTAs whose boards have joined it."""
+    wstas = layout.wstas.items()
+    return {name for name, w in wstas if w.board and (w.address or "").startswith("http")}
+
+
+def stays_off_the_router(layout: Layout, secrets: Secrets, name: str) -> bool:
+    """Whether this WSTA was flashed with no router, as a robot may be, while others use one."""
+    wsta = layout.wstas.get(name)
+    record = layout.boards.get(wsta.board or "") if wsta else None
+    has_none = record is not None and record.router == _mark(secrets, "", "")
+    return has_none and bool(on_the_router(layout) - {name})
 
 
 def ap_named(layout: Layout, spelling: str) -> str:

@@ -63,8 +63,9 @@ class Bench:
     def _outdated(self) -> dict[Post, list[str]]:
         found = {Post(o.role, o.name): o.reasons for o in inventory.outdated_boards(self.site)}
         if self.router not in (None, self.site.secrets().router_ssid):
+            joined = inventory.on_the_router(self.site.layout)
             for name, wsta in self.site.layout.wstas.items():
-                if wsta.board:
+                if wsta.board and (self.router or name in joined):
                     found.setdefault(Post("wsta", name), ["it is to change its router"])
         return found
 
@@ -118,7 +119,8 @@ class Bench:
             note(f"{name} is up as {flashing.flash_ap(job, name, mac)}. Label the board {name}.")
             return
         address = self._flash_until_joined(job, name, mac)
-        self.router = None  # it is the site's own now
+        if self.router:
+            self.router = None  # it is the site's own now
         note(f"{name} is up at {address}. Label the board {name}.")
         with closing(self._reach(name, address, find_again(job.port))) as wsta:
             if wsta.health().get("can_mask"):
@@ -126,7 +128,7 @@ class Bench:
             note(self_test(wsta, self.site.layout).explanation)
 
     def _flash_until_joined(self, job: Job, name: str, mac: str) -> str:
-        ssid, password = self._choose_router()
+        ssid, password = self._choose_router(name)
         while True:
             try:
                 return flashing.flash_wsta(job, name, mac, (ssid, password), self.port or ANY_PORT)
@@ -152,10 +154,12 @@ class Bench:
             note(f"{question} yes")
         return self.yes or confirm(question)
 
-    def _choose_router(self) -> tuple[str, str]:
+    def _choose_router(self, name: str) -> tuple[str, str]:
         """Its name and its password."""
         secrets = self.site.secrets()
         ssid = self.router
+        if ssid is None and inventory.stays_off_the_router(self.site.layout, secrets, name):
+            return "", ""
         if ssid is None and secrets.router_ssid is not None:
             return secrets.router_ssid, secrets.router_password
         if ssid is None:
