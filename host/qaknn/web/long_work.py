@@ -24,6 +24,8 @@ def slow_get(path: str, answer: Callable[[], Any], kind: type[Response] = JSONRe
             result.set_result(answer())
         except Exception as error:
             result.set_exception(error)
+        except SystemExit:
+            return  # it was interrupted, and nobody waits any more
 
     async def endpoint(request: Request) -> Response:
         result = Future[Any]()
