@@ -16,7 +16,7 @@ from qaknn.methods.radio_map.expectation import expected_error_m
 from qaknn.methods.radio_map.method import RadioMap
 from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
-from tests.methods.rooms import errors_m, spots, tracked, walk
+from tests.methods.rooms import errors_m, room, spots, tracked, walk
 
 LAYOUT = rooms.planned(rooms.room((10, 8), (6, 5), 8))
 
@@ -51,6 +51,40 @@ def test_no_survey_tracks_honestly_and_blames_no_ap(office):
     found = tracked(RadioMap(survey.with_stays([])), times, scans)
     assert np.mean(errors_m(found, route) <= [each.radius_m for each in found]) > 0.8
     assert {(each.status, each.findings, each.dead_aps) for each in found} == {("ok", (), ())}
+
+
+@pytest.mark.parametrize("outline", [{}, {"room": {"width_m": 3, "depth_m": 3}}])
+def test_with_no_survey_a_wsta_beside_an_ap_matches(outline):
+    aps = {"A": {"x": 0, "y": 0}, "B": {"x": 3, "y": 0}, "C": {"x": 1.5, "y": 3}}
+    method = RadioMap(Contents(rooms.planned({"aps": aps, **outline})).survey)
+    found = method.locate(np.tile([-38.0, -60, -72], (10, 1)))
+    assert found.status == "ok"
+    assert np.hypot(found.x, found.y) < 1
+
+
+def test_with_no_survey_uneven_aps_match_and_random_levels_do_not(office):
+    radio, survey = office
+    method = RadioMap(survey.with_stays([]))
+    uneven_db = np.array([7, -7, -6, 6, -5, 5, 7, -7])
+    honest = [method.locate(radio.scans(x, y, 10) + uneven_db) for x, y in spots(40)]
+    assert np.mean([found.status == "ok" for found in honest]) > 0.9
+    random_dbm = np.random.default_rng(0).uniform(-90, -30, (40, 1, 8))
+    assert np.mean([method.locate(window).status == "no-match" for window in random_dbm]) > 0.6
+
+
+def test_a_short_surveys_own_errors_are_not_taken_for_changes(monkeypatch):
+    walks = []
+    for seed in range(6):
+        radio, survey, _ = room(grid=(2, 2), exponent=None, seed=seed)
+        times, _, scans = walk(radio, 180, 2.1)
+        walks.append((RadioMap(replace(survey, area=area_of(LAYOUT))), times, scans))
+
+    def false_alarms():
+        return sum(any(fix.findings for fix in tracked(*each)) for each in walks)
+
+    assert false_alarms() == 0
+    monkeypatch.setattr(settings, "PLACES_IN_A_WALK", 0)
+    assert false_alarms() >= 2
 
 
 def test_the_first_captures_leave_the_rest_of_the_room_in_reach(office):

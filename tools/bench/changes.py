@@ -1,11 +1,15 @@
 """How often a change to the APs is named rightly after a minute's walk, in simulated rooms."""
 
 from collections import Counter
+from itertools import product
 
 import numpy as np
 
 from qaknn.core import rooms
+from qaknn.core.area import area_of
+from qaknn.core.assembly import Contents
 from qaknn.core.paths import distances_along_m
+from qaknn.core.routes import helpful_order
 from qaknn.core.scan import FAST_SCAN_S, PLAIN_SCAN_S, Array
 from qaknn.core.survey import Place, Stay, Survey
 from qaknn.methods.radio_map.method import RadioMap
@@ -15,23 +19,31 @@ _ROOMS = (((5.0, 4.0), (4, 4), 6), ((10.0, 8.0), (6, 5), 8), ((20.0, 15.0), (6, 
 _SEEDS = range(100, 110)
 _SPEED_M_PER_S = 0.9
 _SHIFT_DB = -10
+_CAPTURED_RPS = (None, 8, 4)  # None is all of them
+_SCANS_AT_AN_RP = 10
 
 
 def run() -> None:
     trials = len(_ROOMS) * len(_SEEDS)
-    for step_s in (FAST_SCAN_S, PLAIN_SCAN_S):
+    for rps, step_s in product(_CAPTURED_RPS, (FAST_SCAN_S, PLAIN_SCAN_S)):
         outcomes: Counter[tuple[str, str]] = Counter()
         for size_m, grid, aps in _ROOMS:
             for seed in _SEEDS:
-                outcomes.update(_trial(size_m, grid, aps, seed, step_s))
+                outcomes.update(_trial(size_m, grid, aps, seed, step_s, rps))
+        print(f"{rps or 'All'} RPs, {step_s} s a scan:")
         for change in ("none", "swapped", "shifted", "moved"):
             right = outcomes[change, "right"]
             wrong = outcomes[change, "wrong"]
-            print(f"{step_s} s a scan, {change}: {right} of {trials} right, {wrong} named wrongly")
+            print(f"  {change}: {right} of {trials} right, {wrong} named wrongly")
 
 
 def _trial(
-    size_m: tuple[float, float], grid: tuple[int, int], aps: int, seed: int, step_s: float
+    size_m: tuple[float, float],
+    grid: tuple[int, int],
+    aps: int,
+    seed: int,
+    step_s: float,
+    rps: int | None,
 ) -> list[tuple[str, str]]:
     layout = rooms.planned(rooms.room(size_m, grid, aps))
     names = tuple(layout.aps)
@@ -39,11 +51,13 @@ def _trial(
     rng = np.random.default_rng(seed)
     propagation = Propagation.realistic(aps, rng)
     radio = Radio(xyz, 1.0, propagation, rng)
+    captured = helpful_order(Contents(layout), list(layout.rps))[:rps]
     stays = [
-        Stay(Place(name, rp.x, rp.y), radio.scans(rp.x, rp.y, 20), np.ones(aps, bool))
+        Stay(Place(name, rp.x, rp.y), radio.scans(rp.x, rp.y, _SCANS_AT_AN_RP), np.ones(aps, bool))
         for name, rp in layout.rps.items()
+        if name in captured
     ]
-    method = RadioMap(Survey(names, xyz, stays))
+    method = RadioMap(Survey(names, xyz, stays, area=area_of(layout)))
 
     times = np.arange(0, 60, step_s)
     corners = rng.uniform(0.3, np.array(size_m) - 0.3, (100, 2))
@@ -70,7 +84,8 @@ def _trial(
     outcomes = []
     for change, (scans, expected) in cases.items():
         tracker = method.tracker()
-        last = [tracker.update(time, scan) for time, scan in zip(times, scans, strict=True)][-1]
-        found = [(finding.kind, finding.aps) for finding in last.findings] if last else []
+        fixes = [tracker.update(time, scan) for time, scan in zip(times, scans, strict=True)]
+        judged = fixes[-1:] if expected else fixes  # a false alarm counts however short it is
+        found = [(each.kind, each.aps) for fix in judged if fix for each in fix.findings]
         outcomes.append((change, "right" if found == expected else "wrong" if found else "missed"))
     return outcomes

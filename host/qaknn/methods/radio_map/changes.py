@@ -6,6 +6,9 @@ So each place adds its log Bayes factor for every possible change, once however 
     e(change) = log sum_x P(x | the other APs) p(level | x, change) - the same with no change
 
 and Page's CUSUM, g <- max(g + e, 0), finds a change that began at any time.
+
+The map's own error follows the WSTA about too. A walk of m places against a survey of n is a test
+of two samples, with the variance 1/m + 1/n and not 1/m, so e is divided by 1 + m/n for a usual m.
 """
 
 from dataclasses import dataclass
@@ -42,11 +45,13 @@ class Changes:
         aps: tuple[str, ...],
         offset_db: float,
         bars: tuple[float, float],
+        usual_places: int,
     ) -> None:
         self._map = radio_map
         self._grid = grid
         self._aps = aps
         self._bar, self._further_bar = bars  # the evidence that it takes to name a change
+        self._usual_places = usual_places  # m
         self._shifts_db = np.outer((-1, 1), settings.SHIFTS_DB).ravel().astype(np.float32)
         is_small = len(aps) <= 2 * settings.MOST_APS_TO_SWAP
         self._swaps = slice(len(self._shifts_db), len(self._shifts_db) + len(aps) * is_small)
@@ -66,6 +71,15 @@ class Changes:
         xy = lattice(self._grid.inside_xy, self._moves_across, margin_m=0)
         return np.column_stack([xy, np.full(len(xy), settings.UNKNOWN_RISE_M)])
 
+    @cached_property
+    def _discount(self) -> Array:
+        """1 + m/n, for each AP and each of its changes. A swap goes by the less known AP."""
+        by_ap = 1 + self._usual_places / self._map.places_heard.clip(1)
+        discount = np.repeat(by_ap[:, None], self._swaps.stop + len(self._sources), axis=1)
+        if len(self._sources):
+            discount[:, self._swaps] = np.maximum.outer(by_ap, by_ap)
+        return discount.astype(np.float32)
+
     def stands_out(self, match: Match, spot: int) -> bool:
         """Whether one window alone could show a change, for which an AP must be far off."""
         squares = match.residual_db[:, spot] ** 2 * match.precision[:, spot]
@@ -83,7 +97,7 @@ class Changes:
 
     def weigh(self, window: Array, match: Match, belongs: bool = True) -> None:
         """Take the evidence of one window. `match` is of its corrected readings."""
-        is_unsurveyed = len(self._map.sway_db) > 0  # so there is nothing to have changed from
+        is_unsurveyed = self._map.is_unsurveyed  # so there is nothing to have changed from
         if is_unsurveyed or len(match.heard.aps) < settings.FEWEST_APS_TO_COMPARE:
             return
         raw = Heard.of(window)
@@ -146,7 +160,7 @@ class Changes:
 
         unchanged = support(residual_db[:, None], precision[:, None])
         shifted = support(residual_db[:, None] - self._shifts_db[:, None], precision[:, None])
-        evidence = np.zeros((len(self._aps), self._swaps.stop + len(self._sources)), np.float32)
+        evidence = np.zeros_like(self._discount)
         evidence[raw.aps, : self._swaps.start] = shifted - unchanged
         if len(self._sources):
             loss_db = path_loss_db(self._grid.xy[spots], self._sources).T.astype(np.float32)
@@ -159,7 +173,7 @@ class Changes:
             pairs = np.ix_(raw.aps, self._swaps.start + raw.aps)
             evidence[pairs] = _swap_evidence(log_weights - own[:, None] - own, as_other)
         offset_db = self.offset_db + float(normalised(log_weights) @ median_db)
-        return evidence / match.tempering, offset_db
+        return evidence / (match.tempering * self._discount), offset_db
 
     def _sampled_spots(self, match: Match) -> tuple[Array, Array]:
         """Spots drawn systematically from a flattened posterior, with log(prior / proposal)."""

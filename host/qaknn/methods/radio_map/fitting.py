@@ -28,6 +28,7 @@ class Map:
     overlap: Array  # how far each two APs repeat each other, as two networks of one router do
     level_1m_dbm: Array  # of each AP's trend, where its position is known
     exponent: Array
+    places_heard: Array  # at how many places the survey heard each AP
     shadowing_db2: float
     typical_variance_db2: float  # of the map, between the RPs
     surveyed_variance_db2: float  # what that would be with every RP captured
@@ -36,6 +37,11 @@ class Map:
     weakest_dbm: float
     any_level_dbm: float  # the mean over all places and APs
     any_level_db2: float
+
+    @property
+    def is_unsurveyed(self) -> bool:
+        """Whether the trend of all APs is still a guess."""
+        return len(self.sway_db) > 0
 
 
 def fit_map(survey: Survey, grid: Grid) -> Map:
@@ -102,6 +108,7 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
         overlap=_overlap(np.concatenate(fields.surprises())),
         level_1m_dbm=level_1m_dbm,
         exponent=exponent,
+        places_heard=np.isfinite(levels_dbm).sum(axis=0),
         shadowing_db2=propagation.variance_db2,
         typical_variance_db2=float(np.average(variance_db2[cells], weights=heard_share[cells])),
         surveyed_variance_db2=propagation.variance_between_db2(grid.spacing_m) + lasting_db2,

@@ -45,7 +45,8 @@ def belongs(radio_map: Map, grid: Grid, match: Match) -> bool:
     return (
         _is_inside(grid, match)
         and _fits_somewhere(radio_map, grid, match)
-        and _beats_chance(radio_map, grid, match)
+        # With no survey, the levels that chance would give are not known.
+        and (radio_map.is_unsurveyed or _beats_chance(radio_map, grid, match))
     )
 
 
@@ -62,6 +63,8 @@ def _fits_somewhere(radio_map: Map, grid: Grid, match: Match) -> bool:
     # chi^2 = sum(min((r - b)^2 / v, cap)) + (b / B)^2
     offset_db = match.offset_db[spots].clip(-2 * settings.OFFSET_DB, 2 * settings.OFFSET_DB)
     share = min(len(match.heard.aps) / settings.APS_FOR_THE_ALLOWANCE, 1)
+    if radio_map.is_unsurveyed:  # so every receiver is a stranger
+        share = 1
     variance_db2 = 1 / match.precision[:, spots] + share * settings.ALLOWANCE_DB2
     misfit = (match.residual_db[:, spots] - offset_db) ** 2 / variance_db2
     misfit = np.minimum(misfit, settings.MOST_MISFIT_PER_AP)

@@ -63,7 +63,7 @@ class Likelihood:
         precision = 1 / (radio_map.variance_db2[aps] + noise_db2[:, None])
         weights = 1 / radio_map.overlap[aps][:, aps].sum(axis=1)  # twins share one vote
         sway_cost: Array | float = 0.0
-        if len(radio_map.sway_db):
+        if radio_map.is_unsurveyed:
             weighted = weights[:, None] * precision
             residual_db, sway_cost = _without_sway(residual_db, weighted, radio_map.sway_db[:, aps])
 

@@ -72,7 +72,7 @@ class RadioMap(StorableMethod):
             match = self.likelihood.match(heard, dead, with_swaps=True)
         weights = normalised(model.grid.log_prior + self.evidence(match, dead))
         estimate = summary(model.grid, model.floors, weights)
-        changes = self.changes(0.0, settings.EVIDENCE_IN_ONE_WINDOW)
+        changes = self.changes(0.0, settings.EVIDENCE_IN_ONE_WINDOW, places=1)
         if changes.stands_out(match, int(weights.argmax())):
             changes.weigh(window, match)
         if changes.findings:
@@ -95,8 +95,8 @@ class RadioMap(StorableMethod):
     def named(self, aps: Array) -> tuple[str, ...]:
         return tuple(self.aps[ap] for ap in aps)
 
-    def changes(self, offset_db: float, bars: tuple[float, float]) -> Changes:
-        return Changes(self.model.map, self.model.grid, self.aps, offset_db, bars)
+    def changes(self, offset_db: float, bars: tuple[float, float], places: int) -> Changes:
+        return Changes(self.model.map, self.model.grid, self.aps, offset_db, bars, places)
 
     def tracker(self, offset_db: float = 0.0) -> "MapTracker":
         return MapTracker(self, offset_db, settings.MEMORY_S)
@@ -149,7 +149,9 @@ class MapTracker:
     def __init__(self, method: RadioMap, offset_db: float, memory_s: float) -> None:
         self._method = method
         self._filter = GridFilter(method.model.grid, method.model.map, memory_s)
-        self._changes = method.changes(offset_db, settings.EVIDENCE_TO_NAME)
+        self._changes = method.changes(
+            offset_db, settings.EVIDENCE_TO_NAME, settings.PLACES_IN_A_WALK
+        )
         self._recent = RecentScans(settings.MOST_SCANS_IN_A_LOOK)
         self._belonged: deque[bool] = deque(maxlen=settings.LOOKS_TO_JUDGE)
         self._dead = health.NO_APS  # as columns of the corrected readings

@@ -142,6 +142,7 @@ CHANGE_DEGREES_OF_FREEDOM = 31  # near a Gaussian: here a wild level is the very
 # The log odds that name a first change, and a further one, whose evidence the first distorts.
 EVIDENCE_TO_NAME = (9.0, 18.0)  # high, as hundreds of changes are weighed all day
 EVIDENCE_IN_ONE_WINDOW = (6.0, 6.0)  # lower, as they are weighed once
+PLACES_IN_A_WALK = 12  # half of those remembered: they all share the error of a thin survey
 WEIGH_EVERY_S = 4.0  # weighing is dear, so it is done at every look only
 EVIDENCE_TO_SUSPECT = 3.0  # while some change has this much evidence
 SAME_PLACE_SHARE = 0.3  # of the variance of the map: levels that close have the same shadows

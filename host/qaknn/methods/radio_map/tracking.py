@@ -184,7 +184,7 @@ class _Drift:
         self._map_db2 = radio_map.typical_variance_db2
         self._noise_db2 = radio_map.scan_variance_db2
         # With no survey, an AP's own level is unknown, and that error follows a walker about.
-        self._unsurveyed = 1.0 if len(radio_map.sway_db) else 0.0
+        self._unsurveyed = float(radio_map.is_unsurveyed)
         self._quick_dbm = np.full(len(radio_map.usable), np.nan)
         self._slow_dbm = self._quick_dbm.copy()
         self._last_dbm = self._quick_dbm.copy()
