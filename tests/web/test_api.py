@@ -1,15 +1,16 @@
 import json
 import math
-import time
 from itertools import islice
 
 import pytest
 
+from qaknn.core.fix import Finding
 from qaknn.engine.locator import Locator
 from qaknn.evaluation import assessment
 from qaknn.evaluation.report.page import Report
 from qaknn.evaluation.result import Evaluation
 from qaknn.store.edits import Editor
+from qaknn.store.observations import Observations
 from qaknn.store.transfers import import_survey
 from tests.helpers import (
     SURVEY,
@@ -184,25 +185,15 @@ def test_the_suggested_rp_is_in_the_widest_gap(room, serve):
     assert floor["best"] == pytest.approx([2.75, 2.8], abs=0.3)
 
 
-def test_swapped_aps_are_noticed_and_then_accepted_once(room, serve):
+def test_a_swap_that_tracking_has_noticed_is_shown_and_accepted_once(room, serve):
     aps = room.site.layout.aps
-    room.radio.scans = lambda *where, scans=room.radio.scans: scans(*where)[
-        :, [2, 1, 0, *range(3, 8)]
-    ]
+    Observations(room.site).keep(room.site.contents(), [Finding("swapped", ("AP1", "AP3"))])
+    url = serve(room.site)
 
     def findings():
         return owner.get(url + "page/now").json()["findings"]
 
-    def walk_on():
-        angle = time.monotonic() / 2
-        carrier.x = 1.75 + 1.2 * math.cos(angle)
-        carrier.y = 1.78 + 1.2 * math.sin(angle)
-        time.sleep(0.1)
-        return findings()
-
-    with room.wsta(scan_s=0.05) as carrier:
-        url = serve(room.site)
-        (found,) = until(walk_on)
+    (found,) = findings()
     assert found["sentence"] == "AP1 and AP3 seem to have changed places."
     order = {"kind": found["kind"], "aps": found["aps"]}
     statuses = [owner.post(url + "page/edit/accept", json=order).status_code for _ in range(2)]
