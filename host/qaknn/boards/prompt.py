@@ -16,6 +16,7 @@ _STOP_AND_GO_RAW = b"\r\x03\x01"  # Ctrl-C, Ctrl-A
 _LEAVE_RAW = b"\x02"
 _RUN = b"\x04"  # Ctrl-D, which on an empty line is a soft reset
 _RAW_BANNER = r"raw REPL; CTRL-B to exit\r\n>"
+_RELEASE_S = 1.0
 _KNOCK_EVERY_S = 0.2
 _ANSWER_S = 10.0
 
@@ -92,8 +93,13 @@ def prompt_at(device: str, patience_s: float) -> Iterator[Prompt]:
 
 
 def _opened(device: str, deadline: float) -> serial.Serial:
-    """A port that has just come back may be listed before it can be opened."""
-    while is_native(device) and time.monotonic() < deadline:
+    """A port that has just come back may be listed before it can be opened.
+
+    Any port may still be held for a moment after it was closed.
+    """
+    if not is_native(device):
+        deadline = min(deadline, time.monotonic() + _RELEASE_S)
+    while time.monotonic() < deadline:
         with suppress(LinkError):
             return open_port(find_again(device))
         time.sleep(_KNOCK_EVERY_S)
