@@ -3,6 +3,8 @@
 import json
 import os
 import socket
+import time
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 
 import pytest
@@ -10,6 +12,7 @@ import pytest
 from qaknn.engine.hub import Hub
 from qaknn.sources.connection import connect
 from qaknn.sources.relay import note_path
+from qaknn.sources.source import Splitter
 from qaknn.store.site import Site
 from tests.fakes.sdk import Network
 from tests.helpers import bssid, free_port, running, until
@@ -62,6 +65,24 @@ def test_the_owner_pauses_for_a_checkup(site, address):
             assert len(list(guest.scans(2))) == 2
             assert guest.health()["joined"]
         until(lambda: is_followed(hub))
+
+
+def test_a_guest_can_scan_straight_after_its_checkup_however_slowly_the_owner_resumes(
+    board, site, monkeypatch
+):
+    paused = Splitter.paused
+
+    @contextmanager
+    def slow_to_resume(splitter, reason):
+        with paused(splitter, reason), ExitStack() as ending:
+            ending.callback(time.sleep, 0.3)
+            yield
+
+    monkeypatch.setattr(Splitter, "paused", slow_to_resume)
+    with connect(site) as owner, connect(Site(site.path)) as guest:
+        list(owner.scans(1))
+        guest.networks(1)
+        assert len(list(guest.scans(2))) == 2
 
 
 def test_a_killed_owner_is_taken_over_from(board, site):

@@ -5,7 +5,8 @@ beside the lock with the port and a random key. Each message is a line of JSON:
 
     guest: {"key": ...}      owner: {"name": ..., "address": ...}
     guest: {"scans": 10}     owner: a line for each scan, or {"error": ...}
-    guest: {"borrow": true}  owner: {"lent": true}, and it pauses until the guest hangs up
+    guest: {"borrow": true}  owner: {"lent": true}, and it pauses until the guest speaks or hangs up
+    guest: {"done": true}    owner: resumes, and then hangs up
 """
 
 import hashlib
@@ -178,10 +179,16 @@ class Guest:
                 yield Scan(message["time"], message["rssi_dbm"], self.name, listened)
 
     def borrow(self) -> None:
-        """Have the owner leave the board alone until this is closed."""
+        """Have the owner leave the board alone, until `hand_back` or `close`."""
         with suppress(ConnectionError):  # the owner has ended, which does as well
             self._channel.send(borrow=True)
             self._reply(_REPLY_S)
+
+    def hand_back(self) -> None:
+        """Wait for the owner to resume, or it might refuse the very next request."""
+        with suppress(OSError):
+            self._channel.send(done=True)
+            self._channel.receive(_GREETING_S)
 
     def close(self) -> None:
         self._channel.close()

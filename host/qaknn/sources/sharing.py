@@ -127,6 +127,7 @@ class SharedScanner:
             if guest := self._own_or_visit():
                 loan.enter_context(closing(guest))
                 guest.borrow()
+                loan.callback(guest.hand_back)
                 loan.callback(self._scanner.close)
             elif self._relay:
                 loan.enter_context(self._relay.splitter.paused(BORROWED))
