@@ -5,6 +5,7 @@ import gc
 import machine
 from micropython import const
 
+import heap
 import port
 from settings import config
 
@@ -42,6 +43,7 @@ def health(wsta: "Wsta") -> dict:
     else:
         join = "none"
     can_mask = scanner.radio.can_mask()
+    heap.forget_code()  # it stays only while there is room, so its share counts as free
     gc.collect()
     return {
         "heap_free": gc.mem_free(),

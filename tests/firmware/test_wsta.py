@@ -69,6 +69,15 @@ def test_an_empty_scan_and_rssi_31_are_no_readings(board, site, get):
     assert get("/scans?all=1").json()["heard"] == [[bssid(2), 4, -50]]
 
 
+def test_code_that_is_kept_only_while_there_is_room_counts_as_free_memory(new_board, site):
+    board = new_board("esp32")  # which always has the room
+    install_wsta(board, site)
+    with connect(site) as wsta:
+        before = wsta.health()["heap_free"]
+        wsta.networks(1)
+        assert wsta.health()["heap_free"] > before - 700
+
+
 @pytest.mark.parametrize("link", ["http", "usb"])
 def test_sixty_networks_fit_the_heap_scan_after_scan(board, site, link):
     networks = [*our_networks(site), *neighbours(52)]
