@@ -101,6 +101,15 @@ def test_an_esp8266_restarts_itself_from_a_refused_scan(start, site):
         assert wsta.health()["boot"] != boot
 
 
+def test_a_scan_that_fails_now_and_then_ends_no_command(start, site):
+    board = start("esp32")
+    with connect(site, None, PATIENCE_S) as wsta:
+        for _ in range(2):
+            board.sdk.refusals = 5  # as many as the firmware tries
+            assert [len(scan.rssi_dbm) for scan in wsta.scans(2)] == [8, 8]
+            assert board.sdk.refusals == 0
+
+
 def test_an_esp32_tells_a_refused_scan_from_an_empty_one(start, site):
     board = start("esp32")
     with connect(site, None, PATIENCE_S) as wsta:

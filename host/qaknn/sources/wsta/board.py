@@ -10,7 +10,15 @@ from qaknn.core.errors import LinkError, SiteError
 from qaknn.core.names import bssid
 from qaknn.core.scan import PLAIN_SCAN_S, Scan, is_reading
 from qaknn.sources.source import Network, seconds_since
-from qaknn.sources.wsta.link import TIMEOUT_S, Link, Reply, ask_once, checked, garbled
+from qaknn.sources.wsta.link import (
+    TIMEOUT_S,
+    FailedScanError,
+    Link,
+    Reply,
+    ask_once,
+    checked,
+    garbled,
+)
 from qaknn.store.site import Site
 
 log = logging.getLogger(__name__)
@@ -37,6 +45,7 @@ class Wsta:
         self._unmeasured_scan_s = PLAIN_SCAN_S
         self._boot = ""
         self._seq = 0
+        self._last_scan_failed = False
 
     def __enter__(self) -> Self:
         return self
@@ -102,6 +111,17 @@ class Wsta:
         ask_once(self.link, "POST", target, _HEALTH)
 
     def _batch(self, most: int, options: str) -> Iterator[Reply]:
+        """One failed scan is let pass: garbage can fill a small heap until its request ends."""
+        try:
+            for reply in self._new_replies(most, options):
+                self._last_scan_failed = False
+                yield reply
+        except FailedScanError:
+            if self._last_scan_failed:
+                raise
+            self._last_scan_failed = True
+
+    def _new_replies(self, most: int, options: str) -> Iterator[Reply]:
         """The new replies to one request, up to the first that is late.
 
         A late one has waited in a buffer while we slept, and so have all that follow it.

@@ -18,6 +18,10 @@ TIMEOUT_S = 8.0
 _MAX_REASON_CHARS = 100
 
 
+class FailedScanError(LinkError):
+    """The board answers, but could not take this scan."""
+
+
 @dataclass(frozen=True)
 class Identity:
     name: str
@@ -65,7 +69,7 @@ def decode_reply(line: bytes, address: str) -> Reply:
 def _refusal(reply: Reply, address: str) -> LinkError:
     reason = str(reply["error"]).encode("unicode_escape").decode()[:_MAX_REASON_CHARS]
     if reply.get("status") == HTTPStatus.SERVICE_UNAVAILABLE:
-        return LinkError(
+        return FailedScanError(
             f"The WSTA at {address} could not scan: {reason}. "
             "If that goes on, press its RST button, or try from another spot."
         )
