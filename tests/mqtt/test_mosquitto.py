@@ -18,6 +18,7 @@ from qaknn.mqtt import connection, outbox, publisher, session
 from qaknn.mqtt.broker import Broker
 from qaknn.mqtt.publisher import published
 from qaknn.store.edits import Editor
+from qaknn.store.pushing_devices import PushingDevices
 from tests.helpers import program, running, until
 from tests.mqtt.mosquitto import Listener, Mosquitto
 
@@ -63,12 +64,12 @@ def office(small):
 
 
 @contextmanager
-def publishing(site, url, *tags, ca_file=None, wait=False, transient=False, **options):
+def publishing(site, url, *tags, ca_file=None, prefix="homeassistant", **options):
     hub = Hub(site, sources=tags)
     notes = []
     broker = Broker.at(url, ca_file)
-    options |= {"wait": wait, "transient": transient}
-    with published(hub, broker, "homeassistant", notes.append, **options), hub:
+    options = {"wait": False, "transient": False} | options
+    with published(hub, broker, prefix, notes.append, **options), hub:
         yield notes
 
 
@@ -197,13 +198,52 @@ def test_what_went_while_nothing_ran_is_removed(office, broker, forgetful):
     else:
         (office.cache_path / "entities.txt").unlink()
     gone = {topic for topic in before if re.search("_old/|_study/|_C/", topic)}
-    gone.add(f"qaknn/{office.secrets().site_id}/old/last_seen")
-    assert len(gone) == 12
+    assert len(gone) == 11
+    if forgetful == "site":
+        gone.add(f"qaknn/{office.secrets().site_id}/old/last_seen")
     with Listener(broker) as home:
         home.publish(foreign, "{}", retain=True)
         with publishing(office, broker.url, Tag("new")):
             until(lambda: home.latest("/new/fix"))
             until(lambda: {topic for topic, payload, _ in home.heard if not payload} == gone)
+
+
+def retained(broker, end):
+    with Listener(broker) as late:
+        late.publish("end", "x")
+        until(lambda: late.latest("end"))
+        return late.payloads(end)
+
+
+@pytest.mark.parametrize("is_listed", [False, True])
+def test_live_leaves_behind_where_a_wsta_was_only_if_the_site_lists_it(office, broker, is_listed):
+    if is_listed:
+        PushingDevices(office).add("tag")
+    broker.start()
+    with Listener(broker) as home, publishing(office, broker.url, Tag(), transient=True):
+        until(lambda: home.content("/last_seen").get("zone") == "study")
+        assert len(retained(broker, "/last_seen")) == is_listed  # what a kill would leave
+    assert len(retained(broker, "/last_seen")) == is_listed
+
+
+def test_where_a_removed_wsta_was_is_forgotten_without_home_assistant_too(office, broker):
+    broker.start()
+    for name in ("old", "new"):
+        with Listener(broker) as home, publishing(office, broker.url, Tag(name), prefix=None):
+            until(lambda name=name: home.latest(f"/{name}/last_seen"))
+    assert retained(broker, "/old/last_seen") == []
+    assert len(retained(broker, "/new/last_seen")) == 1
+
+
+def test_a_command_for_one_wsta_leaves_the_entities_of_a_phone(office, broker):
+    PushingDevices(office).add("phone")
+    broker.start()
+    with Listener(broker) as home:
+        for name in ("phone", "robot"):
+            with publishing(office, broker.url, Tag(name), transient=name == "robot"):
+                until(lambda name=name: home.latest(f"/{name}/last_seen") and name in nodes(home))
+        assert "phone" in nodes(home)
+    assert len(retained(broker, "/phone/last_seen")) == 1
 
 
 def test_a_wsta_that_joins_the_site_is_published_until_it_leaves(room, broker):

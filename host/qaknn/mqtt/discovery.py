@@ -47,10 +47,11 @@ class Discovery:
             self._is_settled &= self._held.get(message.topic) == message.payload
             self._held[message.topic] = message.payload
 
-    def changes(self, layout: Layout, peers: Peers) -> list[Message]:
+    def changes(self, layout: Layout, all_wstas: set[str], peers: Peers) -> list[Message]:
+        """`all_wstas` keep their entities, whether or not this command follows them."""
         if peers.is_guest:
             return []
-        self._plan(layout, peers)
+        self._plan(layout, all_wstas, peers)
         if self._is_settled:
             return []
         messages = list(self._removals()) if peers.leads else []
@@ -64,9 +65,8 @@ class Discovery:
         self._is_reborn = False
         return messages
 
-    def _plan(self, layout: Layout, peers: Peers) -> None:
+    def _plan(self, layout: Layout, all_wstas: set[str], peers: Peers) -> None:
         own_wstas = peers.own_wstas()
-        all_wstas = peers.all_wstas().union(layout.wstas)
         basis = (layout, own_wstas, all_wstas, peers.leads)
         is_same = basis == self._basis
         self._basis = basis  # so that an equal layout is compared in depth only once
@@ -86,8 +86,6 @@ class Discovery:
             if self._is_reborn:  # it removes only what it has discovered since it started
                 yield Message(topic, self._entities.stand_in(topic))
             yield Message(topic, "", retain=True)
-            if state := self._entities.retained_state(topic):
-                yield Message(state, "", retain=True)
 
     def _read_ledger(self) -> list[str]:
         try:

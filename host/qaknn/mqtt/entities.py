@@ -107,12 +107,6 @@ class Entities:
         _, node, key, _ = topic.rsplit("/", 3)
         return json.dumps({"unique_id": f"{node}_{key}", "state_topic": self._topics.command("-")})
 
-    def retained_state(self, topic: str) -> str | None:
-        """The topic that goes when the entity of this config does."""
-        _, node, key, _ = topic.rsplit("/", 3)
-        wsta_level = node.removeprefix(f"{self._stem}_")
-        return self._topics.of(wsta_level, "last_seen") if key == "last_seen_in" else None
-
     def _tracker(self, presence: str) -> Config:
         # A tracker cannot expire. But Home Assistant says "online" whenever it has the broker
         # again, so that word makes the tracker unavailable until we have spoken after it.

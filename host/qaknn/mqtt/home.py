@@ -2,16 +2,17 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from qaknn.core.fix import LOST, Finding
 from qaknn.engine.hub import Hub
 from qaknn.mqtt.ap_health import ApHealth
 from qaknn.mqtt.presence import Presence
 from qaknn.mqtt.topics import OFFLINE, ONLINE, Topics, level
+from qaknn.store.pushing_devices import PushingDevices
 
 _FIRST_SCAN_S = 5.0  # a WSTA is not called lost while its first scan may be on the way
-_FINDINGS_EVERY_S = 5.0
+_READ_EVERY_S = 5.0  # what other commands may have written to the site
 
 
 class Home:
@@ -19,7 +20,8 @@ class Home:
         self._hub = hub
         self._topics = topics
         self._grace_s = grace_s
-        self.wstas: list[str] = []
+        self.wstas: list[str] = []  # that the hub follows
+        self.listed: set[str] = set()  # that the site has, followed or not
         self._presences: dict[str, Presence] = {}
         self._awaited: dict[str, float] = {}  # until when, for each WSTA that has given no scan
         self._answering: set[str] = set()
@@ -27,20 +29,21 @@ class Home:
         self._health = ApHealth()
         self._revision: int | None = None
         self._findings: Sequence[Finding] = ()
-        self._findings_at = -math.inf
+        self._read_at = -math.inf
 
     def update(self, now: float) -> None:
         hub = self._hub
         if self._revision != hub.revision:
             self._revision = hub.revision
-            self._findings_at = -math.inf
+            self._read_at = -math.inf
             locator = hub.locator
             self._health.learn(hub.layout.aps, locator.contents.survey if locator else None)
-        if now - self._findings_at >= _FINDINGS_EVERY_S:
-            self._findings_at = now
-            self._findings = hub.findings()
-
         sightings = {sighting.fix.wsta or "": sighting for sighting in hub.sightings()}
+        if now - self._read_at >= _READ_EVERY_S or self.wstas != list(sightings):
+            self._read_at = now
+            self._findings = hub.findings()
+            self.listed = set(PushingDevices(hub.site).beside(hub.layout, all_names=True))
+
         self._health.update(list(sightings.values()), now)
         self._answering = {wsta for wsta, seen in sightings.items() if seen.fix.status != LOST}
         for wsta, sighting in sightings.items():
@@ -50,7 +53,7 @@ class Home:
             self._presences[wsta].update(sighting, now)
         self.wstas = list(sightings)
         # A WSTA whose address changes is not followed for a moment.
-        for wsta in self._presences.keys() - sightings.keys() - hub.layout.wstas.keys():
+        for wsta in self._presences.keys() - sightings.keys() - self.listed:
             del self._presences[wsta]
         self._awaited = {
             wsta: until
@@ -60,15 +63,20 @@ class Home:
         # After a restart, no room is called empty before everyone has had time to report.
         self._is_complete |= all(self._presences[wsta].home is not None for wsta in sightings)
 
-    def retained(self, wstas: Sequence[str]) -> dict[str, str]:
-        """Payloads by topic, for the broker to keep."""
-        payloads = {}
-        for wsta in wstas:
-            word = ONLINE if wsta in self._answering else OFFLINE
-            payloads[self._topics.of(wsta, "availability")] = word
-            if last_seen := self._presences[wsta].last_seen:
-                payloads[self._topics.of(wsta, "last_seen")] = json.dumps(last_seen)
-        return payloads
+    def availability(self, wstas: Iterable[str]) -> dict[str, str]:
+        """Payloads by topic."""
+        return {
+            self._topics.of(wsta, "availability"): ONLINE if wsta in self._answering else OFFLINE
+            for wsta in wstas
+        }
+
+    def last_seen(self, wstas: Iterable[str]) -> dict[str, str]:
+        """Payloads by topic."""
+        return {
+            self._topics.of(wsta, "last_seen"): json.dumps(last_seen)
+            for wsta in wstas
+            if (last_seen := self._presences[wsta].last_seen)
+        }
 
     def current(self, wstas: Sequence[str], with_site: bool) -> dict[str, str]:
         """Payloads by topic, which hold only for now."""

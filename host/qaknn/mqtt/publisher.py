@@ -33,18 +33,20 @@ def published(
     discovery: str | None,
     report: Callable[[str], None],
     *,
+    warn: Callable[[str], None] | None = None,
     wait: bool,
     transient: bool,
     grace_s: float = GRACE_S,
 ) -> Iterator[None]:
     """`discovery` is Home Assistant's prefix, and `report` gets sentences for the user.
 
+    Those about losing and regaining the broker go to `warn`, if it is given.
     A broker that refuses at the start is an error, and so is an absent one, unless we `wait`.
     A `transient` command leaves to any other what that publishes.
     """
     if discovery and {"+", "#"} & set(discovery):
         raise QaknnError("A discovery prefix cannot have + or # in it. The usual is homeassistant.")
-    publisher = _Publisher(hub, broker, discovery, report, transient, grace_s)
+    publisher = _Publisher(hub, broker, discovery, report, warn or report, transient, grace_s)
     try:
         publisher.start(wait)
         with hub.listening(publisher.outbox.put):
@@ -62,12 +64,14 @@ class _Publisher:
         broker: Broker,
         prefix: str | None,
         report: Callable[[str], None],
+        warn: Callable[[str], None],
         transient: bool,
         grace_s: float,
     ) -> None:
         self._hub = hub
         self._broker = broker
         self._report = report
+        self._warn = warn
         self._topics = Topics(hub.site.secrets().site_id)
         self.outbox = Outbox(self._topics)
         self._peers = Peers(transient)
@@ -147,13 +151,13 @@ class _Publisher:
         trouble = str(error) if is_expected else f"Publishing failed with {error!r}."
         if trouble != self._reported_trouble and not self._stopping.is_set():
             self._reported_trouble = trouble
-            self._report(f"{trouble} Waiting for it, and trying again.")
+            self._warn(f"{trouble} Waiting for it, and trying again.")
 
     def _report_news(self) -> None:
         self._retry_s = _FIRST_RETRY_S
         if self._reported_trouble:
             self._reported_trouble = None
-            self._report(f"{self._broker} is connected.")
+            self._warn(f"{self._broker} is connected.")
         own = self._peers.own_wstas()
         roles = {wsta: wsta in own for wsta in self._home.wstas}
         for wsta, is_ours in roles.items():

@@ -41,6 +41,7 @@ class Session:
         self._wills: dict[str, Connection] = {}
         self._said: dict[str, str] = {}
         self._retained: dict[str, str] = {}
+        self._last_seen_topics: set[str] = set()  # of any command, now or earlier
         self._configs: list[Message] = []
         self._beat_at = -math.inf
         self._connection = Connection(broker, f"qaknn{peers.own.id}", self._farewell, self._hear)
@@ -53,7 +54,10 @@ class Session:
             connection.drop()
 
     def call_roll(self) -> None:
-        filters = [self._topics.command("+"), f"{self._topics.base}/+/availability"]
+        filters = [
+            self._topics.command("+"),
+            *map(self._topics.of_any, ("availability", "last_seen")),
+        ]
         if self._discovery:
             self._discovery.start_over()
             filters += self._discovery.filters
@@ -72,11 +76,16 @@ class Session:
         self._peers.update(home.wstas, now)
         wstas = self._peers.own_wstas()
         self._keep_wills(wstas, home.wstas)
-        self._announce(layout)
+        known = self._peers.all_wstas() | home.listed
+        self._announce(layout, known)
+        if self._peers.leads:
+            self._forget_all_but(known)
 
         is_beat = now - self._beat_at >= _BEAT_S
-        current = home.current(wstas, with_site=self._peers.leads)
-        retained = home.retained(wstas)
+        # Where a WSTA was must not outlast a command that only borrowed it, even a killed one.
+        borrowed = set(wstas) - home.listed if self._peers.own.transient else set()
+        current = home.current(wstas, with_site=self._peers.leads) | home.last_seen(borrowed)
+        retained = home.availability(wstas) | home.last_seen(set(wstas) - borrowed)
         if (
             not is_beat
             and outbox.is_empty()
@@ -124,10 +133,16 @@ class Session:
     def _will_of(self, wsta: str) -> Message:
         return Message(self._topics.of(wsta, "availability"), OFFLINE, retain=True)
 
-    def _announce(self, layout: Layout) -> None:
+    def _forget_all_but(self, known: set[str]) -> None:
+        kept = {self._topics.of(wsta, "last_seen") for wsta in known}
+        for topic in self._last_seen_topics - kept:
+            self._connection.publish(Message(topic, "", retain=True))
+        self._last_seen_topics &= kept
+
+    def _announce(self, layout: Layout, known: set[str]) -> None:
         """A few configs at a time, so that fixes need not wait for thousands."""
         if self._discovery and not self._configs:
-            self._configs = self._discovery.changes(layout, self._peers)
+            self._configs = self._discovery.changes(layout, known, self._peers)
         if self._configs:
             for message in self._configs[:_CONFIGS_AT_ONCE]:
                 self._connection.publish(message)
@@ -135,6 +150,8 @@ class Session:
             self._connection.confirm()
 
     def _hear(self, message: Message) -> None:
+        if message.payload and message.topic.endswith("/last_seen"):
+            self._last_seen_topics.add(message.topic)
         command_id = message.topic.removeprefix(self._topics.command(""))
         if command_id != message.topic:
             if self._peers.hear(command_id, message.payload, time.monotonic()):

@@ -17,6 +17,10 @@ class Topics:
     def of(self, wsta: str, kind: str) -> str:
         return f"{self.base}/{level(wsta)}/{kind}"
 
+    def of_any(self, kind: str) -> str:
+        """A filter to subscribe with."""
+        return f"{self.base}/+/{kind}"
+
     def command(self, command_id: str) -> str:
         """No WSTA's level has a dot in it."""
         return f"{self.base}/.commands/{command_id}"
