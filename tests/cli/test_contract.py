@@ -2,6 +2,7 @@ import json
 import re
 
 from qaknn.store.transfers import import_survey
+from tests.fakes import terminal
 from tests.helpers import SURVEY, fixes, run, write
 
 
@@ -56,7 +57,7 @@ def test_expected_failures_say_what_to_do(small, tmp_path):
     write(misspelt.layout_path, misspelt.layout_text().replace('"pca"', '"radiomap"'))
     cases["locating.method"] = ["locate", misspelt.path, scans]
     for message, arguments in cases.items():
-        done = run(*arguments, ok=False)
+        done = terminal.run(*arguments, ok=False)
         assert (message in done.stderr, done.stdout) == (True, "")
 
 

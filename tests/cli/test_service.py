@@ -72,6 +72,12 @@ def test_a_mistake_writes_no_unit(small, options, words):
     assert not list(small.path.glob("*.service"))
 
 
+def test_a_token_that_serve_would_refuse_at_every_boot_writes_no_unit(small, monkeypatch):
+    monkeypatch.setenv("QAKNN_SERVE_TOKEN", "short")
+    assert "16 or more" in run("service", small.path, ok=False).stderr
+    assert not list(small.path.glob("*.service"))
+
+
 def test_the_units_command_waits_for_what_is_absent_and_stops_cleanly(small, tmp_path):
     absent = "--wsta", tmp_path / "ttyUSB9", "--mqtt", f"127.0.0.1:{helpers.free_port()}"
     run("service", small.path, "--port", 0, *absent)
@@ -91,4 +97,5 @@ def test_the_units_command_waits_for_what_is_absent_and_stops_cleanly(small, tmp
                 serve.kill()
     assert run("token", small.path).stdout.strip() not in log.read_text()
     assert "Traceback" not in log.read_text()
-    assert any(line.startswith("<4>") for line in log.read_text().splitlines())
+    warnings = [line for line in log.read_text().splitlines() if line.startswith("<4>")]
+    assert all(any(words in line for line in warnings) for words in ("ttyUSB9", "broker"))

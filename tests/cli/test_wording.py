@@ -4,6 +4,7 @@ import shlex
 import pytest
 import typer
 
+from qaknn.boards.embedding import table_problem
 from qaknn.cli import app
 from tests.fakes.terminal import run
 from tests.helpers import SURVEY, write
@@ -48,3 +49,17 @@ def test_a_suggested_command_can_be_pasted(tmp_path, name):
     command = re.search("`qaknn (undo .*?)`", first)[1]
     assert command.endswith('"')
     assert "Undid importing" in run(*shlex.split(command)).stderr
+
+
+def test_advice_from_code_that_knows_no_site_names_it_too(small, tmp_path):
+    site = small.path.rename(tmp_path / "my lab")
+    walk = write(tmp_path / "walk.csv", "time,x,y,floor,A\n0,0,0,2,-40\n1,1,0,2,-50\n")
+    said = run("import", site, walk, ok=False).stderr
+    assert f'`qaknn edit "{site}" add-floor' in said
+
+
+def test_advice_on_an_old_table_names_the_board_where_there_are_two(small):
+    small.edit({"wstas": {"wsta": {"address": "usb"}}})
+    assert "--wsta" not in table_problem(small, {"table": "old-radio-map"}, "wsta")
+    small.edit({"wstas": {"robot": {"address": "usb"}}})
+    assert '--wsta "robot"`' in table_problem(small, {"table": "old-radio-map"}, "robot")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import count
 from statistics import median, mode, pstdev
 
-from qaknn.boards.self_test import Trial, levels
+from qaknn.boards.self_test import STEADY_SHARE, Trial, levels
 from qaknn.core.assembly import Contents
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
@@ -23,7 +23,6 @@ _BOARD_SCANS = 10
 _SLOW_SCANS = 3  # a laptop takes up to 8 s over each, and a phone longer
 _FEWEST_SCANS_FOR_A_SPREAD = 5
 _BOARD_CHANNELS = range(1, 15)
-_STEADY_SHARE = 0.8
 _STEADY_SPREAD_DB = 4.0
 _RETUNING_MS = 30
 _UNTESTED_LISTEN_MS = 120  # which the WSTA uses once a channel has not had the self-test
@@ -38,7 +37,7 @@ class Reception:
 
     @property
     def is_steady(self) -> bool:
-        return self.share >= _STEADY_SHARE and self.spread_db <= _STEADY_SPREAD_DB
+        return self.share >= STEADY_SHARE and self.spread_db <= _STEADY_SPREAD_DB
 
 
 def listen(scanner: Scanner) -> Trial:
@@ -122,7 +121,7 @@ def _steadiest_new(trial: Trial, layout: Layout) -> list[str]:
     adopted = [bssid for bssid in heard if bssid in known and known[bssid].existing]
     chosen: list[str] = []
     for bssid in sorted(heard, key=lambda bssid: _unsteadiness(heard[bssid], len(trial))):
-        if bssid in known or len(levels(trial, bssid)) < int(_STEADY_SHARE * len(trial)):
+        if bssid in known or len(levels(trial, bssid)) < int(STEADY_SHARE * len(trial)):
             continue
         if not any(_one_radio(bssid, other, heard) for other in (*adopted, *chosen)):
             chosen.append(bssid)

@@ -1,13 +1,13 @@
 """Checking a live installation. A report holds no secret and nobody else's network."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from qaknn.boards import firmware
 from qaknn.boards.adoption import Reception, listen, receptions
 from qaknn.boards.embedding import table_problem
-from qaknn.boards.inventory import NO_RECORD, STALE_FIRMWARE, outdated_boards
+from qaknn.boards.inventory import NO_RECORD, STALE_FIRMWARE, by_reasons, outdated_boards
 from qaknn.core.errors import QaknnError
 from qaknn.core.fix import Finding
 from qaknn.core.layout import Layout
@@ -65,7 +65,7 @@ def check_up(wsta: Scanner, site: Site) -> Checkup:
     problems += map(site.advice, findings)
     is_stale = version not in (None, firmware.version("wsta"))
     problems += _outdated(site, [wsta.name] if is_stale else [])
-    problems += _board_problems(site, health) if is_board else []
+    problems += _board_problems(site, wsta.name, health) if is_board else []
     return Checkup(
         wsta=wsta.name,
         link=wsta.address,
@@ -92,7 +92,7 @@ def _unflashed(site: Site) -> Iterator[str]:
     if names := [name for name, ap in site.layout.aps.items() if not ap.bssid]:
         yield (
             f"Not flashed: {listing(names)}. Run `qaknn flash {quoted(site.path)}`, or for an AP "
-            "that is not one of your boards, add its bssid to site.toml."
+            "that is not one of your boards, give it a bssid and existing = true in site.toml."
         )
 
 
@@ -101,8 +101,8 @@ def is_short_of_memory(health: Reply) -> bool:
     return health["heap_free"] < needed_bytes
 
 
-def _board_problems(site: Site, health: Reply) -> Iterator[str]:
-    if table := table_problem(site, health):
+def _board_problems(site: Site, wsta: str, health: Reply) -> Iterator[str]:
+    if table := table_problem(site, health, wsta):
         yield table
     if is_short_of_memory(health):
         yield "The WSTA is short of memory. Press its RST button."
@@ -115,13 +115,10 @@ def _outdated(site: Site, seen_stale: Sequence[str] = ()) -> list[str]:
     reasons = {b.name: b.reasons for b in outdated_boards(site) if b.reasons != [NO_RECORD]}
     for wsta in seen_stale:
         reasons.setdefault(wsta, [STALE_FIRMWARE])
-    names_by_reasons = defaultdict(list)
-    for name, why in reasons.items():
-        names_by_reasons["; ".join(why)].append(name)
     return [
         f"{listing(names)} {'are each' if len(names) > 1 else 'is'} out of date: {why}. "
         f"Run `qaknn flash {quoted(site.path)}`."
-        for why, names in names_by_reasons.items()
+        for why, names in by_reasons(reasons.items()).items()
     ]
 
 

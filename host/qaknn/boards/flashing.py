@@ -84,7 +84,7 @@ def flash_wsta(
     else:
         address = find_again(usb_address)  # an S3 has another port once MicroPython runs
     if secrets.router_ssid or not inventory.on_the_router(layout) - {name}:
-        job.site.save_secrets(secrets)
+        _keep_router(job.site, *router)
     _record(job, mac, holds, {"wstas": {name: {"address": address}}})
     return address
 
@@ -98,8 +98,9 @@ def _await_router(job: Job, name: str, secrets: Secrets) -> str:
         while not (ip := link.identify().ip):
             states.add(ask_once(link, "GET", "/health", {"join": str})["join"])
             if "wrong-password" in states:
-                if job.site.secrets() == secrets:
-                    job.site.save_secrets(secrets.with_router(None, ""))
+                stored = job.site.secrets()
+                if stored == stored.with_router(ssid, secrets.router_password):
+                    _keep_router(job.site, None, "")
                 raise WrongPassword(f"The password for {ssid} is wrong, so it was not kept.")
             if time.monotonic() > deadline:
                 raise NotJoined(
@@ -110,6 +111,12 @@ def _await_router(job: Job, name: str, secrets: Secrets) -> str:
                 )
             time.sleep(_JOIN_POLL_S)
     return ip
+
+
+def _keep_router(site: Site, ssid: str | None, password: str) -> None:
+    """The other secrets are read anew, as a token may have been replaced during the flash."""
+    with site.locked():
+        site.save_secrets(site.secrets().with_router(ssid, password))
 
 
 def _record(job: Job, mac: str, holds: dict[str, Any], entry: Changes) -> None:

@@ -2,6 +2,7 @@
 
 import hmac
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -65,6 +66,14 @@ def outdated_boards(site: Site) -> list[Outdated]:
     return found
 
 
+def by_reasons(reasons: Iterable[tuple[str, list[str]]]) -> dict[str, list[str]]:
+    """From each board's name and reasons, the names that share their reasons, under one clause."""
+    names: dict[str, list[str]] = {}
+    for name, why in reasons:
+        names.setdefault("; ".join(why), []).append(name)
+    return names
+
+
 def on_the_router(layout: Layout) -> set[str]:
     """The WSTAs whose boards have joined it."""
     wstas = layout.wstas.items()
@@ -85,7 +94,12 @@ def ap_named(layout: Layout, spelling: str) -> str:
     for key in (name_key(spelling), name_key(f"AP{spelling}")):
         if layout.ap_spellings.get(key) in ours:
             return layout.ap_spellings[key]
-    raise SiteError(f"{spelling} is not one of our APs ({listing(ours)}). Add it to site.toml.")
+    name = f"AP{spelling}" if spelling.isdecimal() else spelling
+    raise SiteError(
+        f"{name} is not one of our APs ({listing(ours) or 'none yet'}). For a new one, put the "
+        f"line `{json.dumps(name, ensure_ascii=False)} = {{}}` under [aps] in site.toml, "
+        "and run this again."
+    )
 
 
 def post_of(layout: Layout, chip: Chip, mac: str) -> Post | None:

@@ -13,7 +13,7 @@ from qaknn.sources.wsta.board import Wsta
 LISTEN_MS = (30, 60, 120)
 _PLAIN_SCANS = 6
 _FAST_SCANS = 20
-_STEADY_SHARE = 0.8
+STEADY_SHARE = 0.8  # of the scans, in which an AP is heard
 _MOST_SHARE_LOST = 0.15
 _MOST_SHIFT_DB = 3.0
 _ENOUGH_APS = 8  # in a large site no spot hears them all
@@ -46,7 +46,7 @@ def self_test(wsta: Wsta, layout: Layout) -> Verdict:
     steady = {
         name: bssid
         for name, bssid in aps.items()
-        if len(levels(plain, bssid)) >= _STEADY_SHARE * len(plain)
+        if len(levels(plain, bssid)) >= STEADY_SHARE * len(plain)
     }
     if not aps or len(steady) < min(len(aps), _ENOUGH_APS):
         unheard = listing([name for name in aps if name not in steady]) or "any AP"

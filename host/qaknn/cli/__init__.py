@@ -7,12 +7,13 @@ import errno
 import io
 import logging
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 import qaknn
 from qaknn.cli import (
+    changes,
     checkup,
     demo,
     edit,
@@ -20,6 +21,7 @@ from qaknn.cli import (
     evaluation,
     fixes,
     flash,
+    journal,
     live,
     reproduce,
     service,
@@ -29,13 +31,10 @@ from qaknn.cli import (
     token,
     walk,
 )
+from qaknn.cli.output import pasteable, warn
 from qaknn.cli.own_methods import Command
-from qaknn.cli.systemd import logs_to_journal
 from qaknn.cli.usage import Group
 from qaknn.core.errors import QaknnError
-
-_ERROR = 3  # as syslog numbers them
-_WARNING = 4
 
 app = typer.Typer(
     cls=Group,
@@ -82,8 +81,8 @@ for command in (
     token.token,
     service.service,
     embed.embed,
-    edit.accept,
-    edit.undo,
+    changes.accept,
+    changes.undo,
     sites.import_,
     sites.export,
     fixes.locate,
@@ -101,15 +100,11 @@ class _Notes(logging.Handler):
     """Looks standard error up each time: a live display replaces it while it runs."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(_at_priority(_WARNING, record.getMessage()), file=sys.stderr)
-
-
-def _at_priority(priority: int, text: str) -> str:
-    """So that `journalctl -p warning` finds it."""
-    return f"<{priority}>{' '.join(text.splitlines())}" if logs_to_journal() else text
+        warn(record.getMessage())
 
 
 def main() -> None:
+    sys.stdin = sys.stdin or io.StringIO()  # Python has none if it was closed
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a Windows pipe cannot carry every name
             stream.reconfigure(errors="backslashreplace", line_buffering=True)
@@ -117,11 +112,15 @@ def main() -> None:
     try:
         app(prog_name="qaknn")
     except QaknnError as error:
-        sys.exit(_at_priority(_ERROR, f"qaknn: {error}"))
+        _fail(str(error))
     except MemoryError:
-        sys.exit("qaknn: Out of memory. Close other programs, or use a smaller file.")
+        _fail("Out of memory. Close other programs, or use a smaller file.")
     except OSError as error:
-        sys.exit(_at_priority(_ERROR, f"qaknn: {_explain(error)}"))
+        _fail(_explain(error))
+
+
+def _fail(reason: str) -> NoReturn:
+    sys.exit(journal.at_priority(journal.ERROR, f"qaknn: {pasteable(reason)}", sys.stderr))
 
 
 def _explain(error: OSError) -> str:

@@ -25,10 +25,10 @@ def embed(
 
     Example: qaknn embed lab --print
     """
-    from rich.console import Console
     from rich.progress import Progress
 
     from qaknn.boards.embedding import make_table, remove_table, send_table
+    from qaknn.cli.views.terminal import notes
     from qaknn.sources.connection import connect_board
     from qaknn.store.site import Site
 
@@ -42,7 +42,7 @@ def embed(
         table = make_table(opened, method, o.names(use_aps))
     for sentence in table.notes:
         note(sentence)
-    console = Console(stderr=True)
+    console = notes()
     bar = Progress(console=console, transient=True, disable=not console.is_terminal)
     with connect_board(opened, wsta, "hold a table") as board, bar:
         task = bar.add_task("Sending", total=len(table.content))

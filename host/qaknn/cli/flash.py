@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, BadParameter, Option
 
 from qaknn.cli import options as o
-from qaknn.cli.systemd import signals_as_ctrl_c
+from qaknn.cli.signals import signals_as_ctrl_c
 
 
 class Role(StrEnum):
@@ -35,6 +35,8 @@ def flash(
     from qaknn.sources.connection import board_wstas
     from qaknn.store.site import Site
 
+    if router and no_router:
+        raise BadParameter("give --router or --no-router, not both")
     opened = Site(site)
     bench = Bench(opened, port, image, erase, "" if no_router else router, yes)
     if role is None:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from qaknn.cli import options as o
-from qaknn.cli.output import note
+from qaknn.cli.output import note, warn
 from qaknn.cli.progress import working
-from qaknn.cli.systemd import until_stopped
+from qaknn.cli.signals import until_stopped
 from qaknn.core.shell import quoted
 
 if TYPE_CHECKING:
@@ -17,19 +17,6 @@ if TYPE_CHECKING:
     from qaknn.engine.locator import Locator
 
 Record = Annotated[Path | None, Option(metavar="WALK.csv", help="Save the scans, for track.")]
-Host = Annotated[str | None, Option(metavar="IP", help="Listen on this address only.")]
-Mqtt = Annotated[
-    str | None,
-    Option(metavar="URL", help="mqtt[s]://[USER@]HOST[:PORT]. Password: QAKNN_MQTT_PASSWORD."),
-]
-MqttCa = Annotated[Path | None, Option(metavar="FILE", help="The certificate of a private CA.")]
-Discovery = Annotated[
-    str, Option(metavar="PREFIX", help='Of Home Assistant\'s discovery topics. "" for none.')
-]
-Grace = Annotated[
-    float | None,
-    Option(min=0, max=86_400, help="Seconds for which a lost WSTA stays at home. Default: 60."),
-]
 
 
 def live(
@@ -41,10 +28,10 @@ def live(
     use_aps: o.UseAps = None,
     count: Annotated[int | None, Option(min=1, help="Stop after this many scans.")] = None,
     record: Record = None,
-    mqtt: Mqtt = None,
-    mqtt_ca: MqttCa = None,
-    discovery: Discovery = "homeassistant",
-    grace: Grace = None,
+    mqtt: o.Mqtt = None,
+    mqtt_ca: o.MqttCa = None,
+    discovery: o.Discovery = "homeassistant",
+    grace: o.Grace = None,
 ) -> None:
     """Show where each WSTA is now. Ctrl-C stops.
 
@@ -84,15 +71,15 @@ def serve(
     site: o.SitePath,
     port: o.Port = 8266,
     share: o.Share = False,
-    host: Host = None,
+    host: o.Host = None,
     wsta: o.WstaChoices = None,
     method: o.MethodName = None,
     k: o.K = None,
     use_aps: o.UseAps = None,
-    mqtt: Mqtt = None,
-    mqtt_ca: MqttCa = None,
-    discovery: Discovery = "homeassistant",
-    grace: Grace = None,
+    mqtt: o.Mqtt = None,
+    mqtt_ca: o.MqttCa = None,
+    discovery: o.Discovery = "homeassistant",
+    grace: o.Grace = None,
 ) -> None:
     """Serve the page (live map, survey, layout) and the HTTP API. Ctrl-C stops.
 
@@ -131,5 +118,12 @@ def _published(
     broker = Broker.at(url, ca_file)
     grace_s = GRACE_S if grace_s is None else grace_s
     return published(
-        hub, broker, discovery or None, note, wait=lasting, transient=not lasting, grace_s=grace_s
+        hub,
+        broker,
+        discovery or None,
+        note,
+        warn=warn,
+        wait=lasting,
+        transient=not lasting,
+        grace_s=grace_s,
     )

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, BadParameter, Option
 
+from qaknn.cli.output import speak_of
 from qaknn.methods import METHODS
 
 if TYPE_CHECKING:
     from qaknn.engine.locator import Locator
     from qaknn.exchange.readings import ReadOptions
 
-SitePath = Annotated[Path, Argument(metavar="SITE", help="The site's folder.")]
+SitePath = Annotated[Path, Argument(metavar="SITE", help="The site's folder.", callback=speak_of)]
 Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Ask nothing, for scripts.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same random draws.")]
@@ -32,6 +33,19 @@ UseAps = Annotated[str | None, Option(metavar="NAME,NAME", help="Use only these 
 
 Port = Annotated[int, Option(min=0, max=65535, help="For the page. 0 picks a free one.")]
 Share = Annotated[bool, Option("--share", help="Open the page to the network, behind a token.")]
+Host = Annotated[str | None, Option(metavar="IP", help="Listen on this address only.")]
+Mqtt = Annotated[
+    str | None,
+    Option(metavar="URL", help="mqtt[s]://[USER@]HOST[:PORT]. Password: QAKNN_MQTT_PASSWORD."),
+]
+MqttCa = Annotated[Path | None, Option(metavar="FILE", help="The certificate of a private CA.")]
+Discovery = Annotated[
+    str, Option(metavar="PREFIX", help='Of Home Assistant\'s discovery topics. "" for none.')
+]
+Grace = Annotated[
+    float | None,
+    Option(min=0, max=86_400, help="Seconds for which a lost WSTA stays at home. Default: 60."),
+]
 
 Methods = Annotated[
     str | None,

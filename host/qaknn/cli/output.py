@@ -2,19 +2,42 @@
 
 import json
 import os
+import re
 import sys
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from qaknn.cli import journal
 from qaknn.cli.progress import hide_work
+from qaknn.core.shell import quoted
 
 if TYPE_CHECKING:
     from qaknn.core.fix import Fix
 
 _SURE = 0.8  # a zone that is less likely is shown as a doubt
 
+_site = "SITE"
+
+
+def speak_of(site: Path) -> Path:
+    """From now on, `pasteable` names this site."""
+    global _site
+    _site = quoted(site)
+    return site
+
+
+def pasteable(text: str) -> str:
+    """Code that does not know the site's folder suggests commands with SITE in its place."""
+    return re.sub(r"(`qaknn [a-z-]+) SITE\b", lambda command: f"{command[1]} {_site}", text)
+
 
 def note(text: str = "") -> None:
-    print(text, file=sys.stderr)
+    print(pasteable(text), file=sys.stderr)
+
+
+def warn(text: str) -> None:
+    note(journal.at_priority(journal.WARNING, text, sys.stderr))
 
 
 def ask(question: str) -> str | None:
@@ -25,6 +48,16 @@ def ask(question: str) -> str | None:
     if not sys.stdin.isatty() or not answer:
         note()
     return answer.strip() if answer else None
+
+
+def ask_key(question: str, words: Sequence[str], unanswered: str = "quit") -> str:
+    """The word that was typed, or whose first letter was. "quit" is always one of them."""
+    answer = ask(question)
+    if answer is None:
+        return unanswered
+    if answer.lower() == "stop":
+        return "quit"
+    return next((word for word in (*words, "quit") if answer.lower() in (word, word[0])), answer)
 
 
 def confirm(question: str, enter_agrees: bool = False) -> bool:

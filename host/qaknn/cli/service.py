@@ -8,7 +8,6 @@ from typing import Annotated
 
 from typer import Option
 
-from qaknn.cli import live
 from qaknn.cli import options as o
 from qaknn.cli.output import note
 from qaknn.core.errors import QaknnError
@@ -21,15 +20,15 @@ def service(
     ] = None,
     port: o.Port = 8266,
     share: o.Share = False,
-    host: live.Host = None,
+    host: o.Host = None,
     wsta: o.WstaChoices = None,
     method: o.MethodName = None,
     k: o.K = None,
     use_aps: o.UseAps = None,
-    mqtt: live.Mqtt = None,
-    mqtt_ca: live.MqttCa = None,
-    discovery: live.Discovery = "homeassistant",
-    grace: live.Grace = None,
+    mqtt: o.Mqtt = None,
+    mqtt_ca: o.MqttCa = None,
+    discovery: o.Discovery = "homeassistant",
+    grace: o.Grace = None,
 ) -> None:
     """Write a systemd unit that runs `serve` with these options from every boot.
 
@@ -44,13 +43,15 @@ def service(
     from qaknn.store.captures import safe_name
     from qaknn.store.files import write_whole
     from qaknn.store.site import Site
+    from qaknn.store.tokens import chosen_token
 
     if sys.platform != "linux":
         raise QaknnError("systemd is Linux's. Run this on the computer that is to serve the site.")
     opened = Site(site)
     chosen = method or opened.layout.locating.method
-    method_class(chosen)  # a misspelt name is better refused now than at every boot
+    method_class(chosen)  # a mistake is better refused now than at every boot
     check_k(chosen, k)
+    chosen_token()
     broker = Broker.at(mqtt, mqtt_ca) if mqtt else None  # refuses a password in the URL
     given = {
         "--port": port,
@@ -89,8 +90,9 @@ def _keep_secrets(path: Path, needs_password: bool) -> None:
     from qaknn.cli.systemd import environment_text
     from qaknn.mqtt.broker import PASSWORD_VARIABLE
     from qaknn.store.files import staged
+    from qaknn.store.tokens import TOKEN_VARIABLE
 
-    names = PASSWORD_VARIABLE, "QAKNN_SERVE_TOKEN"
+    names = PASSWORD_VARIABLE, TOKEN_VARIABLE
     given = {name: os.environ[name] for name in names if os.environ.get(name)}
     lines = path.read_text(encoding="utf-8").splitlines(keepends=True) if path.exists() else []
     text = "".join(line for line in lines if line.partition("=")[0] not in given)

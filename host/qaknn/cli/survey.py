@@ -7,7 +7,7 @@ from typer import BadParameter, Option
 from qaknn.cli import options as o
 from qaknn.cli.output import note
 from qaknn.cli.progress import working
-from qaknn.cli.systemd import signals_as_ctrl_c
+from qaknn.cli.signals import signals_as_ctrl_c
 from qaknn.core.names import counted, listing
 from qaknn.core.shell import quoted
 

@@ -1,11 +1,8 @@
-"""Running under systemd: a unit for a site, and what its journal and its signals need."""
+"""The files that systemd reads: a unit for a site, and the variables that go with it."""
 
-import os
 import re
-import signal
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from qaknn.core.errors import QaknnError
@@ -59,34 +56,3 @@ def environment_text(variables: Mapping[str, str]) -> str:
 
 def _quoted(word: str) -> str:
     return '"' + re.sub(r'[\\"]', r"\\\g<0>", word).replace("%", "%%") + '"'
-
-
-def logs_to_journal() -> bool:
-    """A desktop's terminal may inherit the variable, so the stream itself is compared."""
-    with suppress(OSError, ValueError):
-        stream = os.fstat(sys.stderr.fileno())
-        return os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"
-    return False
-
-
-@contextmanager
-def signals_as_ctrl_c() -> Iterator[None]:
-    """SIGTERM and a closed terminal leave the block in good order, as Ctrl-C does."""
-    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    usual = {
-        number: signal.signal(number, signal.default_int_handler)
-        for number in numbers
-        if signal.getsignal(number) is not signal.SIG_IGN  # as under nohup
-    }
-    try:
-        yield
-    finally:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
-
-
-@contextmanager
-def until_stopped() -> Iterator[None]:
-    """For a command that has no end of its own, so that being stopped is no failure."""
-    with signals_as_ctrl_c(), suppress(KeyboardInterrupt):
-        yield

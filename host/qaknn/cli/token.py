@@ -1,10 +1,12 @@
 """The tokens that `serve` asks for."""
 
+import sys
 from typing import Annotated
 
 from typer import Option
 
 from qaknn.cli import options as o
+from qaknn.cli.journal import is_journal
 from qaknn.cli.output import note
 from qaknn.core.errors import QaknnError
 
@@ -21,6 +23,11 @@ def token(
     from qaknn.store.site import Site
     from qaknn.store.tokens import TOKEN_VARIABLE, chosen_token, renew_tokens, stored_tokens
 
+    if is_journal(sys.stdout):
+        raise QaknnError(
+            "That would put the token in the journal, which others can read. "
+            "Send the output to a file or a program."
+        )
     opened = Site(site)
     if not push and (chosen := chosen_token()):
         if rotate:

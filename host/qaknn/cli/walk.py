@@ -6,7 +6,7 @@ from typer import Argument, BadParameter, Option
 
 from qaknn.cli import options as o
 from qaknn.cli.progress import working
-from qaknn.cli.systemd import signals_as_ctrl_c
+from qaknn.cli.signals import signals_as_ctrl_c
 from qaknn.core.names import Floor, floor_named, name_key
 
 if TYPE_CHECKING:

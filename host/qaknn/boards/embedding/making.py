@@ -16,6 +16,7 @@ from qaknn.core.names import listing
 from qaknn.core.shell import quoted
 from qaknn.core.survey import Survey
 from qaknn.core.zones import Zones
+from qaknn.sources.connection import board_wstas
 from qaknn.store.model_cache import fitted
 from qaknn.store.site import Site
 
@@ -75,12 +76,14 @@ def make_table(
     return Table(table_id, method, survey.aps, len(spots.xy), tuple(notes), content)
 
 
-def table_problem(site: Site, health: Mapping[str, Any]) -> str | None:
+def table_problem(site: Site, health: Mapping[str, Any], wsta: str | None = None) -> str | None:
     """A sentence if the WSTA that gave this health has a table, and the site has changed since."""
     basis, _, method = str(health.get("table") or "").partition("-")
     if not basis or basis == _basis(site.contents()):
         return None
     option = f" --method {method}" if method in (_QUARTILE, _MAP) else ""
+    if wsta and len(board_wstas(site.layout)) > 1:  # or the table would go to the first
+        option += f' --wsta "{wsta}"'
     return (
         "The table on the WSTA is older than the site's survey or layout. "
         f"Run `qaknn embed {quoted(site.path)}{option}`."

@@ -54,7 +54,7 @@ def send_table(
     if health.get("table") != table.id:
         raise LinkError(
             f"{board.name} has the table, but could not load it. Press its RST button. "
-            "If `qaknn doctor` then finds its firmware old, flash it again."
+            "If `qaknn doctor SITE` then finds its firmware old, flash it again."
         )
     return bool(health.get("printing"))
 

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from qaknn.boards.adoption import Reception
 from qaknn.boards.checklist import Check
 from qaknn.boards.doctor import Checkup
+from qaknn.cli.output import pasteable
 from qaknn.cli.views.terminal import print_table
 from qaknn.core.names import counted
 from qaknn.store.site import Site
@@ -34,7 +35,7 @@ def print_checkup(checkup: Checkup, verdict: str | None, our_channel: int) -> No
         print(f"{checkup.heap_free_bytes:,} bytes free, {checkup.pace}")
     else:
         print(f"{checkup.wsta}: {checkup.pace}. It is not a board, so it has no firmware to check.")
-    print(f"{verdict}\n" if verdict else "")
+    print(f"{pasteable(verdict)}\n" if verdict else "")
     print_receptions(checkup.aps)
     busiest = max(*checkup.crowding_by_channel.values(), 1)
     print_table(

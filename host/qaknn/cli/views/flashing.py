@@ -3,7 +3,6 @@
 import getpass
 import os
 import sys
-from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -11,7 +10,7 @@ from qaknn.boards import flashing, inventory, tools
 from qaknn.boards.flashing import Job, NotJoined, WrongPassword
 from qaknn.boards.inventory import Post
 from qaknn.boards.self_test import self_test
-from qaknn.cli.output import ask, confirm, note
+from qaknn.cli.output import ask, ask_key, confirm, note
 from qaknn.core.errors import BoardError, LinkError
 from qaknn.core.names import listing
 from qaknn.core.shell import quoted
@@ -22,6 +21,7 @@ from qaknn.sources.wsta.usb_link import ANY_PORT
 from qaknn.store.site import Site
 
 _PASSWORD_VARIABLE = "QAKNN_ROUTER_PASSWORD"
+_NO_INPUT = "\n"  # which nobody can give as an answer
 _TRY_AGAIN = "Run this again with --router SSID, or with --no-router for USB. That erases nothing."
 
 
@@ -38,27 +38,44 @@ class Bench:
         """New boards are named in order, and known ones are taken in any."""
         self._say_what_is_outdated()
         skipped: set[Post] = set()
+        has_succeeded = False  # with the last board
         while True:
             outdated = [post for post in self._outdated() if post not in skipped]
             missing = [p for p in inventory.missing_boards(self.site.layout) if p not in skipped]
             if not (outdated or missing):
                 break
             answer = self._ask_for_a_board(outdated, missing[:1])
-            if answer is None or answer.lower().startswith("q"):
+            if answer == _NO_INPUT and not has_succeeded:
+                raise self._left_undone([*outdated, *missing])
+            if answer in ("quit", _NO_INPUT):
                 break
-            if answer.lower().startswith("s"):
+            if answer == "skip":
                 skipped.update(missing[:1] or outdated)
-                continue
-            try:
-                job, mac = self._detect()
-                self._flash(job, self._post_for(job, mac, missing), mac)
-            except (BoardError, LinkError) as error:
-                note(str(error))
+            elif answer == "":
+                has_succeeded = self._try_the_board(missing)
         self._say_what_is_next()
 
     def flash(self, post: Post) -> None:
         job, mac = self._detect()
         self._flash(job, post, mac)
+
+    def _try_the_board(self, missing: list[Post]) -> bool:
+        try:
+            job, mac = self._detect()
+            self._flash(job, self._post_for(job, mac, missing), mac)
+        except (BoardError, LinkError) as error:
+            note(str(error))
+            return False
+        return True
+
+    def _left_undone(self, due: list[Post]) -> BoardError:
+        """Even with --yes, only a person can say that the right board is plugged in."""
+        role, name = due[0]
+        return BoardError(
+            f"The input has ended, with {listing([post.name for post in due])} still to flash. "
+            "A script must say which board is plugged in: "
+            f'qaknn flash {quoted(self.site.path)} {role} "{name}" --yes'
+        )
 
     def _outdated(self) -> dict[Post, list[str]]:
         found = {Post(o.role, o.name): o.reasons for o in inventory.outdated_boards(self.site)}
@@ -70,13 +87,11 @@ class Bench:
         return found
 
     def _say_what_is_outdated(self) -> None:
-        names_by_reasons = defaultdict(list)
-        for post, reasons in self._outdated().items():
-            names_by_reasons["; ".join(reasons)].append(post.name)
-        for why, names in names_by_reasons.items():
+        reasons = ((post.name, why) for post, why in self._outdated().items())
+        for why, names in inventory.by_reasons(reasons).items():
             note(f"Out of date: {listing(names)} ({why}).")
 
-    def _ask_for_a_board(self, outdated: list[Post], new: list[Post]) -> str | None:
+    def _ask_for_a_board(self, outdated: list[Post], new: list[Post]) -> str:
         due = [*outdated, *new]
         if self.site.layout.aps and all(post.role == "wsta" for post in due):
             note("Now put the APs in their places and power them, for the WSTA's self-test.")
@@ -85,7 +100,8 @@ class Bench:
             any_of = "any of " * (len(outdated) > 1)
             choices.append(f"{any_of}{listing([post.name for post in outdated])} to update it")
         choices += [f"{'a new' if outdated else 'the'} board for {post.name}" for post in new]
-        return ask(f"Plug in {', or '.join(choices)}. Enter starts, s skips, q quits:")
+        question = f"Plug in {', or '.join(choices)}. Enter starts, s skips, q quits:"
+        return ask_key(question, ["skip"], unanswered=_NO_INPUT)
 
     def _post_for(self, job: Job, mac: str, missing: list[Post]) -> Post:
         known = inventory.post_of(self.site.layout, job.chip, mac)

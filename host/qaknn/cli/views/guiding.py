@@ -1,9 +1,8 @@
-"""What a survey and a walk share: the keys, APs to listen for, and a WSTA that hears them."""
+"""What a survey and a walk share: APs to listen for, and a WSTA that hears them."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from qaknn.cli.output import ask, confirm, note
+from qaknn.cli.output import confirm, note
 from qaknn.core.errors import SiteError
 from qaknn.core.names import counted, listing
 from qaknn.core.shell import quoted
@@ -14,14 +13,6 @@ from qaknn.store.site import Site
 
 if TYPE_CHECKING:
     from qaknn.boards.self_test import Trial
-
-
-def ask_key(question: str, words: Sequence[str]) -> str:
-    """The word that was typed, or whose first letter was. No input at all means "quit"."""
-    answer = ask(question)
-    if answer is None or answer.lower() == "stop":
-        return "quit"
-    return next((word for word in (*words, "quit") if answer.lower() in (word, word[0])), answer)
 
 
 def prepare(site: Site, source: Scanner, prompt: bool, expects_all_aps: bool) -> None:

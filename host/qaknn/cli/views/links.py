@@ -1,35 +1,39 @@
 """Where the page is."""
 
-import os
 import sys
 
 import segno
 
+from qaknn.cli.journal import may_reach_journal
 from qaknn.cli.output import note
 from qaknn.cli.views.terminal import notes
 from qaknn.core.shell import quoted
-from qaknn.store.tokens import TOKEN_VARIABLE
+from qaknn.store.tokens import TOKEN_VARIABLE, chosen_token
 from qaknn.web.server import Server
 
 
 def show_links(server: Server) -> None:
-    if server.site and _may_reach_the_journal():
+    is_lasting = server.keyring is None or server.keyring.is_lasting
+    if server.keyring and (may_reach_journal(sys.stdout) or may_reach_journal(sys.stderr)):
         for address in server.addresses():
             print(f"{address}/", flush=True)
-        command = f"qaknn token {quoted(server.site.path)}"
-        note(f"To open the page, add ?token=TOKEN to that. `{command}` prints the token.")
-    else:
-        _show_with_token(server)
-    if server.site and server.keyring and not server.keyring.is_lasting:
+        where = _where_the_token_is(server, is_lasting)
+        note(f"To open the page, add ?token=TOKEN to that. {where}")
+        return
+    _show_with_token(server)
+    if server.site and not is_lasting:
         note(
             "The site cannot store a token, so this one ends with the server. "
             f"For one that lasts, set {TOKEN_VARIABLE}."
         )
 
 
-def _may_reach_the_journal() -> bool:
-    """Other accounts can read it, so a pipe counts too. A terminal only inherits the variable."""
-    return "JOURNAL_STREAM" in os.environ and not sys.stdout.isatty()
+def _where_the_token_is(server: Server, is_lasting: bool) -> str:
+    if chosen_token():
+        return f"The token is the value of {TOKEN_VARIABLE}."
+    if server.site and is_lasting:
+        return f"`qaknn token {quoted(server.site.path)}` prints the token."
+    return f"No token can be stored, or shown in a log. So set {TOKEN_VARIABLE}, and start again."
 
 
 def _show_with_token(server: Server) -> None:

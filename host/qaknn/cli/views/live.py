@@ -9,7 +9,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from qaknn.cli.output import describe, note, print_fix
+from qaknn.cli.output import describe, note, pasteable, print_fix
 from qaknn.cli.views.room_bars import room_bars
 from qaknn.cli.views.room_map import Mark, room_map
 from qaknn.cli.views.terminal import results
@@ -102,7 +102,8 @@ def live_view(
             marks.append(Mark(fix.x, fix.y, symbol, style, fix.wsta or ""))
         age = "" if sighting.age_s is None else f"last scan {sighting.age_s:.1f} s ago; "
         lines.append(Text.assemble((f"{fix.wsta}  {describe(fix)}", style)))
-        lines.append(Text(f"  {age}{sighting.trouble or f'{sighting.pace}; {fix.method}'}"))
+        news = sighting.trouble or f"{sighting.pace}; {fix.method}"
+        lines.append(Text(f"  {age}{pasteable(news)}"))
     beside = Table.grid(padding=(0, 3))
     rssi_dbm = sightings[0].rssi_dbm if sightings else {}
     fixes = [sighting.fix for sighting in sightings]

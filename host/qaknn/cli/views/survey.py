@@ -12,8 +12,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
 from rich.progress import Progress as Bar
 
-from qaknn.cli.output import note
-from qaknn.cli.views.guiding import ask_key, prepare
+from qaknn.cli.output import ask_key, note
+from qaknn.cli.views.guiding import prepare
 from qaknn.cli.views.outlook import OutlookLine
 from qaknn.cli.views.room_map import Mark, room_map
 from qaknn.cli.views.terminal import notes

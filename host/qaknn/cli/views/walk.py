@@ -10,8 +10,8 @@ from itertools import pairwise
 import numpy as np
 from rich.text import Text
 
-from qaknn.cli.output import note
-from qaknn.cli.views.guiding import ask_key, prepare
+from qaknn.cli.output import ask_key, note
+from qaknn.cli.views.guiding import prepare
 from qaknn.cli.views.room_map import Mark, room_map
 from qaknn.cli.views.terminal import notes
 from qaknn.core.errors import SiteError

@@ -1,0 +1,69 @@
+"""Accepting a change that tracking has noticed, and taking any change back."""
+
+from typing import Annotated
+
+from typer import Option
+
+from qaknn.cli import options as o
+from qaknn.cli.output import confirm, note
+from qaknn.cli.progress import working
+from qaknn.core.shell import quoted
+
+
+def accept(
+    site: o.SitePath,
+    yes: o.Yes = False,
+    dismiss: Annotated[bool, Option("--dismiss", help="Forget them, and change nothing.")] = False,
+) -> None:
+    """Accept what live tracking has noticed: APs that were swapped, moved or have shifted.
+
+    Example: qaknn accept lab
+    """
+    from qaknn.store.edits import Editor
+    from qaknn.store.observations import Observations
+    from qaknn.store.site import Site
+
+    with working("Reading the survey"):
+        editor = Editor(Site(site))
+        observations = Observations(editor.site)
+        findings = observations.findings(editor.site.contents())
+    if not findings:
+        note(
+            "No change has been noticed. "
+            f"To look for one, walk about with: qaknn live {quoted(site)}"
+        )
+    for finding in findings:
+        print(finding.sentence)
+        if not yes and not confirm("Forget it?" if dismiss else f"{finding.remedy}?"):
+            note("It stays open.")
+        elif dismiss:
+            observations.drop(editor.site.contents(), [finding])
+        elif finding.subject not in [
+            f.subject for f in observations.findings(editor.site.contents())
+        ]:
+            note("That has been settled meanwhile.")
+        else:
+            editor.accept(finding)
+            note(f"Accepted. To take it back: qaknn undo {quoted(site)}")
+            if finding.kind == "moved":
+                note(
+                    "That position is rough. Measure it, and correct it with `qaknn edit "
+                    f'{quoted(site)} move ap "{finding.aps[0]}" X,Y`. Its old readings are set '
+                    f"aside, and `qaknn survey {quoted(site)}` takes new ones."
+                )
+
+
+def undo(site: o.SitePath) -> None:
+    """Take back the last edit, capture or import, be it from the terminal or the page.
+
+    Example: qaknn undo lab
+    """
+    from qaknn.store.edits import Editor
+    from qaknn.store.site import Site
+
+    with working("Undoing"):
+        editor = Editor(Site(site))
+        note(f"Undid {editor.undo()}.")
+        if earlier := editor.last_step():
+            note(f"Another undo would take back {earlier}.")
+        editor.site.warn()
