@@ -85,7 +85,15 @@ def test_an_edit_changes_only_what_it_names(rps, name, x):
     assert all(text in after for text in (untouched, "1.50", "# {one}", "# between"))
 
 
-def test_tomlkit_sees_only_the_entries_that_change(monkeypatch):
+def test_a_name_in_two_sections_is_changed_in_one_and_fields_stay_as_written():
+    zone = "zone = 'b = 2, }'"
+    before = f"[aps]\na = {{x = 1, old_ids = ['q']}}\n[rps]\n a={{ x=1e0 ,{zone}, y = 2 }} # mine\n"
+    after = edited(before, {"rps": {"a": {"floor": 3, "y": None}}})
+    assert after == before.split(" a={")[0] + f" a={{x = 1e0, {zone}, floor = 3}} # mine\n"
+    assert "a = {x = 2, old_ids = ['q']}\n[rps]" in edited(before, {"aps": {"a": {"x": 2}}})
+
+
+def test_tomlkit_sees_no_more_of_a_long_table_than_of_a_short_one(monkeypatch):
     """It takes a time that grows with the square of those that it adds."""
     sizes = []
     as_string = tomlkit.TOMLDocument.as_string
@@ -96,8 +104,10 @@ def test_tomlkit_sees_only_the_entries_that_change(monkeypatch):
 
     monkeypatch.setattr(tomlkit.TOMLDocument, "as_string", measured)
     text = edited(blank_layout(), {"rps": {f"p {n}": {"x": n, "y": 0} for n in range(500)}})
-    text = renamed(edited(text, {"rps": {"p 7": {"y": 1}}}), "rps", "p 9", "door")
-    assert sizes == [1, 3, 3]
+    text = renamed(
+        edited(text, {"rps": {f"p {n}": {"y": 1} for n in range(500)}}), "rps", "p 9", "door"
+    )
+    assert sizes == [1, 1, 3]
     assert list(tomllib.loads(text)["rps"])[8:11] == ["p 8", "door", "p 10"]
 
 

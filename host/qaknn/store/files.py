@@ -5,9 +5,11 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from qaknn.core.errors import SiteError
 from qaknn.core.limits import MAX_LAYOUT_BYTES
@@ -16,6 +18,10 @@ Move = tuple[Path, Path]  # from, to
 
 _PENDING = ".pending"
 _MOVES = "moves.json"
+_FILES_IN_A_BATCH = 32
+_BATCHES_AT_ONCE = 16
+
+_Item = TypeVar("_Item")
 
 
 class NotUtf8(SiteError):
@@ -68,23 +74,21 @@ def append_whole(path: Path, text: str) -> None:
 
 
 def commit(folder: Path, writes: Mapping[Path, str], moves: Sequence[Move] = ()) -> None:
-    """Move and then write these files: all of them or none. The caller holds the folder's lock.
+    """Move and write these files: all of them or none. The caller holds the folder's lock.
 
     The new texts go to a scratch folder first, and then a list of the renames that are left to
     do. Once that list exists the change has happened, because `recover` will finish it. No file
-    may be both moved away and written, or finishing twice would differ from finishing once.
+    may be named twice, since the renames are made in any order, and perhaps a second time.
     """
     pending = folder / _PENDING
     pending.mkdir()
     try:
-        renames = list(moves)
-        for number, (path, text) in enumerate(writes.items()):
-            scratch = pending / str(number)
-            if path.exists():  # a power cut must not trade it for an empty file
-                write_whole(scratch, text)
-            else:
-                scratch.write_bytes(text.encode())
-            renames.append((scratch, path))
+        arrivals = [(pending / str(number), path) for number, path in enumerate(writes)]
+        for scratch, path in arrivals:
+            scratch.write_bytes(writes[path].encode())
+        # A power cut must not trade a file for an empty one.
+        _for_each(_flush, [scratch for scratch, path in arrivals if path.exists()])
+        renames = [*moves, *arrivals]
         for parent in {target.parent for _, target in renames}:
             parent.mkdir(parents=True, exist_ok=True)
             if not os.access(parent, os.W_OK):
@@ -101,18 +105,40 @@ def recover(folder: Path) -> None:
     if not pending.exists():
         return
     if (pending / _MOVES).exists():
-        for source, target in json.loads((pending / _MOVES).read_bytes()):
-            try:
-                inside(folder, source).replace(inside(folder, target))
-            except FileNotFoundError:
-                continue  # it was done before the kill
-            except OSError as error:
-                raise SiteError(
-                    f"A change to {folder} is waiting for {target}: {error.strerror}. Close any "
-                    "spreadsheet that has the site's files open. The next command will finish it."
-                ) from None
+        _for_each(lambda names: _move(folder, *names), json.loads((pending / _MOVES).read_bytes()))
         (pending / _MOVES).unlink()
     shutil.rmtree(pending)
+
+
+def _move(folder: Path, source: str, target: str) -> None:
+    try:
+        os.replace(inside(folder, source), inside(folder, target))
+    except FileNotFoundError:
+        pass  # it was done before the kill
+    except OSError as error:
+        raise SiteError(
+            f"A change to {folder} is waiting for {target}: {error.strerror}. Close any "
+            "spreadsheet that has the site's files open. The next command will finish it."
+        ) from None
+
+
+def _flush(path: Path) -> None:
+    with path.open("ab", buffering=0) as file:  # Windows flushes only what is open for writing
+        os.fsync(file.fileno())
+
+
+def _for_each(action: Callable[[_Item], None], items: Sequence[_Item]) -> None:
+    """Each action waits for the disk, which serves many in the time of one if they come at once."""
+
+    def run_batch(start: int) -> None:
+        for item in items[start : start + _FILES_IN_A_BATCH]:
+            action(item)
+
+    if len(items) <= _FILES_IN_A_BATCH:
+        run_batch(0)
+        return
+    with ThreadPoolExecutor(_BATCHES_AT_ONCE) as pool:
+        list(pool.map(run_batch, range(0, len(items), _FILES_IN_A_BATCH)))
 
 
 def relative(folder: Path, path: Path) -> str:
@@ -121,6 +147,7 @@ def relative(folder: Path, path: Path) -> str:
 
 def inside(folder: Path, name: str) -> Path:
     """A site may come from someone else, so the names stored in it must not lead out of it."""
-    if Path(name).anchor or ".." in Path(name).parts:
+    path = Path(name)
+    if path.anchor or ".." in path.parts:
         raise SiteError(f"{folder} refers to {name}, outside it. Delete its .pending and .cache.")
-    return folder / name
+    return folder / path

@@ -104,6 +104,8 @@ class History:
     def _layout_before(self, label: str, before: str, after: str) -> str:
         """The layout from before a step, with whatever else has changed since."""
         now = self._site.layout_text()
+        if now == after:
+            return before
         refusal = SiteError(
             f"site.toml has changed since {label}, and undoing would overwrite that. "
             "Take the later edit back first, or make the change there."

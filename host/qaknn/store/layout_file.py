@@ -54,11 +54,12 @@ def parse_proposal(text: str) -> Layout:
 def edited(text: str, changes: Changes) -> str:
     if not any(changes.values()):
         return text
-    excerpt = Excerpt(text, {*changes, *(key for entries in changes.values() for key in entries)})
+    excerpt = Excerpt(text, shown=changes)
     for section, entries in changes.items():
         if not entries:
             continue
         table = excerpt.document.setdefault(section, tomlkit.table())
+        entries = excerpt.change(table, entries)
         new = {key: each for key, each in entries.items() if each is not None and key not in table}
         if new and not isinstance(table, InlineTable):
             excerpt.add(table, new)

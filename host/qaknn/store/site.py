@@ -54,6 +54,7 @@ class Site:
             )
         self._lock = _lock_of(self.path)
         self._parsed: tuple[str, Layout] | None = None
+        self._checked: tuple[str, Layout] | None = None  # about to be the site's: parsing is slow
         self._readings: dict[_Version, Reading] = {}
         self._contents: Contents | None = None
         self._warned: set[str] = set()
@@ -86,7 +87,10 @@ class Site:
         text = self.layout_text()
         parsed = self._parsed
         if parsed is None or parsed[0] != text:
-            parsed = self._parsed = text, parse_layout(text, str(self.layout_path))
+            parsed = self._checked
+            if parsed is None or parsed[0] != text:
+                parsed = text, parse_layout(text, str(self.layout_path))
+            self._parsed = parsed
         return parsed[1]
 
     def rp_named(self, name: str) -> str:
@@ -110,9 +114,10 @@ class Site:
 
     def check(self, text: str) -> Layout:
         """The layout that this text would give. One that breaks a rule is refused."""
-        layout = parse_proposal(text)
-        self._parsed = text, layout  # it is about to be the site's, and parsing is slow
-        return layout
+        checked = self._checked
+        if checked is None or checked[0] != text:
+            checked = self._checked = text, parse_proposal(text)
+        return checked[1]
 
     def contents(self) -> Contents:
         """The layout and the captures, as no change has half left them."""

@@ -1,8 +1,8 @@
 """Editing a long TOML file through a short excerpt of it.
 
 tomlkit keeps comments, but it parses slowly, and adds an entry in a time that grows with the table.
-So it is shown only the entries that change. Each run of the others is folded into one placeholder,
-and so are the new ones.
+So each run of entries that have a line each is folded into one placeholder, and so are new ones.
+tomlkit says which table a placeholder is in, and the lines within it are changed as text.
 """
 
 import re
@@ -17,21 +17,38 @@ import tomlkit
 # key = {...} on one line, where a # ends the value unless it is within quotes
 _STRING = r""" "(?:[^"\\]|\\.)*" | '[^']*' """
 _TABLE = rf"""\{{ (?: [^"'\#] | {_STRING} )* \}}"""
-_ENTRY = re.compile(rf"\s* (?:([\w-]+) | ({_STRING})) \s*=\s* {_TABLE} \s* (?:\#.*)? \n", re.X)
+_KEY = rf"(?: (?P<bare>[\w-]+) | (?P<quoted>{_STRING}) )"
+_ENTRY = re.compile(rf"\s* {_KEY} \s*=\s* (?P<table>{_TABLE}) \s* (?:\#.*)? \n", re.X)
+_FIELD = re.compile(rf"\s* ([\w-]+) \s*=\s* ({_STRING} | [\w.+-]+) \s* [,}}]", re.X)
+_FLAT_TABLE = re.compile(rf"\{{ (?:{_FIELD.pattern})+", re.X)
+
+
+class _AsWritten(str):
+    """A value's text, so that 1.50 stays 1.50."""
 
 
 class Excerpt:
-    """`document` has all of the text but the one-line tables whose keys are not `wanted`."""
+    """`document` has all of the text but the one-line tables whose keys are not `shown`."""
 
-    def __init__(self, text: str, wanted: Container[str]) -> None:
+    def __init__(self, text: str, shown: Container[str]) -> None:
         self._mark = f"fold-{secrets.token_hex(8)}-"
         self._folds: list[list[str]] = []
-        shown: list[str] = []
+        excerpt: list[str] = []
         lines = re.findall(r".*\n|.+", text)
-        for is_folded, run in groupby(lines, lambda line: _can_fold(line, wanted)):
+        for is_folded, run in groupby(lines, lambda line: _can_fold(line, shown)):
             alike = list(run)
-            shown += [f"{self._fold(alike)} = 0\n"] if is_folded else alike
-        self.document = tomlkit.parse("".join(shown))
+            excerpt += [f"{self._fold(alike)} = 0\n"] if is_folded else alike
+        self.document = tomlkit.parse("".join(excerpt))
+
+    def change(self, table: Any, entries: Mapping[str, Any]) -> dict[str, Any]:
+        """Merge into the table's folded lines, where None removes. Returns the other entries."""
+        others = dict(entries)
+        for placeholder in [key for key in table if key.startswith(self._mark)]:
+            lines = self._folds[int(placeholder.removeprefix(self._mark))]
+            for number, line in enumerate(lines):
+                if (entry := _ENTRY.fullmatch(line)) and (key := _key(entry)) in others:
+                    lines[number] = _changed(entry, others.pop(key))
+        return others
 
     def add(self, table: Any, entries: Mapping[str, Any]) -> None:
         """New entries for a table of the document that has a line for each."""
@@ -54,11 +71,28 @@ def on_one_line(value: Any) -> Any:
     return tomlkit.value(_text(value))
 
 
-def _can_fold(line: str, wanted: Container[str]) -> bool:
-    if not (entry := _ENTRY.fullmatch(line)):
-        return False
-    bare, quoted = entry.groups()
-    return (bare or tomllib.loads(f"key = {quoted}")["key"]) not in wanted
+def _can_fold(line: str, shown: Container[str]) -> bool:
+    entry = _ENTRY.fullmatch(line)
+    return entry is not None and _key(entry) not in shown
+
+
+def _key(entry: re.Match[str]) -> str:
+    return entry["bare"] or str(tomllib.loads(f"key = {entry['quoted']}")["key"])
+
+
+def _changed(entry: re.Match[str], value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, Mapping):
+        value = {**_fields(entry["table"]), **value}
+    start, end = entry.span("table")
+    return entry.string[:start] + _text(value) + entry.string[end:]
+
+
+def _fields(table: str) -> Any:
+    if _FLAT_TABLE.fullmatch(table):
+        return {key: _AsWritten(value) for key, value in _FIELD.findall(table)}
+    return tomlkit.value(table)
 
 
 def _pair(key: str, value: Any) -> str:
@@ -71,4 +105,4 @@ def _text(value: Any) -> str:
         return f"{{{', '.join(pairs)}}}"
     if isinstance(value, list):
         return f"[{', '.join(map(_text, value))}]"
-    return tomlkit.item(value).as_string()
+    return value if isinstance(value, _AsWritten) else tomlkit.item(value).as_string()
