@@ -109,6 +109,14 @@ def test_columns_by_number_need_no_header(read, mark, sign):
         ("5;POS;1;2\n6;WIFI;a;b;-40;2412\n7;BARO;990\n", "log and not a table"),
         ("rssi," + ",".join(f"c{n}" for n in range(44)) + "\n-40", "c38 and 5 more"),
         ("time,ssid,rssi\n1,campus,-40\n1,campus,-70\n", "several radios"),
+        ("ssid,rssi\n" + "campus,-40\ncampus,-70\nhome,-55\n" * 3, "campus more than once"),
+        ("point,ap,r1,r2\na,A,-40,-41\na,B,-60,-61\n", "each reading on a row of its own"),
+        ("mac,gateway,rssi\ntag,g1,-40\ntag,g2,-60\n", "gateway=ap"),
+        ("RSSI A,RSSI B\n-0.8,-1.2\n", "normalised"),
+        ("A,B\n-405,-601\n", "tenths"),
+        ("Interface name : Wi-Fi\nSSID 1 : home\n  Signal : 80%\n", "text log.*ap,rssi"),
+        ('AT+CWLAP\n+CWLAP:(3,"home",-40,6)\nOK\n', "log and not a table"),
+        ("time,A\n" + "1.77349E+12,-40\n" * 3, "rounded by a spreadsheet"),
         ("t,A\n5000,-40\n5250,-41\n5500,-42\n", "--column t=time:ms"),
         ("time,A\n1800000000,-40\n1800150000,-41\n1800300000,-42\n", "time:us"),
         ("time,A\n1773489600000,-40\n1773489602,-41\n", "line 3.*not in the unit"),
@@ -289,3 +297,47 @@ def test_a_level_may_have_its_unit_in_mixed_case(read, title):
 )
 def test_another_sensor_or_a_summary_is_no_ap(read, title):
     assert read(f"point,{title},AP1,AP2\nA,-30,-40,-60\n").scans.aps == ("AP1", "AP2")
+
+
+@pytest.mark.parametrize("header", ["mac,val", "Netz,Pegel"])
+def test_a_long_form_under_unknown_headings_is_not_one_ap(read, header):
+    text = f"point,{header}\na,A,-40\na,B,-60\nb,A,-61\nb,B,-41\n"
+    name, level = header.split(",")
+    with pytest.raises(TableError, match=f"--column {name}=ap --column {level}=rssi"):
+        read(text)
+    scans = read(text, columns={name: "ap", level: "rssi"}).scans
+    assert scans.rssi_dbm.tolist() == [[-40, -60], [-61, -41]]
+
+
+@pytest.mark.parametrize("title", ["Intensidad (dBm)", "RSSI Level"])
+def test_the_one_column_in_dbm_beside_names_is_the_level(read, title):
+    scans = read(f"point,ssid,{title}\na,A,-40\na,B,-60\n").scans
+    assert (scans.aps, scans.rssi_dbm.tolist()) == (("A", "B"), [[-40, -60]])
+
+
+def test_a_pivot_with_a_row_for_each_reading_is_gathered(imported):
+    rows = [f"{2 * n},p,0,0,-4{n},\n{2 * n}.1,p,0,0,,-6{n}\n" for n in range(3)]
+    (capture,) = imported("time,point,x,y,A,B\n" + "".join(rows)).site.captures()
+    assert capture.rssi_dbm.tolist() == [[-40, -60], [-41, -61], [-42, -62]]
+
+
+def test_a_level_of_small_numbers_is_the_floor(imported):
+    assert imported("x,y,level,A\n0,0,1,-40\n0,0,2,-60\n").site.layout.floors() == [1, 2]
+
+
+def test_a_unit_that_one_heading_or_file_lacks_is_asked_for(imported):
+    with pytest.raises(TableError, match="'y' has none"):
+        imported("x (cm),y,A\n100,200,-40\n400,500,-60\n")
+    files = "x (cm),y (cm),A,B\n100,200,-40,-60\n400,500,-60,-40\n", "ap,x,y\nA,0,0\nB,500,600\n"
+    with pytest.raises(TableError, match="span 600 m, and the scans only 3 m"):
+        imported(*files)
+    assert imported(*files, unit_m=0.01).site.layout.aps["B"].y == 6
+
+
+def test_names_that_rest_on_a_guess_are_shown_as_they_were_read(read, caplog):
+    text = "point,A\nWC,-40\nSoğuk,-60\n"
+    for encoding in ("utf-8", "utf-16"):
+        read(text.encode(encoding))
+    assert not caplog.text
+    labels = read(text.encode("cp1254")).labels()
+    assert f"are a guess: {labels[1]}. " in caplog.text

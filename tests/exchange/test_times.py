@@ -50,3 +50,32 @@ def test_a_walk_with_another_clock_offset_is_not_passed_over(tmp_path):
         import_survey(site, **files, clock_offset_s=2)
     assert snapshot(site.path) == before
     assert len(site.captures()) == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "step", "unit", "step_s"),
+    [(0, 50, "ms", 0.05), (0, 30, "s", 30), (1.7e12, 2e6, "us", 2), (0.5, 2 / 86400, "days", 2)],
+)
+def test_a_doubtful_pace_is_asked_about(tmp_path, first, step, unit, step_s):
+    cells = [first + n * step for n in range(4)]
+    with pytest.raises(TableError, match="may not be seconds"):
+        times_of(tmp_path, cells)
+    times = times_of(tmp_path, cells, columns={"time": f"time:{unit}"})
+    assert times[1] - times[0] == pytest.approx(step_s)
+
+
+def test_at_a_point_the_pace_matters_only_for_tracking(tmp_path):
+    table = {"point": ["a"] * 3, "wsta": ["w"] * 3, "time": [0, 30, 60], "A": [-40, -41, -42]}
+    file = read_scan_file(table, {}, ReadOptions())
+    assert file.scans.times.tolist() == [0, 30, 60]
+    with pytest.raises(TableError, match="may not be seconds"):
+        file.timed_rows_by_wsta()
+
+
+def test_poses_in_milliseconds_are_not_joined_to_scans_in_seconds(tmp_path):
+    scans = {"time": [1, 2, 3], "A": [-40, -41, -42]}
+    poses = {"t": range(0, 4000, 50), "x": [n / 20 for n in range(80)], "y": [0] * 80}
+    with pytest.raises(TableError, match="t=time:ms"):
+        import_survey(tmp_path / "site", scans, poses=poses)
+    options = ReadOptions(columns={"t": "time:ms"})
+    assert import_survey(tmp_path / "site", scans, poses=poses, options=options).span_m == (2, 0)

@@ -14,6 +14,7 @@ from qaknn.core.layout import Plan
 from qaknn.core.scan import Scan
 from qaknn.store.edits import Editor
 from qaknn.store.site import Site
+from qaknn.store.transfers import import_survey
 from tests.helpers import snapshot, write
 
 LEFT = [[0, 0], [1, 0], [1, 1], [0, 1]]
@@ -260,3 +261,24 @@ def test_the_commands(small):
         (-1, (0, 0)),
     ]
     assert small.survey().xy.tolist() == [[-1, 2], [2.5, 0.5]]
+
+
+def test_a_change_to_many_captures_is_whole_even_if_one_file_holds_it_up(tmp_path, monkeypatch):
+    table = {"point": range(80), "x": range(80), "y": [0] * 80, "A": [-40] * 80}
+    site = import_survey(tmp_path / "site", table).site
+    before = in_use(site)
+    held = site.captures()[50].path
+    replace = type(held).replace
+
+    def refusing(source, target):
+        if target == held:
+            raise PermissionError(13, "Permission denied")
+        return replace(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(type(held), "replace", refusing)
+        with pytest.raises(SiteError, match=f"waiting for .*{held.name}"):
+            Editor(site).add_floor(1)
+    assert [capture.truth.floor for capture in site.captures()] == [0] * 80
+    Editor(site).undo()
+    assert in_use(site) == before

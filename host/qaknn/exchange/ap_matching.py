@@ -33,7 +33,7 @@ def read_survey(
         entries[spelt] = entry
         if "bssid" in entry:
             known.setdefault(name_key(entry["bssid"]), spelt)
-    file = scans_in(options.read(source), known, options, problems)
+    file = scans_in(options.read(source), known, options, problems, adds_aps=True)
     survey = file.table.path
 
     for title in file.table.headings:

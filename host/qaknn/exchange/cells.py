@@ -11,8 +11,8 @@ from qaknn.core.scan import WEAKEST_DBM
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 NOT_ASKED = "not asked"  # in an AP's column, where an empty cell would mean not heard
+LOUDEST_USUAL_DBM = -10
 
-_LOUDEST_USUAL_DBM = -10
 _BLANKS = {"", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "?", "not heard"}
 _LONGEST_BLANK = max(map(len, _BLANKS))
 _INVISIBLE = str.maketrans(dict.fromkeys("\ufeff\u200b\u200e\u200f\u2060\x1a"))
@@ -54,7 +54,7 @@ def number(text: str, unit: str = "") -> float:
 
 def is_level(value: Any) -> Any:
     """Whether a number, or each of an array, is like a level in dBm."""
-    return (value >= WEAKEST_DBM) & (value <= _LOUDEST_USUAL_DBM)
+    return (value >= WEAKEST_DBM) & (value <= LOUDEST_USUAL_DBM)
 
 
 def floor(text: str) -> Floor:

@@ -9,6 +9,7 @@ from qaknn.exchange.cells import number
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
 SECONDS_PER_UNIT = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0}
+SECONDS_PER_UNIT["days"] = 86_400.0
 
 LEVEL = "level"  # the role of a column that holds one AP's readings
 OTHER = "other"
@@ -51,25 +52,30 @@ _ROLE_OF = {
 _OTHER_NAMES = re.compile(r"name|id|index|notes?|comments?|offset|mean|average|total")
 _SUMMARY = re.compile(r"(?i)avg|mean|average|median|strongest|weakest")
 _OTHER_WORD = re.compile(
-    r"(?:noise|noisefloor|snr|sinr|rsrq|rtt|tx|txpower|freq|frequency|std|stdev|stddev|sd|var"
-    r"|variance|count|min|max|minimum|maximum"
-    r"|temp|temperature|humidity|pressure|battery|altitude|speed|unnamed|lat|latitude|lon|lng"
-    r"|longitude|long|direction|elevation|rotation|gravity|gps"
-    r"|heading|azimuth|bearing|compass|orientation|angle|theta|yaw|pitch|roll"
+    r"(?:noise|noisefloor|snr|sinr|rsrq|rtt|txpower|std|stdev|stddev|variance|min|minimum|maximum"
+    r"|temperature|altitude|unnamed|lat|latitude|lon|lng|longitude|elevation|rotation|gravity|gps"
+    r"|heading|azimuth|orientation|angle|theta|yaw|pitch|roll"
     r"|mag|magn|magnetic|magnetometer|acc|accel|acceleration|accelerometer|gyro|gyroscope)[xyz]?"
-    r"|[bm][xyz]|(?:user|phone|device|building|space)id"
+    r"|(?:user|phone|device|building|space)id"
+)
+# Within a longer name, such as "My Router" or "Long Hall", these give way to cells that are levels.
+_EVERYDAY_WORD = re.compile(
+    r"(?:tx|freq|frequency|sd|var|count|max|temp|humidity|pressure|battery|speed|long|direction"
+    r"|bearing|compass)[xyz]?|[bm][xyz]"
 )
 _OTHER_UNITS = {*METRES_PER_UNIT, *SECONDS_PER_UNIT, "ut", "deg", "°", "°c", "rad", "mhz", "hpa"}
+_OTHER_UNITS |= {"nt", "gauss", "°f", "m/s2", "m/s^2", "deg/s", "rad/s"}
 _UNIT_NAMES = {"sec": "s", "seconds": "s", "msec": "ms", "millis": "ms", "milliseconds": "ms"}
 _UNIT_NAMES |= {"usec": "us", "micros": "us", "microseconds": "us", "nanos": "ns", "minutes": "min"}
 _UNIT_NAMES |= {"nanoseconds": "ns", "meters": "m", "metres": "m", "feet": "ft", "percent": "%"}
+_UNIT_NAMES |= {"secs": "s", "msecs": "ms", "usecs": "us", "nsec": "ns", "pixels": "px"}
 _OF_A_LEVEL = {"", "dbm", "db", "%", "avg", "average", "mean", "median", "raw"}
 
 # Between the words of posX and timeMs, but not within a unit such as dBm or (uT).
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])(?!(?<=d)Bm?\b|[A-Za-z]*[)\]])")
 _UNIT = re.compile(
     rf"(.+?)(?: ?[(\[]([^()\[\]]+)[)\]]| ?(%)"
-    rf"|[ _/]({'|'.join([*METRES_PER_UNIT, 's|ms|us|ns|dbm', *_UNIT_NAMES])}))"
+    rf"|[ _/]({'|'.join([*METRES_PER_UNIT, 's|ms|us|ns|dbm|px', *_UNIT_NAMES])}))"
 )
 _RSSI_WORD = re.compile(r"[ _]?[(\[]?(?<![^\W_])(?:rssi?|dbm)(?![^\W_])[)\]]?[ _]?", re.IGNORECASE)
 _BSSID_WITHIN = re.compile(r"(?<![0-9a-f])(?:[0-9a-f]{2}([:_-]))(?:[0-9a-f]{2}\1){4}[0-9a-f]{2}")
@@ -104,13 +110,21 @@ def heading(text: str) -> Heading:
     ap = ap_name(bare if says_rssi else text)
     if role is None and _says_other(lower, word, unit, ap):
         role = OTHER
+    elif role is None and not bssid(ap) and any(map(_EVERYDAY_WORD.fullmatch, _words(lower))):
+        role = OTHER
+        doubt = 1
     return Heading(text, role, unit, ap, says_rssi, doubt)
+
+
+def _words(lower: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", lower)
 
 
 def _says_other(lower: str, word: str, unit: str, ap: str) -> bool:
     if bssid(ap):  # the rest is a network's name, which may be any word
         return False
-    has_word = any(map(_OTHER_WORD.fullmatch, [word, *re.findall(r"[^\W\d_]+", lower)]))
+    has_word = any(map(_OTHER_WORD.fullmatch, [word, *_words(lower)]))
+    has_word |= any(map(_EVERYDAY_WORD.fullmatch, [word, plain(ap)]))
     has_unit = unit in _OTHER_UNITS and lower.endswith((")", "]"))
     return has_word or has_unit or bool(_OTHER_NAMES.fullmatch(word) or _SUMMARY.fullmatch(ap))
 

@@ -1,16 +1,19 @@
 """What a file of surveyed scans would add to a site: captures, and the APs and places for them."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from qaknn.core.assembly import Contents
-from qaknn.core.capture import Capture
-from qaknn.core.errors import SiteError
+from qaknn.core.capture import AlongPath, AtRp, Capture, Truth
+from qaknn.core.errors import SiteError, TableError
 from qaknn.core.layout import Changes
 from qaknn.core.names import listing
 from qaknn.exchange.ap_matching import capture_columns, read_survey
 from qaknn.exchange.doubts import note_cached_scans, note_lone_readings
-from qaknn.exchange.frames import Source
+from qaknn.exchange.frames import Source, path_of
 from qaknn.exchange.path_form import along_paths, own_track
 from qaknn.exchange.poses import posed_track
 from qaknn.exchange.positions import Entry, place_scans, read_point_positions
@@ -22,6 +25,9 @@ from qaknn.exchange.visits import Located
 from qaknn.exchange.zone_form import in_zones, zone_of_each_scan
 
 log = logging.getLogger(__name__)
+
+_WIDE_SITE_M = 100
+_MOST_AP_SPREAD = 40  # in widths of the survey
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,8 @@ def read_addition(
             problems.stop_if_any()  # with wrong times, no pose would fit
             track = posed_track(file, poses, clock_offset_s, options)
             located = along_paths(contents, file, track, prefix)
+    if aps is not None and options.unit_m is None:
+        _refuse_distant_aps(aps, ap_entries, contents, located)
     note_lone_readings(file)
     note_cached_scans(file, [visit for _, visit in located.fresh if not located.walks])
     return _addition(contents, file, ap_entries, located)
@@ -87,6 +95,32 @@ def _by_its_columns(
     point_entries = read_point_positions(points, options) if points is not None else {}
     placed = place_scans(file, layout, point_entries, options)
     return at_rps(contents, file, {prefix + label: at for label, at in placed.items()}, test)
+
+
+def _refuse_distant_aps(
+    source: Source, entries: dict[str, Entry], contents: Contents, located: Located
+) -> None:
+    """APs that are spread a hundred times as widely as the scans are in centimetres."""
+    ap_xy = [(entry["x"], entry["y"]) for entry in entries.values() if entry.keys() >= {"x", "y"}]
+    truths = [truth for truth, _ in located.fresh] + [each.truth for each in contents.captures]
+    scans_m = max(span_m(truths) or [0])
+    aps_m = np.ptp(ap_xy, axis=0).max() if ap_xy else 0
+    if scans_m and aps_m > max(_WIDE_SITE_M, _MOST_AP_SPREAD * scans_m):
+        raise TableError(
+            f"The APs of {path_of(source)} span {aps_m:g} m, and the scans only {scans_m:g} m, so "
+            "their units may differ. Put the unit in each heading, as in x (cm), or if both are "
+            "right, add --unit m."
+        )
+
+
+def span_m(truths: Sequence[Truth]) -> tuple[float, float] | None:
+    """The width and depth of where scans were taken."""
+    spots = [truth.xy for truth in truths if isinstance(truth, AlongPath)]
+    spots += [np.array([[t.x, t.y]]) for t in truths if isinstance(t, AtRp) and t.x is not None]
+    if not spots:
+        return None
+    width_m, depth_m = np.ptp(np.concatenate(spots), axis=0).tolist()
+    return width_m, depth_m
 
 
 def _addition(

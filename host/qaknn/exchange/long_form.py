@@ -1,9 +1,10 @@
 """A table with one reading to a row: which AP each is of, and which of them make one scan."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from itertools import groupby
+from itertools import compress, groupby
 
 import numpy as np
 
@@ -11,14 +12,17 @@ from qaknn.core.errors import TableError
 from qaknn.core.names import listing, name_key
 from qaknn.core.scan import Array
 from qaknn.exchange import cells
-from qaknn.exchange.headings import ap_name
+from qaknn.exchange.headings import Heading, ap_name
 from qaknn.exchange.problems import first_few
-from qaknn.exchange.roles import NAMES_OF_AN_AP, column_option
+from qaknn.exchange.roles import IGNORE, NAMES_OF_AN_AP, column_option
 from qaknn.exchange.table import Table
 
 _PLACE = ("point", "x", "y", "floor", "zone", "walk", "wsta")
 _SHORTEST_BREAK_S = 1
 _BREAK_IN_STEPS = 5
+_NUMBER_OR_TIME = re.compile(r"[\d\s.,:/+TZ-]+(?:[AaPp][Mm])?")
+_JUMP_DB = 12  # one radio's level seldom changes by this from scan to scan, at one place
+_ENOUGH_JUMPS = 4
 
 
 def ap_of_each_row(table: Table, known: Mapping[str, str]) -> list[str]:
@@ -46,7 +50,32 @@ def ap_of_each_row(table: Table, known: Mapping[str, str]) -> list[str]:
     return names
 
 
-def scan_of_each_row(table: Table, ap: Array, names: list[str], times: Array) -> Array:
+def refuse_unnamed_long_form(table: Table, levels: list[int], aps: int) -> None:
+    """Beside a column of names that take turns, a column of `levels` may be of many APs."""
+    places = table.places()
+    for column, title in enumerate(table.headings):
+        is_in_use = title.role in NAMES_OF_AN_AP and table.find("rssi") is not None
+        may_name_aps = title.role in (None, *NAMES_OF_AN_AP) if aps == 1 else title.role == "ap"
+        if is_in_use or title.is_declared or column in levels or not (title.text and may_name_aps):
+            continue
+        words = table.distinct(column)
+        are_names = title.role or not any(map(_NUMBER_OR_TIME.fullmatch, words))
+        turns = len(np.unique(np.column_stack([places, table.codes[:, column]]), axis=0))
+        if are_names and len(words) > 1 and turns >= 1.5 * (places.max() + 1):
+            level = column_option(table.headings[levels[0]], "rssi")
+            if len(levels) > 1:
+                remedy = "put each reading on a row of its own, under the heading rssi"
+            else:
+                remedy = f"add {column_option(title, 'ap')} {level}"
+            raise TableError(
+                f"{table.path}: the column {title.text!r} may say which AP each row is of. If so, "
+                f"{remedy}. If not, add {column_option(title, IGNORE)}."
+            )
+
+
+def scan_of_each_row(
+    table: Table, ap: Array, names: list[str], times: Array, levels_dbm: Array
+) -> Array:
     """Number each row by the first row of its scan. `ap` has each row's index among `names`."""
     keys = _place_keys(table)
     numbers = _keys(table, "scan")
@@ -56,6 +85,7 @@ def scan_of_each_row(table: Table, ap: Array, names: list[str], times: Array) ->
         keys["scan"] = numbers
     moments = _groups([*keys.values(), np.unique(times, return_inverse=True)[1]])
     _refuse_shared_names(table, moments, ap, names, bool(is_numbered))
+    _refuse_jumping_levels(table, moments, ap, names, levels_dbm)
     by_stamp = _scans(moments, ap)
     if not np.isfinite(times).all():
         return by_stamp
@@ -148,8 +178,32 @@ def _refuse_shared_names(
     is_stamped = is_numbered or table.find("time") is not None
     shared = [name for name, count in zip(names, per_moment, strict=True) if count >= 1.5]
     if shared and (has_single or (is_network and is_stamped)):
-        raise TableError(
-            f"{table.path} has {listing(shared)} more than once in a scan, so several radios may "
-            "share a name. Add a bssid column that tells them apart. If each name is one radio, "
-            f"add {column_option(title, 'ap')}."
-        )
+        raise _shared_error(table, shared, title)
+
+
+def _refuse_jumping_levels(
+    table: Table, moments: list[list[int]], ap: Array, names: list[str], levels_dbm: Array
+) -> None:
+    """Where nothing marks the scans, radios of one name show as a level that jumps to and fro."""
+    column = table.find("ssid")
+    if column is None or table.find("ap") is not None or table.find("bssid") is not None:
+        return
+    moment = np.empty(len(table), int)
+    for number, rows in enumerate(moments):
+        moment[rows] = number
+    order = np.lexsort((moment, ap))
+    is_pair = (np.diff(ap[order]) == 0) & (np.diff(moment[order]) == 0)
+    is_jump = is_pair & (np.abs(np.diff(levels_dbm[order])) >= _JUMP_DB)
+    pairs = np.bincount(ap[order][1:][is_pair], minlength=len(names))
+    jumps = np.bincount(ap[order][1:][is_jump], minlength=len(names))
+    shared = list(compress(names, (jumps >= _ENOUGH_JUMPS) & (2 * jumps > pairs)))
+    if shared and not table.headings[column].is_declared:
+        raise _shared_error(table, shared, table.headings[column])
+
+
+def _shared_error(table: Table, shared: list[str], title: Heading) -> TableError:
+    return TableError(
+        f"{table.path} has {listing(shared)} more than once in a scan, so several radios may "
+        "share a name. Add a bssid column that tells them apart. If each name is one radio, "
+        f"add {column_option(title, 'ap')}."
+    )

@@ -14,7 +14,7 @@ from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.scan_file import ScanFile, group_rows
 from qaknn.exchange.stretches import longest_step_s
 from qaknn.exchange.table import Table
-from qaknn.exchange.times import read_times
+from qaknn.exchange.times import check_pace, read_times
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,10 @@ def posed_track(
     table = options.read_companion(source)
     path = table.path
     poses = read_track(table, options.unit_m)
-    pose_times = read_times(table, table.require("time")) + clock_offset_s
+    time_column = table.require("time")
+    pose_times = read_times(table, time_column)
+    check_pace(table, time_column, pose_times, is_moving=True)
+    pose_times = pose_times + clock_offset_s
     is_whole = np.isfinite(pose_times + poses.xy.sum(axis=1))  # a lost robot may log blanks
     if is_whole.sum() < 2:
         raise TableError(f"{path} needs at least two rows of time,x,y. Check that it is the file.")

@@ -21,6 +21,7 @@ from qaknn.exchange.table import Table
 Entry = dict[str, Any]  # one line of site.toml
 
 _WIDEST_SITE_DEG = 0.05
+_LONG_ROOM_M = 20
 _FROM_DEGREES = (
     "Degrees must be converted to metres first: x = (longitude - that of a corner) × 111320 × "
     "cos(latitude), and y = (latitude - that of the corner) × 111320."
@@ -37,14 +38,27 @@ def read_xy(table: Table, unit_m: float | None) -> Array:
             with problems.noting():
                 xy[:, index] = table.metres(table.require(axis), unit_m)
     known = xy[np.isfinite(xy).all(axis=1)]
-    if len(known) and unit_m is None and not table.headings[table.require("x")].unit:
-        span = np.ptp(known, axis=0).max()
-        if 0 < span < _WIDEST_SITE_DEG and 1 < np.abs(known).max() <= 180:
-            raise TableError(
-                f"{table.path}: x and y span only {span:.2g}, so they look like degrees. "
-                f"{_FROM_DEGREES} If they are metres, add --unit m."
-            )
+    if len(known) and unit_m is None:
+        _refuse_other_units(table, known)
     return xy
+
+
+def _refuse_other_units(table: Table, xy: Array) -> None:
+    """Coordinates with no unit are in metres, unless their size says otherwise."""
+    titles = [table.headings[table.require(axis)] for axis in "xy"]
+    spans = np.ptp(xy, axis=0)
+    if not titles[0].unit and 0 < spans.max() < _WIDEST_SITE_DEG and 1 < np.abs(xy).max() <= 180:
+        raise TableError(
+            f"{table.path}: x and y span only {spans.max():.2g}, so they look like degrees. "
+            f"{_FROM_DEGREES} If they are metres, add --unit m."
+        )
+    longer = titles[spans.argmax()]
+    shorter = titles[spans.argmin()]
+    if not longer.unit and shorter.unit not in ("", "m") and spans.max() > _LONG_ROOM_M:
+        raise TableError(
+            f"{table.path}: {shorter.text!r} has a unit, and {longer.text!r} has none. Give it, "
+            f"as with --unit {shorter.unit} or --unit m."
+        )
 
 
 def _refuse_longitude(table: Table) -> None:

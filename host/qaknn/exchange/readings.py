@@ -13,8 +13,9 @@ from qaknn.core.scan import Array, is_reading
 from qaknn.exchange import cells
 from qaknn.exchange.frames import Source
 from qaknn.exchange.headings import LEVEL
-from qaknn.exchange.problems import Problems
-from qaknn.exchange.roles import IGNORE, is_by_number
+from qaknn.exchange.impostors import Impostors
+from qaknn.exchange.problems import Problems, first_few
+from qaknn.exchange.roles import IGNORE, column_option, is_by_number
 from qaknn.exchange.table import MOST_COLUMNS_LISTED, Table, read_table
 
 log = logging.getLogger(__name__)
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 # What radios and published datasets write for "not heard". None can be a level in dBm.
 _MARKERS = (0, 31, 99, 100, 127, 255, 999)
 _FAR_BELOW_DBM = -150
+OTHER_SCALES = "Levels that are normalised, or in mW or tenths, must be converted to dBm first."
 _PERCENT = (
     "Percent must be converted to dBm first, by the scanner's own rule. "
     "On Windows that is dBm = percent / 2 - 100."
@@ -58,6 +60,11 @@ class ReadOptions:
         }
 
 
+def _are_scaled(levels: Array) -> bool:
+    """As for a neural network. No survey is made wholly within an inch of its APs."""
+    return bool(levels.min() > cells.LOUDEST_USUAL_DBM and (levels % 1).any())
+
+
 class Readings:
     """The meaning of each distinct cell of a table, were it in a column of RSSI."""
 
@@ -76,8 +83,13 @@ class Readings:
         self.wrong = ~(self.heard | self.marker | self.unasked | blank | declared)
         self.percent = np.array([bool(re.fullmatch(r"[\d.,]+ ?%", w)) for w in table.words], bool)
 
-    def ap_columns(self, known: Collection[str], used: Collection[int]) -> list[int]:
-        """Those that are APs, of the columns not `used`. `known` has the keys of expected APs."""
+    def ap_columns(
+        self, known: Collection[str], used: Collection[int], questions: Problems | None
+    ) -> list[int]:
+        """Those that are APs, of the columns not `used`. `known` has the keys of expected APs.
+
+        Where the others would become APs of a site, `questions` gets those that are in doubt.
+        """
         table = self.table
         heard = self.heard[table.codes].any(axis=0)
         filled = heard | self.wrong[table.codes].any(axis=0)
@@ -85,6 +97,7 @@ class Readings:
         tagged = sum(title.says_rssi and not title.role for title in table.headings)
         sure = []
         likely = []
+        outvoted: list[int] = []  # like levels, but beside columns that say RSSI
         for column, title in enumerate(table.headings):
             is_known = name_key(title.text) in known or (
                 not title.role and name_key(title.ap) in known
@@ -98,11 +111,19 @@ class Readings:
                 sure.append(column)
             elif title.role:
                 continue
-            elif title.says_rssi or (bssid(title.ap) and heard[column]):
+            elif bssid(title.ap) and (heard[column] or title.says_rssi):
                 sure.append(column)
-            elif filled[column] and tagged < 2 and self._is_like_levels(column, tagged > 0):
+            elif title.says_rssi:
                 likely.append(column)
-        return sorted([*sure, *self._without_odd_ones(likely, sure)])
+            elif filled[column] and self._is_like_levels(column, tagged > 0):
+                (likely if tagged < 2 else outvoted).append(column)
+        values = np.where(self.heard | self.wrong, self.dbm, np.nan)
+        impostors = Impostors(table, values, [*sure, *likely, *outvoted])
+        likely = [c for c in likely if table.headings[c].says_rssi or not impostors.is_certain(c)]
+        if questions is not None:
+            doubts = [self._doubt_error(c, why) for c in likely if (why := impostors.doubt(c))]
+            questions.add(first_few(doubts))
+        return sorted([*sure, *likely])
 
     def _is_like_levels(self, column: int, others_say_rssi: bool) -> bool:
         codes = self.table.codes[:, column]
@@ -114,16 +135,13 @@ class Readings:
         # A weak AP's cells may mostly be some unknown word for "not heard".
         return bool(max(is_level.mean(), np.average(is_level, weights=counts)) >= 0.5)
 
-    def _without_odd_ones(self, likely: list[int], sure: list[int]) -> list[int]:
-        """Among levels in whole dBm, a column of long fractions is from another sensor."""
-        is_fraction = self.heard & (self.written * 2 % 1 != 0)
-        if not is_fraction.any():
-            return likely
-        fractions = is_fraction[self.table.codes].sum(axis=0)
-        readings = self.heard[self.table.codes].sum(axis=0)
-        whole = [c for c in [*likely, *sure] if readings[c] >= 4 and not fractions[c]]
-        odd = {c for c in likely if fractions[c] > 0.75 * readings[c]}
-        return [c for c in likely if c not in odd or len(whole) < max(len(odd), 2)]
+    def _doubt_error(self, column: int, doubt: str) -> str:
+        title = self.table.headings[column]
+        return (
+            f"{self.table.path}: the column {title.text!r} {doubt}, so it may not be an AP. "
+            f"Leave it out with {column_option(title, IGNORE)}, or if it is an AP, add "
+            f"{column_option(title, LEVEL)}."
+        )
 
     def note_left_out(self, used: Collection[int]) -> None:
         """Name each of the other columns, and say how to keep one that may matter."""
@@ -158,6 +176,8 @@ class Readings:
             problems.add(f"{self.table.path}: {listing(in_percent)} is not in dBm. {_PERCENT}")
         elif (used & self.wrong).any():
             self._note_wrong(used & self.wrong, columns, problems)
+        elif (levels := self.dbm[used & self.heard]).size and _are_scaled(levels):
+            problems.add(self._first(self.heard, columns, f"is not in dBm. {OTHER_SCALES}"))
         if not self.options.not_heard:
             with problems.noting():
                 self._refuse_stand_in(codes, used, columns)

@@ -14,12 +14,18 @@ from qaknn.exchange.headings import (
     SECONDS_PER_UNIT,
     Heading,
     ap_name,
+    heading,
 )
 
 IGNORE = "ignore"
 NAMES_OF_AN_AP = ("ap", "bssid", "ssid")
 
 _NUMBERS = re.compile(r"(\d{1,6})(?:-(\d{1,6}))?")
+_STATISTIC = re.compile(
+    r"(?i)[ _.-]*\(?(?<![a-z])(?:max|tx|mean|avg|average|median|kalman|filtered|smoothed)(?![a-z])"
+    r"\)?[ _.-]*"
+)
+_STOREY = re.compile(r"-?\d|[12]\d")
 _UNITS = {
     "time": [*SECONDS_PER_UNIT, "dmy", "mdy"],
     "date": ["dmy", "mdy"],
@@ -64,7 +70,7 @@ def as_declared(titles: list[Heading], roles: Mapping[str, str]) -> list[Heading
 
 
 def settled(
-    titles: list[Heading], holds_levels: Callable[[int], bool], holds_clocks: Callable[[int], bool]
+    titles: list[Heading], holds_levels: Callable[[int], bool], distinct: Callable[[int], list[str]]
 ) -> list[Heading]:
     """Of the columns that claim one role, the surest keeps it."""
     roles = [title.role for title in titles]
@@ -73,10 +79,20 @@ def settled(
         if roles[column] not in ("rssi", "x", "y") and holds_levels(column):
             roles[column] = None  # an AP that is called Beacon
     is_long = any(role in (*NAMES_OF_AN_AP, "distance") for role in roles)
+    tagged = [c for c, title in enumerate(titles) if title.says_rssi and roles[c] is None]
+    named = [c for c, role in enumerate(roles) if role in NAMES_OF_AN_AP]
+    if len(tagged) == 1 and "rssi" not in roles and any(len(distinct(c)) > 1 for c in named):
+        untagged = (c for c, role in enumerate(roles) if role is None and c not in tagged)
+        if not any(map(holds_levels, untagged)):
+            roles[tagged[0]] = "rssi"  # as "Pegel (dBm)" is, beside the APs' names
     for column in likely:
         if roles[column] == "rssi" and not is_long:
-            roles[column] = OTHER
-    if "time" not in roles and "date" in roles and holds_clocks(roles.index("date")):
+            words = distinct(column) if name_key(titles[column].text) == "level" else []
+            roles[column] = "floor" if words and all(map(_STOREY.fullmatch, words)) else OTHER
+    for column in _statistics(titles, roles, holds_levels):
+        roles[column] = OTHER
+    dates = distinct(roles.index("date")) if "date" in roles else []
+    if "time" not in roles and any(":" in word for word in dates):
         roles[roles.index("date")] = "time"
     least_doubt: dict[str | None, int] = {}
     for role, title in zip(roles, titles, strict=True):
@@ -85,6 +101,25 @@ def settled(
         if roles[column] not in (None, LEVEL) and title.doubt > least_doubt[roles[column]]:
             roles[column] = OTHER
     return [replace(title, role=role) for title, role in zip(titles, roles, strict=True)]
+
+
+def _statistics(
+    titles: list[Heading], roles: list[str | None], holds_levels: Callable[[int], bool]
+) -> list[int]:
+    """Of AP1, AP1_median and AP1_max, one stands for the AP. These are the others."""
+    by_stem: dict[str, list[int]] = {}
+    for column, title in enumerate(titles):
+        if roles[column] is None:
+            by_stem.setdefault(name_key(_STATISTIC.sub("", title.ap)), []).append(column)
+    others = []
+    for stem, columns in by_stem.items():
+        derived = [column for column in columns if name_key(titles[column].ap) != stem]
+        if not derived:
+            continue
+        derived.sort(key=lambda column: titles[column].doubt)  # a mean before a maximum
+        has_readings = any(holds_levels(column) for column in columns if column not in derived)
+        others += derived if has_readings or heading(stem).role == "rssi" else derived[1:]
+    return others
 
 
 def column_option(title: Heading, role: str) -> str:

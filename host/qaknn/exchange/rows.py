@@ -36,7 +36,7 @@ def read_rows(path: Path, sheet: str | None, whole_lines_only: bool) -> Iterator
         return _from_header(_sheet_rows(path, sheet))
     if path.suffix.lower() in (".xls", ".ods", ".numbers", ".mat"):
         raise TableError(f"{path}: this kind of file cannot be read. Save it as CSV or xlsx.")
-    text = read_text(path)
+    text = read_text(path, shows_guess=True)
     if whole_lines_only:
         text = text[: text.rfind("\n") + 1]
     if is_dump(text):

@@ -16,9 +16,9 @@ from qaknn.core.scan import Array, Scans, rows_alike
 from qaknn.exchange.cells import number
 from qaknn.exchange.frames import Source
 from qaknn.exchange.headings import Heading
-from qaknn.exchange.long_form import ap_of_each_row, scan_of_each_row
+from qaknn.exchange.long_form import ap_of_each_row, refuse_unnamed_long_form, scan_of_each_row
 from qaknn.exchange.problems import TABLE_NEEDED, Problems
-from qaknn.exchange.readings import Readings, ReadOptions
+from qaknn.exchange.readings import OTHER_SCALES, Readings, ReadOptions
 from qaknn.exchange.roles import NAMES_OF_AN_AP, column_option
 from qaknn.exchange.rows import too_many_cells
 from qaknn.exchange.table import Table
@@ -70,6 +70,7 @@ class ScanFile:
         times = self.scans.times
         if np.isnan(times).any():
             raise table.error(int(np.isnan(times).argmax()), column, "is no time. Add it.")
+        check_pace(table, column, times, is_moving=True)
         by_wsta = group_rows(table.optional_texts("wsta"))
         for rows in by_wsta.values():
             steps_s = np.diff(times[rows])
@@ -95,9 +96,16 @@ def read_scan_file(source: Source, known: Mapping[str, str], options: ReadOption
 
 
 def scans_in(
-    table: Table, known: Mapping[str, str], options: ReadOptions, problems: Problems
+    table: Table,
+    known: Mapping[str, str],
+    options: ReadOptions,
+    problems: Problems,
+    adds_aps: bool = False,
 ) -> ScanFile:
-    """What is wrong with cells goes to `problems`, and the scans are then fit only to find more."""
+    """What is wrong with cells goes to `problems`, and the scans are then fit only to find more.
+
+    Unless the file `adds_aps`, one that is not `known` has no effect, and so raises no question.
+    """
     if not len(table):
         raise TableError(
             f"{table.path} has a header but no scans. Check that it is the right file."
@@ -113,22 +121,28 @@ def scans_in(
     rssi_column = table.find("rssi")
     if rssi_column is None:
         _refuse_pairs(table)
-        columns = readings.ap_columns(known, used)
+        columns = readings.ap_columns(known, used, problems if adds_aps else None)
         if not columns:
             raise _no_levels(table)
-        readings.note_left_out({*used, *columns})
         names = [_name(table.headings[column], known) for column in columns]
         rssi_dbm = readings.values(columns, problems)
         unasked = readings.not_asked(columns)
+        is_asked_for = any(table.headings[column].is_declared for column in columns)
+        if adds_aps and _is_pivoted(rssi_dbm, unasked):
+            levels_dbm = np.nanmax(rssi_dbm, axis=1)
+            ap = np.isfinite(rssi_dbm).argmax(axis=1)
+            table, times, rssi_dbm, unasked = _gathered(table, times, names, ap, levels_dbm, False)
     else:
-        levels_dbm = readings.values([rssi_column], problems)[:, 0]
-        table, names, times, cell_of_row = _widen(table, known, times)
+        columns = [rssi_column]
+        levels_dbm = readings.values(columns, problems)[:, 0]
+        names, ap = _numbered_aps(table, known)
+        is_unasked = readings.not_asked(columns)[:, 0]
+        is_asked_for = any(title.is_declared and title.role == "ap" for title in table.headings)
+        table, times, rssi_dbm, unasked = _gathered(table, times, names, ap, levels_dbm, is_unasked)
         used |= {c for c, title in enumerate(table.headings) if title.role in NAMES_OF_AN_AP}
-        readings.note_left_out({*used, rssi_column})
-        rssi_dbm = np.full((len(table), len(names)), np.nan, np.float32)
-        rssi_dbm[cell_of_row] = levels_dbm
-        unasked = np.zeros(rssi_dbm.shape, bool)
-        unasked[cell_of_row] = readings.not_asked([rssi_column])[:, 0]
+    if not (is_asked_for or any(name_key(name) in known for name in names)):
+        refuse_unnamed_long_form(readings.table, columns, len(names))
+    readings.note_left_out({*used, *columns})
     aps = tuple(known.get(name_key(name), name) for name in names)
     for key, count in Counter(map(name_key, aps)).items():
         if count > 1:
@@ -138,7 +152,7 @@ def scans_in(
             )
     if (time_column := table.find("time")) is not None:
         with problems.noting():
-            check_pace(table, time_column, times)
+            check_pace(table, time_column, times, is_moving=table.find("point") is None)
     return ScanFile(table, Scans(aps, rssi_dbm, times), unasked)
 
 
@@ -200,25 +214,48 @@ def _refuse_pairs(table: Table) -> None:
 
 
 def _no_levels(table: Table) -> TableError:
+    if len(table.headings) == 1 and ": " in "".join(table.words):
+        return TableError(f"{table.path} is a text log, and not a table. {TABLE_NEEDED}")
     return TableError(
         f"{table.path} has no column of RSSI, only {table.listed_columns()}. Give each AP a column "
-        "of levels in dBm, or say which it is with --column NAME=level."
+        f"of levels in dBm, or say which it is with --column NAME=level. {OTHER_SCALES}"
     )
 
 
-def _widen(
-    table: Table, known: Mapping[str, str], times: Array
-) -> tuple[Table, list[str], Array, tuple[Array, Array]]:
-    """The long form as a row for each scan, its APs and times, and each reading's scan and AP."""
+def _is_pivoted(rssi_dbm: Array, unasked: Array) -> bool:
+    """With a time on each reading, a pivot gives each AP a column, and still each reading a row."""
+    is_lone = np.isfinite(rssi_dbm).sum(axis=1) == 1
+    aps = rssi_dbm.shape[1]
+    return bool(1 < aps <= len(rssi_dbm) / 3 and is_lone.all() and not unasked.any())
+
+
+def _numbered_aps(table: Table, known: Mapping[str, str]) -> tuple[list[str], Array]:
+    """The APs of the long form, and each row's index among them."""
     by_ap = group_rows(ap_of_each_row(table, known))
     if len(by_ap) > MAX_APS:
         raise TableError(f"{table.path} has more than {MAX_APS:,} APs, the limit. Leave some out.")
-    column = np.empty(len(table), int)
+    ap = np.empty(len(table), int)
     for index, rows in enumerate(by_ap.values()):
-        column[rows] = index
-    starts = scan_of_each_row(table, column, list(by_ap), times)
+        ap[rows] = index
+    return list(by_ap), ap
+
+
+def _gathered(
+    table: Table,
+    times: Array,
+    names: list[str],
+    ap: Array,
+    levels_dbm: Array,
+    is_unasked: Array | bool,
+) -> tuple[Table, Array, Array, Array]:
+    """From a row for each reading to one for each scan: its cells, time, levels and unasked APs."""
+    starts = scan_of_each_row(table, ap, names, times, levels_dbm)
     first_rows, scan = np.unique(starts, return_inverse=True)
-    if len(first_rows) * len(by_ap) > MAX_CELLS:
+    if len(first_rows) * len(names) > MAX_CELLS:
         raise too_many_cells(table.path)
+    rssi_dbm = np.full((len(first_rows), len(names)), np.nan, np.float32)
+    rssi_dbm[scan, ap] = levels_dbm
+    unasked = np.zeros(rssi_dbm.shape, bool)
+    unasked[scan, ap] = is_unasked
     one_per_scan = replace(table, codes=table.codes[first_rows], lines=table.lines[first_rows])
-    return one_per_scan, list(by_ap), times[first_rows], (scan, column)
+    return one_per_scan, times[first_rows], rssi_dbm, unasked

@@ -22,6 +22,7 @@ from qaknn.exchange.problems import TABLE_NEEDED, first_few
 from qaknn.exchange.rows import MAX_COLUMNS, Row, read_rows, too_many_cells
 
 MOST_COLUMNS_LISTED = 40
+_PLACE = ("point", "x", "y", "floor", "zone")
 _ROWS_OF_A_GLANCE = 25
 _THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}(?: ?[a-z]+)?")
 
@@ -82,8 +83,12 @@ class Table:
         levels = sum(cells.is_level(cells.number(word, "dbm")) for word in words)
         return bool(levels and 2 * levels >= len(words))
 
-    def holds_clocks(self, column: int) -> bool:
-        return any(":" in word for word in self.distinct(column))
+    def places(self) -> Array:
+        """A number for each row, which is the same where the columns that say where are."""
+        columns = [column for role in _PLACE if (column := self.find(role)) is not None]
+        if not columns:
+            return np.zeros(len(self), int)
+        return np.unique(self.codes[:, columns], axis=0, return_inverse=True)[1].ravel()
 
     def metres(self, column: int, scale: float | None = None) -> Array:
         """Lengths, in the heading's unit or else in `scale` metres. NaN where a cell is blank."""
@@ -193,7 +198,7 @@ def read_table(
         np.array(lines),
     )
     absent = [name for name in declared if not roles.columns_named(name, titles)]
-    headings = roles.settled(table.headings, table.holds_levels, table.holds_clocks)
+    headings = roles.settled(table.headings, table.holds_levels, table.distinct)
     return replace(table, headings=headings, absent=tuple(absent))
 
 
@@ -241,7 +246,7 @@ def _titles(path: Path, header: list[str]) -> list[Heading]:
 
 def _uneven(path: Path, lines: list[int], titles: list[Heading]) -> TableError:
     has_number = any(not math.isnan(cells.number(title.text)) for title in titles)
-    if has_number and all(title.role in (None, OTHER) for title in titles):
+    if (has_number or len(titles) == 1) and all(title.role in (None, OTHER) for title in titles):
         return _log_error(path)
     where = (
         f"line {lines[0]} has" if len(lines) == 1 else f"lines {listing([*map(str, lines)])} have"

@@ -25,11 +25,14 @@ _WHOLE_DATE = re.compile(
 )
 _CLOCK = re.compile(r"(.*?)[ T_-]?(?<!\d)(\d{1,3}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(?![\d:.,])(.*)")
 _DIGITS_OF_A_MOMENT = re.compile(r"(20\d{6})[ T_-]?(\d\d)(\d\d)(\d\d)(\d{3})?")
+_SIX_DIGITS = re.compile(r"\d(?:[.,]\d{1,5})?E\+\d\d", re.I)
 _DAY_S = 86_400
 _SPREADSHEET_DAY_OF_1970 = 25_569
 _EPOCH_S = (1e9, 4e9)  # from 2001 to 2096
 _SLOW_STEP_S = 20
 _UNLIKELY_STEP_S = 100
+_SLOW_DATE_STEP_S = 950
+_FAST_STEP_S = 0.001
 _ENOUGH_TO_TELL = 8
 
 
@@ -55,32 +58,52 @@ def read_times(table: Table, column: int) -> Array:
     return _with_days(table, times) if np.nanmax(times) < _DAY_S else times
 
 
-def check_pace(table: Table, column: int, times: Array) -> None:
-    """A count since a board started is as often in milliseconds as in seconds."""
+def check_pace(table: Table, column: int, times: Array, is_moving: bool) -> None:
+    """A count since a board started is as often in milliseconds as in seconds.
+
+    At a named point no result depends on the pace, so there a pace that may be right is accepted.
+    """
     title = table.headings[column]
     order = np.argsort(times)
     steps = np.diff(times[order])
-    if (point := table.find("point")) is not None:  # the way to the next point takes any time
-        steps = steps[np.diff(table.codes[order, point]) == 0]
+    if not is_moving:  # the way to the next point takes any time
+        steps = steps[np.diff(table.codes[order, table.require("point")]) == 0]
+    if is_moving and 2 * (steps == 0).sum() > len(steps):
+        _refuse_rounded(table, column)
     steps = steps[steps > 0]
-    if title.unit in SECONDS_PER_UNIT or len(steps) < 2:
+    if title.unit in SECONDS_PER_UNIT or len(steps) < 2 or _is_our_export(table):
         return
     step = float(np.median(steps))
-    # Half an hour in microseconds passes for a date, but then the scans are days apart.
-    if step < (_DAY_S if is_date(np.nanmax(times)) else _SLOW_STEP_S):
+    latest = np.nanmax(times)
+    # Weeks in milliseconds pass for a date in seconds, but then the scans are far apart.
+    slow_s = (_SLOW_DATE_STEP_S if is_moving else _DAY_S) if is_date(latest) else _SLOW_STEP_S
+    is_part_of_a_day = latest < 1 and step < _FAST_STEP_S
+    if step < slow_s and not is_part_of_a_day:
         return
     if any(math.isnan(cells.number(word)) for word in table.distinct(column)):
         return
-    rises = f"{title.text!r} rises by about {step:g} from scan to scan"
-    advice = f"as with {column_option(title, 'time:ms')}, or time:s, time:us or time:ns"
-    is_our_form = table.find("wsta") is not None  # a recording or an export, in seconds
-    if step >= _UNLIKELY_STEP_S and not is_our_form:
+    rises = f"{title.text!r} rises by about {step:g} from row to row"
+    option = column_option(title, "time:days" if is_part_of_a_day else "time:ms")
+    advice = f"as with {option}, or time:s, time:us or time:ns"
+    if is_moving or step >= _UNLIKELY_STEP_S:
         raise TableError(
             f"{table.path}: {rises}, so it may not be seconds. Give its unit, {advice}."
         )
     log.warning(
         "%s: %s, taken as seconds. If not, give its unit, %s.", table.path.name, rises, advice
     )
+
+
+def _refuse_rounded(table: Table, column: int) -> None:
+    words = table.distinct(column)
+    if words and all(map(_SIX_DIGITS.fullmatch, words)):
+        problem = "has been rounded by a spreadsheet. Use the file as it was first saved."
+        raise table.error(0, column, problem)
+
+
+def _is_our_export(table: Table) -> bool:
+    """Its times are in seconds."""
+    return ",floor,time,wsta," in ",".join(t.text for t in table.headings).replace(",zone,", ",")
 
 
 def _by_size(table: Table, column: int, counts: Array) -> Array:

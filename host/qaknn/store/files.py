@@ -112,7 +112,7 @@ def recover(folder: Path) -> None:
 
 def _move(folder: Path, source: str, target: str) -> None:
     try:
-        os.replace(inside(folder, source), inside(folder, target))
+        inside(folder, source).replace(inside(folder, target))
     except FileNotFoundError:
         pass  # it was done before the kill
     except OSError as error:

@@ -4,15 +4,12 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from qaknn.core.assembly import Contents
-from qaknn.core.capture import AlongPath, AtRp, Capture
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
 from qaknn.exchange.exporter import tables
 from qaknn.exchange.frames import Source, path_of
-from qaknn.exchange.importer import Addition, read_addition
+from qaknn.exchange.importer import Addition, read_addition, span_m
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.spreadsheet import BOM, csv_text
 from qaknn.store.edits import Editor
@@ -92,18 +89,8 @@ def import_survey(
         zones=addition.zones,
         scans=sum(map(len, addition.captures)),
         repeated_scans=addition.repeated_scans,
-        span_m=_span_m(addition.captures),
+        span_m=span_m([capture.truth for capture in addition.captures]),
     )
-
-
-def _span_m(captures: list[Capture]) -> tuple[float, float] | None:
-    truths = [capture.truth for capture in captures]
-    spots = [truth.xy for truth in truths if isinstance(truth, AlongPath)]
-    spots += [np.array([[truth.x, truth.y]]) for truth in truths if isinstance(truth, AtRp)]
-    if not spots:
-        return None
-    width_m, depth_m = np.ptp(np.concatenate(spots), axis=0).tolist()
-    return width_m, depth_m
 
 
 def _unmake(site: Site, with_folder: bool) -> None:
