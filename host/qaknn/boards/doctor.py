@@ -10,7 +10,6 @@ from qaknn.boards.embedding import table_problem
 from qaknn.boards.inventory import NO_RECORD, STALE_FIRMWARE, by_reasons, outdated_boards
 from qaknn.core.errors import QaknnError
 from qaknn.core.fix import Finding
-from qaknn.core.layout import Layout
 from qaknn.core.names import listing
 from qaknn.core.scan import Scan
 from qaknn.core.shell import quoted
@@ -61,7 +60,7 @@ def check_up(wsta: Scanner, site: Site) -> Checkup:
     contents = site.contents()
     findings = observations.findings(contents)
     others = Counter(reception.channel for reception in heard.values() if reception.channel)
-    problems = [*_unflashed(site), *_ap_problems(layout, aps, is_board)]
+    problems = [*_unflashed(site), *_ap_problems(site, aps, is_board)]
     problems += map(site.advice, findings)
     is_stale = version not in (None, firmware.version("wsta"))
     problems += _outdated(site, [wsta.name] if is_stale else [])
@@ -143,8 +142,9 @@ def _crowding(channel: int, others: Counter[int]) -> float:
     return round(sum(overlaps), 1)
 
 
-def _ap_problems(layout: Layout, aps: dict[str, Reception | None], is_board: bool) -> Iterator[str]:
+def _ap_problems(site: Site, aps: dict[str, Reception | None], is_board: bool) -> Iterator[str]:
     """Channels matter to a board alone, and other scanners give too few scans for a spread."""
+    layout = site.layout
     for name, heard in aps.items():
         ap = layout.aps[name]
         expected = ap.channel or (None if ap.existing else layout.radio.channel)
@@ -153,7 +153,11 @@ def _ap_problems(layout: Layout, aps: dict[str, Reception | None], is_board: boo
         if heard is None:
             yield f"{name} is not heard. Check its power, unless it is out of range here."
         elif is_board and heard.channel != expected:
-            cure = f"Set channel = {heard.channel} for it" if ap.existing else "Flash it again"
+            cure = (
+                f"Set channel = {heard.channel} for it in site.toml"
+                if ap.existing
+                else f'Flash it again with `qaknn flash {quoted(site.path)} ap "{name}"`'
+            )
             yield f"{name} is on channel {heard.channel}, where fast scans miss it. {cure}."
         elif is_board and not heard.is_steady:
             yield f"{name} is unsteady. Check its supply, and keep people away while you test."

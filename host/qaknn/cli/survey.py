@@ -105,7 +105,7 @@ def survey(
         if stops:
             Guide(opened, source, prompt=not yes).lead(stops)
     opened.warn()
-    note(_next_step(opened, paper))
+    note(_next_step(opened, paper, wsta))
 
 
 def _drop(site: "Site", spelling: str) -> None:
@@ -120,11 +120,13 @@ def _drop(site: "Site", spelling: str) -> None:
         note(f"{counted(len(captures), 'capture')} moved to {site.dropped_path}.")
 
 
-def _next_step(site: "Site", paper: bool) -> str:
+def _next_step(site: "Site", paper: bool, wsta: str | None) -> str:
     from qaknn.engine.surveyor import PAPER_SCANS, pending_zones, scans_to_reach
 
     contents = site.contents()
     command = f"qaknn survey {quoted(site.path)}{' --paper' if paper else ''}"
+    if wsta:  # or the rest would be surveyed with the site's first
+        command += f' --wsta "{wsta}"'
     rps = scans_to_reach(site, PAPER_SCANS) if paper else contents.pending_rps()
     zones = [] if paper else pending_zones(site)
     left = [counted(len(rps), "RP")] if rps else []
