@@ -60,6 +60,27 @@ def test_one_scan_in_each_room_is_enough_but_silence_is_not():
         Rooms([visit("cellar", np.full((5, 3), np.nan))])
 
 
+def test_one_scan_filed_under_the_wrong_room_gives_no_sure_answer():
+    stray = np.array([[-45.0, -82, -72]])
+    captured = {zone: scans(levels, 8) for zone, levels in LEVELS.items()}
+    captured["study"] = np.vstack([captured["study"], stray])
+    rooms = Rooms([visit(zone, rssi_dbm) for zone, rssi_dbm in captured.items()])
+    found = probabilities(rooms, stray)
+    assert found["study"] < 0.8
+    assert found["kitchen"] > 0.15
+
+
+def test_a_thinly_captured_room_leaves_doubt_next_door_and_nowhere_else():
+    def chances(pantry_scans):
+        pantry = visit("pantry", np.tile((-45.0, -84, -70), (pantry_scans, 1)))
+        rooms = Rooms([pantry, *(visit(z, scans(levels, 30)) for z, levels in LEVELS.items())])
+        return {z: probabilities(rooms, np.array([LEVELS[z]], float)) for z in LEVELS}
+
+    thin = chances(2)
+    assert thin["kitchen"]["pantry"] > chances(30)["kitchen"]["pantry"] + 0.05
+    assert thin["study"]["study"] > 0.95
+
+
 def test_a_room_is_excused_an_ap_that_it_never_listened_for():
     early = visit("kitchen", scans((-50, -70, np.nan), 30))
     early = replace(early, listened=np.array([True, True, False]))
@@ -108,6 +129,12 @@ def assert_sure_claims_hold(rows):
 @pytest.mark.parametrize(("name", "most_wrong"), [("shib_house", 0.05), ("htw_rooms", 0.47)])
 def test_measured_rooms_are_found(name, most_wrong):
     assert 1 - weeks_later(name)[:, 0].mean() < most_wrong
+
+
+@pytest.mark.parametrize(("name", "most"), [("shib_house", 0.015), ("htw_rooms", 0.07)])
+def test_few_measured_fixes_are_sure_and_wrong(name, most):
+    right, claim = weeks_later(name).T
+    assert np.mean((claim > 0.8) & (right == 0)) < most
 
 
 TOO_SURE = pytest.mark.xfail(

@@ -9,6 +9,7 @@ import numpy as np
 from qaknn.core.scan import Array
 from qaknn.core.survey import Visit
 from qaknn.methods.rooms import settings
+from qaknn.methods.rooms.doubts import log_density_pair, probabilities, unseen_parts
 from qaknn.methods.rooms.prints import Prints, log_kernel
 
 _CANDIDATES = np.geomspace(*settings.SHARPNESS_RANGE, 41)
@@ -19,18 +20,11 @@ class Calibration:
     sharpness: float  # the inverse of the temperature
     reach: float  # a window that is further than this from every print is in none of the zones
     familiar_log_density: float  # which a zone gives to nearly all of its own windows
+    parts: Array  # see `unseen_parts`
 
 
-def tempered(log_densities: Array, sharpness: float) -> Array:
-    """Probabilities along the last axis."""
-    # P = (1 - lapse) f^sharpness / sum(f^sharpness) + lapse / classes
-    powers = np.exp(sharpness * (log_densities - log_densities.max(axis=-1, keepdims=True)))
-    shares = powers / powers.sum(axis=-1, keepdims=True)
-    return (1 - settings.LAPSE) * shares + settings.LAPSE / shares.shape[-1]
-
-
-def calibrate(prints: Prints, visits: Sequence[Visit], zones: int) -> Calibration:
-    """The first `zones` classes are the ones that are tried."""
+def calibrate(prints: Prints, visits: Sequence[Visit], zones: int, has_blanks: bool) -> Calibration:
+    """The first `zones` classes are the ones that are tried. Blanks are one more, the last."""
     days = np.unique([visit.day or "" for visit in visits], return_inverse=True)[1][prints.visit]
     spans_s = np.array([np.ptp(visit.times) for visit in visits])
     is_correction = (spans_s > 0) & (spans_s < settings.LONGEST_CORRECTION_S)
@@ -45,21 +39,27 @@ def calibrate(prints: Prints, visits: Sequence[Visit], zones: int) -> Calibratio
         if hidden is not None and distances is not None:
             truths.append(prints.classes[probe])
             stretches.append(int(hidden.argmax()))
-            densities.append(prints.log_densities(distances, kept=~hidden))
+            densities.append(log_density_pair(prints, distances, kept=~hidden))
             nearest.append(distances[~hidden].min())
 
     ap_counts, reaches = zip(*settings.LEAST_REACH.items(), strict=True)
     least_reach = float(np.interp(prints.known.sum(), ap_counts, reaches))
     familiar = float(log_kernel(settings.FAMILIAR_SHARE_OF_REACH * least_reach))
+    classes = int(prints.classes.max()) + 1
+    parts = unseen_parts(prints, zones, classes + has_blanks, least_reach)
     if not truths:  # so few scans say little about how far their zones extend
-        return Calibration(settings.USUAL_SHARPNESS, settings.REACH_MARGIN * least_reach, familiar)
-    log_densities = np.array(densities)
-    own = log_densities[np.arange(len(truths)), truths]
+        return Calibration(
+            settings.USUAL_SHARPNESS, settings.REACH_MARGIN * least_reach, familiar, parts
+        )
+    pairs = np.array(densities)
+    own = pairs[np.arange(len(truths)), 0, truths]
     reach = settings.REACH_MARGIN * np.quantile(nearest, settings.USUAL_SHARE)
+    captured_parts = parts[:classes, :classes]
     return Calibration(
-        sharpness=_likeliest_sharpness(log_densities, np.array(truths), stretches),
+        sharpness=_likeliest_sharpness(pairs, np.array(truths), stretches, captured_parts),
         reach=float(np.clip(reach, least_reach, settings.MOST_REACH)),
         familiar_log_density=min(float(np.quantile(own, 1 - settings.USUAL_SHARE)), familiar),
+        parts=parts,
     )
 
 
@@ -74,12 +74,14 @@ def _stretch_round(probe: int, prints: Prints, days: Array) -> Array | None:
     return None
 
 
-def _likeliest_sharpness(log_densities: Array, truths: Array, stretches: list[int]) -> float:
+def _likeliest_sharpness(pairs: Array, truths: Array, stretches: list[int], parts: Array) -> float:
     """Temperature scaling, in which a whole stretch counts as one observation."""
     sizes = Counter(stretches)
     weights = np.array([1 / sizes[stretch] for stretch in stretches])
     rows = np.arange(len(truths))
-    fits = [weights @ np.log(tempered(log_densities, each)[rows, truths]) for each in _CANDIDATES]
+    fits = [
+        weights @ np.log(probabilities(pairs, each, parts)[rows, truths]) for each in _CANDIDATES
+    ]
     log_prior = (
         -0.5 * (np.log(_CANDIDATES / settings.USUAL_SHARPNESS) / settings.SHARPNESS_SPREAD) ** 2
     )

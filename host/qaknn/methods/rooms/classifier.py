@@ -8,7 +8,8 @@ from qaknn.core.errors import MethodError
 from qaknn.core.scan import Array
 from qaknn.core.survey import Visit
 from qaknn.methods.rooms import settings
-from qaknn.methods.rooms.calibration import Calibration, calibrate, tempered
+from qaknn.methods.rooms.calibration import Calibration, calibrate
+from qaknn.methods.rooms.doubts import log_density_pair, probabilities
 from qaknn.methods.rooms.prints import Prints, hears
 
 
@@ -41,10 +42,10 @@ class Rooms:
         distances = prints.distances(window)
         if distances is None:
             return None
-        log_densities = prints.log_densities(distances)
+        pair = log_density_pair(prints, distances)
         if self._has_blanks:
-            log_densities = np.append(log_densities, calibration.familiar_log_density)
-        shares = tempered(log_densities, calibration.sharpness)
+            pair = np.column_stack([pair, np.full(2, calibration.familiar_log_density)])
+        shares = probabilities(pair, calibration.sharpness, calibration.parts)
         count = len(self.zones)
         chances = np.append(shares[:count], shares[count:].sum())
         if distances.min() > calibration.reach:
@@ -57,5 +58,6 @@ class Rooms:
         size = max(size for size in settings.PRINT_SIZES if size <= max(scans, 1))
         if size not in self._models:
             prints = Prints(self._visits, self._classes, size)
-            self._models[size] = prints, calibrate(prints, self._visits, len(self.zones))
+            calibration = calibrate(prints, self._visits, len(self.zones), self._has_blanks)
+            self._models[size] = prints, calibration
         return self._models[size]

@@ -63,7 +63,7 @@ class Prints:
         cosine = (ours * theirs).sum(axis=(0, 1)) / norms
         return (sorensen + np.sqrt(np.maximum(1 - cosine, 0))) / 2
 
-    def log_densities(self, distances: Array, kept: Array | float = 1.0) -> Array:
+    def log_densities(self, distances: Array, kept: Array | bool = True) -> Array:
         """For each class, from the prints that are `kept`."""
         # f = sum(w K(d)) / sum(w)
         weights = self._weights * kept

@@ -21,9 +21,16 @@ PARTS_OF_A_VISIT = 3  # scans that follow each other are alike, so long stretche
 LEAST_SHARE_KEPT = 1 / 3  # of a zone's prints, or what is left no longer stands for the zone
 LONGEST_CORRECTION_S = 10.0  # corrections are of the hardest spots, and so are no fair trial
 MOST_PROBES = 200  # more hardly move the figures that they give
-USUAL_SHARPNESS = 1.2  # the middle of what measured sites want
+USUAL_SHARPNESS = 1.6  # the middle of what measured sites want
 SHARPNESS_SPREAD = 0.35  # of its logarithm, so that a few lucky stretches cannot claim certainty
-SHARPNESS_RANGE = (0.3, 3.0)
+SHARPNESS_RANGE = (0.3, 5.0)
+
+# Doubts. These and the usual sharpness were chosen together; docs/rooms.md says on what data.
+
+SHARPNESS_FACTORS = (0.6, 1.0, 1.6)  # another day or receiver wants another sharpness
+FLUKE = 0.2  # how often the nearest print misleads, so that no sure answer rests on one alone
+UNSEEN_PRINTS = 0.3  # what a zone's prints miss: 13% of the zone with two, and 1% with thirty
+MOST_PROBES_OF_A_ZONE = 12  # enough to find the zones that sound like it
 LAPSE = 0.02  # the share of fixes that no survey foresees: a doorway, a pocket, a moved AP
 
 # None of these
