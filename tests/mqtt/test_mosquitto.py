@@ -157,6 +157,24 @@ def test_no_old_fix_comes_from_a_broker_that_thaws(office, broker, monkeypatch):
     assert [fix for fix in fixes if thawed - 0.9 < fix["time"] < thawed - 0.15] == []
 
 
+def test_an_answer_that_came_behind_a_message_does_not_prove_the_broker_awake(broker, monkeypatch):
+    broker.start()
+    with ExitStack() as stack:
+
+        def freeze(message):
+            time.sleep(0.1)  # in which the broker answers
+            stack.enter_context(broker.frozen())
+            monkeypatch.setattr(connection, "_ANSWER_S", 0.2)
+
+        will = connection.Message("will", "")
+        ours = connection.Connection(Broker.at(broker.url), "us", will, freeze)
+        stack.callback(ours.drop)
+        ours.subscribe(["echo"])
+        ours.publish(connection.Message("echo", "x"))
+        with pytest.raises(connection.BrokerAbsent):
+            ours.confirm()
+
+
 def test_live_leaves_alone_what_serve_publishes(office, broker, monkeypatch):
     broker.start()
     with Listener(broker) as home, publishing(office, broker.url, Tag()):

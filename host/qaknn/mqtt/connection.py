@@ -53,7 +53,7 @@ class Connection:
         self._on_message = on_message
         self._verdict: ReasonCode | None = None
         self._confirmed = False
-        self._has_heard = False
+        self._messages_heard = 0
         self._client = Client(CallbackAPIVersion.VERSION2, client_id, reconnect_on_failure=False)
         self._client.will_set(will.topic, will.payload, retain=will.retain)
         self._client.on_connect = self._take_verdict
@@ -78,17 +78,19 @@ class Connection:
 
     def confirm(self) -> None:
         """Return once the broker has read everything that was sent, and so is awake now."""
-        self._confirmed = False
-        self._client.unsubscribe("qaknn")  # it changes nothing, and must be answered
-        self._wait_until(lambda: self._confirmed)
+        heard_before = self._messages_heard
+        self._ask()
+        # Nagle's algorithm may hold an answer behind a message for 40 ms, so that one is old news.
+        if self._messages_heard != heard_before:
+            self._ask()
 
     def attend(self, wait_s: float = 0.0) -> None:
         """Take in the messages that have come, and keep the connection alive."""
         for _ in range(_MESSAGES_AT_ONCE):
-            self._has_heard = False
+            heard_before = self._messages_heard
             if self._client.loop(wait_s) != MQTTErrorCode.MQTT_ERR_SUCCESS:
                 raise BrokerAbsent(f"{self._broker} has closed the connection.")
-            if not self._has_heard:
+            if self._messages_heard == heard_before:
                 return
             wait_s = 0.0
 
@@ -104,6 +106,11 @@ class Connection:
         self._client.on_unsubscribe = None
         self._client.on_message = None
         self._on_message = _ignore
+
+    def _ask(self) -> None:
+        self._confirmed = False
+        self._client.unsubscribe("qaknn")  # it changes nothing, and must be answered
+        self._wait_until(lambda: self._confirmed)
 
     def _reach(self) -> None:
         broker = self._broker
@@ -159,6 +166,6 @@ class Connection:
         self._confirmed = True
 
     def _take_message(self, _: Any, __: Any, message: MQTTMessage) -> None:
-        self._has_heard = True
+        self._messages_heard += 1
         payload = message.payload.decode(errors="replace")
         self._on_message(Message(message.topic, payload, bool(message.retain)))
