@@ -107,6 +107,7 @@ def recover(folder: Path) -> None:
     if (pending / _MOVES).exists():
         _for_each(lambda names: _move(folder, *names), json.loads((pending / _MOVES).read_bytes()))
         (pending / _MOVES).unlink()
+    _for_each(Path.unlink, [path for path in pending.iterdir() if path.is_file()])
     shutil.rmtree(pending)
 
 
