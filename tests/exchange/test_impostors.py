@@ -90,3 +90,18 @@ def test_a_steady_ap_is_known_by_its_name_or_by_being_missed(aps_of):
     assert "AP4" in aps_of(survey(("AP1", "AP2", "AP3")) | {"AP4": far})
     far[::5] = np.nan
     assert "next door" in aps_of(survey() | {"next door": far})
+
+
+@pytest.mark.parametrize("title", ["Etage", "piso", "Floor number"])
+def test_floors_under_another_name_are_kept_apart(tmp_path, title):
+    table = survey() | {title: np.arange(len(X)) % 2}
+    rps = import_survey(tmp_path / "site", table).site.layout.rps.values()
+    assert sorted(rp.floor for rp in rps) == [0] * 12 + [1] * 12
+
+
+def test_buildings_with_the_same_coordinates_are_not_merged_unasked(aps_of):
+    assert aps_of(survey() | {"BuildingID": X > 4}) == FREE_NAMES
+    overlapping = survey() | {"BuildingID": np.arange(len(X)) % 2}
+    with pytest.raises(TableError, match=r"both have a point at \(0, 0\).*BuildingID=ignore"):
+        aps_of(overlapping)
+    assert aps_of(overlapping, BuildingID="ignore") == FREE_NAMES

@@ -38,6 +38,7 @@ _LIKELY = {
     "rssi": "strength level rssivalue rssiavg avgrssi rssimean meanrssi rxpower power quality",
     "time": "scantime unixtime unixtimestamp epoch ts t elapsed elapsedtime millis micros seconds",
     "date": "date day",
+    "floor": "floornumber floorno floorlevel etage étage stockwerk andar piso planta verdieping",
     "x": "coordx locx locationx easting",
     "y": "coordy locy locationy northing",
 }

@@ -14,12 +14,13 @@ from qaknn.exchange import cells
 from qaknn.exchange.frames import Source
 from qaknn.exchange.problems import Problems, first_few
 from qaknn.exchange.readings import ReadOptions
-from qaknn.exchange.roles import column_option
+from qaknn.exchange.roles import IGNORE, column_option
 from qaknn.exchange.scan_file import ScanFile, group_rows
 from qaknn.exchange.table import Table
 
 Entry = dict[str, Any]  # one line of site.toml
 
+_BUILDING = re.compile(r"(?i)(?:building|bldg)[ _]?(?:id|name|number|no)?")
 _WIDEST_SITE_DEG = 0.05
 _LONG_ROOM_M = 20
 _FROM_DEGREES = (
@@ -171,7 +172,27 @@ def place_scans(
         )
     if len(placed) < len(group_rows(labels)):
         raise TableError(f"{table.path} has two labels for one RP. Use one spelling for each.")
+    _refuse_merged_buildings(table, placed)
     return placed
+
+
+def _refuse_merged_buildings(table: Table, placed: dict[str, tuple[Entry, Array]]) -> None:
+    """A site has one frame, so buildings that each count from their own corner would overlap."""
+    for column, title in enumerate(table.headings):
+        if title.is_declared or not _BUILDING.fullmatch(title.text):
+            continue
+        buildings = table.texts(column)
+        first_at: dict[tuple[object, ...], str] = {}
+        for entry, rows in placed.values():
+            spot = entry["x"], entry["y"], entry.get("floor")
+            for row in filter(buildings.__getitem__, rows):
+                if first_at.setdefault(spot, buildings[row]) != buildings[row]:
+                    raise TableError(
+                        f"{table.path}, line {table.lines[row]}: the buildings {first_at[spot]} "
+                        f"and {buildings[row]} both have a point at ({spot[0]:g}, {spot[1]:g}). "
+                        "Import each building into a site of its own, or if the points are one "
+                        f"place, add {column_option(title, IGNORE)}."
+                    )
 
 
 def known_rps(labels: list[str], layout: Layout) -> list[bool]:
