@@ -19,7 +19,7 @@ desk = test_updating.desk
 def test_with_no_input_and_no_role_it_fails_and_names_a_command_that_works(desk):
     board = fake(1)
     said = desk.flash([board], ok=False)
-    assert f'qaknn flash {desk.site.path} ap "AP1" --yes' in said
+    assert f"qaknn flash {desk.site.path} ap AP1 --yes" in said
     assert board.erases == 0
     assert "AP1 is up" in desk.flash([board], "ap", "AP1")
 

@@ -73,7 +73,7 @@ def test_one_can_skip_go_back_redo_and_name_an_rp(lab, command):
 
 def test_the_command_to_carry_on_keeps_the_wsta(lab, command):
     said = command("survey", "--wsta", "wsta", keys=["q"])
-    assert f'Carry on with: qaknn survey {lab.path} --wsta "wsta"' in said
+    assert f"Carry on with: qaknn survey {lab.path} --wsta wsta" in said
 
 
 def test_a_redo_in_a_second_round_keeps_the_first(lab, command):

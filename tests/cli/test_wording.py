@@ -1,11 +1,14 @@
+import os
 import re
 import shlex
+import subprocess
 
 import pytest
 import typer
 
 from qaknn.boards.embedding import table_problem
 from qaknn.cli import app
+from qaknn.core.shell import quoted
 from tests.fakes.terminal import run
 from tests.helpers import SURVEY, write
 
@@ -51,6 +54,15 @@ def test_a_suggested_command_can_be_pasted(tmp_path, name):
     assert "Undid importing" in run(*shlex.split(command)).stderr
 
 
+@pytest.mark.skipif(os.name == "nt", reason="it needs sh")
+@pytest.mark.parametrize(
+    "name", ["a$HOME", "`echo a`", 'say "hi"', "a\\", "/*", "#1", "it's $5", ""]
+)
+def test_a_name_in_advice_reaches_the_command_as_it_is(name):
+    said = subprocess.check_output(["sh", "-c", f"printf '<%s>' {quoted(name)} end"], text=True)
+    assert said == f"<{name}><end>"
+
+
 def test_advice_from_code_that_knows_no_site_names_it_too(small, tmp_path):
     site = small.path.rename(tmp_path / "my lab")
     walk = write(tmp_path / "walk.csv", "time,x,y,floor,A\n0,0,0,2,-40\n1,1,0,2,-50\n")
@@ -62,4 +74,4 @@ def test_advice_on_an_old_table_names_the_board_where_there_are_two(small):
     small.edit({"wstas": {"wsta": {"address": "usb"}}})
     assert "--wsta" not in table_problem(small, {"table": "old-radio-map"}, "wsta")
     small.edit({"wstas": {"robot": {"address": "usb"}}})
-    assert '--wsta "robot"`' in table_problem(small, {"table": "old-radio-map"}, "robot")
+    assert "--wsta robot`" in table_problem(small, {"table": "old-radio-map"}, "robot")

@@ -156,7 +156,7 @@ def _ap_problems(site: Site, aps: dict[str, Reception | None], is_board: bool) -
             cure = (
                 f"Set channel = {heard.channel} for it in site.toml"
                 if ap.existing
-                else f'Flash it again with `qaknn flash {quoted(site.path)} ap "{name}"`'
+                else f"Flash it again with `qaknn flash {quoted(site.path)} ap {quoted(name)}`"
             )
             yield f"{name} is on channel {heard.channel}, where fast scans miss it. {cure}."
         elif is_board and not heard.is_steady:

@@ -48,8 +48,8 @@ def accept(
             if finding.kind == "moved":
                 note(
                     "That position is rough. Measure it, and correct it with `qaknn edit "
-                    f'{quoted(site)} move ap "{finding.aps[0]}" X,Y`. Its old readings are set '
-                    f"aside, and `qaknn survey {quoted(site)}` takes new ones."
+                    f"{quoted(site)} move ap {quoted(finding.aps[0])} X,Y`. Its old readings are "
+                    f"set aside, and `qaknn survey {quoted(site)}` takes new ones."
                 )
 
 

@@ -126,7 +126,7 @@ def _next_step(site: "Site", paper: bool, wsta: str | None) -> str:
     contents = site.contents()
     command = f"qaknn survey {quoted(site.path)}{' --paper' if paper else ''}"
     if wsta:  # or the rest would be surveyed with the site's first
-        command += f' --wsta "{wsta}"'
+        command += f" --wsta {quoted(wsta)}"
     rps = scans_to_reach(site, PAPER_SCANS) if paper else contents.pending_rps()
     zones = [] if paper else pending_zones(site)
     left = [counted(len(rps), "RP")] if rps else []

@@ -16,6 +16,7 @@ from qaknn.core.layout import SAME_PLACE_M, Layout, Rp
 from qaknn.core.names import Floor, listing, name_key
 from qaknn.core.paths import pieces
 from qaknn.core.scan import WEAKEST_DBM, Array, Scans, is_date
+from qaknn.core.shell import quoted
 from qaknn.core.survey import Place, Stay, Survey, Visit
 
 
@@ -293,7 +294,7 @@ class Contents:
         return [
             f"Readings of {listing([column.name for column in self.orphans])} are not used: "
             f'site.toml has no such AP. If {first.name} was renamed, give it id = "{first.ap_id}". '
-            f"If it is gone, run `qaknn edit SITE retire {first.name}`."
+            f"If it is gone, run `qaknn edit SITE retire {quoted(first.name)}`."
         ]
 
     def _about_unsurveyed_aps(self) -> list[str]:

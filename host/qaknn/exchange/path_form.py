@@ -17,6 +17,7 @@ from qaknn.core.layout_changes import free_name
 from qaknn.core.limits import MAX_NAME_LENGTH, MAX_SPAN_M
 from qaknn.core.names import Floor, name_key
 from qaknn.core.scan import Array
+from qaknn.core.shell import quoted
 from qaknn.exchange import cells
 from qaknn.exchange.positions import read_xy
 from qaknn.exchange.repeats import Stored, fresh_visits
@@ -122,7 +123,7 @@ def _refuse_other_positions(file: ScanFile, track: Track, path: AlongPath, known
         if spots and all(math.dist(xy, path.xy[row]) > _SAME_SPOT_M for xy in spots):
             raise TableError(
                 f"The site has these scans at other positions, as {path.name}. To replace them, "
-                f'first run `qaknn edit SITE drop walk "{path.name}"`.'
+                f"first run `qaknn edit SITE drop walk {quoted(path.name)}`."
             )
 
 

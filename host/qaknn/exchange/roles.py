@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from qaknn.core.errors import TableError
 from qaknn.core.names import listing, name_key
+from qaknn.core.shell import quoted
 from qaknn.exchange.headings import (
     LEVEL,
     METRES_PER_UNIT,
@@ -124,5 +125,4 @@ def _statistics(
 
 def column_option(title: Heading, role: str) -> str:
     """As it would be typed."""
-    text = f"{title.text}={role}"
-    return f"--column {text}" if re.fullmatch(r"[\w.:=-]+", text) else f'--column "{text}"'
+    return "--column " + quoted(f"{title.text}={role}")

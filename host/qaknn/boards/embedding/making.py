@@ -83,7 +83,7 @@ def table_problem(site: Site, health: Mapping[str, Any], wsta: str | None = None
         return None
     option = f" --method {method}" if method in (_QUARTILE, _MAP) else ""
     if wsta and len(board_wstas(site.layout)) > 1:  # or the table would go to the first
-        option += f' --wsta "{wsta}"'
+        option += f" --wsta {quoted(wsta)}"
     return (
         "The table on the WSTA is older than the site's survey or layout. "
         f"Run `qaknn embed {quoted(site.path)}{option}`."

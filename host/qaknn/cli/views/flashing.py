@@ -74,7 +74,7 @@ class Bench:
         return BoardError(
             f"The input has ended, with {listing([post.name for post in due])} still to flash. "
             "A script must say which board is plugged in: "
-            f'qaknn flash {quoted(self.site.path)} {role} "{name}" --yes'
+            f"qaknn flash {quoted(self.site.path)} {role} {quoted(name)} --yes"
         )
 
     def _outdated(self) -> dict[Post, list[str]]:

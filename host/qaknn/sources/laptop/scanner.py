@@ -67,7 +67,7 @@ class Laptop:
             if not self._layout.bssids:
                 raise SiteError(
                     "The site has no AP to listen for yet. Use the building's own with "
-                    f"`qaknn adopt {quoted(self._site.path)} --wsta {self.name}`."
+                    f"`qaknn adopt {quoted(self._site.path)} --wsta {quoted(self.name)}`."
                 )
             levels = {at: network.rssi_dbm for at, network in self._scan().items()}
             yield Scan(round(time.time(), 3), levels, self.name)
