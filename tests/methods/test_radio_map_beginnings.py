@@ -17,6 +17,7 @@ from qaknn.methods.radio_map.method import RadioMap
 from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
 from tests.methods.rooms import errors_m, room, spots, tracked, walk
+from tools.accuracy.simulated import SITES, Simulation, share_in_circle
 
 LAYOUT = rooms.planned(rooms.room((10, 8), (6, 5), 8))
 
@@ -69,12 +70,38 @@ def test_with_no_survey_uneven_aps_match_and_random_levels_do_not(office):
     honest = [method.locate(radio.scans(x, y, 10) + uneven_db) for x, y in spots(40)]
     assert np.mean([found.status == "ok" for found in honest]) > 0.9
     random_dbm = np.random.default_rng(0).uniform(-90, -30, (40, 1, 8))
-    assert np.mean([method.locate(window).status == "no-match" for window in random_dbm]) > 0.6
+    assert np.mean([method.locate(window).status == "no-match" for window in random_dbm]) > 0.4
+
+
+@pytest.mark.parametrize("site", ["20 by 15 m, 6 APs", "20 by 15 m, 12 APs", "House, 6 APs"])
+def test_with_no_survey_the_circle_widens_for_aps_that_are_not_alike(site):
+    shares = []
+    for seed in range(8):
+        simulation = Simulation(SITES[site], seed)
+        method = RadioMap(simulation.no_survey)
+        places = simulation.spots(25)
+        found = [method.locate(simulation.radio.scans(x, y, 10)) for x, y in places]
+        assert np.mean([each.status == "ok" for each in found]) > 0.9
+        shares.append(share_in_circle(found, places))
+    assert np.mean(shares) > 0.8
+    assert min(shares) > 0.55
+
+
+@pytest.mark.parametrize("step_s", [0.15, 2.1])
+def test_with_no_survey_rest_makes_it_no_surer_than_one_scan(office, step_s):
+    radio, survey = office
+    method = RadioMap(survey.with_stays([]))
+    ratios = []
+    for x, y in spots(6):
+        scans = np.tile(radio.mean_dbm(x, y), (100, 1))
+        last = tracked(method, step_s * np.arange(100), scans)[-1]
+        ratios.append(last.radius_m / method.locate(scans[:1]).radius_m)
+    assert 0.97 < np.median(ratios) < 1.3
 
 
 def test_a_short_surveys_own_errors_are_not_taken_for_changes(monkeypatch):
     walks = []
-    for seed in range(6):
+    for seed in range(10):
         radio, survey, _ = room(grid=(2, 2), exponent=None, seed=seed)
         times, _, scans = walk(radio, 180, 2.1)
         walks.append((RadioMap(replace(survey, area=area_of(LAYOUT))), times, scans))

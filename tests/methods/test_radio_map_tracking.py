@@ -5,6 +5,7 @@ import pytest
 
 from qaknn.methods.radio_map import settings
 from tests.methods.rooms import error_m, errors_m, room, spots, tracked, walk
+from tools.accuracy.simulated import SITES, Simulation
 
 
 @pytest.fixture
@@ -113,6 +114,23 @@ def test_a_moved_ap_is_named_with_its_new_place(office):
     (finding,) = tracked(method, times, scans)[-1].findings
     assert (finding.kind, finding.aps) == ("moved", ("AP1",))
     assert error_m(finding, 8, 6) < 2.5
+
+
+def named_after_a_move(site, ap, seed, step_s):
+    simulation = Simulation(SITES[site], seed)
+    scans, _ = simulation.with_ap_moved(ap, simulation.route(step_s))
+    last = tracked(simulation.surveyed(), step_s * np.arange(len(scans)), scans)[-1]
+    return [(finding.kind, finding.aps) for finding in last.findings]
+
+
+def test_with_slow_scans_most_moves_are_named_in_a_minute():
+    found = [named_after_a_move("20 by 15 m, 6 APs", 0, seed, 2.1) for seed in range(16)]
+    assert found.count([("moved", ("AP1",))]) >= 7
+
+
+def test_an_ap_that_was_moved_upstairs_is_named_from_downstairs():
+    found = [named_after_a_move("House, 6 APs", 3, seed, 1.0) for seed in range(8)]
+    assert found.count([("moved", ("AP4",))]) >= 3
 
 
 def test_a_wstas_own_offset_is_learned_and_used_from_the_start(office, stroll):

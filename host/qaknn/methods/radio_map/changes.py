@@ -11,6 +11,7 @@ The map's own error follows the WSTA about too. A walk of m places against a sur
 of two samples, with the variance 1/m + 1/n and not 1/m, so e is divided by 1 + m/n for a usual m.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -44,13 +45,13 @@ class Changes:
         grid: Grid,
         aps: tuple[str, ...],
         offset_db: float,
-        bars: tuple[float, float],
+        log_odds: Mapping[str, float],
         usual_places: int,
     ) -> None:
         self._map = radio_map
         self._grid = grid
         self._aps = aps
-        self._bar, self._further_bar = bars  # the evidence that it takes to name a change
+        self._log_odds = log_odds
         self._usual_places = usual_places  # m
         self._shifts_db = np.outer((-1, 1), settings.SHIFTS_DB).ravel().astype(np.float32)
         is_small = len(aps) <= 2 * settings.MOST_APS_TO_SWAP
@@ -59,7 +60,6 @@ class Changes:
         self._places: list[_Place] = []
         self._remembered_db = offset_db
         self.offset_db = offset_db  # of this WSTA, against the one that surveyed
-        self.suspects = False
         self.findings: tuple[Finding, ...] = ()
         self.moved = np.empty(0, int)  # APs whose map no longer holds
         self._stand_in = np.arange(len(aps))  # the AP that now stands in each AP's place
@@ -70,6 +70,21 @@ class Changes:
         """Where a moved AP may be: x, y and its height over the WSTA."""
         xy = lattice(self._grid.inside_xy, self._moves_across, margin_m=0)
         return np.column_stack([xy, np.full(len(xy), settings.UNKNOWN_RISE_M)])
+
+    @cached_property
+    def _floor_loss_db(self) -> Array:
+        """How much weaker each AP is on each floor than on its own, wherever there it hangs."""
+        floor = self._grid.floor[self._grid.inside]
+        level_dbm = self._map.level_dbm[:, self._grid.inside]
+        means_dbm = np.array([np.bincount(floor, row) for row in level_dbm]) / np.bincount(floor)
+        return means_dbm.max(axis=1, keepdims=True) - means_dbm
+
+    @cached_property
+    def _bars(self) -> Array:
+        """The evidence that it takes to name each of an AP's changes."""
+        counts = len(self._shifts_db), self._swaps.stop - self._swaps.start, len(self._sources)
+        bars = [self._log_odds[kind] for kind in ("shifted", "swapped", "moved")]
+        return np.repeat(bars, counts)
 
     @cached_property
     def _discount(self) -> Array:
@@ -116,7 +131,7 @@ class Changes:
             if apart_db2.min() < settings.SAME_PLACE_SHARE * map_db2 + noise_db2:
                 del self._places[apart_db2.argmin()]  # the same shadows again prove nothing new
         # What varies within the window, beyond the noise, is fading that its mean has shed.
-        spread_db2 = np.nanmean((window[:, raw.aps] - raw.level_dbm) ** 2)
+        spread_db2 = np.nansum((window[:, raw.aps] - raw.level_dbm) ** 2) / raw.readings.sum()
         shed = max(spread_db2 - self._map.scan_variance_db2, 0) / map_db2
         share = float(max(1 - shed, settings.LEAST_VARIANCE_SHARE))
         evidence, offset_db = self._evidence(raw, match, share)
@@ -165,6 +180,7 @@ class Changes:
         if len(self._sources):
             loss_db = path_loss_db(self._grid.xy[spots], self._sources).T.astype(np.float32)
             gain_db = level_dbm - self._map.level_1m_dbm[raw.aps, None]
+            gain_db += self._floor_loss_db[np.ix_(raw.aps, self._grid.floor[spots])]
             variance_db2 = share * (self._map.shadowing_db2 + noise_db2)  # no old shadow holds
             off_trend_db = gain_db[:, None] + self._map.exponent[raw.aps, None, None] * loss_db
             moved = support(off_trend_db, 1 / variance_db2[:, None])
@@ -189,20 +205,19 @@ class Changes:
         # Page's CUSUM is the largest sum over the latest so many places.
         newest_first = np.array([place.evidence for place in reversed(self._places)])
         total = newest_first.cumsum(axis=0).max(axis=0)
-        penalty = settings.EVIDENCE_FOR_A_MOVE * (np.arange(total.shape[1]) >= self._swaps.stop)
-        self.suspects = bool((total - penalty).max() >= settings.EVIDENCE_TO_SUSPECT)
-        likely = total - penalty >= self._bar
+        likely = total >= self._bars
         total[~likely] = 0
         if likely.any():
             # With a cap on the sum, a change that is put right is dropped as soon as it was found.
-            capped = np.zeros(likely.sum())
+            bars = np.broadcast_to(self._bars, total.shape)[likely]
+            capped = np.zeros(len(bars))
             for evidence in newest_first[::-1, likely]:
-                capped = np.minimum(np.maximum(capped + evidence, 0), 2 * self._bar)
-            total[likely] *= capped >= self._bar
+                capped = np.minimum(np.maximum(capped + evidence, 0), 2 * bars)
+            total[likely] *= capped >= bars
         findings: list[Finding] = []
         self._stand_in = np.arange(len(self._aps))
         self._correction_db = np.zeros(len(self._aps))
-        while total.max() >= (self._further_bar if findings else self._bar):
+        while total.max() > (self._log_odds["further"] if findings else 0):
             findings.append(self._take_best(total))
         # Where a third of the APs have changed, it is the WSTA that is somewhere else.
         is_credible = len(findings) <= max(len(self._aps) // 3, 1)

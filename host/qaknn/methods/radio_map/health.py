@@ -63,8 +63,6 @@ def _fits_somewhere(radio_map: Map, grid: Grid, match: Match) -> bool:
     # chi^2 = sum(min((r - b)^2 / v, cap)) + (b / B)^2
     offset_db = match.offset_db[spots].clip(-2 * settings.OFFSET_DB, 2 * settings.OFFSET_DB)
     share = min(len(match.heard.aps) / settings.APS_FOR_THE_ALLOWANCE, 1)
-    if radio_map.is_unsurveyed:  # so every receiver is a stranger
-        share = 1
     variance_db2 = 1 / match.precision[:, spots] + share * settings.ALLOWANCE_DB2
     misfit = (match.residual_db[:, spots] - offset_db) ** 2 / variance_db2
     misfit = np.minimum(misfit, settings.MOST_MISFIT_PER_AP)

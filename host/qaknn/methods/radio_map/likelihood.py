@@ -1,7 +1,8 @@
 """How well each spot of the map explains a window."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -56,11 +57,31 @@ class Likelihood:
 
     def match(self, heard: Heard, left_out: Array, with_swaps: bool = False) -> Match:
         """The silence of the APs in `left_out` is not held against any spot."""
+        even = self._match(heard, left_out, with_swaps, self._map.variance_db2)
+        if not self._map.is_unsurveyed:
+            return even
+        # Only a survey shows whether the APs are alike, so both kinds of site are summed over.
+        # The residuals are those of the more forgiving kind.
+        uneven = self._match(heard, left_out, with_swaps, self._uneven_variance_db2)
+        return replace(
+            uneven,
+            log_density=_log_either(even.log_density, uneven.log_density),
+            log_likelihood=_log_either(even.log_likelihood, uneven.log_likelihood),
+        )
+
+    @cached_property
+    def _uneven_variance_db2(self) -> Array:
+        """v + (k loss)^2: where each AP has its own exponent and walls, far ones stray most."""
+        radio_map = self._map
+        loss_db = np.nan_to_num(radio_map.level_1m_dbm[:, None] - radio_map.level_dbm)
+        return radio_map.variance_db2 + np.square(settings.UNEVEN_LOSS_SHARE * loss_db)
+
+    def _match(self, heard: Heard, left_out: Array, with_swaps: bool, variance_db2: Array) -> Match:
         radio_map = self._map
         aps = heard.aps
         residual_db = heard.level_dbm[:, None] - radio_map.level_dbm[aps]
         noise_db2 = radio_map.scan_variance_db2 / heard.readings
-        precision = 1 / (radio_map.variance_db2[aps] + noise_db2[:, None])
+        precision = 1 / (variance_db2[aps] + noise_db2[:, None])
         weights = 1 / radio_map.overlap[aps][:, aps].sum(axis=1)  # twins share one vote
         sway_cost: Array | float = 0.0
         if radio_map.is_unsurveyed:
@@ -155,6 +176,12 @@ def _density(residual_db: Array, precision: Array, peak: Array) -> Array:
 def _log_add(first: Array, second: Array) -> Array:
     """As np.logaddexp, which is not vectorised."""
     return np.maximum(first, second) + np.log(1 + np.exp(-np.abs(first - second)))
+
+
+def _log_either(even: Array, uneven: Array) -> Array:
+    """log((1 - c) p(even) + c p(uneven))"""
+    chance = settings.UNEVEN_CHANCE
+    return _log_add(even + math.log(1 - chance), uneven + math.log(chance))
 
 
 def _log_swap_factor(level_dbm: Array, expected_dbm: Array, precision: Array, peak: Array) -> Array:

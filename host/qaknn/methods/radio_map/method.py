@@ -95,8 +95,8 @@ class RadioMap(StorableMethod):
     def named(self, aps: Array) -> tuple[str, ...]:
         return tuple(self.aps[ap] for ap in aps)
 
-    def changes(self, offset_db: float, bars: tuple[float, float], places: int) -> Changes:
-        return Changes(self.model.map, self.model.grid, self.aps, offset_db, bars, places)
+    def changes(self, offset_db: float, log_odds: Mapping[str, float], places: int) -> Changes:
+        return Changes(self.model.map, self.model.grid, self.aps, offset_db, log_odds, places)
 
     def tracker(self, offset_db: float = 0.0) -> "MapTracker":
         return MapTracker(self, offset_db, settings.MEMORY_S)
@@ -156,7 +156,6 @@ class MapTracker:
         self._belonged: deque[bool] = deque(maxlen=settings.LOOKS_TO_JUDGE)
         self._dead = health.NO_APS  # as columns of the corrected readings
         self._last_look = -np.inf
-        self._last_weighing = -np.inf
         self._scans_since_look = 0
 
     def update(self, time: float, rssi_dbm: Array) -> Estimate | None:
@@ -184,7 +183,7 @@ class MapTracker:
             step = self._filter.update(time, recent[-1], evidence)
             is_due = time - self._last_look >= settings.LOOK_EVERY_S
             if is_due or self._scans_since_look >= settings.MOST_SCANS_IN_A_LOOK:
-                self._look(time, recent, corrected, match, step.weights)
+                self._look(recent, corrected, match, step.weights)
                 self._last_look = time
         else:
             evidence = np.zeros(len(method.model.grid.prior))
@@ -192,9 +191,7 @@ class MapTracker:
         is_deaf = np.isnan(corrected[-FAILED_SCANS:]).all()
         return _Tracked(time, recent[-1], evidence, step, None if is_deaf else self._remarks())
 
-    def _look(
-        self, time: float, recent: Array, corrected: Array, match: Match, weights: Array
-    ) -> None:
+    def _look(self, recent: Array, corrected: Array, match: Match, weights: Array) -> None:
         """Judge the scans since the last look. `match` is of the newest alone."""
         model = self._method.model
         # Only quick scans are of one place.
@@ -207,9 +204,7 @@ class MapTracker:
         silent[self._changes.moved] = False
         self._dead = health.dead_aps(model.map, silent, len(recent), weights)
         self._belonged.append(health.belongs(model.map, model.grid, match))
-        if self._changes.suspects or not 0 <= time - self._last_weighing < settings.WEIGH_EVERY_S:
-            self._changes.weigh(recent[fresh], match, self._belonged[-1])
-            self._last_weighing = time
+        self._changes.weigh(recent[fresh], match, self._belonged[-1])
 
     def _remarks(self) -> dict[str, Any]:
         changes = self._changes

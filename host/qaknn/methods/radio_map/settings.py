@@ -78,6 +78,8 @@ WILD_READING = 2e-4  # the density, per dB, of a level that nothing explains
 OFFSET_DB = 6.0  # another receiver, or a body in the way, moves every level together
 OFFSET_CHANCE = 0.15  # in a room. A patchy site is usually one of many receivers.
 MOST_OFFSET_CHANCE = 0.99
+UNEVEN_CHANCE = 0.3  # that the APs' exponents differ widely, as in two of six measured sites
+UNEVEN_LOSS_SHARE = 0.4  # the spread of an AP's loss there: the paper's exponents, 0.8 about 2
 SILENCE_WEIGHT = 0.4  # packets are lost in bursts, so silences are not independent
 SILENT_BY_CHANCE = 0.2  # an AP in range is missed so often
 HEARD_BY_CHANCE = 0.003  # and one out of range is heard so often
@@ -139,15 +141,21 @@ MOVES_ACROSS = 6  # new positions that are tried for an AP, each way
 SAMPLED_SPOTS = 64  # on which each change is weighed
 SAMPLING_TEMPERING = 0.4  # so that they include spots that only a change would make likely
 CHANGE_DEGREES_OF_FREEDOM = 31  # near a Gaussian: here a wild level is the very thing sought
-# The log odds that name a first change, and a further one, whose evidence the first distorts.
-EVIDENCE_TO_NAME = (9.0, 18.0)  # high, as hundreds of changes are weighed all day
-EVIDENCE_IN_ONE_WINDOW = (6.0, 6.0)  # lower, as they are weighed once
+EVIDENCE_TO_NAME = {  # as log odds, which are high as hundreds of changes are weighed all day
+    "swapped": 10.0,
+    "moved": 11.0,  # more, as the map's own errors look more like these two than like a swap
+    "shifted": 11.0,
+    "further": 18.0,  # for a second change, whose evidence the first distorts
+}
+EVIDENCE_IN_ONE_WINDOW = {  # lower, as they are weighed once
+    "swapped": 6.0,
+    "moved": 8.0,  # more, as some position explains any one level
+    "shifted": 6.0,
+    "further": 6.0,
+}
 PLACES_IN_A_WALK = 12  # half of those remembered: they all share the error of a thin survey
-WEIGH_EVERY_S = 4.0  # weighing is dear, so it is done at every look only
-EVIDENCE_TO_SUSPECT = 3.0  # while some change has this much evidence
 SAME_PLACE_SHARE = 0.3  # of the variance of the map: levels that close have the same shadows
 LEAST_VARIANCE_SHARE = 0.7  # of it is left in a mean along a path, as the shadowing stays
-EVIDENCE_FOR_A_MOVE = 2.0  # more, as a move has so many positions to choose from
 PLACES_REMEMBERED = 24  # about a minute of walking
 OFFSET_PRIOR_PLACES = 3  # a WSTA's remembered offset counts as much as so many places
 LEAST_OFFSET_DB = 2.0  # less is lost among the shadows

@@ -183,8 +183,7 @@ class _Drift:
     def __init__(self, radio_map: Map) -> None:
         self._map_db2 = radio_map.typical_variance_db2
         self._noise_db2 = radio_map.scan_variance_db2
-        # With no survey, an AP's own level is unknown, and that error follows a walker about.
-        self._unsurveyed = float(radio_map.is_unsurveyed)
+        self._is_unsurveyed = radio_map.is_unsurveyed
         self._quick_dbm = np.full(len(radio_map.usable), np.nan)
         self._slow_dbm = self._quick_dbm.copy()
         self._last_dbm = self._quick_dbm.copy()
@@ -216,9 +215,11 @@ class _Drift:
     @property
     def repeated(self) -> float:
         """The share of a scan's error that the scans before it had too."""
+        if self._is_unsurveyed:
+            return 1.0  # each AP's own error follows a walker about, and may dwarf the noise
         drift = self._drift_db2 / self._map_db2
         resting = 1 - min(max(drift / settings.MOVING_DRIFT_SHARE, 0), 1)
-        return max(resting, self._unsurveyed) * self._map_db2 / (self._map_db2 + self._noise_db2)
+        return resting * self._map_db2 / (self._map_db2 + self._noise_db2)
 
     @property
     def fresh(self) -> float:
