@@ -54,7 +54,7 @@ def test_a_walk_with_another_clock_offset_is_not_passed_over(tmp_path):
 
 @pytest.mark.parametrize(
     ("first", "step", "unit", "step_s"),
-    [(0, 50, "ms", 0.05), (0, 30, "s", 30), (1.7e12, 2e6, "us", 2), (0.5, 2 / 86400, "days", 2)],
+    [(0, 150, "ms", 0.15), (1.7e12, 2e6, "us", 2), (0.5, 2 / 86400, "days", 2)],
 )
 def test_a_doubtful_pace_is_asked_about(tmp_path, first, step, unit, step_s):
     cells = [first + n * step for n in range(4)]
@@ -64,12 +64,15 @@ def test_a_doubtful_pace_is_asked_about(tmp_path, first, step, unit, step_s):
     assert times[1] - times[0] == pytest.approx(step_s)
 
 
-def test_at_a_point_the_pace_matters_only_for_tracking(tmp_path):
-    table = {"point": ["a"] * 3, "wsta": ["w"] * 3, "time": [0, 30, 60], "A": [-40, -41, -42]}
+@pytest.mark.parametrize(
+    "columns",
+    [{"time": [0, 60, 120]}, {"time": [1.7e9, 1.7e9 + 1800, 1.7e9 + 3600], "wsta": "www"}],
+)
+def test_the_slow_scans_of_a_phone_can_be_tracked(columns):
+    table = {name: list(cells) for name, cells in columns.items()} | {"A": [-40, -41, -42]}
     file = read_scan_file(table, {}, ReadOptions())
-    assert file.scans.times.tolist() == [0, 30, 60]
-    with pytest.raises(TableError, match="may not be seconds"):
-        file.timed_rows_by_wsta()
+    (rows,) = file.timed_rows_by_wsta().values()
+    assert file.scans.times[rows].tolist() == columns["time"]
 
 
 def test_poses_in_milliseconds_are_not_joined_to_scans_in_seconds(tmp_path):

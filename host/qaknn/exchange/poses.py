@@ -39,7 +39,7 @@ def posed_track(
     poses = read_track(table, options.unit_m)
     time_column = table.require("time")
     pose_times = read_times(table, time_column)
-    check_pace(table, time_column, pose_times, is_moving=True)
+    check_pace(table, time_column, pose_times, are_poses=True)
     pose_times = pose_times + clock_offset_s
     is_whole = np.isfinite(pose_times + poses.xy.sum(axis=1))  # a lost robot may log blanks
     if is_whole.sum() < 2:

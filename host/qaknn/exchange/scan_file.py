@@ -70,7 +70,6 @@ class ScanFile:
         times = self.scans.times
         if np.isnan(times).any():
             raise table.error(int(np.isnan(times).argmax()), column, "is no time. Add it.")
-        check_pace(table, column, times, is_moving=True)
         by_wsta = group_rows(table.optional_texts("wsta"))
         for rows in by_wsta.values():
             steps_s = np.diff(times[rows])
@@ -152,7 +151,7 @@ def scans_in(
             )
     if (time_column := table.find("time")) is not None:
         with problems.noting():
-            check_pace(table, time_column, times, is_moving=table.find("point") is None)
+            check_pace(table, time_column, times)
     return ScanFile(table, Scans(aps, rssi_dbm, times), unasked)
 
 

@@ -58,20 +58,22 @@ def read_times(table: Table, column: int) -> Array:
     return _with_days(table, times) if np.nanmax(times) < _DAY_S else times
 
 
-def check_pace(table: Table, column: int, times: Array, is_moving: bool) -> None:
+def check_pace(table: Table, column: int, times: Array, are_poses: bool = False) -> None:
     """A count since a board started is as often in milliseconds as in seconds.
 
-    At a named point no result depends on the pace, so there a pace that may be right is accepted.
+    A phone may well scan once a minute, but a robot logs its poses far more often.
     """
     title = table.headings[column]
+    point = table.find("point")
+    is_moving = point is None
     order = np.argsort(times)
     steps = np.diff(times[order])
-    if not is_moving:  # the way to the next point takes any time
-        steps = steps[np.diff(table.codes[order, table.require("point")]) == 0]
+    if point is not None:  # the way to the next point takes any time
+        steps = steps[np.diff(table.codes[order, point]) == 0]
     if is_moving and 2 * (steps == 0).sum() > len(steps):
         _refuse_rounded(table, column)
     steps = steps[steps > 0]
-    if title.unit in SECONDS_PER_UNIT or len(steps) < 2 or _is_our_export(table):
+    if title.unit in SECONDS_PER_UNIT or len(steps) < 2:
         return
     step = float(np.median(steps))
     latest = np.nanmax(times)
@@ -85,7 +87,8 @@ def check_pace(table: Table, column: int, times: Array, is_moving: bool) -> None
     rises = f"{title.text!r} rises by about {step:g} from row to row"
     option = column_option(title, "time:days" if is_part_of_a_day else "time:ms")
     advice = f"as with {option}, or time:s, time:us or time:ns"
-    if is_moving or step >= _UNLIKELY_STEP_S:
+    is_our_form = table.find("wsta") is not None  # a recording or an export, in seconds
+    if are_poses or is_part_of_a_day or (step >= _UNLIKELY_STEP_S and not is_our_form):
         raise TableError(
             f"{table.path}: {rises}, so it may not be seconds. Give its unit, {advice}."
         )
@@ -99,11 +102,6 @@ def _refuse_rounded(table: Table, column: int) -> None:
     if words and all(map(_SIX_DIGITS.fullmatch, words)):
         problem = "has been rounded by a spreadsheet. Use the file as it was first saved."
         raise table.error(0, column, problem)
-
-
-def _is_our_export(table: Table) -> bool:
-    """Its times are in seconds."""
-    return ",floor,time,wsta," in ",".join(t.text for t in table.headings).replace(",zone,", ",")
 
 
 def _by_size(table: Table, column: int, counts: Array) -> Array:
