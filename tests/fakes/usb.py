@@ -2,11 +2,13 @@
 
 import contextlib
 import os
+import select
 from types import SimpleNamespace
 
 BRIDGE = (0x1A86, 0x7523)
 NATIVE = (0x303A, 0x1001)
 MICROPYTHON_USB = (0x303A, 0x4001)
+BUFFERED_S = 1.0  # a computer holds at least this much of a real board's output
 
 
 class Usb:
@@ -15,6 +17,7 @@ class Usb:
         self.path = folder / "ttyUSB"
         self.board_end = self.host_end = None
         self._changes = 0
+        self._is_unread = False
 
     def plug_in(self):
         import tty
@@ -39,8 +42,14 @@ class Usb:
         self.plug_in()
 
     def write(self, data):
-        with contextlib.suppress(BlockingIOError):  # nobody is reading
-            os.write(self.board_end, data)
+        """A fake can fill the port in milliseconds, so a busy reader gets its time by waiting."""
+        while data:
+            wait_s = 0 if self._is_unread else BUFFERED_S
+            self._is_unread = not select.select([], [self.board_end], [], wait_s)[1]
+            if self._is_unread:
+                return
+            with contextlib.suppress(BlockingIOError):
+                data = data[os.write(self.board_end, data) :]
 
     def listing(self):
         """As pyserial's `comports` has it."""
