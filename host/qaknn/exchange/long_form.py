@@ -10,14 +10,14 @@ import numpy as np
 
 from qaknn.core.errors import TableError
 from qaknn.core.names import listing, name_key
-from qaknn.core.scan import Array
+from qaknn.core.scan import Array, rows_alike
 from qaknn.exchange import cells
 from qaknn.exchange.headings import Heading, ap_name
 from qaknn.exchange.problems import first_few
 from qaknn.exchange.roles import IGNORE, NAMES_OF_AN_AP, column_option
 from qaknn.exchange.table import Table
 
-_PLACE = ("point", "x", "y", "floor", "zone", "walk", "wsta")
+_OF_A_STAY = ("point", "x", "y", "floor", "zone", "walk", "wsta")
 _SHORTEST_BREAK_S = 1
 _BREAK_IN_STEPS = 5
 _NUMBER_OR_TIME = re.compile(r"[\d\s.,:/+TZ-]+(?:[AaPp][Mm])?")
@@ -116,7 +116,7 @@ def _keys(table: Table, role: str) -> Array:
 
 def _place_keys(table: Table) -> dict[str, Array]:
     """One row of a point may say where it is for all."""
-    keys = {role: _keys(table, role) for role in _PLACE}
+    keys = {role: _keys(table, role) for role in _OF_A_STAY}
     if table.find("point") is not None:
         for role in ("x", "y", "floor", "zone"):
             of_point = np.zeros(keys["point"].max() + 1, int)
@@ -126,10 +126,7 @@ def _place_keys(table: Table) -> dict[str, Array]:
 
 
 def _groups(keys: Iterable[Array]) -> list[list[int]]:
-    groups: dict[tuple[int, ...], list[int]] = {}
-    for row, key in enumerate(zip(*(each.tolist() for each in keys), strict=True)):
-        groups.setdefault(key, []).append(row)
-    return list(groups.values())
+    return rows_alike(np.column_stack(list(keys)))
 
 
 def _scans(groups: list[list[int]], ap: Array, times: Array | None = None) -> Array:
