@@ -1,7 +1,7 @@
 // Adopting the Wi-Fi networks that are already in the building, as the site's APs.
 
 import { isBusy, showButtons } from "./capture.js";
-import { byId, setOptions, setText } from "./dom.js";
+import { byId, plain, setOptions, setText } from "./dom.js";
 import { send, state } from "./server.js";
 
 const LAPTOP = "laptop";
@@ -24,7 +24,7 @@ export function showAdoption() {
   byId("adopter").hidden = running || names.length < 2;
   const invitation = `The building's Wi-Fi networks will do. Take the WSTA (${byId("adopter").value}) to the middle of the site.`;
   setText("adoption-title", lacksAps ? "The site has no APs yet" : "The building's APs");
-  setText("adoption-note", (hasListened && adoption?.note.replaceAll("`", "")) || invitation);
+  setText("adoption-note", (hasListened && adoption && plain(adoption.note)) || invitation);
   setText("adopt", hasListened && !lacksAps ? "Listen from another spot" : "Use the building's APs");
   byId("adoption-progress").hidden = !running;
   showButtons({ "adopt": !running, "stop-adopting": running, "end-adoption": !running && !lacksAps });

@@ -77,4 +77,7 @@ export const colour = (index) => `--colour: ${COLOURS[index % COLOURS.length]}`;
 
 export const place = ({ x, y }) => `x ${x.toFixed(2)}, y ${y.toFixed(2)} m`;
 
+// The server puts commands in backticks, as a terminal shows them.
+export const plain = (message) => message.replaceAll("`", "");
+
 export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;

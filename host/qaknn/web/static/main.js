@@ -2,7 +2,7 @@
 
 import { showAdoption } from "./adoption.js";
 import { isBusy } from "./capture.js";
-import { byId, complain, counted, html, setAttributes, setChildren, setNotice, setText, setTextOf } from "./dom.js";
+import { byId, complain, counted, html, plain, setAttributes, setChildren, setNotice, setText, setTextOf } from "./dom.js";
 import { layout } from "./layout.js";
 import { live } from "./live.js";
 import { open, redraw } from "./map.js";
@@ -108,7 +108,7 @@ function hangUp(reason) {
 
 async function keepUp() {
   const trouble = await refresh().then(() => "", (error) => error.message);
-  setNotice("offline", trouble.replaceAll("`", ""));
+  setNotice("offline", plain(trouble));
   pause(trouble ? RETRY_MS : REDRAW_MS).then(keepUp);
   if (trouble) hangUp("There is no news from the server.");
 }

@@ -1,6 +1,6 @@
 // The report: its making, which can be stopped, and then the report itself.
 
-import { byId, setText } from "./dom.js";
+import { byId, plain, setText } from "./dom.js";
 import { reach, send, state } from "./server.js";
 
 let making = null; // { request, since }, while the server is at work for this tab
@@ -18,7 +18,7 @@ async function make() {
   } catch (error) {
     making = null;
     if (request.signal.aborted) show("The report was stopped", "");
-    else show("There is no report", error.message.replaceAll("`", ""));
+    else show("There is no report", plain(error.message));
   }
 }
 
