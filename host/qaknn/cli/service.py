@@ -89,7 +89,7 @@ def _keep_secrets(path: Path, needs_password: bool) -> None:
     """Each has a line of its own, and one that is not set this time keeps its line."""
     from qaknn.cli.systemd import environment_text
     from qaknn.mqtt.broker import PASSWORD_VARIABLE
-    from qaknn.store.files import staged
+    from qaknn.store.files import write_whole
     from qaknn.store.tokens import TOKEN_VARIABLE
 
     names = PASSWORD_VARIABLE, TOKEN_VARIABLE
@@ -99,8 +99,7 @@ def _keep_secrets(path: Path, needs_password: bool) -> None:
     text += environment_text(given)
     if given:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with staged(path, text, mode=0o600):
-            pass
+        write_whole(path, text, mode=0o600)
         note(f"{' and '.join(given)} went to {path}, which only you can read.")
     if needs_password and f"{PASSWORD_VARIABLE}=" not in text:
         note(f"If the broker needs a password, set {PASSWORD_VARIABLE} and run this again.")
