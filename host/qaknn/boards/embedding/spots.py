@@ -6,7 +6,7 @@ import numpy as np
 
 from qaknn.boards.embedding.table import Spots, most_spots
 from qaknn.core.errors import MethodError
-from qaknn.core.scan import Array, mean_heard
+from qaknn.core.scan import Array, evenly, mean_heard
 from qaknn.core.survey import Survey
 from qaknn.methods.quartile_knn import BestQuartile
 from qaknn.methods.radio_map import settings
@@ -30,7 +30,7 @@ def quartile_spots(method: BestQuartile, survey: Survey) -> Spots:
             f"for {room}. Use --method radio-map, which can be thinned."
         )
     each = len(method.labels) // places
-    kept = np.linspace(0, each - 1, min(each, room // places)).round().astype(int)
+    kept = evenly(each - 1, min(each, room // places))
     rows = (each * np.arange(places)[:, None] + kept).ravel()
     levels_dbm = method.instances[rows][:, method.chosen]
     heard = np.isfinite(levels_dbm)
