@@ -17,9 +17,9 @@ import pytest
 import requests
 
 from qaknn.boards import firmware
-from qaknn.core.rooms import room
 from qaknn.core.survey import Place, Stay, Survey
-from qaknn.simulation.radio import Propagation, Radio
+from qaknn.core.templates import room
+from qaknn.simulation.radio import Propagation, SimulatedRadio
 from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
 from tests.fakes.sdk import Network
@@ -186,7 +186,7 @@ def install_wsta(board, site, router=True):
 def radio_for(layout, seed=0):
     rng = np.random.default_rng(seed)
     xyz = np.array([(ap.x, ap.y, ap.z) for ap in layout.aps.values()])
-    return Radio(xyz, 0.87, Propagation.realistic(len(xyz), rng), rng)
+    return SimulatedRadio(xyz, 0.87, Propagation.realistic(len(xyz), rng), rng)
 
 
 def survey_text(layout, radio, scans=30):

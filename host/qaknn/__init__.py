@@ -10,27 +10,27 @@ if TYPE_CHECKING:
     from qaknn.core.errors import QaknnError as QaknnError
     from qaknn.core.fix import Finding as Finding
     from qaknn.core.fix import Fix as Fix
-    from qaknn.core.rooms import room as room
     from qaknn.core.routes import suggested_route as suggested_route
     from qaknn.core.scan import Scan as Scan
-    from qaknn.engine.follower import Follower as Follower
-    from qaknn.engine.locator import Locator as Locator
-    from qaknn.engine.outlook import outlook as outlook
-    from qaknn.engine.replay import locate_file as locate_file
-    from qaknn.engine.replay import track_file as track_file
-    from qaknn.engine.surveyor import capture as capture
-    from qaknn.engine.surveyor import capture_zone as capture_zone
-    from qaknn.engine.surveyor import pending_rps as pending_rps
-    from qaknn.engine.surveyor import pending_zones as pending_zones
-    from qaknn.engine.surveyor import save_correction as save_correction
-    from qaknn.engine.walker import Walk as Walk
+    from qaknn.core.templates import room as room
     from qaknn.evaluation.assessment import evaluate as evaluate
     from qaknn.evaluation.dataset import dataset as dataset
     from qaknn.exchange.readings import ReadOptions as ReadOptions
+    from qaknn.live.batch import locate_file as locate_file
+    from qaknn.live.batch import track_file as track_file
+    from qaknn.live.expected_error import outlook as outlook
+    from qaknn.live.follower import Follower as Follower
+    from qaknn.live.surveyor import capture as capture
+    from qaknn.live.surveyor import capture_zone as capture_zone
+    from qaknn.live.surveyor import pending_rps as pending_rps
+    from qaknn.live.surveyor import pending_zones as pending_zones
+    from qaknn.live.surveyor import save_correction as save_correction
+    from qaknn.live.walker import Walk as Walk
     from qaknn.methods.estimator import from_estimator as from_estimator
     from qaknn.methods.method import Estimate as Estimate
     from qaknn.methods.method import Method as Method
     from qaknn.sources.connection import connect as connect
+    from qaknn.store.locator import Locator as Locator
     from qaknn.store.site import Site as Site
     from qaknn.store.transfers import export as export
     from qaknn.store.transfers import import_survey as import_survey
@@ -44,24 +44,24 @@ _MODULES = {
     "Method": "methods.method",
     "Estimate": "methods.method",
     "from_estimator": "methods.estimator",
-    "Follower": "engine.follower",
-    "capture": "engine.surveyor",
-    "pending_rps": "engine.surveyor",
-    "capture_zone": "engine.surveyor",
-    "pending_zones": "engine.surveyor",
-    "save_correction": "engine.surveyor",
+    "Follower": "live.follower",
+    "capture": "live.surveyor",
+    "pending_rps": "live.surveyor",
+    "capture_zone": "live.surveyor",
+    "pending_zones": "live.surveyor",
+    "save_correction": "live.surveyor",
     "suggested_route": "core.routes",
-    "Walk": "engine.walker",
-    "outlook": "engine.outlook",
+    "Walk": "live.walker",
+    "outlook": "live.expected_error",
     "export": "store.transfers",
-    "locate_file": "engine.replay",
-    "track_file": "engine.replay",
+    "locate_file": "live.batch",
+    "track_file": "live.batch",
     "Finding": "core.fix",
     "Fix": "core.fix",
-    "Locator": "engine.locator",
+    "Locator": "store.locator",
     "Scan": "core.scan",
     "import_survey": "store.transfers",
-    "room": "core.rooms",
+    "room": "core.templates",
     "Site": "store.site",
     "connect": "sources.connection",
     "ReadOptions": "exchange.readings",

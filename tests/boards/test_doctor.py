@@ -51,8 +51,8 @@ def test_what_tracking_has_learned_is_reported(board, surveyed):
     networks = our_networks(surveyed, levels)
     board.sdk.air = lambda: networks
     observations = Observations(surveyed)
-    observations.keep(surveyed.contents(), [Finding("shifted", ("AP2",), shift_db=-29.0)])
-    observations.keep_offset(surveyed.contents(), "phone", -6.0)
+    observations.keep(surveyed.snapshot(), [Finding("shifted", ("AP2",), shift_db=-29.0)])
+    observations.keep_offset(surveyed.snapshot(), "phone", -6.0)
     text = run("doctor", surveyed.path, ok=False).stdout
     assert "AP2 is 29 dB weaker" in text
     assert "phone hears -6.0 dB" in text
@@ -102,7 +102,7 @@ def test_adopting_is_one_step_to_undo_and_loses_no_reading(surveyed, instead):
     adopt(surveyed, hearing(1), most=5, instead=instead)
     assert list(surveyed.layout.aps) == (["EX1"] if instead else [*ours, "EX1"])
     assert surveyed.layout.retired_aps == (ours if instead else {})
-    assert not surveyed.contents().orphans
+    assert not surveyed.snapshot().orphans
     Editor(surveyed).undo()
     assert surveyed.layout.aps == ours
     assert surveyed.survey().digest == digest

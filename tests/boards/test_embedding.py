@@ -11,9 +11,9 @@ import requests
 
 from qaknn.boards.embedding import embed, make_table, remove_table, send_table, table_problem
 from qaknn.core.errors import LinkError, MethodError, SiteError
-from qaknn.engine.locator import Locator
 from qaknn.sources.connection import connect
 from qaknn.sources.wsta.link import ask_once
+from qaknn.store.locator import Locator
 from qaknn.store.transfers import import_survey
 from tests.fakes.nodemcu import PATIENCE_S
 from tests.helpers import (

@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import serial
 
-from qaknn.boards import flashing, inventory, tools
+from qaknn.boards import esptool_and_mpremote, flashing, inventory
 from qaknn.boards.inventory import Post, outdated_boards
 from qaknn.core.errors import LinkError
-from qaknn.core.rooms import room
+from qaknn.core.templates import room
 from qaknn.store.site import Site
 from tests.fakes.images import image_bytes
 from tests.fakes.sdk import AP, Network
@@ -40,7 +40,7 @@ def test_from_blank_boards_of_every_chip_to_a_fix(new_board, tmp_path, image):
     common = [f"SITE={site.path}", f"IMAGE={image}", "YES=1"]
 
     def flash(board, name):
-        chip, mac = tools.detect(port := board.port)
+        chip, mac = esptool_and_mpremote.detect(port := board.port)
         own_image = write(tmp_path / f"{name}.bin", image_bytes(board.chip))
         job = flashing.Job(Site(site.path), port, lambda _: True, str(own_image), chip=chip)
         if board is robot:
@@ -100,10 +100,12 @@ def test_a_new_board_keeps_the_survey_and_a_slow_one_is_updated(new_board, surve
     job = flashing.Job(
         surveyed, board.port, lambda text: not questions.append(text), str(image), patience_s=5
     )
-    prepare = tools.prepare
+    prepare = esptool_and_mpremote.prepare
     with pytest.MonkeyPatch.context() as patch:  # so as not to wait for a board that is dead
         patch.setattr(
-            tools, "prepare", lambda *a: board.bootloader.flash_mode == "dout" and prepare(*a)
+            esptool_and_mpremote,
+            "prepare",
+            lambda *a: board.bootloader.flash_mode == "dout" and prepare(*a),
         )
         flashing.flash_ap(job, "AP3", board.sdk.mac)
     assert "the survey is kept" in questions[0]
@@ -142,7 +144,7 @@ def test_a_mistyped_password_is_asked_for_again_and_nothing_is_erased(board, sit
 def test_a_busy_port(new_board):
     board = new_board()
     with serial.Serial(board.port, exclusive=True), pytest.raises(LinkError, match="is busy"):
-        tools.detect(board.port)
+        esptool_and_mpremote.detect(board.port)
 
 
 def test_a_forbidden_port(monkeypatch):
@@ -151,4 +153,4 @@ def test_a_forbidden_port(monkeypatch):
 
     monkeypatch.setattr(serial.Serial, "open", forbidden)
     with pytest.raises(LinkError, match="dialout"):
-        tools.detect("ttyUSB0")
+        esptool_and_mpremote.detect("ttyUSB0")

@@ -11,7 +11,7 @@ from qaknn.boards import firmware, flashing, inventory
 from qaknn.boards.chips import CHIPS
 from qaknn.boards.inventory import outdated_boards
 from qaknn.cli.views import flashing as view
-from qaknn.core.rooms import room
+from qaknn.core.templates import room
 from qaknn.store.edits import Editor
 from qaknn.store.layout_file import edited
 from qaknn.store.secrets import new_secrets
@@ -253,7 +253,7 @@ def test_a_robot_with_no_router_leaves_the_other_wsta_on_it(desk, boards, monkey
 
 def readings_at_rp1(site):
     """Each AP's first reading in a capture there that has BSSIDs."""
-    contents = site.contents()
+    contents = site.snapshot()
     capture = next(c for c in contents.captures_by_rp["RP1"] if c.columns[0].bssid)
     scans = contents.scans(capture)
     return dict(zip(scans.aps, map(str, scans.rssi_dbm[0]), strict=True))

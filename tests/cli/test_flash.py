@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from qaknn.cli import main
-from qaknn.core.rooms import named_zones
+from qaknn.core.templates import named_zones
 from qaknn.store.site import Site
 from qaknn.store.tokens import renew_tokens, stored_tokens
 from tests.boards import test_updating

@@ -12,8 +12,8 @@ import qaknn
 from qaknn.cli import app
 from qaknn.cli.views import outlook as outlook_view
 from qaknn.core.errors import SiteError
-from qaknn.core.rooms import room
-from qaknn.engine.hub import Hub
+from qaknn.core.templates import room
+from qaknn.live.hub import Hub
 from qaknn.simulation.room import SimulatedRoom
 from qaknn.store.edits import Editor
 from tests.helpers import until
@@ -97,7 +97,7 @@ def test_the_survey_goes_on_while_a_fit_takes_its_time(lab, command, monkeypatch
         ended.wait()
         raise SiteError("too late")
 
-    monkeypatch.setattr("qaknn.engine.locator.Locator", slow_fit)
+    monkeypatch.setattr("qaknn.store.locator.Locator", slow_fit)
     command("survey", "--scans", 2, keys=[""] * 4)
     ended.set()
     assert qaknn.pending_rps(lab) == []
@@ -114,7 +114,7 @@ def test_the_paper_protocol_tops_a_short_survey_up_and_qa_knn_works_after_either
         (quartiles,) = folder.glob("*quartile*")
         rows = list(csv.reader(quartiles.read_text(encoding="utf-8").splitlines()))
         assert len(rows) - 1 == instances
-        window = lab.contents().scans(lab.captures()[1])
+        window = lab.snapshot().scans(lab.captures()[1])
         assert qaknn.Locator(lab, "quartile-majority", k=1).locate(window).x == 2.25
     assert counts(lab) == [("RP1", 10), ("RP2", 10), ("RP1", 210), ("RP2", 210)]
 

@@ -8,7 +8,7 @@ import typer
 
 from qaknn.boards.embedding import table_problem
 from qaknn.cli import app
-from qaknn.core.shell import quoted
+from qaknn.core.names import quoted
 from tests.fakes.terminal import run
 from tests.helpers import SURVEY, write
 

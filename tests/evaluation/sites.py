@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from qaknn.core import rooms
+from qaknn.core import templates
 from qaknn.simulation.building import Building
-from qaknn.simulation.radio import Propagation, Radio
+from qaknn.simulation.radio import Propagation, SimulatedRadio
 from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
 from tests.helpers import write
 
-ROOM = rooms.room((8, 6), (4, 3), 6)
+ROOM = templates.room((8, 6), (4, 3), 6)
 LANES = np.array([(0.5, 1), (7.5, 1), (7.5, 3), (0.5, 3), (0.5, 5), (7.5, 5)])
 
 
@@ -18,11 +18,11 @@ class Surveyed:
 
     def __init__(self, path, changes=ROOM, real=None):
         self.site = Site.create(path, changes)
-        self.real = rooms.planned(real or changes)
+        self.real = templates.planned(real or changes)
         self.rng = np.random.default_rng(0)
         xyz = np.array([(ap.x, ap.y, ap.z) for ap in self.real.aps.values()])
         propagation = Propagation.realistic(len(xyz), self.rng)
-        self.radio = Radio(xyz, 0.87, propagation, self.rng, Building(self.real))
+        self.radio = SimulatedRadio(xyz, 0.87, propagation, self.rng, Building(self.real))
 
     def file(self, heading, rows):
         """Each row is its first cells, and where its scan is taken."""

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from qaknn.core import rooms
+from qaknn.core import templates
 from qaknn.core.survey import Place
 from qaknn.evaluation.blunders import find_blunders
 from qaknn.evaluation.forecast import given_model, simulated_survey
@@ -16,7 +16,7 @@ def found_in(survey):
 
 
 def simulated(seed=0, room=((9, 6), (6, 5), 8), model=(True, 2.5, 3.5), scans=10):
-    layout = rooms.planned({**rooms.room(*room), "locating": {"scans_per_capture": scans}})
+    layout = templates.planned({**templates.room(*room), "locating": {"scans_per_capture": scans}})
     places = [Place(name, rp.x, rp.y) for name, rp in layout.rps.items()]
     return simulated_survey(layout, places, given_model(*model), np.random.default_rng(seed))[1]
 

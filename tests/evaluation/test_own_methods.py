@@ -15,7 +15,7 @@ from sklearn.svm import SVR
 import qaknn
 from qaknn import methods
 from qaknn.core.scan import mean_heard
-from qaknn.engine.hub import Hub
+from qaknn.live.hub import Hub
 from qaknn.methods.method import Estimate, Method
 from tests.fakes.terminal import run
 from tests.helpers import write

@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from qaknn.core import rooms
+from qaknn.core import templates
 from qaknn.core.survey import Place, Stay, Survey
 from qaknn.evaluation.blunders import Blunder
 from qaknn.evaluation.report import figures, markup
@@ -15,7 +15,7 @@ from qaknn.methods import METHODS
 from qaknn.methods.method import Estimate
 from tests.helpers import survey_of
 
-LAYOUT = rooms.planned(rooms.room((8, 6), (4, 3), 4))
+LAYOUT = templates.planned(templates.room((8, 6), (4, 3), 4))
 FLOORS = {0: range(4), "../attic": range(4, 8)}  # the x of each floor's places
 PLACES = [Place(f"P{x}", x, 1, floor) for floor, xs in FLOORS.items() for x in xs]
 

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from qaknn.core import rooms
+from qaknn.core import templates
 from qaknn.core.scan import PLAIN_SCAN_S
 from qaknn.core.survey import Place
 from qaknn.evaluation.forecast import Simulation, fitted_model, given_model, simulated_survey
@@ -33,7 +33,7 @@ def test_a_sites_own_layout_and_radio_are_seeded(surveyed):
 
 
 def test_a_fit_recovers_the_exponent_and_both_sigmas():
-    layout = rooms.planned(rooms.room((30, 30), (15, 15), 8))
+    layout = templates.planned(templates.room((30, 30), (15, 15), 8))
     rng = np.random.default_rng(0)
     places = [Place(name, rp.x, rp.y) for name, rp in layout.rps.items()]
     _, survey = simulated_survey(layout, places, given_model(True, 2.2, 4.0), rng)
@@ -62,9 +62,9 @@ def test_four_minutes_come_within_15_percent_of_a_full_survey():
         trials = Simulation(layout, Propagation.realistic, 40, repeats=16).trials(places)
         return score(METHOD, list(trials)).errors_m.mean()
 
-    room = rooms.room((5, 4), (4, 4), 6)
-    usual = rooms.planned(room)
-    full = rooms.planned({**room, "locating": {"scans_per_capture": 60}})
+    room = templates.room((5, 4), (4, 4), 6)
+    usual = templates.planned(room)
+    full = templates.planned({**room, "locating": {"scans_per_capture": 60}})
     itinerary = Itinerary(usual)
     rps = itinerary.rps_within(240, PLAIN_SCAN_S)
     assert rps * 10 * 2.1 < itinerary.seconds(rps, PLAIN_SCAN_S) < 240
@@ -78,7 +78,7 @@ def test_four_minutes_come_within_15_percent_of_a_full_survey():
 def test_each_wall_and_floor_from_the_kitchens_ap_counts_once(x, y, storey, walls):
     plan = house()
     plan["zones"]["table"] = {"floor": 0, "polygon": [[1, 1], [3, 1], [3, 3], [1, 3]]}
-    layout = rooms.planned(plan)
+    layout = templates.planned(plan)
     ap_xy = np.array([(ap.x, ap.y) for ap in layout.aps.values()])
     loss_db = Building(layout, wall_db=5, floor_db=20).loss_db(ap_xy, x, y, storey)
     assert loss_db[0] == 5 * walls + 20 * storey
@@ -86,7 +86,9 @@ def test_each_wall_and_floor_from_the_kitchens_ap_counts_once(x, y, storey, wall
 
 def test_in_a_house_it_is_the_walls_and_floors_that_tell_rooms_apart():
     def found(*losses_db):
-        simulation = Simulation(rooms.planned(house()), Propagation.realistic, 60, 2, 0, *losses_db)
+        simulation = Simulation(
+            templates.planned(house()), Propagation.realistic, 60, 2, 0, *losses_db
+        )
         return simulation.run([METHOD])[METHOD]
 
     solid = found(8, 18)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from qaknn.core import rooms
+from qaknn.core import templates
 from qaknn.evaluation import trials
 from qaknn.evaluation.assessment import evaluate
 from qaknn.evaluation.blunders import find_blunders
@@ -80,7 +80,7 @@ def test_look_alikes_and_signal_maps_tell_unasked_from_silent():
     survey = survey.with_stays([deaf(survey.stays[0], [1]), *survey.stays[1:]])
     first = find_look_alikes(survey)[0]
     assert (first.first.x, first.second.x, first.difference_db) == (0, 4, 2)
-    grey_dots = signal_maps(rooms.planned(rooms.room()), survey).axes[1].lines[0]
+    grey_dots = signal_maps(templates.planned(templates.room()), survey).axes[1].lines[0]
     assert grey_dots.get_xdata().tolist() == [2]
 
 

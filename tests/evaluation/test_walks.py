@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from qaknn.engine.locator import Locator
-from qaknn.engine.replay import track_file
 from qaknn.evaluation.assessment import evaluate
+from qaknn.live.batch import track_file
+from qaknn.store.locator import Locator
 from qaknn.store.transfers import import_survey
 from tests.fakes.terminal import run
 from tests.helpers import write

@@ -48,15 +48,21 @@ def test_no_scan_that_is_asked_was_learned_nor_were_its_neighbours(captures, tmp
     survey = home.site.survey(needs_places=False)
     # Each scan's level is its number, and each capture has a hundred numbers to itself.
     numbers = np.tile(np.arange(30.0)[:, None], 6)
-    visits = [replace(each, rssi_dbm=numbers + 100 * n) for n, each in enumerate(survey.visits)]
-    found, flattered = zone_trials(home.site.layout, replace(survey, visits=visits), [])
+    zone_captures = [
+        replace(each, rssi_dbm=numbers + 100 * n) for n, each in enumerate(survey.zone_captures)
+    ]
+    found, flattered = zone_trials(
+        home.site.layout, replace(survey, zone_captures=zone_captures), []
+    )
     assert flattered == (APART if captures == 1 else [])
     assert {zone for _, truth in found for zone in truth} == set(APART)
     for trial, _ in found:
-        learned = np.concatenate([visit.rssi_dbm[:, 0] for visit in trial.known.visits])
+        learned = np.concatenate(
+            [zone_capture.rssi_dbm[:, 0] for zone_capture in trial.known.zone_captures]
+        )
         gap = np.nanmin(np.abs(trial.windows[..., :1] - learned))
         assert gap > (3 if captures == 1 else 30)
-        assert {visit.zone for visit in trial.known.visits} == set(APART)
+        assert {zone_capture.zone for zone_capture in trial.known.zone_captures} == set(APART)
 
 
 def test_named_zones_in_the_terminal_in_json_and_in_the_report(tmp_path):

@@ -11,10 +11,10 @@ from typer.testing import CliRunner
 
 from qaknn.cli import app
 from qaknn.core.errors import TableError
-from qaknn.engine.locator import Locator
-from qaknn.engine.replay import locate_file
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.scan_file import read_scan_file
+from qaknn.live.batch import locate_file
+from qaknn.store.locator import Locator
 from qaknn.store.transfers import export, import_survey
 from tests.helpers import write
 

@@ -8,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qaknn.core.assembly import truth_at
+from qaknn.core.capture import Capture
 from qaknn.core.errors import SiteError
-from qaknn.core.scan import Scan
-from qaknn.store.captures import CaptureWriter, path_in_state
+from qaknn.core.scan import Scan, Scans
+from qaknn.store.edits import Editor
 from qaknn.store.transfers import export, import_survey
 from tests.helpers import SURVEY, write
 
@@ -75,13 +76,11 @@ def test_two_recordings_that_both_count_from_zero_are_distinct(tmp_path):
 def test_a_survey_comes_back_from_its_export_after_renames(site, tmp_path):
     columns = list(site.layout.columns.values())
     site.edit({"aps": {column.name: {"id": column.ap_id} for column in columns}})
-    writer = CaptureWriter(
-        site.captures_path, truth_at("RP1", site.layout.rps["RP1"]), "w", columns
-    )
-    for number in range(5):
-        writer.add(Scan(START + number * 0.1234567, {"AP1": -40, "AP2": -50 - number % 2}))
-    writer.seal()
-    writer.path.rename(path_in_state(writer.path, "finished"))
+    scans = [Scan(START + n * 0.1234567, {"AP1": -40, "AP2": -50 - n % 2}) for n in range(5)]
+    table = Scans.of(scans, [column.name for column in columns])
+    truth = truth_at("RP1", site.layout.rps["RP1"])
+    capture = Capture(truth, "w", tuple(columns), table.rssi_dbm, table.times)
+    Editor(site).add_captures("capturing RP1", {}, [capture])
     _, scans, aps = export(site, tmp_path / "out")
     rename(site, "aps", "AP1", "hall")
     rename(site, "rps", "RP1", "desk")
@@ -96,7 +95,7 @@ def test_new_scans_under_old_names_join_the_renamed_ap_and_rp(small, tmp_path):
     longer = write(tmp_path / "longer.csv", SURVEY + "desk,0.5,0.5,-45,-60,-70\n")
     assert import_survey(small.path, longer).scans == 1
     assert set(small.layout.aps) == {"hall", "B", "C"}
-    assert sum(map(len, small.contents().captures_by_rp["table"])) == 3
+    assert sum(map(len, small.snapshot().captures_by_rp["table"])) == 3
 
 
 def test_another_label_for_the_same_spot_doubles_nothing(small, tmp_path):

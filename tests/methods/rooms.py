@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from qaknn.core import rooms
+from qaknn.core import templates
 from qaknn.core.survey import Place, Stay, Survey
 from qaknn.methods.radio_map.method import RadioMap
-from qaknn.simulation.radio import Propagation, Radio
+from qaknn.simulation.radio import Propagation, SimulatedRadio
 
 
 def room(size=(10, 8), grid=(6, 5), exponent=3.0, moved_after_survey=None, seed=0):
     """The radio, its survey, and the method fitted to that."""
-    layout = rooms.planned(rooms.room(size, grid, 8))
+    layout = templates.planned(templates.room(size, grid, 8))
     ap_xyz = np.array([(ap.x, ap.y, ap.z) for ap in layout.aps.values()])
 
     def radio_with(xyz):
         rng = np.random.default_rng(seed)
-        return Radio(xyz, 0.87, Propagation.realistic(8, rng).but(exponent, 3.5), rng)
+        return SimulatedRadio(xyz, 0.87, Propagation.realistic(8, rng).but(exponent, 3.5), rng)
 
     radio = radio_with(ap_xyz)
     stays = [

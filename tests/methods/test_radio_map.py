@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from qaknn.core import rooms
+from qaknn.core import templates
 from qaknn.core.scan import Scans
 from qaknn.evaluation import trials
 from qaknn.evaluation.forecast import Simulation
 from qaknn.evaluation.scores import score
 from qaknn.methods.radio_map import settings
-from qaknn.methods.radio_map.field import Fields
+from qaknn.methods.radio_map.gaussian_process import Fields
 from qaknn.methods.radio_map.method import RadioMap
 from qaknn.simulation.radio import Propagation
 from qaknn.store.transfers import import_survey
@@ -18,7 +18,7 @@ from tests.methods.rooms import error_m, errors_m, room, spots
 
 
 def test_between_rps_it_beats_qa_knn_and_its_radius_is_honest():
-    layout = rooms.planned(rooms.room((7, 7)))
+    layout = templates.planned(templates.room((7, 7)))
     asked = list(Simulation(layout, Propagation.realistic, 40, 8).trials())
     ours, knn = score("radio-map", asked), score("quartile-centroid", asked)
     assert ours.errors_m.mean() < 0.85 * knn.errors_m.mean()

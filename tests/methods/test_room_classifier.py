@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from qaknn.core.errors import MethodError
-from qaknn.core.survey import Visit
-from qaknn.methods.rooms.classifier import Rooms
-from qaknn.methods.rooms.tracking import RoomTracker
+from qaknn.core.survey import ZoneCapture
+from qaknn.methods.zones.classifier import Rooms
+from qaknn.methods.zones.tracking import RoomTracker
 from tests.helpers import dataset
 
 LEVELS = {"kitchen": (-45, -70, -80), "hall": (-68, -48, -70), "study": (-85, -70, -50)}
@@ -18,8 +18,10 @@ def scans(levels, count, seed=0):
     return levels + 3 * np.random.default_rng(seed).normal(size=(count, len(levels)))
 
 
-def visit(zone, rssi_dbm):
-    return Visit(zone, rssi_dbm, np.ones(rssi_dbm.shape[1], bool), np.full(len(rssi_dbm), np.nan))
+def zone_capture(zone, rssi_dbm):
+    return ZoneCapture(
+        zone, rssi_dbm, np.ones(rssi_dbm.shape[1], bool), np.full(len(rssi_dbm), np.nan)
+    )
 
 
 def probabilities(rooms, window):
@@ -32,7 +34,7 @@ def probabilities(rooms, window):
 
 @pytest.fixture
 def rooms():
-    return Rooms([visit(zone, scans(levels, 30)) for zone, levels in LEVELS.items()])
+    return Rooms([zone_capture(zone, scans(levels, 30)) for zone, levels in LEVELS.items()])
 
 
 @pytest.mark.parametrize("offset_db", [0, -8, 8])
@@ -49,22 +51,24 @@ def test_a_strange_window_and_a_silent_one_are_in_none_of_these(rooms):
 
 
 def test_rooms_that_sound_alike_share_the_probability():
-    twins = Rooms([visit(zone, scans(LEVELS["hall"], 60, seed)) for seed, zone in enumerate("ab")])
+    twins = Rooms(
+        [zone_capture(zone, scans(LEVELS["hall"], 60, seed)) for seed, zone in enumerate("ab")]
+    )
     assert probabilities(twins, scans(LEVELS["hall"], 10, 2))["a"] == pytest.approx(0.5, abs=0.15)
 
 
 def test_one_scan_in_each_room_is_enough_but_silence_is_not():
-    rooms = Rooms([visit(zone, scans(levels, 1)) for zone, levels in LEVELS.items()])
+    rooms = Rooms([zone_capture(zone, scans(levels, 1)) for zone, levels in LEVELS.items()])
     assert probabilities(rooms, scans(LEVELS["hall"], 1, seed=1))["hall"] > 0.8
     with pytest.raises(MethodError, match="hears an AP"):
-        Rooms([visit("cellar", np.full((5, 3), np.nan))])
+        Rooms([zone_capture("cellar", np.full((5, 3), np.nan))])
 
 
 def test_one_scan_filed_under_the_wrong_room_gives_no_sure_answer():
     stray = np.array([[-45.0, -82, -72]])
     captured = {zone: scans(levels, 8) for zone, levels in LEVELS.items()}
     captured["study"] = np.vstack([captured["study"], stray])
-    rooms = Rooms([visit(zone, rssi_dbm) for zone, rssi_dbm in captured.items()])
+    rooms = Rooms([zone_capture(zone, rssi_dbm) for zone, rssi_dbm in captured.items()])
     found = probabilities(rooms, stray)
     assert found["study"] < 0.8
     assert found["kitchen"] > 0.15
@@ -72,8 +76,10 @@ def test_one_scan_filed_under_the_wrong_room_gives_no_sure_answer():
 
 def test_a_thinly_captured_room_leaves_doubt_next_door_and_nowhere_else():
     def chances(pantry_scans):
-        pantry = visit("pantry", np.tile((-45.0, -84, -70), (pantry_scans, 1)))
-        rooms = Rooms([pantry, *(visit(z, scans(levels, 30)) for z, levels in LEVELS.items())])
+        pantry = zone_capture("pantry", np.tile((-45.0, -84, -70), (pantry_scans, 1)))
+        rooms = Rooms(
+            [pantry, *(zone_capture(z, scans(levels, 30)) for z, levels in LEVELS.items())]
+        )
         return {z: probabilities(rooms, np.array([LEVELS[z]], float)) for z in LEVELS}
 
     thin = chances(2)
@@ -82,9 +88,9 @@ def test_a_thinly_captured_room_leaves_doubt_next_door_and_nowhere_else():
 
 
 def test_a_room_is_excused_an_ap_that_it_never_listened_for():
-    early = visit("kitchen", scans((-50, -70, np.nan), 30))
+    early = zone_capture("kitchen", scans((-50, -70, np.nan), 30))
     early = replace(early, listened=np.array([True, True, False]))
-    rooms = Rooms([early, visit("hall", scans((-65, -55, -45), 30))])
+    rooms = Rooms([early, zone_capture("hall", scans((-65, -55, -45), 30))])
     assert probabilities(rooms, scans((-50, -70, -45), 10, seed=1))["kitchen"] > 0.8
 
 
@@ -106,7 +112,7 @@ def stays(path):
 
 def outcomes(survey, tests):
     """For each window of ten scans, whether its zone is right, and the probability claimed."""
-    rooms = Rooms([visit(zone, rssi_dbm) for _, zone, rssi_dbm in survey])
+    rooms = Rooms([zone_capture(zone, rssi_dbm) for _, zone, rssi_dbm in survey])
     rows = []
     for _, zone, rssi_dbm in tests:
         for start in range(0, len(rssi_dbm), 10):

@@ -13,7 +13,7 @@ import pytest
 
 from qaknn.core.errors import LinkError, QaknnError
 from qaknn.core.scan import Scan
-from qaknn.engine.hub import Hub
+from qaknn.live.hub import Hub
 from qaknn.mqtt import connection, outbox, publisher, session
 from qaknn.mqtt.broker import Broker
 from qaknn.mqtt.publisher import published

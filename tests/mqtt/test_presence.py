@@ -7,8 +7,8 @@ import pytest
 
 from qaknn.core.fix import Finding, Fix
 from qaknn.core.layout import Ap, Layout
-from qaknn.core.survey import Survey, Visit
-from qaknn.engine.follower import Sighting
+from qaknn.core.survey import Survey, ZoneCapture
+from qaknn.live.follower import Sighting
 from qaknn.mqtt.ap_health import ApHealth
 from qaknn.mqtt.entities import Entities
 from qaknn.mqtt.presence import Presence
@@ -90,8 +90,8 @@ def test_a_position_changes_seldom_and_by_a_step():
 
 
 def test_an_ap_is_silent_only_if_it_is_missed_where_it_should_be_heard():
-    def visit(zone, levels):
-        return Visit(zone, np.array([levels] * 5), np.ones(2, bool), np.arange(5.0))
+    def zone_capture(zone, levels):
+        return ZoneCapture(zone, np.array([levels] * 5), np.ones(2, bool), np.arange(5.0))
 
     def problems_after_a_while(*sightings, every_s=1):
         for now in itertools.islice(clock, 70):
@@ -100,9 +100,11 @@ def test_an_ap_is_silent_only_if_it_is_missed_where_it_should_be_heard():
             health.update([replace(each, fix=fix) for each, fix in pairs], now)
         return health.problems([])
 
-    visits = [visit("hall", [-50, np.nan]), visit("den", [-60, -50])]
+    zone_captures = [zone_capture("hall", [-50, np.nan]), zone_capture("den", [-60, -50])]
     health = ApHealth()
-    health.learn(["A", "B"], Survey(("A", "B"), np.full((2, 3), np.nan), [], visits=visits))
+    health.learn(
+        ["A", "B"], Survey(("A", "B"), np.full((2, 3), np.nan), [], zone_captures=zone_captures)
+    )
     clock = iter(range(1000))
     assert problems_after_a_while(seen("hall"), LOST) == {}
     assert problems_after_a_while(seen("den"), seen("den", heard="AB")) == {}

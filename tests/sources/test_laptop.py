@@ -9,12 +9,12 @@ import pytest
 
 from qaknn.boards.inventory import missing_boards
 from qaknn.core.errors import LinkError
-from qaknn.engine import takes
-from qaknn.engine.hub import Hub
+from qaknn.live import takes
+from qaknn.live.hub import Hub
 from qaknn.sources.connection import connect, remember
 from qaknn.sources.laptop.radio import channel_at
 from qaknn.sources.relay import note_path
-from qaknn.sources.source import Network
+from qaknn.sources.source import HeardNetwork
 from qaknn.store.pushing_devices import PushingDevices
 from qaknn.store.site import Site
 from tests.fakes.terminal import run
@@ -57,12 +57,12 @@ def test_every_level_comes_back_in_dbm_and_nmcli_lists_the_same(manager, laptop)
     air = [(bssid(-dbm), 5180 if dbm % 2 else 2437, dbm) for dbm in range(-100, -39)]
     manager.air = lambda: air
     (heard,) = laptop.networks(1)
-    assert heard == {at: Network(36 if mhz > 3000 else 6, dbm) for at, mhz, dbm in air}
+    assert heard == {at: HeardNetwork(36 if mhz > 3000 else 6, dbm) for at, mhz, dbm in air}
     command = [program("nmcli"), "-t", "-e", "no", "-f", "CHAN,SIGNAL,BSSID", "device", "wifi"]
     text = subprocess.check_output([*command, "list", "--rescan", "no"], text=True, timeout=20)
     rows = [line.lower().split(":", 2) for line in text.splitlines()]
     assert heard == {
-        at: Network(int(n), round(0.6 * int(percent) - 100)) for n, percent, at in rows
+        at: HeardNetwork(int(n), round(0.6 * int(percent) - 100)) for n, percent, at in rows
     }
 
 

@@ -13,7 +13,7 @@ from lswifi import wlanapi
 
 from qaknn.core.errors import LinkError
 from qaknn.sources.laptop import windows
-from qaknn.sources.laptop.radio import Reading
+from qaknn.sources.laptop.radio import Beacon
 from tests.helpers import bssid
 
 A, B, C = map(bssid, (1, 2, 3))
@@ -34,7 +34,7 @@ def dll(monkeypatch):
             entry.Rssi = -52
             entry.ChCenterFrequency = 5_180_000
             entry.HostTimestamp = int((time.time() - age_s) * 1e7) + 116_444_736_000_000_000
-        arguments[-1]._obj.contents = listing
+        arguments[-1]._obj.snapshot = listing
         return 0
 
     dll = Mock(WlanGetNetworkBssList=Mock(side_effect=list_networks))
@@ -49,7 +49,7 @@ def dll(monkeypatch):
 
 
 def test_windows_gives_only_what_it_has_heard_since_we_asked(dll):
-    assert windows.listen() == [Reading(A, 5180, -52)]
+    assert windows.listen() == [Beacon(A, 5180, -52)]
     assert dll.WlanScan.call_count == 1
 
 

@@ -9,7 +9,7 @@ from itertools import islice
 
 import pytest
 
-from qaknn.engine.hub import Hub
+from qaknn.live.hub import Hub
 from qaknn.sources.connection import connect
 from qaknn.sources.relay import note_path
 from qaknn.sources.source import Splitter

@@ -4,7 +4,7 @@ import pytest
 
 from qaknn.core.errors import LinkError, SiteError
 from qaknn.sources.connection import connect
-from qaknn.sources.wsta.board import Wsta
+from qaknn.sources.wsta.board import Board
 from tests.fakes.sdk import Network
 from tests.helpers import bssid, neighbours, until
 
@@ -24,13 +24,13 @@ class Scripted:
 
 def test_no_scan_counts_twice_and_a_reboot_starts_the_numbers_again(site):
     link = Scripted(("a", 7, -41), ("a", 7, -42), ("a", 8, -43), ("b", 1, -44), ("b", 2, 31))
-    scans = Wsta("w", link, site).scans(4)
+    scans = Board("w", link, site).scans(4)
     assert [scan.rssi_dbm.get(bssid(1)) for scan in scans] == [-41, -43, -44, None]
 
 
 def test_a_board_that_only_repeats_itself_is_an_error(site):
     with pytest.raises(LinkError, match="no new scan"):
-        list(Wsta("w", Scripted(*[("a", 1, -41)] * 9), site).scans(2))
+        list(Board("w", Scripted(*[("a", 1, -41)] * 9), site).scans(2))
 
 
 @pytest.mark.parametrize("link", ["http", "usb"])

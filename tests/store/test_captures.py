@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qaknn.core.capture import AtRp, Capture, Column
-from qaknn.core.scan import Scan
 from qaknn.store.captures import capture_text, read_capture
 from qaknn.store.edits import Editor
 from tests.helpers import bssid, write
+from tests.store.capturing import capture_at
 
 
 def retype(site, *replacements):
@@ -20,13 +20,6 @@ def retype(site, *replacements):
         assert old in text
         text = text.replace(old, new)
     write(site.layout_path, text)
-
-
-def capture_at(site, rp, levels):
-    editor = Editor(site)
-    writer = editor.begin_capture(rp, "wsta")
-    writer.add(Scan(1.8e9, levels))
-    return editor.finish_capture(writer)
 
 
 def test_an_ap_and_an_rp_renamed_by_hand_keep_their_survey(small):
@@ -39,7 +32,7 @@ def test_an_ap_and_an_rp_renamed_by_hand_keep_their_survey(small):
 
 def test_a_new_rp_with_an_old_name_inherits_nothing(small):
     retype(small, ("\ndesk =", "\ndesk = {x = 3, y = 3}\ntable ="))
-    contents = small.contents()
+    contents = small.snapshot()
     assert (contents.pending_rps(), len(contents.captures_by_rp["table"])) == (["desk"], 1)
 
 
@@ -54,7 +47,7 @@ def test_an_rp_moved_by_hand_waits_to_be_told_what_that_means(small, choice, pen
     assert [place.name for place in small.survey().places] == ["door", "sofa"]
     assert f"qaknn edit {small.path} strays --keep" in small.warnings()[0]
     Editor(small).settle_strays(choice)
-    assert (small.contents().pending_rps(), small.warnings()) == (pending, [])
+    assert (small.snapshot().pending_rps(), small.warnings()) == (pending, [])
 
 
 def test_floors_that_are_added_or_renamed_by_hand_keep_their_survey(small):
@@ -108,7 +101,7 @@ def test_a_capture_cut_anywhere_is_named_and_gives_no_wrong_reading(small):
     content = whole.path.read_bytes()
     for damaged in [bytes(len(content)), *(content[:size] for size in range(len(content) - 1))]:
         write(whole.path, damaged)
-        contents = small.contents()
+        contents = small.snapshot()
         assert whole.path.name in contents.warnings[0]
         assert contents.pending_rps() == ["desk"]
         for capture in contents.captures_by_rp["desk"]:

@@ -11,11 +11,11 @@ from typer.testing import CliRunner
 from qaknn.cli import app
 from qaknn.core.errors import ChoiceNeeded, SiteError
 from qaknn.core.layout import Plan
-from qaknn.core.scan import Scan
 from qaknn.store.edits import Editor
 from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
 from tests.helpers import snapshot, write
+from tests.store.capturing import capture_at
 
 LEFT = [[0, 0], [1, 0], [1, 1], [0, 1]]
 WIDE = [[0, 0], [3, 0], [3, 1], [0, 1]]
@@ -31,12 +31,7 @@ def in_use(site):
 
 
 def captured(editor, rp, level=-50, redo=False, finish=True):
-    writer = editor.begin_capture(rp, "wsta", redo)
-    writer.add(Scan(1.8e9, dict.fromkeys(editor.site.layout.aps, level)))
-    if finish:
-        editor.finish_capture(writer, redo)
-    else:
-        editor.interrupt_capture(writer)
+    capture_at(editor.site, rp, dict.fromkeys(editor.site.layout.aps, level), redo, finish)
 
 
 def level_at(site, rp, ap="A"):
@@ -73,7 +68,7 @@ def test_moving_a_surveyed_rp_asks_what_is_meant(small, editor):
     editor.change_rp("door", {"x": 2.5})
     editor.change_rp("sofa", {"zone": "lounge"})
     assert (small.survey().places[0].x, level_at(small, "desk")) == (0.9, -41)
-    assert (small.contents().pending_rps(), small.warnings()) == (["door"], [])
+    assert (small.snapshot().pending_rps(), small.warnings()) == (["door"], [])
 
 
 def test_floors_and_zones(small, editor):
@@ -112,7 +107,7 @@ def test_a_rescaled_plan_can_carry_what_is_on_it(small, editor):
 
 def test_an_interrupted_redo_keeps_the_good_capture(small, editor):
     captured(editor, "desk", redo=True, finish=False)
-    assert (level_at(small, "desk"), small.contents().pending_rps()) == (-41, [])
+    assert (level_at(small, "desk"), small.snapshot().pending_rps()) == (-41, [])
     captured(editor, "desk", redo=True)
     assert level_at(small, "desk") == -50
     editor.undo()
@@ -124,19 +119,19 @@ def test_redoing_a_zone_keeps_each_capture_until_it_is_replaced(small, editor):
     editor.redo_zone("front")
     captured(editor, "desk")
     captured(editor, "door", finish=False)
-    assert small.contents().pending_rps() == ["door"]
+    assert small.snapshot().pending_rps() == ["door"]
     assert (level_at(small, "desk"), level_at(small, "door")) == (-50, -60.5)
 
 
 def test_redoing_the_last_round_or_all(small, editor):
     captured(editor, "desk", -80)
     editor.redo_round()
-    assert small.contents().pending_rps() == ["desk"]
+    assert small.snapshot().pending_rps() == ["desk"]
     captured(editor, "desk", -41)
     assert level_at(small, "desk") == -41
     editor.redo_all()
     captured(editor, "desk", -55)
-    assert (level_at(small, "desk"), small.contents().pending_rps()) == (-55, ["door", "sofa"])
+    assert (level_at(small, "desk"), small.snapshot().pending_rps()) == (-55, ["door", "sofa"])
 
 
 def test_redoing_one_ap_keeps_the_readings_of_the_others(small, editor):
@@ -144,7 +139,7 @@ def test_redoing_one_ap_keeps_the_readings_of_the_others(small, editor):
     captured(editor, "desk", -59)
     assert (level_at(small, "desk", "A"), level_at(small, "desk", "B")) == (-59, -60)
     assert np.isnan(level_at(small, "door", "A"))
-    assert (small.contents().pending_rps(), small.warnings()) == (["door", "sofa"], [])
+    assert (small.snapshot().pending_rps(), small.warnings()) == (["door", "sofa"], [])
 
 
 def test_rps_added_at_once_all_get_names(small):
@@ -215,12 +210,13 @@ def test_any_run_of_edits_keeps_the_site_sound_and_undoes_to_where_it_was(small,
         lambda s: captured(editor, pick(s.rps), redo=rng.random() < 0.3, finish=rng.random() < 0.7),
     ]
     earlier = []
+    steps_before = len(list(small.cache_path.glob("undo/*.json")))
     for _ in range(40):
         before = in_use(small)
         with suppress(SiteError):
             rng.choice(edits)(small.layout)
         assert small.warnings() == []
-        if editor.steps_made > len(earlier):
+        if len(list(small.cache_path.glob("undo/*.json"))) > steps_before + len(earlier):
             earlier.append(before)
         else:
             assert in_use(small) == before

@@ -12,8 +12,8 @@ import pytest
 
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import FORMAT
-from qaknn.engine.locator import Locator
 from qaknn.store import files
+from qaknn.store.locator import Locator
 from qaknn.store.site import Site
 from tests.helpers import snapshot, write
 
@@ -29,7 +29,7 @@ def first(tmp_path):
 
 
 def assert_whole(site):
-    contents = site.contents()
+    contents = site.snapshot()
     layout = contents.layout
     captures = contents.captures
     assert [(contents.rp_at(capture.truth), capture.state) for capture in captures] == [
@@ -62,7 +62,7 @@ def test_a_dropped_capture_can_still_be_moved_back(stored):
     site = Site(stored)
     dropped = next(site.dropped_path.iterdir())
     dropped.rename(site.captures_path / dropped.name)
-    assert site.contents().captures_by_rp["T1"][0].rssi_dbm.tolist() == [[-90, -90]]
+    assert site.snapshot().captures_by_rp["T1"][0].rssi_dbm.tolist() == [[-90, -90]]
 
 
 def test_the_migration_keeps_the_old_files(first):

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from qaknn.core.errors import SiteError
 from qaknn.core.fix import Fix
-from qaknn.core.rooms import room
 from qaknn.core.scan import Scan
-from qaknn.engine.recorder import Recorder
+from qaknn.core.templates import room
+from qaknn.live.recorder import Recorder
 from qaknn.store.layout_file import blank_layout, edited, renamed
 from qaknn.store.site import Site
 from tests.helpers import snapshot, write

@@ -3,9 +3,9 @@ import os
 import numpy as np
 import pytest
 
-from qaknn.engine.locator import Locator
 from qaknn.methods.radio_map import method as radio_map
 from qaknn.store import model_cache
+from qaknn.store.locator import Locator
 from qaknn.store.site import Site
 
 WINDOW = [{"A": -41, "B": -60, "C": -70}]

@@ -37,7 +37,7 @@ def press(page, button):
 
 
 def scans_of(site, rp):
-    return sum(map(len, site.contents().captures_by_rp[rp]))
+    return sum(map(len, site.snapshot().captures_by_rp[rp]))
 
 
 def next_rp(page, after=None):

@@ -5,8 +5,8 @@ from functools import cache
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from qaknn.engine import hub as hub_module
-from qaknn.engine.hub import Hub
+from qaknn.live import hub as hub_module
+from qaknn.live.hub import Hub
 from qaknn.web.server import Server
 from tests.helpers import TOKEN, program, with_known_tokens
 

@@ -6,9 +6,9 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from qaknn.core import rooms
+from qaknn.core import templates
 from qaknn.sources.laptop import scanner
-from qaknn.sources.laptop.radio import Reading
+from qaknn.sources.laptop.radio import Beacon
 from qaknn.store.site import Site
 from tests.helpers import owner, until
 from tests.web.browsing import next_rp, press, scans_of
@@ -18,7 +18,7 @@ BSSIDS = [f"aa:00:00:00:0{number}:00" for number in range(4)]
 
 @pytest.fixture
 def bare(tmp_path):
-    plain = {key: value for key, value in rooms.room().items() if key != "aps"}
+    plain = {key: value for key, value in templates.room().items() if key != "aps"}
     return Site.create(tmp_path / "bare", plain | {"locating": {"scans_per_capture": 3}})
 
 
@@ -55,7 +55,7 @@ def test_the_laptop_adopts_unless_it_is_stopped(bare, serve, monkeypatch):
 
     def radio():
         may_hear.wait(20)
-        return [Reading(bssid, 2412, -50) for bssid in BSSIDS]
+        return [Beacon(bssid, 2412, -50) for bssid in BSSIDS]
 
     def adoption():
         return owner.get(link + "page/now").json()["adoption"]

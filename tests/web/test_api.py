@@ -5,11 +5,11 @@ from itertools import islice
 import pytest
 
 from qaknn.core.fix import Finding
-from qaknn.engine.locator import Locator
 from qaknn.evaluation import assessment
 from qaknn.evaluation.report.page import Report
 from qaknn.evaluation.result import Evaluation
 from qaknn.store.edits import Editor
+from qaknn.store.locator import Locator
 from qaknn.store.observations import Observations
 from qaknn.store.transfers import import_survey
 from tests.helpers import (
@@ -187,7 +187,7 @@ def test_the_suggested_rp_is_in_the_widest_gap(room, serve):
 
 def test_a_swap_that_tracking_has_noticed_is_shown_and_accepted_once(room, serve):
     aps = room.site.layout.aps
-    Observations(room.site).keep(room.site.contents(), [Finding("swapped", ("AP1", "AP3"))])
+    Observations(room.site).keep(room.site.snapshot(), [Finding("swapped", ("AP1", "AP3"))])
     url = serve(room.site)
 
     def findings():

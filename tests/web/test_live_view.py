@@ -4,8 +4,8 @@ from contextlib import ExitStack
 from playwright.sync_api import expect
 
 from qaknn.core.fix import Finding, Fix
-from qaknn.engine.follower import Sighting
-from qaknn.engine.hub import Hub
+from qaknn.live.follower import Sighting
+from qaknn.live.hub import Hub
 from qaknn.store.edits import Editor
 from qaknn.store.tokens import renew_tokens
 from tests.helpers import PUSH_TOKEN, TOKEN, free_port, until, write

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from qaknn.core import rooms
+from qaknn.core import templates
 from qaknn.store.site import Site
 from tests.web.browsing import pixels
 
@@ -21,7 +21,7 @@ def test_a_crowded_map_stays_legible_and_any_rp_can_be_tapped(tmp_path, serve, b
         "its neighbour": {"x": 3.3, "y": 3.56},
     }
     zones = {"the study": {"polygon": [[0, 3.56], [2, 3.56], [2, 2], [0, 2]]}}
-    site = Site.create(tmp_path / "s", rooms.room(grid=(25, 25)) | {"aps": aps, "zones": zones})
+    site = Site.create(tmp_path / "s", templates.room(grid=(25, 25)) | {"aps": aps, "zones": zones})
     page = browse(serve(site) + "#layout", phone=True)
     expect(page.locator(".ap text")).to_have_text(list(aps))
     expect(page.locator(".zone text")).to_be_visible()

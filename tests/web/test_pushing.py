@@ -7,8 +7,8 @@ import pytest
 import requests
 
 from qaknn.core.errors import LinkError
-from qaknn.engine import learning, roster
-from qaknn.engine.surveyor import capture
+from qaknn.live import learning, roster
+from qaknn.live.surveyor import capture
 from qaknn.sources.connection import connect
 from qaknn.sources.pushed import PushedWsta
 from qaknn.store.edits import Editor

@@ -7,6 +7,6 @@ def test_the_scans_of_a_zone_that_was_deleted_by_hand_can_be_kept(tmp_path):
     table = {"zone": ["hall", "study"], "A": [-40, -70], "B": [-70, -40]}
     site = import_survey(tmp_path / "site", table).site
     site.edit({"zones": {"hall": None}})
-    assert site_view(site, site.contents())["strays"] == {"keep": True, "drop": True}
+    assert site_view(site, site.snapshot())["strays"] == {"keep": True, "drop": True}
     Editor(site).settle_strays("keep")
-    assert site_view(site, site.contents())["strays"] == {"keep": False, "drop": False}
+    assert site_view(site, site.snapshot())["strays"] == {"keep": False, "drop": False}

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from qaknn.engine.hub import Hub
+from qaknn.live.hub import Hub
 from qaknn.web import api
 from qaknn.web.reporting import Reporter
 from qaknn.web.server import Server

@@ -11,7 +11,7 @@ from qaknn.boards import flashing
 from qaknn.cli import app
 from qaknn.cli.demo import demo
 from qaknn.cli.views import links
-from qaknn.engine.surveyor import pending_rps
+from qaknn.live.surveyor import pending_rps
 from qaknn.simulation.room import SimulatedRoom
 from qaknn.store.edits import Editor
 from qaknn.store.transfers import import_survey
@@ -163,6 +163,6 @@ def test_an_ap_flashed_under_a_running_server_is_heard_in_the_survey(
     page.select_option("#rp", "RP1")
     page.click("#capture")
     expect(page.locator("#capture-note")).to_have_text("RP1: 5 scans saved.")
-    contents = site.contents()
+    contents = site.snapshot()
     (capture,) = contents.captures
     assert contents.scans(capture).columns(["AP9"]).tolist() == [[-33]] * 5

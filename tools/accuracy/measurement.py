@@ -8,14 +8,14 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import Capture
 from qaknn.core.routes import helpful_order
 from qaknn.core.scan import Array
 from qaknn.evaluation.scores import centre_of
 from qaknn.evaluation.walks import follow
 from qaknn.methods.method import Estimate
-from qaknn.methods.radio_map.expectation import expected_error_m
+from qaknn.methods.radio_map.expected_error import expected_error_m
 from qaknn.methods.radio_map.method import RadioMap
 from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
@@ -69,7 +69,7 @@ def _outcome(estimate: Estimate, true_xy: Array) -> tuple[float, bool, float, bo
 
 
 @cache
-def _contents(survey: Path, left_out: frozenset[str]) -> Contents:
+def _snapshot(survey: Path, left_out: frozenset[str]) -> Snapshot:
     aps = survey.with_name("aps.csv")
     with TemporaryDirectory() as scratch:
         site = Path(scratch, "site")
@@ -79,21 +79,21 @@ def _contents(survey: Path, left_out: frozenset[str]) -> Contents:
             kept = (line for line in lines if line.partition(",")[0] not in left_out)
             given.write_text("".join(kept), encoding="utf-8")
             import_survey(site, given, aps if aps.exists() else None)
-        return Site(site).contents()
+        return Site(site).snapshot()
 
 
 @cache
 def _fitted(path: Path, left_out: frozenset[str], share: float) -> tuple[RadioMap, Estimate]:
     """With what stands in for a missing fix: a flagged guess of the centre."""
-    contents = _contents(path, left_out)
-    survey = contents.survey
+    snapshot = _snapshot(path, left_out)
+    survey = snapshot.survey
     x, y = centre_of(survey).tolist()
     if share < 1:
-        layout = contents.layout
+        layout = snapshot.layout
         count = max(int(share * len(layout.rps)), _FEWEST_RPS) if share else 0
-        first = helpful_order(Contents(layout), list(layout.rps))[:count]
-        captures = [_first_scans(contents.captures_by_rp[name][0]) for name in first]
-        survey = Contents(layout, captures).survey
+        first = helpful_order(Snapshot(layout), list(layout.rps))[:count]
+        captures = [_first_scans(snapshot.captures_by_rp[name][0]) for name in first]
+        survey = Snapshot(layout, captures).survey
     return RadioMap(survey), Estimate(x, y, status="no-signal")
 
 

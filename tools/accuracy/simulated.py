@@ -9,23 +9,22 @@ from itertools import pairwise, product
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from qaknn.core import rooms
-from qaknn.core.assembly import Contents
+from qaknn.core import templates
+from qaknn.core.assembly import Snapshot
 from qaknn.core.layout import Changes
-from qaknn.core.paths import distances_along_m
 from qaknn.core.scan import FAST_SCAN_S, PLAIN_SCAN_S, Array
-from qaknn.core.survey import Place, Stay
+from qaknn.core.survey import Place, Stay, distances_along_m
 from qaknn.methods.method import Estimate
 from qaknn.methods.radio_map.method import RadioMap
 from qaknn.simulation.building import Building, house
-from qaknn.simulation.radio import Propagation, Radio
+from qaknn.simulation.radio import Propagation, SimulatedRadio
 
 SITES = {
-    "5 by 4 m, 6 APs": rooms.room((5, 4), (4, 4), 6),
-    "10 by 8 m, 4 APs": rooms.room((10, 8), (6, 5), 4),
-    "10 by 8 m, 8 APs": rooms.room((10, 8), (6, 5), 8),
-    "20 by 15 m, 6 APs": rooms.room((20, 15), (6, 5), 6),
-    "20 by 15 m, 12 APs": rooms.room((20, 15), (6, 5), 12),
+    "5 by 4 m, 6 APs": templates.room((5, 4), (4, 4), 6),
+    "10 by 8 m, 4 APs": templates.room((10, 8), (6, 5), 4),
+    "10 by 8 m, 8 APs": templates.room((10, 8), (6, 5), 8),
+    "20 by 15 m, 6 APs": templates.room((20, 15), (6, 5), 6),
+    "20 by 15 m, 12 APs": templates.room((20, 15), (6, 5), 12),
     "House, 6 APs": house(),
 }
 _SEEDS = range(300, 320)
@@ -41,18 +40,18 @@ class Simulation:
     """One draw of a site's radio. The WSTA stays on the lowest floor."""
 
     def __init__(self, site: Changes, seed: int) -> None:
-        layout = rooms.planned(site)
+        layout = templates.planned(site)
         self._rps = layout.rps
         self._size_m = np.array(layout.bounds()[2:])
         self._building = Building(layout)
         self._height_m = layout.room.wsta_height_m or 0
         self._rng = np.random.default_rng(seed)
         self._propagation = Propagation.realistic(len(layout.aps), self._rng)
-        self.no_survey = Contents(layout).survey
+        self.no_survey = Snapshot(layout).survey
         self.radio = self._radio(self.no_survey.ap_xyz, self._propagation)
 
-    def _radio(self, ap_xyz: Array, propagation: Propagation) -> Radio:
-        return Radio(ap_xyz, self._height_m, propagation, self._rng, self._building)
+    def _radio(self, ap_xyz: Array, propagation: Propagation) -> SimulatedRadio:
+        return SimulatedRadio(ap_xyz, self._height_m, propagation, self._rng, self._building)
 
     def surveyed(self) -> RadioMap:
         listened = np.ones(len(self.no_survey.aps), bool)
@@ -84,7 +83,7 @@ class Simulation:
         return scans, float(np.sqrt(np.mean(np.square(changes_db))))
 
 
-def scans_along(radio: Radio, route: Array) -> Array:
+def scans_along(radio: SimulatedRadio, route: Array) -> Array:
     return np.concatenate([radio.scans(x, y, 1) for x, y in route])
 
 

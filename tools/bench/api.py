@@ -6,7 +6,7 @@ import threading
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from qaknn.engine.hub import Hub
+from qaknn.live.hub import Hub
 from qaknn.simulation.room import SimulatedRoom
 from qaknn.store.tokens import Keyring
 from qaknn.web.server import Server

@@ -5,15 +5,14 @@ from itertools import product
 
 import numpy as np
 
-from qaknn.core import rooms
+from qaknn.core import templates
 from qaknn.core.area import area_of
-from qaknn.core.assembly import Contents
-from qaknn.core.paths import distances_along_m
+from qaknn.core.assembly import Snapshot
 from qaknn.core.routes import helpful_order
 from qaknn.core.scan import FAST_SCAN_S, PLAIN_SCAN_S, Array
-from qaknn.core.survey import Place, Stay, Survey
+from qaknn.core.survey import Place, Stay, Survey, distances_along_m
 from qaknn.methods.radio_map.method import RadioMap
-from qaknn.simulation.radio import Propagation, Radio
+from qaknn.simulation.radio import Propagation, SimulatedRadio
 
 _ROOMS = (((5.0, 4.0), (4, 4), 6), ((10.0, 8.0), (6, 5), 8), ((20.0, 15.0), (6, 5), 6))
 _SEEDS = range(100, 110)
@@ -45,13 +44,13 @@ def _trial(
     step_s: float,
     rps: int | None,
 ) -> list[tuple[str, str]]:
-    layout = rooms.planned(rooms.room(size_m, grid, aps))
+    layout = templates.planned(templates.room(size_m, grid, aps))
     names = tuple(layout.aps)
     xyz = np.array([(ap.x, ap.y, ap.z) for ap in layout.aps.values()])
     rng = np.random.default_rng(seed)
     propagation = Propagation.realistic(aps, rng)
-    radio = Radio(xyz, 1.0, propagation, rng)
-    captured = helpful_order(Contents(layout), list(layout.rps))[:rps]
+    radio = SimulatedRadio(xyz, 1.0, propagation, rng)
+    captured = helpful_order(Snapshot(layout), list(layout.rps))[:rps]
     stays = [
         Stay(Place(name, rp.x, rp.y), radio.scans(rp.x, rp.y, _SCANS_AT_AN_RP), np.ones(aps, bool))
         for name, rp in layout.rps.items()
@@ -64,7 +63,7 @@ def _trial(
     along_m = distances_along_m(corners)
     route = np.column_stack([np.interp(_SPEED_M_PER_S * times, along_m, x) for x in corners.T])
 
-    def walk(through: Radio) -> Array:
+    def walk(through: SimulatedRadio) -> Array:
         return np.concatenate([through.scans(x, y, 1) for x, y in route])
 
     first, second = sorted(rng.choice(aps, 2, replace=False).tolist())
@@ -74,7 +73,7 @@ def _trial(
     across_xyz = xyz.copy()
     across_xyz[first, :2] = size_m - xyz[first, :2]
     moved = healthy.copy()
-    moved[:, first] = walk(Radio(across_xyz, 1.0, propagation, rng))[:, first]
+    moved[:, first] = walk(SimulatedRadio(across_xyz, 1.0, propagation, rng))[:, first]
     cases = {
         "none": (healthy, []),
         "swapped": (swapped, [("swapped", (names[first], names[second]))]),

@@ -12,9 +12,9 @@ import psutil
 
 import qaknn
 from qaknn.boards.embedding import make_table
-from qaknn.core import rooms
+from qaknn.core import templates
 from qaknn.core.scan import Scans
-from qaknn.engine.surveyor import capture
+from qaknn.live.surveyor import capture
 from qaknn.simulation.room import SimulatedRoom
 from qaknn.sources.connection import connect
 from tests.helpers import QAKNN
@@ -38,7 +38,7 @@ def run() -> None:
 
 def _timings(folder: Path, grid: tuple[int, int]) -> _Timings:
     size = f"{grid[0]}x{grid[1]}"
-    room = SimulatedRoom(folder / "site", changes=rooms.room(grid, grid, _APS))
+    room = SimulatedRoom(folder / "site", changes=templates.room(grid, grid, _APS))
     site = room.site.path
     survey, scans, walk = _files(folder, room)
     yield "init", _command_s("init", folder / "blank", "--room", size, "--grid", size)
@@ -56,7 +56,7 @@ def _timings(folder: Path, grid: tuple[int, int]) -> _Timings:
         yield "live, to its first fix", _command_s("live", site, "--count", 1)
         yield "survey of one RP", _command_s("survey", site, "--redo", "RP1", "--yes")
         with connect(room.site) as source:
-            room.site.contents()
+            room.site.snapshot()
             captures_s = _call_s(
                 lambda: [list(capture(room.site, source, "RP2")) for _ in range(_CAPTURES)]
             )

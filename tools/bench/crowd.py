@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from qaknn.engine.hub import Hub
+from qaknn.live.hub import Hub
 from qaknn.simulation.room import SimulatedRoom
 from qaknn.store.site import Site
 from tests import helpers

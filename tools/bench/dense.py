@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 
-from qaknn.core.rooms import room
 from qaknn.core.survey import Survey
+from qaknn.core.templates import room
 from qaknn.methods.radio_map.method import RadioMap
 from qaknn.store.transfers import import_survey
 from tests.helpers import DATASETS

@@ -7,9 +7,9 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
-from qaknn.core.rooms import room
 from qaknn.core.scan import Array
 from qaknn.core.survey import Survey
+from qaknn.core.templates import room
 from qaknn.evaluation.sweep import PAPER_KS, PAPER_METHODS, sweep
 from qaknn.evaluation.trials import Trial, at_rps
 from qaknn.methods.quartile_knn import QuartileMajority

@@ -3,7 +3,7 @@
 import time
 import tracemalloc
 
-from qaknn.core.rooms import room
+from qaknn.core.templates import room
 from qaknn.methods.radio_map.method import RadioMap
 from tools.bench.timing import side_by_side, surveyed
 

@@ -16,8 +16,8 @@ import requests
 
 from qaknn.core.errors import LinkError
 from qaknn.core.scan import Scan
-from qaknn.engine.hub import Hub
-from qaknn.engine.surveyor import capture
+from qaknn.live.hub import Hub
+from qaknn.live.surveyor import capture
 from qaknn.mqtt.broker import Broker
 from qaknn.mqtt.publisher import published
 from qaknn.simulation.room import Carrier, SimulatedRoom

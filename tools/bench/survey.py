@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from qaknn.core import rooms
+from qaknn.core import templates
 from qaknn.core.scan import PLAIN_SCAN_S
 from qaknn.evaluation.forecast import Simulation
 from qaknn.evaluation.scores import score
 from qaknn.evaluation.survey_times import METHOD, Itinerary
 from qaknn.simulation.radio import Propagation
 
-_ROOM = rooms.room((5, 4), (4, 4), 6)
+_ROOM = templates.room((5, 4), (4, 4), 6)
 _SECONDS = 240
 _GOAL = 1.15
 _SEEDS = 60
@@ -19,7 +19,7 @@ _TEST_POINTS = 100
 def run() -> None:
     full_m, said = _errors_m(scans=60, rps=16)
     print(f"  {said}")
-    usual = rooms.planned(_ROOM)
+    usual = templates.planned(_ROOM)
     scans = usual.locating.scans_per_capture
     in_time = Itinerary(usual).rps_within(_SECONDS, PLAIN_SCAN_S)
     for rps in (0, in_time, 16):
@@ -33,7 +33,7 @@ def run() -> None:
 
 def _errors_m(scans: int, rps: int) -> tuple[np.ndarray, str]:
     """The mean error in each seed's room, and a line about it."""
-    layout = rooms.planned({**_ROOM, "locating": {"scans_per_capture": scans}})
+    layout = templates.planned({**_ROOM, "locating": {"scans_per_capture": scans}})
     itinerary = Itinerary(layout)
     simulation = Simulation(layout, Propagation.realistic, _TEST_POINTS, _SEEDS)
     trials = simulation.trials(itinerary.places(rps))

@@ -6,11 +6,11 @@ from statistics import median
 
 import numpy as np
 
-from qaknn.core import rooms
+from qaknn.core import templates
 from qaknn.core.layout import Changes
 from qaknn.core.survey import Place, Survey
 from qaknn.evaluation.forecast import simulated_survey
-from qaknn.simulation.radio import Propagation, Radio
+from qaknn.simulation.radio import Propagation, SimulatedRadio
 
 ROUNDS = 7
 
@@ -27,7 +27,7 @@ def side_by_side(calls: int, *jobs: Callable[[], object]) -> list[float]:
     return [median(times) for times in seconds]
 
 
-def surveyed(room: Changes, scans: int, seed: int = 0) -> tuple[Radio, Survey]:
-    layout = rooms.planned({**room, "locating": {"scans_per_capture": scans}})
+def surveyed(room: Changes, scans: int, seed: int = 0) -> tuple[SimulatedRadio, Survey]:
+    layout = templates.planned({**room, "locating": {"scans_per_capture": scans}})
     places = [Place(name, rp.x, rp.y) for name, rp in layout.rps.items()]
     return simulated_survey(layout, places, Propagation.realistic, np.random.default_rng(seed))

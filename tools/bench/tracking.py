@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.neighbors import KNeighborsRegressor
 
-from qaknn.core.rooms import room
 from qaknn.core.scan import FAST_SCAN_S, PLAIN_SCAN_S, Array
+from qaknn.core.templates import room
 from qaknn.methods.method import Method
 from qaknn.methods.radio_map.method import RadioMap
 from tools.bench.timing import ROUNDS, side_by_side, surveyed

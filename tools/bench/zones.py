@@ -6,10 +6,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from qaknn.core.rooms import room
 from qaknn.core.scan import FAST_SCAN_S, PLAIN_SCAN_S, Scan
-from qaknn.engine.locator import FixTracker, Locator
-from qaknn.simulation.radio import Radio
+from qaknn.core.templates import room
+from qaknn.simulation.radio import SimulatedRadio
+from qaknn.store.locator import FixTracker, Locator
 from qaknn.store.site import Site
 from tests import helpers
 
@@ -41,7 +41,7 @@ def run() -> None:
         )
 
 
-def _room(seed: int) -> tuple[Locator, Radio]:
+def _room(seed: int) -> tuple[Locator, SimulatedRadio]:
     with TemporaryDirectory() as scratch:
         site = Site.create(Path(scratch, "site"), {**room((8, 6), (6, 5), 6), "zones": _ZONES})
         radio = helpers.radio_for(site.layout, seed)
@@ -49,13 +49,15 @@ def _room(seed: int) -> tuple[Locator, Radio]:
         return Locator(site), radio
 
 
-def _zone(tracker: FixTracker, radio: Radio, time: float, x: float, y: float) -> str | None:
+def _zone(
+    tracker: FixTracker, radio: SimulatedRadio, time: float, x: float, y: float
+) -> str | None:
     levels = dict(zip(tracker.locator.method.aps, radio.scans(x, y, 1)[0], strict=True))
     return tracker.update(Scan(time, levels)).zone
 
 
 def _changes_at_rest(
-    locator: Locator, radio: Radio, scan_s: float, rng: np.random.Generator
+    locator: Locator, radio: SimulatedRadio, scan_s: float, rng: np.random.Generator
 ) -> int:
     """Anywhere in the room, boundaries included. Counting starts after 20 s there."""
     tracker = locator.tracker()
@@ -65,7 +67,9 @@ def _changes_at_rest(
     return sum(before != after for (time, before), (_, after) in pairwise(zones) if time >= 0)
 
 
-def _lag_s(locator: Locator, radio: Radio, scan_s: float, rng: np.random.Generator) -> float:
+def _lag_s(
+    locator: Locator, radio: SimulatedRadio, scan_s: float, rng: np.random.Generator
+) -> float:
     """From crossing the boundary, on a walk from the middle of one zone to that of the next."""
     tracker = locator.tracker()
     y = rng.choice([1.5, 4.5]) + rng.uniform(-0.5, 0.5)

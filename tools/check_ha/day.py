@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from qaknn.core.scan import PLAIN_SCAN_S, Scan
-from qaknn.engine.follower import Sighting
-from qaknn.engine.hub import Hub
+from qaknn.live.follower import Sighting
+from qaknn.live.hub import Hub
 from qaknn.mqtt.broker import Broker
 from qaknn.mqtt.discovery import Discovery
 from qaknn.mqtt.entities import Entities

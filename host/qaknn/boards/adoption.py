@@ -6,14 +6,14 @@ from itertools import count
 from statistics import median, mode, pstdev
 
 from qaknn.boards.self_test import STEADY_SHARE, Trial, levels
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
 from qaknn.core.names import listing, name_key
 from qaknn.core.scan import PLAIN_SCAN_S
 from qaknn.sources.connection import board_wstas, remember
-from qaknn.sources.source import LAPTOP, Scanner
-from qaknn.sources.wsta.board import Wsta
+from qaknn.sources.source import LAPTOP, WifiScanner
+from qaknn.sources.wsta.board import Board
 from qaknn.store.edits import Editor
 from qaknn.store.site import Site
 
@@ -40,11 +40,11 @@ class Reception:
         return self.share >= STEADY_SHARE and self.spread_db <= _STEADY_SPREAD_DB
 
 
-def listen(scanner: Scanner) -> Trial:
-    return scanner.networks(_BOARD_SCANS if isinstance(scanner, Wsta) else _SLOW_SCANS)
+def listen(scanner: WifiScanner) -> Trial:
+    return scanner.networks(_BOARD_SCANS if isinstance(scanner, Board) else _SLOW_SCANS)
 
 
-def candidates(site: Site, scanner: Scanner) -> Trial:
+def candidates(site: Site, scanner: WifiScanner) -> Trial:
     """A trial scan. A board would take an AP above 2.4 GHz for dead, so its site gets none."""
     trial = listen(scanner)
     remember(site, scanner.name)
@@ -93,16 +93,16 @@ def adopt(
     """Add the steadiest APs of the trial, and retire ours if `instead`. It is one step to undo."""
     heard = receptions(trial)
     with site.locked():
-        contents = site.contents()
-        bssids = _steadiest_new(trial, contents.layout)[:most]
+        snapshot = site.snapshot()
+        bssids = _steadiest_new(trial, snapshot.layout)[:most]
         if not bssids:
             raise SiteError("No new AP is heard steadily here. Try from another spot.")
-        chosen = dict(zip(_free_names(contents), bssids, strict=False))
+        chosen = dict(zip(_free_names(snapshot), bssids, strict=False))
         added = {
             name: {"bssid": bssid, "channel": _for_fast_scans(heard[bssid]), "existing": True}
             for name, bssid in chosen.items()
         }
-        ours = [name for name, ap in contents.layout.aps.items() if not ap.existing]
+        ours = [name for name, ap in snapshot.layout.aps.items() if not ap.existing]
         if instead and ours:
             Editor(site).retire_aps(ours, added)
         else:
@@ -128,10 +128,10 @@ def _steadiest_new(trial: Trial, layout: Layout) -> list[str]:
     return chosen
 
 
-def _free_names(contents: Contents) -> Iterator[str]:
+def _free_names(snapshot: Snapshot) -> Iterator[str]:
     """None that an AP has had: a namesake would get its id, and so its readings."""
-    layout = contents.layout
-    recorded = {column.name for capture in contents.captures for column in capture.columns}
+    layout = snapshot.layout
+    recorded = {column.name for capture in snapshot.captures for column in capture.columns}
     taken = set(map(name_key, [*layout.aps, *layout.retired_aps, *recorded]))
     return (name for number in count(1) if name_key(name := f"EX{number}") not in taken)
 

@@ -10,7 +10,7 @@ from qaknn.boards.doctor import Checkup, is_short_of_memory
 from qaknn.core.errors import LinkError
 from qaknn.core.layout import Layout
 from qaknn.core.names import counted, listing
-from qaknn.sources.wsta.board import Wsta
+from qaknn.sources.wsta.board import Board
 from qaknn.sources.wsta.link import Reply
 
 _SCANS_BETWEEN_LOOKS = 10
@@ -36,7 +36,7 @@ class _Run:
 
 
 def run_checklist(
-    wsta: Wsta, layout: Layout, checkup: Checkup, verdict: str, seconds: float
+    wsta: Board, layout: Layout, checkup: Checkup, verdict: str, seconds: float
 ) -> list[Check]:
     """`verdict` is the self-test's. Nothing in the result names a network or an address."""
     checks = [
@@ -71,7 +71,7 @@ def _flashing(layout: Layout, health: Reply) -> Check:
     return _check(claim, not health.get("crashed"), seen)
 
 
-def _own_names(wsta: Wsta, layout: Layout) -> Check:
+def _own_names(wsta: Board, layout: Layout) -> Check:
     claim = "Our APs are heard on the site's channel, under the site's name."
     ours = {name: ap for name, ap in layout.aps.items() if ap.bssid and not ap.existing}
     if not ours:
@@ -94,7 +94,7 @@ def _fast_scans(health: Reply, checkup: Checkup, verdict: str) -> Check:
     return _check(claim, bool(health["listen_ms"]), f"{verdict} Measured: {checkup.pace}.")
 
 
-def _reopening(wsta: Wsta) -> Check:
+def _reopening(wsta: Board) -> Check:
     claim = "Opening the serial port does not reset the WSTA."
     if wsta.link.address.startswith("http"):
         return Check(claim, "not tried", "Plug it in, and add `--wsta usb`.")
@@ -117,7 +117,7 @@ def _noise(checkup: Checkup) -> Check:
     return _check(claim, all(reception.is_steady for reception in heard), seen)
 
 
-def _scan_for(wsta: Wsta, seconds: float) -> _Run:
+def _scan_for(wsta: Board, seconds: float) -> _Run:
     start = time.monotonic()
     healths = [wsta.health()]
     counts: Counter[str] = Counter()

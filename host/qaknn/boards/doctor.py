@@ -10,13 +10,12 @@ from qaknn.boards.embedding import table_problem
 from qaknn.boards.inventory import NO_RECORD, STALE_FIRMWARE, by_reasons, outdated_boards
 from qaknn.core.errors import QaknnError
 from qaknn.core.fix import Finding
-from qaknn.core.names import listing
+from qaknn.core.names import listing, quoted
 from qaknn.core.scan import Scan
-from qaknn.core.shell import quoted
-from qaknn.engine.locator import Locator
-from qaknn.sources.source import Scanner
-from qaknn.sources.wsta.board import Wsta
+from qaknn.sources.source import WifiScanner
+from qaknn.sources.wsta.board import Board
 from qaknn.sources.wsta.link import Reply
+from qaknn.store.locator import Locator
 from qaknn.store.observations import Observations
 from qaknn.store.site import Site
 
@@ -43,12 +42,12 @@ class Checkup:
     warnings: list[str]  # about the site's files
 
 
-def check_up(wsta: Scanner, site: Site) -> Checkup:
+def check_up(wsta: WifiScanner, site: Site) -> Checkup:
     layout = site.layout
-    is_board = isinstance(wsta, Wsta)
+    is_board = isinstance(wsta, Board)
     version = None
     health: Reply = {}
-    if isinstance(wsta, Wsta):
+    if isinstance(wsta, Board):
         version = wsta.link.identify().firmware
         health = wsta.health()
     heard = receptions(wsta.networks(_PLAIN_SCANS) if is_board else listen(wsta))
@@ -57,8 +56,8 @@ def check_up(wsta: Scanner, site: Site) -> Checkup:
     scans = list(wsta.scans(20 if health.get("listen_ms") else 3)) if layout.bssids else []
     observations = Observations(site)
     _look_for_changes(observations, wsta.name, scans)
-    contents = site.contents()
-    findings = observations.findings(contents)
+    snapshot = site.snapshot()
+    findings = observations.findings(snapshot)
     others = Counter(reception.channel for reception in heard.values() if reception.channel)
     problems = [*_unflashed(site), *_ap_problems(site, aps, is_board)]
     problems += map(site.advice, findings)
@@ -75,7 +74,7 @@ def check_up(wsta: Scanner, site: Site) -> Checkup:
         networks_by_channel={channel: others[channel] for channel in _CHANNELS},
         crowding_by_channel={channel: _crowding(channel, others) for channel in _CHANNELS},
         findings=findings,
-        offsets_db=observations.offsets_db(contents),
+        offsets_db=observations.offsets_db(snapshot),
         problems=problems,
         warnings=site.warnings(),
     )
@@ -83,7 +82,7 @@ def check_up(wsta: Scanner, site: Site) -> Checkup:
 
 def check_site(site: Site) -> list[str]:
     """The problems and warnings that show without a WSTA."""
-    findings = Observations(site).findings(site.contents())
+    findings = Observations(site).findings(site.snapshot())
     return [*_unflashed(site), *map(site.advice, findings), *_outdated(site), *site.warnings()]
 
 
@@ -127,12 +126,12 @@ def _look_for_changes(observations: Observations, wsta: str, scans: Sequence[Sca
         locator = Locator(observations.site)
     except QaknnError:
         return  # there is no survey to compare with
-    tracker = locator.tracker(offset_db=observations.offset_db(locator.contents, wsta))
+    tracker = locator.tracker(offset_db=observations.offset_db(locator.snapshot, wsta))
     fixes = [tracker.update(scan) for scan in scans]
     # What a walk has shown is surer than what one spot does.
-    known = {ap for finding in observations.findings(locator.contents) for ap in finding.aps}
+    known = {ap for finding in observations.findings(locator.snapshot) for ap in finding.aps}
     if fixes and (news := [found for found in fixes[-1].findings if known.isdisjoint(found.aps)]):
-        observations.keep(locator.contents, news)
+        observations.keep(locator.snapshot, news)
 
 
 def _crowding(channel: int, others: Counter[int]) -> float:

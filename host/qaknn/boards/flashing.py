@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from qaknn.boards import firmware, image, inventory, tools
+from qaknn.boards import esptool_and_mpremote, firmware, image, inventory
 from qaknn.boards.chips import ESP8266, Chip
 from qaknn.boards.inventory import Post
 from qaknn.core.errors import BoardError
@@ -54,7 +54,9 @@ def flash_ap(job: Job, name: str, mac: str) -> str:
     secrets = job.site.secrets()
     replacing = "It replaces that AP's board; the survey is kept. " * bool(layout.aps[name].bssid)
     _install(job, post, mac, firmware.ap_config(name, layout, secrets), replacing)
-    bssid = tools.restart(job.port, r"qaknn AP .* ([0-9a-f:]{17}) ready", job.patience_s)[1]
+    bssid = esptool_and_mpremote.restart(
+        job.port, r"qaknn AP .* ([0-9a-f:]{17}) ready", job.patience_s
+    )[1]
     holds = inventory.settings(post, layout, secrets) | {"bssid": bssid}
     _record(job, mac, holds, {"aps": {name: {"bssid": bssid, "channel": None}}})
     return bssid
@@ -75,7 +77,7 @@ def flash_wsta(
     known = layout.wstas.get(name)
     replacing = "It replaces that WSTA's board. " if known and known.board else ""
     _install(job, post, mac, firmware.wsta_config(name, layout, secrets), replacing)
-    tools.restart(job.port, "qaknn WSTA ready", job.patience_s)
+    esptool_and_mpremote.restart(job.port, "qaknn WSTA ready", job.patience_s)
     holds = inventory.settings(post, layout, secrets)
     # The site knows the board from here on, so another try at the router erases nothing.
     _record(job, mac, holds | {"router": None}, {"wstas": {name: {"board": mac}}})
@@ -134,12 +136,12 @@ def _install(job: Job, post: Post, mac: str, config: dict[str, Any], replacing: 
         was = f"It is {known_as.name} now. " if known_as else ""
         _erase(job, post, mac, "" if known_as == post else was + replacing, known_as)
     log.warning("Copying the firmware.")
-    tools.upload(job.port, files, json.dumps(config, ensure_ascii=False))
+    esptool_and_mpremote.upload(job.port, files, json.dumps(config, ensure_ascii=False))
 
 
 def _begin_update(job: Job, post: Post, mac: str) -> None:
     log.warning("Updating %s, with no erase.", post.name)
-    if not tools.prepare(job.port, job.patience_s):
+    if not esptool_and_mpremote.prepare(job.port, job.patience_s):
         raise BoardError(
             f"{post.name} does not answer, and was left as it is. Press its RST button, and run "
             "this again. If it never answers, add --erase."
@@ -165,15 +167,15 @@ def _erase(job: Job, post: Post, mac: str, remark: str, known_as: Post | None) -
         job.site.edit({f"{known_as.role}s": {known_as.name: forgotten}, "boards": {mac: None}})
     for mode in job.chip.flash_modes:
         log.warning("Erasing, and writing MicroPython%s.", f" in {mode} mode" * (mode != "keep"))
-        tools.write_image(job.port, job.chip, path, mode)
-        if tools.prepare(job.port, job.patience_s):
+        esptool_and_mpremote.write_image(job.port, job.chip, path, mode)
+        if esptool_and_mpremote.prepare(job.port, job.patience_s):
             _check_format(job, post, "Run this again without --image.")
             return
     raise BoardError("The board does not start MicroPython. Press RST and retry, or try another.")
 
 
 def _check_format(job: Job, post: Post, advice: str) -> None:
-    loads = tools.mpy_version(job.port)
+    loads = esptool_and_mpremote.mpy_version(job.port)
     ours = firmware.mpy_version(post.role, job.chip.port)
     if loads != ours:
         raise BoardError(
@@ -185,11 +187,11 @@ def _check_format(job: Job, post: Post, advice: str) -> None:
 def _tie_aps_to_their_captures(site: Site) -> None:
     """An AP whose line was typed anew is known by its BSSID alone, which may now change hands."""
     with site.locked():
-        contents = site.contents()
-        written = set(contents.layout.written_ap_ids())
-        columns = {column for capture in contents.captures for column in capture.columns}
+        snapshot = site.snapshot()
+        written = set(snapshot.layout.written_ap_ids())
+        columns = {column for capture in snapshot.captures for column in capture.columns}
         loose = {column.bssid: column.ap_id for column in columns if column.ap_id not in written}
-        aps = contents.layout.aps.items()
+        aps = snapshot.layout.aps.items()
         by_id = {
             loose[ap.bssid]: name
             for name, ap in aps

@@ -7,8 +7,8 @@ from statistics import median
 from qaknn.core.errors import LinkError
 from qaknn.core.layout import Layout
 from qaknn.core.names import listing
-from qaknn.sources.source import Network
-from qaknn.sources.wsta.board import Wsta
+from qaknn.sources.source import HeardNetwork
+from qaknn.sources.wsta.board import Board
 
 LISTEN_MS = (30, 60, 120)
 _PLAIN_SCANS = 6
@@ -18,7 +18,7 @@ _MOST_SHARE_LOST = 0.15
 _MOST_SHIFT_DB = 3.0
 _ENOUGH_APS = 8  # in a large site no spot hears them all
 
-Trial = Sequence[Mapping[str, Network]]
+Trial = Sequence[Mapping[str, HeardNetwork]]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def levels(trial: Trial, bssid: str) -> list[int]:
     return [scan[bssid].rssi_dbm for scan in trial if bssid in scan]
 
 
-def self_test(wsta: Wsta, layout: Layout) -> Verdict:
+def self_test(wsta: Board, layout: Layout) -> Verdict:
     """Compare fast scans with plain ones, and keep the shortest listening time that agrees."""
     health = wsta.health()
     if health.get("chip") == "esp32":

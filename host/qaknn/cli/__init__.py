@@ -14,8 +14,8 @@ import typer
 import qaknn
 from qaknn.cli import (
     changes,
-    checkup,
     demo,
+    doctor,
     edit,
     embed,
     evaluation,
@@ -72,8 +72,8 @@ for command in (
     demo.demo,
     sites.init,
     flash.flash,
-    checkup.doctor,
-    checkup.adopt,
+    doctor.doctor,
+    doctor.adopt,
     survey.survey,
     walk.walk,
     live.live,

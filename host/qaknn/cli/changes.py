@@ -5,9 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from qaknn.cli import options as o
-from qaknn.cli.output import confirm, note
-from qaknn.cli.progress import working
-from qaknn.core.shell import quoted
+from qaknn.cli.output import confirm, note, working
+from qaknn.core.names import quoted
 
 
 def accept(
@@ -26,7 +25,7 @@ def accept(
     with working("Reading the survey"):
         editor = Editor(Site(site))
         observations = Observations(editor.site)
-        findings = observations.findings(editor.site.contents())
+        findings = observations.findings(editor.site.snapshot())
     if not findings:
         note(
             "No change has been noticed. "
@@ -37,9 +36,9 @@ def accept(
         if not yes and not confirm("Forget it?" if dismiss else f"{finding.remedy}?"):
             note("It stays open.")
         elif dismiss:
-            observations.drop(editor.site.contents(), [finding])
+            observations.drop(editor.site.snapshot(), [finding])
         elif finding.subject not in [
-            f.subject for f in observations.findings(editor.site.contents())
+            f.subject for f in observations.findings(editor.site.snapshot())
         ]:
             note("That has been settled meanwhile.")
         else:

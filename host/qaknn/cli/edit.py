@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, BadParameter, Context, Option, Typer
 
 from qaknn.cli import options as o
-from qaknn.cli.output import ask, note
-from qaknn.cli.progress import working
+from qaknn.cli.output import ask, note, working
 from qaknn.cli.usage import Group, PlainCommand
 from qaknn.core.errors import ChoiceNeeded, SiteError
-from qaknn.core.shell import quoted
+from qaknn.core.names import quoted
 
 if TYPE_CHECKING:
     from qaknn.store.edits import Editor

@@ -5,8 +5,7 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from qaknn.cli import options as o
-from qaknn.cli.output import note
-from qaknn.cli.progress import working
+from qaknn.cli.output import note, working
 from qaknn.core.names import counted
 
 _METHOD_HELP = "radio-map, or best-quartile for the paper's dataset. Default: as the site's."

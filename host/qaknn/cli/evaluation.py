@@ -6,8 +6,7 @@ from typing import Annotated
 from typer import Argument, BadParameter, Option
 
 from qaknn.cli import options as o
-from qaknn.cli.output import note, print_json
-from qaknn.cli.progress import working
+from qaknn.cli.output import note, print_json, working
 
 
 def evaluate(

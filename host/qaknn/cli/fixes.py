@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, BadParameter, Option
 
 from qaknn.cli import options as o
-from qaknn.cli.output import note, print_fix
-from qaknn.cli.progress import working
+from qaknn.cli.output import note, print_fix, working
 
 if TYPE_CHECKING:
     from qaknn.core.fix import Finding, Fix
@@ -36,7 +35,7 @@ def locate(
 
     Example: qaknn locate lab scans.csv --method quartile-centroid -k 5
     """
-    from qaknn.engine.replay import locate_file
+    from qaknn.live.batch import locate_file
 
     how = o.read_options(sheet, ignore, unsigned, not_heard, columns=columns)
     with working(f"Locating {scans.name}"):
@@ -62,7 +61,7 @@ def track(
 
     Example: qaknn track lab walk.csv --json
     """
-    from qaknn.engine.replay import track_file
+    from qaknn.live.batch import track_file
 
     how = o.read_options(sheet, ignore, unsigned, not_heard, columns=columns)
     with working(f"Following {walk.name}"):

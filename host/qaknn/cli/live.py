@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from qaknn.cli import options as o
-from qaknn.cli.output import note, warn
-from qaknn.cli.progress import working
+from qaknn.cli.output import note, warn, working
 from qaknn.cli.signals import until_stopped
-from qaknn.core.shell import quoted
+from qaknn.core.names import quoted
 
 if TYPE_CHECKING:
-    from qaknn.engine.hub import Hub
-    from qaknn.engine.locator import Locator
+    from qaknn.live.hub import Hub
+    from qaknn.store.locator import Locator
 
 Record = Annotated[Path | None, Option(metavar="WALK.csv", help="Save the scans, for track.")]
 
@@ -38,9 +37,9 @@ def live(
     Example: qaknn live lab --wsta usb --record walk.csv
     """
     from qaknn.cli.views.live import follow
-    from qaknn.engine.hub import Hub
-    from qaknn.engine.locator import check_k
-    from qaknn.engine.recorder import Recorder
+    from qaknn.live.hub import Hub
+    from qaknn.live.recorder import Recorder
+    from qaknn.store.locator import check_k
     from qaknn.store.site import Site
 
     with working("Learning the site"):
@@ -55,14 +54,14 @@ def live(
 
 def _note_what_is_missing(locator: "Locator") -> None:
     from qaknn.core.names import listing
-    from qaknn.engine.outlook import outlook
+    from qaknn.live.expected_error import outlook
 
-    survey = locator.contents.survey
+    survey = locator.snapshot.survey
     command = f"`qaknn survey {quoted(locator.site.path)}`"
-    if not survey.stays and not survey.visits and (expected := outlook(locator)):
+    if not survey.stays and not survey.zone_captures and (expected := outlook(locator)):
         note(f"{expected.sentence} To improve it, run {command}.")
     known = locator.zones.placed if locator.gives_positions else set()
-    known = known | {visit.zone for visit in survey.visits}
+    known = known | {zone_capture.zone for zone_capture in survey.zone_captures}
     if unknown := [zone for zone in locator.layout.zones if zone not in known]:
         note(f"No fix can be in {listing(unknown)} until you capture there. Run {command}.")
 
@@ -86,7 +85,7 @@ def serve(
     Example: qaknn serve lab --share
     """
     from qaknn.cli.views.links import show_links
-    from qaknn.engine.hub import Hub
+    from qaknn.live.hub import Hub
     from qaknn.store.site import Site
     from qaknn.web.server import Server
 

@@ -11,8 +11,8 @@ from qaknn.cli.output import speak_of
 from qaknn.methods import METHODS
 
 if TYPE_CHECKING:
-    from qaknn.engine.locator import Locator
     from qaknn.exchange.readings import ReadOptions
+    from qaknn.store.locator import Locator
 
 SitePath = Annotated[Path, Argument(metavar="SITE", help="The site's folder.", callback=speak_of)]
 Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
@@ -138,7 +138,7 @@ def read_options(
 
 
 def locator(site: Path, method: str | None, k: int | None, use_aps: str | None) -> "Locator":
-    from qaknn.engine.locator import Locator
+    from qaknn.store.locator import Locator
     from qaknn.store.site import Site
 
     return Locator(Site(site), method, k, names(use_aps))

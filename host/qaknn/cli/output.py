@@ -4,13 +4,13 @@ import json
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qaknn.cli import journal
-from qaknn.cli.progress import hide_work
-from qaknn.core.shell import quoted
+from qaknn.core.names import quoted
 
 if TYPE_CHECKING:
     from qaknn.core.fix import Fix
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _SURE = 0.8  # a zone that is less likely is shown as a doubt
 
 _site = "SITE"
+_shown = ExitStack()
 
 
 def speak_of(site: Path) -> Path:
@@ -100,3 +101,33 @@ def _zones(fix: "Fix") -> list[str]:
     chances = [(fix.zone, fix.zone_probability)]
     chances += [pair for pair in fix.zone_probabilities.items() if pair[0] != fix.zone][:1]
     return [" or ".join(f"{zone} ({probability:.0%})" for zone, probability in chances)]
+
+
+@contextmanager
+def working(doing: str) -> Iterator[Callable[[str], None]]:
+    """On a terminal, a line that says what is being done and for how long, and then vanishes.
+
+    The function that it gives changes the words. Whatever is printed appears above the line.
+    """
+    if not sys.stderr.isatty():
+        yield lambda doing: None
+        return
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    from qaknn.cli.views.terminal import notes
+
+    console = notes()
+    console.soft_wrap = True  # a line of JSON, or a command to copy, must stay one line
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    line = Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty())
+    task = line.add_task(doing, total=None)
+    hide_work()
+    with _shown:
+        _shown.callback(line.stop)  # first, or an early Ctrl-C would leave the cursor hidden
+        line.start()
+        yield lambda doing: line.update(task, description=doing)
+
+
+def hide_work() -> None:
+    """As before a question, which the line would write over."""
+    _shown.close()

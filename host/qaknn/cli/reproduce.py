@@ -7,8 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument
 
 from qaknn.cli import options as o
-from qaknn.cli.output import note, print_json
-from qaknn.cli.progress import working
+from qaknn.cli.output import note, print_json, working
 
 _VERDICTS = {True: "yes", False: "NO", None: ""}
 

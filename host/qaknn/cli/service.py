@@ -37,11 +37,11 @@ def service(
     from platformdirs import user_config_path
 
     from qaknn.cli.systemd import unit_text
-    from qaknn.engine.locator import check_k
     from qaknn.methods import method_class
     from qaknn.mqtt.broker import Broker
     from qaknn.store.captures import safe_name
     from qaknn.store.files import write_whole
+    from qaknn.store.locator import check_k
     from qaknn.store.site import Site
     from qaknn.store.tokens import chosen_token
 

@@ -8,8 +8,7 @@ from typing import Annotated, Literal
 from typer import BadParameter, Option
 
 from qaknn.cli import options as o
-from qaknn.cli.output import note, print_json
-from qaknn.cli.progress import working
+from qaknn.cli.output import note, print_json, working
 
 
 def simulate(
@@ -46,7 +45,7 @@ def simulate(
     Example: qaknn simulate --room 8x5 --aps 4,6,8 --grid 4x3,6x4
     """
     from qaknn.cli.views.simulation import print_errors, print_outcomes
-    from qaknn.core import rooms
+    from qaknn.core import templates
     from qaknn.evaluation.forecast import Simulation, fitted_model, given_model
     from qaknn.evaluation.survey_times import outcomes
     from qaknn.simulation import building
@@ -67,10 +66,12 @@ def simulate(
     if layout:
         layouts = [Site(layout).layout]
     elif house:
-        layouts = [rooms.planned(building.house())]
+        layouts = [templates.planned(building.house())]
     else:
         layouts = [
-            rooms.planned(rooms.room(o.pair(room, "--room"), o.grid_size(each), int(number)))
+            templates.planned(
+                templates.room(o.pair(room, "--room"), o.grid_size(each), int(number))
+            )
             for number in aps.split(",")
             for each in grid.split(",")
         ]

@@ -6,10 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from qaknn.cli import options as o
-from qaknn.cli.output import note
-from qaknn.cli.progress import working
-from qaknn.core.names import counted
-from qaknn.core.shell import quoted
+from qaknn.cli.output import note, working
+from qaknn.core.names import counted, quoted
 
 _MOST_APS_LISTED = 24  # site.toml has them all
 
@@ -37,16 +35,16 @@ def init(
     """
     from qaknn.cli.views.room_map import room_map
     from qaknn.cli.views.terminal import notes
-    from qaknn.core import rooms
+    from qaknn.core import templates
     from qaknn.store.site import Site
 
     has_room = bool(room or grid or zones is None)
-    changes = dict(rooms.named_zones(o.names(zones) or [], aps or 0))
+    changes = dict(templates.named_zones(o.names(zones) or [], aps or 0))
     if has_room:
-        changes |= rooms.room(
-            o.pair(room, "--room") if room else rooms.PAPER_SIZE_M,
-            o.grid_size(grid) if grid else rooms.PAPER_GRID,
-            rooms.PAPER_APS if aps is None else aps,
+        changes |= templates.room(
+            o.pair(room, "--room") if room else templates.PAPER_SIZE_M,
+            o.grid_size(grid) if grid else templates.PAPER_GRID,
+            templates.PAPER_APS if aps is None else aps,
         )
     with working("Making the site"):
         made = Site.create(site, changes)

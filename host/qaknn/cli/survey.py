@@ -5,11 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import BadParameter, Option
 
 from qaknn.cli import options as o
-from qaknn.cli.output import note
-from qaknn.cli.progress import working
+from qaknn.cli.output import note, working
 from qaknn.cli.signals import signals_as_ctrl_c
-from qaknn.core.names import counted, listing
-from qaknn.core.shell import quoted
+from qaknn.core.names import counted, listing, quoted
 
 if TYPE_CHECKING:
     from qaknn.store.site import Site
@@ -51,7 +49,7 @@ def survey(
     """
     from qaknn.cli.views.survey import Guide, Stop
     from qaknn.core.layout_changes import find
-    from qaknn.engine import surveyor
+    from qaknn.live import surveyor
     from qaknn.sources.connection import connect
     from qaknn.store.edits import Editor
     from qaknn.store.site import Site
@@ -113,7 +111,7 @@ def _drop(site: "Site", spelling: str) -> None:
 
     name = site.rp_named(spelling)
     rp = site.layout.rps[name]
-    captures = site.contents().captures_by_rp[name]
+    captures = site.snapshot().captures_by_rp[name]
     Editor(site).remove_rp(name)
     note(f"Dropped {name}, which was at {rp.x:g},{rp.y:g}.")
     if captures:
@@ -121,21 +119,21 @@ def _drop(site: "Site", spelling: str) -> None:
 
 
 def _next_step(site: "Site", paper: bool, wsta: str | None) -> str:
-    from qaknn.engine.surveyor import PAPER_SCANS, pending_zones, scans_to_reach
+    from qaknn.live.surveyor import PAPER_SCANS, pending_zones, scans_to_reach
 
-    contents = site.contents()
+    snapshot = site.snapshot()
     command = f"qaknn survey {quoted(site.path)}{' --paper' if paper else ''}"
     if wsta:  # or the rest would be surveyed with the site's first
         command += f" --wsta {quoted(wsta)}"
-    rps = scans_to_reach(site, PAPER_SCANS) if paper else contents.pending_rps()
+    rps = scans_to_reach(site, PAPER_SCANS) if paper else snapshot.pending_rps()
     zones = [] if paper else pending_zones(site)
     left = [counted(len(rps), "RP")] if rps else []
     left += [listing(zones, 4)] if zones else []
     if left:
         return f"{' and '.join(left)} to go. Carry on with: {command}"
-    if contents.layout.rps:
+    if snapshot.layout.rps:
         return f"Every RP is surveyed. Next: qaknn live {quoted(site.path)}"
-    if any(contents.captures_by_zone.values()):
+    if any(snapshot.captures_by_zone.values()):
         return (
             f"Every zone is surveyed. Next: qaknn live {quoted(site.path)}, "
             f"or qaknn evaluate {quoted(site.path)}"

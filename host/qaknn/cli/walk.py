@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, BadParameter, Option
 
 from qaknn.cli import options as o
-from qaknn.cli.progress import working
+from qaknn.cli.output import working
 from qaknn.cli.signals import signals_as_ctrl_c
 from qaknn.core.names import Floor, floor_named, name_key
 

@@ -13,15 +13,13 @@ import numpy as np
 from qaknn.core.area import area_of
 from qaknn.core.capture import AlongPath, AtRp, Capture, Column, InZone, Truth
 from qaknn.core.layout import SAME_PLACE_M, Layout, Rp
-from qaknn.core.names import Floor, listing, name_key
-from qaknn.core.paths import pieces
+from qaknn.core.names import Floor, listing, name_key, quoted
 from qaknn.core.scan import WEAKEST_DBM, Array, Scans, is_date
-from qaknn.core.shell import quoted
-from qaknn.core.survey import Place, Stay, Survey, Visit
+from qaknn.core.survey import Place, Stay, Survey, ZoneCapture, pieces
 
 
 @dataclass(frozen=True, eq=False)
-class Contents:
+class Snapshot:
     """A site's layout and captures at one moment, and all that follows from them."""
 
     layout: Layout
@@ -213,7 +211,7 @@ class Contents:
             aps=tuple(layout.aps),
             ap_xyz=ap_xyz.reshape(-1, 3),
             stays=stays + walked,
-            visits=[] if test else list(self._visits()),
+            zone_captures=[] if test else list(self._zone_captures()),
             area=area_of(layout, dict.fromkeys(stay.place.floor for stay in walked)),
             ap_floors=tuple(ap.floor for ap in layout.aps.values()),
             window=layout.locating.window,
@@ -236,10 +234,12 @@ class Contents:
                         place, rssi_dbm[rows], listened, day, capture.wsta, name, path.xy[rows]
                     )
 
-    def _visits(self) -> Iterator[Visit]:
+    def _zone_captures(self) -> Iterator[ZoneCapture]:
         for zone, captures in self.captures_by_zone.items():
             for capture, rssi_dbm, listened in self._readings(captures):
-                yield Visit(zone, rssi_dbm, listened, capture.times, _day(capture), capture.wsta)
+                yield ZoneCapture(
+                    zone, rssi_dbm, listened, capture.times, _day(capture), capture.wsta
+                )
 
     def _readings(self, captures: Sequence[Capture]) -> Iterator[tuple[Capture, Array, Array]]:
         """Each with a column for every AP of the layout, and which of them it listened for."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import AlongPath, Capture
 from qaknn.core.errors import ChoiceNeeded, SiteError
 from qaknn.core.layout import Changes, Layout, Plan
@@ -14,10 +14,10 @@ from qaknn.core.layout_changes import floor_for, is_on_floors, zone_entries, zon
 from qaknn.core.names import Floor, floor_named, listing
 
 
-def walk_floor(contents: Contents, floor: Floor) -> Floor:
+def walk_floor(snapshot: Snapshot, floor: Floor) -> Floor:
     """The floor of a new walk. As with RPs, either all walks have one or none has."""
-    layout = contents.layout
-    floors = {rp.floor for rp in layout.rps.values()} | walked_floors(contents)
+    layout = snapshot.layout
+    floors = {rp.floor for rp in layout.rps.values()} | walked_floors(snapshot)
     if None in floors:
         if floor is not None:
             raise SiteError(
@@ -32,16 +32,16 @@ def walk_floor(contents: Contents, floor: Floor) -> Floor:
     return floor
 
 
-def walks(contents: Contents) -> list[tuple[Capture, AlongPath]]:
+def walks(snapshot: Snapshot) -> list[tuple[Capture, AlongPath]]:
     """Each capture along a path, with that path, from the oldest."""
-    return [(each, each.truth) for each in contents.captures if isinstance(each.truth, AlongPath)]
+    return [(each, each.truth) for each in snapshot.captures if isinstance(each.truth, AlongPath)]
 
 
-def walked_floors(contents: Contents) -> set[Floor]:
-    return {path.floor for _, path in walks(contents)}
+def walked_floors(snapshot: Snapshot) -> set[Floor]:
+    return {path.floor for _, path in walks(snapshot)}
 
 
-def refuse_mixing(before: Contents, layout: Layout, walked: Iterable[Floor]) -> None:
+def refuse_mixing(before: Snapshot, layout: Layout, walked: Iterable[Floor]) -> None:
     """A change must not leave RPs on floors beside walks on none, or the other way round."""
     if _is_mixed(layout, walked) and not _is_mixed(before.layout, walked_floors(before)):
         raise SiteError(
@@ -98,10 +98,10 @@ def removing_floor(layout: Layout, floor: Floor) -> Changes:
 
 
 def moving_plan(
-    contents: Contents, name: str, new: Plan, carry: bool | None
+    snapshot: Snapshot, name: str, new: Plan, carry: bool | None
 ) -> tuple[Changes, dict[Capture, AlongPath]]:
     """The changes to the layout, and the new path of each walk that goes along."""
-    layout = contents.layout
+    layout = snapshot.layout
     old = layout.plans[name]
     scale = new.width_m / old.width_m
 
@@ -133,7 +133,7 @@ def moving_plan(
         capture: replace(
             path, xy=np.array([list(carried(*xy).values()) for xy in path.xy.tolist()])
         )
-        for capture, path in walks(contents)
+        for capture, path in walks(snapshot)
         if old.floor in (None, path.floor)
     }
     if carry is None and (paths or any(along.values())):

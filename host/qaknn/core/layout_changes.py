@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import count
 from typing import Any
 
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import SiteError
 from qaknn.core.fix import Finding
 from qaknn.core.layout import Changes, Layout, Zone, free_ap_id
@@ -75,10 +75,10 @@ def _place_of(layout: Layout, ap: str) -> dict[str, Any]:
     return {key: written.get(key) for key in keys} | {"id": layout.columns[ap].ap_id}
 
 
-def retiring(contents: Contents, names: Sequence[str]) -> dict[str, dict[str, Any]]:
+def retiring(snapshot: Snapshot, names: Sequence[str]) -> dict[str, dict[str, Any]]:
     """An AP that was taken out of the layout by hand can be retired too."""
-    layout = contents.layout
-    entries = {column.name: {"id": column.ap_id} for column in contents.orphans}
+    layout = snapshot.layout
+    entries = {column.name: {"id": column.ap_id} for column in snapshot.orphans}
     for name, ap in layout.aps.items():
         entries[name] = ap.model_dump(mode="json", exclude_defaults=True) | {
             "id": layout.columns[name].ap_id

@@ -1,9 +1,12 @@
 """Names of things: when two spellings mean the same, and how they are put in a sentence."""
 
 import re
+import shlex
+import sys
 import unicodedata
 from collections.abc import Collection
 from functools import lru_cache
+from pathlib import Path
 
 Floor = int | str | None
 
@@ -51,3 +54,12 @@ def listing(names: Collection[str], most: int = 12) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def quoted(word: Path | str) -> str:
+    """Double quotes, since sh, cmd and PowerShell all take them, and only where they are needed."""
+    text = str(word)
+    # sh acts on these even between double quotes.
+    if sys.platform != "win32" and re.search(r'["$`!\\]', text):
+        return shlex.quote(text)
+    return text if re.fullmatch(r"[\w./\\:=+-]+", text) else f'"{text}"'

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from qaknn.core.area import area_of
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
 from qaknn.core.layout_changes import floor_for, is_on_floors
@@ -26,14 +26,14 @@ _MOST_LANES = 12
 _STRAIGHT_M = 0.05  # a spot that is this close to a leg needs no corner of its own
 
 
-def helpful_order(contents: Contents, names: Collection[str]) -> list[str]:
+def helpful_order(snapshot: Snapshot, names: Collection[str]) -> list[str]:
     """These RPs in laps, each of which covers the whole site and doubles the RPs so far.
 
     The order follows from the layout alone, so it is the same after a capture or a break.
     Test points teach the methods nothing, and come last.
     """
     wanted = set(names)
-    rps = contents.layout.rps
+    rps = snapshot.layout.rps
     ordered: list[str] = []
     for is_test in (False, True):
         group = [name for name, rp in rps.items() if rp.test == is_test]

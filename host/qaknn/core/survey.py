@@ -1,7 +1,8 @@
 """The survey as methods see it: arrays, with no files behind them."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -11,6 +12,8 @@ import numpy as np
 from qaknn.core.errors import MethodError
 from qaknn.core.names import Floor, listing
 from qaknn.core.scan import Array, mean_heard
+
+_LONGEST_PIECE_M = 1.5  # about the spacing of RPs, so that its middle can stand for all of it
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Stay:
 
 
 @dataclass(frozen=True)
-class Visit:
+class ZoneCapture:
     """The readings of a capture in a zone, in the same form as a stay's."""
 
     zone: str
@@ -79,7 +82,7 @@ class Survey:
     path_loss: tuple[float, float] | None = None  # dBm at 1 m and exponent, if measured apart
     ap_floors: tuple[Floor, ...] = ()  # of each AP, or empty where none has one
     area: Area = Area()
-    visits: Sequence[Visit] = ()
+    zone_captures: Sequence[ZoneCapture] = ()
 
     @cached_property
     def stays_by_place(self) -> dict[Place, list[Stay]]:
@@ -213,11 +216,11 @@ class Survey:
             ap_xyz=self.ap_xyz[columns],
             ap_floors=tuple(self.ap_floors[column] for column in columns if self.ap_floors),
             stays=_with_columns(self.stays, columns),
-            visits=_with_columns(self.visits, columns),
+            zone_captures=_with_columns(self.zone_captures, columns),
         )
 
 
-_Readings = TypeVar("_Readings", Stay, Visit)
+_Readings = TypeVar("_Readings", Stay, ZoneCapture)
 
 
 def _with_columns(each: Sequence[_Readings], columns: list[int]) -> list[_Readings]:
@@ -226,3 +229,19 @@ def _with_columns(each: Sequence[_Readings], columns: list[int]) -> list[_Readin
         for one in each
         if one.listened[columns].any()
     ]
+
+
+def pieces(xy: Array, most_scans: int) -> Iterator[slice]:
+    """A path cut into runs of scans that are close enough together to count as one stay."""
+    spots = xy.tolist()
+    start = 0
+    for row, spot in enumerate(spots):
+        if row - start == most_scans or math.dist(spot, spots[start]) > _LONGEST_PIECE_M:
+            yield slice(start, row)
+            start = row
+    yield slice(start, len(spots))
+
+
+def distances_along_m(xy: Array) -> Array:
+    """From the start of a path to each of its spots."""
+    return np.cumsum([0, *np.hypot(*np.diff(xy, axis=0).T)])

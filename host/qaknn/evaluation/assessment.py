@@ -12,11 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from qaknn.core.errors import MethodError, SiteError
 from qaknn.core.layout import Layout
-from qaknn.core.names import counted, listing
-from qaknn.core.shell import quoted
-from qaknn.core.survey import Survey, Visit
-from qaknn.engine.locator import Locator
-from qaknn.engine.outlook import outlook
+from qaknn.core.names import counted, listing, quoted
+from qaknn.core.survey import Survey, ZoneCapture
 from qaknn.evaluation import trials
 from qaknn.evaluation.blunders import find_blunders
 from qaknn.evaluation.inputs import as_list, named_methods, read_site
@@ -26,10 +23,12 @@ from qaknn.evaluation.sweep import PAPER_METHODS, sweep
 from qaknn.evaluation.truth_file import read_tests
 from qaknn.evaluation.walks import read_walks, score_walks
 from qaknn.evaluation.zone_scores import ZoneScore, advice, score_zones
-from qaknn.evaluation.zone_trials import ZoneTrial, on_visits, zone_trials
-from qaknn.exchange.frames import Source
+from qaknn.evaluation.zone_trials import ZoneTrial, on_zone_captures, zone_trials
+from qaknn.exchange.frames import TableSource
 from qaknn.exchange.readings import ReadOptions
+from qaknn.live.expected_error import outlook
 from qaknn.methods import METHODS, method_class, method_names
+from qaknn.store.locator import Locator
 from qaknn.store.site import Site
 
 _LEAVING_OUT = ("between_rps", "between_stretches")
@@ -44,12 +43,12 @@ def evaluate(
     methods: Any = None,
     k: int | None = None,
     use_aps: str | Sequence[str] | None = None,
-    test_file: Source | None = None,
+    test_file: TableSource | None = None,
     options: ReadOptions | None = None,
     seed: int = 0,
     with_sweep: bool | None = None,
     on_progress: Callable[[str], None] = lambda doing: None,
-    walks: Source | Sequence[Source] = (),
+    walks: TableSource | Sequence[TableSource] = (),
     window: int | None = None,
 ) -> Evaluation:
     """By default every method of ours that can run is scored, a small site is swept, and in a
@@ -65,7 +64,7 @@ def evaluate(
     on_progress("Reading the survey")
     site, layout, survey, test_stays = read_site(site, use_aps, window)
     placing = [name for name, kind in named.items() if kind.needs_places]
-    if is_chosen and placing and survey.visits and not survey.gives_positions:
+    if is_chosen and placing and survey.zone_captures and not survey.gives_positions:
         raise MethodError(
             f"{site.path} has zones by name alone, so {listing(placing)} cannot be scored there. "
             "Name no method, or survey RPs or a walk."
@@ -74,9 +73,9 @@ def evaluate(
         with_sweep = len(survey.places) * len(survey.aps) <= _QUICK_TO_SWEEP
     options = options or ReadOptions()
     walked = [walk for each in as_list(walks) for walk in read_walks(each, layout, survey, options)]
-    test_visits: list[Visit] = []
+    test_zone_captures: list[ZoneCapture] = []
     if test_file is not None:
-        test_stays, test_visits = read_tests(test_file, layout, survey, options)
+        test_stays, test_zone_captures = read_tests(test_file, layout, survey, options)
     if (walked or (test_file is not None and test_stays)) and not survey.gives_positions:
         raise SiteError(
             f"{site.path} has zones by name alone, so it gives no positions to compare with x and "
@@ -103,8 +102,8 @@ def evaluate(
             k=_k(layout, method, k),
             tick=_ticker(on_progress, "Zones"),
         )
-        result.zones = _zones(layout, survey, of_places, test_visits, scorer)
-    elif test_visits:
+        result.zones = _zones(layout, survey, of_places, test_zone_captures, scorer)
+    elif test_zone_captures:
         raise SiteError(f"The test file names zones, and {site.path} has none. Give x and y.")
     result.notes = list(
         _about_the_survey(site, survey, use_aps, is_tested=bool(possible or walked))
@@ -172,17 +171,17 @@ def _zones(
     layout: Layout,
     survey: Survey,
     of_places: list[trials.Trial],
-    test_visits: list[Visit],
+    test_zone_captures: list[ZoneCapture],
     scorer: Callable[[list[ZoneTrial]], ZoneScore],
 ) -> dict[str, ZoneScore]:
     scores = {}
-    if survey.stays or survey.visits:
+    if survey.stays or survey.zone_captures:
         asked, flattered = zone_trials(layout, survey, of_places)
         own = scores["zones"] = scorer(asked)
         own.flattered = flattered
         own.advice = list(advice(layout, survey, own))
-    if test_visits:
-        scores["test_zones"] = scorer(on_visits(survey, test_visits))
+    if test_zone_captures:
+        scores["test_zones"] = scorer(on_zone_captures(survey, test_zone_captures))
     return scores
 
 

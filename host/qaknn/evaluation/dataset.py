@@ -16,10 +16,10 @@ from qaknn.core.survey import Place, Stay, Survey, xy_of
 from qaknn.evaluation import trials
 from qaknn.evaluation.inputs import read_site
 from qaknn.evaluation.truth_file import read_tests
-from qaknn.exchange.frames import Source
+from qaknn.exchange.frames import TableSource
 from qaknn.exchange.readings import ReadOptions
-from qaknn.methods import features as tables
-from qaknn.methods.features import UNHEARD_DBM, Features
+from qaknn.methods import windows as tables
+from qaknn.methods.windows import UNHEARD_DBM, Features
 from qaknn.store.site import Site
 
 Split = tuple[Array, Array]  # the rows to learn from, and the rows to ask
@@ -104,7 +104,7 @@ class Dataset:
         return learned, np.setdiff1d(at_those_places, learned)
 
     def at_test_points(
-        self, test_file: Source | None = None, options: ReadOptions | None = None
+        self, test_file: TableSource | None = None, options: ReadOptions | None = None
     ) -> "Dataset":
         """The windows that `evaluate` asks at the points of that file, or at the site's own."""
         stays = self._test_stays

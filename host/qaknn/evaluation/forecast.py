@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from qaknn.core.area import area_of
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
 from qaknn.core.limits import MAX_CELLS
@@ -18,7 +18,7 @@ from qaknn.evaluation.scores import CENTRE, Score, score
 from qaknn.evaluation.trials import Trial
 from qaknn.methods.path_loss import fit_curve
 from qaknn.simulation.building import FLOOR_DB, WALL_DB, Building
-from qaknn.simulation.radio import Propagation, Radio
+from qaknn.simulation.radio import Propagation, SimulatedRadio
 
 Model = Callable[[int, np.random.Generator], Propagation]  # from the number of APs
 
@@ -104,28 +104,30 @@ def random_spots(layout: Layout, count: int, rng: np.random.Generator) -> list[P
 
 def simulated_survey(
     layout: Layout, places: Sequence[Place], model: Model, rng: np.random.Generator
-) -> tuple[Radio, Survey]:
+) -> tuple[SimulatedRadio, Survey]:
     radio = _radio(layout, model, rng, Building(layout))
     return radio, _survey(layout, places, radio)
 
 
-def _radio(layout: Layout, model: Model, rng: np.random.Generator, building: Building) -> Radio:
+def _radio(
+    layout: Layout, model: Model, rng: np.random.Generator, building: Building
+) -> SimulatedRadio:
     height_m = layout.room.wsta_height_m or 0.0
     aps = layout.aps.values()
     ap_xyz = np.array([(ap.x, ap.y, height_m if ap.z is None else ap.z) for ap in aps], float)
     if not aps or np.isnan(ap_xyz).any():
         raise SiteError("The simulator needs APs, each with an x and a y. Add them, or use --aps.")
-    return Radio(ap_xyz, height_m, model(len(aps), rng), rng, building)
+    return SimulatedRadio(ap_xyz, height_m, model(len(aps), rng), rng, building)
 
 
-def _survey(layout: Layout, places: Sequence[Place], radio: Radio) -> Survey:
+def _survey(layout: Layout, places: Sequence[Place], radio: SimulatedRadio) -> Survey:
     scans = layout.locating.scans_per_capture
     if len(places) * len(layout.aps) * scans > MAX_CELLS:
         raise SiteError(f"That is over {MAX_CELLS:,} readings, the limit. Use fewer RPs or APs.")
     listened = np.ones(len(layout.aps), bool)
     stays = [Stay(at, radio.scans(at.x, at.y, scans, at.floor), listened) for at in places]
     # The site's own path loss was measured on another radio than this one.
-    return replace(Contents(layout).survey, stays=stays, path_loss=None)
+    return replace(Snapshot(layout).survey, stays=stays, path_loss=None)
 
 
 def given_model(realistic: bool, exponent: float | None, sigma_db: float | None) -> Model:

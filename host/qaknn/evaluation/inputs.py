@@ -5,7 +5,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import MethodError
 from qaknn.core.layout import Layout
 from qaknn.core.limits import MAX_WINDOW
@@ -28,16 +28,16 @@ def read_site(
 ) -> Surveyed:
     """As if site.toml had that `window`."""
     site = as_site(site)
-    contents = site.contents()
-    layout = contents.layout
+    snapshot = site.snapshot()
+    layout = snapshot.layout
     if window is not None:
         if not (isinstance(window, Integral) and 1 <= window <= MAX_WINDOW):
             raise MethodError(f"A window is a count of scans. Choose from 1 to {MAX_WINDOW}.")
         layout = layout.with_locating(window=int(window))
-        contents = Contents(layout, contents.captures, contents.damage)
+        snapshot = Snapshot(layout, snapshot.captures, snapshot.damage)
     aps = [use_aps] if isinstance(use_aps, str) else use_aps
-    survey = site.survey(aps, contents, needs_places=False)
-    return Surveyed(site, layout, survey, contents.test_survey.with_aps(survey.aps).stays)
+    survey = site.survey(aps, snapshot, needs_places=False)
+    return Surveyed(site, layout, survey, snapshot.test_survey.with_aps(survey.aps).stays)
 
 
 def named_methods(methods: Any) -> dict[str, type[Method]]:

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
-from qaknn.core.paths import distances_along_m
 from qaknn.core.scan import Array
-from qaknn.core.survey import Place, xy_of
+from qaknn.core.survey import Place, distances_along_m, xy_of
 from qaknn.evaluation.trials import STRETCH_M
 
 Interval = tuple[float, float]

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.layout import Layout, Rp
 from qaknn.core.routes import helpful_order
 from qaknn.core.scan import FAST_SCAN_S, PLAIN_SCAN_S
 from qaknn.core.survey import Place
-from qaknn.engine.outlook import moving_s
 from qaknn.evaluation.forecast import Simulation, random_spots
+from qaknn.live.expected_error import moving_s
 
 METHOD = "radio-map"  # the only one that needs no survey
 MINUTES = (5, 60)
@@ -41,8 +41,8 @@ class Itinerary:
         # No site has such names.
         extra = {f"\0{n}": rp for n, rp in enumerate(_in_the_gaps(layout))}
         self._layout = layout.model_copy(update={"rps": planned | extra})
-        self._names = helpful_order(Contents(layout), planned)
-        self._names += helpful_order(Contents(layout.model_copy(update={"rps": extra})), extra)
+        self._names = helpful_order(Snapshot(layout), planned)
+        self._names += helpful_order(Snapshot(layout.model_copy(update={"rps": extra})), extra)
 
     def seconds(self, rps: int, scan_s: float) -> float:
         """To capture the first so many, moving included."""

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qaknn.core.paths import distances_along_m
 from qaknn.core.scan import Array, evenly, rows_alike
-from qaknn.core.survey import Place, Stay, Survey, xy_of
+from qaknn.core.survey import Place, Stay, Survey, distances_along_m, xy_of
 from qaknn.methods.windows import consecutive
 
 _WINDOWS_PER_PLACE = 5  # more from one stay would only repeat the same answer

@@ -10,12 +10,12 @@ from qaknn.core.errors import TableError
 from qaknn.core.layout import Layout
 from qaknn.core.scan import Array
 from qaknn.core.survey import Place, Survey
-from qaknn.engine.replay import read_scans
 from qaknn.evaluation.scores import Centre, Score, Tick, fit, hits
 from qaknn.exchange import cells
-from qaknn.exchange.frames import Source
+from qaknn.exchange.frames import TableSource
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.scan_file import ScanFile
+from qaknn.live.batch import read_scans
 from qaknn.methods.method import Estimate, Method
 
 
@@ -28,7 +28,9 @@ class Walk:
     truth: list[Place | None]
 
 
-def read_walks(source: Source, layout: Layout, survey: Survey, options: ReadOptions) -> list[Walk]:
+def read_walks(
+    source: TableSource, layout: Layout, survey: Survey, options: ReadOptions
+) -> list[Walk]:
     """A walk for each WSTA of the file."""
     file = read_scans(layout, source, options)
     truth = _truth(file, survey, options)

@@ -13,15 +13,15 @@ from qaknn.core.fix import NO_MATCH, NO_SIGNAL, Fix
 from qaknn.core.layout import Layout
 from qaknn.core.names import counted, listing
 from qaknn.core.scan import Array, mean_heard
-from qaknn.core.survey import Survey, Visit
+from qaknn.core.survey import Survey, ZoneCapture
 from qaknn.core.zones import Zones
-from qaknn.engine.room_finder import RoomFinder
 from qaknn.evaluation.scores import Table, Tick, fit
 from qaknn.evaluation.zone_trials import ZoneTrial
 from qaknn.methods import MethodChoice, method_class
 from qaknn.methods.method import Estimate, Method
-from qaknn.methods.rooms.labels import labelled_visits
 from qaknn.methods.windows import unpadded
+from qaknn.methods.zones.labels import labelled_captures
+from qaknn.tracking.zone_finder import RoomFinder
 
 NONE_OF_THESE = "none of these"
 
@@ -159,11 +159,11 @@ def _placed(found: Estimate | None, zones: Zones) -> Fix:
 
 def advice(layout: Layout, survey: Survey, score: ZoneScore) -> Iterator[Advice]:
     """For each zone that could not be tested, or that is often missed."""
-    by_zone: dict[str | None, list[Visit]] = {}
-    for visit in labelled_visits(survey, Zones(layout)):
-        by_zone.setdefault(visit.zone, []).append(visit)
+    by_zone: dict[str | None, list[ZoneCapture]] = {}
+    for zone_capture in labelled_captures(survey, Zones(layout)):
+        by_zone.setdefault(zone_capture.zone, []).append(zone_capture)
     for zone in score.zones:
-        scans = sum(len(visit.rssi_dbm) for visit in by_zone.get(zone, []))
+        scans = sum(len(zone_capture.rssi_dbm) for zone_capture in by_zone.get(zone, []))
         if zone not in score.answers:
             lack = f"only {counted(scans, 'scan')}" if scans else "no scans"
             yield Advice(zone, "more-scans", f"{zone} has {lack}, and is untested. Survey it.")
@@ -185,12 +185,14 @@ def _is_often_missed(score: ZoneScore, zone: str) -> bool:
     return score.share(zone) < (_GOOD_SHARE if misses > 1 else 0.5)
 
 
-def _look_alike(first: list[Visit], second: list[Visit]) -> bool:
+def _look_alike(first: list[ZoneCapture], second: list[ZoneCapture]) -> bool:
     return not (np.abs(_levels_dbm(first) - _levels_dbm(second)) >= _TELLING_DB).any()
 
 
-def _levels_dbm(visits: list[Visit]) -> Array:
+def _levels_dbm(zone_captures: list[ZoneCapture]) -> Array:
     """Each AP's mean, or NaN if it was never listened for."""
-    means_dbm = mean_heard(np.concatenate([visit.rssi_dbm for visit in visits], dtype=float))
-    listened = np.any([visit.listened for visit in visits], axis=0)
+    means_dbm = mean_heard(
+        np.concatenate([zone_capture.rssi_dbm for zone_capture in zone_captures], dtype=float)
+    )
+    listened = np.any([zone_capture.listened for zone_capture in zone_captures], axis=0)
     return np.where(listened, np.nan_to_num(means_dbm, nan=_SILENCE_DBM), np.nan)

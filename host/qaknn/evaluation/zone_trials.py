@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from qaknn.core.layout import Layout
-from qaknn.core.survey import Place, Stay, Survey, Visit
+from qaknn.core.survey import Place, Stay, Survey, ZoneCapture
 from qaknn.core.zones import Zones
 from qaknn.evaluation.trials import Trial, on_stays
 
@@ -17,7 +17,7 @@ _LEAST_SHARE_KEPT = 0.25  # of a zone's scans, for a capture to be left out whol
 _FEWEST_SCANS_IN_A_BLOCK = 3
 _GUARD_SHARE = 0.1  # of a capture, on each side of a block: six seconds of a minute
 
-_Recording = TypeVar("_Recording", Stay, Visit)
+_Recording = TypeVar("_Recording", Stay, ZoneCapture)
 
 
 class ZoneTrial(NamedTuple):
@@ -44,7 +44,10 @@ def zone_trials(
     """
     zones = Zones(layout)
     zone_of = {place: zones.at(place.x, place.y, place.floor) for place in survey.places}
-    known_otherwise = {*dict(layout.outlines()), *(visit.zone for visit in survey.visits)}
+    known_otherwise = {
+        *dict(layout.outlines()),
+        *(zone_capture.zone for zone_capture in survey.zone_captures),
+    }
     lone = {zone for zone, places in Counter(zone_of.values()).items() if zone and places == 1}
     lone -= known_otherwise
     trials = []
@@ -52,30 +55,32 @@ def zone_trials(
         truth = [zones.at(place.x, place.y, place.floor) for place in trial.truth]
         trials.append(ZoneTrial(trial, [None if zone in lone else zone for zone in truth]))
 
-    by_zone: dict[str, list[Stay | Visit]] = {}
+    by_zone: dict[str, list[Stay | ZoneCapture]] = {}
     for stay in survey.stays:
         if (zone := zone_of[stay.place]) and zone in lone:
             by_zone.setdefault(zone, []).append(stay)
-    for visit in survey.visits:
-        by_zone.setdefault(visit.zone, []).append(visit)
+    for zone_capture in survey.zone_captures:
+        by_zone.setdefault(zone_capture.zone, []).append(zone_capture)
     held_out, flattered = _held_out(survey, by_zone)
     return trials + held_out, flattered
 
 
-def on_visits(known: Survey, visits: Sequence[Visit]) -> list[ZoneTrial]:
+def on_zone_captures(known: Survey, zone_captures: Sequence[ZoneCapture]) -> list[ZoneTrial]:
     """A few windows from each of these visits, evenly spread."""
     stays = [
-        Stay(Place(visit.zone, number, np.nan), visit.rssi_dbm, visit.listened)
-        for number, visit in enumerate(visits)  # the number only keeps the visits apart
+        Stay(Place(zone_capture.zone, number, np.nan), zone_capture.rssi_dbm, zone_capture.listened)
+        for number, zone_capture in enumerate(
+            zone_captures
+        )  # the number only keeps the visits apart
     ]
     return [ZoneTrial(each, [at.name for at in each.truth]) for each in on_stays(known, stays)]
 
 
 def _held_out(
-    survey: Survey, by_zone: dict[str, list[Stay | Visit]]
+    survey: Survey, by_zone: dict[str, list[Stay | ZoneCapture]]
 ) -> tuple[list[ZoneTrial], list[str]]:
     folds: list[dict[int, _Cut]] = [{} for _ in range(_FOLDS)]  # by the id of a capture
-    asked: list[list[Visit]] = [[] for _ in range(_FOLDS)]
+    asked: list[list[ZoneCapture]] = [[] for _ in range(_FOLDS)]
     flattered = []
     for zone, captures in by_zone.items():
         lengths = [len(capture.rssi_dbm) for capture in captures]
@@ -84,13 +89,15 @@ def _held_out(
                 folds[cut.fold][id(capture)] = cut
                 rssi_dbm = capture.rssi_dbm[cut.rows]
                 times = np.full(len(rssi_dbm), np.nan)
-                asked[cut.fold].append(Visit(zone, rssi_dbm, capture.listened, times))
+                asked[cut.fold].append(ZoneCapture(zone, rssi_dbm, capture.listened, times))
                 flattered += [zone] if cut.guard else []
     trials = []
-    for cuts_by_id, visits in zip(folds, asked, strict=True):
+    for cuts_by_id, zone_captures in zip(folds, asked, strict=True):
         stays = list(_without(survey.stays, cuts_by_id))
-        known = replace(survey, stays=stays, visits=list(_without(survey.visits, cuts_by_id)))
-        trials += on_visits(known, visits)
+        known = replace(
+            survey, stays=stays, zone_captures=list(_without(survey.zone_captures, cuts_by_id))
+        )
+        trials += on_zone_captures(known, zone_captures)
     return trials, list(dict.fromkeys(flattered))
 
 
@@ -119,7 +126,7 @@ def _without(captures: Sequence[_Recording], cuts: dict[int, _Cut]) -> Iterator[
         after = slice(cut.rows.stop + cut.guard, None)
         for rows in (before, after):
             kept: dict[str, Any] = {"rssi_dbm": capture.rssi_dbm[rows]}
-            if isinstance(capture, Visit):
+            if isinstance(capture, ZoneCapture):
                 kept["times"] = capture.times[rows]
             if len(kept["rssi_dbm"]):
                 yield replace(capture, **kept)

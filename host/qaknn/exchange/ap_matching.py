@@ -2,12 +2,12 @@
 
 import logging
 
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import Column
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout, free_ap_id
 from qaknn.core.names import bssid, listing, name_key
-from qaknn.exchange.frames import Source
+from qaknn.exchange.frames import TableSource
 from qaknn.exchange.positions import Entry, read_ap_positions
 from qaknn.exchange.problems import Problems
 from qaknn.exchange.readings import ReadOptions
@@ -17,11 +17,15 @@ log = logging.getLogger(__name__)
 
 
 def read_survey(
-    contents: Contents, source: Source, aps: Source | None, options: ReadOptions, problems: Problems
+    snapshot: Snapshot,
+    source: TableSource,
+    aps: TableSource | None,
+    options: ReadOptions,
+    problems: Problems,
 ) -> tuple[ScanFile, dict[str, Entry]]:
     """The scans and the APs' positions, under the site's names and without its retired APs."""
-    layout = contents.layout
-    former = _former_ap_spellings(contents)
+    layout = snapshot.layout
+    former = _former_ap_spellings(snapshot)
     known = former | layout.ap_spellings
     entries = {}
     listed: dict[str, Entry] = {}
@@ -58,13 +62,13 @@ def read_survey(
     return file, entries
 
 
-def _former_ap_spellings(contents: Contents) -> dict[str, str]:
+def _former_ap_spellings(snapshot: Snapshot) -> dict[str, str]:
     """The present name of each AP, retired ones too, by the names and BSSIDs that it has had."""
-    layout = contents.layout
+    layout = snapshot.layout
     names_by_id = {ap.id: name for name, ap in layout.retired_aps.items()}
     names_by_id |= {column.ap_id: name for name, column in layout.columns.items()}
     spellings = {}
-    for columns in dict.fromkeys(capture.columns for capture in contents.captures):
+    for columns in dict.fromkeys(capture.columns for capture in snapshot.captures):
         for column in columns:
             if name := names_by_id.get(column.ap_id):
                 spellings[name_key(column.name)] = name

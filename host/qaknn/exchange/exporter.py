@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import Capture
 from qaknn.core.floor_changes import walks
 from qaknn.core.layout import Layout
@@ -15,20 +15,20 @@ from qaknn.methods.windows import balanced
 Rows = Iterator[list[Cell]]
 
 
-def tables(contents: Contents, survey: Survey) -> dict[str, Rows]:
+def tables(snapshot: Snapshot, survey: Survey) -> dict[str, Rows]:
     """The rows of each file of an export, by its name."""
     files = {}
     if survey.stays:
         files["quartiles.csv"] = _quartile_rows(survey)
     if any(stay.walk is None for stay in survey.stays):
-        files["scans.csv"] = _scan_rows(contents, test=False)
-    files["aps.csv"] = _ap_rows(contents.layout)
-    if contents.test_survey.stays:
-        files["test-scans.csv"] = _scan_rows(contents, test=True)
-    if contents.captures_by_walk:
-        files["walks.csv"] = _walk_rows(contents)
-    if survey.visits:
-        files["zone-scans.csv"] = _zone_rows(contents)
+        files["scans.csv"] = _scan_rows(snapshot, test=False)
+    files["aps.csv"] = _ap_rows(snapshot.layout)
+    if snapshot.test_survey.stays:
+        files["test-scans.csv"] = _scan_rows(snapshot, test=True)
+    if snapshot.captures_by_walk:
+        files["walks.csv"] = _walk_rows(snapshot)
+    if survey.zone_captures:
+        files["zone-scans.csv"] = _zone_rows(snapshot)
     return files
 
 
@@ -39,37 +39,37 @@ def _quartile_rows(survey: Survey) -> Rows:
             yield [place.name, place.x, place.y, place.floor, *instance]
 
 
-def _scan_rows(contents: Contents, test: bool) -> Rows:
-    yield ["point", "x", "y", "floor", "zone", "time", "wsta", *contents.layout.aps]
-    for name, rp in contents.layout.rps.items():
-        for capture in contents.captures_by_rp[name] if rp.test == test else []:
-            for scan in _scan_cells(contents, capture):
+def _scan_rows(snapshot: Snapshot, test: bool) -> Rows:
+    yield ["point", "x", "y", "floor", "zone", "time", "wsta", *snapshot.layout.aps]
+    for name, rp in snapshot.layout.rps.items():
+        for capture in snapshot.captures_by_rp[name] if rp.test == test else []:
+            for scan in _scan_cells(snapshot, capture):
                 yield [name, rp.x, rp.y, rp.floor, rp.zone, *scan]
 
 
-def _walk_rows(contents: Contents) -> Rows:
-    yield ["walk", "x", "y", "floor", "time", "wsta", *contents.layout.aps]
-    for capture, path in walks(contents):
-        for (x, y), scan in zip(path.xy.tolist(), _scan_cells(contents, capture), strict=False):
+def _walk_rows(snapshot: Snapshot) -> Rows:
+    yield ["walk", "x", "y", "floor", "time", "wsta", *snapshot.layout.aps]
+    for capture, path in walks(snapshot):
+        for (x, y), scan in zip(path.xy.tolist(), _scan_cells(snapshot, capture), strict=False):
             yield [path.name, x, y, path.floor, *scan]
 
 
-def _zone_rows(contents: Contents) -> Rows:
+def _zone_rows(snapshot: Snapshot) -> Rows:
     """Each capture has a label of its own, which keeps it apart when it is imported."""
-    layout = contents.layout
+    layout = snapshot.layout
     yield ["point", "zone", "floor", "time", "wsta", *layout.aps]
-    for zone, captures in contents.captures_by_zone.items():
+    for zone, captures in snapshot.captures_by_zone.items():
         entries = layout.zones.get(zone, [])
         floor = entries[0].floor if len(entries) == 1 else None
         for number, capture in enumerate(captures, 1):
-            for scan in _scan_cells(contents, capture):
+            for scan in _scan_cells(snapshot, capture):
                 yield [f"{zone} capture {number}", zone, floor, *scan]
 
 
-def _scan_cells(contents: Contents, capture: Capture) -> Rows:
+def _scan_cells(snapshot: Snapshot, capture: Capture) -> Rows:
     """The time, the WSTA and the levels of each scan. None, if all of its APs are retired."""
-    aps = tuple(contents.layout.aps)
-    scans = contents.scans(capture)
+    aps = tuple(snapshot.layout.aps)
+    scans = snapshot.scans(capture)
     if not scans.aps:
         return
     # Readings are single precision, whose further digits are noise.

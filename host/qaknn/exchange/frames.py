@@ -13,17 +13,17 @@ class Frame(Protocol):
     def __getitem__(self, name: Any, /) -> Any: ...
 
 
-Source = str | os.PathLike[str] | Frame  # of a table
+TableSource = str | os.PathLike[str] | Frame  # of a table
 
 _NAME = "the table"
 _MISSING = {"None", "nan", "NaT", "<NA>"}
 
 
-def is_file(source: Source) -> bool:
+def is_file(source: TableSource) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def path_of(source: Source) -> Path:
+def path_of(source: TableSource) -> Path:
     """The file, or what messages call a table that is not in one."""
     return Path(source if isinstance(source, str | os.PathLike) else _NAME)
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import AlongPath, AtRp, Capture, Truth
 from qaknn.core.errors import SiteError, TableError
 from qaknn.core.layout import Changes
 from qaknn.core.names import listing
 from qaknn.exchange.ap_matching import capture_columns, read_survey
 from qaknn.exchange.doubts import note_cached_scans, note_lone_readings
-from qaknn.exchange.frames import Source, path_of
+from qaknn.exchange.frames import TableSource, path_of
 from qaknn.exchange.path_form import along_paths, own_track
 from qaknn.exchange.poses import posed_track
 from qaknn.exchange.positions import Entry, place_scans, read_point_positions
@@ -44,15 +44,15 @@ class Addition:
 
 
 def read_addition(
-    contents: Contents,
-    survey: Source,
-    aps: Source | None,
-    points: Source | None,
+    snapshot: Snapshot,
+    survey: TableSource,
+    aps: TableSource | None,
+    points: TableSource | None,
     options: ReadOptions,
     *,
     prefix: str,
     test: bool,
-    poses: Source | None,
+    poses: TableSource | None,
     clock_offset_s: float,
 ) -> Addition:
     if poses is not None and (points is not None or test):
@@ -60,49 +60,49 @@ def read_addition(
     if clock_offset_s and poses is None:
         raise SiteError("A clock offset is for a file of poses. Name one with --poses.")
     with Problems() as problems:
-        file, ap_entries = read_survey(contents, survey, aps, options, problems)
+        file, ap_entries = read_survey(snapshot, survey, aps, options, problems)
         if poses is None:
-            located = _by_its_columns(contents, file, points, options, prefix, test)
+            located = _by_its_columns(snapshot, file, points, options, prefix, test)
         else:
             problems.stop_if_any()  # with wrong times, no pose would fit
             track = posed_track(file, poses, clock_offset_s, options)
-            located = along_paths(contents, file, track, prefix)
+            located = along_paths(snapshot, file, track, prefix)
     if aps is not None and options.unit_m is None:
-        _refuse_distant_aps(aps, ap_entries, contents, located)
+        _refuse_distant_aps(aps, ap_entries, snapshot, located)
     note_lone_readings(file)
     note_cached_scans(file, [visit for _, visit in located.fresh if not located.walks])
-    return _addition(contents, file, ap_entries, located)
+    return _addition(snapshot, file, ap_entries, located)
 
 
 def _by_its_columns(
-    contents: Contents,
+    snapshot: Snapshot,
     file: ScanFile,
-    points: Source | None,
+    points: TableSource | None,
     options: ReadOptions,
     prefix: str,
     test: bool,
 ) -> Located:
-    layout = contents.layout
+    layout = snapshot.layout
     if points is None and (zones := zone_of_each_scan(file, layout)):
         if test:
             raise SiteError(
                 f"{file.table.path} has zones and no coordinates, so it has no test points. Leave "
                 "out --test: `qaknn evaluate` tests each capture on what it learns from the others."
             )
-        return in_zones(contents, file, [prefix + zone for zone in zones])
+        return in_zones(snapshot, file, [prefix + zone for zone in zones])
     if not test and (track := own_track(file, layout, options.unit_m)):
-        return along_paths(contents, file, track, prefix)
+        return along_paths(snapshot, file, track, prefix)
     point_entries = read_point_positions(points, options) if points is not None else {}
     placed = place_scans(file, layout, point_entries, options)
-    return at_rps(contents, file, {prefix + label: at for label, at in placed.items()}, test)
+    return at_rps(snapshot, file, {prefix + label: at for label, at in placed.items()}, test)
 
 
 def _refuse_distant_aps(
-    source: Source, entries: dict[str, Entry], contents: Contents, located: Located
+    source: TableSource, entries: dict[str, Entry], snapshot: Snapshot, located: Located
 ) -> None:
     """APs that are spread a hundred times as widely as the scans are in centimetres."""
     ap_xy = [(entry["x"], entry["y"]) for entry in entries.values() if entry.keys() >= {"x", "y"}]
-    truths = [truth for truth, _ in located.fresh] + [each.truth for each in contents.captures]
+    truths = [truth for truth, _ in located.fresh] + [each.truth for each in snapshot.captures]
     scans_m = max(span_m(truths) or [0])
     aps_m = np.ptp(ap_xy, axis=0).max() if ap_xy else 0
     if scans_m and aps_m > max(_WIDE_SITE_M, _MOST_AP_SPREAD * scans_m):
@@ -124,9 +124,9 @@ def span_m(truths: Sequence[Truth]) -> tuple[float, float] | None:
 
 
 def _addition(
-    contents: Contents, file: ScanFile, ap_entries: dict[str, Entry], located: Located
+    snapshot: Snapshot, file: ScanFile, ap_entries: dict[str, Entry], located: Located
 ) -> Addition:
-    layout = contents.layout
+    layout = snapshot.layout
     # A copy of what the site has must not leave empty twins of its APs behind.
     used_aps = tuple(ap for ap in file.scans.aps if located.fresh or ap in layout.aps)
     if unused := [ap for ap in file.scans.aps if ap not in used_aps]:

@@ -8,16 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import AlongPath, Truth
 from qaknn.core.errors import TableError
 from qaknn.core.floor_changes import listing_floors, walk_floor, walks
 from qaknn.core.layout import Layout
 from qaknn.core.layout_changes import free_name
 from qaknn.core.limits import MAX_NAME_LENGTH, MAX_SPAN_M
-from qaknn.core.names import Floor, name_key
+from qaknn.core.names import Floor, name_key, quoted
 from qaknn.core.scan import Array
-from qaknn.core.shell import quoted
 from qaknn.exchange import cells
 from qaknn.exchange.positions import read_xy
 from qaknn.exchange.repeats import Stored, fresh_visits
@@ -77,22 +76,22 @@ def _stands_still(file: ScanFile, track: Track, layout: Layout) -> bool:
     return bool(stay_s >= _SHORTEST_STAY_S) or len(set(spots)) < _FEW_SPOTS
 
 
-def along_paths(contents: Contents, file: ScanFile, track: Track, prefix: str) -> Located:
+def along_paths(snapshot: Snapshot, file: ScanFile, track: Track, prefix: str) -> Located:
     """Scans with no position are left out."""
     placed = np.flatnonzero(np.isfinite(track.xy[:, 0]))
-    _check(contents, file, track, placed)
+    _check(snapshot, file, track, placed)
     floors = {track.floors[row] for row in placed}
-    in_site = {floor: walk_floor(contents, floor) for floor in floors}
+    in_site = {floor: walk_floor(snapshot, floor) for floor in floors}
     visits = list(visits_in(file, _walks(file, track, placed)))
     # By time and levels alone: a scan that the site has elsewhere must not be in two places.
-    walked_paths = list(walks(contents))
-    stored = [Stored(contents.scans(capture), capture.wsta) for capture, _ in walked_paths]
+    walked_paths = list(walks(snapshot))
+    stored = [Stored(snapshot.scans(capture), capture.wsta) for capture, _ in walked_paths]
     fresh = fresh_visits(visits, lambda _: stored)
     for (_, path), known in zip(walked_paths, stored, strict=True):
         if not known.unmatched.all():
             _refuse_other_positions(file, track, path, known)
     has_own_names = any(file.table.optional_texts("walk"))
-    taken = list(contents.captures_by_walk)
+    taken = list(snapshot.captures_by_walk)
     names: dict[str, str] = {}
     for label in dict.fromkeys(visit.label for visit in fresh):
         name = prefix + (label[:MAX_NAME_LENGTH] if has_own_names else "walk")
@@ -106,7 +105,7 @@ def along_paths(contents: Contents, file: ScanFile, track: Track, prefix: str) -
     ]
     walked = (in_site[track.floors[visit.rows[0]]] for visit in fresh)
     return Located(
-        changes=listing_floors(contents.layout, walked),
+        changes=listing_floors(snapshot.layout, walked),
         offered=visits,
         fresh=list(zip(truths, fresh, strict=True)),
         walks=tuple(names.values()),
@@ -135,7 +134,7 @@ def _walks(file: ScanFile, track: Track, placed: Array) -> Iterator[tuple[str, A
         yield labels[rows[0]] if labels else str(number), rows
 
 
-def _check(contents: Contents, file: ScanFile, track: Track, placed: Array) -> None:
+def _check(snapshot: Snapshot, file: ScanFile, track: Track, placed: Array) -> None:
     table = file.table
     is_untimed = np.isnan(file.scans.times[placed])
     if is_untimed.any() and not is_untimed.all():
@@ -147,8 +146,8 @@ def _check(contents: Contents, file: ScanFile, track: Track, placed: Array) -> N
             f"{table.path}, line {table.lines[floorless[0]]} has no floor, though other scans "
             "have one. Fill it in."
         )
-    aps = contents.survey.ap_xyz[:, :2]
-    span_m = np.ptp([*track.xy[placed], *contents.survey.xy, *aps[np.isfinite(aps[:, 0])]], axis=0)
+    aps = snapshot.survey.ap_xyz[:, :2]
+    span_m = np.ptp([*track.xy[placed], *snapshot.survey.xy, *aps[np.isfinite(aps[:, 0])]], axis=0)
     if span_m.max() > MAX_SPAN_M:
         raise TableError(
             f"{table.path} would make the site {span_m.max():g} m wide, and the limit is "

@@ -8,7 +8,7 @@ import numpy as np
 from qaknn.core.errors import TableError
 from qaknn.core.names import Floor, counted, listing, name_key
 from qaknn.core.scan import Array
-from qaknn.exchange.frames import Source
+from qaknn.exchange.frames import TableSource
 from qaknn.exchange.path_form import Track, read_track
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.scan_file import ScanFile, group_rows
@@ -25,7 +25,7 @@ _WIDEST_TIME_ZONES_S = 26 * 3600
 
 
 def posed_track(
-    file: ScanFile, source: Source, clock_offset_s: float, options: ReadOptions
+    file: ScanFile, source: TableSource, clock_offset_s: float, options: ReadOptions
 ) -> Track:
     """Where the robot was at each scan. `clock_offset_s` is added to the times of the poses."""
     if not math.isfinite(clock_offset_s):

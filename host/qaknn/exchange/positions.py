@@ -11,7 +11,7 @@ from qaknn.core.layout import Layout
 from qaknn.core.names import bssid, listing, name_key
 from qaknn.core.scan import Array
 from qaknn.exchange import cells
-from qaknn.exchange.frames import Source
+from qaknn.exchange.frames import TableSource
 from qaknn.exchange.problems import Problems, first_few
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.roles import IGNORE, column_option
@@ -73,7 +73,7 @@ def _refuse_longitude(table: Table) -> None:
         )
 
 
-def read_ap_positions(source: Source, options: ReadOptions) -> dict[str, Entry]:
+def read_ap_positions(source: TableSource, options: ReadOptions) -> dict[str, Entry]:
     table = options.read_companion(source)
     if not len(table):
         raise TableError(f"{table.path} has a header but no APs. Check that it is the right file.")
@@ -88,7 +88,7 @@ def read_ap_positions(source: Source, options: ReadOptions) -> dict[str, Entry]:
     return _by_name(table, names, entries)
 
 
-def read_point_positions(source: Source, options: ReadOptions) -> dict[str, Entry]:
+def read_point_positions(source: TableSource, options: ReadOptions) -> dict[str, Entry]:
     table = options.read_companion(source)
     return _by_name(table, _names(table, "point"), _entries(table, options.unit_m))
 

@@ -11,7 +11,7 @@ from qaknn.core.errors import TableError
 from qaknn.core.names import bssid, listing, name_key
 from qaknn.core.scan import Array, is_reading
 from qaknn.exchange import cells
-from qaknn.exchange.frames import Source
+from qaknn.exchange.frames import TableSource
 from qaknn.exchange.headings import LEVEL
 from qaknn.exchange.impostors import Impostors
 from qaknn.exchange.problems import Problems, first_few
@@ -41,14 +41,14 @@ class ReadOptions:
     unit_m: float | None = None
     columns: Mapping[str, str] = field(default_factory=dict)  # a role for a column's name
 
-    def read(self, source: Source) -> Table:
+    def read(self, source: TableSource) -> Table:
         table = read_table(source, self.sheet, self._roles())
         if table.absent:
             absent = listing(table.absent)
             log.warning("%s has no column %s, only %s.", table.path, absent, table.listed_columns())
         return table
 
-    def read_companion(self, source: Source) -> Table:
+    def read_companion(self, source: TableSource) -> Table:
         """A file of APs, points or poses. Numbers of columns, and the sheet, are the survey's."""
         named = {name: role for name, role in self._roles().items() if not is_by_number(name)}
         return read_table(source, declared=named)

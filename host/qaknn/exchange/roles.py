@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from qaknn.core.errors import TableError
-from qaknn.core.names import listing, name_key
-from qaknn.core.shell import quoted
+from qaknn.core.names import listing, name_key, quoted
 from qaknn.exchange.headings import (
     LEVEL,
     METRES_PER_UNIT,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import AtRp
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import SAME_PLACE_M, Rp
@@ -21,15 +21,15 @@ _Spot = tuple[float, float, Floor]
 
 
 def at_rps(
-    contents: Contents, file: ScanFile, placed: dict[str, tuple[Entry, Array]], test: bool
+    snapshot: Snapshot, file: ScanFile, placed: dict[str, tuple[Entry, Array]], test: bool
 ) -> Located:
     """`placed` has the position and the rows of each of the file's points."""
     path = file.table.path
     if len(placed) > MAX_RPS:
         raise SiteError(f"{path} has more than {MAX_RPS:,} RPs, the limit. Leave some out.")
-    truths, new_rps, rows_by_rp = _match_rps(contents, placed, test, path)
+    truths, new_rps, rows_by_rp = _match_rps(snapshot, placed, test, path)
     visits = list(visits_in(file, rows_by_rp))
-    stored = _stored_by_spot(contents, test)
+    stored = _stored_by_spot(snapshot, test)
     fresh = fresh_visits(visits, lambda visit: stored.get(_spot(truths[visit.label]), []))
     if new_rps and not fresh and np.isnan(file.scans.times).all():
         raise SiteError(
@@ -38,7 +38,7 @@ def at_rps(
             "give the file a time column."
         )
     # A copy of what the site has must not leave empty twins of its RPs behind.
-    occupied = {_spot(rp) for rp in contents.layout.rps.values()}
+    occupied = {_spot(rp) for rp in snapshot.layout.rps.values()}
     visited = {visit.label for visit in fresh}
     added = {
         name: entry
@@ -54,12 +54,12 @@ def at_rps(
 
 
 def _match_rps(
-    contents: Contents, placed: dict[str, tuple[Entry, Array]], test: bool, path: Path
+    snapshot: Snapshot, placed: dict[str, tuple[Entry, Array]], test: bool, path: Path
 ) -> tuple[dict[str, AtRp], dict[str, Entry], list[tuple[str, Array]]]:
     """Where each of the file's RPs is, which of them are new, and their rows."""
-    layout = contents.layout
+    layout = snapshot.layout
     bearers: dict[str, list[str]] = {key: [name] for key, name in layout.rp_spellings.items()}
-    for name, captures in contents.captures_by_rp.items():
+    for name, captures in snapshot.captures_by_rp.items():
         for former_name in {capture.truth.name for capture in captures} - {name}:
             if layout.rps[name].test == test:
                 bearers.setdefault(name_key(former_name), []).append(name)
@@ -103,14 +103,14 @@ def _spot(place: AtRp | Rp) -> _Spot:
     return round(place.x or 0, 6), round(place.y or 0, 6), place.floor
 
 
-def _stored_by_spot(contents: Contents, test: bool) -> dict[_Spot, list[Stored]]:
+def _stored_by_spot(snapshot: Snapshot, test: bool) -> dict[_Spot, list[Stored]]:
     """By place and not by name. A stray counts, as an RP at its spot would bring it back."""
     by_spot: dict[_Spot, list[Stored]] = {}
-    for capture in contents.captures:
-        rp = contents.layout.rps.get(contents.rp_at(capture.truth) or "")
+    for capture in snapshot.captures:
+        rp = snapshot.layout.rps.get(snapshot.rp_at(capture.truth) or "")
         if not isinstance(capture.truth, AtRp):
             continue
         if rp.test == test if rp else capture.truth.x is not None:
-            stored = Stored(contents.scans(capture), capture.wsta)
+            stored = Stored(snapshot.scans(capture), capture.wsta)
             by_spot.setdefault(_spot(rp or capture.truth), []).append(stored)
     return by_spot

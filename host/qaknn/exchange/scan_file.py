@@ -14,7 +14,7 @@ from qaknn.core.limits import MAX_APS, MAX_CELLS
 from qaknn.core.names import listing, name_key
 from qaknn.core.scan import Array, Scans, rows_alike
 from qaknn.exchange.cells import number
-from qaknn.exchange.frames import Source
+from qaknn.exchange.frames import TableSource
 from qaknn.exchange.headings import Heading
 from qaknn.exchange.long_form import ap_of_each_row, refuse_unnamed_long_form, scan_of_each_row
 from qaknn.exchange.problems import TABLE_NEEDED, Problems
@@ -88,7 +88,7 @@ def group_rows(labels: list[str]) -> dict[str, Array]:
     return {label: np.array(indexes) for label, indexes in rows.items()}
 
 
-def read_scan_file(source: Source, known: Mapping[str, str], options: ReadOptions) -> ScanFile:
+def read_scan_file(source: TableSource, known: Mapping[str, str], options: ReadOptions) -> ScanFile:
     """`known` gives an AP's name for the key of each of its spellings."""
     with Problems() as problems:
         return scans_in(options.read(source), known, options, problems)

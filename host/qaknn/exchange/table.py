@@ -16,7 +16,7 @@ from qaknn.core.limits import MAX_APS, MAX_CELLS
 from qaknn.core.names import listing
 from qaknn.core.scan import Array
 from qaknn.exchange import cells, roles
-from qaknn.exchange.frames import Source, frame_rows, is_file, path_of
+from qaknn.exchange.frames import TableSource, frame_rows, is_file, path_of
 from qaknn.exchange.headings import METRES_PER_UNIT, OTHER, Heading, heading
 from qaknn.exchange.problems import TABLE_NEEDED, first_few
 from qaknn.exchange.rows import MAX_COLUMNS, Row, read_rows, too_many_cells
@@ -160,7 +160,7 @@ def _has_decimal(word: str, mark: str) -> bool:
 
 
 def read_table(
-    source: Source,
+    source: TableSource,
     sheet: str | None = None,
     declared: Mapping[str, str] | None = None,
     whole_lines_only: bool = False,

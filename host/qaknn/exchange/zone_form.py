@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import InZone
 from qaknn.core.layout import Layout
 from qaknn.core.layout_changes import zone_spelling
@@ -44,14 +44,14 @@ def zone_of_each_scan(file: ScanFile, layout: Layout) -> list[str] | None:
     return labels if are_zones or (says_location and are_words) else None
 
 
-def in_zones(contents: Contents, file: ScanFile, zones: list[str]) -> Located:
-    layout = contents.layout
+def in_zones(snapshot: Snapshot, file: ScanFile, zones: list[str]) -> Located:
+    layout = snapshot.layout
     rows_by_zone = {zone_spelling(layout, zone): rows for zone, rows in group_rows(zones).items()}
     visits = list(visits_in(file, _captured_rows(file, zones, rows_by_zone)))
     stored: dict[str, list[Stored]] = {}
-    for capture in contents.captures:
+    for capture in snapshot.captures:
         if isinstance(capture.truth, InZone):
-            copy = Stored(contents.scans(capture), capture.wsta)
+            copy = Stored(snapshot.scans(capture), capture.wsta)
             stored.setdefault(name_key(capture.truth.name), []).append(copy)
     # A name that the site lacks may be the former name of a zone that the file does not name.
     named = set(map(name_key, rows_by_zone))

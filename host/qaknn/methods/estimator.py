@@ -10,8 +10,8 @@ import numpy as np
 from qaknn.core.errors import MethodError
 from qaknn.core.scan import Array
 from qaknn.core.survey import Survey, xy_of
-from qaknn.methods.features import UNHEARD_DBM, Features, check_features, every_window, feature_rows
 from qaknn.methods.method import Estimate, Method
+from qaknn.methods.windows import UNHEARD_DBM, Features, check_features, every_window, feature_rows
 
 
 def is_estimator(thing: Any) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from qaknn.core.fix import Finding, Fix
 from qaknn.core.survey import Survey
-from qaknn.engine.follower import Sighting
+from qaknn.live.follower import Sighting
 from qaknn.mqtt.presence import Damped
 
 _SILENCE_S = 60.0
@@ -86,7 +86,10 @@ def _surely_heard(survey: Survey) -> dict[str | None, set[str]]:
     """
     sure: dict[str | None, np.ndarray] = {}
     captures = [(None, stay.rssi_dbm) for stay in survey.stays]
-    for zone, rssi_dbm in [*captures, *((visit.zone, visit.rssi_dbm) for visit in survey.visits)]:
+    for zone, rssi_dbm in [
+        *captures,
+        *((zone_capture.zone, zone_capture.rssi_dbm) for zone_capture in survey.zone_captures),
+    ]:
         is_sure = (rssi_dbm >= _SURE_DBM).sum(axis=0) >= _SURE_SHARE * len(rssi_dbm)
         for key in {zone, None}:
             sure[key] = sure.get(key, True) & is_sure

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 from qaknn.core.fix import LOST, Finding
-from qaknn.engine.hub import Hub
+from qaknn.live.hub import Hub
 from qaknn.mqtt.ap_health import ApHealth
 from qaknn.mqtt.presence import Presence
 from qaknn.mqtt.topics import OFFLINE, ONLINE, Topics, level
@@ -37,7 +37,7 @@ class Home:
             self._revision = hub.revision
             self._read_at = -math.inf
             locator = hub.locator
-            self._health.learn(hub.layout.aps, locator.contents.survey if locator else None)
+            self._health.learn(hub.layout.aps, locator.snapshot.survey if locator else None)
         sightings = {sighting.fix.wsta or "": sighting for sighting in hub.sightings()}
         if now - self._read_at >= _READ_EVERY_S or self.wstas != list(sightings):
             self._read_at = now

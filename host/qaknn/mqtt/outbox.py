@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from qaknn.core.fix import Fix
 from qaknn.core.scan import Scan
-from qaknn.engine.subscription import BACKLOG
+from qaknn.live.subscription import BACKLOG
 from qaknn.mqtt.connection import Message
 from qaknn.mqtt.topics import Topics
 from qaknn.sources.source import seconds_since

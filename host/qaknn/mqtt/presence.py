@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from qaknn.core.fix import LOST, NO_MATCH, NO_SIGNAL, Fix
 from qaknn.core.names import Floor
-from qaknn.engine.follower import Sighting
+from qaknn.live.follower import Sighting
 
 GRACE_S = 60.0
 

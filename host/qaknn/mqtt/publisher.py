@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from qaknn.core.errors import QaknnError
-from qaknn.engine.hub import Hub
+from qaknn.live.hub import Hub
 from qaknn.mqtt.broker import Broker
 from qaknn.mqtt.connection import BrokerRefusal
 from qaknn.mqtt.discovery import Discovery

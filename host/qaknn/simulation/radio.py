@@ -64,7 +64,7 @@ class Propagation:
         return replace(self, **changes)
 
 
-class Radio:
+class SimulatedRadio:
     def __init__(
         self,
         ap_xyz: Array,

@@ -11,12 +11,12 @@ import numpy as np
 from qaknn.boards.firmware import ap_config, wsta_config
 from qaknn.core.layout import Changes
 from qaknn.core.names import Floor
-from qaknn.core.rooms import room
 from qaknn.core.scan import FAST_SCAN_S
+from qaknn.core.templates import room
 from qaknn.simulation.board import SimulatedBoard
 from qaknn.simulation.building import Building
 from qaknn.simulation.hardware import ScanResult
-from qaknn.simulation.radio import Propagation, Radio
+from qaknn.simulation.radio import Propagation, SimulatedRadio
 from qaknn.store.site import Site
 
 
@@ -46,7 +46,7 @@ class SimulatedRoom:
         xyz = np.array([(ap.x, ap.y, ap.z) for ap in aps.values()])
         height_m = layout.room.wsta_height_m or 0
         propagation = Propagation.realistic(len(aps), rng)
-        self.radio = Radio(xyz, height_m, propagation, rng, Building(layout))
+        self.radio = SimulatedRadio(xyz, height_m, propagation, rng, Building(layout))
         self.dead_aps: set[str] = set()
 
     def board(self, name: str, carrier: Carrier) -> SimulatedBoard:

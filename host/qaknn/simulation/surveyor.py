@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 
 from qaknn.core.errors import SiteError
-from qaknn.engine.surveyor import capture, pending_rps
+from qaknn.live.surveyor import capture, pending_rps
 from qaknn.simulation.room import Carrier, SimulatedRoom
 from qaknn.sources.connection import connect
-from qaknn.sources.source import Source
+from qaknn.sources.source import Scanner
 
 _WAITING_SHARE = 0.3  # of the time, to show what no survey gives
 
@@ -24,7 +24,7 @@ def background_survey(
     stopping = threading.Event()
     first_at = time.monotonic() + _WAITING_SHARE * seconds
 
-    def survey(source: Source) -> None:
+    def survey(source: Scanner) -> None:
         names = pending_rps(site)
         for index, name in enumerate(names):
             due = first_at + (1 - _WAITING_SHARE) * seconds * index / len(names)
@@ -32,7 +32,7 @@ def background_survey(
                 return
             # Meanwhile the user may have captured, removed or spoilt it.
             with suppress(SiteError):
-                if name in site.contents().pending_rps():
+                if name in site.snapshot().pending_rps():
                     rp = site.layout.rps[name]
                     carrier.x = rp.x
                     carrier.y = rp.y

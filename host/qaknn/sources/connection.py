@@ -4,14 +4,13 @@ from urllib.parse import urlsplit
 
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import PUSHED, Layout
-from qaknn.core.names import listing, name_key
-from qaknn.core.shell import quoted
+from qaknn.core.names import listing, name_key, quoted
 from qaknn.sources.laptop.scanner import Laptop
 from qaknn.sources.pushed import PushedWsta
 from qaknn.sources.relay import wsta_held_at
 from qaknn.sources.sharing import SharedScanner
-from qaknn.sources.source import LAPTOP, Scanner
-from qaknn.sources.wsta.board import Wsta
+from qaknn.sources.source import LAPTOP, WifiScanner
+from qaknn.sources.wsta.board import Board
 from qaknn.sources.wsta.discovery import RoamingLink
 from qaknn.sources.wsta.http_link import HttpLink
 from qaknn.sources.wsta.link import TIMEOUT_S, Link
@@ -21,7 +20,7 @@ from qaknn.store.pushing_devices import PushingDevices
 from qaknn.store.site import Site
 
 
-def connect(site: Site, wsta: str | None = None, timeout_s: float = TIMEOUT_S) -> Scanner:
+def connect(site: Site, wsta: str | None = None, timeout_s: float = TIMEOUT_S) -> WifiScanner:
     """`wsta` is a name in the site, "laptop", a URL, a serial port or "usb".
 
     The default is the site's first. A WSTA given by name is first contacted when it is asked for
@@ -42,10 +41,10 @@ def connect(site: Site, wsta: str | None = None, timeout_s: float = TIMEOUT_S) -
     return _by_address(site, wsta, timeout_s)
 
 
-def connect_board(site: Site, wsta: str | None, purpose: str) -> Wsta:
+def connect_board(site: Site, wsta: str | None, purpose: str) -> Board:
     """For what only a board can do, such as "hold a table". The default is the site's first."""
     scanner = connect(site, wsta or next(iter(board_wstas(site.layout)), None))
-    if not isinstance(scanner, Wsta):
+    if not isinstance(scanner, Board):
         raise SiteError(
             f"{scanner.name} is not one of our boards, and only a board can {purpose}. "
             f"Name one with --wsta, or flash one with `qaknn flash {quoted(site.path)} wsta`."
@@ -63,7 +62,7 @@ def remember(site: Site, wsta: str) -> None:
         site.edit({"wstas": {LAPTOP: {"address": LAPTOP}}})
 
 
-def _by_name(site: Site, name: str, address: str | None, timeout_s: float) -> Scanner:
+def _by_name(site: Site, name: str, address: str | None, timeout_s: float) -> WifiScanner:
     if address == LAPTOP:
         return SharedScanner(Laptop(name, site), site)
     if address == PUSHED:
@@ -71,7 +70,7 @@ def _by_name(site: Site, name: str, address: str | None, timeout_s: float) -> Sc
     return SharedWsta(name, _link_by_name(site, name, timeout_s), site)
 
 
-def _by_address(site: Site, wsta: str, timeout_s: float) -> Wsta:
+def _by_address(site: Site, wsta: str, timeout_s: float) -> Board:
     name = None
     token = site.secrets().token
     link: Link

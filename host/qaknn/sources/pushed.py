@@ -11,11 +11,10 @@ from typing import Self
 from qaknn.core.errors import LinkError, QaknnError
 from qaknn.core.layout import PUSHED
 from qaknn.core.limits import MAX_PUSHED_SCANS_PER_S, MAX_SCANS_IN_A_PUSH
-from qaknn.core.names import bssid
+from qaknn.core.names import bssid, quoted
 from qaknn.core.scan import Scan
-from qaknn.core.shell import quoted
 from qaknn.sources.relay import visit
-from qaknn.sources.source import Network, seconds_since
+from qaknn.sources.source import HeardNetwork, seconds_since
 from qaknn.store.site import Site
 
 Levels = Mapping[str, float]  # dBm, by an AP's name or BSSID
@@ -51,10 +50,10 @@ class _Pushed:
     def scans(self, count: int) -> Generator[Scan, None, None]:
         raise NotImplementedError
 
-    def networks(self, count: int) -> list[dict[str, Network]]:
+    def networks(self, count: int) -> list[dict[str, HeardNetwork]]:
         return [
             {
-                at: Network(None, round(dbm))
+                at: HeardNetwork(None, round(dbm))
                 for ap, dbm in scan.rssi_dbm.items()
                 if (at := bssid(ap))
             }

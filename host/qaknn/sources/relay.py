@@ -25,7 +25,7 @@ from filelock import FileLock, Timeout
 from qaknn.core.errors import LinkError, QaknnError, SiteError
 from qaknn.core.names import name_key
 from qaknn.core.scan import Scan
-from qaknn.sources.source import Scanner, Splitter
+from qaknn.sources.source import Splitter, WifiScanner
 from qaknn.store.files import write_whole
 from qaknn.store.site import Site
 
@@ -77,7 +77,7 @@ class _Channel:
 class Relay:
     """The owner's side. Raises Timeout if there is an owner, and OSError in a read-only site."""
 
-    def __init__(self, site: Site, scanner: Scanner) -> None:
+    def __init__(self, site: Site, scanner: WifiScanner) -> None:
         self.splitter = Splitter(scanner)
         self._scanner = scanner
         self._note = note_path(site, scanner.name)

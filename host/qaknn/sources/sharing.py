@@ -10,7 +10,7 @@ from filelock import Timeout
 from qaknn.core.errors import LinkError
 from qaknn.core.scan import Scan
 from qaknn.sources.relay import BORROWED, Guest, Relay, note_path, unanswering
-from qaknn.sources.source import MAX_WAIT_S, Network, Scanner, seconds_since
+from qaknn.sources.source import MAX_WAIT_S, HeardNetwork, WifiScanner, seconds_since
 from qaknn.sources.wsta.usb_link import ANY_PORT
 from qaknn.store.site import Site
 
@@ -20,7 +20,7 @@ _SCANS_UNSHARED = 50  # before looking for an owner again
 
 
 class SharedScanner:
-    def __init__(self, scanner: Scanner, site: Site) -> None:
+    def __init__(self, scanner: WifiScanner, site: Site) -> None:
         self.name = scanner.name
         self._scanner = scanner
         self._site = site
@@ -39,7 +39,7 @@ class SharedScanner:
     def address(self) -> str:
         return self._scanner.address
 
-    def networks(self, count: int) -> list[dict[str, Network]]:
+    def networks(self, count: int) -> list[dict[str, HeardNetwork]]:
         """These are not relayed. A scanner that serves one command at a time must `borrow`."""
         return self._scanner.networks(count)
 

@@ -17,7 +17,7 @@ MAX_WAIT_S = 1.5  # a scan that has waited longer for its reader is no longer cu
 _MAX_WAITING_SCANS = 100
 
 
-class Source(Protocol):
+class Scanner(Protocol):
     name: str
 
     def scans(self, count: int) -> Generator[Scan, None, None]:
@@ -30,18 +30,18 @@ class Source(Protocol):
 
 
 @dataclass(frozen=True)
-class Network:
+class HeardNetwork:
     channel: int | None  # a phone does not say
     rssi_dbm: int
 
 
-class Scanner(Source, Protocol):
+class WifiScanner(Scanner, Protocol):
     """A WSTA of any kind, as `connect` gives it. It can be used again after `close`."""
 
     @property
     def address(self) -> str: ...
 
-    def networks(self, count: int) -> list[dict[str, Network]]:
+    def networks(self, count: int) -> list[dict[str, HeardNetwork]]:
         """So many new scans of everything in range, by BSSID."""
 
     def __enter__(self) -> Self: ...
@@ -71,7 +71,7 @@ class Splitter:
     the radio works only while somebody reads, and a reader that pauses holds up no other.
     """
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Scanner) -> None:
         self.name = source.name
         self._source = source
         self._readers: list[_Reader] = []

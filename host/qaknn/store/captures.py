@@ -15,7 +15,7 @@ import math
 import os
 import re
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -27,10 +27,9 @@ import numpy as np
 from qaknn.core.capture import AlongPath, AtRp, Capture, Column, InZone, State, Truth
 from qaknn.core.errors import SiteError
 from qaknn.core.names import floor_named
-from qaknn.core.scan import Array, Scan, Scans, is_reading
+from qaknn.core.scan import Array, is_reading
 from qaknn.exchange.cells import tidy
 from qaknn.exchange.spreadsheet import BOM, Cell, csv_text, time_cell
-from qaknn.store.files import append_whole, write_whole
 
 Reading = tuple[Capture | None, str | None]  # what can be used of a file, and its damage if any
 
@@ -85,7 +84,7 @@ def path_in_state(path: Path, state: State) -> Path:
 
 
 def capture_text(capture: Capture) -> str:
-    return _header(_KINDS[type(capture.truth)], capture.columns) + _lines(capture)
+    return _header(_KINDS[type(capture.truth)], capture.columns) + capture_lines(capture)
 
 
 @lru_cache(maxsize=16)
@@ -94,7 +93,7 @@ def _header(kind: str, columns: tuple[Column, ...]) -> str:
     return BOM + csv_text([[kind, *_LEADING[1:], *radios, _END]])
 
 
-def _lines(capture: Capture) -> str:
+def capture_lines(capture: Capture) -> str:
     heard = np.isfinite(capture.rssi_dbm)
     levels = np.full(heard.shape, "", object)
     levels[heard] = list(map(_level_text, capture.rssi_dbm[heard].tolist()))
@@ -242,37 +241,3 @@ def with_truth(path: Path, truth: Truth) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerows([header, *([*cells, *row[len(_TRUTH) :]] for cells, row in pairs)])
     return BOM + text.getvalue()
-
-
-class CaptureWriter:
-    """Saves each scan as it arrives. The file's name says that it is unfinished until it is."""
-
-    def __init__(self, folder: Path, truth: Truth, wsta: str, columns: Sequence[Column]) -> None:
-        self.truth = truth
-        self.wsta = wsta
-        self.columns = tuple(columns)
-        self.path = path_in_state(folder / f"{new_stem(truth.name)}.csv", "partial")
-        self.scans: list[Scan] = []
-        self._path_xy: list[tuple[float, float]] = []
-
-    def add(self, scan: Scan, xy: tuple[float, float] | None = None) -> None:
-        """`scan` is keyed by the APs' names. One that was taken along a path needs its `xy`."""
-        self._path_xy[len(self.scans) :] = [xy] if xy else []
-        if self.path.exists():
-            append_whole(self.path, _lines(self._capture([scan], "partial")))
-        else:
-            self.path.parent.mkdir(exist_ok=True)
-            write_whole(self.path, capture_text(self._capture([*self.scans, scan], "partial")))
-        self.scans.append(scan)
-
-    def seal(self) -> None:
-        """Mark the file as whole. It keeps its name."""
-        write_whole(self.path, capture_text(self._capture(self.scans, "finished")))
-
-    def _capture(self, scans: Sequence[Scan], state: State) -> Capture:
-        """Of the latest scans, or of all."""
-        table = Scans.of(scans, [column.name for column in self.columns])
-        truth = self.truth
-        if isinstance(truth, AlongPath):
-            truth = replace(truth, xy=np.array(self._path_xy[-len(scans) :]))
-        return Capture(truth, self.wsta, self.columns, table.rssi_dbm, table.times, state)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from qaknn.core import floor_changes, layout_changes
-from qaknn.core.assembly import Contents, truth_at
+from qaknn.core.assembly import Snapshot, truth_at
 from qaknn.core.errors import ChoiceNeeded, SiteError
 from qaknn.core.fix import Finding
 from qaknn.core.layout import Changes, Plan
@@ -32,9 +32,9 @@ class Editor(CaptureEdits):
         zone: str | None = None,
         test: bool = False,
     ) -> str:
-        with self._editing() as contents:
-            layout = contents.layout
-            taken = [*layout.rps, *(capture.truth.name for capture in contents.strays)]
+        with self._editing() as snapshot:
+            layout = snapshot.layout
+            taken = [*layout.rps, *(capture.truth.name for capture in snapshot.strays)]
             name = _unused(name, layout.rps) if name else free_name("T" if test else "RP", taken)
             floor = layout_changes.floor_for(layout, floor)
             entry = {"x": x, "y": y, "floor": floor, "zone": zone, "test": test or None}
@@ -45,13 +45,13 @@ class Editor(CaptureEdits):
         self, name: str, fields: Mapping[str, Any], scans: ScanChoice | None = None
     ) -> None:
         """Set `x`, `y`, `floor`, `zone` or `test`. Moving a surveyed RP needs `scans`."""
-        with self._editing() as contents:
-            name = find("RP", name, contents.layout.rps)
-            changes = {"rps": {name: fields}, **_keeping_zone(contents, name)}
+        with self._editing() as snapshot:
+            name = find("RP", name, snapshot.layout.rps)
+            changes = {"rps": {name: fields}, **_keeping_zone(snapshot, name)}
             text = edited(self.site.layout_text(), changes)
-            old = truth_at(name, contents.layout.rps[name])
+            old = truth_at(name, snapshot.layout.rps[name])
             moves = old != truth_at(name, self.site.check(text).rps[name])
-            captures = contents.captures_by_rp[name]
+            captures = snapshot.captures_by_rp[name]
             if moves and captures and scans is None:
                 raise ChoiceNeeded(
                     f"{name} has been surveyed. Were its coordinates wrong, so that its scans go "
@@ -61,9 +61,9 @@ class Editor(CaptureEdits):
             self._change(f"{'moving' if moves else 'changing'} {name}", changes, dropped)
 
     def remove_rp(self, name: str) -> None:
-        with self._editing() as contents:
-            name = find("RP", name, contents.layout.rps)
-            self._change(f"removing {name}", {"rps": {name: None}, **_keeping_zone(contents, name)})
+        with self._editing() as snapshot:
+            name = find("RP", name, snapshot.layout.rps)
+            self._change(f"removing {name}", {"rps": {name: None}, **_keeping_zone(snapshot, name)})
 
     # APs and WSTAs
 
@@ -72,10 +72,10 @@ class Editor(CaptureEdits):
 
         With `redo` it has really been moved, so its readings are set aside as by `redo_ap`.
         """
-        with self._editing() as contents:
-            layout = contents.layout
+        with self._editing() as snapshot:
+            layout = snapshot.layout
             unplaced = [ap for ap, entry in layout.aps.items() if entry.x is None]
-            taken = [*layout.aps, *layout.retired_aps, *(c.name for c in contents.orphans)]
+            taken = [*layout.aps, *layout.retired_aps, *(c.name for c in snapshot.orphans)]
             name = layout.ap_named(name) if name else next(iter(unplaced), free_name("AP", taken))
             if redo and name in layout.aps:
                 fields = {**fields, **layout_changes.new_identity(layout, name)}
@@ -88,31 +88,31 @@ class Editor(CaptureEdits):
 
     def retire_aps(self, names: Sequence[str], added: Mapping[str, Any] = {}) -> None:
         """Stop asking for these APs and using their readings, which stay in the captures."""
-        with self._editing() as contents:
-            changes = layout_changes.retiring(contents, names)
+        with self._editing() as snapshot:
+            changes = layout_changes.retiring(snapshot, names)
             changes["aps"] |= added
             self._change(f"retiring {listing(names, 3)}", changes)
 
     def restore_ap(self, name: str) -> None:
-        with self._editing() as contents:
-            retired = contents.layout.retired_aps
+        with self._editing() as snapshot:
+            retired = snapshot.layout.retired_aps
             name = find("retired AP", name, retired)
             entry = retired[name].model_dump(mode="json", exclude_defaults=True)
-            aps = {_unused(name, contents.layout.aps): entry}
+            aps = {_unused(name, snapshot.layout.aps): entry}
             self._change(f"restoring {name}", {"aps": aps, "retired_aps": {name: None}})
 
     def remove_wsta(self, name: str) -> None:
-        with self._editing() as contents:
+        with self._editing() as snapshot:
             devices = PushingDevices(self.site)
-            name = find("WSTA", name, devices.beside(contents.layout, all_names=True))
-            if name in contents.layout.wstas:
+            name = find("WSTA", name, devices.beside(snapshot.layout, all_names=True))
+            if name in snapshot.layout.wstas:
                 self._change(f"removing {name}", {"wstas": {name: None}})
             devices.forget(name)
 
     def set_interval(self, name: str, interval_s: float | None) -> None:
         """Between a WSTA's fixes. With None it scans as fast as it can."""
-        with self._editing() as contents:
-            wstas = PushingDevices(self.site).beside(contents.layout)
+        with self._editing() as snapshot:
+            wstas = PushingDevices(self.site).beside(snapshot.layout)
             name = find("WSTA", name, wstas)
             entry = {"address": wstas[name].address, "interval_s": interval_s}
             self._change(f"setting the interval of {name}", {"wstas": {name: entry}})
@@ -120,31 +120,31 @@ class Editor(CaptureEdits):
     # Names
 
     def rename(self, kind: Literal["ap", "rp"], old: str, new: str) -> None:
-        with self._editing() as contents:
+        with self._editing() as snapshot:
             section = f"{kind}s"
-            entries = getattr(contents.layout, section)
+            entries = getattr(snapshot.layout, section)
             old = find(kind.upper(), old, entries)
             new = _unused(new, entries.keys() - {old})
             text = self.site.layout_text()
             if kind == "ap":  # until it is written down, its id follows from its name
-                text = edited(text, {"aps": {old: {"id": contents.layout.columns[old].ap_id}}})
+                text = edited(text, {"aps": {old: {"id": snapshot.layout.columns[old].ap_id}}})
             text = renamed(text, section, old, new)
             self._commit(f"renaming {old}", text, rp_names={old: new} if kind == "rp" else {})
 
     def rename_zone(self, old: str, new: str, floor: Floor = None) -> None:
         """On that floor, or on all."""
-        with self._editing() as contents:
-            old = find("zone", old, contents.layout.zone_names())
+        with self._editing() as snapshot:
+            old = find("zone", old, snapshot.layout.zone_names())
             if name_key(new) != name_key(old):
-                new = layout_changes.zone_spelling(contents.layout, new)
-            changes = layout_changes.renaming_zone(contents.layout, old, new, floor)
+                new = layout_changes.zone_spelling(snapshot.layout, new)
+            changes = layout_changes.renaming_zone(snapshot.layout, old, new, floor)
             text = edited(self.site.layout_text(), changes)
             self._commit(f"renaming {old}", text, zone_names={old: new})
 
     def rename_floor(self, old: Floor, new: Floor) -> None:
-        with self._editing() as contents:
-            changes = floor_changes.renaming_floor(contents.layout, old, new)
-            walks = _refloored_walks(contents, floor_named(old), floor_named(new))
+        with self._editing() as snapshot:
+            changes = floor_changes.renaming_floor(snapshot.layout, old, new)
+            walks = _refloored_walks(snapshot, floor_named(old), floor_named(new))
             self._change(f"renaming floor {old}", changes, walks)
 
     # Zones, floors, the room and plans
@@ -153,8 +153,8 @@ class Editor(CaptureEdits):
         self, name: str | None, polygon: Polygon | None = None, floor: Floor = None
     ) -> str:
         """With no polygon it is only a name. A zone that is only a name takes the polygon."""
-        with self._editing() as contents:
-            layout = contents.layout
+        with self._editing() as snapshot:
+            layout = snapshot.layout
             name = layout_changes.zone_spelling(
                 layout, name or free_name("zone ", layout.zone_names())
             )
@@ -168,20 +168,20 @@ class Editor(CaptureEdits):
         self._apply(f"removing {name}", layout_changes.removing_zone, name, floor)
 
     def add_floor(self, floor: Floor) -> None:
-        with self._editing() as contents:
-            changes = floor_changes.adding_floor(contents.layout, floor)
+        with self._editing() as snapshot:
+            changes = floor_changes.adding_floor(snapshot.layout, floor)
             walks = _refloored_walks(
-                contents, None, floor_changes.first_floor(contents.layout, floor)
+                snapshot, None, floor_changes.first_floor(snapshot.layout, floor)
             )
             self._change(f"adding floor {floor}", changes, walks)
 
     def remove_floor(self, floor: Floor) -> None:
         """With its RPs, walks, zones and plan. Its APs lose their positions, and stay in use."""
-        with self._editing() as contents:
-            changes = floor_changes.removing_floor(contents.layout, floor)
+        with self._editing() as snapshot:
+            changes = floor_changes.removing_floor(snapshot.layout, floor)
             gone = floor_named(floor)
             walks = [
-                capture for capture, path in floor_changes.walks(contents) if path.floor == gone
+                capture for capture, path in floor_changes.walks(snapshot) if path.floor == gone
             ]
             self._change(f"removing floor {floor}", changes, dict.fromkeys(walks))
 
@@ -190,21 +190,21 @@ class Editor(CaptureEdits):
 
     def move_plan(self, name: str, plan: Plan, carry: bool | None = None) -> None:
         """Shift or rescale a plan. `carry` takes along what is on it, scans included."""
-        with self._editing() as contents:
-            name = find("plan", name, contents.layout.plans)
-            changes, paths = floor_changes.moving_plan(contents, name, plan, carry)
+        with self._editing() as snapshot:
+            name = find("plan", name, snapshot.layout.plans)
+            changes, paths = floor_changes.moving_plan(snapshot, name, plan, carry)
             self._change("moving the plan", changes, paths)
 
 
-def _refloored_walks(contents: Contents, old: Floor, new: Floor) -> Fates:
-    walks = floor_changes.walks(contents)
+def _refloored_walks(snapshot: Snapshot, old: Floor, new: Floor) -> Fates:
+    walks = floor_changes.walks(snapshot)
     return {capture: replace(path, floor=new) for capture, path in walks if path.floor == old}
 
 
-def _keeping_zone(contents: Contents, rp: str) -> Changes:
+def _keeping_zone(snapshot: Snapshot, rp: str) -> Changes:
     """A zone with captures must outlive the RPs whose label is all that names it."""
-    zone = contents.layout.rps[rp].zone
-    if zone and zone not in contents.layout.zones and contents.captures_by_zone[zone]:
+    zone = snapshot.layout.rps[rp].zone
+    if zone and zone not in snapshot.layout.zones and snapshot.captures_by_zone[zone]:
         return {"zones": {zone: {}}}
     return {}
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.fix import Finding
 from qaknn.core.names import name_key
 from qaknn.store.files import write_whole
@@ -44,46 +44,46 @@ class Observations:
         self._unsaved: _File | None = None  # where the site is read-only
         self._lock = threading.Lock()
 
-    def findings(self, contents: Contents) -> list[Finding]:
+    def findings(self, snapshot: Snapshot) -> list[Finding]:
         """Those whose APs have the survey that they were noticed against."""
-        named = (_named(noticed, contents) for noticed in self._read().findings)
+        named = (_named(noticed, snapshot) for noticed in self._read().findings)
         return [finding for finding in named if finding]
 
-    def keep(self, contents: Contents, findings: Sequence[Finding]) -> None:
+    def keep(self, snapshot: Snapshot, findings: Sequence[Finding]) -> None:
         """Each takes the place of whatever was said of its APs before."""
         aps = {ap for finding in findings for ap in finding.aps}
         with self._changing() as file:
             file.findings = [
                 noticed
                 for noticed in file.findings
-                if (old := _named(noticed, contents)) and aps.isdisjoint(old.aps)
+                if (old := _named(noticed, snapshot)) and aps.isdisjoint(old.aps)
             ]
             for finding in findings:
-                ids = tuple(contents.layout.columns[ap].ap_id for ap in finding.aps)
-                digests = [contents.ap_digest(ap) for ap in finding.aps]
+                ids = tuple(snapshot.layout.columns[ap].ap_id for ap in finding.aps)
+                digests = [snapshot.ap_digest(ap) for ap in finding.aps]
                 file.findings.append(_Noticed(finding=replace(finding, aps=ids), digests=digests))
             file.findings.sort(key=lambda noticed: noticed.finding.aps)
 
-    def drop(self, contents: Contents, findings: Collection[Finding]) -> None:
+    def drop(self, snapshot: Snapshot, findings: Collection[Finding]) -> None:
         subjects = {finding.subject for finding in findings}
         with self._changing() as file:
             file.findings = [
                 noticed
                 for noticed in file.findings
-                if not ((old := _named(noticed, contents)) and old.subject in subjects)
+                if not ((old := _named(noticed, snapshot)) and old.subject in subjects)
             ]
 
-    def offsets_db(self, contents: Contents) -> dict[str, float]:
+    def offsets_db(self, snapshot: Snapshot) -> dict[str, float]:
         """How much louder each WSTA hears than those that surveyed."""
         offsets = self._read().offsets
-        return {o.wsta: o.offset_db for o in offsets if o.against == contents.surveying_wstas}
+        return {o.wsta: o.offset_db for o in offsets if o.against == snapshot.surveying_wstas}
 
-    def offset_db(self, contents: Contents, wsta: str) -> float:
-        by_key = {name_key(name): db for name, db in self.offsets_db(contents).items()}
+    def offset_db(self, snapshot: Snapshot, wsta: str) -> float:
+        by_key = {name_key(name): db for name, db in self.offsets_db(snapshot).items()}
         return by_key.get(name_key(wsta), 0.0)
 
-    def keep_offset(self, contents: Contents, wsta: str, offset_db: float) -> None:
-        offset = _Offset(wsta=wsta, offset_db=offset_db, against=contents.surveying_wstas)
+    def keep_offset(self, snapshot: Snapshot, wsta: str, offset_db: float) -> None:
+        offset = _Offset(wsta=wsta, offset_db=offset_db, against=snapshot.surveying_wstas)
         with self._changing() as file:
             others = [old for old in file.offsets if name_key(old.wsta) != name_key(wsta)]
             file.offsets = [*others, offset][-_MOST_OFFSETS:]
@@ -111,9 +111,9 @@ class Observations:
                 self._unsaved = after
 
 
-def _named(noticed: _Noticed, contents: Contents) -> Finding | None:
+def _named(noticed: _Noticed, snapshot: Snapshot) -> Finding | None:
     """Under the present names of its APs, or None if it is out of date."""
-    names = {column.ap_id: name for name, column in contents.layout.columns.items()}
+    names = {column.ap_id: name for name, column in snapshot.layout.columns.items()}
     aps = tuple(names[ap_id] for ap_id in noticed.finding.aps if ap_id in names)
-    holds = list(map(contents.ap_digest, aps)) == noticed.digests
+    holds = list(map(snapshot.ap_digest, aps)) == noticed.digests
     return replace(noticed.finding, aps=aps) if holds else None

@@ -9,13 +9,13 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import Capture
 from qaknn.core.errors import SiteError
 from qaknn.core.fix import Finding
 from qaknn.core.layout import FORMAT, Changes, Layout
 from qaknn.core.layout_changes import find
-from qaknn.core.shell import quoted
+from qaknn.core.names import quoted
 from qaknn.core.survey import Survey
 from qaknn.store import files, migration
 from qaknn.store.captures import (
@@ -56,7 +56,7 @@ class Site:
         self._parsed: tuple[str, Layout] | None = None
         self._checked: tuple[str, Layout] | None = None  # about to be the site's: parsing is slow
         self._readings: dict[_Version, Reading] = {}
-        self._contents: Contents | None = None
+        self._snapshot: Snapshot | None = None
         self._warned: set[str] = set()
         if self.layout.format < FORMAT:  # and a mistake in the file is reported on opening
             with suppress(OSError), self.locked():  # a read-only site is read as it is
@@ -119,14 +119,14 @@ class Site:
             checked = self._checked = text, parse_proposal(text)
         return checked[1]
 
-    def contents(self) -> Contents:
+    def snapshot(self) -> Snapshot:
         """The layout and the captures, as no change has half left them."""
         with ExitStack() as stack:
             with suppress(OSError):  # nobody changes a site that cannot be locked
                 stack.enter_context(self.locked())
             layout = self.layout
             versions = self._versions()
-            known = self._contents
+            known = self._snapshot
             if known and known.layout is layout and versions == list(self._readings):
                 return known
             earlier = self._readings if layout.format == FORMAT else {}
@@ -134,24 +134,24 @@ class Site:
             captures = [capture for capture, _ in readings.values() if capture]
             damage = {Path(v[0]): why for v, (_, why) in readings.items() if why}
             self._readings = readings
-            self._contents = Contents(layout, captures, damage)
-            return self._contents
+            self._snapshot = Snapshot(layout, captures, damage)
+            return self._snapshot
 
     def captures(self) -> Sequence[Capture]:
-        return self.contents().captures
+        return self.snapshot().captures
 
-    def warnings(self, contents: Contents | None = None) -> list[str]:
+    def warnings(self, snapshot: Snapshot | None = None) -> list[str]:
         """What the user should know about the site, each with the next step."""
-        sentences = (contents or self.contents()).warnings
+        sentences = (snapshot or self.snapshot()).warnings
         return [sentence.replace(" SITE ", f" {quoted(self.path)} ") for sentence in sentences]
 
     def advice(self, finding: Finding) -> str:
         remedy = finding.remedy.lower()
         return f"{finding.sentence} To {remedy}, run `qaknn accept {quoted(self.path)}`."
 
-    def warn(self, contents: Contents | None = None) -> None:
+    def warn(self, snapshot: Snapshot | None = None) -> None:
         """Log each warning once, and again only if it comes back."""
-        warnings = self.warnings(contents)
+        warnings = self.warnings(snapshot)
         for warning in warnings:
             if warning not in self._warned:
                 log.warning("%s", warning)
@@ -160,17 +160,17 @@ class Site:
     def survey(
         self,
         use_aps: Sequence[str] | None = None,
-        contents: Contents | None = None,
+        snapshot: Snapshot | None = None,
         *,
         needs_places: bool = True,
     ) -> Survey:
         """Without `needs_places`, placed APs or captures in zones are enough."""
-        contents = contents or self.contents()
-        self.warn(contents)
-        survey = contents.survey
+        snapshot = snapshot or self.snapshot()
+        self.warn(snapshot)
+        survey = snapshot.survey
         if use_aps is not None and (survey.stays or not needs_places):
-            survey = survey.with_aps([contents.layout.ap_named(ap) for ap in use_aps])
-        is_enough = not needs_places and (survey.gives_positions or survey.visits)
+            survey = survey.with_aps([snapshot.layout.ap_named(ap) for ap in use_aps])
+        is_enough = not needs_places and (survey.gives_positions or survey.zone_captures)
         if not (is_enough or survey.hears_anything):
             raise SiteError(
                 f"{self.path} has no captures that hear an AP yet. Run "

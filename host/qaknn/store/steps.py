@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from qaknn.core import floor_changes
-from qaknn.core.assembly import Contents, truth_at
+from qaknn.core.assembly import Snapshot, truth_at
 from qaknn.core.capture import AlongPath, Capture, InZone, Truth
 from qaknn.core.layout import Changes, Layout
 from qaknn.core.layout_changes import zone_spelling
 from qaknn.store.captures import with_truth
-from qaknn.store.history import History, dropped_path
 from qaknn.store.layout_file import edited
 from qaknn.store.site import Site
+from qaknn.store.undo import UndoLog, dropped_path
 
 # The new truth of each capture that a change touches, or None where it is to be dropped.
 Fates = Mapping[Capture, Truth | None]
@@ -24,7 +24,7 @@ class Steps:
 
     def __init__(self, site: Site) -> None:
         self.site = site
-        self._history = History(site)
+        self._history = UndoLog(site)
 
     @property
     def steps_made(self) -> int:
@@ -45,14 +45,14 @@ class Steps:
             self._change(label, changes)
 
     @contextmanager
-    def _editing(self) -> Iterator[Contents]:
+    def _editing(self) -> Iterator[Snapshot]:
         with self.site.locked():
             self.site.upgrade()
-            yield self.site.contents()
+            yield self.site.snapshot()
 
     def _apply(self, label: str, rule: Callable[..., Changes], *arguments: Any) -> None:
-        with self._editing() as contents:
-            self._change(label, rule(contents.layout, *arguments))
+        with self._editing() as snapshot:
+            self._change(label, rule(snapshot.layout, *arguments))
 
     def _change(self, label: str, changes: Changes, fates: Fates | None = None) -> None:
         self._commit(label, edited(self.site.layout_text(), changes), fates)
@@ -66,16 +66,16 @@ class Steps:
         zone_names: Mapping[str, str] = {},
     ) -> None:
         """Captures follow their RP or zone: they take its new name and place, or leave with it."""
-        contents = self.site.contents()
+        snapshot = self.site.snapshot()
         layout = self.site.check(text)
         fates = {
-            **_following_rps(contents, layout, rp_names),
-            **_following_zones(contents, layout, zone_names),
+            **_following_rps(snapshot, layout, rp_names),
+            **_following_zones(snapshot, layout, zone_names),
             **(fates or {}),
         }
-        truths = [fates.get(capture, capture.truth) for capture in contents.captures]
+        truths = [fates.get(capture, capture.truth) for capture in snapshot.captures]
         walked = [truth.floor for truth in truths if isinstance(truth, AlongPath)]
-        floor_changes.refuse_mixing(contents, layout, walked)
+        floor_changes.refuse_mixing(snapshot, layout, walked)
         text = edited(text, floor_changes.listing_floors(layout, walked))
         leaving = [capture.path for capture, truth in fates.items() if not truth]
         corrected = {c.path: with_truth(c.path, truth) for c, truth in fates.items() if truth}
@@ -85,21 +85,21 @@ class Steps:
         return [(path, dropped_path(self.site, path)) for path in paths]
 
 
-def _following_rps(contents: Contents, layout: Layout, new_names: Mapping[str, str]) -> Fates:
+def _following_rps(snapshot: Snapshot, layout: Layout, new_names: Mapping[str, str]) -> Fates:
     fates: dict[Capture, Truth | None] = {}
-    for old, captures in contents.captures_by_rp.items():
+    for old, captures in snapshot.captures_by_rp.items():
         name = new_names.get(old, old)
         truth = truth_at(name, layout.rps[name]) if name in layout.rps else None
-        if truth != truth_at(old, contents.layout.rps[old]):
+        if truth != truth_at(old, snapshot.layout.rps[old]):
             fates |= dict.fromkeys(captures, truth)
     return fates
 
 
-def _following_zones(contents: Contents, layout: Layout, new_names: Mapping[str, str]) -> Fates:
+def _following_zones(snapshot: Snapshot, layout: Layout, new_names: Mapping[str, str]) -> Fates:
     """A capture names no floor, so it stays while any floor has a zone of its name."""
     fates: dict[Capture, Truth | None] = {}
     names = layout.zone_names()
-    for old, captures in contents.captures_by_zone.items():
+    for old, captures in snapshot.captures_by_zone.items():
         if old not in names:
             name = zone_spelling(layout, new_names.get(old, old))
             fates |= dict.fromkeys(captures, InZone(name) if name in names else None)

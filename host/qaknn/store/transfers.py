@@ -4,11 +4,11 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
 from qaknn.exchange.exporter import tables
-from qaknn.exchange.frames import Source, path_of
+from qaknn.exchange.frames import TableSource, path_of
 from qaknn.exchange.importer import Addition, read_addition, span_m
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.spreadsheet import BOM, csv_text
@@ -31,14 +31,14 @@ class Imported:
 
 def import_survey(
     site: Site | str | Path,
-    survey: Source,
-    aps: Source | None = None,
-    points: Source | None = None,
+    survey: TableSource,
+    aps: TableSource | None = None,
+    points: TableSource | None = None,
     options: ReadOptions | None = None,
     *,
     prefix: str = "",
     test: bool = False,
-    poses: Source | None = None,
+    poses: TableSource | None = None,
     clock_offset_s: float = 0.0,
 ) -> Imported:
     """Add all of the scans in `survey` or none. The site is created if it is not there.
@@ -47,9 +47,9 @@ def import_survey(
     With `poses`, each scan is placed by its time. `clock_offset_s` is added to the poses' times.
     """
 
-    def read(contents: Contents) -> Addition:
+    def read(snapshot: Snapshot) -> Addition:
         return read_addition(
-            contents,
+            snapshot,
             survey,
             aps,
             points,
@@ -65,15 +65,15 @@ def import_survey(
     addition = None
     started = False
     if not (folder / LAYOUT_FILE).exists():
-        addition = read(Contents(Layout()))  # first, so that a bad file makes no site
+        addition = read(Snapshot(Layout()))  # first, so that a bad file makes no site
         started = start_site(folder, {})
     opened = as_site(site)
     with opened.locked():
-        contents = opened.contents()
-        is_blank = not (contents.layout.aps or contents.layout.rps)  # or another import was first
+        snapshot = opened.snapshot()
+        is_blank = not (snapshot.layout.aps or snapshot.layout.rps)  # or another import was first
         try:
             if addition is None or not is_blank:
-                addition = read(contents)
+                addition = read(snapshot)
             label = f"importing {path_of(survey).name}"
             Editor(opened).add_captures(label, addition.changes, addition.captures)
         except BaseException:
@@ -102,8 +102,8 @@ def export(site: Site | str | Path, folder: str | Path, overwrite: bool = False)
     """Write the quartile dataset, the raw scans and the APs, and return the files."""
     site = as_site(site)
     folder = Path(folder)
-    contents = site.contents()
-    rows_by_name = tables(contents, site.survey(contents=contents, needs_places=False))
+    snapshot = site.snapshot()
+    rows_by_name = tables(snapshot, site.survey(snapshot=snapshot, needs_places=False))
     if folder.resolve().is_relative_to(site.captures_path.resolve()):
         raise SiteError(f"Files in {folder} would be read as captures. Name another folder.")
     if not overwrite and (taken := [name for name in rows_by_name if (folder / name).exists()]):

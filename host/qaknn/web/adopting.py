@@ -12,7 +12,7 @@ from qaknn.core.errors import QaknnError, SiteError
 from qaknn.core.layout import PUSHED, Section
 from qaknn.core.names import counted, listing
 from qaknn.sources.connection import connect
-from qaknn.sources.source import Scanner
+from qaknn.sources.source import WifiScanner
 from qaknn.store.site import Site
 from qaknn.web.routing import post
 
@@ -71,7 +71,7 @@ class Adopter:
             if self._latest and self._latest.running:
                 self._latest = None
 
-    def _run(self, scanner: Scanner, attempt: _Attempt) -> None:
+    def _run(self, scanner: WifiScanner, attempt: _Attempt) -> None:
         note = "The server failed. See its terminal."
         try:
             with scanner:

@@ -13,9 +13,9 @@ from qaknn.core.fix import Fix
 from qaknn.core.layout import Section
 from qaknn.core.limits import MAX_WINDOW
 from qaknn.core.scan import Scan, is_reading
-from qaknn.engine.follower import Sighting
-from qaknn.engine.hub import Hub
-from qaknn.engine.subscription import BACKLOG
+from qaknn.live.follower import Sighting
+from qaknn.live.hub import Hub
+from qaknn.live.subscription import BACKLOG
 from qaknn.web.routing import Event, get, post, stream
 
 _LOOK_S = 0.25

@@ -6,12 +6,12 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import QaknnError
-from qaknn.engine.hub import Hub
-from qaknn.engine.surveyor import ZONE_S, capture, capture_zone
-from qaknn.engine.takes import Progress
-from qaknn.sources.source import Source
+from qaknn.live.hub import Hub
+from qaknn.live.surveyor import ZONE_S, capture, capture_zone
+from qaknn.live.takes import Progress
+from qaknn.sources.source import Scanner
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,10 @@ class Attempt:
     running: bool = True
     error: str | None = None
 
-    def status(self, contents: Contents) -> dict[str, Any]:
+    def status(self, snapshot: Snapshot) -> dict[str, Any]:
         """Once it has ended, its scans count as saved only while the site is using them."""
         progress = self.progress
-        name = None if self.running else self._name_using_it(contents)
+        name = None if self.running else self._name_using_it(snapshot)
         in_use = self.running or name is not None
         return {
             "number": self.number,
@@ -45,9 +45,9 @@ class Attempt:
             "trouble": progress.trouble,
         }
 
-    def _name_using_it(self, contents: Contents) -> str | None:
+    def _name_using_it(self, snapshot: Snapshot) -> str | None:
         """Of the RP or zone, which may have been renamed since."""
-        groups = contents.captures_by_rp if self.kind == "rp" else contents.captures_by_zone
+        groups = snapshot.captures_by_rp if self.kind == "rp" else snapshot.captures_by_zone
         for name, captures in groups.items():
             if any(each.path == self.progress.path for each in captures):
                 return name
@@ -72,13 +72,13 @@ class Capturer:
         attempt = self.latest
         return bool(attempt and attempt.running and attempt.kind == "zone")
 
-    def start_at_rp(self, source: Source, rp: str, redo: bool) -> None:
+    def start_at_rp(self, source: Scanner, rp: str, redo: bool) -> None:
         site = self._hub.site
         progress = Progress(rp, 0, site.layout.locating.scans_per_capture)
         attempt = Attempt(self.ended + 1, source.name, "rp", progress)
         self._start(capture(site, source, rp, redo=redo), attempt)
 
-    def start_in_zone(self, source: Source, zone: str, redo: bool) -> None:
+    def start_in_zone(self, source: Scanner, zone: str, redo: bool) -> None:
         attempt = Attempt(self.ended + 1, source.name, "zone", Progress(zone, 0, 1, ZONE_S))
         self._start(capture_zone(self._hub.site, source, zone, ZONE_S, redo), attempt)
 

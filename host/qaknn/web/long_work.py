@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from qaknn.engine.interruption import interrupt
+from qaknn.live.interruption import interrupt
 
 _LOOK_S = 0.1
 

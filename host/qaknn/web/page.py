@@ -20,13 +20,13 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 from starlette.staticfiles import StaticFiles
 
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import QaknnError, SiteError
 from qaknn.core.fix import LOST
 from qaknn.core.layout import Layout, Section
 from qaknn.core.names import floor_named
-from qaknn.engine.follower import Sighting
-from qaknn.engine.hub import Hub
+from qaknn.live.follower import Sighting
+from qaknn.live.hub import Hub
 from qaknn.simulation.room import Carrier
 from qaknn.sources.source import LAPTOP
 from qaknn.store.edits import Editor
@@ -56,11 +56,11 @@ class Named(Section):
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class _Shown:
     """The site at one revision. While site.toml has a mistake, the contents are the last good."""
 
     revision: str
-    contents: Contents
+    snapshot: Snapshot
     mistake: str | None = None
 
 
@@ -72,7 +72,7 @@ class Page:
         self._editor = Editor(hub.site)
         self.surveying = Surveying(hub, self._editor, carrier)
         self._run_id = secrets.token_hex(4)  # every run of the server counts revisions from 0
-        self._snapshot = Snapshot("", Contents(Layout()))
+        self._shown = _Shown("", Snapshot(Layout()))
         self._reporter = Reporter(hub)
         self._adopter = Adopter(hub.site, self.surveying.change, lambda: hub.wstas or [LAPTOP])
         self._current()
@@ -91,20 +91,20 @@ class Page:
             *_static_routes(),
         ]
 
-    def _current(self) -> Snapshot:
+    def _current(self) -> _Shown:
         steps = self._editor.steps_made
         revision = f"{self._run_id}.{self._hub.revision}.{steps}.{self.surveying.ended}"
-        snapshot = self._snapshot
-        if snapshot.revision != revision:
+        shown = self._shown
+        if shown.revision != revision:
             try:
-                snapshot = Snapshot(revision, self._site.contents())
+                shown = _Shown(revision, self._site.snapshot())
             except SiteError as error:
-                snapshot = Snapshot(revision, snapshot.contents, str(error))
-            self._snapshot = snapshot
-        return snapshot
+                shown = _Shown(revision, shown.snapshot, str(error))
+            self._shown = shown
+        return shown
 
     def _view(self) -> dict[str, Any]:
-        return site_view(self._site, self._current().contents) | {"warnings": self._hub.warnings}
+        return site_view(self._site, self._current().snapshot) | {"warnings": self._hub.warnings}
 
     async def _news(self, request: Request) -> AsyncIterator[Event]:
         """All that is happening now, whenever it differs, and as a heartbeat."""
@@ -122,15 +122,15 @@ class Page:
     def _now(self, query: QueryParams) -> dict[str, Any]:
         moment = time.monotonic()  # all that follows is at least this new
         hub = self._hub
-        surveying = self.surveying.status(lambda: self._current().contents)
-        snapshot = self._current()
+        surveying = self.surveying.status(lambda: self._current().snapshot)
+        shown = self._current()
         sightings = hub.sightings()
         return {
             "moment": moment,
-            "revision": snapshot.revision,
+            "revision": shown.revision,
             "method": hub.method,
             "problem": hub.problem,
-            "mistake": snapshot.mistake,
+            "mistake": shown.mistake,
             "wstas": [as_json(sighting) for sighting in sightings],
             "heats": _heats(sightings, query),
             "findings": [
@@ -146,7 +146,7 @@ class Page:
     def _plan(self, request: Request) -> Response:
         name = request.path_params["name"]
         path = self._site.plans_path / name
-        if name not in self._current().contents.layout.plans or not path.is_file():
+        if name not in self._current().snapshot.layout.plans or not path.is_file():
             raise HTTPException(404, "The site has no such picture.")
         kind = name.rpartition(".")[2].replace("jpg", "jpeg")
         return FileResponse(path, media_type=f"image/{kind}")

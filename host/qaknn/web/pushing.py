@@ -24,9 +24,9 @@ from qaknn.core.limits import (
     MAX_SCANS_IN_A_PUSH,
 )
 from qaknn.core.names import bssid
-from qaknn.engine.hub import Hub
-from qaknn.engine.learning import Learner
 from qaknn.exchange.find3 import Record
+from qaknn.live.hub import Hub
+from qaknn.live.learning import Learner
 from qaknn.sources.pushed import Levels, OverLimit
 from qaknn.web.api import Level
 from qaknn.web.routing import read_body, wrong_request

@@ -9,7 +9,7 @@ from starlette.routing import Route
 
 from qaknn.core.errors import QaknnError
 from qaknn.core.layout import Section
-from qaknn.engine.hub import Hub
+from qaknn.live.hub import Hub
 from qaknn.web.long_work import slow_get
 from qaknn.web.routing import post
 

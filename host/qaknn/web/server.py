@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from qaknn.core.errors import QaknnError
-from qaknn.engine.hub import Hub
+from qaknn.live.hub import Hub
 from qaknn.simulation.room import Carrier
 from qaknn.store.site import Site
 from qaknn.store.tokens import Keyring

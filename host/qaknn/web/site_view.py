@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel
 
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import AlongPath, InZone
 from qaknn.core.layout_changes import is_on_floors
 from qaknn.core.names import name_key
@@ -22,8 +22,8 @@ from qaknn.store.site import Site
 _MOST_SPOTS_OF_A_WALK = 1000
 
 
-def site_view(site: Site, contents: Contents) -> dict[str, Any]:
-    layout = contents.layout
+def site_view(site: Site, snapshot: Snapshot) -> dict[str, Any]:
+    layout = snapshot.layout
     plans = _listed(layout.plans.items())
     return {
         "name": site.path.resolve().name,
@@ -32,18 +32,18 @@ def site_view(site: Site, contents: Contents) -> dict[str, Any]:
         "floors": layout.floors() if is_on_floors(layout) else [],
         "methods": method_names(),
         "aps": _listed(layout.aps.items()),
-        "lacks_aps": not (layout.aps and (layout.bssids or contents.captures)),
+        "lacks_aps": not (layout.aps and (layout.bssids or snapshot.captures)),
         "retired_aps": list(layout.retired_aps),
-        "rps": _rps(contents),
+        "rps": _rps(snapshot),
         "zones": _listed(layout.outlines()),
-        "rooms": _rooms(contents),
-        "walks": _walks(contents),
-        "gives_positions": contents.survey.gives_positions,
-        "has_places": bool(contents.survey.stays),
+        "rooms": _rooms(snapshot),
+        "walks": _walks(snapshot),
+        "gives_positions": snapshot.survey.gives_positions,
+        "has_places": bool(snapshot.survey.stays),
         "scans_per_capture": layout.locating.scans_per_capture,
         "plans": [plan | {"aspect": _aspect(site.plans_path / plan["name"])} for plan in plans],
-        "coverage": _coverage(contents),
-        "strays": _stray_choices(contents),
+        "coverage": _coverage(snapshot),
+        "strays": _stray_choices(snapshot),
     }
 
 
@@ -51,30 +51,30 @@ def _listed(entries: Iterable[tuple[str, BaseModel]]) -> list[dict[str, Any]]:
     return [{"name": name, **entry.model_dump()} for name, entry in entries]
 
 
-def _rps(contents: Contents) -> list[dict[str, Any]]:
+def _rps(snapshot: Snapshot) -> list[dict[str, Any]]:
     turns = {
-        name: turn for turn, name in enumerate(helpful_order(contents, contents.pending_rps()))
+        name: turn for turn, name in enumerate(helpful_order(snapshot, snapshot.pending_rps()))
     }
-    rps = _listed(contents.layout.rps.items())
+    rps = _listed(snapshot.layout.rps.items())
     for rp in rps:
-        rp["scans"] = sum(map(len, contents.captures_by_rp[rp["name"]]))
+        rp["scans"] = sum(map(len, snapshot.captures_by_rp[rp["name"]]))
         rp["done"] = rp["name"] not in turns
         rp["turn"] = turns.get(rp["name"])
     return rps
 
 
-def _rooms(contents: Contents) -> list[dict[str, Any]]:
+def _rooms(snapshot: Snapshot) -> list[dict[str, Any]]:
     """Every zone by its name, with the scans that were taken in it as a whole."""
-    placed = contents.layout.placed_zones()
+    placed = snapshot.layout.placed_zones()
     return [
         {"name": name, "scans": sum(map(len, captures)), "only_a_name": name not in placed}
-        for name, captures in contents.captures_by_zone.items()
+        for name, captures in snapshot.captures_by_zone.items()
     ]
 
 
-def _walks(contents: Contents) -> list[dict[str, Any]]:
+def _walks(snapshot: Snapshot) -> list[dict[str, Any]]:
     walks = []
-    for name, captures in contents.captures_by_walk.items():
+    for name, captures in snapshot.captures_by_walk.items():
         paths = [each.truth for each in captures if isinstance(each.truth, AlongPath)]
         parts = [{"floor": path.floor, "path": _thinned(path.xy)} for path in paths]
         walks.append({"name": name, "scans": sum(map(len, captures)), "parts": parts})
@@ -86,13 +86,13 @@ def _thinned(xy: Array) -> list[list[float]]:
     return list(xy[rows].round(2).tolist())
 
 
-def _stray_choices(contents: Contents) -> dict[str, bool]:
+def _stray_choices(snapshot: Snapshot) -> dict[str, bool]:
     """Which of the ways to settle stray scans would change anything."""
-    rps = contents.layout.rp_spellings
-    truths = [capture.truth for capture in contents.strays]
+    rps = snapshot.layout.rp_spellings
+    truths = [capture.truth for capture in snapshot.strays]
     return {
         "keep": any(isinstance(truth, InZone) or name_key(truth.name) in rps for truth in truths),
-        "drop": bool(truths or contents.unreadable),
+        "drop": bool(truths or snapshot.unreadable),
     }
 
 
@@ -105,9 +105,9 @@ def _aspect(path: Path) -> float | None:
         return None
 
 
-def _coverage(contents: Contents) -> list[dict[str, Any]]:
-    layout = contents.layout
-    places = contents.survey.places
+def _coverage(snapshot: Snapshot) -> list[dict[str, Any]]:
+    layout = snapshot.layout
+    places = snapshot.survey.places
     floors = []
     for floor in {place.floor for place in places}:
         xy = xy_of(place for place in places if place.floor == floor)

@@ -13,22 +13,22 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import FloorName, Metres, Section
 from qaknn.core.layout_changes import find
 from qaknn.core.names import floor_named
 from qaknn.core.routes import suggested_route
 from qaknn.core.scan import Scan
-from qaknn.engine.hub import Hub
-from qaknn.engine.outlook import outlook
-from qaknn.engine.surveyor import save_correction
+from qaknn.live.expected_error import outlook
+from qaknn.live.hub import Hub
+from qaknn.live.surveyor import save_correction
 from qaknn.simulation.room import Carrier
 from qaknn.sources.connection import remember
-from qaknn.sources.source import Source
+from qaknn.sources.source import Scanner
 from qaknn.store.edits import Editor
 from qaknn.web.capturing import Capturer
-from qaknn.web.carrying import carry_along, carry_into, carry_to
+from qaknn.web.demo import carry_along, carry_into, carry_to
 from qaknn.web.long_work import slow_get
 from qaknn.web.routing import post
 from qaknn.web.walking import Walker
@@ -109,12 +109,12 @@ class Surveying:
         """How many captures and walks have."""
         return self._capturer.ended + self._walker.ended
 
-    def status(self, contents: Callable[[], Contents]) -> dict[str, Any]:
+    def status(self, snapshot: Callable[[], Snapshot]) -> dict[str, Any]:
         attempt = self._capturer.latest  # first, so that its end never shows before its scans do
         carrier = self._carrier
         return {
-            "capture": attempt.status(contents()) if attempt else None,
-            "walk": self._walker.status(contents()),
+            "capture": attempt.status(snapshot()) if attempt else None,
+            "walk": self._walker.status(snapshot()),
             "knows_pace": self._scan_s() is not None,
             "simulated": {"x": carrier.x, "y": carrier.y} if carrier else None,
         }
@@ -152,7 +152,7 @@ class Surveying:
         floor = floor_named(request.query_params.get("floor"))
         return JSONResponse(suggested_route(self._hub.layout, floor))
 
-    def _source(self, wsta: str | None) -> Source:
+    def _source(self, wsta: str | None) -> Scanner:
         source = self._hub.source(wsta)
         remember(self._site, source.name)
         return source

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import SiteError
 from qaknn.core.names import Floor
 from qaknn.core.routes import Spot
-from qaknn.engine.hub import Hub
-from qaknn.engine.walker import Walk
-from qaknn.sources.source import Source
+from qaknn.live.hub import Hub
+from qaknn.live.walker import Walk
+from qaknn.sources.source import Scanner
 
 
 class Walker:
@@ -33,7 +33,7 @@ class Walker:
     def is_running(self, walk: Walk) -> bool:
         return self.running and self._latest is walk
 
-    def start(self, source: Source, route: Sequence[Spot], floor: Floor) -> Walk:
+    def start(self, source: Scanner, route: Sequence[Spot], floor: Floor) -> Walk:
         self._latest = Walk(self._hub.site, source, route, floor).__enter__()
         self.running = True
         return self._latest
@@ -56,7 +56,7 @@ class Walker:
                 self.ended += 1
                 self.running = False
 
-    def status(self, contents: Contents) -> dict[str, Any] | None:
+    def status(self, snapshot: Snapshot) -> dict[str, Any] | None:
         walk = self._latest
         if walk is None:
             return None
@@ -65,5 +65,5 @@ class Walker:
             "route": walk.route,
             "floor": walk.floor,
             "running": self.running,
-            "stored": walk.name in contents.captures_by_walk,
+            "stored": walk.name in snapshot.captures_by_walk,
         }

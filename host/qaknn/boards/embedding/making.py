@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from qaknn.boards.embedding.table import MOST_APS, MOST_SCANS, Spots, Table, packed
-from qaknn.core.assembly import Contents
+from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import MethodError, SiteError
-from qaknn.core.names import listing
-from qaknn.core.shell import quoted
+from qaknn.core.names import listing, quoted
 from qaknn.core.survey import Survey
 from qaknn.core.zones import Zones
 from qaknn.sources.connection import board_wstas
@@ -31,12 +30,12 @@ def make_table(
     site: Site, method: str | None = None, use_aps: Sequence[str] | None = None
 ) -> Table:
     """`method` is "best-quartile" or "radio-map". The default is the nearer to the site's own."""
-    contents = site.contents()
-    layout = contents.layout
+    snapshot = site.snapshot()
+    layout = snapshot.layout
     method = method or (_QUARTILE if "quartile" in layout.locating.method else _MAP)
     if method not in (_QUARTILE, _MAP):
         raise MethodError(f"The board cannot run {method}. Choose {_MAP} or {_QUARTILE}.")
-    whole = site.survey(use_aps, contents, needs_places=False)
+    whole = site.survey(use_aps, snapshot, needs_places=False)
     if not whole.gives_positions:
         raise SiteError(
             f"{site.path} has zones by name alone, and the board locates only by coordinates. "
@@ -70,7 +69,7 @@ def make_table(
         notes.append(f"Thinned to {spots.thinning}.")
     if unplaced := [zone for zone in layout.zone_names() if zone not in zones.placed]:
         notes.append(f"The board never names a zone that has no place: {listing(unplaced)}.")
-    table_id = f"{_basis(contents)}-{method}"
+    table_id = f"{_basis(snapshot)}-{method}"
     about = {"id": table_id, "window": survey.window, "channels": layout.channels()}
     content = packed(spots, zones, [layout.aps[ap].bssid or "" for ap in survey.aps], about)
     return Table(table_id, method, survey.aps, len(spots.xy), tuple(notes), content)
@@ -79,7 +78,7 @@ def make_table(
 def table_problem(site: Site, health: Mapping[str, Any], wsta: str | None = None) -> str | None:
     """A sentence if the WSTA that gave this health has a table, and the site has changed since."""
     basis, _, method = str(health.get("table") or "").partition("-")
-    if not basis or basis == _basis(site.contents()):
+    if not basis or basis == _basis(site.snapshot()):
         return None
     option = f" --method {method}" if method in (_QUARTILE, _MAP) else ""
     if wsta and len(board_wstas(site.layout)) > 1:  # or the table would go to the first
@@ -90,11 +89,11 @@ def table_problem(site: Site, health: Mapping[str, Any], wsta: str | None = None
     )
 
 
-def _basis(contents: Contents) -> str:
+def _basis(snapshot: Snapshot) -> str:
     """Changes with what a table is made from. The names of APs and RPs are no such thing."""
-    layout = contents.layout
+    layout = snapshot.layout
     facts = [
-        replace(contents.survey, aps=()).digest,
+        replace(snapshot.survey, aps=()).digest,
         [ap.bssid for ap in layout.aps.values()],
         layout.channels(),
         layout.outlines(),

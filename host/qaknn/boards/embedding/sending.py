@@ -9,7 +9,7 @@ from qaknn.boards.embedding.making import make_table
 from qaknn.boards.embedding.table import Table
 from qaknn.core.errors import LinkError
 from qaknn.sources.connection import connect_board
-from qaknn.sources.wsta.board import Wsta
+from qaknn.sources.wsta.board import Board
 from qaknn.sources.wsta.link import ask_once
 from qaknn.store.site import Site
 
@@ -34,7 +34,7 @@ def embed(
 
 
 def send_table(
-    board: Wsta,
+    board: Board,
     table: Table,
     printing: bool | None = None,
     on_progress: Callable[[int], object] = lambda sent_bytes: None,
@@ -67,7 +67,7 @@ def remove_table(site: Site, wsta: str | None = None) -> bool:
     return had_one
 
 
-def _table_on(board: Wsta) -> object:
+def _table_on(board: Board) -> object:
     health = board.health()
     if "table" not in health:
         raise LinkError(
@@ -77,7 +77,7 @@ def _table_on(board: Wsta) -> object:
     return health["table"]
 
 
-def _send_piece(board: Wsta, at: int, piece: bytes) -> int:
+def _send_piece(board: Board, at: int, piece: bytes) -> int:
     target = f"/table/piece?at={at}&data={base64.urlsafe_b64encode(piece).decode()}"
     for _ in range(_RETRIES):
         with suppress(LinkError):

@@ -22,12 +22,12 @@ from qaknn.core.errors import LinkError
 from qaknn.core.fix import Fix
 from qaknn.core.names import counted
 from qaknn.core.scan import Scan
-from qaknn.engine.follower import Follower
-from qaknn.engine.hub import Hub
-from qaknn.engine.locator import FixTracker, Locator
+from qaknn.live.follower import Follower
+from qaknn.live.hub import Hub
 from qaknn.simulation.room import Carrier, SimulatedRoom
 from qaknn.simulation.surveyor import background_survey
 from qaknn.sources.connection import connect
+from qaknn.store.locator import FixTracker, Locator
 
 BANNER = "SIMULATED: the real WSTA firmware, on loopback, against a made-up radio. No hardware."
 _COMPARED = "quartile-centroid"
@@ -102,7 +102,7 @@ def run_demo(room: SimulatedRoom, seconds: float, as_json: bool) -> None:
         steps = list(_follow(room, carrier, seconds, as_json))
     note("The same simulated walk, followed again from its start:")
     note(f"  With no survey, {_replayed(unsurveyed, steps)}")
-    if captured := len(room.site.contents().survey.places):
+    if captured := len(room.site.snapshot().survey.places):
         for method in (unsurveyed.name, _COMPARED):
             note(
                 f"  With {counted(captured, 'RP')}, {_replayed(Locator(room.site, method), steps)}"
@@ -165,7 +165,7 @@ def _follow(
             if scan is None:
                 raise LinkError(f"The simulated WSTA was lost: {follower.sighting().trouble}")
             other = rival.update(scan) if rival else None
-            captured = len(used.contents.survey.places)
+            captured = len(used.snapshot.survey.places)
             step = _Step(carrier.x, carrier.y, captured, scan, fix, _placed(other))
             _move(carrier, share)
             if not _placed(fix):

@@ -6,16 +6,15 @@ import sys
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from qaknn.boards import flashing, inventory, tools
+from qaknn.boards import esptool_and_mpremote, flashing, inventory
 from qaknn.boards.flashing import Job, NotJoined, WrongPassword
 from qaknn.boards.inventory import Post
 from qaknn.boards.self_test import self_test
 from qaknn.cli.output import ask, ask_key, confirm, note
 from qaknn.core.errors import BoardError, LinkError
-from qaknn.core.names import listing
-from qaknn.core.shell import quoted
+from qaknn.core.names import listing, quoted
 from qaknn.sources.connection import connect_board
-from qaknn.sources.wsta.board import Wsta
+from qaknn.sources.wsta.board import Board
 from qaknn.sources.wsta.ports import find_again, the_board_port
 from qaknn.sources.wsta.usb_link import ANY_PORT
 from qaknn.store.site import Site
@@ -126,7 +125,7 @@ class Bench:
 
     def _detect(self) -> tuple[Job, str]:
         port = self.port or the_board_port("--port (PORT= with make)")
-        chip, mac = tools.detect(port)
+        chip, mac = esptool_and_mpremote.detect(port)
         return Job(self.site, port, self._confirm, self.image, self.erase, chip=chip), mac
 
     def _flash(self, job: Job, post: Post, mac: str) -> None:
@@ -157,7 +156,7 @@ class Bench:
                 raise BoardError(f"{name} has not joined {ssid}. {_TRY_AGAIN}")
             job = replace(job, erase=False)
 
-    def _reach(self, name: str, address: str, port: str) -> Wsta:
+    def _reach(self, name: str, address: str, port: str) -> Board:
         if address.startswith("http"):
             try:
                 return connect_board(self.site, address, "be tested")

@@ -4,18 +4,17 @@ from typing import TYPE_CHECKING
 
 from qaknn.cli.output import confirm, note
 from qaknn.core.errors import SiteError
-from qaknn.core.names import counted, listing
-from qaknn.core.shell import quoted
-from qaknn.engine.surveyor import silent_aps
+from qaknn.core.names import counted, listing, quoted
+from qaknn.live.surveyor import silent_aps
 from qaknn.sources.connection import remember
-from qaknn.sources.source import LAPTOP, Scanner
+from qaknn.sources.source import LAPTOP, WifiScanner
 from qaknn.store.site import Site
 
 if TYPE_CHECKING:
     from qaknn.boards.self_test import Trial
 
 
-def prepare(site: Site, source: Scanner, prompt: bool, expects_all_aps: bool) -> None:
+def prepare(site: Site, source: WifiScanner, prompt: bool, expects_all_aps: bool) -> None:
     is_laptop = source.address == LAPTOP
     if not site.layout.aps or (is_laptop and not site.layout.bssids):
         _adopt(site, source, prompt)
@@ -37,14 +36,14 @@ def prepare(site: Site, source: Scanner, prompt: bool, expects_all_aps: bool) ->
             raise SiteError("Nothing was surveyed. Run this again when the APs are up.")
 
 
-def listen_for_aps(site: Site, source: Scanner) -> "Trial":
+def listen_for_aps(site: Site, source: WifiScanner) -> "Trial":
     from qaknn.boards.adoption import candidates
 
     note("Listening for about half a minute.")
     return candidates(site, source)
 
 
-def _adopt(site: Site, source: Scanner, prompt: bool) -> None:
+def _adopt(site: Site, source: WifiScanner, prompt: bool) -> None:
     from qaknn.boards import adoption
 
     note("The site has no APs yet. The Wi-Fi networks that are already in the building will do.")

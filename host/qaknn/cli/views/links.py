@@ -7,7 +7,7 @@ import segno
 from qaknn.cli.journal import may_reach_journal
 from qaknn.cli.output import note
 from qaknn.cli.views.terminal import notes
-from qaknn.core.shell import quoted
+from qaknn.core.names import quoted
 from qaknn.store.tokens import TOKEN_VARIABLE, chosen_token
 from qaknn.web.server import Server
 

@@ -16,8 +16,8 @@ from qaknn.cli.views.terminal import results
 from qaknn.core.fix import Fix
 from qaknn.core.layout import Layout
 from qaknn.core.scan import Scan
-from qaknn.engine.follower import Listener, Sighting
-from qaknn.engine.hub import Hub
+from qaknn.live.follower import Listener, Sighting
+from qaknn.live.hub import Hub
 
 _REFRESH_S = 0.2
 _MOST_LEVELS = 14

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from qaknn.core.errors import QaknnError
 from qaknn.core.names import counted
-from qaknn.engine.interruption import ended_at_exit
+from qaknn.live.interruption import ended_at_exit
 from qaknn.store.site import Site
 
 _GLANCE_S = 0.5  # enough for the fit of a small site, and less than it takes to look up
@@ -43,8 +43,8 @@ class OutlookLine:
 
     @ended_at_exit()
     def _catch_up(self) -> None:
-        from qaknn.engine.locator import Locator
-        from qaknn.engine.outlook import outlook
+        from qaknn.live.expected_error import outlook
+        from qaknn.store.locator import Locator
 
         while True:
             with self._changed:
@@ -52,7 +52,7 @@ class OutlookLine:
                 scan_s, scans = self._pace
             found = None
             with suppress(QaknnError, OSError):  # as when there is nothing to locate with yet
-                if self._site.contents().survey.gives_positions:
+                if self._site.snapshot().survey.gives_positions:
                     found = outlook(Locator(self._site, "radio-map"), scan_s, scans)
             with self._changed:
                 self._sentence = found.sentence if found else None

@@ -18,9 +18,9 @@ from qaknn.cli.views.outlook import OutlookLine
 from qaknn.cli.views.room_map import Mark, room_map
 from qaknn.cli.views.terminal import notes
 from qaknn.core.names import listing, name_key
-from qaknn.engine.surveyor import capture, capture_zone, mark_for_redo
-from qaknn.engine.takes import Progress
-from qaknn.sources.source import Scanner
+from qaknn.live.surveyor import capture, capture_zone, mark_for_redo
+from qaknn.live.takes import Progress
+from qaknn.sources.source import WifiScanner
 from qaknn.store.site import Site
 
 
@@ -35,7 +35,7 @@ class Stop:
 
 
 class Guide:
-    def __init__(self, site: Site, source: Scanner, prompt: bool) -> None:
+    def __init__(self, site: Site, source: WifiScanner, prompt: bool) -> None:
         self._site = site
         self._source = source
         self._prompt = prompt
@@ -112,11 +112,11 @@ class Guide:
                 f"Go to {stop.name} ({number}). Then walk slowly about all of it "
                 f"for {_duration(stop.seconds)}, until the bell."
             )
-        contents = self._site.contents()
-        rp = contents.layout.rps[stop.name]
-        done = set(contents.layout.rps) - set(contents.pending_rps())
+        snapshot = self._site.snapshot()
+        rp = snapshot.layout.rps[stop.name]
+        done = set(snapshot.layout.rps) - set(snapshot.pending_rps())
         here = Mark(rp.x, rp.y, "@", "bold reverse yellow", "stand here")
-        self._console.print(room_map(contents.layout, [here], rp.floor, done))
+        self._console.print(room_map(snapshot.layout, [here], rp.floor, done))
         floor = "" if rp.floor is None else f", floor {rp.floor}"
         return f"{stop.name} ({number}) is at x {rp.x:g}, y {rp.y:g}{floor}."
 

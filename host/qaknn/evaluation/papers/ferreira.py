@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from qaknn.core import rooms
+from qaknn.core import templates
 from qaknn.core.survey import Survey
 from qaknn.evaluation.forecast import Simulation, fitted_model, given_model, simulated_survey
 from qaknn.evaluation.papers.comparison import (
@@ -40,7 +40,7 @@ _ROOMS_BEST_M = {7: (0.624, 0.490), 14: (1.242, 1.078), 28: (3.125, 2.941), 56: 
 
 def reproduce(folder: Path, seed: int = 0) -> Reproduction:
     with TemporaryDirectory() as scratch:
-        site = Site.create(Path(scratch, "room"), rooms.room())
+        site = Site.create(Path(scratch, "room"), templates.room())
         survey = import_survey(site.path, published(folder, _FILE, _SOURCE)).site.survey()
     splits = [at_rps(survey, seed + n) for n in range(_SEEDS)]
     sweeps = {method: [sweep(method, split) for split in splits] for method in PAPER_METHODS}
@@ -104,7 +104,7 @@ def _times(survey: Survey, seed: int) -> list[Comparison]:
 
 def _same_room_simulated(survey: Survey, seed: int) -> dict[str, Sweep]:
     scans = len(survey.scans_at(survey.places[0]))
-    layout = rooms.planned({**rooms.room(), "locating": {"scans_per_capture": scans}})
+    layout = templates.planned({**templates.room(), "locating": {"scans_per_capture": scans}})
     model = fitted_model(survey, realistic=False)
     _, simulated = simulated_survey(layout, survey.places, model, np.random.default_rng(seed))
     return {method: sweep(method, at_rps(simulated, seed)) for method in _OWN_METHODS}
@@ -127,8 +127,8 @@ def _simulated_against_real(real: dict[str, Sweep], made: dict[str, Sweep]) -> l
 def larger_room(side_m: int, seed: int, repeats: int = _SEEDS) -> Simulation:
     """The paper does not print its exponents and sigmas. These are 2 and 3 dB."""
     size = (float(side_m), float(side_m))
-    room = rooms.furnished(size, rooms.PAPER_GRID, rooms.opposite_walls(size))
-    layout = rooms.planned({**room, "locating": {"window": 20, "scans_per_capture": 200}})
+    room = templates.furnished(size, templates.PAPER_GRID, templates.opposite_walls(size))
+    layout = templates.planned({**room, "locating": {"window": 20, "scans_per_capture": 200}})
     model = given_model(realistic=False, exponent=2.0, sigma_db=3.0)
     return Simulation(layout, model, test_points=16, repeats=repeats, seed=seed)
 

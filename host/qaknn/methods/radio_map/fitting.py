@@ -11,7 +11,7 @@ from qaknn.core.scan import Array, mean_heard
 from qaknn.core.survey import Survey
 from qaknn.methods.quartiles import fenced_mean
 from qaknn.methods.radio_map import settings
-from qaknn.methods.radio_map.field import Fields, Prediction
+from qaknn.methods.radio_map.gaussian_process import Fields, Prediction
 from qaknn.methods.radio_map.grid import Grid, rp_spacing_m
 
 

@@ -15,7 +15,7 @@ from qaknn.core.scan import Array, unheard
 from qaknn.core.survey import Survey
 from qaknn.methods.method import FAILED_SCANS, Estimate, RecentScans, StorableMethod
 from qaknn.methods.radio_map import health, settings
-from qaknn.methods.radio_map.changes import Changes
+from qaknn.methods.radio_map.change_detection import ChangeDetector
 from qaknn.methods.radio_map.fitting import Map, fit_map
 from qaknn.methods.radio_map.grid import Grid, make_grid
 from qaknn.methods.radio_map.likelihood import Heard, Likelihood, Match
@@ -95,8 +95,12 @@ class RadioMap(StorableMethod):
     def named(self, aps: Array) -> tuple[str, ...]:
         return tuple(self.aps[ap] for ap in aps)
 
-    def changes(self, offset_db: float, log_odds: Mapping[str, float], places: int) -> Changes:
-        return Changes(self.model.map, self.model.grid, self.aps, offset_db, log_odds, places)
+    def changes(
+        self, offset_db: float, log_odds: Mapping[str, float], places: int
+    ) -> ChangeDetector:
+        return ChangeDetector(
+            self.model.map, self.model.grid, self.aps, offset_db, log_odds, places
+        )
 
     def tracker(self, offset_db: float = 0.0) -> "MapTracker":
         return MapTracker(self, offset_db, settings.MEMORY_S)

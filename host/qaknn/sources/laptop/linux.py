@@ -8,7 +8,7 @@ from jeepney.io.blocking import DBusConnection, open_dbus_connection
 from jeepney.wrappers import unwrap_msg
 
 from qaknn.core.errors import LinkError
-from qaknn.sources.laptop.radio import NO_ADAPTER, Reading
+from qaknn.sources.laptop.radio import NO_ADAPTER, Beacon
 
 _MANAGER = "org.freedesktop.NetworkManager"
 _DEVICE = f"{_MANAGER}.Device"
@@ -44,7 +44,7 @@ _REFUSALS = {
 Properties = dict[str, Any]
 
 
-def listen() -> list[Reading]:
+def listen() -> list[Beacon]:
     try:
         with open_dbus_connection("SYSTEM") as bus:
             return _scan(bus)
@@ -55,7 +55,7 @@ def listen() -> list[Reading]:
         raise LinkError(_NOT_RUNNING) from None
 
 
-def _scan(bus: DBusConnection) -> list[Reading]:
+def _scan(bus: DBusConnection) -> list[Beacon]:
     adapter = _adapter(bus)
     deadline_s = _now_s() + _SCAN_S
     while _now_s() < (previous_s := _last_scan_s(bus, adapter)) + _PAUSE_S:
@@ -73,7 +73,7 @@ def _scan(bus: DBusConnection) -> list[Reading]:
     if any(previous_s + _ROUNDING_S < entry["LastSeen"] <= new_after_s for entry in entries):
         return []  # it was under way before we asked, and its later part is no whole scan
     return [
-        Reading(entry["HwAddress"], entry["Frequency"], _dbm(entry["Strength"]))
+        Beacon(entry["HwAddress"], entry["Frequency"], _dbm(entry["Strength"]))
         for entry in entries
         if entry["LastSeen"] > new_after_s
     ]

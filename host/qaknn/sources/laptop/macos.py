@@ -15,7 +15,7 @@ from lswifi.backends.macos import network_to_record
 from lswifi.backends.macos_location import prepare_location_services
 
 from qaknn.core.errors import LinkError
-from qaknn.sources.laptop.radio import NO_ADAPTER, Reading
+from qaknn.sources.laptop.radio import NO_ADAPTER, Beacon
 
 _LOOKS = 3  # since a lone AP often reads the same twice
 _PAUSE_S = 2.0
@@ -27,12 +27,12 @@ _NOT_ALLOWED = (
 
 
 class _Entry(NamedTuple):
-    reading: Reading
+    reading: Beacon
     noise_dbm: int
     beacon: bytes
 
 
-def listen() -> list[Reading]:
+def listen() -> list[Beacon]:
     prepare_location_services()
     with objc.autorelease_pool():  # or a thread that runs for months keeps every scan
         adapter = CWWiFiClient.sharedWiFiClient().interface()
@@ -43,7 +43,7 @@ def listen() -> list[Reading]:
         return _new_readings(adapter)
 
 
-def _new_readings(adapter: Any) -> list[Reading]:
+def _new_readings(adapter: Any) -> list[Beacon]:
     cached = _by_frequency(adapter.cachedScanResults() or ())
     renewed: dict[int, set[_Entry]] = {}
     for look in range(_LOOKS):
@@ -70,6 +70,6 @@ def _by_frequency(networks: Iterable[Any]) -> dict[int, set[_Entry]]:
     found = defaultdict(set)
     for network in networks:
         record = network_to_record(network)
-        reading = Reading(record.bssid, record.frequency_mhz, record.rssi_dbm)
+        reading = Beacon(record.bssid, record.frequency_mhz, record.rssi_dbm)
         found[record.frequency_mhz].add(_Entry(reading, network.noiseMeasurement(), record.ies))
     return found

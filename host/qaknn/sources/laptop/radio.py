@@ -6,7 +6,7 @@ from typing import NamedTuple
 NO_ADAPTER = "This computer has no Wi-Fi adapter that can scan. Plug one in, or use a board."
 
 
-class Reading(NamedTuple):
+class Beacon(NamedTuple):
     bssid: str
     frequency_mhz: int
     rssi_dbm: int
@@ -14,7 +14,7 @@ class Reading(NamedTuple):
 
 # One scan, with nothing that was heard before the call. It is empty if the system had only its
 # cache to offer. May raise LinkError.
-Radio = Callable[[], list[Reading]]
+Listen = Callable[[], list[Beacon]]
 
 
 def channel_at(frequency_mhz: int) -> int | None:

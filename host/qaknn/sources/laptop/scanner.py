@@ -7,11 +7,10 @@ from contextlib import suppress
 from typing import Self
 
 from qaknn.core.errors import LinkError, SiteError
-from qaknn.core.names import bssid
+from qaknn.core.names import bssid, quoted
 from qaknn.core.scan import Scan, is_reading
-from qaknn.core.shell import quoted
-from qaknn.sources.laptop.radio import Radio, Reading, channel_at
-from qaknn.sources.source import LAPTOP, Network, seconds_since
+from qaknn.sources.laptop.radio import Beacon, Listen, channel_at
+from qaknn.sources.source import LAPTOP, HeardNetwork, seconds_since
 from qaknn.store.site import Site
 
 _TRIES = 3
@@ -19,7 +18,7 @@ _LONGEST_SCAN_S = 40.0  # one that took longer was interrupted by the lid
 _REST_AFTER_A_REFUSAL_S = 5.0  # since the system may log each one
 
 
-def system_radio() -> Radio:
+def system_radio() -> Listen:
     """Each system's library is installed on that system alone."""
     system = sys.platform
     if system == "linux":
@@ -72,10 +71,10 @@ class Laptop:
             levels = {at: network.rssi_dbm for at, network in self._scan().items()}
             yield Scan(round(time.time(), 3), levels, self.name)
 
-    def networks(self, count: int) -> list[dict[str, Network]]:
+    def networks(self, count: int) -> list[dict[str, HeardNetwork]]:
         return [self._scan() for _ in range(count)]
 
-    def _scan(self) -> dict[str, Network]:
+    def _scan(self) -> dict[str, HeardNetwork]:
         time.sleep(max(self._rest_until - time.monotonic(), 0))
         try:
             readings = self._new_readings()
@@ -83,12 +82,12 @@ class Laptop:
             self._rest_until = time.monotonic() + _REST_AFTER_A_REFUSAL_S
             raise
         return {
-            address: Network(channel_at(reading.frequency_mhz), reading.rssi_dbm)
+            address: HeardNetwork(channel_at(reading.frequency_mhz), reading.rssi_dbm)
             for reading in readings
             if (address := bssid(reading.bssid)) and is_reading(reading.rssi_dbm)
         }
 
-    def _new_readings(self) -> list[Reading]:
+    def _new_readings(self) -> list[Beacon]:
         for _ in range(_TRIES):
             asked_at = time.time()
             readings = self._radio()

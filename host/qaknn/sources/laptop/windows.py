@@ -7,7 +7,7 @@ from typing import Any
 from lswifi.wlanapi import WLAN
 
 from qaknn.core.errors import LinkError
-from qaknn.sources.laptop.radio import NO_ADAPTER, Reading
+from qaknn.sources.laptop.radio import NO_ADAPTER, Beacon
 
 _SCAN_S = 4.0  # Windows requires a driver to finish in this time
 _TICKS_PER_S = 10_000_000
@@ -25,7 +25,7 @@ _REFUSALS = {
 }
 
 
-def listen() -> list[Reading]:
+def listen() -> list[Beacon]:
     asked_at = time.time()
     try:
         records = _scan()
@@ -36,7 +36,7 @@ def listen() -> list[Reading]:
         other = f"Windows could not scan: {error}. Check that Wi-Fi is on."
         raise LinkError(_REFUSALS[codes[0]] if codes else other) from None
     return [
-        Reading(record.bssid, record.frequency_mhz, record.rssi_dbm)
+        Beacon(record.bssid, record.frequency_mhz, record.rssi_dbm)
         for record in records
         if record.host_timestamp / _TICKS_PER_S - _1601_TO_1970_S >= asked_at
     ]

@@ -9,7 +9,7 @@ from typing import Any, Self
 from qaknn.core.errors import LinkError, SiteError
 from qaknn.core.names import bssid
 from qaknn.core.scan import PLAIN_SCAN_S, Scan, is_reading
-from qaknn.sources.source import Network, seconds_since
+from qaknn.sources.source import HeardNetwork, seconds_since
 from qaknn.sources.wsta.link import (
     TIMEOUT_S,
     FailedScanError,
@@ -34,7 +34,7 @@ _MAX_APS_NAMED = 32  # more do not fit in a request
 _HEALTH = {"boot": str, "heap_free": int, "joined": bool, "drops": int, "listen_ms": int}
 
 
-class Wsta:
+class Board:
     def __init__(self, name: str, link: Link, site: Site) -> None:
         self.name = name
         self.link = link
@@ -93,11 +93,11 @@ class Wsta:
 
     def networks(
         self, count: int, listen_ms: int = 0, channels: Sequence[int] = ()
-    ) -> list[dict[str, Network]]:
+    ) -> list[dict[str, HeardNetwork]]:
         """Everything in range, by BSSID. Plain scans, unless this is a trial of fast ones."""
         options = f"all=1&listen_ms={listen_ms}&{_channels(channels)}"
         self.scan_s = None
-        found: list[dict[str, Network]] = []
+        found: list[dict[str, HeardNetwork]] = []
         while len(found) < count:
             found += map(self._networks, self._batch(count - len(found), options))
         self.scan_s = None
@@ -167,13 +167,13 @@ class Wsta:
             raise garbled(self.link.address)
         return {at: level for at, level in zip(bssids, levels, strict=True) if _valid(level)}
 
-    def _networks(self, reply: Reply) -> dict[str, Network]:
+    def _networks(self, reply: Reply) -> dict[str, HeardNetwork]:
         found = {}
         for entry in checked(reply, {"heard": list}, self.link.address)["heard"]:
             match entry:
                 case [str(spelling), int(channel), level] if address := bssid(spelling):
                     if _valid(level):
-                        found[address] = Network(channel, level)
+                        found[address] = HeardNetwork(channel, level)
                 case _:
                     raise garbled(self.link.address)
         return found

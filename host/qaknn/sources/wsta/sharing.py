@@ -4,16 +4,16 @@ from collections.abc import Callable, Generator
 
 from qaknn.core.scan import Scan
 from qaknn.sources.sharing import SharedScanner
-from qaknn.sources.wsta.board import Wsta
+from qaknn.sources.wsta.board import Board
 from qaknn.sources.wsta.link import Identity, Link, Reply
 from qaknn.store.site import Site
 
 
-class SharedWsta(Wsta):
+class SharedWsta(Board):
     """Scans are shared. For anything else the owner pauses, until the next scans or `close`."""
 
     def __init__(self, name: str, link: Link, site: Site) -> None:
-        self._shared = SharedScanner(Wsta(name, link, site), site)
+        self._shared = SharedScanner(Board(name, link, site), site)
         super().__init__(name, _BorrowedLink(link, self._shared.borrow), site)
 
     def pace(self) -> str:

@@ -1,0 +1,134 @@
+"""Looking at the radio around a WSTA."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from qaknn.cli import options as o
+from qaknn.cli.output import confirm, note, print_json
+from qaknn.core.errors import QaknnError, SiteError
+from qaknn.core.names import counted, quoted
+
+if TYPE_CHECKING:
+    from qaknn.store.site import Site
+
+
+def doctor(
+    site: o.SitePath,
+    wsta: o.WstaChoice = None,
+    repeat: Annotated[bool, Option("--self-test", help="Test fast scans, even if on.")] = False,
+    checklist: Annotated[
+        bool, Option("--checklist", help="Run the trials of real boards, for a report to paste.")
+    ] = False,
+    minutes: Annotated[
+        float, Option(min=0, max=1440, help="How long the checklist scans without a break.")
+    ] = 1,
+    as_json: o.Json = False,
+) -> None:
+    """Check the link, the WSTA, the APs and the site. Tests fast scans if they are off.
+
+    Example: qaknn doctor lab
+    """
+    from dataclasses import asdict
+
+    from qaknn.boards.checklist import run_checklist
+    from qaknn.boards.doctor import check_site, check_up
+    from qaknn.boards.self_test import self_test
+    from qaknn.cli.views.doctor import print_checklist, print_checkup, site_report, versions
+    from qaknn.sources.connection import connect, connect_board
+    from qaknn.sources.wsta.board import Board
+    from qaknn.store.site import Site
+
+    opened = Site(site)
+    verdict = None
+    checks = []
+    needs_board = repeat or checklist
+    try:
+        purpose = "take the self-test or the checklist"
+        source = connect_board(opened, wsta, purpose) if needs_board else connect(opened, wsta)
+        with source:
+            note("Checking. Keep still for up to a minute.")
+            if isinstance(source, Board) and (needs_board or not source.health()["listen_ms"]):
+                verdict = self_test(source, opened.layout).explanation
+            checkup = check_up(source, opened)
+            if isinstance(source, Board) and checklist:
+                note(f"Scanning without a break for {minutes:g} min. Ctrl-C ends that early.")
+                checks = run_checklist(source, opened.layout, checkup, verdict or "", 60 * minutes)
+    except QaknnError:
+        (note if as_json else print)(site_report(opened, check_site(opened)))
+        raise
+    if as_json:
+        extras = {"checklist": list(map(asdict, checks))} if checklist else {}
+        print_json({"versions": versions(), "self_test": verdict} | asdict(checkup) | extras)
+    elif checklist:
+        print_checklist(checks, checkup)
+    else:
+        print_checkup(checkup, verdict, opened.layout.radio.channel)
+    raise Exit(bool(checkup.problems) or any(check.result == "failed" for check in checks))
+
+
+def adopt(
+    site: o.SitePath,
+    wsta: o.WstaChoice = None,
+    most: Annotated[int | None, Option(min=1, help="Add up to this many. Default: 12.")] = None,
+    instead: Annotated[bool, Option("--instead", help="Retire our own APs.")] = False,
+    same_channels: Annotated[
+        bool, Option("--same-channels", help="Only on the site's channels, so scans stay fast.")
+    ] = False,
+    yes: o.Yes = False,
+) -> None:
+    """Use the building's existing APs: add the steadiest that the WSTA hears from here.
+
+    Example: qaknn adopt lab --most 8
+    """
+    from qaknn.boards import adoption
+    from qaknn.cli.views.doctor import print_receptions
+    from qaknn.cli.views.guiding import listen_for_aps
+    from qaknn.sources.connection import board_wstas, connect
+    from qaknn.sources.wsta.board import Board
+    from qaknn.store.site import Site
+
+    opened = Site(site)
+    with connect(opened, wsta) as source:
+        listen_ms = source.health()["listen_ms"] if isinstance(source, Board) else 0
+        trial = listen_for_aps(opened, source)
+    layout = opened.layout
+    most = most or adoption.APS_FROM_ONE_SPOT
+    if same_channels:
+        trial = adoption.on_channels(trial, layout.channels() or [layout.radio.channel])
+    now_s, then_s = adoption.scan_times_s(layout, trial, most, instead, listen_ms)
+    if then_s > now_s:
+        _agree_to_slower_scans(now_s, then_s, yes)
+    chosen = adoption.adopt(opened, trial, most, instead)
+    print_receptions(chosen)
+    note(f"Added {counted(len(chosen), 'AP')}. `qaknn undo {quoted(site)}` takes that back.")
+    note("Other rooms may hear other APs, so you can run this there too.")
+    if then_s > now_s:
+        note(f"To win back speed, test the new channels: qaknn doctor {quoted(site)} --self-test")
+    if not isinstance(source, Board) and board_wstas(layout):
+        note(f"The boards may scan more slowly now. Check them with: qaknn doctor {quoted(site)}")
+    note(_after_adopting(opened))
+
+
+def _agree_to_slower_scans(now_s: float, then_s: float, yes: bool) -> None:
+    note(
+        f"These APs are on other channels, so a scan would take about {then_s:.2f} s, "
+        f"where it takes {now_s:.2f} s now. --same-channels avoids that."
+    )
+    if not (yes or confirm("Adopt them?", enter_agrees=True)):
+        raise SiteError("Nothing was adopted. Answer y to go ahead, or add --yes in a script.")
+
+
+def _after_adopting(site: "Site") -> str:
+    snapshot = site.snapshot()
+    if not snapshot.captures:
+        return f"Next: qaknn survey {quoted(site.path)}"
+    commands = []
+    if any(snapshot.captures_by_rp.values()) or any(snapshot.captures_by_zone.values()):
+        commands.append(f"qaknn survey {quoted(site.path)} --again")
+    if snapshot.captures_by_walk:
+        commands.append(f"qaknn walk {quoted(site.path)}")
+    return (
+        "The survey so far has not listened for them. To put them to use, go round once more: "
+        + ", and ".join(commands)
+    )

@@ -1,0 +1,76 @@
+"""The doctor's report, fit to paste into a bug report."""
+
+import platform
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+
+from qaknn.boards.adoption import Reception
+from qaknn.boards.checklist import Check
+from qaknn.boards.doctor import Checkup
+from qaknn.cli.output import pasteable
+from qaknn.cli.views.terminal import print_table
+from qaknn.core.names import counted
+from qaknn.store.site import Site
+
+
+def versions() -> str:
+    return f"qaknn {version('qaknn')}, Python {platform.python_version()}, {platform.system()}"
+
+
+def site_report(site: Site, problems: Sequence[str]) -> str:
+    """What can be said when no WSTA answers."""
+    layout = site.layout
+    parts = {"AP": len(layout.aps), "RP": len(layout.rps), "zone": len(layout.zones)}
+    counts = [counted(number, noun) for noun, number in parts.items()]
+    captures = counted(len(site.snapshot().captures), "capture")
+    lines = [versions(), f"The site has {', '.join(counts)} and {captures}."]
+    lines += problems or ["No problems found in the site's files."]
+    return "\n".join([*lines, "The radio was not checked, as that needs a WSTA that answers."])
+
+
+def print_checkup(checkup: Checkup, verdict: str | None, our_channel: int) -> None:
+    print(versions())
+    if checkup.firmware:
+        print(f"{checkup.wsta} at {checkup.link}: firmware {checkup.firmware}, ", end="")
+        print(f"{checkup.heap_free_bytes:,} bytes free, {checkup.pace}")
+    else:
+        print(f"{checkup.wsta}: {checkup.pace}. It is not a board, so it has no firmware to check.")
+    print(f"{pasteable(verdict)}\n" if verdict else "")
+    print_receptions(checkup.aps)
+    busiest = max(*checkup.crowding_by_channel.values(), 1)
+    print_table(
+        ["channel", "crowding, with overlap", "other networks"],
+        [
+            [
+                f"{channel}{' (ours)' * (channel == our_channel)}",
+                f"{crowding:4.1f} {'#' * round(20 * crowding / busiest)}",
+                str(checkup.networks_by_channel[channel]),
+            ]
+            for channel, crowding in checkup.crowding_by_channel.items()
+        ],
+        labels=2,
+    )
+    for wsta, offset_db in checkup.offsets_db.items():
+        print(f"{wsta} hears {offset_db:+.1f} dB against the survey, and fixes allow for that.")
+    print("\n".join([*checkup.problems, *checkup.warnings]) or "No problems found.")
+
+
+def print_checklist(checks: Sequence[Check], checkup: Checkup) -> None:
+    """In Markdown, for an issue."""
+    print(f"### Checklist of real boards\n\n{versions()}, firmware {checkup.firmware}\n")
+    for check in checks:
+        box = "x" if check.result == "passed" else " "
+        print(f"- [{box}] **{check.result.capitalize()}.** {check.claim} {check.seen}")
+    for problem in checkup.problems:
+        print(f"- Problem: {problem}")
+
+
+def print_receptions(aps: Mapping[str, Reception | None]) -> None:
+    rows = []
+    for name, heard in aps.items():
+        if heard:
+            levels = [f"{heard.median_dbm:.0f}", f"{heard.spread_db:.1f}"]
+            rows.append([name, f"{heard.share:.0%}", str(heard.channel or ""), *levels])
+        else:
+            rows.append([name, "no", "", "", ""])
+    print_table(["AP", "heard", "channel", "dBm", "spread dB"], rows)

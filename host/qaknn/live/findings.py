@@ -1,0 +1,96 @@
+"""Passing what one live tracker learns on to the site, seldom."""
+
+import logging
+import math
+from collections.abc import Collection
+
+from qaknn.core.assembly import Snapshot
+from qaknn.core.fix import Finding, Fix
+from qaknn.store.observations import Observations
+
+log = logging.getLogger(__name__)
+
+_REVIEW_EVERY_S = 30.0
+_LEAST_OFFSET_CHANGE_DB = 1.0
+# A new tracker knows of no change yet. Its silence counts once it has had twice the time that
+# noticing takes, and has heard the APs from several places.
+_SECONDS_TO_REFUTE = 120.0
+_PLACES_TO_REFUTE = 5
+_PLACES_APART_M = 1.0
+
+
+class Observer:
+    """For one tracker of one WSTA."""
+
+    def __init__(self, observations: Observations, wsta: str) -> None:
+        self._observations = observations
+        self._wsta = wsta
+        self._findings: tuple[Finding, ...] = ()
+        self._offset_db: float | None = None
+        self._snapshot: Snapshot | None = None
+        self._reviewed = -math.inf
+        # For each finding of the site that this tracker lacks: since when, and at which places.
+        self._doubts: dict[Finding, tuple[float, list[tuple[float, float]]]] = {}
+
+    def take(
+        self, snapshot: Snapshot, fix: Fix, heard: Collection[str], offset_db: float | None
+    ) -> None:
+        # Only a method that learns an offset looks for changes.
+        if offset_db is None or fix.status != "ok" or fix.time is None or fix.x is None:
+            return
+        before = {finding.subject for finding in self._findings}
+        now = {finding.subject for finding in fix.findings}
+        if self._snapshot and (gone := [f for f in self._findings if f.subject not in now]):
+            self._observations.drop(self._snapshot, gone)
+        self._snapshot = snapshot
+        self._findings = fix.findings
+        self._offset_db = offset_db
+        self._note_place(fix, heard)
+        if now != before or not 0 <= fix.time - self._reviewed < _REVIEW_EVERY_S:
+            self._reviewed = fix.time
+            self.save()
+            self._review_doubts(snapshot, fix.time)
+        for finding in fix.findings:
+            if finding.subject not in before:
+                log.warning("%s", self._observations.site.advice(finding))
+
+    def save(self) -> None:
+        snapshot = self._snapshot
+        if snapshot is None or self._offset_db is None:
+            return
+        observations = self._observations
+        said = {finding.sentence for finding in observations.findings(snapshot)}
+        if news := [finding for finding in self._findings if finding.sentence not in said]:
+            observations.keep(snapshot, news)
+        change_db = self._offset_db - observations.offset_db(snapshot, self._wsta)
+        if abs(change_db) >= _LEAST_OFFSET_CHANGE_DB:
+            observations.keep_offset(snapshot, self._wsta, self._offset_db)
+
+    def _note_place(self, fix: Fix, heard: Collection[str]) -> None:
+        if fix.x is None or fix.y is None:
+            return
+        here = fix.x, fix.y
+        for finding, (_, places) in self._doubts.items():
+            if (
+                len(places) < _PLACES_TO_REFUTE
+                and all(ap in heard for ap in finding.aps)
+                and all(math.dist(here, place) > _PLACES_APART_M for place in places)
+            ):
+                places.append(here)
+
+    def _review_doubts(self, snapshot: Snapshot, time: float) -> None:
+        own = {finding.subject for finding in self._findings}
+        self._doubts = {
+            finding: self._doubts.get(finding, (time, []))
+            for finding in self._observations.findings(snapshot)
+            if finding.subject not in own
+        }
+        refuted = [
+            finding
+            for finding, (since, places) in self._doubts.items()
+            if time - since >= _SECONDS_TO_REFUTE and len(places) >= _PLACES_TO_REFUTE
+        ]
+        for finding in refuted:
+            del self._doubts[finding]
+        if refuted:
+            self._observations.drop(snapshot, refuted)

@@ -1,0 +1,272 @@
+"""Noticing that APs have been swapped, moved or have shifted, and allowing for it.
+
+At one spot a shadow looks like a change, but only a change follows the WSTA from place to place.
+So each place adds its log Bayes factor for every possible change, once however long the WSTA stays:
+
+    e(change) = log sum_x P(x | the other APs) p(level | x, change) - the same with no change
+
+and Page's CUSUM, g <- max(g + e, 0), finds a change that began at any time.
+
+The map's own error follows the WSTA about too. A walk of m places against a survey of n is a test
+of two samples, with the variance 1/m + 1/n and not 1/m, so e is divided by 1 + m/n for a usual m.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from qaknn.core.fix import Finding
+from qaknn.core.scan import Array
+from qaknn.methods.radio_map import settings
+from qaknn.methods.radio_map.fitting import Map
+from qaknn.methods.radio_map.gaussian_process import lattice, path_loss_db
+from qaknn.methods.radio_map.grid import Grid
+from qaknn.methods.radio_map.likelihood import Heard, Match
+from qaknn.methods.radio_map.posterior import normalised
+
+_MOST_EVIDENCE = 70.0  # what single precision holds, and what an AP with no trend gets
+
+
+@dataclass(frozen=True)
+class _Place:
+    level_dbm: Array  # of every AP as it was read, and NaN if it was not heard
+    evidence: Array  # a row for each AP, and a column for each change that it may have undergone
+    offset_db: float  # common to all APs
+
+
+class ChangeDetector:
+    """The columns of the evidence are the shifts, then the APs to swap with, then the moves."""
+
+    def __init__(
+        self,
+        radio_map: Map,
+        grid: Grid,
+        aps: tuple[str, ...],
+        offset_db: float,
+        log_odds: Mapping[str, float],
+        usual_places: int,
+    ) -> None:
+        self._map = radio_map
+        self._grid = grid
+        self._aps = aps
+        self._log_odds = log_odds
+        self._usual_places = usual_places  # m
+        self._shifts_db = np.outer((-1, 1), settings.SHIFTS_DB).ravel().astype(np.float32)
+        is_small = len(aps) <= 2 * settings.MOST_APS_TO_SWAP
+        self._swaps = slice(len(self._shifts_db), len(self._shifts_db) + len(aps) * is_small)
+        self._moves_across = settings.MOVES_ACROSS if is_small else 0
+        self._places: list[_Place] = []
+        self._remembered_db = offset_db
+        self.offset_db = offset_db  # of this WSTA, against the one that surveyed
+        self.findings: tuple[Finding, ...] = ()
+        self.moved = np.empty(0, int)  # APs whose map no longer holds
+        self._stand_in = np.arange(len(aps))  # the AP that now stands in each AP's place
+        self._correction_db = np.zeros(len(aps))
+
+    @cached_property
+    def _sources(self) -> Array:
+        """Where a moved AP may be: x, y and its height over the WSTA."""
+        xy = lattice(self._grid.inside_xy, self._moves_across, margin_m=0)
+        return np.column_stack([xy, np.full(len(xy), settings.UNKNOWN_RISE_M)])
+
+    @cached_property
+    def _floor_loss_db(self) -> Array:
+        """How much weaker each AP is on each floor than on its own, wherever there it hangs."""
+        floor = self._grid.floor[self._grid.inside]
+        level_dbm = self._map.level_dbm[:, self._grid.inside]
+        means_dbm = np.array([np.bincount(floor, row) for row in level_dbm]) / np.bincount(floor)
+        return means_dbm.max(axis=1, keepdims=True) - means_dbm
+
+    @cached_property
+    def _bars(self) -> Array:
+        """The evidence that it takes to name each of an AP's changes."""
+        counts = len(self._shifts_db), self._swaps.stop - self._swaps.start, len(self._sources)
+        bars = [self._log_odds[kind] for kind in ("shifted", "swapped", "moved")]
+        return np.repeat(bars, counts)
+
+    @cached_property
+    def _discount(self) -> Array:
+        """1 + m/n, for each AP and each of its changes. A swap goes by the less known AP."""
+        by_ap = 1 + self._usual_places / self._map.places_heard.clip(1)
+        discount = np.repeat(by_ap[:, None], self._swaps.stop + len(self._sources), axis=1)
+        if len(self._sources):
+            discount[:, self._swaps] = np.maximum.outer(by_ap, by_ap)
+        return discount.astype(np.float32)
+
+    def stands_out(self, match: Match, spot: int) -> bool:
+        """Whether one window alone could show a change, for which an AP must be far off."""
+        squares = match.residual_db[:, spot] ** 2 * match.precision[:, spot]
+        return bool(squares.max() > settings.MOST_MISFIT_PER_AP * match.tempering)
+
+    def corrected(self, rssi_dbm: Array) -> Array:
+        """The readings as they would have been before the changes that have been found."""
+        if self.findings:
+            rssi_dbm = rssi_dbm[..., self._stand_in] + self._correction_db
+        return rssi_dbm - self.offset_db
+
+    def as_read(self, aps: Array) -> Array:
+        """The APs that have given these corrected columns."""
+        return self._stand_in[aps]
+
+    def weigh(self, window: Array, match: Match, belongs: bool = True) -> None:
+        """Take the evidence of one window. `match` is of its corrected readings."""
+        is_unsurveyed = self._map.is_unsurveyed  # so there is nothing to have changed from
+        if is_unsurveyed or len(match.heard.aps) < settings.FEWEST_APS_TO_COMPARE:
+            return
+        raw = Heard.of(window)
+        level_dbm = np.full(len(self._aps), np.nan)
+        level_dbm[raw.aps] = raw.level_dbm
+        noise_db2 = 2 * self._map.scan_variance_db2 / raw.readings.mean()
+        map_db2 = self._map.typical_variance_db2
+        if self._places:
+            steps_db2 = (level_dbm - np.array([place.level_dbm for place in self._places])) ** 2
+            compared = np.isfinite(steps_db2)
+            steps_db2 = np.where(compared, steps_db2, 0)
+            if compared[-1].any() and steps_db2[-1].max() < 9 * (noise_db2 + settings.REVISIT_DB2):
+                return  # within three sigmas of the last, so the WSTA is at rest
+            apart_db2 = steps_db2.sum(axis=1) / compared.sum(axis=1).clip(1)
+            apart_db2[~compared.any(axis=1)] = np.inf
+            if apart_db2.min() < settings.SAME_PLACE_SHARE * map_db2 + noise_db2:
+                del self._places[apart_db2.argmin()]  # the same shadows again prove nothing new
+        # What varies within the window, beyond the noise, is fading that its mean has shed.
+        spread_db2 = np.nansum((window[:, raw.aps] - raw.level_dbm) ** 2) / raw.readings.sum()
+        shed = max(spread_db2 - self._map.scan_variance_db2, 0) / map_db2
+        share = float(max(1 - shed, settings.LEAST_VARIANCE_SHARE))
+        evidence, offset_db = self._evidence(raw, match, share)
+        self._places.append(_Place(level_dbm, evidence, offset_db if belongs else np.nan))
+        del self._places[: -settings.PLACES_REMEMBERED]
+        self._conclude()
+
+    def _evidence(self, raw: Heard, match: Match, share: float) -> tuple[Array, float]:
+        """`share` is how much of the variance of the map holds for these levels."""
+        spots, weights = self._sampled_spots(match)
+        # The median is the receiver's doing, or a body's, as far as it stands out of the noise.
+        residual_db = match.residual_db[:, spots]
+        precision = match.precision[:, spots] / share
+        ordered_db = np.sort(residual_db, axis=0)
+        median_db = (ordered_db[len(ordered_db) // 2] + ordered_db[(len(ordered_db) - 1) // 2]) / 2
+        doubt_db2 = np.pi / precision.sum(axis=0)  # twice the variance of a median
+        common_db = median_db**3 / (median_db**2 + doubt_db2)
+
+        # log P(x | all APs), and the part of it that comes from each AP as it was read
+        power = (match.weights / match.tempering)[:, None]
+        own = np.zeros((len(self._aps), len(spots)), np.float32)
+        own[self.as_read(match.heard.aps)] = power * _log_density(
+            residual_db - common_db, precision
+        )
+        log_weights = weights + own.sum(axis=0) - (common_db / settings.OFFSET_DB) ** 2 / 2
+        own = own[raw.aps]
+        others = log_weights - own
+        others = np.exp(others - others.max(axis=1, keepdims=True))
+
+        here = np.ix_(raw.aps, spots)
+        level_dbm = (raw.level_dbm - np.float32(self.offset_db))[:, None] - common_db
+        noise_db2 = (self._map.scan_variance_db2 / raw.readings)[:, None]
+        expected_dbm = self._map.level_dbm[here]
+        precision = 1 / (share * (self._map.variance_db2[here] + noise_db2))
+        residual_db = level_dbm - expected_dbm
+
+        def support(residual_db: Array, precision: Array) -> Array:
+            """For each AP and each of its changes, summed over the spots."""
+            density = np.exp(_log_density(residual_db, precision))
+            return np.log((density @ others[:, :, None])[..., 0] + 1e-30)
+
+        unchanged = support(residual_db[:, None], precision[:, None])
+        shifted = support(residual_db[:, None] - self._shifts_db[:, None], precision[:, None])
+        evidence = np.zeros_like(self._discount)
+        evidence[raw.aps, : self._swaps.start] = shifted - unchanged
+        if len(self._sources):
+            loss_db = path_loss_db(self._grid.xy[spots], self._sources).T.astype(np.float32)
+            gain_db = level_dbm - self._map.level_1m_dbm[raw.aps, None]
+            gain_db += self._floor_loss_db[np.ix_(raw.aps, self._grid.floor[spots])]
+            variance_db2 = share * (self._map.shadowing_db2 + noise_db2)  # no old shadow holds
+            off_trend_db = gain_db[:, None] + self._map.exponent[raw.aps, None, None] * loss_db
+            moved = support(off_trend_db, 1 / variance_db2[:, None])
+            evidence[raw.aps, self._swaps.stop :] = np.fmax(moved - unchanged, -_MOST_EVIDENCE)
+            as_other = _log_density(level_dbm[:, None] - expected_dbm, precision)
+            pairs = np.ix_(raw.aps, self._swaps.start + raw.aps)
+            evidence[pairs] = _swap_evidence(log_weights - own[:, None] - own, as_other)
+        offset_db = self.offset_db + float(normalised(log_weights) @ median_db)
+        return evidence / (match.tempering * self._discount), offset_db
+
+    def _sampled_spots(self, match: Match) -> tuple[Array, Array]:
+        """Spots drawn systematically from a flattened posterior, with log(prior / proposal)."""
+        grid = self._grid
+        proposal = normalised(
+            grid.log_prior + settings.SAMPLING_TEMPERING * match.log_likelihood[grid.inside]
+        )
+        steps = (np.arange(settings.SAMPLED_SPOTS) + 0.5) / settings.SAMPLED_SPOTS
+        spots = proposal.cumsum().searchsorted(steps).clip(max=len(proposal) - 1)
+        return spots, (grid.log_prior[spots] - np.log(proposal[spots])).astype(np.float32)
+
+    def _conclude(self) -> None:
+        # Page's CUSUM is the largest sum over the latest so many places.
+        newest_first = np.array([place.evidence for place in reversed(self._places)])
+        total = newest_first.cumsum(axis=0).max(axis=0)
+        likely = total >= self._bars
+        total[~likely] = 0
+        if likely.any():
+            # With a cap on the sum, a change that is put right is dropped as soon as it was found.
+            bars = np.broadcast_to(self._bars, total.shape)[likely]
+            capped = np.zeros(len(bars))
+            for evidence in newest_first[::-1, likely]:
+                capped = np.minimum(np.maximum(capped + evidence, 0), 2 * bars)
+            total[likely] *= capped >= bars
+        findings: list[Finding] = []
+        self._stand_in = np.arange(len(self._aps))
+        self._correction_db = np.zeros(len(self._aps))
+        while total.max() > (self._log_odds["further"] if findings else 0):
+            findings.append(self._take_best(total))
+        # Where a third of the APs have changed, it is the WSTA that is somewhere else.
+        is_credible = len(findings) <= max(len(self._aps) // 3, 1)
+        self.findings = tuple(findings) if is_credible else ()
+        if not is_credible:
+            self._stand_in = np.arange(len(self._aps))
+        self.moved = np.flatnonzero(np.isnan(self._correction_db) & is_credible)
+
+        offsets_db = [place.offset_db for place in self._places if np.isfinite(place.offset_db)]
+        prior = settings.OFFSET_PRIOR_PLACES
+        mean_db = (prior * self._remembered_db + sum(offsets_db)) / (prior + len(offsets_db))
+        if len(offsets_db) > prior:
+            self.offset_db = round(mean_db, 1) if abs(mean_db) >= settings.LEAST_OFFSET_DB else 0.0
+
+    def _take_best(self, total: Array) -> Finding:
+        """Allow for the change with the most evidence, and rule out others of the same APs."""
+        ap, column = map(int, np.unravel_index(total.argmax(), total.shape))
+        involved = [ap]
+        name = self._aps[ap]
+        if column < self._swaps.start:
+            shift_db = float(normalised(total[ap, : self._swaps.start]) @ self._shifts_db)
+            self._correction_db[ap] = -shift_db
+            finding = Finding("shifted", (name,), shift_db=round(shift_db, 1))
+        elif column < self._swaps.stop:
+            involved = sorted([ap, column - self._swaps.start])
+            self._stand_in[involved] = involved[::-1]
+            finding = Finding("swapped", tuple(self._aps[each] for each in involved))
+        else:
+            x, y = (
+                (normalised(total[ap, self._swaps.stop :]) @ self._sources[:, :2]).round(1).tolist()
+            )
+            self._correction_db[ap] = np.nan
+            finding = Finding("moved", (name,), x=x, y=y)
+        total[involved] = 0
+        total[:, self._swaps][:, involved if len(self._sources) else []] = 0
+        return finding
+
+
+def _log_density(residual_db: Array, precision: Array) -> Array:
+    """Of Student's t, less its constant."""
+    nu = settings.CHANGE_DEGREES_OF_FREEDOM
+    return np.log(precision) / 2 - (nu + 1) / 2 * np.log(1 + residual_db**2 * (precision / nu))
+
+
+def _swap_evidence(log_others: Array, as_other: Array) -> Array:
+    """`as_other[a, b]` is the log density of a's level, were it b's. The last axis is the spots."""
+    as_self = np.einsum("aas->as", as_other)
+    swapped = log_others + as_other + as_other.transpose(1, 0, 2)
+    unchanged = log_others + as_self[:, None] + as_self
+    peak = np.maximum(swapped, unchanged).max(axis=2, keepdims=True)
+    for_swap = np.exp(swapped - peak).sum(axis=2) + 1e-30
+    return np.log(for_swap) - np.log(np.exp(unchanged - peak).sum(axis=2) + 1e-30)

@@ -1,0 +1,1 @@
+"""From scans to fixes, with no threads, clock or I/O. Start at pipeline.py."""

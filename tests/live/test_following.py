@@ -1,0 +1,74 @@
+import time
+from contextlib import ExitStack
+
+from qaknn.cli.views.live import live_view
+from qaknn.cli.views.terminal import results
+from qaknn.live.follower import Follower
+from qaknn.sources.connection import connect
+from qaknn.store.locator import Locator
+from tests.helpers import fixes, install_wsta, networked, our_networks, until
+
+
+def stand_at(board, site, rp):
+    spot = site.layout.rps[rp]
+    networks = our_networks(site, site.radio.mean_dbm(spot.x, spot.y).round())
+    board.sdk.air = lambda: networks
+    return spot.x, spot.y
+
+
+def screen(site, follower):
+    console = results()
+    with console.capture() as captured:
+        console.print(live_view(site.layout, [follower.sighting()]))
+    return captured.get()
+
+
+def test_the_first_scan_gives_a_fix(board, surveyed):
+    spot = stand_at(board, surveyed, "RP7")
+    [fix] = fixes("live", surveyed.path, "--count", 1, "--method", "quartile-majority")
+    assert (fix["x"], fix["y"], fix["wsta"], fix["status"]) == (*spot, "wsta", "ok")
+
+
+def test_a_lost_wsta_has_no_position_and_comes_back(board, surveyed):
+    stand_at(board, surveyed, "RP7")
+    statuses = []
+    source, locator = connect(surveyed, board.url), Locator(surveyed)
+    with Follower(source, locator, lambda fix, _: statuses.append(fix.status)) as follower:
+        until(lambda: follower.sighting().fix.status == "ok")
+        assert all(text in screen(surveyed, follower) for text in ("@ wsta", "dBm", "plain scans"))
+        board.power_off()
+        until(lambda: statuses[-1] == "lost")
+        assert follower.sighting().fix.x is None
+        assert "LOST" in screen(surveyed, follower)
+        assert "@" not in screen(surveyed, follower)
+        board.reset()
+        until(lambda: statuses[-1] == "ok")
+    assert statuses.count("lost") == 1
+
+
+def test_a_hung_wsta_goes_stale_and_holds_up_no_other(board, new_board, surveyed):
+    other = new_board()
+    other_url = install_wsta(other, networked(surveyed))
+    for each in (board, other):
+        stand_at(each, surveyed, "RP1")
+    locator = Locator(surveyed)
+    with ExitStack() as stack:
+        hung, well = (
+            stack.enter_context(Follower(connect(surveyed, url, timeout_s=60), locator))
+            for url in (board.url, other_url)
+        )
+        until(lambda: hung.sighting().fix.status == "ok")
+        board.sdk.speed = 0.05
+        until(lambda: hung.sighting().fix.status == "lost")
+        scans = len(other.sdk.scans)
+        until(lambda: len(other.sdk.scans) > scans + 5 and well.sighting().fix.status == "ok")
+
+
+def test_a_sighting_ages_while_the_laptop_sleeps(board, surveyed, monkeypatch):
+    with Follower(connect(surveyed), Locator(surveyed)) as follower:
+        until(lambda: follower.sighting().fix.x is not None)
+    until(lambda: not follower._thread.is_alive())
+    awake = time.time
+    monkeypatch.setattr(time, "time", lambda: awake() + 600)
+    assert follower.sighting().age_s >= 600
+    assert follower.sighting().fix.status == "lost"
