@@ -9,8 +9,9 @@ import numpy as np
 from qaknn.core.scan import FAST_SCAN_S, PLAIN_SCAN_S, Scan
 from qaknn.core.templates import room
 from qaknn.simulation.radio import SimulatedRadio
-from qaknn.store.locator import FixTracker, Locator
+from qaknn.store.locator import Locator
 from qaknn.store.site import Site
+from qaknn.tracking.tracker import FixTracker
 from tests import helpers
 
 _ROOMS = 6
@@ -52,7 +53,7 @@ def _room(seed: int) -> tuple[Locator, SimulatedRadio]:
 def _zone(
     tracker: FixTracker, radio: SimulatedRadio, time: float, x: float, y: float
 ) -> str | None:
-    levels = dict(zip(tracker.locator.method.aps, radio.scans(x, y, 1)[0], strict=True))
+    levels = dict(zip(tracker.model.method.aps, radio.scans(x, y, 1)[0], strict=True))
     return tracker.update(Scan(time, levels)).zone
 
 
