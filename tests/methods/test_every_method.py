@@ -125,5 +125,6 @@ def test_the_second_opinion_compares_only_what_was_listened_for():
     rng = np.random.default_rng(0)
     model = method_class("radio-map")(half_the_aps_came_late(rng)).model
     for at in RPS:
-        nearness = log_nearness(model.prints, model.grid, Heard.of(scans_at(at, rng)), [])
+        heard = Heard.of(scans_at(at, rng), np.ones((20, 8), bool))
+        nearness = log_nearness(model.prints, model.grid, heard, [])
         assert np.linalg.norm(model.grid.xy[nearness.argmax()] - at) < 0.5

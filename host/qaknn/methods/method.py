@@ -15,7 +15,7 @@ from qaknn.core.survey import Survey
 
 # After a silence this long the WSTA may be anywhere, and earlier scans say nothing about it.
 MAX_GAP_S = 5.0
-FAILED_SCANS = 3  # one scan that hears nothing is no news, but a run of them is
+FAILED_SCANS = 3  # one scan that hears nothing proves nothing, but a run of them does
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,18 @@ class Estimate:
 
 
 class Tracker(Protocol):
-    def update(self, time: float, rssi_dbm: Array) -> Estimate | None:
+    def update(
+        self, time: float, rssi_dbm: Array, listened: Array | None = None
+    ) -> Estimate | None:
         """Take the next scan. None if there is nothing recent to go by."""
 
 
 class Method(ABC):
-    """Making one fits it. A window has a row for each scan and a column for each AP."""
+    """Making one fits it. A window has a row for each scan and a column for each AP.
+
+    `listened` has the shape of the levels, and marks the APs that each scan could have heard.
+    None marks them all. To `estimate`, an AP that was not asked for looks like a missed reading.
+    """
 
     takes_k: ClassVar[bool] = False
     needs_places: ClassVar[bool] = True  # else the APs' positions are enough
@@ -60,9 +66,9 @@ class Method(ABC):
         """Without the readings of APs that the survey never heard."""
         return rssi_dbm + self._blanks
 
-    def locate(self, window: Array) -> Estimate | None:
+    def locate(self, window: Array, listened: Array | None = None) -> Estimate | None:
         """None if the window hears no AP that the survey did."""
-        window = self.known_only(window)
+        window = self.known_only(asked_only(window, listened))
         return None if np.isnan(window).all() else self.estimate(window)
 
     @abstractmethod
@@ -73,14 +79,14 @@ class Method(ABC):
         return SlidingWindow(self)
 
     def smooth(
-        self, times: Array, rssi_dbm: Array, offset_db: float = 0.0
+        self, times: Array, rssi_dbm: Array, offset_db: float = 0.0, listened: Array | None = None
     ) -> Iterator[Estimate | None]:
         """An estimate for each scan of one WSTA's walk, from the scans on both sides of it."""
         steps_s = np.diff(times)
-        longest_s = max(MAX_GAP_S, 3 * np.median(steps_s)) if len(steps_s) else 0
+        longest_s = longest_step_s(np.median(steps_s)) if len(steps_s) else 0
         gaps = np.flatnonzero((steps_s < 0) | (steps_s > longest_s))
         half = self.window // 2
-        for stretch in np.split(rssi_dbm, gaps + 1):
+        for stretch in np.split(asked_only(rssi_dbm, listened), gaps + 1):
             for row in range(len(stretch)):
                 yield self.locate(stretch[max(row - half, 0) : row - half + self.window])
 
@@ -96,6 +102,15 @@ class StorableMethod(Method):
     @abstractmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         """The method that gave these arrays."""
+
+
+def asked_only(rssi_dbm: Array, listened: Array | None) -> Array:
+    return rssi_dbm if listened is None else np.where(listened, rssi_dbm, np.nan)
+
+
+def longest_step_s(usual_step_s: float) -> float:
+    """A longer time between two scans is a gap. So a logger that is always slow has none."""
+    return max(MAX_GAP_S, 3 * usual_step_s)
 
 
 def covers_most(shared: Array, heard_there: Array) -> Array:
@@ -117,8 +132,7 @@ class RecentScans:
 
     def add(self, time: float, rssi_dbm: Array) -> Array:
         step_s = time - self._time
-        # A logger that is always slow has no gaps.
-        if step_s < 0 or step_s > max(MAX_GAP_S, 3 * self._step_s):
+        if step_s < 0 or step_s > longest_step_s(self._step_s):
             self._scans.clear()
         self._time = time
         self._step_s = step_s if 0 <= step_s < np.inf else 0.0
@@ -131,5 +145,7 @@ class SlidingWindow:
         self._method = method
         self._recent = RecentScans(method.window)
 
-    def update(self, time: float, rssi_dbm: Array) -> Estimate | None:
-        return self._method.locate(self._recent.add(time, rssi_dbm))
+    def update(
+        self, time: float, rssi_dbm: Array, listened: Array | None = None
+    ) -> Estimate | None:
+        return self._method.locate(self._recent.add(time, asked_only(rssi_dbm, listened)))

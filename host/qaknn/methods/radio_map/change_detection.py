@@ -62,7 +62,7 @@ class ChangeDetector:
         self.offset_db = offset_db  # of this WSTA, against the one that surveyed
         self.findings: tuple[Finding, ...] = ()
         self.moved = np.empty(0, int)  # APs whose map no longer holds
-        self._stand_in = np.arange(len(aps))  # the AP that now stands in each AP's place
+        self.stand_in = np.arange(len(aps))  # the AP that now stands in each AP's place
         self._correction_db = np.zeros(len(aps))
 
     @cached_property
@@ -103,19 +103,15 @@ class ChangeDetector:
     def corrected(self, rssi_dbm: Array) -> Array:
         """The readings as they would have been before the changes that have been found."""
         if self.findings:
-            rssi_dbm = rssi_dbm[..., self._stand_in] + self._correction_db
+            rssi_dbm = rssi_dbm[..., self.stand_in] + self._correction_db
         return rssi_dbm - self.offset_db
 
-    def as_read(self, aps: Array) -> Array:
-        """The APs that have given these corrected columns."""
-        return self._stand_in[aps]
-
-    def weigh(self, window: Array, match: Match, belongs: bool = True) -> None:
+    def weigh(self, window: Array, listened: Array, match: Match, belongs: bool = True) -> None:
         """Take the evidence of one window. `match` is of its corrected readings."""
         is_unsurveyed = self._map.is_unsurveyed  # so there is nothing to have changed from
         if is_unsurveyed or len(match.heard.aps) < settings.FEWEST_APS_TO_COMPARE:
             return
-        raw = Heard.of(window)
+        raw = Heard.of(window, listened)
         level_dbm = np.full(len(self._aps), np.nan)
         level_dbm[raw.aps] = raw.level_dbm
         noise_db2 = 2 * self._map.scan_variance_db2 / raw.readings.mean()
@@ -153,7 +149,7 @@ class ChangeDetector:
         # log P(x | all APs), and the part of it that comes from each AP as it was read
         power = (match.weights / match.tempering)[:, None]
         own = np.zeros((len(self._aps), len(spots)), np.float32)
-        own[self.as_read(match.heard.aps)] = power * _log_density(
+        own[self.stand_in[match.heard.aps]] = power * _log_density(
             residual_db - common_db, precision
         )
         log_weights = weights + own.sum(axis=0) - (common_db / settings.OFFSET_DB) ** 2 / 2
@@ -215,7 +211,7 @@ class ChangeDetector:
                 capped = np.minimum(np.maximum(capped + evidence, 0), 2 * bars)
             total[likely] *= capped >= bars
         findings: list[Finding] = []
-        self._stand_in = np.arange(len(self._aps))
+        self.stand_in = np.arange(len(self._aps))
         self._correction_db = np.zeros(len(self._aps))
         while total.max() > (self._log_odds["further"] if findings else 0):
             findings.append(self._take_best(total))
@@ -223,7 +219,7 @@ class ChangeDetector:
         is_credible = len(findings) <= max(len(self._aps) // 3, 1)
         self.findings = tuple(findings) if is_credible else ()
         if not is_credible:
-            self._stand_in = np.arange(len(self._aps))
+            self.stand_in = np.arange(len(self._aps))
         self.moved = np.flatnonzero(np.isnan(self._correction_db) & is_credible)
 
         offsets_db = [place.offset_db for place in self._places if np.isfinite(place.offset_db)]
@@ -243,7 +239,7 @@ class ChangeDetector:
             finding = Finding("shifted", (name,), shift_db=round(shift_db, 1))
         elif column < self._swaps.stop:
             involved = sorted([ap, column - self._swaps.start])
-            self._stand_in[involved] = involved[::-1]
+            self.stand_in[involved] = involved[::-1]
             finding = Finding("swapped", tuple(self._aps[each] for each in involved))
         else:
             x, y = (

@@ -37,6 +37,7 @@ def _mean_error_m(model: Model, radio_map: Map) -> float:
     rng = np.random.default_rng(0)  # the same draws every time, so that only the map moves it
     chances = grid.prior[: len(grid.cells)].cumsum()
     steps = (np.arange(settings.MADE_UP_WINDOWS) + 0.5) / settings.MADE_UP_WINDOWS
+    every_scan = np.full(len(model.aps), model.window, np.float32)
     errors_m = []
     believed_m = []
     for spot in chances.searchsorted(steps * chances[-1]):
@@ -48,7 +49,7 @@ def _mean_error_m(model: Model, radio_map: Map) -> float:
         aps = np.flatnonzero(readings * radio_map.usable)
         log_weights = grid.log_prior
         if len(aps):
-            heard = Heard(model.window, aps, *np.array([level_dbm, readings], np.float32)[:, aps])
+            heard = Heard(every_scan, aps, *np.array([level_dbm, readings], np.float32)[:, aps])
             log_weights = log_weights + likelihood.match(heard, NO_APS).log_likelihood[grid.inside]
         weights = normalised(log_weights)
         fix = summary(grid, model.floors, weights)

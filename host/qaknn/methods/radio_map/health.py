@@ -17,13 +17,16 @@ _SPOTS_TO_TEST = 64  # the likeliest: if none of them fits, no other will
 _HEAVY = 0.03  # of the likeliest spot's weight. It changes the speed, and not the answer.
 
 
-def dead_aps(radio_map: Map, silent: Array, scans: int, weights: Array) -> Array:
-    """APs that are silent here, though the survey heard them in nearly every scan."""
-    if not silent.any():
+def dead_aps(radio_map: Map, misses: Array, weights: Array) -> Array:
+    """APs that are silent here, though the survey heard them in nearly every scan.
+
+    `misses` has the number of scans that listened for each AP, or 0 if any of them heard it.
+    """
+    if not misses.any():
         return NO_APS
     spots = np.flatnonzero(weights > settings.NEGLIGIBLE * weights.max())
     weights = weights[spots].astype(np.float32)
-    aps = np.flatnonzero(silent & (radio_map.heard_share[:, spots[weights.argmax()]] > 0))
+    aps = np.flatnonzero((misses > 0) & (radio_map.heard_share[:, spots[weights.argmax()]] > 0))
     # The few heavy spots rule out most APs, even were they always heard at all the others.
     is_heavy = weights > _HEAVY * weights.max()
     at_heavy = radio_map.heard_share[np.ix_(aps, spots[is_heavy])] @ weights[is_heavy]
@@ -32,7 +35,7 @@ def dead_aps(radio_map: Map, silent: Array, scans: int, weights: Array) -> Array
         return NO_APS
     here = np.ix_(aps, spots)
     expected = (radio_map.heard_share[here] * radio_map.listened[here]) @ weights
-    by_chance = (1 - (1 - settings.SILENT_BY_CHANCE) * expected) ** scans
+    by_chance = (1 - (1 - settings.SILENT_BY_CHANCE) * expected) ** misses[aps]
     aps = aps[(expected >= settings.SURELY_IN_RANGE) & (by_chance < settings.DEAD_BY_CHANCE)]
     # Near the edge of its range, one more shadow of two sigmas is enough to silence an AP.
     here = np.ix_(aps, spots)

@@ -15,19 +15,30 @@ from qaknn.methods.radio_map.fitting import Map
 
 @dataclass(frozen=True)
 class Heard:
-    """A window in brief. The last three have a value for each of `aps`."""
+    """A window in brief. The last two have a value for each of `aps`."""
 
-    scans: int
-    aps: Array
+    chances: Array  # for every AP, the number of scans that listened for it
+    aps: Array  # those that were heard
     level_dbm: Array
     readings: Array
 
     @classmethod
-    def of(cls, window: Array) -> Self:
+    def of(cls, window: Array, listened: Array) -> Self:
         readings = np.isfinite(window).sum(axis=0)
         aps = np.flatnonzero(readings)
         levels_dbm = fenced_mean(window[:, aps]).astype(np.float32)
-        return cls(len(window), aps, levels_dbm, readings[aps].astype(np.float32))
+        return cls(
+            listened.sum(axis=0, dtype=np.float32),
+            aps,
+            levels_dbm,
+            readings[aps].astype(np.float32),
+        )
+
+    def excused(self, left_out: Array) -> Array:
+        """The APs whose silence says nothing: these, and those that no scan listened for."""
+        is_excused = self.chances == 0
+        is_excused[left_out] = True
+        return np.flatnonzero(is_excused)
 
 
 @dataclass(frozen=True)
@@ -107,9 +118,10 @@ class Likelihood:
         log_density -= sway_cost / 2
 
         # log P(who is heard) = sum(share log p + (1 - share) log(1 - p))
-        hearing = self._all_silent + (heard.readings / heard.scans) @ self._log_odds[aps]
-        if len(left_out):
-            hearing -= self._log_silent[left_out].sum(axis=0)
+        hearing = self._all_silent + (heard.readings / heard.chances[aps]) @ self._log_odds[aps]
+        excused = heard.excused(left_out)
+        if len(excused):
+            hearing -= self._log_silent[excused].sum(axis=0)
         # Behind walls the APs' errors go together, so their evidence does not simply add up.
         tempering = 1 + radio_map.patchiness * len(aps) / settings.APS_PER_TEMPERING
         log_likelihood = (log_density + swaps + weights.mean() * hearing) / tempering

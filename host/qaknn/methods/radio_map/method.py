@@ -13,7 +13,7 @@ from qaknn.core.fix import NO_MATCH
 from qaknn.core.names import Floor
 from qaknn.core.scan import Array, unheard
 from qaknn.core.survey import Survey
-from qaknn.methods.method import FAILED_SCANS, Estimate, RecentScans, StorableMethod
+from qaknn.methods.method import FAILED_SCANS, Estimate, RecentScans, StorableMethod, asked_only
 from qaknn.methods.radio_map import health, settings
 from qaknn.methods.radio_map.change_detection import ChangeDetector
 from qaknn.methods.radio_map.fitting import Map, fit_map
@@ -62,26 +62,37 @@ class RadioMap(StorableMethod):
         aps, window, floors = json.loads(arrays["about"].item())
         return cls(Model(tuple(aps), window, tuple(floors), part(Grid), part(Map), part(Prints)))
 
-    def estimate(self, window: Array) -> Estimate:
+    def estimate(self, window: Array) -> Estimate | None:
+        return self.locate(window)
+
+    def locate(self, window: Array, listened: Array | None = None) -> Estimate | None:
         model = self.model
-        heard = Heard.of(window)
+        window, listened = self.as_asked(window, listened)
+        if np.isnan(window).all():
+            return None
+        heard = Heard.of(window, listened)
         match = self.likelihood.match(heard, health.NO_APS, with_swaps=True)
         weights = normalised(model.grid.log_prior + match.log_likelihood[model.grid.inside])
-        dead = health.dead_aps(model.map, unheard(window), len(window), weights)
+        dead = health.dead_aps(model.map, unheard(window) * heard.chances, weights)
         if len(dead):
             match = self.likelihood.match(heard, dead, with_swaps=True)
         weights = normalised(model.grid.log_prior + self.evidence(match, dead))
         estimate = summary(model.grid, model.floors, weights)
         changes = self.changes(0.0, settings.EVIDENCE_IN_ONE_WINDOW, places=1)
         if changes.stands_out(match, int(weights.argmax())):
-            changes.weigh(window, match)
+            changes.weigh(window, listened, match)
         if changes.findings:
-            corrected = Heard.of(changes.corrected(window))
+            corrected = Heard.of(changes.corrected(window), listened[:, changes.stand_in])
             match = self.likelihood.match(corrected, np.union1d(dead, changes.moved))
         # One window that needs several changes to explain it is more likely from elsewhere.
         if len(changes.findings) > 1 or not health.belongs(model.map, model.grid, match):
             return replace(estimate, status=NO_MATCH)
         return replace(estimate, dead_aps=self.named(dead), findings=changes.findings)
+
+    def as_asked(self, rssi_dbm: Array, listened: Array | None) -> tuple[Array, Array]:
+        """The levels that count, and the marks of what was listened for."""
+        marks = np.ones(rssi_dbm.shape, bool) if listened is None else listened
+        return self.known_only(asked_only(rssi_dbm, listened)), marks
 
     def evidence(self, match: Match, left_out: Array) -> Array:
         """The log likelihood of each spot inside, with the second opinion of a patchy site."""
@@ -106,13 +117,14 @@ class RadioMap(StorableMethod):
         return MapTracker(self, offset_db, settings.MEMORY_S)
 
     def smooth(
-        self, times: Array, rssi_dbm: Array, offset_db: float = 0.0
+        self, times: Array, rssi_dbm: Array, offset_db: float = 0.0, listened: Array | None = None
     ) -> Iterator[Estimate | None]:
         """A forward and a backward pass, a batch at a time so that a long walk fits in memory."""
         tracker = MapTracker(self, offset_db, memory_s=np.inf)
         waiting: list[_Tracked] = []
-        for time, scan in zip(times.tolist(), rssi_dbm, strict=True):
-            waiting.append(tracker.take(time, scan))
+        rssi_dbm, listened = self.as_asked(rssi_dbm, listened)
+        for time, scan, asked in zip(times.tolist(), rssi_dbm, listened, strict=True):
+            waiting.append(tracker.take(time, scan, asked))
             batch = settings.SMOOTHING_BATCH
             if len(waiting) > batch and (
                 len(waiting) > 2 * batch or time - waiting[batch].time > settings.SMOOTHING_AHEAD_S
@@ -157,28 +169,32 @@ class MapTracker:
             offset_db, settings.EVIDENCE_TO_NAME, settings.PLACES_IN_A_WALK
         )
         self._recent = RecentScans(settings.MOST_SCANS_IN_A_LOOK)
+        self._listened = RecentScans(settings.MOST_SCANS_IN_A_LOOK)
         self._belonged: deque[bool] = deque(maxlen=settings.LOOKS_TO_JUDGE)
         self._dead = health.NO_APS  # as columns of the corrected readings
         self._last_look = -np.inf
         self._scans_since_look = 0
 
-    def update(self, time: float, rssi_dbm: Array) -> Estimate | None:
+    def update(
+        self, time: float, rssi_dbm: Array, listened: Array | None = None
+    ) -> Estimate | None:
         model = self._method.model
-        scan = self.take(time, rssi_dbm)
+        scan = self.take(time, *self._method.as_asked(rssi_dbm, listened))
         if scan.remarks is None:
             return None
         return replace(summary(model.grid, model.floors, scan.step.weights), **scan.remarks)
 
-    def take(self, time: float, rssi_dbm: Array) -> _Tracked:
+    def take(self, time: float, rssi_dbm: Array, listened: Array) -> _Tracked:
         method = self._method
         changes = self._changes
-        recent = self._recent.add(time, method.known_only(rssi_dbm))
+        recent = self._recent.add(time, rssi_dbm)
+        listened = self._listened.add(time, listened)
         if len(recent) == 1:  # after a gap, earlier looks say nothing
             self._belonged.clear()
             self._last_look = -np.inf
         self._scans_since_look += 1
         corrected = changes.corrected(recent)
-        heard = Heard.of(corrected[-1:])
+        heard = Heard.of(corrected[-1:], listened[-1:, changes.stand_in])
         self._dead = self._dead[np.isnan(corrected[-1, self._dead])]
         if len(heard.aps):
             # Dead APs still count: a wrong belief would excuse itself by calling its APs dead.
@@ -187,7 +203,7 @@ class MapTracker:
             step = self._filter.update(time, recent[-1], evidence)
             is_due = time - self._last_look >= settings.LOOK_EVERY_S
             if is_due or self._scans_since_look >= settings.MOST_SCANS_IN_A_LOOK:
-                self._look(recent, corrected, match, step.weights)
+                self._look(recent, listened, corrected, match, step.weights)
                 self._last_look = time
         else:
             evidence = np.zeros(len(method.model.grid.prior))
@@ -195,27 +211,32 @@ class MapTracker:
         is_deaf = np.isnan(corrected[-FAILED_SCANS:]).all()
         return _Tracked(time, recent[-1], evidence, step, None if is_deaf else self._remarks())
 
-    def _look(self, recent: Array, corrected: Array, match: Match, weights: Array) -> None:
+    def _look(
+        self, recent: Array, listened: Array, corrected: Array, match: Match, weights: Array
+    ) -> None:
         """Judge the scans since the last look. `match` is of the newest alone."""
         model = self._method.model
+        asked = listened[:, self._changes.stand_in]
         # Only quick scans are of one place.
         is_quick = self._scans_since_look >= settings.MOST_SCANS_IN_A_LOOK // 2
         fresh = slice(-self._scans_since_look if is_quick else -1, None)
         if is_quick:
-            match = self._method.likelihood.match(Heard.of(corrected[fresh]), self._changes.moved)
+            match = self._method.likelihood.match(
+                Heard.of(corrected[fresh], asked[fresh]), self._changes.moved
+            )
         self._scans_since_look = 0
-        silent = unheard(corrected)
-        silent[self._changes.moved] = False
-        self._dead = health.dead_aps(model.map, silent, len(recent), weights)
+        misses = unheard(corrected) * asked.sum(axis=0)
+        misses[self._changes.moved] = 0
+        self._dead = health.dead_aps(model.map, misses, weights)
         self._belonged.append(health.belongs(model.map, model.grid, match))
-        self._changes.weigh(recent[fresh], match, self._belonged[-1])
+        self._changes.weigh(recent[fresh], listened[fresh], match, self._belonged[-1])
 
     def _remarks(self) -> dict[str, Any]:
         changes = self._changes
         if 2 * sum(self._belonged) < len(self._belonged):
             return {"status": NO_MATCH}
         return {
-            "dead_aps": self._method.named(changes.as_read(self._dead)),
+            "dead_aps": self._method.named(changes.stand_in[self._dead]),
             "findings": changes.findings,
             "offset_db": changes.offset_db,
         }

@@ -61,7 +61,7 @@ def log_nearness(prints: Prints, grid: Grid, heard: Heard, left_out: Array) -> A
     for ap, strength in zip(heard.aps, strengths, strict=True):
         entries = slice(*prints.starts[ap : ap + 2])
         np.add.at(shared, prints.scan[entries], np.minimum(prints.strength[entries], strength))
-    for ap in left_out:
+    for ap in heard.excused(left_out):
         entries = slice(*prints.starts[ap : ap + 2])
         total[prints.scan[entries]] -= prints.strength[entries]
     # A scan is compared with the window only on the APs that it listened for.
