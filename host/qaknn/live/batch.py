@@ -10,12 +10,12 @@ from qaknn.core.errors import TableError
 from qaknn.core.fix import Fix
 from qaknn.core.layout import Layout
 from qaknn.core.names import listing
-from qaknn.core.scan import Scan, Scans
 from qaknn.exchange.frames import TableSource
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.scan_file import ScanFile, group_rows, read_scan_file
 from qaknn.store.locator import Locator
 from qaknn.store.observations import Observations
+from qaknn.tracking.pipeline import follow
 
 log = logging.getLogger(__name__)
 
@@ -58,17 +58,11 @@ def track_file(
 ) -> Iterator[Fix]:
     """A fix for each row, from that row and earlier ones, or with `smooth` the whole walk."""
     file = read_scans(locator.layout, path, options)
-    follow = locator.smooth if smooth else partial(_tracked, locator)
+    fixes_of = locator.smooth if smooth else partial(follow, locator)
     observations = Observations(locator.site)
     walk_of_row: dict[int, Iterator[Fix]] = {}
     for wsta, rows in file.timed_rows_by_wsta().items():
-        walk = follow(file.scans[rows], observations.offset_db(locator.snapshot, wsta))
+        walk = fixes_of(file.scans[rows], observations.offset_db(locator.snapshot, wsta))
         walk_of_row |= dict.fromkeys(rows.tolist(), walk)
     for row, wsta in enumerate(file.table.optional_texts("wsta")):
         yield replace(next(walk_of_row[row]), wsta=wsta or None)
-
-
-def _tracked(locator: Locator, walk: Scans, offset_db: float) -> Iterator[Fix]:
-    tracker = locator.tracker(offset_db=offset_db)
-    for time, levels in zip(walk.times.tolist(), walk.rssi_dbm, strict=True):
-        yield tracker.update(Scan(time, dict(zip(walk.aps, levels.tolist(), strict=True))))
