@@ -1,5 +1,9 @@
 import json
 import re
+import subprocess
+import sys
+
+import pytest
 
 from qaknn.store.transfers import import_survey
 from tests.fakes import terminal
@@ -74,3 +78,34 @@ def test_the_demo_is_labelled_and_has_a_dot_that_sharpens():
     assert found[-1]["qa_knn"]["x"] is not None
     without, with_survey = map(float, re.findall(r"radius ([\d.]+) m", done.stderr))
     assert with_survey < without
+
+
+_WITH_A_THREAD_AT_WORK = """
+import atexit, threading, time
+from qaknn.cli import app, main
+from qaknn.core.errors import QaknnError
+
+@app.command()
+def work():
+    threading.Thread(target=time.sleep, args=[60]).start()
+    atexit.register(print, "tidied", end="")
+    {ending}
+
+main()
+"""
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "said"),
+    [
+        ("return", 0, ""),
+        ("raise KeyboardInterrupt", 130, ""),
+        ("raise QaknnError('No.')", 1, "qaknn: No."),
+        ("1 / 0", 1, "ZeroDivisionError"),
+    ],
+)
+def test_a_command_ends_with_its_status_while_a_thread_is_at_work(ending, status, said):
+    words = [sys.executable, "-c", _WITH_A_THREAD_AT_WORK.format(ending=ending), "work"]
+    done = subprocess.run(words, capture_output=True, text=True, timeout=30)
+    assert (done.returncode, done.stdout) == (status, "tidied")
+    assert said in done.stderr

@@ -3,10 +3,14 @@
 They import what they need when they run, so that --help and small commands start quickly.
 """
 
+import atexit
 import errno
 import io
 import logging
+import os
 import sys
+import threading
+import traceback
 from typing import Annotated, NoReturn
 
 import typer
@@ -103,24 +107,48 @@ class _Notes(logging.Handler):
         warn(record.getMessage())
 
 
-def main() -> None:
+def main() -> NoReturn:
     sys.stdin = sys.stdin or io.StringIO()  # Python has none if it was closed
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a Windows pipe cannot carry every name
             stream.reconfigure(errors="backslashreplace", line_buffering=True)
     logging.getLogger("qaknn").handlers = [_Notes()]
     try:
-        app(prog_name="qaknn")
+        _run()
+    except BaseException as ending:
+        # A program that has taken over the output has called us, and is not ours to end.
+        if threading.active_count() > 1 and sys.stdout is sys.__stdout__:
+            _exit_at_once(ending)
+        raise
+
+
+def _run() -> NoReturn:
+    try:
+        sys.exit(app(prog_name="qaknn"))
     except QaknnError as error:
-        _fail(str(error))
+        reason = str(error)
     except MemoryError:
-        _fail("Out of memory. Close other programs, or use a smaller file.")
+        reason = "Out of memory. Close other programs, or use a smaller file."
     except OSError as error:
-        _fail(_explain(error))
-
-
-def _fail(reason: str) -> NoReturn:
+        reason = _explain(error)
     sys.exit(journal.at_priority(journal.ERROR, f"qaknn: {pasteable(reason)}", sys.stderr))
+
+
+def _exit_at_once(ending: BaseException) -> NoReturn:
+    """A thread that returns from scipy's C++ code while Python shuts down aborts the process."""
+    status = 130 if isinstance(ending, KeyboardInterrupt) else 1
+    try:
+        if not isinstance(ending, SystemExit):
+            traceback.print_exception(ending)
+        elif isinstance(ending.code, str):
+            print(ending.code, file=sys.stderr)
+        else:
+            status = ending.code or 0
+        atexit._run_exitfuncs()  # they remove temporary folders
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        os._exit(status)
 
 
 def _explain(error: OSError) -> str:
