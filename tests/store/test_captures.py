@@ -32,8 +32,8 @@ def test_an_ap_and_an_rp_renamed_by_hand_keep_their_survey(small):
 
 def test_a_new_rp_with_an_old_name_inherits_nothing(small):
     retype(small, ("\ndesk =", "\ndesk = {x = 3, y = 3}\ntable ="))
-    contents = small.snapshot()
-    assert (contents.pending_rps(), len(contents.captures_by_rp["table"])) == (["desk"], 1)
+    found = small.snapshot()
+    assert (found.pending_rps(), len(found.captures_by_rp["table"])) == (["desk"], 1)
 
 
 def test_a_new_ap_with_an_old_name_inherits_nothing(small):
@@ -101,10 +101,10 @@ def test_a_capture_cut_anywhere_is_named_and_gives_no_wrong_reading(small):
     content = whole.path.read_bytes()
     for damaged in [bytes(len(content)), *(content[:size] for size in range(len(content) - 1))]:
         write(whole.path, damaged)
-        contents = small.snapshot()
-        assert whole.path.name in contents.warnings[0]
-        assert contents.pending_rps() == ["desk"]
-        for capture in contents.captures_by_rp["desk"]:
+        found = small.snapshot()
+        assert whole.path.name in found.warnings[0]
+        assert found.pending_rps() == ["desk"]
+        for capture in found.captures_by_rp["desk"]:
             np.testing.assert_array_equal(capture.rssi_dbm, whole.rssi_dbm[: len(capture)])
 
 

@@ -169,6 +169,19 @@ def test_a_refused_undo_keeps_its_step(small, editor, old, new):
     assert Editor(Site(small.path)).undo() == "adding RP1"
 
 
+def test_undo_never_overwrites_a_capture_that_was_edited_since(small, editor):
+    editor.rename("rp", "desk", "table")
+    path = small.snapshot().captures_by_rp["table"][0].path
+    renamed = path.read_bytes()
+    write(path, renamed.replace(b"-40", b"-30"))
+    corrected = in_use(small)
+    with pytest.raises(SiteError, match=f"{path.name} has changed since renaming desk"):
+        editor.undo()
+    assert in_use(small) == corrected
+    write(path, renamed)
+    assert editor.undo() == "renaming desk"
+
+
 def test_an_import_can_be_undone(small, editor):
     assert editor.undo() == "importing small.csv"
     assert (small.layout.rps, list(small.captures())) == ({}, [])

@@ -29,21 +29,21 @@ def first(tmp_path):
 
 
 def assert_whole(site):
-    contents = site.snapshot()
-    layout = contents.layout
-    captures = contents.captures
-    assert [(contents.rp_at(capture.truth), capture.state) for capture in captures] == [
+    found = site.snapshot()
+    layout = found.layout
+    captures = found.captures
+    assert [(found.rp_at(capture.truth), capture.state) for capture in captures] == [
         ("Küche", "finished"),
         ("=loft", "finished"),
         ("T1", "partial"),
     ]
     np.testing.assert_array_equal(
-        np.concatenate([contents.scans(c).columns(tuple(layout.aps)) for c in captures]),
+        np.concatenate([found.scans(c).columns(tuple(layout.aps)) for c in captures]),
         [[-40, -70.5], [-42, np.nan], [-75, -50], [-77, -52], [-45, -68]],
     )
     assert (captures[1].times.tolist(), captures[1].wsta) == ([1796205600.15, 1796205600.3], "wsta")
     assert (layout.channels(), layout.wstas["wsta"].address) == ([6, 11], "usb")
-    assert (site.survey().path_loss, contents.warnings) == ((-41.5, 2.2), [])
+    assert (site.survey().path_loss, found.warnings) == ((-41.5, 2.2), [])
     assert (site.plans_path / next(iter(layout.plans))).is_file()
     fix = Locator(site).locate([{"AP1": -76, "AABBCC000002": -51}])
     assert (fix.x, fix.y, fix.floor, fix.zone) == (3, 2.5, "attic", "bed")

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 edit = Typer(cls=Group, no_args_is_help=True, rich_markup_mode=None)
 
-Name = Annotated[str, Argument(metavar="NAME")]
+NameArgument = Annotated[str, Argument(metavar="NAME")]
 OnFloor = Annotated[str | None, Option("--floor", metavar="FLOOR", help="On this floor.")]
 _NEGATIVE_NUMBERS = {"ignore_unknown_options": True}  # so that -1,2 is a place and not an option
 
@@ -54,7 +54,7 @@ def rename(
 def move(
     context: Context,
     kind: Literal["ap", "rp"],
-    name: Name,
+    name: NameArgument,
     place: Annotated[str, Argument(metavar="X,Y")],
     floor: OnFloor = None,
     height: Annotated[float | None, Option(help="An AP's height in metres.")] = None,
@@ -90,7 +90,7 @@ def move(
 def remove(
     context: Context,
     kind: Literal["rp", "zone", "floor", "wsta"],
-    name: Name,
+    name: NameArgument,
     floor: OnFloor = None,
 ) -> None:
     """Remove an RP, a zone, a whole floor or a WSTA. Captures move to dropped/."""
@@ -122,7 +122,7 @@ def interval(
 
 
 @edit.command(cls=PlainCommand)
-def drop(context: Context, kind: Literal["rp", "zone", "walk"], name: Name) -> None:
+def drop(context: Context, kind: Literal["rp", "zone", "walk"], name: NameArgument) -> None:
     """Move the captures of an RP or a zone, or a walk, to dropped/. The layout stays."""
     editor = _editor(context.obj)
     drops = {
@@ -170,7 +170,7 @@ def restore(context: Context, ap: str) -> None:
 @edit.command(cls=PlainCommand, context_settings=_NEGATIVE_NUMBERS)
 def zone(
     context: Context,
-    name: Name,
+    name: NameArgument,
     corners: Annotated[list[str] | None, Argument(metavar="[X,Y X,Y X,Y...]")] = None,
     floor: OnFloor = None,
 ) -> None:

@@ -25,6 +25,7 @@ class Snapshot:
     layout: Layout
     captures: Sequence[Capture] = ()
     damage: Mapping[Path, str] = field(default_factory=dict)  # of files that are not whole
+    folder: str = "SITE"  # as a command that is suggested should name the site
     _ap_digests: dict[str, str] = field(default_factory=dict, init=False, repr=False)
     _listened: dict[tuple[str, ...], Array] = field(default_factory=dict, init=False, repr=False)
 
@@ -56,11 +57,15 @@ class Snapshot:
                 by_walk.setdefault(capture.truth.name, []).append(capture)
         return by_walk
 
+    @property
+    def captures_in_use(self) -> list[Capture]:
+        groupings = self.captures_by_rp, self.captures_by_zone, self.captures_by_walk
+        return [capture for each in groupings for group in each.values() for capture in group]
+
     @cached_property
     def strays(self) -> list[Capture]:
         """The captures of an RP or a zone that the layout does not have."""
-        groupings = self.captures_by_rp, self.captures_by_zone, self.captures_by_walk
-        used = {capture for each in groupings for group in each.values() for capture in group}
+        used = set(self.captures_in_use)
         return [capture for capture in self.captures if capture not in used]
 
     @property
@@ -268,22 +273,23 @@ class Snapshot:
         zones = dict.fromkeys(truth.name for truth in truths if isinstance(truth, InZone))
         moved = [name for name in names if name_key(name) in self.layout.rp_spellings]
         gone = [name for name in names if name_key(name) not in self.layout.rp_spellings]
+        command = f"qaknn edit {self.folder} strays"
         sentences = []
         if moved:
             sentences.append(
                 f"Scans of {listing(moved)} are not used: they were taken somewhere else than "
-                "site.toml now says. If only the coordinates were wrong, run `qaknn edit SITE "
-                "strays --keep`. If not, run `qaknn edit SITE strays --drop`, and survey anew."
+                f"site.toml now says. If only the coordinates were wrong, run `{command} --keep`. "
+                f"If not, run `{command} --drop`, and survey anew."
             )
         if gone:
             sentences.append(
                 f"Scans of {listing(gone)} are not used: site.toml has no RP where they were "
-                "taken. Put it back, or run `qaknn edit SITE strays --drop`."
+                f"taken. Put it back, or run `{command} --drop`."
             )
         if zones:
             sentences.append(
                 f"Scans in {listing(zones)} are not used: site.toml has no such zone. Put it "
-                "back, or run `qaknn edit SITE strays --drop`."
+                f"back, or run `{command} --drop`."
             )
         return sentences
 
@@ -294,7 +300,7 @@ class Snapshot:
         return [
             f"Readings of {listing([column.name for column in self.orphans])} are not used: "
             f'site.toml has no such AP. If {first.name} was renamed, give it id = "{first.ap_id}". '
-            f"If it is gone, run `qaknn edit SITE retire {quoted(first.name)}`."
+            f"If it is gone, run `qaknn edit {self.folder} retire {quoted(first.name)}`."
         ]
 
     def _about_unsurveyed_aps(self) -> list[str]:
@@ -304,7 +310,7 @@ class Snapshot:
             return []
         return [
             f"No capture has listened for {listing(late)} yet. An AP is used wherever it has "
-            "been surveyed, so go round with `qaknn survey SITE --again`."
+            f"been surveyed, so go round with `qaknn survey {self.folder} --again`."
         ]
 
     def _about_twins(self) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import AlongPath, Capture
+from qaknn.core.capture_changes import NewTruths
 from qaknn.core.errors import ChoiceNeeded, SiteError
 from qaknn.core.layout import Changes, Layout, Plan
 from qaknn.core.layout_changes import floor_for, is_on_floors, zone_entries, zones_becoming
@@ -61,45 +62,46 @@ def listing_floors(layout: Layout, floors: Iterable[Floor]) -> Changes:
     return {"room": {"floors": [*layout.room.floors, *new]} if new else {}}
 
 
-def adding_floor(layout: Layout, floor: Floor) -> Changes:
+def adding_floor(snapshot: Snapshot, floor: Floor) -> tuple[Changes, NewTruths]:
+    """What has no floor goes on floor 0, or on floor 1 if 0 is the one that is added."""
+    layout = snapshot.layout
     floor = _new_floor(layout, floor)
     if is_on_floors(layout):
-        return {"room": {"floors": [*layout.room.floors, floor]}}
-    first = first_floor(layout, floor)
-    return {**_refloored(layout, None, first), "room": {"floors": [first, floor]}}
+        paths = _refloored_walks(snapshot, None, layout.floors()[0])
+        return {"room": {"floors": [*layout.room.floors, floor]}}, paths
+    first = 1 if floor == 0 else 0
+    changes = {**_refloored(layout, None, first), "room": {"floors": [first, floor]}}
+    return changes, _refloored_walks(snapshot, None, first)
 
 
-def first_floor(layout: Layout, added: Floor) -> Floor:
-    """Where things that have no floor go, when the site gains one."""
-    if is_on_floors(layout):
-        return layout.floors()[0]
-    return 1 if floor_named(added) == 0 else 0
-
-
-def renaming_floor(layout: Layout, old: Floor, new: Floor) -> Changes:
+def renaming_floor(snapshot: Snapshot, old: Floor, new: Floor) -> tuple[Changes, NewTruths]:
+    layout = snapshot.layout
     old = _known_floor(layout, old)
     new = _new_floor(layout, new)
     listed = [new if floor == old else floor for floor in layout.room.floors]
-    return {**_refloored(layout, old, new), "room": {"floors": listed} if listed else {}}
+    changes = {**_refloored(layout, old, new), "room": {"floors": listed} if listed else {}}
+    return changes, _refloored_walks(snapshot, old, new)
 
 
-def removing_floor(layout: Layout, floor: Floor) -> Changes:
+def removing_floor(snapshot: Snapshot, floor: Floor) -> tuple[Changes, NewTruths]:
+    layout = snapshot.layout
     floor = _known_floor(layout, floor)
     unplaced = dict.fromkeys(("x", "y", "z", "floor"))
     outlines = [(name, entry) for name, entry in zone_entries(layout) if entry["floor"] != floor]
     listed = [other for other in layout.room.floors if other != floor]
-    return {
+    changes: Changes = {
         "room": {"floors": listed or None} if layout.room.floors else {},
         "aps": {name: unplaced for name, ap in layout.aps.items() if ap.floor == floor},
         "rps": {name: None for name, rp in layout.rps.items() if rp.floor == floor},
         "plans": {name: None for name, plan in layout.plans.items() if plan.floor == floor},
         **zones_becoming(layout, outlines),
     }
+    return changes, {capture: None for capture, path in walks(snapshot) if path.floor == floor}
 
 
 def moving_plan(
     snapshot: Snapshot, name: str, new: Plan, carry: bool | None
-) -> tuple[Changes, dict[Capture, AlongPath]]:
+) -> tuple[Changes, NewTruths]:
     """The changes to the layout, and the new path of each walk that goes along."""
     layout = snapshot.layout
     old = layout.plans[name]
@@ -176,3 +178,7 @@ def _refloored(layout: Layout, old: Floor, new: Floor) -> Changes:
         entries = getattr(layout, section).items()
         changes[section] = {name: {"floor": new} for name, thing in entries if thing.floor == old}
     return changes
+
+
+def _refloored_walks(snapshot: Snapshot, old: Floor, new: Floor) -> NewTruths:
+    return {each: replace(path, floor=new) for each, path in walks(snapshot) if path.floor == old}

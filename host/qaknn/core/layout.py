@@ -74,13 +74,13 @@ class Room(Section):
     floors: list[FloorName] = []  # needed only for a floor that has nothing on it yet
 
 
-class Radio(Section):
+class RadioSettings(Section):
     channel: Annotated[Channel, Field(le=13)] = 4
     standard: Annotated[str, Field(pattern="^[bgn]$")] = "g"
     txpower_dbm: Annotated[float, Field(ge=0, le=20.5)] = 17
 
 
-class Network(Section):
+class NetworkSettings(Section):
     http_port: Annotated[int, Field(ge=1, le=65535)] = 80
     announce_port: Annotated[int, Field(ge=1024, le=65535)] = 47474
 
@@ -173,8 +173,8 @@ def _as_list(entry: Any) -> Any:
 class Layout(Section):
     format: int = FORMAT
     room: Room = Room()
-    radio: Radio = Radio()
-    network: Network = Network()
+    radio: RadioSettings = RadioSettings()
+    network: NetworkSettings = NetworkSettings()
     locating: Locating = Locating()
     path_loss: PathLoss | None = None
     aps: Annotated[dict[Name, Ap], Field(max_length=MAX_APS)] = {}

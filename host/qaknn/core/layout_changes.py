@@ -11,7 +11,7 @@ from qaknn.core.layout import Changes, Layout, Zone, free_ap_id
 from qaknn.core.names import Floor, floor_named, listing, name_key
 
 Polygon = Sequence[Sequence[float]]
-Outline = tuple[str, dict[str, Any]]  # a zone's name, and its entry for one floor
+ZoneEntry = tuple[str, dict[str, Any]]  # a zone's name, and its entry for one floor
 
 
 def find(kind: str, spelling: str, names: Collection[str]) -> str:
@@ -28,6 +28,13 @@ def free_name(stem: str, taken: Iterable[str]) -> str:
     """The stem with the lowest number that is not in use."""
     keys = set(map(name_key, taken))
     return next(name for number in count(1) if name_key(name := f"{stem}{number}") not in keys)
+
+
+def unused_name(name: str, taken: Iterable[str]) -> str:
+    name = " ".join(name.split())
+    if name_key(name) in map(name_key, taken):
+        raise SiteError(f"The name {name} is in use. Choose another.")
+    return name
 
 
 def floor_for(layout: Layout, floor: Floor) -> Floor:
@@ -158,11 +165,11 @@ def _entry(zone: Zone) -> dict[str, Any]:
     return {"polygon": _corners(zone.polygon) or None, "floor": zone.floor}
 
 
-def zone_entries(layout: Layout) -> list[Outline]:
+def zone_entries(layout: Layout) -> list[ZoneEntry]:
     return [(name, _entry(zone)) for name, zone in layout.named_zones()]
 
 
-def _chosen(outlines: list[Outline], name: str, floor: Floor) -> list[Outline]:
+def _chosen(outlines: list[ZoneEntry], name: str, floor: Floor) -> list[ZoneEntry]:
     """That zone on that floor, or on all of them."""
     wanted = floor_named(floor)
     named = [outline for outline in outlines if outline[0] == name]
@@ -173,7 +180,7 @@ def _chosen(outlines: list[Outline], name: str, floor: Floor) -> list[Outline]:
     return chosen
 
 
-def zones_becoming(layout: Layout, outlines: list[Outline]) -> Changes:
+def zones_becoming(layout: Layout, outlines: list[ZoneEntry]) -> Changes:
     """The changes that leave the layout with just these outlines."""
     by_name: dict[str, list[dict[str, Any]]] = {name: [] for name in layout.zones}
     for name, entry in outlines:

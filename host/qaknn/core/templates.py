@@ -14,7 +14,7 @@ PAPER_APS = 8
 _WSTA_HEIGHT_M = 0.87
 _AP_HEIGHTS_M = (2.27, 0.97)
 
-Spot = tuple[float, float, float]
+Xyz = tuple[float, float, float]
 
 
 def room(
@@ -44,7 +44,7 @@ def planned(changes: Changes) -> Layout:
     return checked_layout(changes, "The room is wrong", "Choose another.")
 
 
-def furnished(size_m: tuple[float, float], grid: tuple[int, int], aps: list[Spot]) -> Changes:
+def furnished(size_m: tuple[float, float], grid: tuple[int, int], aps: list[Xyz]) -> Changes:
     width, depth = size_m
     columns, rows = grid
     centres = [
@@ -59,7 +59,7 @@ def furnished(size_m: tuple[float, float], grid: tuple[int, int], aps: list[Spot
     }
 
 
-def opposite_walls(size_m: tuple[float, float]) -> list[Spot]:
+def opposite_walls(size_m: tuple[float, float]) -> list[Xyz]:
     """The paper's eight APs, stretched to fit the room."""
     stretch = size_m[0] / PAPER_SIZE_M[0]
     return [
@@ -70,7 +70,7 @@ def opposite_walls(size_m: tuple[float, float]) -> list[Spot]:
     ]
 
 
-def _round(size_m: tuple[float, float], count: int) -> list[Spot]:
+def _round(size_m: tuple[float, float], count: int) -> list[Xyz]:
     """Round the walls from a corner, so that the APs surround the RPs."""
     width, depth = size_m
     corners = [(0.0, 0.0), (width, 0.0), (width, depth), (0.0, depth), (0.0, 0.0)]

@@ -31,7 +31,8 @@ from qaknn.core.scan import Array, is_reading
 from qaknn.exchange.cells import tidy
 from qaknn.exchange.spreadsheet import BOM, Cell, csv_text, time_cell
 
-Reading = tuple[Capture | None, str | None]  # what can be used of a file, and its damage if any
+# What can be used of a file, and its damage if it has any.
+LoadedCapture = tuple[Capture | None, str | None]
 
 _TRUTH = ("point", "x", "y", "floor")
 _LEADING = (*_TRUTH, "time", "wsta")
@@ -117,7 +118,7 @@ def _truth_cells(truth: Truth, rows: int) -> list[list[Cell]]:
     return [[truth.name, truth.x, truth.y, truth.floor]] * rows
 
 
-def read_capture(path: Path) -> Reading:
+def read_capture(path: Path) -> LoadedCapture:
     try:
         header, rows = _whole_rows(path)
         capture = _parse(header, rows, path)

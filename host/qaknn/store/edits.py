@@ -1,24 +1,56 @@
-"""Every change that a user makes to a site. The terminal and the page both call this."""
+"""Every change that a user makes to a site. The terminal and the page both call this.
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+What each change means is worked out in `core`. Here it is locked, checked and written.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Literal
 
-from qaknn.core import floor_changes, layout_changes
+from qaknn.core import capture_changes, floor_changes, layout_changes
 from qaknn.core.assembly import Snapshot, truth_at
+from qaknn.core.capture import AlongPath, Capture
+from qaknn.core.capture_changes import NewTruths, keeping_zone
 from qaknn.core.errors import ChoiceNeeded, SiteError
 from qaknn.core.fix import Finding
 from qaknn.core.layout import Changes, Plan
-from qaknn.core.layout_changes import Polygon, find, free_name
-from qaknn.core.names import Floor, floor_named, listing, name_key
-from qaknn.store.capture_edits import CaptureEdits, ScanChoice
+from qaknn.core.layout_changes import Polygon, find, free_name, unused_name
+from qaknn.core.names import Floor, listing, name_key
+from qaknn.store.captures import capture_text, new_stem, path_in_state, safe_name, with_truth
 from qaknn.store.layout_file import edited, renamed
 from qaknn.store.pushing_devices import PushingDevices
-from qaknn.store.steps import Fates
+from qaknn.store.site import Site
+from qaknn.store.undo import UndoLog, dropped_path
+
+# What moving a surveyed RP means: its coordinates were wrong, or it is to be surveyed anew.
+ScanChoice = Literal["keep", "drop"]
 
 
-class Editor(CaptureEdits):
+class Editor:
     """Each call is one step, which is made whole or not at all, and which `undo` takes back."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self._undo_log = UndoLog(site)
+
+    @property
+    def steps_made(self) -> int:
+        """By this editor. A call that changes nothing makes none."""
+        return self._undo_log.steps_made
+
+    def last_step(self) -> str | None:
+        """What `undo` would take back, such as "renaming AP1"."""
+        return self._undo_log.last_label()
+
+    def undo(self) -> str:
+        with self._editing():
+            return self._undo_log.undo()
+
+    def change(self, label: str, changes: Changes) -> None:
+        """Any change that needs no rule of its own, such as a setting or a new plan."""
+        with self._editing():
+            self._change(label, changes)
 
     # RPs
 
@@ -35,7 +67,9 @@ class Editor(CaptureEdits):
         with self._editing() as snapshot:
             layout = snapshot.layout
             taken = [*layout.rps, *(capture.truth.name for capture in snapshot.strays)]
-            name = _unused(name, layout.rps) if name else free_name("T" if test else "RP", taken)
+            name = (
+                unused_name(name, layout.rps) if name else free_name("T" if test else "RP", taken)
+            )
             floor = layout_changes.floor_for(layout, floor)
             entry = {"x": x, "y": y, "floor": floor, "zone": zone, "test": test or None}
             self._change(f"adding {name}", {"rps": {name: entry}})
@@ -47,7 +81,7 @@ class Editor(CaptureEdits):
         """Set `x`, `y`, `floor`, `zone` or `test`. Moving a surveyed RP needs `scans`."""
         with self._editing() as snapshot:
             name = find("RP", name, snapshot.layout.rps)
-            changes = {"rps": {name: fields}, **_keeping_zone(snapshot, name)}
+            changes = {"rps": {name: fields}, **keeping_zone(snapshot, name)}
             text = edited(self.site.layout_text(), changes)
             old = truth_at(name, snapshot.layout.rps[name])
             moves = old != truth_at(name, self.site.check(text).rps[name])
@@ -63,7 +97,7 @@ class Editor(CaptureEdits):
     def remove_rp(self, name: str) -> None:
         with self._editing() as snapshot:
             name = find("RP", name, snapshot.layout.rps)
-            self._change(f"removing {name}", {"rps": {name: None}, **_keeping_zone(snapshot, name)})
+            self._change(f"removing {name}", {"rps": {name: None}, **keeping_zone(snapshot, name)})
 
     # APs and WSTAs
 
@@ -84,7 +118,9 @@ class Editor(CaptureEdits):
 
     def accept(self, finding: Finding) -> None:
         """Bring the layout into line with what tracking has noticed. No capture is touched."""
-        self._apply(f"accepting {finding.summary}", layout_changes.accepting, finding)
+        with self._editing() as snapshot:
+            changes = layout_changes.accepting(snapshot.layout, finding)
+            self._change(f"accepting {finding.summary}", changes)
 
     def retire_aps(self, names: Sequence[str], added: Mapping[str, Any] = {}) -> None:
         """Stop asking for these APs and using their readings, which stay in the captures."""
@@ -98,7 +134,7 @@ class Editor(CaptureEdits):
             retired = snapshot.layout.retired_aps
             name = find("retired AP", name, retired)
             entry = retired[name].model_dump(mode="json", exclude_defaults=True)
-            aps = {_unused(name, snapshot.layout.aps): entry}
+            aps = {unused_name(name, snapshot.layout.aps): entry}
             self._change(f"restoring {name}", {"aps": aps, "retired_aps": {name: None}})
 
     def remove_wsta(self, name: str) -> None:
@@ -124,7 +160,7 @@ class Editor(CaptureEdits):
             section = f"{kind}s"
             entries = getattr(snapshot.layout, section)
             old = find(kind.upper(), old, entries)
-            new = _unused(new, entries.keys() - {old})
+            new = unused_name(new, entries.keys() - {old})
             text = self.site.layout_text()
             if kind == "ap":  # until it is written down, its id follows from its name
                 text = edited(text, {"aps": {old: {"id": snapshot.layout.columns[old].ap_id}}})
@@ -143,9 +179,7 @@ class Editor(CaptureEdits):
 
     def rename_floor(self, old: Floor, new: Floor) -> None:
         with self._editing() as snapshot:
-            changes = floor_changes.renaming_floor(snapshot.layout, old, new)
-            walks = _refloored_walks(snapshot, floor_named(old), floor_named(new))
-            self._change(f"renaming floor {old}", changes, walks)
+            self._change(f"renaming floor {old}", *floor_changes.renaming_floor(snapshot, old, new))
 
     # Zones, floors, the room and plans
 
@@ -158,32 +192,27 @@ class Editor(CaptureEdits):
             name = layout_changes.zone_spelling(
                 layout, name or free_name("zone ", layout.zone_names())
             )
-            self._apply(f"adding {name}", layout_changes.adding_zone, name, polygon, floor)
+            self._change(f"adding {name}", layout_changes.adding_zone(layout, name, polygon, floor))
             return name
 
     def reshape_zone(self, name: str, polygon: Polygon, floor: Floor = None) -> None:
-        self._apply(f"reshaping {name}", layout_changes.reshaping_zone, name, polygon, floor)
+        with self._editing() as snapshot:
+            changes = layout_changes.reshaping_zone(snapshot.layout, name, polygon, floor)
+            self._change(f"reshaping {name}", changes)
 
     def remove_zone(self, name: str, floor: Floor = None) -> None:
-        self._apply(f"removing {name}", layout_changes.removing_zone, name, floor)
+        with self._editing() as snapshot:
+            changes = layout_changes.removing_zone(snapshot.layout, name, floor)
+            self._change(f"removing {name}", changes)
 
     def add_floor(self, floor: Floor) -> None:
         with self._editing() as snapshot:
-            changes = floor_changes.adding_floor(snapshot.layout, floor)
-            walks = _refloored_walks(
-                snapshot, None, floor_changes.first_floor(snapshot.layout, floor)
-            )
-            self._change(f"adding floor {floor}", changes, walks)
+            self._change(f"adding floor {floor}", *floor_changes.adding_floor(snapshot, floor))
 
     def remove_floor(self, floor: Floor) -> None:
         """With its RPs, walks, zones and plan. Its APs lose their positions, and stay in use."""
         with self._editing() as snapshot:
-            changes = floor_changes.removing_floor(snapshot.layout, floor)
-            gone = floor_named(floor)
-            walks = [
-                capture for capture, path in floor_changes.walks(snapshot) if path.floor == gone
-            ]
-            self._change(f"removing floor {floor}", changes, dict.fromkeys(walks))
+            self._change(f"removing floor {floor}", *floor_changes.removing_floor(snapshot, floor))
 
     def resize_room(self, width_m: float, depth_m: float) -> None:
         self.change("resizing the room", {"room": {"width_m": width_m, "depth_m": depth_m}})
@@ -192,25 +221,115 @@ class Editor(CaptureEdits):
         """Shift or rescale a plan. `carry` takes along what is on it, scans included."""
         with self._editing() as snapshot:
             name = find("plan", name, snapshot.layout.plans)
-            changes, paths = floor_changes.moving_plan(snapshot, name, plan, carry)
-            self._change("moving the plan", changes, paths)
+            self._change("moving the plan", *floor_changes.moving_plan(snapshot, name, plan, carry))
 
+    # Captures
 
-def _refloored_walks(snapshot: Snapshot, old: Floor, new: Floor) -> Fates:
-    walks = floor_changes.walks(snapshot)
-    return {capture: replace(path, floor=new) for capture, path in walks if path.floor == old}
+    def add_captures(self, label: str, changes: Changes, captures: Sequence[Capture]) -> list[Path]:
+        """Whole captures from elsewhere, together with the APs, RPs and zones that they need."""
+        with self._editing() as snapshot:
+            text = edited(self.site.layout_text(), changes)
+            walked = floor_changes.walked_floors(snapshot)
+            floor_changes.refuse_mixing(snapshot, self.site.check(text), walked)
+            folder = self.site.captures_path / new_stem("import")
+            added: dict[Path, str | Path] = {
+                folder / f"{number:05}-{safe_name(capture.truth.name)}.csv": capture_text(capture)
+                for number, capture in enumerate(captures, 1)
+            }
+            self._undo_log.record(label, text, added=added)
+        return list(added)
 
+    def drop_captures(self, rp: str) -> None:
+        with self._editing() as snapshot:
+            rp = find("RP", rp, snapshot.layout.rps)
+            self._drop(f"dropping the scans of {rp}", snapshot.captures_by_rp[rp])
 
-def _keeping_zone(snapshot: Snapshot, rp: str) -> Changes:
-    """A zone with captures must outlive the RPs whose label is all that names it."""
-    zone = snapshot.layout.rps[rp].zone
-    if zone and zone not in snapshot.layout.zones and snapshot.captures_by_zone[zone]:
-        return {"zones": {zone: {}}}
-    return {}
+    def drop_zone_captures(self, zone: str) -> None:
+        """Those that were taken in the zone by its name. Its RPs keep theirs."""
+        with self._editing() as snapshot:
+            zone = find("zone", zone, snapshot.captures_by_zone)
+            self._drop(f"dropping the scans in {zone}", snapshot.captures_by_zone[zone])
 
+    def drop_walk(self, name: str) -> None:
+        with self._editing() as snapshot:
+            name = find("walk", name, snapshot.captures_by_walk)
+            self._drop(f"dropping {name}", snapshot.captures_by_walk[name])
 
-def _unused(name: str, taken: Iterable[str]) -> str:
-    name = " ".join(name.split())
-    if name_key(name) in map(name_key, taken):
-        raise SiteError(f"The name {name} is in use. Choose another.")
-    return name
+    def settle_strays(self, scans: ScanChoice) -> None:
+        """Keep the captures that have lost their RP or zone, or drop them and unreadable files."""
+        with self._editing() as snapshot:
+            if scans == "drop":
+                paths = [capture.path for capture in snapshot.strays] + snapshot.unreadable
+                self._undo_log.record("dropping stray scans", moves=self._dropping(paths))
+            else:
+                self._change("keeping stray scans", *capture_changes.keeping_strays(snapshot))
+
+    def redo_all(self) -> None:
+        """Mark every capture to be replaced. Each is used until its place is surveyed again."""
+        with self._editing() as snapshot:
+            self._mark_to_redo("redoing the survey", snapshot.captures_in_use)
+
+    def redo_round(self) -> None:
+        """The same for the latest round alone."""
+        with self._editing() as snapshot:
+            self._mark_to_redo("redoing the last round", capture_changes.last_round(snapshot))
+
+    def redo_zone(self, zone: str, floor: Floor = None) -> None:
+        """The same for a zone's RPs and its own captures. Walks that cross it stay."""
+        with self._editing() as snapshot:
+            zone = find("zone", zone, snapshot.layout.zone_names())
+            self._mark_to_redo(f"redoing {zone}", capture_changes.in_zone(snapshot, zone, floor))
+
+    def redo_ap(self, name: str) -> None:
+        """Set one AP's readings aside, as after it was moved. Its RPs need a capture again."""
+        with self._editing() as snapshot:
+            name = find("AP", name, snapshot.layout.aps)
+            entry = layout_changes.new_identity(snapshot.layout, name)
+            self._change(f"redoing {name}", {"aps": {name: entry}})
+
+    # Making a step
+
+    @contextmanager
+    def _editing(self) -> Iterator[Snapshot]:
+        with self.site.locked():
+            self.site.upgrade()
+            yield self.site.snapshot()
+
+    def _change(self, label: str, changes: Changes, truths: NewTruths | None = None) -> None:
+        self._commit(label, edited(self.site.layout_text(), changes), truths)
+
+    def _commit(
+        self,
+        label: str,
+        text: str,
+        truths: NewTruths | None = None,
+        rp_names: Mapping[str, str] = {},
+        zone_names: Mapping[str, str] = {},
+    ) -> None:
+        """Write this as site.toml. Captures that are not in `truths` follow their RP or zone."""
+        snapshot = self.site.snapshot()
+        layout = self.site.check(text)
+        truths = {
+            **capture_changes.following_rps(snapshot, layout, rp_names),
+            **capture_changes.following_zones(snapshot, layout, zone_names),
+            **(truths or {}),
+        }
+        after = [truths.get(capture, capture.truth) for capture in snapshot.captures]
+        walked = [truth.floor for truth in after if isinstance(truth, AlongPath)]
+        floor_changes.refuse_mixing(snapshot, layout, walked)
+        text = edited(text, floor_changes.listing_floors(layout, walked))
+        leaving = [capture.path for capture, truth in truths.items() if not truth]
+        corrected = {c.path: with_truth(c.path, truth) for c, truth in truths.items() if truth}
+        self._undo_log.record(label, text, moves=self._dropping(leaving), corrected=corrected)
+
+    def _drop(self, label: str, captures: Sequence[Capture]) -> None:
+        self._change(label, {}, dict.fromkeys(captures))
+
+    def _dropping(self, paths: Iterable[Path]) -> list[tuple[Path, Path]]:
+        return [(path, dropped_path(self.site, path)) for path in paths]
+
+    def _mark_to_redo(self, label: str, captures: Sequence[Capture]) -> None:
+        if not captures:
+            raise SiteError("Nothing has been surveyed there, so there is nothing to redo.")
+        paths = [capture.path for capture in captures if capture.state == "finished"]
+        self._undo_log.record(label, moves=[(p, path_in_state(p, "to-redo")) for p in paths])

@@ -22,8 +22,8 @@ from qaknn.core.layout import FORMAT, Layout, free_ap_id
 from qaknn.core.names import name_key
 from qaknn.store import files
 from qaknn.store.captures import (
+    LoadedCapture,
     NotACapture,
-    Reading,
     capture_files,
     capture_text,
     read_capture,
@@ -73,7 +73,7 @@ def read_text(path: Path) -> str:
     return text.read_text(path).replace("\r\n", "\n")
 
 
-def read(path: Path, layout: Layout) -> Reading:
+def read(path: Path, layout: Layout) -> LoadedCapture:
     """A capture of either format, as a site whose migration was cut short has both."""
     with suppress(NotACapture):
         capture, damage = read_capture(path)

@@ -19,8 +19,8 @@ from qaknn.core.names import quoted
 from qaknn.core.survey import Survey
 from qaknn.store import files, migration
 from qaknn.store.captures import (
+    LoadedCapture,
     NotACapture,
-    Reading,
     capture_entries,
     read_capture,
     state_by_name,
@@ -55,7 +55,7 @@ class Site:
         self._lock = _lock_of(self.path)
         self._parsed: tuple[str, Layout] | None = None
         self._checked: tuple[str, Layout] | None = None  # about to be the site's: parsing is slow
-        self._readings: dict[_Version, Reading] = {}
+        self._loaded: dict[_Version, LoadedCapture] = {}
         self._snapshot: Snapshot | None = None
         self._warned: set[str] = set()
         if self.layout.format < FORMAT:  # and a mistake in the file is reported on opening
@@ -127,14 +127,14 @@ class Site:
             layout = self.layout
             versions = self._versions()
             known = self._snapshot
-            if known and known.layout is layout and versions == list(self._readings):
+            if known and known.layout is layout and versions == list(self._loaded):
                 return known
-            earlier = self._readings if layout.format == FORMAT else {}
-            readings = {v: earlier.get(v) or _read(Path(v[0]), layout) for v in versions}
-            captures = [capture for capture, _ in readings.values() if capture]
-            damage = {Path(v[0]): why for v, (_, why) in readings.items() if why}
-            self._readings = readings
-            self._snapshot = Snapshot(layout, captures, damage)
+            earlier = self._loaded if layout.format == FORMAT else {}
+            loaded = {v: earlier.get(v) or _read(Path(v[0]), layout) for v in versions}
+            captures = [capture for capture, _ in loaded.values() if capture]
+            damage = {Path(v[0]): why for v, (_, why) in loaded.items() if why}
+            self._loaded = loaded
+            self._snapshot = Snapshot(layout, captures, damage, quoted(self.path))
             return self._snapshot
 
     def captures(self) -> Sequence[Capture]:
@@ -142,8 +142,7 @@ class Site:
 
     def warnings(self, snapshot: Snapshot | None = None) -> list[str]:
         """What the user should know about the site, each with the next step."""
-        sentences = (snapshot or self.snapshot()).warnings
-        return [sentence.replace(" SITE ", f" {quoted(self.path)} ") for sentence in sentences]
+        return list((snapshot or self.snapshot()).warnings)
 
     def advice(self, finding: Finding) -> str:
         remedy = finding.remedy.lower()
@@ -231,7 +230,7 @@ def start_site(folder: Path, changes: Changes) -> bool:
     return True
 
 
-def _read(path: Path, layout: Layout) -> Reading:
+def _read(path: Path, layout: Layout) -> LoadedCapture:
     try:
         return read_capture(path) if layout.format == FORMAT else migration.read(path, layout)
     except NotACapture as error:
