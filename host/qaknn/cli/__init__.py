@@ -35,9 +35,9 @@ from qaknn.cli import (
     token,
     walk,
 )
+from qaknn.cli.options import Group
 from qaknn.cli.output import pasteable, warn
 from qaknn.cli.own_methods import Command
-from qaknn.cli.usage import Group
 from qaknn.core.errors import QaknnError
 
 app = typer.Typer(

@@ -7,14 +7,13 @@ from typer import Argument, BadParameter, Context, Option, Typer
 
 from qaknn.cli import options as o
 from qaknn.cli.output import ask, note, working
-from qaknn.cli.usage import Group, PlainCommand
 from qaknn.core.errors import ChoiceNeeded, SiteError
-from qaknn.core.names import quoted
+from qaknn.core.names import floor_named, name_key, quoted
 
 if TYPE_CHECKING:
     from qaknn.store.edits import Editor
 
-edit = Typer(cls=Group, no_args_is_help=True, rich_markup_mode=None)
+edit = Typer(cls=o.Group, no_args_is_help=True, rich_markup_mode=None)
 
 NameArgument = Annotated[str, Argument(metavar="NAME")]
 OnFloor = Annotated[str | None, Option("--floor", metavar="FLOOR", help="On this floor.")]
@@ -31,7 +30,7 @@ def choose_site(context: Context, site: o.SitePath) -> None:
     context.with_resource(working("Editing"))
 
 
-@edit.command(cls=PlainCommand)
+@edit.command(cls=o.PlainCommand)
 def rename(
     context: Context,
     kind: Literal["ap", "rp", "zone", "floor"],
@@ -50,7 +49,7 @@ def rename(
     _report(editor)
 
 
-@edit.command(cls=PlainCommand, context_settings=_NEGATIVE_NUMBERS)
+@edit.command(cls=o.PlainCommand, context_settings=_NEGATIVE_NUMBERS)
 def move(
     context: Context,
     kind: Literal["ap", "rp"],
@@ -68,7 +67,6 @@ def move(
 ) -> None:
     """Give an AP or an RP other coordinates. Asks what becomes of its scans."""
     from qaknn.core.layout_changes import find
-    from qaknn.core.names import floor_named
 
     editor = _editor(context.obj)
     x, y = o.pair(place, "X,Y")
@@ -86,7 +84,7 @@ def move(
     _report(editor)
 
 
-@edit.command(cls=PlainCommand)
+@edit.command(cls=o.PlainCommand)
 def remove(
     context: Context,
     kind: Literal["rp", "zone", "floor", "wsta"],
@@ -109,7 +107,7 @@ def remove(
     _report(editor)
 
 
-@edit.command(cls=PlainCommand)
+@edit.command(cls=o.PlainCommand)
 def interval(
     context: Context,
     wsta: str,
@@ -121,7 +119,7 @@ def interval(
     _report(editor)
 
 
-@edit.command(cls=PlainCommand)
+@edit.command(cls=o.PlainCommand)
 def drop(context: Context, kind: Literal["rp", "zone", "walk"], name: NameArgument) -> None:
     """Move the captures of an RP or a zone, or a walk, to dropped/. The layout stays."""
     editor = _editor(context.obj)
@@ -134,7 +132,7 @@ def drop(context: Context, kind: Literal["rp", "zone", "walk"], name: NameArgume
     _report(editor)
 
 
-@edit.command(cls=PlainCommand)
+@edit.command(cls=o.PlainCommand)
 def redo(
     context: Context,
     zone: Annotated[str | None, Option(metavar="NAME", help="Only this zone.")] = None,
@@ -151,7 +149,7 @@ def redo(
     _report(editor)
 
 
-@edit.command(cls=PlainCommand)
+@edit.command(cls=o.PlainCommand)
 def retire(context: Context, aps: Annotated[list[str], Argument(metavar="AP...")]) -> None:
     """Stop using APs. Their readings stay in the captures."""
     editor = _editor(context.obj)
@@ -159,7 +157,7 @@ def retire(context: Context, aps: Annotated[list[str], Argument(metavar="AP...")
     _report(editor)
 
 
-@edit.command(cls=PlainCommand)
+@edit.command(cls=o.PlainCommand)
 def restore(context: Context, ap: str) -> None:
     """Use a retired AP again."""
     editor = _editor(context.obj)
@@ -167,7 +165,7 @@ def restore(context: Context, ap: str) -> None:
     _report(editor)
 
 
-@edit.command(cls=PlainCommand, context_settings=_NEGATIVE_NUMBERS)
+@edit.command(cls=o.PlainCommand, context_settings=_NEGATIVE_NUMBERS)
 def zone(
     context: Context,
     name: NameArgument,
@@ -175,8 +173,6 @@ def zone(
     floor: OnFloor = None,
 ) -> None:
     """Add a zone by its name alone, draw one by its corners, or reshape one."""
-    from qaknn.core.names import floor_named, name_key
-
     editor = _editor(context.obj)
     polygon = [o.pair(corner, "X,Y") for corner in corners or []]
     outlines = editor.site.layout.outlines()
@@ -188,7 +184,7 @@ def zone(
     _report(editor)
 
 
-@edit.command(cls=PlainCommand, context_settings=_NEGATIVE_NUMBERS)
+@edit.command(cls=o.PlainCommand, context_settings=_NEGATIVE_NUMBERS)
 def add_floor(context: Context, floor: str) -> None:
     """Add a floor. If it is the site's second, what is there becomes floor 0."""
     editor = _editor(context.obj)
@@ -196,7 +192,7 @@ def add_floor(context: Context, floor: str) -> None:
     _report(editor)
 
 
-@edit.command(cls=PlainCommand)
+@edit.command(cls=o.PlainCommand)
 def resize(context: Context, size: Annotated[str, Argument(metavar="WxD")]) -> None:
     """Set the room's size in metres."""
     editor = _editor(context.obj)
@@ -204,7 +200,7 @@ def resize(context: Context, size: Annotated[str, Argument(metavar="WxD")]) -> N
     _report(editor)
 
 
-@edit.command(cls=PlainCommand)
+@edit.command(cls=o.PlainCommand)
 def scale_plan(
     context: Context,
     factor: Annotated[float, Argument(min=0.001, help="Real lengths over the plan's.")],
@@ -214,8 +210,6 @@ def scale_plan(
     ] = None,
 ) -> None:
     """Rescale a floor's plan about the origin."""
-    from qaknn.core.names import floor_named
-
     editor = _editor(context.obj)
     plans = editor.site.layout.plans
     names = [name for name, plan in plans.items() if floor_named(floor) in (None, plan.floor)]
@@ -233,7 +227,7 @@ def scale_plan(
     _report(editor)
 
 
-@edit.command(cls=PlainCommand)
+@edit.command(cls=o.PlainCommand)
 def strays(
     context: Context,
     keep: Annotated[

@@ -1,11 +1,12 @@
-"""Arguments and options that several commands share."""
+"""Arguments and options that several commands share, and how --help writes them."""
 
 import math
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
+from typer.core import TyperCommand, TyperGroup
 
 from qaknn.cli.output import speak_of
 from qaknn.methods import METHODS
@@ -81,6 +82,29 @@ Unit = Annotated[
     str | None,
     Option("--unit", metavar="UNIT", help="Of x and y: mm, cm, ft, in, or its length in metres."),
 ]
+
+
+class PlainCommand(TyperCommand):
+    def format_usage(self, ctx: Any, formatter: Any) -> None:
+        _write_usage(ctx, formatter)
+
+
+class Group(TyperGroup):
+    def format_usage(self, ctx: Any, formatter: Any) -> None:
+        _write_usage(ctx, formatter)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """Each with the whole of its first sentence, which typer would cut to one line."""
+        for command in self.commands.values():
+            opening = " ".join((command.help or "").split())
+            command.short_help = opening.partition(". ")[0].removesuffix(".") + "."
+        super().format_commands(ctx, formatter)
+
+
+def _write_usage(ctx: Any, formatter: Any) -> None:
+    """As in the manual: SITE for typer's {SITE}, and nothing for an argument that has no name."""
+    pieces = [piece for piece in ctx.command.collect_usage_pieces(ctx) if piece != "[]..."]
+    formatter.write_usage(*(re.sub("[{}]", "", it) for it in (ctx.command_path, " ".join(pieces))))
 
 
 def names(text: str | None) -> list[str] | None:

@@ -6,8 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from qaknn.cli.options import names
-from qaknn.cli.usage import PlainCommand
+from qaknn.cli.options import PlainCommand, names
 from qaknn.core.errors import MethodError
 from qaknn.methods import offer
 

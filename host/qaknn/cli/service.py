@@ -1,8 +1,10 @@
 """Keeping `serve` running on a computer that nobody watches."""
 
 import os
+import re
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +13,30 @@ from typer import Option
 from qaknn.cli import options as o
 from qaknn.cli.output import note
 from qaknn.core.errors import QaknnError
+
+_UNIT = """\
+[Unit]
+Description=qaknn positions for {title}
+Wants=network-online.target
+After=network-online.target
+RequiresMountsFor={site}
+StartLimitIntervalSec=0
+
+[Service]
+User={user}
+ExecStart={command}
+# Passwords are kept there, because everyone can read a unit.
+EnvironmentFile=-{environment}
+SyslogIdentifier={name}
+Restart=on-failure
+RestartSec=10
+TimeoutStopSec=30
+NoNewPrivileges=yes
+ProtectSystem=full
+
+[Install]
+WantedBy=multi-user.target
+"""
 
 
 def service(
@@ -36,7 +62,6 @@ def service(
     """
     from platformdirs import user_config_path
 
-    from qaknn.cli.systemd import unit_text
     from qaknn.methods import method_class
     from qaknn.mqtt.broker import Broker
     from qaknn.store.captures import safe_name
@@ -75,7 +100,7 @@ def service(
         raise QaknnError(f"A unit's name ends in .service. Try --output {unit / name}.service.")
     # Outside the site, which people copy and share.
     environment = user_config_path("qaknn") / f"{name}-{opened.secrets().site_id}.env"
-    write_whole(unit, unit_text(name, folder, options, environment))
+    write_whole(unit, _unit_text(name, folder, options, environment))
     print(unit)
     _keep_secrets(environment, needs_password=bool(broker and broker.user))
     note("To start it now and at every boot, or to take up a change:")
@@ -85,9 +110,29 @@ def service(
     note(f"Its log: journalctl -u {shlex.quote(unit.stem)}")
 
 
+def _unit_text(name: str, site: Path, options: Sequence[str], environment: Path) -> str:
+    """It runs `serve` with this Python, as the account that owns the site."""
+    words = ["-m", "qaknn", "serve", str(site), *options]
+    if not all(text.isprintable() for text in (*words, sys.executable, str(environment))):
+        raise QaknnError("A unit cannot hold a path or option with a control character. Rename it.")
+    # systemd expands variables in the arguments, but not in the program's path.
+    arguments = [_quoted(word).replace("$", "$$") for word in words]
+    return _UNIT.format(
+        title=name.removeprefix("qaknn-"),
+        name=name,
+        site=_quoted(str(site)),
+        user=site.owner(),
+        command=" ".join([_quoted(sys.executable), *arguments]),
+        environment=str(environment).replace("%", "%%"),
+    )
+
+
+def _quoted(word: str) -> str:
+    return '"' + re.sub(r'[\\"]', r"\\\g<0>", word).replace("%", "%%") + '"'
+
+
 def _keep_secrets(path: Path, needs_password: bool) -> None:
     """Each has a line of its own, and one that is not set this time keeps its line."""
-    from qaknn.cli.systemd import environment_text
     from qaknn.mqtt.broker import PASSWORD_VARIABLE
     from qaknn.store.files import write_whole
     from qaknn.store.tokens import TOKEN_VARIABLE
@@ -96,7 +141,9 @@ def _keep_secrets(path: Path, needs_password: bool) -> None:
     given = {name: os.environ[name] for name in names if os.environ.get(name)}
     lines = path.read_text(encoding="utf-8").splitlines(keepends=True) if path.exists() else []
     text = "".join(line for line in lines if line.partition("=")[0] not in given)
-    text += environment_text(given)
+    for name, value in given.items():
+        escaped = re.sub(r'[\\"$`]', r"\\\g<0>", value)
+        text += f'{name}="{escaped}"\n'
     if given:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(path, text, mode=0o600)
