@@ -139,6 +139,14 @@ def test_a_capture_that_a_spreadsheet_saved_reads_the_same(small, resave):
     assert (small.survey().digest, small.warnings()) == (before, [])
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_capture_that_a_spreadsheet_saved_keeps_its_accents(small, encoding):
+    Editor(small).rename("rp", "desk", "Küche")
+    path = small.captures()[0].path
+    write(path, path.read_text(encoding="utf-8-sig").encode(encoding))
+    assert small.captures()[0].truth.name == "Küche"
+
+
 NAMES = st.text("aä =+-@,;\"'[]1", min_size=1, max_size=8).map(lambda t: " ".join(t.split()) or "a")
 LEVELS = st.one_of(st.just(np.nan), st.integers(-130, -1), st.just(-70.25))
 

@@ -13,8 +13,10 @@ from qaknn.core.fix import Fix
 from qaknn.core.scan import Scan
 from qaknn.core.templates import room
 from qaknn.live.recorder import Recorder
+from qaknn.store.edits import Editor
 from qaknn.store.layout_file import blank_layout, edited, renamed
 from qaknn.store.site import Site
+from qaknn.store.transfers import export
 from tests.helpers import snapshot, write
 
 
@@ -124,7 +126,6 @@ def test_tomlkit_sees_no_more_of_a_long_table_than_of_a_short_one(monkeypatch):
         ("RP1 = {x = 0.4375,", "RP1 = {floor = 1, x = 1,", "rps.RP2 has no floor"),
         ("RP2 = ", "rp1 = ", "two entries of rps"),
         ("00:01:02", "00:01:01", "two entries of aps have the bssid"),
-        ("\nAP1 = ", "\ntime = ", "aps.time"),
         ("window = 10", "window = ", "at line 19"),
         ("format = 2", "format = 3", "Upgrade qaknn"),
         ("window = 10", 'method = "radiomap"', "locating.method"),
@@ -137,16 +138,22 @@ def test_a_mistake_is_reported_with_its_key(site, old, new, message):
         Site(site.path)
 
 
+def test_an_ap_named_like_a_column_opens_but_is_neither_given_nor_exported(small, tmp_path):
+    with pytest.raises(SiteError, match="AP named time"):
+        Editor(small).rename("ap", "A", "time")
+    write(small.layout_path, small.layout_text().replace("\nA = ", "\ntime = "))
+    site = Site(small.path)
+    Editor(site).add_rp(1, 1)
+    assert site.survey().aps[0] == "time"
+    with pytest.raises(SiteError, match="AP named time"):
+        export(site, tmp_path / "out")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_the_layout_opens_as_windows_editors_save_it(site, encoding):
     site.edit({"rps": {"Küche": {"x": 1, "y": 1}}})
     expected = site.layout
     text = site.layout_text().replace("\n", "\r\n")
-    if encoding != "utf-8-sig":
-        write(site.layout_path, text.encode(encoding))
-        with pytest.raises(SiteError, match="not UTF-8"):
-            Site(site.path)
-        text = text.replace("format = 2", "format = 1")  # which took them
     write(site.layout_path, text.encode(encoding))
     assert Site(site.path).layout == expected
     site.edit({"rps": {"Küche": {"x": 2}}})

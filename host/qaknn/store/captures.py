@@ -25,11 +25,12 @@ from pathlib import Path
 import numpy as np
 
 from qaknn.core.capture import AlongPath, AtRp, Capture, Column, InZone, State, Truth
-from qaknn.core.errors import SiteError
+from qaknn.core.errors import SiteError, TableError
 from qaknn.core.names import floor_named
 from qaknn.core.scan import Array, is_reading
 from qaknn.exchange.cells import tidy
 from qaknn.exchange.spreadsheet import BOM, Cell, csv_text, time_cell
+from qaknn.exchange.text import read_text
 
 # What can be used of a file, and its damage if it has any.
 LoadedCapture = tuple[Capture | None, str | None]
@@ -122,7 +123,7 @@ def read_capture(path: Path) -> LoadedCapture:
     try:
         header, rows = _whole_rows(path)
         capture = _parse(header, rows, path)
-    except (ValueError, csv.Error) as error:
+    except (ValueError, csv.Error, TableError) as error:
         advice = "Restore or correct the file, or delete it and survey there again."
         return None, f"{path} is damaged, and is not used: {error}. {advice}"
     end = header.index(_END)
@@ -135,8 +136,7 @@ def read_capture(path: Path) -> LoadedCapture:
 
 
 def _whole_rows(path: Path) -> tuple[tuple[str, ...], list[list[str]]]:
-    # A name is only a label here, so one that a spreadsheet has recoded does no harm.
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
     if not text.strip("\0 \n"):
         raise ValueError("it is empty")
     if not text.endswith(("\n", _END, f'"{_END}"')):  # after a power cut, "-45" may end as "-4"

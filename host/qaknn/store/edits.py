@@ -67,9 +67,8 @@ class Editor:
         with self._editing() as snapshot:
             layout = snapshot.layout
             taken = [*layout.rps, *(capture.truth.name for capture in snapshot.strays)]
-            name = (
-                unused_name(name, layout.rps) if name else free_name("T" if test else "RP", taken)
-            )
+            stem = "T" if test else "RP"
+            name = unused_name(name, layout.rps) if name else free_name(stem, taken)
             floor = layout_changes.floor_for(layout, floor)
             entry = {"x": x, "y": y, "floor": floor, "zone": zone, "test": test or None}
             self._change(f"adding {name}", {"rps": {name: entry}})

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from qaknn.core.errors import SiteError
 from qaknn.core.limits import MAX_LAYOUT_BYTES
+from qaknn.exchange.text import read_text
 
 Move = tuple[Path, Path]  # from, to
 
@@ -24,19 +25,11 @@ _BATCHES_AT_ONCE = 16
 _Item = TypeVar("_Item")
 
 
-class NotUtf8(SiteError):
-    """An editor has saved one of our files in another encoding."""
-
-
 def read_toml(path: Path) -> str:
-    """The text of one of the site's TOML files, which are UTF-8."""
     if path.stat().st_size > MAX_LAYOUT_BYTES:
         limit_mb = MAX_LAYOUT_BYTES // 10**6
         raise SiteError(f"{path} is over the limit of {limit_mb} MB. Split the site up.")
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeError:
-        raise NotUtf8(f"{path} is not UTF-8 text. Save it with that encoding.") from None
+    return read_text(path).replace("\r\n", "\n")
 
 
 @contextmanager

@@ -10,7 +10,6 @@ from tomlkit.items import InlineTable, Table
 
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import FORMAT, Changes, Layout, checked_layout
-from qaknn.exchange.headings import can_name_an_ap
 from qaknn.methods import METHODS
 from qaknn.store.toml_excerpt import Excerpt, on_one_line
 
@@ -38,12 +37,6 @@ def parse_layout(text: str, source: str, advice: str = "Correct it there.") -> L
             f"{source}: locating.method is {layout.locating.method!r}, which is no method. "
             f"Choose from {', '.join(METHODS)}."
         )
-    for name in layout.aps:
-        if not can_name_an_ap(name):
-            raise SiteError(
-                f"{source}: aps.{name}: that name would be taken for another column in a file "
-                f"of scans. {advice}"
-            )
     return layout
 
 

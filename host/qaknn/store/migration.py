@@ -4,10 +4,7 @@ Format 1 read its files like anyone's tables, so they may be in any form that ta
 reader of those is imported only when it is needed, as most sites are past this.
 """
 
-import re
 import shutil
-import tomllib
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -30,7 +27,6 @@ from qaknn.store.captures import (
     state_by_name,
 )
 from qaknn.store.layout_file import edited, with_format
-from qaknn.store.secrets import SECRETS_FILE, Secrets, write_secrets
 
 if TYPE_CHECKING:
     from qaknn.exchange.table import Table
@@ -48,7 +44,6 @@ def migrate(folder: Path, layout_path: Path, layout_text: str, layout: Layout) -
         if captures and not original.exists():
             original.parent.mkdir(parents=True, exist_ok=True)
             files.write_whole(original, path.read_bytes())
-    _recode_secrets(folder / SECRETS_FILE)
     used_ids = {column.ap_id for capture in captures for column in capture.columns}
     ids = {c.name: {"id": c.ap_id} for c in layout.columns.values() if c.ap_id in used_ids}
     writes = {capture.path: capture_text(capture) for capture in captures}
@@ -56,21 +51,6 @@ def migrate(folder: Path, layout_path: Path, layout_text: str, layout: Layout) -
     files.commit(folder, writes)
     for scratch in folder.glob(".import.*.tmp"):  # left by a killed import
         shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _recode_secrets(path: Path) -> None:
-    try:
-        files.read_toml(path)
-    except files.NotUtf8:
-        write_secrets(path, Secrets.model_validate(tomllib.loads(read_text(path))))
-    except OSError:
-        pass  # a site that came through git has none
-
-
-def read_text(path: Path) -> str:
-    from qaknn.exchange import text
-
-    return text.read_text(path).replace("\r\n", "\n")
 
 
 def read(path: Path, layout: Layout) -> LoadedCapture:
@@ -105,7 +85,7 @@ def _read_format_1(path: Path, layout: Layout) -> Capture:
             raise TableError("It has several RPs. Move it out, and add it with `qaknn import`.")
     except TableError as error:
         raise NotACapture(f"{path} is not used. {error}") from None
-    name = _spelt_as(labels[0], layout.rp_spellings, path)
+    name = layout.rp_spellings.get(name_key(labels[0]))
     truth = truth_at(name, layout.rps[name]) if name else AtRp(labels[0], None, None)
     wstas = set(file.table.optional_texts("wsta"))
     return Capture(
@@ -126,20 +106,11 @@ def _with_own_roles(table: "Table", layout: Layout) -> "Table":
     headings = []
     for column, title in enumerate(table.headings):
         is_free = can_name_an_ap(title.text)
-        ap = _spelt_as(title.text, layout.ap_spellings, table.path)
+        ap = layout.ap_spellings.get(name_key(title.text))
         if is_free and (ap or table.holds_levels(column)):
             title = replace(title, role=LEVEL, ap=ap or title.ap)
         headings.append(replace(title, unit=title.unit or "s", is_declared=bool(title.role)))
     return replace(table, headings=headings)
-
-
-def _spelt_as(name: str, spellings: Mapping[str, str], path: Path) -> str | None:
-    """A capture that a spreadsheet saved has too few letters to be sure of their code page."""
-    if name_key(name) in spellings or name.isascii() or name.encode() in path.read_bytes():
-        return spellings.get(name_key(name))
-    skeleton = re.sub(r"[^ -~]", "?", name)
-    alike = {each for each in spellings.values() if re.sub(r"[^ -~]", "?", each) == skeleton}
-    return alike.pop() if len(alike) == 1 else None
 
 
 def _column(ap: str, layout: Layout) -> Column:

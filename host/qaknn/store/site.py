@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
@@ -17,6 +17,7 @@ from qaknn.core.layout import FORMAT, Changes, Layout
 from qaknn.core.layout_changes import find
 from qaknn.core.names import quoted
 from qaknn.core.survey import Survey
+from qaknn.exchange.headings import can_name_an_ap
 from qaknn.store import files, migration
 from qaknn.store.captures import (
     LoadedCapture,
@@ -74,13 +75,7 @@ class Site:
         return site
 
     def layout_text(self) -> str:
-        try:
-            return files.read_toml(self.layout_path)
-        except files.NotUtf8:
-            text = migration.read_text(self.layout_path)
-            if parse_layout(text, str(self.layout_path)).format > 1:
-                raise
-            return text
+        return files.read_toml(self.layout_path)
 
     @property
     def layout(self) -> Layout:
@@ -116,7 +111,9 @@ class Site:
         """The layout that this text would give. One that breaks a rule is refused."""
         checked = self._checked
         if checked is None or checked[0] != text:
-            checked = self._checked = text, parse_proposal(text)
+            layout = parse_proposal(text)
+            check_ap_names(layout.aps.keys() - self.layout.aps.keys())
+            checked = self._checked = text, layout
         return checked[1]
 
     def snapshot(self) -> Snapshot:
@@ -221,13 +218,23 @@ def start_site(folder: Path, changes: Changes) -> bool:
     if folder.is_file() or ((folder / "captures").exists() and not layout_path.exists()):
         raise SiteError(f"{folder} is in use, but has no {LAYOUT_FILE}. Name a new folder.")
     text = edited(blank_layout(), changes)
-    parse_proposal(text)
+    check_ap_names(parse_proposal(text).aps)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # scans say where someone has been
     with _holding(_lock_of(folder), folder):
         if layout_path.exists():
             return False
         files.commit(folder, {layout_path: text})
     return True
+
+
+def check_ap_names(names: Iterable[str]) -> None:
+    """For new names and for exports. Opening a site must not depend on the importer's words."""
+    for name in names:
+        if not can_name_an_ap(name):
+            raise SiteError(
+                f"An AP named {name} would be taken for another column in a file of scans. "
+                "Give it another name."
+            )
 
 
 def _read(path: Path, layout: Layout) -> LoadedCapture:

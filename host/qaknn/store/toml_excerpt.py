@@ -1,7 +1,8 @@
 """Editing a long TOML file through a short excerpt of it.
 
-tomlkit keeps comments, but it parses slowly, and adds an entry in a time that grows with the table.
-So each run of entries that have a line each is folded into one placeholder, and so are new ones.
+tomlkit keeps comments, but it takes over a second to parse 8,000 RPs, and adds an entry in a time
+that grows with the table. The quicker editors, tomlrt and tomledit, delete the comments above an
+entry with it. So each run of one-line entries is folded into one placeholder, and so are new ones.
 tomlkit says which table a placeholder is in, and the lines within it are changed as text.
 """
 

@@ -14,7 +14,7 @@ from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.spreadsheet import BOM, csv_text
 from qaknn.store.edits import Editor
 from qaknn.store.files import write_whole
-from qaknn.store.site import LAYOUT_FILE, Site, as_site, start_site
+from qaknn.store.site import LAYOUT_FILE, Site, as_site, check_ap_names, start_site
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,7 @@ def export(site: Site | str | Path, folder: str | Path, overwrite: bool = False)
     site = as_site(site)
     folder = Path(folder)
     snapshot = site.snapshot()
+    check_ap_names(snapshot.layout.aps)
     rows_by_name = tables(snapshot, site.survey(snapshot=snapshot, needs_places=False))
     if folder.resolve().is_relative_to(site.captures_path.resolve()):
         raise SiteError(f"Files in {folder} would be read as captures. Name another folder.")
