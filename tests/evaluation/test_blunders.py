@@ -5,8 +5,8 @@ import pytest
 
 from qaknn.core import templates
 from qaknn.core.survey import Place
-from qaknn.evaluation.blunders import find_blunders
 from qaknn.evaluation.forecast import given_model, simulated_survey
+from qaknn.exchange.blunders import find_blunders
 from qaknn.store.transfers import import_survey
 from tests.helpers import dataset
 
@@ -56,3 +56,12 @@ def test_a_capture_taken_at_another_rp():
     stays[22] = replace(there, rssi_dbm=there.rssi_dbm[:10])
     stays[1] = replace(stays[1], rssi_dbm=there.rssi_dbm[10:])
     assert found_in(survey.with_stays(stays)) == [("wrong-rp", "RP2", "RP23")]
+
+
+def test_a_scan_that_was_returned_again_elsewhere_is_found():
+    survey = simulated(room=((4, 4), (2, 2), 4))
+    assert found_in(survey) == []
+    first, second, *others = survey.stays
+    cached = np.tile(first.rssi_dbm[0], (10, 1))
+    stuck = [replace(stay, rssi_dbm=cached) for stay in (first, second)]
+    assert found_in(survey.with_stays(stuck + others)) == [("cached-scan", "RP1", "RP2")]

@@ -11,9 +11,8 @@ from sklearn.tree import ExtraTreeRegressor
 
 import qaknn
 from qaknn.core.survey import Place
-from qaknn.evaluation.comparisons import compare
-from qaknn.evaluation.intervals import interval_of_mean, place_numbers
-from qaknn.evaluation.scores import Score
+from qaknn.evaluation.result import compare
+from qaknn.evaluation.scores import Score, interval_of_mean, place_numbers
 from tests.evaluation.sites import Surveyed
 from tests.fakes.terminal import run
 

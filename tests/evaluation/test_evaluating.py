@@ -7,7 +7,7 @@ import pytest
 
 from qaknn.evaluation import trials
 from qaknn.evaluation.assessment import evaluate
-from qaknn.evaluation.look_alikes import find_look_alikes
+from qaknn.evaluation.coverage import find_look_alikes
 from qaknn.evaluation.scores import CENTRE, score
 from qaknn.evaluation.sweep import PAPER_METHODS, sweep
 from qaknn.methods import METHODS

@@ -1,4 +1,5 @@
 import re
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -6,11 +7,12 @@ import pytest
 
 from qaknn.core import templates
 from qaknn.core.survey import Place, Stay, Survey
-from qaknn.evaluation.blunders import Blunder
-from qaknn.evaluation.report import figures, markup
-from qaknn.evaluation.report.page import Report
+from qaknn.evaluation.report import figures
+from qaknn.evaluation.report.page import Report, _image
 from qaknn.evaluation.result import Evaluation
 from qaknn.evaluation.scores import CENTRE, Score
+from qaknn.evaluation.zone_scores import ZoneScore
+from qaknn.exchange.blunders import Blunder
 from qaknn.methods import METHODS
 from qaknn.methods.method import Estimate
 from tests.helpers import survey_of
@@ -52,7 +54,7 @@ def drawn(result, kind):
 @pytest.fixture
 def words(monkeypatch):
     """The report's text, without the cost of its pictures."""
-    monkeypatch.setattr(Report, "_images", lambda *_: [])
+    monkeypatch.setattr(Report, "_figures_of", lambda *_: [])
     return lambda result: re.sub(r"<style>.*</style>", "", Report(result).html("s"), flags=re.S)
 
 
@@ -88,7 +90,7 @@ def test_thousands_of_fixes_make_a_small_map_of_mean_errors():
     places = [Place(f"P{n}", n % 50 / 7, n // 50 / 7) for n in range(2000)]
     figure = figures.error_map(LAYOUT, score([1.0, 3.0] * 2000, np.repeat(places, 2)), None)
     assert figure.axes[0].collections[0].get_array().tolist() == pytest.approx([2.0] * 2000)
-    assert len(markup.image(figure, "")) < 300_000
+    assert len(_image(figure)[0]) < 300_000
 
 
 def test_it_leads_with_what_to_do(words):
@@ -115,5 +117,14 @@ def test_it_gives_intervals_explains_its_headings_and_prints_no_keys(words):
     low, high = result.scores["between_rps"]["radio-map"].interval_m
     assert f"1.50<small>{low:.2f} to {high:.2f}</small>" in page
     assert {"hits", "in radius", "floor", "95% interval"} <= set(re.findall("<dt>(.*?)<", page))
-    assert "At the RPs. Run <code>qaknn survey</code>." in page
+    assert "&#34;At the RPs&#34;. Run <code>qaknn survey</code>." in page
     assert not re.search(r"\w_\w", page)
+
+
+def test_names_stay_text(words):
+    name = "<script>{{ 6 * 7 }}`"
+    zones = ZoneScore([name], {name: Counter({name: 1, None: 1})})
+    result = evaluation({name: 1.0}, zones={"zones": zones}, notes=[f"{name}<b>`"])
+    page = words(result) + Report(result).html(name)
+    assert "&lt;script&gt;{{ 6 * 7 }}" in page
+    assert not re.search("<script|<b>", page)

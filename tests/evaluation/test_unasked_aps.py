@@ -8,12 +8,12 @@ import pytest
 from qaknn.core import templates
 from qaknn.evaluation import trials
 from qaknn.evaluation.assessment import evaluate
-from qaknn.evaluation.blunders import find_blunders
-from qaknn.evaluation.look_alikes import find_look_alikes
+from qaknn.evaluation.coverage import find_look_alikes
 from qaknn.evaluation.report.figures import signal_maps
 from qaknn.evaluation.report.page import Report
 from qaknn.evaluation.scores import CENTRE, score
 from qaknn.evaluation.sweep import sweep
+from qaknn.exchange.blunders import find_blunders
 from qaknn.methods import METHODS
 from qaknn.store.transfers import import_survey
 from tests.evaluation.test_blunders import simulated

@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 
 from qaknn.evaluation.assessment import evaluate
+from qaknn.evaluation.scores import CENTRE
 from qaknn.live.batch import track_file
 from qaknn.store.locator import Locator
+from qaknn.store.observations import Observations
 from qaknn.store.transfers import import_survey
+from tests.evaluation.sites import Surveyed
 from tests.fakes.terminal import run
 from tests.helpers import write
 
@@ -84,3 +87,25 @@ def test_the_command_scores_what_track_gives(surveyed, tmp_path):
     assert "<h2>On the walks, smoothed</h2>" in report.read_text(encoding="utf-8")
     printed = run("evaluate", surveyed.path, "--walk", walk, "--method", "mean-knn").stdout
     assert "ON THE WALKS (12 scans)" in printed
+
+
+@pytest.mark.parametrize("method", ["radio-map", "powed-sorensen"])
+def test_each_fix_is_that_of_track_with_zones_and_a_known_offset(tmp_path, method):
+    made = Surveyed(tmp_path / "site").at_rps()
+    site = made.site
+    far_off = {"zone": ["garden"] * 20} | {ap: [-88, -90] * 10 for ap in made.real.aps}
+    import_survey(site, far_off | {"idle": [-50] * 20})
+    Observations(site).keep_offset(site.snapshot(), "phone", 6.0)
+    levels = [made.radio.scans(x, 1, 1)[0] + 6 for x in range(1, 7)] + [[-89] * 6] * 6
+    walk = {"time": range(12), "wsta": ["phone"] * 12, "x": [1] * 12, "y": [1] * 12}
+    walk |= dict(zip(made.real.aps, np.transpose(levels), strict=True))
+    walk["idle"] = [None] * 6 + [-50] * 6
+
+    scores = evaluate(site, method, walks=walk, with_sweep=False).scores
+    for test, smooth in (("walks", False), ("smoothed_walks", True)):
+        fixes = list(track_file(Locator(site, method), walk, smooth=smooth))
+        assert fixes[0].x is not None
+        assert (fixes[-1].zone, fixes[-1].x) == ("garden", None)
+        centre = scores[test][CENTRE].xy[0]
+        tracked = [centre if fix.x is None else (fix.x, fix.y) for fix in fixes]
+        assert scores[test][method].xy == pytest.approx(np.array(tracked), abs=1e-5)

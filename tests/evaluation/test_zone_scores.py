@@ -9,6 +9,7 @@ import pytest
 
 from qaknn.core.fix import NO_MATCH
 from qaknn.evaluation.assessment import evaluate
+from qaknn.evaluation.tables import confusion_table
 from qaknn.evaluation.zone_scores import ZoneScore
 from qaknn.evaluation.zone_trials import zone_trials
 from qaknn.simulation.building import house
@@ -34,7 +35,7 @@ def test_the_figures_of_known_answers():
     answers = {"a": Counter({"a": 3, "b": 1}), "attic": Counter({None: 1, "a": 3})}
     score = ZoneScore(["a", "b"], answers)
     assert score.right_share == 0.5
-    assert score.table() == (
+    assert confusion_table(score) == (
         ["true zone", "windows", "right", "a", "b", "none of these"],
         [["a", "4", "75%", "3", "1", "."], ["attic", "4", "25%", "3", ".", "1"]],
     )

@@ -82,3 +82,12 @@ def test_poses_in_milliseconds_are_not_joined_to_scans_in_seconds(tmp_path):
         import_survey(tmp_path / "site", scans, poses=poses)
     options = ReadOptions(columns={"t": "time:ms"})
     assert import_survey(tmp_path / "site", scans, poses=poses, options=options).span_m == (2, 0)
+
+
+def test_no_position_is_made_up_between_poses_on_two_floors(tmp_path, caplog):
+    scans = {"time": [0.5, 1.5, 2.5], "A": [-40, -50, -60]}
+    poses = {"time": [0, 1, 2, 3], "x": [0, 1, 8, 9], "y": [0] * 4, "floor": [1, 1, 2, 2]}
+    captures = import_survey(tmp_path / "site", scans, poses=poses).site.captures()
+    paths = {capture.truth.floor: capture.truth.xy.tolist() for capture in captures}
+    assert paths == {1: [[0.5, 0]], 2: [[8.5, 0]]}
+    assert "no pose at their time: 1 of 3 scans" in caplog.text

@@ -106,7 +106,7 @@ def path_loss(
     Example: qaknn path-loss lab --plot loss.png
     """
     from qaknn.cli.views.evaluation import print_path_loss
-    from qaknn.evaluation.path_loss_data import read_series, survey_series
+    from qaknn.evaluation.inputs import read_series, survey_series
     from qaknn.methods.path_loss import fit_curve
     from qaknn.store.edits import Editor
     from qaknn.store.site import Site

@@ -44,7 +44,7 @@ def simulate(
 
     Example: qaknn simulate --room 8x5 --aps 4,6,8 --grid 4x3,6x4
     """
-    from qaknn.cli.views.simulation import print_errors, print_outcomes
+    from qaknn.cli.views.evaluation import print_errors, print_outcomes
     from qaknn.core import templates
     from qaknn.evaluation.forecast import Simulation, fitted_model, given_model
     from qaknn.evaluation.survey_times import outcomes

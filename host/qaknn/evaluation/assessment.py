@@ -15,15 +15,14 @@ from qaknn.core.layout import Layout
 from qaknn.core.names import counted, listing, quoted
 from qaknn.core.survey import Survey, ZoneCapture
 from qaknn.evaluation import trials
-from qaknn.evaluation.blunders import find_blunders
-from qaknn.evaluation.inputs import as_list, named_methods, read_site
-from qaknn.evaluation.result import TESTS, WALK_TESTS, Evaluation
+from qaknn.evaluation.inputs import as_list, named_methods, read_site, read_tests, read_walks
+from qaknn.evaluation.result import TESTS, Evaluation
 from qaknn.evaluation.scores import CENTRE, Centre, Tick, score
 from qaknn.evaluation.sweep import PAPER_METHODS, sweep
-from qaknn.evaluation.truth_file import read_tests
-from qaknn.evaluation.walks import read_walks, score_walks
+from qaknn.evaluation.walks import score_walks
 from qaknn.evaluation.zone_scores import ZoneScore, advice, score_zones
 from qaknn.evaluation.zone_trials import ZoneTrial, on_zone_captures, zone_trials
+from qaknn.exchange.blunders import find_blunders
 from qaknn.exchange.frames import TableSource
 from qaknn.exchange.readings import ReadOptions
 from qaknn.live.expected_error import outlook
@@ -62,7 +61,9 @@ def evaluate(
     is_chosen = bool(named)
     named = named or named_methods(method_names())
     on_progress("Reading the survey")
-    site, layout, survey, test_stays = read_site(site, use_aps, window)
+    surveyed = read_site(site, use_aps, window)
+    site, snapshot, survey, test_stays = surveyed
+    layout = snapshot.layout
     placing = [name for name, kind in named.items() if kind.needs_places]
     if is_chosen and placing and survey.zone_captures and not survey.gives_positions:
         raise MethodError(
@@ -72,7 +73,7 @@ def evaluate(
     if with_sweep is None:
         with_sweep = len(survey.places) * len(survey.aps) <= _QUICK_TO_SWEEP
     options = options or ReadOptions()
-    walked = [walk for each in as_list(walks) for walk in read_walks(each, layout, survey, options)]
+    walked = [walk for each in as_list(walks) for walk in read_walks(each, surveyed, options)]
     test_zone_captures: list[ZoneCapture] = []
     if test_file is not None:
         test_stays, test_zone_captures = read_tests(test_file, layout, survey, options)
@@ -125,8 +126,7 @@ def evaluate(
             # On our small matrices, threads only wait for each other.
             with threadpool_limits(1) if is_ours else nullcontext():
                 if test == "walks":
-                    both = score_walks(kind, survey, walked, its_k, tick)
-                    scored = dict(zip(WALK_TESTS, both, strict=True))
+                    scored = score_walks(kind, its_k, snapshot, survey, walked, tick)
                 else:
                     scored = {test: score(kind, possible[test], its_k, tick)}
         except MethodError as error:

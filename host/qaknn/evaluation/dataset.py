@@ -14,8 +14,7 @@ from qaknn.core.names import listing
 from qaknn.core.scan import Array
 from qaknn.core.survey import Place, Stay, Survey, xy_of
 from qaknn.evaluation import trials
-from qaknn.evaluation.inputs import read_site
-from qaknn.evaluation.truth_file import read_tests
+from qaknn.evaluation.inputs import read_site, read_tests
 from qaknn.exchange.frames import TableSource
 from qaknn.exchange.readings import ReadOptions
 from qaknn.methods import windows as tables
@@ -149,7 +148,7 @@ def dataset(
 ) -> Dataset:
     """Every window of the survey that has a position. An unheard AP reads `unheard_dbm` in X."""
     tables.check_features(features)
-    site, layout, survey, test_stays = read_site(site, use_aps, window)
+    site, snapshot, survey, test_stays = read_site(site, use_aps, window)
     if not survey.stays:
         raise SiteError(f"{site.path} has no captures with x and y. Survey RPs or a walk first.")
     windows, places = tables.every_window(survey)
@@ -158,7 +157,7 @@ def dataset(
         places=places,
         features=features,
         unheard_dbm=unheard_dbm,
-        _layout=layout,
+        _layout=snapshot.layout,
         _survey=survey,
         _test_stays=test_stays,
     )

@@ -20,7 +20,7 @@ from qaknn.methods.path_loss import fit_curve
 from qaknn.simulation.building import FLOOR_DB, WALL_DB, Building
 from qaknn.simulation.radio import Propagation, SimulatedRadio
 
-Model = Callable[[int, np.random.Generator], Propagation]  # from the number of APs
+PropagationModel = Callable[[int, np.random.Generator], Propagation]  # from the number of APs
 
 _MOST_DRAWS = 1000  # for a spot indoors, since an outline may enclose nothing
 
@@ -28,7 +28,7 @@ _MOST_DRAWS = 1000  # for a spot indoors, since an outline may enclose nothing
 @dataclass(frozen=True)
 class Simulation:
     layout: Layout
-    model: Model
+    model: PropagationModel
     test_points: int = 16
     repeats: int = 10
     seed: int = 0
@@ -103,14 +103,14 @@ def random_spots(layout: Layout, count: int, rng: np.random.Generator) -> list[P
 
 
 def simulated_survey(
-    layout: Layout, places: Sequence[Place], model: Model, rng: np.random.Generator
+    layout: Layout, places: Sequence[Place], model: PropagationModel, rng: np.random.Generator
 ) -> tuple[SimulatedRadio, Survey]:
     radio = _radio(layout, model, rng, Building(layout))
     return radio, _survey(layout, places, radio)
 
 
 def _radio(
-    layout: Layout, model: Model, rng: np.random.Generator, building: Building
+    layout: Layout, model: PropagationModel, rng: np.random.Generator, building: Building
 ) -> SimulatedRadio:
     height_m = layout.room.wsta_height_m or 0.0
     aps = layout.aps.values()
@@ -130,7 +130,9 @@ def _survey(layout: Layout, places: Sequence[Place], radio: SimulatedRadio) -> S
     return replace(Snapshot(layout).survey, stays=stays, path_loss=None)
 
 
-def given_model(realistic: bool, exponent: float | None, sigma_db: float | None) -> Model:
+def given_model(
+    realistic: bool, exponent: float | None, sigma_db: float | None
+) -> PropagationModel:
     def model(aps: int, rng: np.random.Generator) -> Propagation:
         usual = Propagation.realistic(aps, rng) if realistic else Propagation.paper(aps)
         return usual.but(exponent, sigma_db)
@@ -138,7 +140,7 @@ def given_model(realistic: bool, exponent: float | None, sigma_db: float | None)
     return model
 
 
-def fitted_model(survey: Survey, realistic: bool) -> Model:
+def fitted_model(survey: Survey, realistic: bool) -> PropagationModel:
     """Each placed AP's own curve and noise, taken in turn if more APs are simulated."""
     distances_m = survey.ap_distances_m(survey.xy)
     rows = []

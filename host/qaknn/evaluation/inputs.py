@@ -1,24 +1,43 @@
-"""What a researcher passes, in any of its forms, as the evaluation needs it."""
+"""What an evaluation is given: a site, methods, and files of tests, walks or path loss."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from qaknn.core.assembly import Snapshot
-from qaknn.core.errors import MethodError
+from qaknn.core.errors import MethodError, SiteError, TableError
 from qaknn.core.layout import Layout
+from qaknn.core.layout_changes import zone_spelling
 from qaknn.core.limits import MAX_WINDOW
-from qaknn.core.survey import Stay, Survey
+from qaknn.core.names import Floor
+from qaknn.core.scan import Array, Scans
+from qaknn.core.survey import Place, Stay, Survey, ZoneCapture
 from qaknn.evaluation.scores import CENTRE
+from qaknn.exchange.frames import TableSource
+from qaknn.exchange.positions import place_scans
+from qaknn.exchange.problems import Problems
+from qaknn.exchange.readings import ReadOptions, RssiCells
+from qaknn.exchange.scan_file import ScanFile, group_rows
+from qaknn.exchange.zone_form import zone_of_each_scan
+from qaknn.live.batch import read_scans
 from qaknn.methods import method_class, method_name
 from qaknn.methods.method import Method
+from qaknn.store.observations import Observations
 from qaknn.store.site import Site, as_site
+
+Series = tuple[Array, Array]  # distances in metres, levels in dBm
+
+ALL_APS = "all APs"
 
 
 class Surveyed(NamedTuple):
     site: Site
-    layout: Layout
+    snapshot: Snapshot
     survey: Survey
     test_stays: Sequence[Stay]
 
@@ -29,15 +48,14 @@ def read_site(
     """As if site.toml had that `window`."""
     site = as_site(site)
     snapshot = site.snapshot()
-    layout = snapshot.layout
     if window is not None:
         if not (isinstance(window, Integral) and 1 <= window <= MAX_WINDOW):
             raise MethodError(f"A window is a count of scans. Choose from 1 to {MAX_WINDOW}.")
-        layout = layout.with_locating(window=int(window))
+        layout = snapshot.layout.with_locating(window=int(window))
         snapshot = Snapshot(layout, snapshot.captures, snapshot.damage)
     aps = [use_aps] if isinstance(use_aps, str) else use_aps
     survey = site.survey(aps, snapshot, needs_places=False)
-    return Surveyed(site, layout, survey, snapshot.test_survey.with_aps(survey.aps).stays)
+    return Surveyed(site, snapshot, survey, snapshot.test_survey.with_aps(survey.aps).stays)
 
 
 def named_methods(methods: Any) -> dict[str, type[Method]]:
@@ -64,3 +82,102 @@ def as_list(given: Any) -> list[Any]:
     is_one = isinstance(given, str | type | Mapping) or not hasattr(given, "__iter__")
     is_one = is_one or hasattr(given, "columns") or hasattr(given, "fit")
     return [given] if is_one else list(given)
+
+
+def read_tests(
+    path: TableSource, layout: Layout, survey: Survey, options: ReadOptions
+) -> tuple[list[Stay], list[ZoneCapture]]:
+    """One of the two is empty. The file listened for the APs that it has columns for."""
+    file = read_scans(layout, path, options)
+    listened = np.isin(survey.aps, file.scans.aps)
+    rssi_dbm = file.scans.columns(survey.aps)
+    if zones := zone_of_each_scan(file, layout):
+        points = file.table.optional_texts("point")
+        labels = [f"{zone}\n{point}" for zone, point in zip(zones, points, strict=True)]
+        zone_captures = []
+        for rows in group_rows(labels).values():
+            zone = zone_spelling(layout, zones[rows[0]])
+            zone_captures.append(
+                ZoneCapture(zone, rssi_dbm[rows], listened, file.scans.times[rows])
+            )
+        return [], zone_captures
+
+    # Without the site's RPs, a file that has its own coordinates may reuse their names.
+    has_coordinates = file.table.find("x") is not None
+    placed = place_scans(file, Layout() if has_coordinates else layout, {}, options)
+    stays = []
+    for name, (entry, rows) in placed.items():
+        floor = _floor_in(survey, entry.get("floor"))
+        stays.append(Stay(Place(name, entry["x"], entry["y"], floor), rssi_dbm[rows], listened))
+    return stays, []
+
+
+@dataclass(frozen=True)
+class MarkedWalk:
+    """One WSTA's scans, and where some of them were taken."""
+
+    scans: Scans
+    truth: list[Place | None]
+    offset_db: float  # how much louder the WSTA is known to hear than the one that surveyed
+
+
+def read_walks(source: TableSource, surveyed: Surveyed, options: ReadOptions) -> list[MarkedWalk]:
+    """A walk for each WSTA of the file."""
+    site, snapshot, survey, _ = surveyed
+    file = read_scans(snapshot.layout, source, options)
+    truth = _truth(file, survey, options)
+    offset_db = partial(Observations(site).offset_db, snapshot)
+    return [
+        MarkedWalk(file.scans[rows], [truth[row] for row in rows], offset_db(wsta))
+        for wsta, rows in file.timed_rows_by_wsta().items()
+    ]
+
+
+def _truth(file: ScanFile, survey: Survey, options: ReadOptions) -> list[Place | None]:
+    table = file.table
+    columns = [table.require(axis) for axis in "xy"]
+    xy = np.column_stack([table.metres(column, options.unit_m) for column in columns])
+    is_blank = np.isnan(xy)
+    if len(halves := np.argwhere(is_blank & ~is_blank[:, ::-1])):
+        row, axis = halves[0].tolist()
+        raise table.error(row, columns[axis], "is blank. Give both x and y, or neither.")
+    if is_blank.all():
+        raise TableError(f"{table.path} has no true position. Fill in x and y where you know them.")
+    return [
+        None if np.isnan(x) else Place("walk", x, y, _floor_in(survey, floor))
+        for (x, y), floor in zip(xy.tolist(), table.floors(), strict=True)
+    ]
+
+
+def _floor_in(survey: Survey, stated: Floor) -> Floor:
+    """A site with one floor needs none stated."""
+    return survey.floors[0] if len(survey.floors) == 1 else stated
+
+
+def read_series(path: Path, options: ReadOptions) -> Series:
+    table = options.read(path)
+    column = table.require("distance")
+    with Problems() as problems:
+        levels_dbm = RssiCells(table, options).values([table.require("rssi")], problems)[:, 0]
+        distance_m = table.metres(column, options.unit_m)
+        if impossible := [(row, column) for row in np.flatnonzero(distance_m <= 0).tolist()]:
+            raise table.errors(impossible, "must be above 0. Remove the row.")
+    return distance_m, levels_dbm.astype(float)
+
+
+def survey_series(survey: Survey) -> dict[str, Series]:
+    """The RPs' mean levels for each AP that has a position, and for all of those together."""
+    distance_m = survey.ap_distances_m(survey.xy)
+    levels_dbm = survey.means_dbm
+    known = np.isfinite(distance_m + levels_dbm)
+    series = {
+        ap: (distance_m[rows, column], levels_dbm[rows, column])
+        for column, (ap, rows) in enumerate(zip(survey.aps, known.T, strict=True))
+        if len(np.unique(distance_m[rows, column].round(6))) >= 3
+    }
+    if not series:
+        raise SiteError(
+            "No AP has both a position and readings at three distances. Give the APs' x and y in "
+            "site.toml, or fit a file of distance,rssi."
+        )
+    return series | {ALL_APS: (distance_m[known], levels_dbm[known])}

@@ -1,5 +1,6 @@
 """What an evaluation found, by test and by method."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,12 +9,12 @@ from qaknn.core.errors import MethodError
 from qaknn.core.layout import Layout
 from qaknn.core.scan import Array
 from qaknn.core.survey import Survey
-from qaknn.evaluation.blunders import Blunder
-from qaknn.evaluation.comparisons import Comparison, against_the_best, compare
-from qaknn.evaluation.scores import Score
+from qaknn.evaluation.scores import FEWEST_PLACES, Interval, Score, interval_of_mean
 from qaknn.evaluation.sweep import Sweep
 from qaknn.evaluation.zone_scores import ZoneScore
+from qaknn.exchange.blunders import Blunder
 
+_NEGLIGIBLE_M = 0.001
 # What each test is, the headline first.
 TESTS = {
     "between_rps": ("Between the RPs", "Each RP is left out whole. Expect this in use."),
@@ -37,6 +38,44 @@ ZONE_TESTS = {
 }
 
 
+@dataclass(frozen=True)
+class Comparison:
+    method: str
+    against: str
+    difference_m: float  # of the mean errors. Above 0, `method` is the worse.
+    interval_m: Interval | None  # 95%, paired. None with too few places.
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the whole interval is more than a millimetre to one side of 0."""
+        low, high = self.interval_m or (0, 0)
+        return low > _NEGLIGIBLE_M or high < -_NEGLIGIBLE_M
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"is_clear": self.is_clear}
+
+    def __str__(self) -> str:
+        way = "worse" if self.difference_m > 0 else "better"
+        found = f"{self.method} is {abs(self.difference_m):.2f} m {way} than {self.against}"
+        if self.interval_m is None:
+            return f"{found}, but an interval needs {FEWEST_PLACES} places."
+        low, high = (bound if way == "worse" else -bound for bound in self.interval_m)
+        caveat = "" if self.is_clear else ", which may be chance"
+        return f"{found} (95% interval {min(low, high):.2f} to {max(low, high):.2f} m){caveat}."
+
+
+def compare(scores: Mapping[str, Score], method: str, against: str) -> Comparison:
+    differences_m = scores[method].errors_m - scores[against].errors_m
+    interval_m = interval_of_mean(differences_m, scores[method].places)
+    return Comparison(method, against, float(differences_m.mean()), interval_m)
+
+
+def against_the_best(scores: Mapping[str, Score]) -> list[Comparison]:
+    """Each of the other methods, the runner-up first."""
+    best, *others = sorted(scores, key=lambda method: scores[method].mean_m)
+    return [compare(scores, method, best) for method in others]
+
+
 @dataclass(repr=False)
 class Evaluation:
     layout: Layout
@@ -50,12 +89,12 @@ class Evaluation:
 
     @cached_property
     def comparisons(self) -> dict[str, list[Comparison]]:
-        """By test, each method against the best. `comparison_table` lays them out."""
+        """By test, each method against the best."""
         return {test: against_the_best(scores) for test, scores in self.scores.items()}
 
     def __repr__(self) -> str:
         lines = [
-            f"{test}: {method} is off by {score.errors_m.mean():.2f} m on average."
+            f"{test}: {method} is off by {score.mean_m:.2f} m on average."
             for test, scores in self.scores.items()
             for method, score in scores.items()
         ]
@@ -64,7 +103,7 @@ class Evaluation:
 
     def errors_m(self, method: str, test: str | None = None) -> Array:
         """Of each fix. Here and below, the test is by default the first."""
-        return self._scores(test, method)[method].errors_m
+        return self._scores(test, method)[method].errors_m.copy()
 
     def compare(self, method: str, against: str, test: str | None = None) -> Comparison:
         return compare(self._scores(test, method, against), method, against)
@@ -90,12 +129,12 @@ class Evaluation:
         return scores
 
     def not_run(self) -> list[str]:
-        """A sentence for each reason."""
+        """For each reason, the tests and methods that it kept from running, and then itself."""
         by_reason: dict[str, list[str]] = {}
         for name, why in self.skipped.items():
             title = f'"{TESTS[name][0]}"' if name in TESTS else name
             by_reason.setdefault(why, []).append(title)
-        return [f"Not run: {', '.join(names)}. {why}" for why, names in by_reason.items()]
+        return [f"{', '.join(names)}. {why}" for why, names in by_reason.items()]
 
     def as_dict(self) -> dict[str, Any]:
         return {

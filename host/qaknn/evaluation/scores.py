@@ -2,19 +2,19 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.special import ndtr, stdtrit
 
 from qaknn.core.errors import MethodError
 from qaknn.core.scan import Array
-from qaknn.core.survey import Place, Survey, xy_of
-from qaknn.evaluation.intervals import Interval, interval_of_mean, place_numbers
-from qaknn.evaluation.trials import Part, Trial
+from qaknn.core.survey import Place, Survey, distances_along_m, xy_of
+from qaknn.evaluation.trials import STRETCH_M, Part, Trial
 from qaknn.methods import MethodChoice, method_class
 from qaknn.methods.method import Estimate, Method
 from qaknn.methods.windows import unpadded
@@ -22,18 +22,12 @@ from qaknn.methods.windows import unpadded
 CENTRE = "always the centre"
 
 Tick = Callable[[float], None]  # is told the share that is done, and may raise to end the work
-Table = tuple[list[str], list[list[str]]]  # the header and the rows, as text
+Interval = tuple[float, float]
 
-_COLUMNS = {  # the heading and the format of each figure of a summary
-    "mean_m": ("mean m", ".2f"),
-    "median_m": ("median", ".2f"),
-    "p95_m": ("95%", ".2f"),
-    "variance_m2": ("variance", ".2f"),
-    "hit_rate": ("hits", ".0%"),
-    "right_floor": ("floor", ".0%"),
-    "inside_radius": ("in radius", ".0%"),
-    "fix_ms": ("ms/fix", ".2f"),
-}
+FEWEST_PLACES = 6  # five would all favour one of two equal methods more often than 1 time in 20
+_CONFIDENCE = 0.95
+_BATCHES = 20
+_RESAMPLES_IN_A_BATCH = 100
 
 
 class Centre(Method):
@@ -76,17 +70,21 @@ class Score:
     fix_ms: float
     on_walks: bool = False  # then `truth` follows the walks, scan by scan
 
-    @property
+    @cached_property
     def true_xy(self) -> Array:
         return xy_of(self.truth)
 
-    @property
+    @cached_property
     def xy(self) -> Array:
         return np.array([(estimate.x, estimate.y) for estimate in self.estimates])
 
-    @property
+    @cached_property
     def errors_m(self) -> Array:
         return np.hypot(*(self.xy - self.true_xy).T)
+
+    @property
+    def mean_m(self) -> float:
+        return float(self.errors_m.mean())
 
     @cached_property
     def places(self) -> Array:
@@ -123,7 +121,7 @@ class Score:
         return {
             "fixes": len(errors_m),
             "places": int(self.places.max()) + 1,
-            "mean_m": float(errors_m.mean()),
+            "mean_m": self.mean_m,
             "mean_interval_m": self.interval_m,
             "median_m": float(np.median(errors_m)),
             "p95_m": float(np.quantile(errors_m, 0.95)),
@@ -195,16 +193,34 @@ def hits(known: Survey, truth: list[Place], estimates: list[Estimate]) -> list[f
     ]
 
 
-def score_table(scores: Mapping[str, Score]) -> Table:
-    """The best method first, and no column that is empty."""
-    summaries = {method: result.summary() for method, result in scores.items()}
-    keys = [key for key in _COLUMNS if any(each[key] is not None for each in summaries.values())]
-    rows = [
-        [method, *(_cell(key, summaries[method][key]) for key in keys)]
-        for method in sorted(summaries, key=lambda method: summaries[method]["mean_m"])
+def place_numbers(truth: Sequence[Place], on_walks: bool) -> Array:
+    """A number for each fix, shared by those of one RP, or of one stretch of a walk."""
+    numbers: dict[Place | int, int] = {}
+    along_m = distances_along_m(xy_of(truth))
+    keys = [
+        place if place.is_rp and not on_walks else int(walked_m // STRETCH_M)
+        for place, walked_m in zip(truth, along_m, strict=True)
     ]
-    return ["method", *(_COLUMNS[key][0] for key in keys)], rows
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
 
-def _cell(key: str, value: float | None) -> str:
-    return "" if value is None else format(value, _COLUMNS[key][1])
+def interval_of_mean(values: Array, places: Array) -> Interval | None:
+    """A 95% bootstrap interval. None if the places are too few.
+
+    It draws whole places, since the windows of one place err alike.
+    """
+    totals = np.bincount(places, values)
+    counts = np.bincount(places)
+    n = len(counts)
+    if n < FEWEST_PLACES:
+        return None
+    rng = np.random.default_rng(0)
+    means = []
+    for _ in range(_BATCHES):
+        drawn = rng.integers(n, size=(_RESAMPLES_IN_A_BATCH, n))
+        means.append(totals[drawn].sum(axis=1) / counts[drawn].sum(axis=1))
+    # Plain percentiles are too narrow with few places, so they are expanded (Hesterberg, 2015):
+    # tail = Φ(sqrt(n / (n - 1)) · t(0.025, n - 1))
+    tail = ndtr(np.sqrt(n / (n - 1)) * stdtrit(n - 1, (1 - _CONFIDENCE) / 2))
+    low, high = np.quantile(means, [tail, 1 - tail]).tolist()
+    return low, high

@@ -1,13 +1,13 @@
 """The QA-kNN paper's treatments: every pair of a number of APs and a k."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from qaknn.core.scan import Array
-from qaknn.evaluation.scores import Table, Tick, centre_of
+from qaknn.evaluation.scores import Tick, centre_of
 from qaknn.evaluation.trials import Part, Trial
 from qaknn.methods import method_class
 from qaknn.methods.knn import Knn
@@ -46,14 +46,6 @@ def sweep(method: str, trials: Sequence[Trial], tick: Tick = lambda share: None)
     fixes = sum(len(trial.truth) for trial in trials)
     mean_m = np.sum([total_m[:, :usable_ks] for total_m in totals_m], axis=0) / fixes
     return Sweep(ap_counts, list(PAPER_KS[:usable_ks]), mean_m)
-
-
-def sweep_table(sweeps: Mapping[str, Sweep]) -> Table:
-    rows = []
-    for method, result in sweeps.items():
-        aps, k, mean_m = result.best()
-        rows.append([method, str(aps), str(k), f"{mean_m:.3f}"])
-    return ["smallest best pair", "APs", "k", "mean m"], rows
 
 
 def _ap_counts(fewest: int, most: int) -> list[int]:

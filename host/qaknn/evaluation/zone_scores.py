@@ -1,35 +1,32 @@
 """How often the zone is right, what each is taken for, and what would help."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
+from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import MethodError
-from qaknn.core.fix import NO_MATCH, NO_SIGNAL, Fix
 from qaknn.core.layout import Layout
 from qaknn.core.names import counted, listing
 from qaknn.core.scan import Array, mean_heard
 from qaknn.core.survey import Survey, ZoneCapture
 from qaknn.core.zones import Zones
-from qaknn.evaluation.scores import Table, Tick, fit
+from qaknn.evaluation.scores import Tick, fit
 from qaknn.evaluation.zone_trials import ZoneTrial
 from qaknn.methods import MethodChoice, method_class
-from qaknn.methods.method import Estimate, Method
 from qaknn.methods.windows import unpadded
 from qaknn.methods.zones.labels import labelled_captures
-from qaknn.tracking.zone_finder import RoomFinder
+from qaknn.tracking.model import Model
 
 NONE_OF_THESE = "none of these"
 
 _GOOD_SHARE = 0.8
 _TELLING_DB = 6.0  # about what a level varies by within one room
 _SILENCE_DBM = -100.0
-_MOST_NAMED_COLUMNS = 4  # these two keep the table within a terminal
-_MOST_COLUMNS = 12
 
 
 @dataclass(frozen=True)
@@ -59,6 +56,9 @@ class ZoneScore:
     def share(self, zone: str) -> float:
         return self._right(zone) / self.answers[zone].total()
 
+    def worst_first(self) -> list[str]:
+        return sorted(self.answers, key=self.share)
+
     def _right(self, zone: str) -> int:
         return self.answers[zone][zone if zone in self.zones else None]
 
@@ -80,22 +80,6 @@ class ZoneScore:
             "against each other. Capture there again, best on another day, for a fair figure."
         )
         return [caveat] * bool(self.flattered) + [each.message for each in self.advice]
-
-    def table(self) -> Table:
-        """A row for each true zone. More zones are numbered, and with many the row lists them."""
-        columns: list[str | None] = [*self.zones, None]
-        is_wide = len(self.zones) > _MOST_COLUMNS
-        headings = [said or NONE_OF_THESE for said in columns]
-        labels = {zone: zone for zone in self.answers}
-        if len(self.zones) > _MOST_NAMED_COLUMNS and not is_wide:
-            headings = [*(str(number + 1) for number in range(len(self.zones))), "none"]
-            labels |= {zone: f"{number} {zone}" for number, zone in enumerate(self.zones, 1)}
-        rows = []
-        for zone, answers in self.answers.items():
-            listed = ", ".join(f"{said or NONE_OF_THESE} ({n})" for said, n in self.mistakes(zone))
-            cells = [listed] if is_wide else [str(answers[said] or ".") for said in columns]
-            rows.append([labels[zone], str(answers.total()), f"{self.share(zone):.0%}", *cells])
-        return ["true zone", "windows", "right", *(["taken for"] if is_wide else headings)], rows
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -119,14 +103,14 @@ def score_zones(
     layout: Layout, trials: Sequence[ZoneTrial], method: MethodChoice, k: int | None, tick: Tick
 ) -> ZoneScore:
     """Each window is answered as `qaknn locate` would, with `method` for the positions."""
-    zones = Zones(layout)
+    snapshot = Snapshot(layout)
     names = layout.zone_names()
     answers: dict[str, Counter[str | None]] = {name: Counter() for name in names}
     for number, (trial, truth) in enumerate(trials):
         for part in trial.parts():
             rows = zip(part.rows, part.windows, strict=True)
             asked = [(zone, unpadded(window)) for row, window in rows if (zone := truth[row])]
-            said = _answers(part.known, zones, method, k, [window for _, window in asked])
+            said = _answers(part.known, snapshot, method, k, [window for _, window in asked])
             for (zone, _), answer in zip(asked, said, strict=True):
                 tick(number / len(trials))
                 answers.setdefault(zone, Counter())[answer] += 1
@@ -134,36 +118,27 @@ def score_zones(
 
 
 def _answers(
-    known: Survey, zones: Zones, method: MethodChoice, k: int | None, windows: list[Array]
-) -> Iterator[str | None]:
+    known: Survey, snapshot: Snapshot, method: MethodChoice, k: int | None, windows: list[Array]
+) -> Iterable[str | None]:
     if not windows:
-        return
-    fitted: Method | None = None
-    finder = None
-    kind = method_class(method)
+        return []
+    fitted = None
     with suppress(MethodError):  # nothing gives positions
-        fitted = fit(kind, known, k)
-    with suppress(MethodError):  # no zone is captured by name
-        finder = RoomFinder(known, zones, gives_positions=fitted is not None)
-    for window in windows:
-        fix = _placed(fitted.locate(window) if fitted else None, zones)
-        yield (finder.fix(fix, finder.rooms.chances(window)) if finder else fix).zone
-
-
-def _placed(found: Estimate | None, zones: Zones) -> Fix:
-    if found is None:
-        return Fix(status=NO_SIGNAL, method="")
-    zone = None if found.status == NO_MATCH else zones.at(found.x, found.y, found.floor)
-    return Fix(x=found.x, y=found.y, floor=found.floor, zone=zone, status=found.status, method="")
+        fitted = fit(method_class(method), known, k)
+    try:
+        model = Model("", fitted, known.aps, snapshot, known)
+    except MethodError:  # nor is any zone captured by name
+        return [None] * len(windows)
+    return (model.locate(window).zone for window in windows)
 
 
 def advice(layout: Layout, survey: Survey, score: ZoneScore) -> Iterator[Advice]:
     """For each zone that could not be tested, or that is often missed."""
     by_zone: dict[str | None, list[ZoneCapture]] = {}
-    for zone_capture in labelled_captures(survey, Zones(layout)):
-        by_zone.setdefault(zone_capture.zone, []).append(zone_capture)
+    for capture in labelled_captures(survey, Zones(layout)):
+        by_zone.setdefault(capture.zone, []).append(capture)
     for zone in score.zones:
-        scans = sum(len(zone_capture.rssi_dbm) for zone_capture in by_zone.get(zone, []))
+        scans = sum(len(capture.rssi_dbm) for capture in by_zone.get(zone, []))
         if zone not in score.answers:
             lack = f"only {counted(scans, 'scan')}" if scans else "no scans"
             yield Advice(zone, "more-scans", f"{zone} has {lack}, and is untested. Survey it.")
@@ -189,10 +164,8 @@ def _look_alike(first: list[ZoneCapture], second: list[ZoneCapture]) -> bool:
     return not (np.abs(_levels_dbm(first) - _levels_dbm(second)) >= _TELLING_DB).any()
 
 
-def _levels_dbm(zone_captures: list[ZoneCapture]) -> Array:
+def _levels_dbm(captures: list[ZoneCapture]) -> Array:
     """Each AP's mean, or NaN if it was never listened for."""
-    means_dbm = mean_heard(
-        np.concatenate([zone_capture.rssi_dbm for zone_capture in zone_captures], dtype=float)
-    )
-    listened = np.any([zone_capture.listened for zone_capture in zone_captures], axis=0)
+    means_dbm = mean_heard(np.concatenate([capture.rssi_dbm for capture in captures], dtype=float))
+    listened = np.any([capture.listened for capture in captures], axis=0)
     return np.where(listened, np.nan_to_num(means_dbm, nan=_SILENCE_DBM), np.nan)

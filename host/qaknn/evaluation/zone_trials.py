@@ -46,7 +46,7 @@ def zone_trials(
     zone_of = {place: zones.at(place.x, place.y, place.floor) for place in survey.places}
     known_otherwise = {
         *dict(layout.outlines()),
-        *(zone_capture.zone for zone_capture in survey.zone_captures),
+        *(capture.zone for capture in survey.zone_captures),
     }
     lone = {zone for zone, places in Counter(zone_of.values()).items() if zone and places == 1}
     lone -= known_otherwise
@@ -59,19 +59,18 @@ def zone_trials(
     for stay in survey.stays:
         if (zone := zone_of[stay.place]) and zone in lone:
             by_zone.setdefault(zone, []).append(stay)
-    for zone_capture in survey.zone_captures:
-        by_zone.setdefault(zone_capture.zone, []).append(zone_capture)
+    for capture in survey.zone_captures:
+        by_zone.setdefault(capture.zone, []).append(capture)
     held_out, flattered = _held_out(survey, by_zone)
     return trials + held_out, flattered
 
 
-def on_zone_captures(known: Survey, zone_captures: Sequence[ZoneCapture]) -> list[ZoneTrial]:
-    """A few windows from each of these visits, evenly spread."""
+def on_zone_captures(known: Survey, captures: Sequence[ZoneCapture]) -> list[ZoneTrial]:
+    """A few windows from each of these captures, evenly spread."""
+    # The number only keeps the captures of one zone apart.
     stays = [
-        Stay(Place(zone_capture.zone, number, np.nan), zone_capture.rssi_dbm, zone_capture.listened)
-        for number, zone_capture in enumerate(
-            zone_captures
-        )  # the number only keeps the visits apart
+        Stay(Place(capture.zone, number, np.nan), capture.rssi_dbm, capture.listened)
+        for number, capture in enumerate(captures)
     ]
     return [ZoneTrial(each, [at.name for at in each.truth]) for each in on_stays(known, stays)]
 

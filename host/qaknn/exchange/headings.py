@@ -89,7 +89,7 @@ class Heading:
     unit: str
     ap: str  # the BSSID in the text, or else the text without "RSSI" or "dBm"
     says_rssi: bool = False
-    doubt: int = 0  # in the role. 0 for a reserved word.
+    rank: int = 0  # of its claim to the role, which the lowest wins. 0 for a reserved word.
     is_declared: bool = False  # by the user
 
 
@@ -101,7 +101,7 @@ def heading(text: str) -> Heading:
     unit = (with_unit[2] or with_unit[3] or with_unit[4]) if with_unit else ""
     word = re.sub(r"[\s_.:*-]", "", stem)
     unit = _UNIT_NAMES.get(unit or (word if word in ("millis", "micros") else ""), unit)
-    role, doubt = _ROLE_OF.get(word, (None, 0))
+    role, rank = _ROLE_OF.get(word, (None, 0))
     if (role == "rssi" and unit not in _OF_A_LEVEL) or (role != "time" and re.search(r"\d", unit)):
         role = None  # the brackets name an AP, as in "RSSI (hall)" and "AP (1)"
     bare = _RSSI_WORD.sub(" ", text).strip(" :-") or text
@@ -113,8 +113,8 @@ def heading(text: str) -> Heading:
         role = OTHER
     elif role is None and not bssid(ap) and any(map(_EVERYDAY_WORD.fullmatch, _words(lower))):
         role = OTHER
-        doubt = 1
-    return Heading(text, role, unit, ap, says_rssi, doubt)
+        rank = 1
+    return Heading(text, role, unit, ap, says_rssi, rank)
 
 
 def _words(lower: str) -> list[str]:
@@ -140,6 +140,6 @@ def ap_name(text: str) -> str:
 def can_name_an_ap(name: str) -> bool:
     """Whether a column of this name is read as an AP's, as it must be in an export."""
     title = heading(name)
-    is_reserved = title.role in _RESERVED and not title.doubt
+    is_reserved = title.role in _RESERVED and not title.rank
     is_bare = not title.unit or title.unit in (*METRES_PER_UNIT, "s", "ms", "dbm")
     return not (is_reserved and is_bare) and not number(name, "dbm") < 0

@@ -12,16 +12,16 @@ from qaknn.core.errors import SiteError, TableError
 from qaknn.core.layout import Changes
 from qaknn.core.names import listing
 from qaknn.exchange.ap_matching import capture_columns, read_survey
-from qaknn.exchange.doubts import note_cached_scans, note_lone_readings
+from qaknn.exchange.blunders import cached_scans
+from qaknn.exchange.drafts import Placement
 from qaknn.exchange.frames import TableSource, path_of
-from qaknn.exchange.path_form import along_paths, own_track
-from qaknn.exchange.poses import posed_track
+from qaknn.exchange.path_form import along_paths, own_trajectory
+from qaknn.exchange.poses import trajectory_from_poses
 from qaknn.exchange.positions import Entry, place_scans, read_point_positions
 from qaknn.exchange.problems import Problems
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.rp_form import at_rps
 from qaknn.exchange.scan_file import ScanFile
-from qaknn.exchange.visits import Located
 from qaknn.exchange.zone_form import in_zones, zone_of_each_scan
 
 log = logging.getLogger(__name__)
@@ -62,16 +62,15 @@ def read_addition(
     with Problems() as problems:
         file, ap_entries = read_survey(snapshot, survey, aps, options, problems)
         if poses is None:
-            located = _by_its_columns(snapshot, file, points, options, prefix, test)
+            placement = _by_its_columns(snapshot, file, points, options, prefix, test)
         else:
             problems.stop_if_any()  # with wrong times, no pose would fit
-            track = posed_track(file, poses, clock_offset_s, options)
-            located = along_paths(snapshot, file, track, prefix)
+            trajectory = trajectory_from_poses(file, poses, clock_offset_s, options)
+            placement = along_paths(snapshot, file, trajectory, prefix)
     if aps is not None and options.unit_m is None:
-        _refuse_distant_aps(aps, ap_entries, snapshot, located)
-    note_lone_readings(file)
-    note_cached_scans(file, [visit for _, visit in located.fresh if not located.walks])
-    return _addition(snapshot, file, ap_entries, located)
+        _refuse_distant_aps(aps, ap_entries, snapshot, placement)
+    _warn_of_blunders(file, placement)
+    return _addition(snapshot, file, ap_entries, placement)
 
 
 def _by_its_columns(
@@ -81,7 +80,7 @@ def _by_its_columns(
     options: ReadOptions,
     prefix: str,
     test: bool,
-) -> Located:
+) -> Placement:
     layout = snapshot.layout
     if points is None and (zones := zone_of_each_scan(file, layout)):
         if test:
@@ -90,19 +89,19 @@ def _by_its_columns(
                 "out --test: `qaknn evaluate` tests each capture on what it learns from the others."
             )
         return in_zones(snapshot, file, [prefix + zone for zone in zones])
-    if not test and (track := own_track(file, layout, options.unit_m)):
-        return along_paths(snapshot, file, track, prefix)
+    if not test and (trajectory := own_trajectory(file, layout, options.unit_m)):
+        return along_paths(snapshot, file, trajectory, prefix)
     point_entries = read_point_positions(points, options) if points is not None else {}
     placed = place_scans(file, layout, point_entries, options)
     return at_rps(snapshot, file, {prefix + label: at for label, at in placed.items()}, test)
 
 
 def _refuse_distant_aps(
-    source: TableSource, entries: dict[str, Entry], snapshot: Snapshot, located: Located
+    source: TableSource, entries: dict[str, Entry], snapshot: Snapshot, placement: Placement
 ) -> None:
     """APs that are spread a hundred times as widely as the scans are in centimetres."""
     ap_xy = [(entry["x"], entry["y"]) for entry in entries.values() if entry.keys() >= {"x", "y"}]
-    truths = [truth for truth, _ in located.fresh] + [each.truth for each in snapshot.captures]
+    truths = [truth for truth, _ in placement.fresh] + [each.truth for each in snapshot.captures]
     scans_m = max(span_m(truths) or [0])
     aps_m = np.ptp(ap_xy, axis=0).max() if ap_xy else 0
     if scans_m and aps_m > max(_WIDE_SITE_M, _MOST_AP_SPREAD * scans_m):
@@ -111,6 +110,21 @@ def _refuse_distant_aps(
             "their units may differ. Put the unit in each heading, as in x (cm), or if both are "
             "right, add --unit m."
         )
+
+
+def _warn_of_blunders(file: ScanFile, placement: Placement) -> None:
+    name = file.table.path.name
+    if len(file.scans) > 1 and (np.isfinite(file.scans.rssi_dbm).sum(axis=1) <= 1).all():
+        log.warning(
+            "%s: each scan hears one AP only, which locates poorly. If each AP has a file of its "
+            "own, undo this import, join the files end to end with the columns ap and rssi, and "
+            "import them as one.",
+            name,
+        )
+    if not placement.walks:
+        captures = ((draft.label, file.scans.rssi_dbm[draft.rows]) for _, draft in placement.fresh)
+        for blunder in cached_scans(captures):
+            log.warning("%s: %s", name, blunder.message)
 
 
 def span_m(truths: Sequence[Truth]) -> tuple[float, float] | None:
@@ -124,36 +138,36 @@ def span_m(truths: Sequence[Truth]) -> tuple[float, float] | None:
 
 
 def _addition(
-    snapshot: Snapshot, file: ScanFile, ap_entries: dict[str, Entry], located: Located
+    snapshot: Snapshot, file: ScanFile, ap_entries: dict[str, Entry], placement: Placement
 ) -> Addition:
     layout = snapshot.layout
     # A copy of what the site has must not leave empty twins of its APs behind.
-    used_aps = tuple(ap for ap in file.scans.aps if located.fresh or ap in layout.aps)
+    used_aps = tuple(ap for ap in file.scans.aps if placement.fresh or ap in layout.aps)
     if unused := [ap for ap in file.scans.aps if ap not in used_aps]:
         name = file.table.path.name
         log.warning("%s: left out, as the site has every scan: %s.", name, listing(unused))
     columns, ap_changes = capture_columns(layout, used_aps, ap_entries)
     columns_of = {
         listened: tuple(columns[ap] for ap in listened)
-        for listened in {visit.scans.aps for _, visit in located.fresh}
+        for listened in {draft.scans.aps for _, draft in placement.fresh}
     }
     captures = [
         Capture(
             truth=truth,
-            wsta=visit.wsta,
-            columns=columns_of[visit.scans.aps],
-            rssi_dbm=visit.scans.rssi_dbm,
-            times=visit.scans.times,
+            wsta=draft.wsta,
+            columns=columns_of[draft.scans.aps],
+            rssi_dbm=draft.scans.rssi_dbm,
+            times=draft.scans.times,
         )
-        for truth, visit in located.fresh
+        for truth, draft in placement.fresh
     ]
-    offered = sum(len(visit.scans) for visit in located.offered)
+    offered = sum(len(draft.scans) for draft in placement.offered)
     return Addition(
-        changes={"aps": ap_changes, **located.changes},
+        changes={"aps": ap_changes, **placement.changes},
         captures=captures,
         aps=used_aps,
-        rps=located.rps,
-        walks=located.walks,
-        zones=located.zones,
+        rps=placement.rps,
+        walks=placement.walks,
+        zones=placement.zones,
         repeated_scans=offered - sum(map(len, captures)),
     )

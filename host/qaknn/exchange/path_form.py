@@ -17,13 +17,11 @@ from qaknn.core.layout_changes import free_name
 from qaknn.core.limits import MAX_NAME_LENGTH, MAX_SPAN_M
 from qaknn.core.names import Floor, name_key, quoted
 from qaknn.core.scan import Array
-from qaknn.exchange import cells
+from qaknn.exchange.drafts import Placement, drafts_in, stretches
 from qaknn.exchange.positions import read_xy
-from qaknn.exchange.repeats import Stored, fresh_visits
+from qaknn.exchange.repeats import StoredCapture, fresh_drafts
 from qaknn.exchange.scan_file import ScanFile
-from qaknn.exchange.stretches import stretches
 from qaknn.exchange.table import Table
-from qaknn.exchange.visits import Located, visits_in
 
 log = logging.getLogger(__name__)
 
@@ -33,37 +31,38 @@ _SAME_SPOT_M = 0.01
 
 
 @dataclass(frozen=True)
-class Track:
+class Trajectory:
     """A position for each row, or NaN where it is unknown."""
 
     xy: Array
     floors: list[Floor]
 
 
-def read_track(table: Table, unit_m: float | None) -> Track:
-    return Track(
-        read_xy(table, unit_m), [cells.floor(text) for text in table.optional_texts("floor")]
-    )
+def read_trajectory(table: Table, unit_m: float | None) -> Trajectory:
+    return Trajectory(read_xy(table, unit_m), table.floors())
 
 
-def own_track(file: ScanFile, layout: Layout, unit_m: float | None) -> Track | None:
+def own_trajectory(file: ScanFile, layout: Layout, unit_m: float | None) -> Trajectory | None:
     """The path that the file gives for its scans, or None if they were taken standing still."""
     table = file.table
-    is_named = any(table.optional_texts("walk"))
+    is_named = table.has_text("walk")
     is_untimed = np.isnan(file.scans.times).all()
     if table.find("x") is None or table.find("point") is not None or (is_untimed and not is_named):
         return None
-    track = read_track(table, unit_m)
-    for axis, values in zip("xy", track.xy.T, strict=True):
+    trajectory = read_trajectory(table, unit_m)
+    for axis, values in zip("xy", trajectory.xy.T, strict=True):
         if np.isnan(values).any():
             row = int(np.isnan(values).argmax())
             raise TableError(f"{table.path}, line {table.lines[row]} lacks {axis}. Fill it in.")
-    return track if is_named or not _stands_still(file, track, layout) else None
+    return trajectory if is_named or not _stands_still(file, trajectory, layout) else None
 
 
-def _stands_still(file: ScanFile, track: Track, layout: Layout) -> bool:
+def _stands_still(file: ScanFile, trajectory: Trajectory, layout: Layout) -> bool:
     """Whether the scans come in stays. Spots are counted, so a pause does not unmake a walk."""
-    spots = [(x, y, floor) for (x, y), floor in zip(track.xy.tolist(), track.floors, strict=True)]
+    spots = [
+        (x, y, floor)
+        for (x, y), floor in zip(trajectory.xy.tolist(), trajectory.floors, strict=True)
+    ]
     if set(spots) <= {(rp.x, rp.y, rp.floor) for rp in layout.rps.values()}:
         return True
     stays = list(stretches(file, spots))
@@ -76,46 +75,52 @@ def _stands_still(file: ScanFile, track: Track, layout: Layout) -> bool:
     return bool(stay_s >= _SHORTEST_STAY_S) or len(set(spots)) < _FEW_SPOTS
 
 
-def along_paths(snapshot: Snapshot, file: ScanFile, track: Track, prefix: str) -> Located:
+def along_paths(
+    snapshot: Snapshot, file: ScanFile, trajectory: Trajectory, prefix: str
+) -> Placement:
     """Scans with no position are left out."""
-    placed = np.flatnonzero(np.isfinite(track.xy[:, 0]))
-    _check(snapshot, file, track, placed)
-    floors = {track.floors[row] for row in placed}
+    placed = np.flatnonzero(np.isfinite(trajectory.xy[:, 0]))
+    _check(snapshot, file, trajectory, placed)
+    floors = {trajectory.floors[row] for row in placed}
     in_site = {floor: walk_floor(snapshot, floor) for floor in floors}
-    visits = list(visits_in(file, _walks(file, track, placed)))
+    drafts = list(drafts_in(file, _walks(file, trajectory, placed)))
     # By time and levels alone: a scan that the site has elsewhere must not be in two places.
     walked_paths = list(walks(snapshot))
-    stored = [Stored(snapshot.scans(capture), capture.wsta) for capture, _ in walked_paths]
-    fresh = fresh_visits(visits, lambda _: stored)
+    stored = [StoredCapture(snapshot.scans(capture), capture.wsta) for capture, _ in walked_paths]
+    fresh = fresh_drafts(drafts, lambda _: stored)
     for (_, path), known in zip(walked_paths, stored, strict=True):
         if not known.unmatched.all():
-            _refuse_other_positions(file, track, path, known)
-    has_own_names = any(file.table.optional_texts("walk"))
+            _refuse_other_positions(file, trajectory, path, known)
+    has_own_names = file.table.has_text("walk")
     taken = list(snapshot.captures_by_walk)
     names: dict[str, str] = {}
-    for label in dict.fromkeys(visit.label for visit in fresh):
+    for label in dict.fromkeys(draft.label for draft in fresh):
         name = prefix + (label[:MAX_NAME_LENGTH] if has_own_names else "walk")
         if not has_own_names or name_key(name) in map(name_key, taken):
             name = free_name(f"{name} ", taken)
         names[label] = name
         taken.append(name)
     truths: list[Truth] = [
-        AlongPath(names[visit.label], track.xy[visit.rows], in_site[track.floors[visit.rows[0]]])
-        for visit in fresh
+        AlongPath(
+            names[draft.label], trajectory.xy[draft.rows], in_site[trajectory.floors[draft.rows[0]]]
+        )
+        for draft in fresh
     ]
-    walked = (in_site[track.floors[visit.rows[0]]] for visit in fresh)
-    return Located(
+    walked = (in_site[trajectory.floors[draft.rows[0]]] for draft in fresh)
+    return Placement(
         changes=listing_floors(snapshot.layout, walked),
-        offered=visits,
+        offered=drafts,
         fresh=list(zip(truths, fresh, strict=True)),
         walks=tuple(names.values()),
     )
 
 
-def _refuse_other_positions(file: ScanFile, track: Track, path: AlongPath, known: Stored) -> None:
+def _refuse_other_positions(
+    file: ScanFile, trajectory: Trajectory, path: AlongPath, known: StoredCapture
+) -> None:
     """As after another clock offset or unit. Passing over them would keep the old positions."""
     spots_by_time = defaultdict(list)
-    for time, xy in zip(file.scans.times.round(3).tolist(), track.xy.tolist(), strict=True):
+    for time, xy in zip(file.scans.times.round(3).tolist(), trajectory.xy.tolist(), strict=True):
         spots_by_time[time].append(xy)
     for row in np.flatnonzero(~known.unmatched[: len(path.xy)]):
         spots = spots_by_time.get(float(known.scans.times[row].round(3)), [])
@@ -126,34 +131,36 @@ def _refuse_other_positions(file: ScanFile, track: Track, path: AlongPath, known
             )
 
 
-def _walks(file: ScanFile, track: Track, placed: Array) -> Iterator[tuple[str, Array]]:
+def _walks(file: ScanFile, trajectory: Trajectory, placed: Array) -> Iterator[tuple[str, Array]]:
     """Each unbroken stretch on one floor is a walk, unless the file names its walks."""
-    labels = file.labels("walk") if any(file.table.optional_texts("walk")) else None
-    keys = list(zip(labels or track.floors, track.floors, strict=True))
+    labels = file.labels("walk") if file.table.has_text("walk") else None
+    keys = list(zip(labels or trajectory.floors, trajectory.floors, strict=True))
     for number, rows in enumerate(stretches(file, keys, placed)):
         yield labels[rows[0]] if labels else str(number), rows
 
 
-def _check(snapshot: Snapshot, file: ScanFile, track: Track, placed: Array) -> None:
+def _check(snapshot: Snapshot, file: ScanFile, trajectory: Trajectory, placed: Array) -> None:
     table = file.table
     is_untimed = np.isnan(file.scans.times[placed])
     if is_untimed.any() and not is_untimed.all():
         line = table.lines[placed[is_untimed.argmax()]]
         raise TableError(f"{table.path}, line {line} has no time, which a path needs. Fill it in.")
-    floorless = [row for row in placed if track.floors[row] is None]
+    floorless = [row for row in placed if trajectory.floors[row] is None]
     if 0 < len(floorless) < len(placed):
         raise TableError(
             f"{table.path}, line {table.lines[floorless[0]]} has no floor, though other scans "
             "have one. Fill it in."
         )
     aps = snapshot.survey.ap_xyz[:, :2]
-    span_m = np.ptp([*track.xy[placed], *snapshot.survey.xy, *aps[np.isfinite(aps[:, 0])]], axis=0)
+    span_m = np.ptp(
+        [*trajectory.xy[placed], *snapshot.survey.xy, *aps[np.isfinite(aps[:, 0])]], axis=0
+    )
     if span_m.max() > MAX_SPAN_M:
         raise TableError(
             f"{table.path} would make the site {span_m.max():g} m wide, and the limit is "
             f"{MAX_SPAN_M:g} m. If its coordinates are not in metres, give --unit."
         )
-    if any(table.optional_texts("zone")):
+    if table.has_text("zone"):
         log.warning(
             "%s: the zone column is left out, as a path's zones follow from their outlines.",
             table.path.name,

@@ -8,11 +8,11 @@ import numpy as np
 from qaknn.core.errors import TableError
 from qaknn.core.names import Floor, counted, listing, name_key
 from qaknn.core.scan import Array
+from qaknn.exchange.drafts import longest_step_s
 from qaknn.exchange.frames import TableSource
-from qaknn.exchange.path_form import Track, read_track
+from qaknn.exchange.path_form import Trajectory, read_trajectory
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.scan_file import ScanFile, group_rows
-from qaknn.exchange.stretches import longest_step_s
 from qaknn.exchange.table import Table
 from qaknn.exchange.times import check_pace, read_times
 
@@ -24,9 +24,9 @@ _TIME_ZONE_STEP_S = 1800
 _WIDEST_TIME_ZONES_S = 26 * 3600
 
 
-def posed_track(
+def trajectory_from_poses(
     file: ScanFile, source: TableSource, clock_offset_s: float, options: ReadOptions
-) -> Track:
+) -> Trajectory:
     """Where the robot was at each scan. `clock_offset_s` is added to the times of the poses."""
     if not math.isfinite(clock_offset_s):
         raise TableError("The clock offset must be a number of seconds, such as 2.5.")
@@ -36,7 +36,7 @@ def posed_track(
         raise TableError(f"{recording} has no times, so poses cannot place it. Add a time column.")
     table = options.read_companion(source)
     path = table.path
-    poses = read_track(table, options.unit_m)
+    poses = read_trajectory(table, options.unit_m)
     time_column = table.require("time")
     pose_times = read_times(table, time_column)
     check_pace(table, time_column, pose_times, are_poses=True)
@@ -53,7 +53,7 @@ def posed_track(
         own = own[firsts]
         if len(own) < 2:
             continue
-        route = Track(poses.xy[own], [poses.floors[row] for row in own])
+        route = Trajectory(poses.xy[own], [poses.floors[row] for row in own])
         found = _interpolated(route, pose_times[own], scan_times[scans])
         xy[scans] = found.xy
         for row, floor in zip(scans, found.floors, strict=True):
@@ -71,7 +71,7 @@ def posed_track(
             f"{unplaced:,}",
             counted(len(xy), "scan"),
         )
-    return Track(xy, floors)
+    return Trajectory(xy, floors)
 
 
 def _pairings(file: ScanFile, poses: Table) -> list[tuple[Array, Array]]:
@@ -91,7 +91,7 @@ def _pairings(file: ScanFile, poses: Table) -> list[tuple[Array, Array]]:
     return pairs
 
 
-def _interpolated(route: Track, pose_times: Array, times: Array) -> Track:
+def _interpolated(route: Trajectory, pose_times: Array, times: Array) -> Trajectory:
     """On the line between two poses, unless a gap or a change of floor lies between them."""
     steps_s = np.diff(pose_times)
     longest_s = min(longest_step_s(steps_s, _SHORTEST_GAP_S), _ALWAYS_A_GAP_S)
@@ -101,7 +101,7 @@ def _interpolated(route: Track, pose_times: Array, times: Array) -> Track:
     # Nothing is bridged after the last pose, nor, at index -1, before the first.
     is_known = np.append(is_bridged, False)[before] | (pose_times[before] == times)
     xy = np.column_stack([np.interp(times, pose_times, axis) for axis in route.xy.T])
-    return Track(np.where(is_known[:, None], xy, np.nan), floors[before].tolist())
+    return Trajectory(np.where(is_known[:, None], xy, np.nan), floors[before].tolist())
 
 
 def _why_not(scan_times: Array, pose_times: Array, clock_offset_s: float) -> str:

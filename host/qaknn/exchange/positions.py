@@ -107,12 +107,12 @@ def _entries(table: Table, unit_m: float | None, with_height: bool = False) -> l
     spots = read_xy(table, unit_m)
     if with_height and (height := table.find("z")) is not None:
         spots = np.column_stack([spots, table.metres(height, unit_m)])
-    floors = table.optional_texts("floor")
+    floors = table.floors()
     zones = table.optional_texts("zone")
     entries = []
     for spot, floor, zone in zip(spots.tolist(), floors, zones, strict=True):
         entry: Entry = {a: v for a, v in zip("xyz", spot, strict=False) if not math.isnan(v)}
-        extras = {"floor": cells.floor(floor), "zone": zone or None}
+        extras = {"floor": floor, "zone": zone or None}
         entries.append(entry | {key: value for key, value in extras.items() if value is not None})
     return entries
 

@@ -13,7 +13,7 @@ from qaknn.core.scan import Array, is_reading
 from qaknn.exchange import cells
 from qaknn.exchange.frames import TableSource
 from qaknn.exchange.headings import LEVEL
-from qaknn.exchange.impostors import Impostors
+from qaknn.exchange.other_sensors import OtherSensors
 from qaknn.exchange.problems import Problems, first_few
 from qaknn.exchange.roles import IGNORE, column_option, is_by_number
 from qaknn.exchange.table import MOST_COLUMNS_LISTED, Table, read_table
@@ -65,7 +65,7 @@ def _are_scaled(levels: Array) -> bool:
     return bool(levels.min() > cells.LOUDEST_USUAL_DBM and (levels % 1).any())
 
 
-class Readings:
+class RssiCells:
     """The meaning of each distinct cell of a table, were it in a column of RSSI."""
 
     def __init__(self, table: Table, options: ReadOptions) -> None:
@@ -118,11 +118,11 @@ class Readings:
             elif filled[column] and self._is_like_levels(column, tagged > 0):
                 (likely if tagged < 2 else outvoted).append(column)
         values = np.where(self.heard | self.wrong, self.dbm, np.nan)
-        impostors = Impostors(table, values, [*sure, *likely, *outvoted])
-        likely = [c for c in likely if table.headings[c].says_rssi or not impostors.is_certain(c)]
+        sensors = OtherSensors(table, values, [*sure, *likely, *outvoted])
+        likely = [c for c in likely if table.headings[c].says_rssi or not sensors.is_certain(c)]
         if questions is not None:
-            doubts = [self._doubt_error(c, why) for c in likely if (why := impostors.doubt(c))]
-            questions.add(first_few(doubts))
+            asked = [self._question(c, why) for c in likely if (why := sensors.suspicion(c))]
+            questions.add(first_few(asked))
         return sorted([*sure, *likely])
 
     def _is_like_levels(self, column: int, others_say_rssi: bool) -> bool:
@@ -135,10 +135,10 @@ class Readings:
         # A weak AP's cells may mostly be some unknown word for "not heard".
         return bool(max(is_level.mean(), np.average(is_level, weights=counts)) >= 0.5)
 
-    def _doubt_error(self, column: int, doubt: str) -> str:
+    def _question(self, column: int, suspicion: str) -> str:
         title = self.table.headings[column]
         return (
-            f"{self.table.path}: the column {title.text!r} {doubt}, so it may not be an AP. "
+            f"{self.table.path}: the column {title.text!r} {suspicion}, so it may not be an AP. "
             f"Leave it out with {column_option(title, IGNORE)}, or if it is an AP, add "
             f"{column_option(title, LEVEL)}."
         )

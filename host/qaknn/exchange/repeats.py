@@ -9,12 +9,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from qaknn.core.scan import Array, Scans, is_date
-from qaknn.exchange.visits import Visit
+from qaknn.exchange.drafts import Draft
 
 _Moments = dict[int, dict[bytes, list[int]]]  # rows, by their millisecond and then their levels
 
 
-class Stored:
+class StoredCapture:
     """A capture of the site. Each of its scans accounts for one scan of the file at most."""
 
     def __init__(self, scans: Scans, wsta: str) -> None:
@@ -31,49 +31,49 @@ class Stored:
         return bool(own.min() > times.max() + 0.001 or own.max() < times.min() - 0.001)
 
 
-def fresh_visits(
-    visits: Sequence[Visit], stored_for: Callable[[Visit], Sequence[Stored]]
-) -> list[Visit]:
-    """What is new in the visits. `stored_for` gives the captures that one may be a copy of."""
-    rests = (_without_stored(visit, stored_for(visit)) for visit in _without_doubles(visits))
+def fresh_drafts(
+    drafts: Sequence[Draft], stored_for: Callable[[Draft], Sequence[StoredCapture]]
+) -> list[Draft]:
+    """What is new in the drafts. `stored_for` gives the captures that one may be a copy of."""
+    rests = (_without_stored(draft, stored_for(draft)) for draft in _without_doubles(drafts))
     return [rest for rest in rests if len(rest.scans)]
 
 
-def _without_doubles(visits: Sequence[Visit]) -> list[Visit]:
+def _without_doubles(drafts: Sequence[Draft]) -> list[Draft]:
     """Each scan once, where a file has it twice, as when logs that overlap were joined."""
     doubles = []
     coarse_clocks = set()
-    for visit in visits:
-        is_double = np.zeros(len(visit.scans), bool)
+    for draft in drafts:
+        is_double = np.zeros(len(draft.scans), bool)
         doubles.append(is_double)
-        times = visit.scans.times
+        times = draft.scans.times
         if not (np.diff(np.sort(times)) < 0.001).any():
             continue
-        for rows_by_levels in _moments(times, _levels(visit.scans, visit.scans.aps)).values():
+        for rows_by_levels in _moments(times, _levels(draft.scans, draft.scans.aps)).values():
             if len(rows_by_levels) > 1:
-                coarse_clocks.add(visit.wsta)
+                coarse_clocks.add(draft.wsta)
             for rows in rows_by_levels.values():
-                _, firsts = np.unique(visit.numbers[rows], return_index=True)
+                _, firsts = np.unique(draft.numbers[rows], return_index=True)
                 is_double[np.delete(rows, firsts)] = True
     # A clock that gives different scans one time may give it to two that read alike, too.
     return [
-        visit.keeping(~is_double) if is_double.any() and visit.wsta not in coarse_clocks else visit
-        for visit, is_double in zip(visits, doubles, strict=True)
+        draft.keeping(~is_double) if is_double.any() and draft.wsta not in coarse_clocks else draft
+        for draft, is_double in zip(drafts, doubles, strict=True)
     ]
 
 
-def _without_stored(visit: Visit, captures: Sequence[Stored]) -> Visit:
-    """What is left of the visit after the scans that these captures of its place have."""
-    is_new = np.ones(len(visit.scans), bool)
-    times = visit.scans.times
+def _without_stored(draft: Draft, captures: Sequence[StoredCapture]) -> Draft:
+    """What is left of the draft after the scans that these captures of its place have."""
+    is_new = np.ones(len(draft.scans), bool)
+    times = draft.scans.times
     for stored in captures:
         if not is_new.any():
             break
         if stored.is_spent() or stored.is_apart_from(times):
             continue
-        if not (aps := _comparable_aps(visit, stored)):
+        if not (aps := _comparable_aps(draft, stored)):
             continue
-        levels = _levels(visit.scans, aps)
+        levels = _levels(draft.scans, aps)
         stored_levels = _levels(stored.scans, aps)
         moments = _moments(times, levels)
         _match_by_time(moments, _moments(stored.scans.times, stored_levels), is_new, stored)
@@ -86,19 +86,19 @@ def _without_stored(visit: Visit, captures: Sequence[Stored]) -> Visit:
         if is_untimed and run == sorted(stored_levels[row] for row in stored_rows):
             is_new[rows] = False
             stored.unmatched[stored_rows] = False
-    return visit if is_new.all() else visit.keeping(is_new)
+    return draft if is_new.all() else draft.keeping(is_new)
 
 
-def _comparable_aps(visit: Visit, stored: Stored) -> tuple[str, ...]:
+def _comparable_aps(draft: Draft, stored: StoredCapture) -> tuple[str, ...]:
     """Those that both listened for, or none if the two cannot be of one recording."""
-    if visit.wsta and stored.wsta and visit.wsta != stored.wsta:
+    if draft.wsta and stored.wsta and draft.wsta != stored.wsta:
         return ()
     stored_aps = set(stored.scans.aps)
-    shared = tuple(ap for ap in visit.scans.aps if ap in stored_aps)
-    return shared if 2 * len(shared) >= min(len(stored_aps), len(visit.scans.aps)) else ()
+    shared = tuple(ap for ap in draft.scans.aps if ap in stored_aps)
+    return shared if 2 * len(shared) >= min(len(stored_aps), len(draft.scans.aps)) else ()
 
 
-def _match_by_time(ours: _Moments, theirs: _Moments, is_new: Array, stored: Stored) -> None:
+def _match_by_time(ours: _Moments, theirs: _Moments, is_new: Array, stored: StoredCapture) -> None:
     shared = ours.keys() & theirs.keys()
     # Every recording has a second 3. Two are the same one only if they never disagree.
     relative = (moment for moment in shared if not is_date(moment / 1000))

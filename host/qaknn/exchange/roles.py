@@ -64,7 +64,7 @@ def as_declared(titles: list[Heading], roles: Mapping[str, str]) -> list[Heading
             title = titles[column]
             ap = ap_name(detail) if role == LEVEL and detail else title.ap
             declared[column] = replace(
-                title, role=role, unit=unit or title.unit, ap=ap, doubt=-1, is_declared=True
+                title, role=role, unit=unit or title.unit, ap=ap, rank=-1, is_declared=True
             )
     return declared
 
@@ -74,7 +74,7 @@ def settled(
 ) -> list[Heading]:
     """Of the columns that claim one role, the surest keeps it."""
     roles = [title.role for title in titles]
-    likely = [column for column, title in enumerate(titles) if title.role and title.doubt > 0]
+    likely = [column for column, title in enumerate(titles) if title.role and title.rank > 0]
     for column in likely:
         if roles[column] not in ("rssi", "x", "y") and holds_levels(column):
             roles[column] = None  # an AP that is called Beacon
@@ -94,11 +94,11 @@ def settled(
     dates = distinct(roles.index("date")) if "date" in roles else []
     if "time" not in roles and any(":" in word for word in dates):
         roles[roles.index("date")] = "time"
-    least_doubt: dict[str | None, int] = {}
+    best_rank: dict[str | None, int] = {}
     for role, title in zip(roles, titles, strict=True):
-        least_doubt[role] = min(title.doubt, least_doubt.get(role, title.doubt))
+        best_rank[role] = min(title.rank, best_rank.get(role, title.rank))
     for column, title in enumerate(titles):
-        if roles[column] not in (None, LEVEL) and title.doubt > least_doubt[roles[column]]:
+        if roles[column] not in (None, LEVEL) and title.rank > best_rank[roles[column]]:
             roles[column] = OTHER
     return [replace(title, role=role) for title, role in zip(titles, roles, strict=True)]
 
@@ -116,7 +116,7 @@ def _statistics(
         derived = [column for column in columns if name_key(titles[column].ap) != stem]
         if not derived:
             continue
-        derived.sort(key=lambda column: titles[column].doubt)  # a mean before a maximum
+        derived.sort(key=lambda column: titles[column].rank)  # a mean before a maximum
         has_readings = any(holds_levels(column) for column in columns if column not in derived)
         others += derived if has_readings or heading(stem).role == "rssi" else derived[1:]
     return others

@@ -52,6 +52,10 @@ def too_many_cells(path: Path) -> TableError:
     return TableError(f"{path} has more than {MAX_CELLS:,} cells, which is the limit. Split it up.")
 
 
+def too_many_aps(path: Path) -> TableError:
+    return TableError(f"{path} has more than {MAX_APS:,} APs, the limit. Leave some out.")
+
+
 def _refuse_other_kinds(path: Path, start: str) -> None:
     if "\0" in start:
         raise TableError(f"{path} is not text. Save it as CSV (UTF-8) or xlsx.")

@@ -12,25 +12,25 @@ from qaknn.core.layout import SAME_PLACE_M, Rp
 from qaknn.core.limits import MAX_RPS
 from qaknn.core.names import Floor, listing, name_key
 from qaknn.core.scan import Array
+from qaknn.exchange.drafts import Placement, drafts_in
 from qaknn.exchange.positions import Entry
-from qaknn.exchange.repeats import Stored, fresh_visits
+from qaknn.exchange.repeats import StoredCapture, fresh_drafts
 from qaknn.exchange.scan_file import ScanFile
-from qaknn.exchange.visits import Located, visits_in
 
 _Spot = tuple[float, float, Floor]
 
 
 def at_rps(
     snapshot: Snapshot, file: ScanFile, placed: dict[str, tuple[Entry, Array]], test: bool
-) -> Located:
+) -> Placement:
     """`placed` has the position and the rows of each of the file's points."""
     path = file.table.path
     if len(placed) > MAX_RPS:
         raise SiteError(f"{path} has more than {MAX_RPS:,} RPs, the limit. Leave some out.")
     truths, new_rps, rows_by_rp = _match_rps(snapshot, placed, test, path)
-    visits = list(visits_in(file, rows_by_rp))
+    drafts = list(drafts_in(file, rows_by_rp))
     stored = _stored_by_spot(snapshot, test)
-    fresh = fresh_visits(visits, lambda visit: stored.get(_spot(truths[visit.label]), []))
+    fresh = fresh_drafts(drafts, lambda draft: stored.get(_spot(truths[draft.label]), []))
     if new_rps and not fresh and np.isnan(file.scans.times).all():
         raise SiteError(
             f"{path} has {listing(new_rps, 3)} where the site has other RPs with the very same "
@@ -39,16 +39,16 @@ def at_rps(
         )
     # A copy of what the site has must not leave empty twins of its RPs behind.
     occupied = {_spot(rp) for rp in snapshot.layout.rps.values()}
-    visited = {visit.label for visit in fresh}
+    captured = {draft.label for draft in fresh}
     added = {
         name: entry
         for name, entry in new_rps.items()
-        if name in visited or _spot(truths[name]) not in occupied
+        if name in captured or _spot(truths[name]) not in occupied
     }
-    return Located(
+    return Placement(
         changes={"rps": added},
-        offered=visits,
-        fresh=[(truths[visit.label], visit) for visit in fresh],
+        offered=drafts,
+        fresh=[(truths[draft.label], draft) for draft in fresh],
         rps=len(truths),
     )
 
@@ -103,14 +103,14 @@ def _spot(place: AtRp | Rp) -> _Spot:
     return round(place.x or 0, 6), round(place.y or 0, 6), place.floor
 
 
-def _stored_by_spot(snapshot: Snapshot, test: bool) -> dict[_Spot, list[Stored]]:
+def _stored_by_spot(snapshot: Snapshot, test: bool) -> dict[_Spot, list[StoredCapture]]:
     """By place and not by name. A stray counts, as an RP at its spot would bring it back."""
-    by_spot: dict[_Spot, list[Stored]] = {}
+    by_spot: dict[_Spot, list[StoredCapture]] = {}
     for capture in snapshot.captures:
         rp = snapshot.layout.rps.get(snapshot.rp_at(capture.truth) or "")
         if not isinstance(capture.truth, AtRp):
             continue
         if rp.test == test if rp else capture.truth.x is not None:
-            stored = Stored(snapshot.scans(capture), capture.wsta)
+            stored = StoredCapture(snapshot.scans(capture), capture.wsta)
             by_spot.setdefault(_spot(rp or capture.truth), []).append(stored)
     return by_spot

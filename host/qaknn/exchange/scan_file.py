@@ -18,9 +18,9 @@ from qaknn.exchange.frames import TableSource
 from qaknn.exchange.headings import Heading
 from qaknn.exchange.long_form import ap_of_each_row, refuse_unnamed_long_form, scan_of_each_row
 from qaknn.exchange.problems import TABLE_NEEDED, Problems
-from qaknn.exchange.readings import OTHER_SCALES, Readings, ReadOptions
+from qaknn.exchange.readings import OTHER_SCALES, ReadOptions, RssiCells
 from qaknn.exchange.roles import NAMES_OF_AN_AP, column_option
-from qaknn.exchange.rows import too_many_cells
+from qaknn.exchange.rows import too_many_aps, too_many_cells
 from qaknn.exchange.table import Table
 from qaknn.exchange.times import check_pace, read_times
 
@@ -109,8 +109,8 @@ def scans_in(
         raise TableError(
             f"{table.path} has a header but no scans. Check that it is the right file."
         )
-    readings = Readings(table, options)
-    _refuse_log(table, readings)
+    rssi_cells = RssiCells(table, options)
+    _refuse_log(table, rssi_cells)
     used = {column for role in _OF_A_SCAN if (column := table.find(role)) is not None}
     _note_misnamed_aps(table, problems)
     _note_summary_rows(table, problems)
@@ -120,12 +120,12 @@ def scans_in(
     rssi_column = table.find("rssi")
     if rssi_column is None:
         _refuse_pairs(table)
-        columns = readings.ap_columns(known, used, problems if adds_aps else None)
+        columns = rssi_cells.ap_columns(known, used, problems if adds_aps else None)
         if not columns:
             raise _no_levels(table)
         names = [_name(table.headings[column], known) for column in columns]
-        rssi_dbm = readings.values(columns, problems)
-        unasked = readings.not_asked(columns)
+        rssi_dbm = rssi_cells.values(columns, problems)
+        unasked = rssi_cells.not_asked(columns)
         is_asked_for = any(table.headings[column].is_declared for column in columns)
         if adds_aps and _is_pivoted(rssi_dbm, unasked):
             levels_dbm = np.nanmax(rssi_dbm, axis=1)
@@ -133,15 +133,15 @@ def scans_in(
             table, times, rssi_dbm, unasked = _gathered(table, times, names, ap, levels_dbm, False)
     else:
         columns = [rssi_column]
-        levels_dbm = readings.values(columns, problems)[:, 0]
+        levels_dbm = rssi_cells.values(columns, problems)[:, 0]
         names, ap = _numbered_aps(table, known)
-        is_unasked = readings.not_asked(columns)[:, 0]
+        is_unasked = rssi_cells.not_asked(columns)[:, 0]
         is_asked_for = any(title.is_declared and title.role == "ap" for title in table.headings)
         table, times, rssi_dbm, unasked = _gathered(table, times, names, ap, levels_dbm, is_unasked)
         used |= {c for c, title in enumerate(table.headings) if title.role in NAMES_OF_AN_AP}
     if not (is_asked_for or any(name_key(name) in known for name in names)):
-        refuse_unnamed_long_form(readings.table, columns, len(names))
-    readings.note_left_out({*used, *columns})
+        refuse_unnamed_long_form(rssi_cells.table, columns, len(names))
+    rssi_cells.note_left_out({*used, *columns})
     aps = tuple(known.get(name_key(name), name) for name in names)
     for key, count in Counter(map(name_key, aps)).items():
         if count > 1:
@@ -188,9 +188,9 @@ def _note_summary_rows(table: Table, problems: Problems) -> None:
             problems.add(table.error(last, column, "sums up the other rows. Delete that row."))
 
 
-def _refuse_log(table: Table, readings: Readings) -> None:
+def _refuse_log(table: Table, rssi_cells: RssiCells) -> None:
     texts = [*table.words[:1000], *(title.text for title in table.headings)]
-    if not readings.heard.any() and any(map(_LEVEL_IN_A_SENTENCE.search, texts)):
+    if not rssi_cells.heard.any() and any(map(_LEVEL_IN_A_SENTENCE.search, texts)):
         raise TableError(
             f"{table.path} is a text log: no level has a cell of its own. {TABLE_NEEDED}"
         )
@@ -232,7 +232,7 @@ def _numbered_aps(table: Table, known: Mapping[str, str]) -> tuple[list[str], Ar
     """The APs of the long form, and each row's index among them."""
     by_ap = group_rows(ap_of_each_row(table, known))
     if len(by_ap) > MAX_APS:
-        raise TableError(f"{table.path} has more than {MAX_APS:,} APs, the limit. Leave some out.")
+        raise too_many_aps(table.path)
     ap = np.empty(len(table), int)
     for index, rows in enumerate(by_ap.values()):
         ap[rows] = index

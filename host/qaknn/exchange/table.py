@@ -12,14 +12,14 @@ from pathlib import Path
 import numpy as np
 
 from qaknn.core.errors import TableError
-from qaknn.core.limits import MAX_APS, MAX_CELLS
-from qaknn.core.names import listing
+from qaknn.core.limits import MAX_CELLS
+from qaknn.core.names import Floor, listing
 from qaknn.core.scan import Array
 from qaknn.exchange import cells, roles
 from qaknn.exchange.frames import TableSource, frame_rows, is_file, path_of
 from qaknn.exchange.headings import METRES_PER_UNIT, OTHER, Heading, heading
 from qaknn.exchange.problems import TABLE_NEEDED, first_few
-from qaknn.exchange.rows import MAX_COLUMNS, Row, read_rows, too_many_cells
+from qaknn.exchange.rows import MAX_COLUMNS, Row, read_rows, too_many_aps, too_many_cells
 
 MOST_COLUMNS_LISTED = 40
 _PLACE = ("point", "x", "y", "floor", "zone")
@@ -74,6 +74,12 @@ class Table:
         column = self.find(role)
         return [""] * len(self) if column is None else self.texts(column)
 
+    def has_text(self, role: str) -> bool:
+        return any(self.optional_texts(role))
+
+    def floors(self) -> list[Floor]:
+        return list(map(cells.floor, self.optional_texts("floor")))
+
     def distinct(self, column: int) -> list[str]:
         codes = np.unique(self.codes[:, column]).tolist()
         return [word for code in codes if not cells.is_blank(word := self.words[code])]
@@ -126,8 +132,8 @@ class Table:
             has_hundreds = any(re.fullmatch(r"-?\d{3}", word) for word in words)
             is_decimal = mark == "." or any(_has_decimal(word, mark) for word in self.words)
             if has_hundreds or not is_decimal:
-                row = self.texts(column).index(unclear[0])
-                raise self.error(row, column, f"may have a decimal or a thousands mark. {advice}")
+                problem = f"may have a decimal or a thousands mark. {advice}"
+                raise self.word_error(unclear[0], column, problem)
         return ""
 
     def parse(self, column: int, meaning: Callable[[str], float], expected: str) -> Array:
@@ -143,6 +149,10 @@ class Table:
 
     def error(self, row: int, column: int, problem: str) -> TableError:
         return self.errors([(row, column)], problem)
+
+    def word_error(self, word: str, column: int, problem: str) -> TableError:
+        """About the first cell of the column that has this text."""
+        return self.error(self.texts(column).index(word), column, problem)
 
     def errors(self, rows_and_columns: Iterable[tuple[int, int]], problem: str) -> TableError:
         return first_few(
@@ -233,7 +243,7 @@ def _is_data(rows: list[list[str]]) -> bool:
 
 def _titles(path: Path, header: list[str]) -> list[Heading]:
     if len(header) > MAX_COLUMNS and any(header[MAX_COLUMNS:]):
-        raise TableError(f"{path} has more than {MAX_APS:,} APs, the limit. Leave some out.")
+        raise too_many_aps(path)
     titles = [cells.tidy(cell) for cell in header[:MAX_COLUMNS]]
     while titles and not titles[-1]:
         titles.pop()

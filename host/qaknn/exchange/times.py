@@ -170,32 +170,26 @@ def _parsed(date: str, clock: str, day_first: bool) -> float:
 
 def _is_day_first(table: Table, column: int) -> bool:
     title = table.headings[column]
+    is_declared = title.unit in ("dmy", "mdy")
+    options = f"{column_option(title, f'{title.role}:dmy')} or {title.role}:mdy"
     dates = {word: date for word in table.distinct(column) if (date := _NUMERIC_DATE.search(word))}
     short = [word for word in dates if _YEAR_AT_EITHER_END.search(word)]
-    if short and title.unit not in ("dmy", "mdy"):
-        raise table.error(
-            table.texts(column).index(short[0]),
-            column,
-            "could have the year first or last. Write it as 2026-12-31, or say "
-            f"{column_option(title, f'{title.role}:dmy')} or {title.role}:mdy.",
-        )
+    if short and not is_declared:
+        problem = f"could have the year first or last. Write it as 2026-12-31, or say {options}."
+        raise table.word_error(short[0], column, problem)
     day_first = [word for word, date in dates.items() if int(date[1]) > 12]
     month_first = [word for word, date in dates.items() if int(date[3]) > 12]
     unclear = [word for word, date in dates.items() if int(date[1]) != int(date[3])]
-    is_day_first = title.unit == "dmy" or (title.unit != "mdy" and bool(day_first))
+    is_day_first = title.unit == "dmy" if is_declared else bool(day_first)
     if contrary := month_first if is_day_first else day_first:
         problem = "has the day and the month the other way round. Write it as 2026-12-31 14:05:09."
-        raise table.error(table.texts(column).index(contrary[0]), column, problem)
-    if day_first or month_first or not unclear or title.unit in ("dmy", "mdy"):
+        raise table.word_error(contrary[0], column, problem)
+    if day_first or month_first or not unclear or is_declared:
         return is_day_first
     if dates[unclear[0]][2] == ".":
         return True
-    raise table.error(
-        table.texts(column).index(unclear[0]),
-        column,
-        "could have the day or the month first. Say which, with "
-        f"{column_option(title, f'{title.role}:dmy')} or {title.role}:mdy.",
-    )
+    problem = f"could have the day or the month first. Say which, with {options}."
+    raise table.word_error(unclear[0], column, problem)
 
 
 def _are_clocks_without_colons(values: Array) -> bool:

@@ -11,12 +11,10 @@ from qaknn.core.layout import Layout
 from qaknn.core.layout_changes import zone_spelling
 from qaknn.core.names import Floor, listing, name_key
 from qaknn.core.scan import Array
-from qaknn.exchange import cells
+from qaknn.exchange.drafts import Draft, Placement, drafts_in, stretches
 from qaknn.exchange.positions import known_rps
-from qaknn.exchange.repeats import Stored, fresh_visits
+from qaknn.exchange.repeats import StoredCapture, fresh_drafts
 from qaknn.exchange.scan_file import ScanFile, group_rows
-from qaknn.exchange.stretches import stretches
-from qaknn.exchange.visits import Located, Visit, visits_in
 
 log = logging.getLogger(__name__)
 
@@ -26,13 +24,13 @@ _GRID_LABEL = re.compile(r"[a-z]{0,2}[\d.,_-]+")
 def zone_of_each_scan(file: ScanFile, layout: Layout) -> list[str] | None:
     """None unless the file says no more than which zone each scan was taken in."""
     table = file.table
-    if any(table.optional_texts("x")) or any(table.optional_texts("y")):
+    if table.has_text("x") or table.has_text("y"):
         return None
-    labels = file.labels() if any(table.optional_texts("point")) else None
+    labels = file.labels() if table.has_text("point") else None
     are_rps = known_rps(labels or [], layout)
     if labels and all(are_rps):
         return None
-    if any(table.optional_texts("zone")):
+    if table.has_text("zone"):
         return file.labels("zone")
     if not labels or any(are_rps):
         return None
@@ -44,34 +42,34 @@ def zone_of_each_scan(file: ScanFile, layout: Layout) -> list[str] | None:
     return labels if are_zones or (says_location and are_words) else None
 
 
-def in_zones(snapshot: Snapshot, file: ScanFile, zones: list[str]) -> Located:
+def in_zones(snapshot: Snapshot, file: ScanFile, zones: list[str]) -> Placement:
     layout = snapshot.layout
     rows_by_zone = {zone_spelling(layout, zone): rows for zone, rows in group_rows(zones).items()}
-    visits = list(visits_in(file, _captured_rows(file, zones, rows_by_zone)))
-    stored: dict[str, list[Stored]] = {}
+    drafts = list(drafts_in(file, _captured_rows(file, zones, rows_by_zone)))
+    stored: dict[str, list[StoredCapture]] = {}
     for capture in snapshot.captures:
         if isinstance(capture.truth, InZone):
-            copy = Stored(snapshot.scans(capture), capture.wsta)
+            copy = StoredCapture(snapshot.scans(capture), capture.wsta)
             stored.setdefault(name_key(capture.truth.name), []).append(copy)
     # A name that the site lacks may be the former name of a zone that the file does not name.
     named = set(map(name_key, rows_by_zone))
     others = [copy for key, copies in stored.items() if key not in named for copy in copies]
 
-    def stored_for(visit: Visit) -> list[Stored]:
-        return stored.get(name_key(visit.label), [] if visit.label in layout.zones else others)
+    def stored_for(draft: Draft) -> list[StoredCapture]:
+        return stored.get(name_key(draft.label), [] if draft.label in layout.zones else others)
 
-    fresh = fresh_visits(visits, stored_for)
-    visited = {visit.label for visit in fresh}
-    floors = [cells.floor(text) for text in file.table.optional_texts("floor")]
+    fresh = fresh_drafts(drafts, stored_for)
+    captured = {draft.label for draft in fresh}
+    floors = file.table.floors()
     entries = {
         zone: _entry(layout, zone, list(dict.fromkeys(floors[row] for row in rows)))
         for zone, rows in rows_by_zone.items()
-        if zone in visited or name_key(zone) in stored
+        if zone in captured or name_key(zone) in stored
     }
-    return Located(
+    return Placement(
         changes={"zones": {zone: entry for zone, entry in entries.items() if entry is not None}},
-        offered=visits,
-        fresh=[(InZone(visit.label), visit) for visit in fresh],
+        offered=drafts,
+        fresh=[(InZone(draft.label), draft) for draft in fresh],
         zones=tuple(rows_by_zone),
     )
 
@@ -81,7 +79,7 @@ def _captured_rows(
 ) -> Iterator[tuple[str, Array]]:
     """A capture for each label of a point, or else for each unbroken stretch."""
     points = file.table.optional_texts("point")
-    if any(points) and any(file.table.optional_texts("zone")):
+    if any(points) and file.table.has_text("zone"):
         for zone, rows in rows_by_zone.items():
             for own in group_rows([points[row] for row in rows]).values():
                 yield zone, rows[own]

@@ -1,17 +1,30 @@
-"""Evaluations and fits in the terminal."""
+"""Evaluations, fits and forecasts in the terminal."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from qaknn.cli.output import note, print_json
 from qaknn.cli.views.terminal import print_table
+from qaknn.core.layout import Layout
 from qaknn.core.names import counted
-from qaknn.evaluation.comparisons import comparison_table
-from qaknn.evaluation.legend import QA_KNN, meanings
-from qaknn.evaluation.path_loss_data import Series
+from qaknn.evaluation.inputs import Series
 from qaknn.evaluation.result import TESTS, WALK_TESTS, ZONE_TESTS, Evaluation
-from qaknn.evaluation.scores import CENTRE, Table, score_table
-from qaknn.evaluation.sweep import sweep_table
+from qaknn.evaluation.scores import CENTRE
+from qaknn.evaluation.survey_times import METHOD, Outcome
+from qaknn.evaluation.tables import (
+    QA_KNN,
+    TextTable,
+    comparison_table,
+    confusion_table,
+    meanings,
+    score_table,
+    sweep_table,
+)
 from qaknn.methods.path_loss import fit_curve
+
+Errors = Mapping[str, Mapping[str, Any]]  # by method
+
+_SHARES = {"right_floor": "floor", "right_zone": "zone"}
 
 
 def print_evaluation(evaluation: Evaluation) -> None:
@@ -35,7 +48,7 @@ def print_evaluation(evaluation: Evaluation) -> None:
         title, meaning = ZONE_TESTS[test]
         print(f"{title.upper()}. {result.sentence} {meaning}")
         if result.windows:
-            print_table(*result.table())
+            print_table(*confusion_table(result))
         for sentence in result.remarks:
             print(sentence)
     for sentence in evaluation.notes:
@@ -43,16 +56,16 @@ def print_evaluation(evaluation: Evaluation) -> None:
     for blunder in evaluation.blunders:
         print(f"CHECK: {blunder.message}")
     for sentence in evaluation.not_run():
-        note(sentence)
+        note(f"Not run: {sentence}")
 
 
-def _print_marked(table: Table) -> None:
+def _print_marked(table: TextTable) -> None:
     """QA-kNN gets only a star, as its name would take the table past 80 columns."""
     header, rows = table
     print_table(header, ([f"{name} *" if name in QA_KNN else name, *rest] for name, *rest in rows))
 
 
-def _print_legend(tables: Sequence[Table]) -> None:
+def _print_legend(tables: Sequence[TextTable]) -> None:
     shown = {row[0] for _, rows in tables for row in rows}
     if starred := [f"{method} is {title}" for method, title in QA_KNN.items() if method in shown]:
         print(f"* {', and '.join(starred)}.\n")
@@ -85,3 +98,32 @@ def print_path_loss(series: Mapping[str, Series], as_json: bool) -> None:
         for name, fit in fits.items()
     ]
     print_table(["", "n", "C", "sigma", "R2", "a", "b", "c", "R2"], rows)
+
+
+def print_errors(results: Sequence[tuple[Layout, Errors]]) -> None:
+    print("WITH EVERY RP CAPTURED")
+    rows = [
+        [str(len(layout.aps)), str(len(layout.rps)), *map(_error, errors.values())]
+        for layout, errors in results
+    ]
+    print_table(["APs", "RPs", *results[0][1]], rows, labels=0)
+
+
+def print_outcomes(layout: Layout, outcomes: Sequence[Outcome]) -> None:
+    print(f"BY TIME SPENT SURVEYING, moving included, with {len(layout.aps)} APs")
+    shares = [key for key in _SHARES if outcomes[0].error[key] is not None]
+    rows = [
+        [
+            f"{each.minutes:g} min, {each.scan_s} s a scan" if each.minutes else "no survey",
+            str(each.rps),
+            f"{each.used_minutes:.0f} min",
+            _error(each.error),
+            *(f"{each.error[key]:.0%}" for key in shares),
+        ]
+        for each in outcomes
+    ]
+    print_table(["", "RPs", "takes", METHOD, *(_SHARES[key] for key in shares)], rows)
+
+
+def _error(error: Mapping[str, Any]) -> str:
+    return f"{error['mean_m']:.2f} ± {error['spread_m']:.2f} m"

@@ -8,14 +8,7 @@ import numpy as np
 from qaknn.core import templates
 from qaknn.core.survey import Survey
 from qaknn.evaluation.forecast import Simulation, fitted_model, given_model, simulated_survey
-from qaknn.evaluation.papers.comparison import (
-    Comparison,
-    Reproduction,
-    drawn,
-    exact,
-    ours_alone,
-    published,
-)
+from qaknn.evaluation.papers import PaperValue, Reproduction, drawn, exact, ours_alone, published
 from qaknn.evaluation.report import figures
 from qaknn.evaluation.scores import score
 from qaknn.evaluation.sweep import PAPER_METHODS, Sweep, sweep
@@ -68,7 +61,7 @@ def reproduce(folder: Path, seed: int = 0) -> Reproduction:
     return result
 
 
-def _table_2(survey: Survey) -> list[Comparison]:
+def _table_2(survey: Survey) -> list[PaperValue]:
     rows = []
     ap2 = survey.with_aps(["AP2"])
     for place in survey.places:
@@ -78,7 +71,7 @@ def _table_2(survey: Survey) -> list[Comparison]:
     return rows
 
 
-def _treatments(sweeps: dict[str, list[Sweep]]) -> list[Comparison]:
+def _treatments(sweeps: dict[str, list[Sweep]]) -> list[PaperValue]:
     rows = []
     for index, (method, by_seed) in enumerate(sweeps.items()):
         aps, k, best_m = _BEST[index]
@@ -93,12 +86,12 @@ def _treatments(sweeps: dict[str, list[Sweep]]) -> list[Comparison]:
     return rows
 
 
-def _times(survey: Survey, seed: int) -> list[Comparison]:
+def _times(survey: Survey, seed: int) -> list[PaperValue]:
     rows = []
     for method, (aps, k, _), paper_ms in zip(PAPER_METHODS, _BEST, _PROCESSING_MS, strict=True):
         ours_ms = score(method, at_rps(survey.with_aps(survey.aps[:aps]), seed), k).fix_ms
         what = f"{method}: n = {aps}, k = {k}"
-        rows.append(Comparison(what, ours_ms, paper_ms, None, "another computer"))
+        rows.append(PaperValue(what, ours_ms, paper_ms, None, "another computer"))
     return rows
 
 
@@ -110,7 +103,7 @@ def _same_room_simulated(survey: Survey, seed: int) -> dict[str, Sweep]:
     return {method: sweep(method, at_rps(simulated, seed)) for method in _OWN_METHODS}
 
 
-def _simulated_against_real(real: dict[str, Sweep], made: dict[str, Sweep]) -> list[Comparison]:
+def _simulated_against_real(real: dict[str, Sweep], made: dict[str, Sweep]) -> list[PaperValue]:
     rows = []
     for method, result in made.items():
         both = np.array([real[method].mean_m.ravel(), result.mean_m.ravel()])
@@ -133,7 +126,7 @@ def larger_room(side_m: int, seed: int, repeats: int = _SEEDS) -> Simulation:
     return Simulation(layout, model, test_points=16, repeats=repeats, seed=seed)
 
 
-def _larger_rooms(seed: int) -> list[Comparison]:
+def _larger_rooms(seed: int) -> list[PaperValue]:
     rows = []
     for side_m, paper_m in _ROOMS_BEST_M.items():
         trials = list(larger_room(side_m, seed).trials())
@@ -143,7 +136,7 @@ def _larger_rooms(seed: int) -> list[Comparison]:
     return rows
 
 
-def _one_quartile(one: list[Sweep], three: list[Sweep]) -> list[Comparison]:
+def _one_quartile(one: list[Sweep], three: list[Sweep]) -> list[PaperValue]:
     rows = []
     for method, by_seed in {"best-quartile": one, "quartile-majority": three}.items():
         mean_m = float(np.mean([result.mean_m for result in by_seed]))

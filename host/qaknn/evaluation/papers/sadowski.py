@@ -8,18 +8,12 @@ import numpy as np
 
 from qaknn.core.scan import Array
 from qaknn.core.survey import Survey
-from qaknn.evaluation.blunders import find_blunders
-from qaknn.evaluation.papers.comparison import (
-    Comparison,
-    Reproduction,
-    exact,
-    ours_alone,
-    published,
-)
-from qaknn.evaluation.path_loss_data import Series, read_series
+from qaknn.evaluation.inputs import Series, read_series
+from qaknn.evaluation.papers import PaperValue, Reproduction, exact, ours_alone, published
 from qaknn.evaluation.report import figures
 from qaknn.evaluation.scores import CENTRE, score
 from qaknn.evaluation.trials import Trial, on_stays
+from qaknn.exchange.blunders import find_blunders
 from qaknn.exchange.readings import ReadOptions
 from qaknn.methods.path_loss import fit_curve
 from qaknn.store.transfers import import_survey
@@ -56,8 +50,8 @@ _TABLE_III = {  # mean and variance for each of _METHODS
 
 def reproduce(folder: Path, seed: int = 0) -> Reproduction:
     """Nothing here is random, so the seed plays no part."""
-    table_ii: list[Comparison] = []
-    table_iii: list[Comparison] = []
+    table_ii: list[PaperValue] = []
+    table_iii: list[PaperValue] = []
     result = Reproduction({"Table II: path loss": table_ii, "Table III: error in m": table_iii})
     for scenario in _TABLE_III:
         errors_m: dict[str, list[Array]] = {}
@@ -73,7 +67,7 @@ def reproduce(folder: Path, seed: int = 0) -> Reproduction:
                 what = f"{label}, {method}"
                 if method == "trilateration" and scenario not in _APS:
                     note = "the APs' positions are not published"
-                    table_iii.append(Comparison(f"{what}: mean", None, printed[0], None, note))
+                    table_iii.append(PaperValue(f"{what}: mean", None, printed[0], None, note))
                     continue
                 ours_m = score(method, trials).errors_m
                 errors_m.setdefault(method, []).append(ours_m)
@@ -88,7 +82,7 @@ def reproduce(folder: Path, seed: int = 0) -> Reproduction:
     return result
 
 
-def _path_loss(label: str, series: Series, printed: tuple[float, ...]) -> list[Comparison]:
+def _path_loss(label: str, series: Series, printed: tuple[float, ...]) -> list[PaperValue]:
     """RSSI = C - 10 n log10(d)"""
     curve = fit_curve(*series)
     rows = zip(("n", "C", "R2"), (*curve.coefficients, curve.r_squared), printed, strict=True)
@@ -112,7 +106,7 @@ def _trials(folder: Path, scenario: int, radio: str, path_loss: tuple[float, flo
     return on_stays(survey, read("Tests").stays)
 
 
-def _mean_and_variance(what: str, errors: Array, paper: tuple[float, float]) -> list[Comparison]:
+def _mean_and_variance(what: str, errors: Array, paper: tuple[float, float]) -> list[PaperValue]:
     note = "the paper does not give its Gaussians' widths" if "bayes" in what else ""
     mean = exact(f"{what}: mean", float(errors.mean()), paper[0], note)
     if mean.ours and abs(mean.ours + 1 - paper[0]) < 0.0002:
@@ -120,7 +114,7 @@ def _mean_and_variance(what: str, errors: Array, paper: tuple[float, float]) -> 
     return [mean, exact(f"{what}: variance", float(errors.var(ddof=1)), paper[1])]
 
 
-def _unswapped(radio: str, trial: Trial) -> list[Comparison]:
+def _unswapped(radio: str, trial: Trial) -> list[PaperValue]:
     stays = [
         replace(stay, place=replace(stay.place, x=stay.place.y, y=stay.place.x))
         for stay in trial.known.stays
@@ -130,7 +124,4 @@ def _unswapped(radio: str, trial: Trial) -> list[Comparison]:
         "mean-knn with them put right": score("mean-knn", [put_right]),
         CENTRE: score(CENTRE, [trial]),
     }
-    return [
-        ours_alone(f"{radio}, {what}", float(result.errors_m.mean()))
-        for what, result in scores.items()
-    ]
+    return [ours_alone(f"{radio}, {what}", result.mean_m) for what, result in scores.items()]

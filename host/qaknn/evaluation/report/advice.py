@@ -7,10 +7,8 @@ import numpy as np
 
 from qaknn.core.names import counted, listing
 from qaknn.core.survey import Place, Survey
-from qaknn.evaluation.comparisons import compare
-from qaknn.evaluation.look_alikes import LookAlike
-from qaknn.evaluation.report.figures import pair_name
-from qaknn.evaluation.result import Evaluation
+from qaknn.evaluation.coverage import LookAlike
+from qaknn.evaluation.result import Evaluation, compare
 from qaknn.evaluation.scores import CENTRE, Score
 from qaknn.evaluation.zone_scores import ZoneScore
 from qaknn.methods import METHODS
@@ -43,7 +41,7 @@ def next_steps(evaluation: Evaluation, method: str, pairs: list[LookAlike]) -> I
 
 def best_of(scores: Mapping[str, Score]) -> str:
     """The method with the least mean error. The guess of the centre is none."""
-    return min(scores, key=lambda method: (method == CENTRE, scores[method].errors_m.mean()))
+    return min(scores, key=lambda method: (method == CENTRE, scores[method].mean_m))
 
 
 def _waiting_rps(survey: Survey) -> int:
@@ -58,14 +56,14 @@ def _worst_first(zones: ZoneScore) -> ZoneScore:
 
 def _about_the_method(scores: Mapping[str, Score], method: str) -> Iterator[str]:
     best = best_of(scores)
-    if scores[best].errors_m.mean() >= scores[CENTRE].errors_m.mean():
+    if scores[best].mean_m >= scores[CENTRE].mean_m:
         yield (
             "Survey more RPs, and check their coordinates. No method here does better than always "
             "guessing the centre."
         )
         return
     gain = compare(scores, best, method)
-    is_worth_it = -gain.difference_m >= _WORTH_SWITCHING * scores[method].errors_m.mean()
+    is_worth_it = -gain.difference_m >= _WORTH_SWITCHING * scores[method].mean_m
     if best in METHODS and gain.is_clear and is_worth_it:
         yield f'Try {best}, with `method = "{best}"` under `[locating]` in site.toml. Here, {gain}'
 
@@ -85,7 +83,7 @@ def _about_the_places(score: Score, pairs: list[LookAlike]) -> Iterator[str]:
     for pair in pairs:
         if pair.difference_db < _ALIKE_DB and pair.apart_m > far_m:
             yield (
-                f"Put an AP near one of {pair_name(pair)}. They are {pair.apart_m:.1f} m apart, "
+                f"Put an AP near one of {pair.name}. They are {pair.apart_m:.1f} m apart, "
                 "and the APs sound almost the same at both."
             )
             return

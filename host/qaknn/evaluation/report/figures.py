@@ -19,8 +19,8 @@ from qaknn.core.layout import Layout
 from qaknn.core.names import Floor
 from qaknn.core.scan import Array
 from qaknn.core.survey import Survey
-from qaknn.evaluation.look_alikes import LookAlike
-from qaknn.evaluation.path_loss_data import Series
+from qaknn.evaluation.coverage import LookAlike
+from qaknn.evaluation.inputs import Series
 from qaknn.evaluation.scores import CENTRE, Score
 from qaknn.evaluation.sweep import Sweep
 from qaknn.evaluation.zone_scores import NONE_OF_THESE, ZoneScore
@@ -224,18 +224,11 @@ def look_alike_map(layout: Layout, survey: Survey, pairs: list[LookAlike], floor
         lines += axes.plot([end.x for end in ends], [end.y for end in ends], color=colour)
         for end in ends:
             axes.plot(end.x, end.y, "o", color=colour, mfc=colour if end.floor == floor else "w")
-    names = [pair_name(pair) for pair in pairs]
+    names = [pair.name for pair in pairs]
     legend = figure.legend(lines, names, loc="outside lower center", frameon=False, fontsize=9)
     for text in legend.get_texts():
         text.set(**_PLAIN)
     return figure
-
-
-def pair_name(pair: LookAlike) -> str:
-    ends = pair.first, pair.second
-    if pair.first.floor == pair.second.floor:
-        return " and ".join(end.name for end in ends)
-    return " and ".join(f"{end.name} (floor {end.floor})" for end in ends)
 
 
 def _is_on(own: Floor, floor: Floor) -> bool:

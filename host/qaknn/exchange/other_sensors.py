@@ -27,7 +27,7 @@ _USUAL_DBM = (-85, -28)
 _PLACES_IF_USUAL = 6
 
 
-class Impostors:
+class OtherSensors:
     """`values` has the number, or NaN, for each word of the table. `peers` may be levels."""
 
     def __init__(self, table: Table, values: Array, peers: list[int]) -> None:
@@ -50,7 +50,7 @@ class Impostors:
         whole = {peer for peer in self._coarser(column) if not self._decimals[peer].any()}
         return len(whole) >= 2 and whole.isdisjoint(self._named_like(column))
 
-    def doubt(self, column: int) -> str | None:
+    def suspicion(self, column: int) -> str | None:
         """Why the user should be asked about it."""
         if column not in self._peers:
             return None

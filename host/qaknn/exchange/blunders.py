@@ -1,19 +1,19 @@
-"""Mistakes in a survey that its own readings give away."""
+"""Mistakes in a survey that its own readings give away.
 
-from collections.abc import Iterator
+An import runs the quick check alone, and must not wait for scipy to load.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
-from scipy.special import chdtrc
 
+from qaknn.core.names import listing
 from qaknn.core.scan import Array, mean_heard
 from qaknn.core.survey import Survey
-from qaknn.evaluation.look_alikes import fingerprints, rps_alone, summed_squares_db2
 from qaknn.methods.path_loss import loss_per_exponent_db
-from qaknn.methods.radio_map.fitting import place_surprises
 
 _FEWEST_PLACES = 8  # with fewer, any pattern may be chance
 
@@ -24,6 +24,8 @@ _MOST_INDEPENDENT_PLACES = 30
 _FAR = 0.4  # of the survey's diagonal
 _SEARCH_STEPS = 25  # along each side, in the search for where an AP really is
 
+_BEYOND_CHANCE = 24  # readings that are exactly alike
+_UNHEARD_DB = 5.0
 _FALSE_ALARMS = 0.003  # for a whole survey
 _APS_TO_TELL_TWINS = 6
 _TWIN_SHARE = 0.25  # of the usual difference between a place and the one most like it
@@ -37,16 +39,45 @@ _REDO = "If you may have stood elsewhere, survey {} again with --redo."
 
 @dataclass(frozen=True)
 class Blunder:
-    kind: str  # swapped-axes, swapped-aps, misplaced-ap or wrong-rp
+    kind: str  # cached-scan, swapped-axes, swapped-aps, misplaced-ap or wrong-rp
     names: tuple[str, ...]
     message: str
 
 
 def find_blunders(survey: Survey) -> list[Blunder]:
     survey = rps_alone(survey)
-    if len(survey.places) < _FEWEST_PLACES:
+    blunders = cached_scans((stay.place.name, stay.rssi_dbm) for stay in survey.stays)
+    if len(survey.places) >= _FEWEST_PLACES:
+        blunders += [*_wrong_aps(survey), *_wrong_rps(survey)]
+    return blunders
+
+
+def cached_scans(captures: Iterable[tuple[str, Array]]) -> list[Blunder]:
+    """A phone or laptop that may not scan yet returns its last scan, wherever it is by then.
+
+    Each capture is the name of its place, and its levels.
+    """
+    readings_by_scan: dict[bytes, Counter[str]] = {}
+    for place, rssi_dbm in captures:
+        scans = [row.tobytes() for row in rssi_dbm]
+        scan, count = Counter(scans).most_common(1)[0]
+        heard = np.isfinite(rssi_dbm[scans.index(scan)]).sum()
+        if 2 * count > len(scans) and heard > 1:
+            readings_by_scan.setdefault(scan, Counter())[place] += count * heard
+    alike = [
+        list(readings)
+        for readings in readings_by_scan.values()
+        if len(readings) > 1 and readings.total() >= _BEYOND_CHANCE
+    ]
+    if not alike:
         return []
-    return [*_wrong_aps(survey), *_wrong_rps(survey)]
+    shown = "; ".join(map(listing, alike[:3]))
+    more = f"; and {len(alike) - 3} more sets" if alike[3:] else ""
+    message = (
+        f"These places read exactly alike and hardly vary: {shown}{more}. The scanner was "
+        "probably returning a cached scan, so survey them again."
+    )
+    return [Blunder("cached-scan", tuple(name for names in alike for name in names), message)]
 
 
 # APs that are not where the site says
@@ -113,7 +144,8 @@ def _misfit(survey: Survey, column: int, spots: Array) -> Array:
     heard = np.isfinite(survey.means_dbm[:, column])
     levels_dbm = survey.means_dbm[heard, column]
     rise_m = max(abs(survey.rise_m[column]), 0.5)
-    distances_m = np.hypot(cdist(spots, survey.xy[heard]), rise_m)
+    across_m = np.linalg.norm(spots[:, None] - survey.xy[heard], axis=2)
+    distances_m = np.hypot(across_m, rise_m)
     # r = C - n L, with L = 10 log10(d). Taking the means off r and L removes C.
     levels_db = levels_dbm - levels_dbm.mean()
     loss_db = loss_per_exponent_db(distances_m)
@@ -137,6 +169,10 @@ def _wrong_rps(survey: Survey) -> list[Blunder]:
 
 def _out_of_place(survey: Survey) -> Iterator[Blunder]:
     """RPs whose levels the rest of the radio map cannot account for."""
+    from scipy.special import chdtrc
+
+    from qaknn.methods.radio_map.fitting import place_surprises
+
     surprises = place_surprises(survey)
     # chi^2 = sum(z^2), with each z cut at 3, and discounted where APs come and go.
     chi_squared = np.nansum(np.minimum(surprises**2, 9), axis=1) / (1 + 2 * survey.patchiness)
@@ -151,18 +187,18 @@ def _out_of_place(survey: Survey) -> Iterator[Blunder]:
 
 
 def _taken_twice(survey: Survey) -> Iterator[Blunder]:
-    """Two visits to one spot agree far better than any two spots do, given enough APs to tell."""
-    prints = fingerprints(survey, survey.means_dbm, survey.chances > 0)
-    between_places_db = _differences_db(prints, prints)
+    """Two captures at one spot agree far better than any two spots do, given enough APs to tell."""
+    fingerprints = fingerprints_of(survey, survey.means_dbm, survey.chances > 0)
+    between_places_db = _differences_db(fingerprints, fingerprints)
     np.fill_diagonal(between_places_db, np.inf)
     closest_db = between_places_db.min(axis=1)
     if np.isinf(closest_db).all():
         return
     twins_below_db = _TWIN_SHARE * np.median(closest_db[np.isfinite(closest_db)])
-    oddness_db2 = _oddness_db2(survey, prints)
+    oddness_db2 = _oddness_db2(survey, fingerprints)
 
     blamed = set()
-    for index, to_places_db in _from_each_capture_db(survey, prints):
+    for index, to_places_db in _from_each_capture_db(survey, fingerprints):
         place = survey.places[index]
         to_own_db = to_places_db[index]
         to_places_db[index] = np.inf
@@ -180,7 +216,7 @@ def _taken_twice(survey: Survey) -> Iterator[Blunder]:
             yield Blunder("wrong-rp", (place.name, other), message + _REDO.format(place.name))
 
 
-def _from_each_capture_db(survey: Survey, prints: Array) -> Iterator[tuple[int, Array]]:
+def _from_each_capture_db(survey: Survey, fingerprints: Array) -> Iterator[tuple[int, Array]]:
     """For each capture that fills a window: its place, and how it differs from every place."""
     whole = [
         (index, stay)
@@ -192,7 +228,7 @@ def _from_each_capture_db(survey: Survey, prints: Array) -> Iterator[tuple[int, 
         indices, stays = zip(*whole[start : start + _CAPTURES_AT_ONCE], strict=True)
         means_dbm = np.array([mean_heard(stay.rssi_dbm) for stay in stays])
         listened = np.array([stay.listened for stay in stays])
-        differences_db = _differences_db(fingerprints(survey, means_dbm, listened), prints)
+        differences_db = _differences_db(fingerprints_of(survey, means_dbm, listened), fingerprints)
         yield from zip(indices, differences_db, strict=True)
 
 
@@ -205,10 +241,37 @@ def _differences_db(first: Array, second: Array) -> Array:
     return np.where(shared >= _APS_TO_TELL_TWINS, np.sqrt(squares_db2 / shared.clip(1)), np.inf)
 
 
-def _oddness_db2(survey: Survey, prints: Array) -> Array:
+def _oddness_db2(survey: Survey, fingerprints: Array) -> Array:
     """The mean square by which each place differs from the median of its neighbours."""
+    from scipy.spatial import KDTree
+
     _, nearest = KDTree(survey.xy).query(survey.xy, _NEIGHBOURS + 1)
-    around_dbm = prints[nearest[:, 1:]]  # by place, neighbour and AP
+    around_dbm = fingerprints[nearest[:, 1:]]  # by place, neighbour and AP
     unasked = np.isnan(around_dbm).all(axis=1)
     usual_dbm = np.nanmedian(np.where(unasked[:, None], 0, around_dbm), axis=1)
-    return mean_heard(np.where(unasked, np.nan, (prints - usual_dbm) ** 2).T)
+    return mean_heard(np.where(unasked, np.nan, (fingerprints - usual_dbm) ** 2).T)
+
+
+# Comparing places
+
+
+def rps_alone(survey: Survey) -> Survey:
+    """Without the pieces of walks, which have few scans each, and at which nobody can stand."""
+    return survey.with_stays([stay for stay in survey.stays if stay.place.is_rp])
+
+
+def fingerprints_of(survey: Survey, means_dbm: Array, listened: Array) -> Array:
+    """Levels to compare: an unheard AP is put just below the weakest, and an unasked one is NaN."""
+    silence_dbm = np.nanmin(survey.means_dbm) - _UNHEARD_DB
+    return np.where(listened, np.nan_to_num(means_dbm, nan=silence_dbm), np.nan)
+
+
+def summed_squares_db2(first: Array, second: Array) -> tuple[Array, Array]:
+    """Between each pair of fingerprints: the sum over the APs that both have, and their number."""
+    known_a = np.isfinite(first).astype(float)
+    known_b = np.isfinite(second).astype(float)
+    a = np.nan_to_num(first)
+    b = np.nan_to_num(second)
+    # sum((a - b)^2) = sum(a^2) - 2 sum(a b) + sum(b^2), as one product
+    squares_db2 = np.hstack([a**2, -2 * a, known_a]) @ np.hstack([known_b, b, b**2]).T
+    return squares_db2.clip(0), known_a @ known_b.T
