@@ -1,6 +1,7 @@
 import gc
 import json
 import re
+import shutil
 import socket
 import ssl
 import subprocess
@@ -10,16 +11,18 @@ from contextlib import ExitStack, contextmanager
 
 import psutil
 import pytest
+from paho.mqtt.client import Client
 
 from qaknn.core.errors import LinkError, QaknnError
 from qaknn.core.scan import Scan
 from qaknn.live.hub import Hub
-from qaknn.mqtt import connection, outbox, publisher, session
+from qaknn.mqtt import publisher, session, topics
 from qaknn.mqtt.broker import Broker
 from qaknn.mqtt.publisher import published
 from qaknn.store.edits import Editor
 from qaknn.store.pushing_devices import PushingDevices
-from tests.helpers import program, running, until
+from qaknn.store.site import Site
+from tests.helpers import free_port, program, run, running, until
 from tests.mqtt.mosquitto import Listener, Mosquitto
 
 
@@ -46,9 +49,9 @@ class Tag:
 
 @pytest.fixture(autouse=True)
 def hurried(monkeypatch):
-    monkeypatch.setattr(publisher, "_FIRST_RETRY_S", 0.02)
-    monkeypatch.setattr(publisher, "_LONGEST_RETRY_S", 0.05)
-    monkeypatch.setattr(session, "_ROLL_CALL_S", 0.05)
+    monkeypatch.setattr("qaknn.mqtt.broker._RETRY_S", (0.02, 0.05))
+    monkeypatch.setattr(publisher, "_READ_ID_EVERY_S", 0.1)
+    monkeypatch.setattr(session, "_BEAT_S", 0.2)
 
 
 @pytest.fixture
@@ -68,9 +71,13 @@ def publishing(site, url, *tags, ca_file=None, prefix="homeassistant", **options
     hub = Hub(site, sources=tags)
     notes = []
     broker = Broker.at(url, ca_file)
-    options = {"wait": False, "transient": False} | options
+    options = {"wait": False} | options
     with published(hub, broker, prefix, notes.append, **options), hub:
         yield notes
+
+
+def availability(site):
+    return f"qaknn/{site.secrets().id_on_broker}/availability"
 
 
 def nodes(home):
@@ -85,14 +92,14 @@ def test_a_command_announces_publishes_and_leaves_a_will(room, broker):
         carrier.x, carrier.y = 3.0625, 1.335
         with running("live", room.site.path, "--mqtt", broker.url) as live:
             until(lambda: home.content("/presence").get("zone") == "east")
-            until(lambda: home.latest("/availability") == "online")
+            until(lambda: home.latest(availability(room.site)) == "online")
             for topic in ("/fix", "/state"):
                 assert home.content(topic)["wsta"] == name
             live.kill()
-            until(lambda: home.latest("/availability") == "offline")
+            until(lambda: home.latest(availability(room.site)) == "offline")
     with Listener(broker) as late:
         configs = until(lambda: late.configs() == home.configs() and late.configs())
-        until(lambda: late.latest("/availability") == "offline")
+        until(lambda: late.latest(availability(room.site)) == "offline")
         assert late.payloads("/fix") + late.payloads("/presence") + late.payloads("/zones") == []
     assert len({config["unique_id"] for config in configs.values()}) == len(configs)
     assert name in {config["device"]["name"] for config in configs.values()}
@@ -117,12 +124,15 @@ def test_an_absent_broker_is_awaited_and_told_everything_after_each_return(offic
             tag.is_on = False
             until(lambda: home.content("/presence").get("home") is False)
             assert home.content("/presence")["status"] == "lost"
-            assert (home.latest("/availability"), home.content("/fix")["x"]) == ("offline", None)
+            assert (home.latest("/tag/availability"), home.content("/fix")["x"]) == (
+                "offline",
+                None,
+            )
 
 
 def test_outages_leave_no_threads_sockets_or_clients_behind(office, broker):
     def load():
-        clients = sum(isinstance(each, connection.Client) for each in gc.get_objects())
+        clients = sum(isinstance(each, Client) for each in gc.get_objects())
         return threading.active_count(), psutil.Process().num_fds(), clients
 
     def outage():
@@ -142,7 +152,7 @@ def test_outages_leave_no_threads_sockets_or_clients_behind(office, broker):
 
 
 def test_no_old_fix_comes_from_a_broker_that_thaws(office, broker, monkeypatch):
-    monkeypatch.setattr(outbox, "_LONGEST_WAIT_S", 0.1)
+    monkeypatch.setattr(topics, "_LONGEST_WAIT_S", 0.1)
     broker.start()
     with Listener(broker) as home, publishing(office, broker.url, tag := Tag()):
         until(lambda: home.latest("/fix"))
@@ -157,56 +167,118 @@ def test_no_old_fix_comes_from_a_broker_that_thaws(office, broker, monkeypatch):
     assert [fix for fix in fixes if thawed - 0.9 < fix["time"] < thawed - 0.15] == []
 
 
-def test_an_answer_that_came_behind_a_message_does_not_prove_the_broker_awake(broker, monkeypatch):
+def test_live_beside_serve_changes_nothing_on_the_broker(room, broker):
     broker.start()
-    with ExitStack() as stack:
+    options = (room.site.path, "--mqtt", broker.url)
+    with (
+        room.wsta("tag", 0.05),
+        Listener(broker) as home,
+        running("serve", *options, "--port", free_port()),
+    ):
+        until(lambda: home.latest("/tag/availability") == "online" and "tag" in nodes(home))
+        home.heard.clear()
+        live = run("live", *options, "--count", 5, "--json")
+        assert len(live.stdout.splitlines()) == 5
+        beats = len(home.payloads("/heartbeat"))
+        until(lambda: len(home.payloads("/heartbeat")) > beats)
+        assert home.payloads("/availability") + home.payloads("/config") == []
+        assert len(set(home.payloads("/heartbeat"))) == 1
+        times = [json.loads(fix)["time"] for fix in home.payloads("/fix")]
+        assert len(times) == len(set(times))
 
-        def freeze(message):
-            time.sleep(0.1)  # in which the broker answers
-            stack.enter_context(broker.frozen())
-            monkeypatch.setattr(connection, "_ANSWER_S", 0.2)
 
-        will = connection.Message("will", "")
-        ours = connection.Connection(Broker.at(broker.url), "us", will, freeze)
-        stack.callback(ours.drop)
-        ours.subscribe(["echo"])
-        ours.publish(connection.Message("echo", "x"))
-        with pytest.raises(connection.BrokerAbsent):
-            ours.confirm()
+def test_a_late_will_is_put_right_and_a_clean_stop_leaves_all_offline(office, broker):
+    broker.start()
+    with Listener(broker) as home:
+        killed = availability(office).replace("/availability", "/killed/availability")
+        home.publish(killed, "online", retain=True)
+        with publishing(office, broker.url, Tag("one"), Tag("two")):
+            until(lambda: home.latest("/one/fix") and home.latest("/two/availability") == "online")
+            assert home.latest(killed) == "offline"
+            home.publish(availability(office), "offline", retain=True)
+            until(lambda: home.payloads(availability(office))[-2:] == ["offline", "online"])
+    assert retained(broker, "/availability") == ["offline"] * 4
 
 
-def test_live_leaves_alone_what_serve_publishes(office, broker, monkeypatch):
+@pytest.fixture
+def copy(office, tmp_path):
+    time.sleep(0.02)  # the clock of a file system is coarse
+    return Site(shutil.copytree(office.path, tmp_path / "the copy"))
+
+
+def is_told(notes):
+    return any("is a copy" in note and "--new-mqtt-id" in note for note in notes)
+
+
+def test_a_copy_is_told_and_keeps_quiet_until_it_has_an_id_of_its_own(office, copy, broker):
+    broker.start()
+    with Listener(broker) as home, publishing(office, broker.url, Tag()) as original:
+        until(lambda: home.latest("/tag/availability") == "online" and "tag" in nodes(home))
+        before = home.configs()
+        home.heard.clear()
+        with publishing(copy, broker.url, Tag("guest")) as notes:
+            assert is_told(notes)
+            until(lambda: len(home.payloads("/heartbeat")) > 3)
+            assert home.payloads("/config") + home.payloads("/guest/fix") == []
+            new_id = run("token", copy.path, "--new-mqtt-id").stdout.strip()
+            until(lambda: home.latest(f"qaknn/{new_id}/guest/fix") and "guest" in nodes(home))
+        assert home.payloads(availability(office)) == []
+        assert not before.keys() & {topic for topic, _, _ in home.heard}
+        assert not is_told(original)
+    assert copy.secrets().model_copy(update={"mqtt_id": None}) == office.secrets()
+    assert copy.secrets().site_id == office.secrets().id_on_broker
+
+
+def test_a_copy_that_is_killed_leaves_no_will(office, copy, broker):
     broker.start()
     with Listener(broker) as home, publishing(office, broker.url, Tag()):
-        until(lambda: home.latest("/availability") == "online" and home.latest("/presence"))
-        home.heard.clear()
-        monkeypatch.setattr(session, "_ROLL_CALL_S", 0.5)
-        with publishing(office, broker.url, Tag(), Tag("other"), transient=True) as notes:
-            until(lambda: home.latest("/other/fix") and notes)
-        until(lambda: home.latest("/other/availability") == "offline")
-        assert notes[0].startswith("Another command publishes tag")
-        assert home.payloads("/tag/availability") + home.payloads("/config") == []
+        until(lambda: home.latest(availability(office)))
+        with running("serve", copy.path, "--mqtt", broker.url, "--port", free_port()) as server:
+            until(lambda: "is a copy" in server.notes())
+            server.kill()
+        beats = len(home.payloads("/heartbeat"))
+        until(lambda: len(home.payloads("/heartbeat")) > beats + 1)
+        assert home.payloads(availability(office)) == ["online"]
 
 
-def test_serve_takes_over_from_live_and_corrects_a_late_will(office, broker):
+def test_a_copy_publishes_only_while_the_original_is_away(office, copy, broker, monkeypatch):
+    monkeypatch.setattr(session, "_SILENCE_S", 1.0)
     broker.start()
-    with Listener(broker) as home, ExitStack() as live:
-        notes = live.enter_context(publishing(office, broker.url, Tag(), transient=True))
-        until(lambda: home.latest("/availability") == "online")
+    with Listener(broker) as home, publishing(copy, broker.url, Tag("guest")) as notes:
+        for _ in range(2):
+            until(lambda: nodes(home) >= {"guest"} and "tag" not in nodes(home))
+            notes.clear()
+            with publishing(office, broker.url, Tag()) as original:
+                until(lambda: is_told(notes) and "tag" in nodes(home))
+                until(lambda: "guest" not in nodes(home))
+                until(lambda: home.latest("/guest/availability") == "offline")
+                assert home.latest(availability(office)) == "online"
+            assert not is_told(original)
+
+
+@pytest.mark.parametrize("move", [shutil.move, shutil.copytree])
+def test_a_site_that_moved_while_the_broker_was_down_is_no_copy(
+    office, broker, tmp_path, monkeypatch, move
+):
+    monkeypatch.setattr(session, "_LISTEN_S", 0.3)
+    broker.start()
+    with Listener(broker) as home:
         with publishing(office, broker.url, Tag()):
-            until(lambda: notes[-1].startswith("Another command"))
-            until(lambda: home.latest("/availability") == "online")
-            home.heard.clear()
-            live.close()
-            home.publish(f"qaknn/{office.secrets().site_id}/tag/availability", "offline", True)
-            until(lambda: home.payloads("/availability")[-2:] == ["offline", "online"])
+            before = until(lambda: home.latest("/fix") and home.configs())
+        home.publish(availability(office), "online", retain=True)  # as an outage leaves it
+        moved = Site(move(office.path, tmp_path / "moved"))
+        home.heard.clear()
+        with publishing(moved, broker.url, Tag()) as notes:
+            until(lambda: home.latest("/fix") and home.configs())
+        assert home.configs().keys() <= before.keys()
+    assert not is_told(notes)
 
 
 @pytest.mark.parametrize("forgetful", ["broker", "site"])
 def test_what_went_while_nothing_ran_is_removed(office, broker, forgetful):
     foreign = "homeassistant/sensor/qaknn_000000_other/zone/config"
     broker.start()
-    with Listener(broker) as home, publishing(office, broker.url, Tag("old")):
+    with Listener(broker) as home, publishing(office, broker.url, Tag("old"), wait=True):
         before = until(lambda: home.latest("/last_seen") and home.configs())
     Editor(office).rename("ap", "C", "D")
     Editor(office).rename_zone("study", "den")
@@ -238,7 +310,7 @@ def test_live_leaves_behind_where_a_wsta_was_only_if_the_site_lists_it(office, b
     if is_listed:
         PushingDevices(office).add("tag")
     broker.start()
-    with Listener(broker) as home, publishing(office, broker.url, Tag(), transient=True):
+    with Listener(broker) as home, publishing(office, broker.url, Tag()):
         until(lambda: home.content("/last_seen").get("zone") == "study")
         assert len(retained(broker, "/last_seen")) == is_listed  # what a kill would leave
     assert len(retained(broker, "/last_seen")) == is_listed
@@ -247,7 +319,10 @@ def test_live_leaves_behind_where_a_wsta_was_only_if_the_site_lists_it(office, b
 def test_where_a_removed_wsta_was_is_forgotten_without_home_assistant_too(office, broker):
     broker.start()
     for name in ("old", "new"):
-        with Listener(broker) as home, publishing(office, broker.url, Tag(name), prefix=None):
+        with (
+            Listener(broker) as home,
+            publishing(office, broker.url, Tag(name), prefix=None, wait=True),
+        ):
             until(lambda name=name: home.latest(f"/{name}/last_seen"))
     assert retained(broker, "/old/last_seen") == []
     assert len(retained(broker, "/new/last_seen")) == 1
@@ -258,7 +333,7 @@ def test_a_command_for_one_wsta_leaves_the_entities_of_a_phone(office, broker):
     broker.start()
     with Listener(broker) as home:
         for name in ("phone", "robot"):
-            with publishing(office, broker.url, Tag(name), transient=name == "robot"):
+            with publishing(office, broker.url, Tag(name)):
                 until(lambda name=name: home.latest(f"/{name}/last_seen") and name in nodes(home))
         assert "phone" in nodes(home)
     assert len(retained(broker, "/phone/last_seen")) == 1
@@ -308,7 +383,7 @@ def test_login_and_tls(office, broker, tmp_path, monkeypatch):
 
 def test_a_silent_broker_does_not_hold_up_a_caller_that_can_wait(office, monkeypatch):
     monkeypatch.setattr(publisher, "_VERDICT_S", 0.01)
-    monkeypatch.setattr(connection, "_ANSWER_S", 0.3)
+    monkeypatch.setattr("qaknn.mqtt.broker._KEEPALIVE_S", 1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"127.0.0.1:{silent.getsockname()[1]}"
         with publishing(office, url, wait=True) as notes:

@@ -9,13 +9,11 @@ from qaknn.core.fix import Finding, Fix
 from qaknn.core.layout import Ap, Layout
 from qaknn.core.survey import Survey, ZoneCapture
 from qaknn.live.follower import Sighting
-from qaknn.mqtt.ap_health import ApHealth
-from qaknn.mqtt.entities import Entities
-from qaknn.mqtt.presence import Presence
+from qaknn.mqtt.discovery import Entities
+from qaknn.mqtt.presence import ApHealth, Presence
 from qaknn.mqtt.topics import Topics
 
 LOST = Sighting(Fix(status="lost", method=""))
-ROWS_FOR_A_MOVE = 6  # zone, last seen in, and the occupancy and the count of two zones
 
 
 def seen(zone, status="ok", heard=("A",), **fields):
@@ -58,28 +56,35 @@ def test_nobody_is_called_away_before_their_first_report_is_due():
 
 
 @pytest.mark.parametrize("dwell_s", [5, 60, 600])
-def test_a_day_on_a_border_stays_under_500_rows_and_a_sure_move_still_shows(dwell_s):
+def test_a_day_between_floors_is_quiet_and_a_new_zone_still_brings_its_floor(dwell_s):
     rng = random.Random(dwell_s)
     presence = Presence(60, now=0)
-    sightings = [seen(zone, zone_probability=0.6) for zone in ("hall", "den")]
-    moves = 0
+    sightings = [seen("stairs", floor=floor) for floor in (0, 1)]
+    floors = []
     for now in range(0, 86_400, 5):
         if rng.random() < min(5 / dwell_s, 0.5):
             sightings.reverse()
-        before = presence.zone
         presence.update(sightings[0], now)
-        moves += presence.zone != before
-    assert 1 < moves < 500 / ROWS_FOR_A_MOVE
-    presence.update(seen("loft", zone_probability=0.95), 86_400)
-    assert presence.zone == "loft"
+        floors.append(shown(presence, "floor"))
+    assert 1 < sum(one != other for one, other in itertools.pairwise(floors)) < 80
+    presence.update(seen("loft", floor=2), 86_400)
+    assert shown(presence, "zone", "floor") == ("loft", 2)
 
 
-def test_walking_to_and_fro_is_followed_by_a_method_with_no_probabilities():
+def test_the_zone_is_that_of_the_fix_however_often_it_changes():
+    presence = Presence(60, now=0)
+    for now in range(60):
+        zone = ["hall", "den", None][now % 3]
+        presence.update(seen(zone, x=0.0, y=0.0, zone_probability=0.5), now)
+        assert shown(presence, "zone") == (zone,)
+
+
+def test_walking_up_and_down_is_followed_in_a_site_with_no_zones():
     presence = Presence(60, now=0)
     for step in range(40):
-        zone, x = [("hall", 0.0), ("den", 3.0)][step % 2]
-        presence.update(seen(zone, x=x, y=0.0), 20 * step)
-        assert shown(presence, "zone", "x") == (zone, x)
+        floor, x = [(0, 0.0), (1, 3.0)][step % 2]
+        presence.update(seen(None, floor=floor, x=x, y=0.0), 20 * step)
+        assert shown(presence, "floor", "x") == (floor, x)
 
 
 def test_a_position_changes_seldom_and_by_a_step():
@@ -118,5 +123,5 @@ def test_an_ap_is_silent_only_if_it_is_missed_where_it_should_be_heard():
 @pytest.mark.parametrize(("own", "adopted", "enabled"), [(6, 6, 12), (6, 300, 6), (300, 0, 0)])
 def test_only_a_few_aps_have_their_sensors_enabled(own, adopted, enabled):
     aps = {f"AP{n}": Ap(existing=n >= own) for n in range(own + adopted)}
-    configs = Entities("homeassistant", Topics("site"), "id", "site").of_site(Layout(aps=aps))
+    configs = Entities("homeassistant", Topics("site"), "site").of_site(Layout(aps=aps))
     assert sum('"enabled_by_default": true' in config for config in configs.values()) == enabled

@@ -1,6 +1,7 @@
 """Each check gets a new site, broker and Home Assistant, and yields what it has found."""
 
 import csv
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -140,6 +141,28 @@ def outages(house: House, assistant: Assistant) -> Iterator[str]:
             yield f"`serve` is killed: unavailable after {stale_s:.1f} s"
 
 
+def copy(house: House, assistant: Assistant) -> Iterator[str]:
+    with house.wsta("tag", EAST), house.served():
+        assistant.shows(_IN_THE_EAST)
+        cabin = shutil.copytree(house.site.path, house.folder / "cabin")
+        time.sleep(3)
+        before = assistant.rows()
+        with house.served(site=cabin) as server:
+            helpers.until(lambda: "is a copy" in server.notes())
+            time.sleep(1)
+            server.kill()
+        time.sleep(3)
+        rows = assistant.rows() - before
+        require(rows == 0, f"a copy made {rows} rows")
+        yield f"a copy is told so, and makes {rows} rows, though it is killed"
+        with house.served(site=cabin) as server:
+            helpers.until(lambda: "is a copy" in server.notes())
+            helpers.run("token", cabin, "--new-mqtt-id")
+            lag_s = assistant.shows({"sensor.cabin_aps_with_a_problem": "0"})
+            assistant.shows(_IN_THE_EAST)
+            yield f"with a new id, it has entities of its own after {lag_s:.1f} s"
+
+
 def changes(house: House, assistant: Assistant) -> Iterator[str]:
     def is_without(word: str) -> None:
         assistant.shows({name: None for name in assistant.entities() if word in name})
@@ -225,5 +248,5 @@ def rooms(house: House, assistant: Assistant) -> Iterator[str]:
 
 
 CHECKS: dict[str, Callable[[House, Assistant], Iterator[str]]] = {
-    check.__name__: check for check in (rest, day, presence, outages, changes, rooms)
+    check.__name__: check for check in (rest, day, presence, outages, copy, changes, rooms)
 }

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from itertools import pairwise
 
@@ -11,14 +12,9 @@ from qaknn.core.scan import PLAIN_SCAN_S, Scan
 from qaknn.live.follower import Sighting
 from qaknn.live.hub import Hub
 from qaknn.mqtt.broker import Broker
-from qaknn.mqtt.discovery import Discovery
-from qaknn.mqtt.entities import Entities
-from qaknn.mqtt.home import Home
-from qaknn.mqtt.outbox import Outbox
-from qaknn.mqtt.peers import Peers
 from qaknn.mqtt.presence import GRACE_S
-from qaknn.mqtt.session import Session
-from qaknn.mqtt.topics import Topics
+from qaknn.mqtt.session import Heartbeat, Session
+from qaknn.mqtt.topics import Home, Outbox, Topics
 from qaknn.simulation.room import SimulatedRoom
 
 _DAY_S = 86_400
@@ -38,23 +34,20 @@ def rows_in_a_day(
     """The rows that were written, and how often the zone of the fixes changed."""
     hub = _Replay(room.site, method=method)
     tracker = hub.require_locator().tracker()
-    topics = Topics(room.site.secrets().site_id)
-    peers = Peers(transient=False)
-    entities = Entities("homeassistant", topics, peers.own.id, room.site.path.name)
-    discovery = Discovery(entities, room.site.cache_path / "entities.txt")
-    home = Home(hub, topics, GRACE_S)
-    outbox = Outbox(topics)
+    topics = Topics(room.site.secrets().id_on_broker)
+    home = Home(hub, GRACE_S, retains_unlisted=True)
+    own = Heartbeat.of(room.site)
+    session = Session(Broker.at(url), topics, own, home, Outbox(), "homeassistant")
     zones = []
 
     def settled_rows() -> int:
         deadline = time.monotonic() + _SETTLING_S
         while time.monotonic() < deadline:
-            session.speak(home, outbox, hub.layout)
+            session.step()
             time.sleep(0.1)
         return rows()
 
-    with Session(Broker.at(url), topics, peers, discovery) as session:
-        session.call_roll()
+    with closing(session.connection):
         for number, levels in enumerate(room.radio.scans(*xy, int(_DAY_S / PLAIN_SCAN_S))):
             now = number * PLAIN_SCAN_S
             heard = {
@@ -64,7 +57,7 @@ def rows_in_a_day(
             zones.append(fix.zone)
             hub.sighting = Sighting(fix, 0.0, heard)
             home.update(now)
-            session.speak(home, outbox, hub.layout)
+            session.step()
             if number == 0:
                 before = settled_rows()
         written = settled_rows() - before

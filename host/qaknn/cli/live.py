@@ -116,13 +116,4 @@ def _published(
 
     broker = Broker.at(url, ca_file)
     grace_s = GRACE_S if grace_s is None else grace_s
-    return published(
-        hub,
-        broker,
-        discovery or None,
-        note,
-        warn=warn,
-        wait=lasting,
-        transient=not lasting,
-        grace_s=grace_s,
-    )
+    return published(hub, broker, discovery or None, note, warn=warn, wait=lasting, grace_s=grace_s)

@@ -1,6 +1,7 @@
-"""The tokens that `serve` asks for."""
+"""The tokens that `serve` asks for, and the id of a site on an MQTT broker."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -15,6 +16,9 @@ def token(
     site: o.SitePath,
     push: Annotated[bool, Option("--push", help="The one that may only push scans.")] = False,
     rotate: Annotated[bool, Option("--rotate", help="Replace it, and end the old one.")] = False,
+    new_mqtt_id: Annotated[
+        bool, Option("--new-mqtt-id", help="Make a copied site one of its own on the MQTT broker.")
+    ] = False,
 ) -> None:
     """Print the token for the page and the HTTP API, or replace it.
 
@@ -23,6 +27,11 @@ def token(
     from qaknn.store.site import Site
     from qaknn.store.tokens import TOKEN_VARIABLE, chosen_token, renew_tokens, stored_tokens
 
+    if new_mqtt_id:
+        if push or rotate:
+            raise QaknnError("--new-mqtt-id changes no token. Give it without --push and --rotate.")
+        _renew_mqtt_id(site)
+        return
     if is_journal(sys.stdout):
         raise QaknnError(
             "That would put the token in the journal, which others can read. "
@@ -53,3 +62,19 @@ def token(
             "The old token has ended, with its links and open pages, unless the server was "
             f"started with {TOKEN_VARIABLE}. To open the page, add ?token=TOKEN to its address."
         )
+
+
+def _renew_mqtt_id(site: Path) -> None:
+    from qaknn.store.site import Site
+    from qaknn.store.tokens import renew_mqtt_id
+
+    try:
+        print(renew_mqtt_id(Site(site)))
+    except OSError as error:
+        raise QaknnError(
+            f"The id cannot be stored in {site} ({error.strerror}). Run this as the site's owner."
+        ) from None
+    note(
+        "The site has new MQTT topics and new entities in Home Assistant, which a running "
+        "command takes up by itself. The old ones are left to the original."
+    )

@@ -1,25 +1,34 @@
-"""Fixes made calm enough for a home, where every change is a database row and may switch a lamp."""
+"""Which WSTAs and APs are there, told calmly: in a home, every change is a row in a database."""
 
 import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
 
-from qaknn.core.fix import LOST, NO_MATCH, NO_SIGNAL, Fix
+import numpy as np
+
+from qaknn.core.fix import LOST, NO_MATCH, NO_SIGNAL, Finding, Fix
 from qaknn.core.names import Floor
+from qaknn.core.survey import Survey
 from qaknn.live.follower import Sighting
 
 GRACE_S = 60.0
 
-_NOWHERE = (None, None)
 _POSITION_EVERY_S = 10.0
 _POSITION_STEP_M = 0.5
+_SURE_DISTANCE_M = 2.0  # after so long a way, a change of floor is no flapping
+
 _FREE_CHANGES = 3
 _FIRST_HOLD_S = 5.0
 _LONGEST_HOLD_S = 1200.0
 _HALF_LIFE_S = 4 * 3600.0
-# A change of zone is no flapping if the method is this sure, or the WSTA has gone this far.
-_SURE_PROBABILITY = 0.9
-_SURE_DISTANCE_M = 2.0
+
+_SILENCE_S = 60.0
+_SILENT_FIXES = 10  # a phone that reports seldom misses a good AP now and then
+_LONGEST_STEP_S = 1.0  # a pause of ours is no evidence
+_SURE_SHARE = 0.9  # of the scans in each capture
+_SURE_DBM = -75.0  # a weaker AP may be hidden by a closed door
 
 Value = TypeVar("Value")
 
@@ -54,20 +63,17 @@ class Presence:
 
     def __init__(self, grace_s: float, now: float) -> None:
         self.home: bool | None = None  # unknown until it is heard, or the grace is over
+        self.zone: str | None = None
         self.last_seen: dict[str, str | None] | None = None
         self._grace_s = grace_s
         self._heard_at = now
         self._located_at = now
         self._status = Damped(LOST, now)
-        self._place: Damped[tuple[str | None, Floor]] = Damped(_NOWHERE, now)
-        self._entry: Fix | None = None  # the fix with which the place last changed
+        self._floor: Damped[Floor] = Damped(None, now)
+        self._entry: Fix | None = None  # the fix with which the zone or the floor last changed
         self._position: Fix | None = None
         self._positioned_at = -math.inf
         self._last_time = 0.0  # of the last fix in a zone
-
-    @property
-    def zone(self) -> str | None:
-        return self._place.value[0]
 
     def update(self, sighting: Sighting, now: float) -> None:
         fix = sighting.fix
@@ -86,31 +92,30 @@ class Presence:
             self._enter(fix, now)
             self._move(fix, now)
         elif now - self._located_at >= self._grace_s:
-            self._place.offer(_NOWHERE, now, is_sure=True)
+            self.zone = None
+            self._floor.offer(None, now, is_sure=True)
             self._entry = None
             self._position = None
         self._remember(fix)
 
     def as_dict(self) -> dict[str, Any]:
-        zone, floor = self._place.value
         metres = {key: getattr(self._position, key, None) for key in ("x", "y", "radius_m")}
         return {
             "home": self.home,
             "status": self._status.value,
-            "zone": zone,
-            "floor": floor,
+            "zone": self.zone,
+            "floor": self._floor.value,
             **{key: None if value is None else round(value, 1) for key, value in metres.items()},
         }
 
     def _enter(self, fix: Fix, now: float) -> None:
-        before = self._place.value
-        is_sure = (
-            self._entry is None
-            or (fix.zone_probability or 0) >= _SURE_PROBABILITY
-            or _distance_m(self._entry, fix) >= _SURE_DISTANCE_M
-        )
-        self._place.offer((fix.zone, fix.floor), now, is_sure)
-        if self._entry is None or self._place.value != before:
+        """The tracker has settled the zone, but not the floor."""
+        floor_before = self._floor.value
+        is_new_zone = self._entry is None or fix.zone != self.zone
+        has_walked = self._entry is not None and _distance_m(self._entry, fix) >= _SURE_DISTANCE_M
+        self.zone = fix.zone
+        self._floor.offer(fix.floor, now, is_sure=is_new_zone or has_walked)
+        if is_new_zone or self._floor.value != floor_before:
             self._entry = fix
 
     def _move(self, fix: Fix, now: float) -> None:
@@ -140,3 +145,81 @@ def _distance_m(one: Fix, other: Fix) -> float:
     if one.x is None or one.y is None or other.x is None or other.y is None:
         return 0.0
     return math.hypot(one.x - other.x, one.y - other.y)
+
+
+@dataclass
+class _Absence:
+    """How long an AP has been missed since it was last heard."""
+
+    seconds: float = 0.0
+    fixes: int = 0
+
+
+class ApHealth:
+    """An AP is silent once it has been missed for long enough, and until any WSTA hears it."""
+
+    def __init__(self) -> None:
+        self._aps: Collection[str] = ()
+        self._sure: dict[str | None, set[str]] = {}
+        self._absences: dict[str, _Absence] = {}
+        self._is_silent: dict[str, Damped[bool]] = {}
+        self._counted: set[tuple[str | None, float | None]] = set()  # the fixes of the last update
+        self._updated_at = -math.inf
+
+    def learn(self, aps: Collection[str], survey: Survey | None) -> None:
+        self._aps = aps
+        self._sure = _surely_heard(survey) if survey else {}
+        self._absences = {ap: gone for ap, gone in self._absences.items() if ap in aps}
+        self._is_silent = {ap: silent for ap, silent in self._is_silent.items() if ap in aps}
+
+    def update(self, sightings: Sequence[Sighting], now: float) -> None:
+        step_s = min(now - self._updated_at, _LONGEST_STEP_S)
+        self._updated_at = now
+        fixes = [sighting.fix for sighting in sightings if sighting.fix.status == "ok"]
+        new_fixes = [fix for fix in fixes if (fix.wsta, fix.time) not in self._counted]
+        self._counted = {(fix.wsta, fix.time) for fix in fixes}
+        newly_expected = self._expected(new_fixes)
+        for ap in self._expected(fixes):
+            absence = self._absences.setdefault(ap, _Absence())
+            absence.seconds += step_s
+            absence.fixes += ap in newly_expected
+        for sighting in sightings:
+            for ap in sighting.rssi_dbm:
+                self._absences.pop(ap, None)
+
+        silent = {
+            ap
+            for ap, absence in self._absences.items()
+            if absence.seconds >= _SILENCE_S and absence.fixes >= _SILENT_FIXES
+        }
+        for ap in silent.union(self._is_silent):
+            self._is_silent.setdefault(ap, Damped(False, now)).offer(ap in silent, now)
+
+    def problems(self, findings: Sequence[Finding]) -> dict[str, str]:
+        """The reason for each."""
+        changed = {ap: finding.kind for finding in findings for ap in finding.aps}
+        silent = {ap: "silent" for ap, is_silent in self._is_silent.items() if is_silent.value}
+        return dict(sorted((changed | silent).items()))
+
+    def _expected(self, fixes: Sequence[Fix]) -> set[str]:
+        aps: set[str] = set()
+        for fix in fixes:
+            aps.update(fix.dead_aps, self._sure.get(fix.zone, ()), self._sure.get(None, ()))
+        return {ap for ap in aps if ap in self._aps}
+
+
+def _surely_heard(survey: Survey) -> dict[str | None, set[str]]:
+    """The APs that every capture heard well: in each zone by name, and under None, anywhere.
+
+    They stand in for `dead_aps`, which only one method gives, and only with positions.
+    """
+    sure: dict[str | None, np.ndarray] = {}
+    captures = [(None, stay.rssi_dbm) for stay in survey.stays]
+    for zone, rssi_dbm in [
+        *captures,
+        *((zone_capture.zone, zone_capture.rssi_dbm) for zone_capture in survey.zone_captures),
+    ]:
+        is_sure = (rssi_dbm >= _SURE_DBM).sum(axis=0) >= _SURE_SHARE * len(rssi_dbm)
+        for key in {zone, None}:
+            sure[key] = sure.get(key, True) & is_sure
+    return {key: {survey.aps[ap] for ap in np.flatnonzero(mask)} for key, mask in sure.items()}

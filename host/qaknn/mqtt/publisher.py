@@ -4,25 +4,21 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 from qaknn.core.errors import QaknnError
+from qaknn.core.names import quoted
 from qaknn.live.hub import Hub
-from qaknn.mqtt.broker import Broker
-from qaknn.mqtt.connection import BrokerRefusal
-from qaknn.mqtt.discovery import Discovery
-from qaknn.mqtt.entities import Entities
-from qaknn.mqtt.home import Home
-from qaknn.mqtt.outbox import Outbox
-from qaknn.mqtt.peers import Peers
+from qaknn.mqtt.broker import Broker, BrokerRefusal
 from qaknn.mqtt.presence import GRACE_S
-from qaknn.mqtt.session import Session
-from qaknn.mqtt.topics import Topics
+from qaknn.mqtt.session import Heartbeat, Session, Standby
+from qaknn.mqtt.topics import Home, Outbox, Topics
+from qaknn.store.secrets import read_secrets
 
-_LOOK_S = 0.1
-_FIRST_RETRY_S = 0.5
-_LONGEST_RETRY_S = 8.0
+_STEP_S = 0.1
+_READ_ID_EVERY_S = 2.0
 _VERDICT_S = 2.0  # for which a caller that can do without the broker waits to be refused
+_LONGEST_VERDICT_S = 30.0
 _FAREWELL_S = 2.0
 
 
@@ -35,18 +31,18 @@ def published(
     *,
     warn: Callable[[str], None] | None = None,
     wait: bool,
-    transient: bool,
     grace_s: float = GRACE_S,
 ) -> Iterator[None]:
     """`discovery` is Home Assistant's prefix, and `report` gets sentences for the user.
 
-    Those about losing and regaining the broker go to `warn`, if it is given.
+    Those about troubles, and their end, go to `warn` if it is given.
     A broker that refuses at the start is an error, and so is an absent one, unless we `wait`.
-    A `transient` command leaves to any other what that publishes.
+    That is for a server, which also leaves on the broker where an unlisted WSTA was last seen.
     """
     if discovery and {"+", "#"} & set(discovery):
         raise QaknnError("A discovery prefix cannot have + or # in it. The usual is homeassistant.")
-    publisher = _Publisher(hub, broker, discovery, report, warn or report, transient, grace_s)
+    home = Home(hub, grace_s, retains_unlisted=wait)
+    publisher = _Publisher(home, broker, discovery, report, warn or report)
     try:
         publisher.start(wait)
         with hub.listening(publisher.outbox.put):
@@ -56,112 +52,117 @@ def published(
 
 
 class _Publisher:
-    """One thread does all the talking."""
+    """A thread that steps one session after another, and tells the user how they fare."""
 
     def __init__(
         self,
-        hub: Hub,
+        home: Home,
         broker: Broker,
         prefix: str | None,
         report: Callable[[str], None],
         warn: Callable[[str], None],
-        transient: bool,
-        grace_s: float,
     ) -> None:
-        self._hub = hub
+        self.outbox = Outbox()
+        self._home = home
+        self._site = home.hub.site
         self._broker = broker
+        self._prefix = prefix
         self._report = report
         self._warn = warn
-        self._topics = Topics(hub.site.secrets().site_id)
-        self.outbox = Outbox(self._topics)
-        self._peers = Peers(transient)
-        self._home = Home(hub, self._topics, grace_s)
-        self._discovery = None
-        if prefix:
-            site_name = hub.site.path.resolve().name
-            entities = Entities(prefix, self._topics, self._peers.own.id, site_name)
-            self._discovery = Discovery(entities, hub.site.cache_path / "entities.txt")
-        self._looked_at = -math.inf
-        self._roles: dict[str, bool] = {}  # as reported: whether each WSTA is ours to publish
-        self._trouble: Exception | None = None
+        self._site_id = self._site.secrets().id_on_broker
+        self._own = Heartbeat.of(self._site)
+        self._updated_at = -math.inf
+        self._id_read_at = -math.inf
+        self._reported_wstas: list[str] = []
+        self._trouble: QaknnError | None = None
         self._reported_trouble: str | None = None
-        self._retry_s = _FIRST_RETRY_S
-        self._tried = threading.Event()
-        self._started = threading.Event()
-        self._stopping = threading.Event()
+        self._has_verdict = threading.Event()
+        self._is_started = False
+        self._is_stopping = False
         self._thread = threading.Thread(target=self._run, name="mqtt", daemon=True)
 
     def start(self, wait: bool) -> None:
         self._thread.start()
-        self._tried.wait(_VERDICT_S if wait else None)
+        self._has_verdict.wait(_VERDICT_S if wait else _LONGEST_VERDICT_S)
         trouble = self._trouble
         if trouble and (isinstance(trouble, BrokerRefusal) or not wait):
             raise trouble
-        self._started.set()
+        self._is_started = True
 
     def stop(self) -> None:
-        self._stopping.set()
-        self._started.set()
+        self._is_stopping = True
         self.outbox.filled.set()
         self._thread.join(_FAREWELL_S)  # a frozen broker must not hold up Ctrl-C
 
     def _run(self) -> None:
-        while not self._stopping.is_set():
+        """A session ends only when the site turns out to be a copy, or gets a new id."""
+        while not self._is_stopping:
+            topics = Topics(self._site_id)
+            self._reported_wstas = []
+            session = Session(
+                self._broker, topics, self._own, self._home, self.outbox, self._prefix
+            )
+            with closing(session.connection):
+                self._step_through(session, topics)
+                session.say_goodbye()
+            if session.original:
+                self._warn_of(session.original)
+                self._has_verdict.set()
+                standby = Standby(self._broker, topics, self._own)
+                with closing(standby.connection):
+                    self._step_through(standby, topics)
+
+    def _step_through(self, session: Session | Standby, topics: Topics) -> None:
+        while True:
+            is_last = self._is_stopping  # one more step sends the last fixes
+            self.outbox.filled.clear()
             try:
-                self._converse()
-            except Exception as error:  # a fault of our own must not end the publishing either
-                self._trouble = error.with_traceback(None)
-                self._tried.set()
-                self._started.wait()
-                self._report_trouble(error)
-                self._pause()
+                self._update()
+                session.step()
+                self._trouble = session.connection.trouble
+            except Exception as error:  # a fault of our own must not end the publishing
+                self._trouble = QaknnError(f"Publishing failed with {error!r}.")
+            if is_last or session.is_over or self._site_id != topics.site_id:
+                return
+            self._report_trouble(session.connection.is_up)
+            if isinstance(session, Session) and session.is_publishing:
+                self._report_wstas(topics)
+                self._has_verdict.set()
+            if not self._is_stopping:
+                self.outbox.filled.wait(_STEP_S)
 
-    def _converse(self) -> None:
-        with Session(self._broker, self._topics, self._peers, self._discovery) as session:
-            self._trouble = None
-            self._tried.set()
-            session.call_roll()
-            is_last_turn = False
-            while not is_last_turn:
-                is_last_turn = self._stopping.is_set()
-                self.outbox.filled.clear()
-                self._look()
-                session.speak(self._home, self.outbox, self._hub.layout)
-                self._report_news()
-                if not self._stopping.is_set():
-                    self.outbox.filled.wait(_LOOK_S)
-            session.say_goodbye()
-
-    def _look(self) -> None:
-        now = time.monotonic()
-        if now - self._looked_at >= _LOOK_S or self._home.wstas != self._hub.wstas:
-            self._looked_at = now
-            self._home.update(now)
-
-    def _pause(self) -> None:
+    def _update(self) -> None:
         """Grace periods run on while the broker is away."""
-        deadline = time.monotonic() + self._retry_s
-        self._retry_s = min(2 * self._retry_s, _LONGEST_RETRY_S)
-        while time.monotonic() < deadline and not self._stopping.wait(_LOOK_S):
-            with suppress(Exception):  # the next session meets it too, and reports it
-                self._look()
+        now = time.monotonic()
+        if now - self._updated_at >= _STEP_S or self._home.wstas != self._home.hub.wstas:
+            self._updated_at = now
+            self._home.update(now)
+        if now - self._id_read_at >= _READ_ID_EVERY_S:
+            self._id_read_at = now
+            with suppress(OSError, QaknnError):  # while the file is unreadable, the last id holds
+                self._site_id = read_secrets(self._site.secrets_path).id_on_broker
 
-    def _report_trouble(self, error: Exception) -> None:
-        is_expected = isinstance(error, QaknnError)
-        trouble = str(error) if is_expected else f"Publishing failed with {error!r}."
-        if trouble != self._reported_trouble and not self._stopping.is_set():
-            self._reported_trouble = trouble
-            self._warn(f"{trouble} Waiting for it, and trying again.")
-
-    def _report_news(self) -> None:
-        self._retry_s = _FIRST_RETRY_S
-        if self._reported_trouble:
+    def _report_trouble(self, is_connected: bool) -> None:
+        if trouble := self._trouble:
+            self._has_verdict.set()
+            if self._is_started and str(trouble) != self._reported_trouble:
+                self._reported_trouble = str(trouble)
+                self._warn(f"{trouble} Waiting for it, and trying again.")
+        elif self._reported_trouble and is_connected:
             self._reported_trouble = None
             self._warn(f"{self._broker} is connected.")
-        own = self._peers.own_wstas()
-        roles = {wsta: wsta in own for wsta in self._home.wstas}
-        for wsta, is_ours in roles.items():
-            if self._roles.get(wsta) != is_ours:
-                who = f"Publishing {wsta}" if is_ours else f"Another command publishes {wsta}"
-                self._report(f"{who} to {self._topics.of(wsta, 'fix')}")
-        self._roles = roles
+
+    def _report_wstas(self, topics: Topics) -> None:
+        wstas = self._home.wstas
+        if wstas != self._reported_wstas:
+            for wsta in wstas:
+                if wsta not in self._reported_wstas:
+                    self._report(f"Publishing {wsta} to {topics.of(wsta, 'fix')}")
+            self._reported_wstas = wstas
+
+    def _warn_of(self, original: Heartbeat) -> None:
+        self._warn(
+            f"This site is a copy of {original.folder!r} on {original.computer!r}, which uses the "
+            "same MQTT broker. Nothing is published from here while that runs. To make this a "
+            f"site of its own, run `qaknn token {quoted(self._site.path)} --new-mqtt-id`."
+        )

@@ -29,11 +29,16 @@ class Secrets(Section):
     router_password: Annotated[str, Field(repr=False)] = ""
     serve_token: Annotated[_Token | None, Field(repr=False)] = None
     push_token: Annotated[_Token | None, Field(repr=False)] = None
+    mqtt_id: Annotated[str | None, Field(pattern=r"^[0-9a-f]{6}$")] = None  # of a copied site
 
     @property
     def site_id(self) -> str:
         """Public: it is in the APs' network names and the WSTA's announcements."""
         return hashlib.sha256(f"site {self.token}".encode()).hexdigest()[:6]
+
+    @property
+    def id_on_broker(self) -> str:
+        return self.mqtt_id or self.site_id
 
     def with_router(self, ssid: str | None, password: str) -> Self:
         return self.model_copy(update={"router_ssid": ssid, "router_password": password})

@@ -69,6 +69,14 @@ def stored_tokens(site: Site) -> Tokens:
     return renew_tokens(site)
 
 
+def renew_mqtt_id(site: Site) -> str:
+    """Part a copy from its original on the broker. The boards know nothing of this id."""
+    mqtt_id = new_token()[:6]
+    with site.locked():
+        site.save_secrets(site.secrets().model_copy(update={"mqtt_id": mqtt_id}))
+    return mqtt_id
+
+
 def renew_tokens(site: Site, *, serve: bool = False, push: bool = False) -> Tokens:
     """Replace those that are named, and make those that are missing."""
     with site.locked():
