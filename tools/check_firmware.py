@@ -1,11 +1,14 @@
 """Reject what the ESP8266 build of MicroPython lacks. The unix port has it, and would not notice.
 
+Also reject modules that import each other in a circle, even inside a function or only for types.
+
 Usage: python tools/check_firmware.py
 """
 
 import ast
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 FIRMWARE = Path(__file__).resolve().parents[1] / "firmware"
@@ -40,6 +43,19 @@ def problems(source: str, own_modules: Collection[str]) -> Iterator[tuple[int, s
             yield line, "this handler keeps Ctrl-C from the REPL"
 
 
+def import_circle(paths: Iterable[Path]) -> list[str]:
+    """Modules that each import the next, ending with the first again. Empty if there are none."""
+    graph: TopologicalSorter[str] = TopologicalSorter()
+    for path in paths:
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            graph.add(path.stem, *_imported(node))
+    try:
+        graph.prepare()
+    except CycleError as error:
+        return error.args[1][::-1]
+    return []
+
+
 def _executed(node: ast.AST) -> Iterator[ast.AST]:
     if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
         return
@@ -67,7 +83,9 @@ def main() -> None:
         for path in paths
         for line, problem in problems(path.read_text(encoding="utf-8"), [p.stem for p in paths])
     ]
-    print("\n".join(found) or f"{len(paths)} firmware files use only what the ESP8266 build has")
+    if circle := import_circle(paths):
+        found.append(f"firmware: imports must point one way, but {' imports '.join(circle)}")
+    print("\n".join(found) or f"{len(paths)} firmware files suit the ESP8266, and import one way")
     sys.exit(bool(found))
 
 

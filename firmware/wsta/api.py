@@ -6,36 +6,33 @@ from micropython import const
 
 from refusal import Refusal
 from settings import config
+from state import scanner
 
 TYPE_CHECKING = const(False)
 if TYPE_CHECKING:
     from typing import Iterable  # noqa: UP035
 
-    from server import Wsta
-
 _MAX_OPTIONS = const(8)
 _MAX_SCANS = const(100)
 
 
-def answer(wsta: "Wsta", method: bytes, target: bytes, is_authorised: bool) -> "Iterable[str]":
+def answer(method: bytes, target: bytes, is_authorised: bool) -> "Iterable[str]":
     """The reply, in pieces that do not span lines. Refusal may come until the first is read."""
     try:
         path, query = _cut(target.decode(), "?")
         options = dict(_cut(option, "=") for option in query.split("&", _MAX_OPTIONS) if option)
-        reply = _route(wsta, method.decode(), path, options, is_authorised)
+        reply = _route(method.decode(), path, options, is_authorised)
     except ValueError:
         raise Refusal(400, "the request is not text, or a number or hex in it is wrong")
     return [json.dumps(reply) + "\n"] if isinstance(reply, dict) else reply
 
 
-def _route(
-    wsta: "Wsta", method: str, path: str, options: dict, is_authorised: bool
-) -> "dict | Iterable[str]":
+def _route(method: str, path: str, options: dict, is_authorised: bool) -> "dict | Iterable[str]":
     request = method + " " + path
     if request in ("GET /", "GET /identity"):
         import status
 
-        return status.identity(wsta, options)
+        return status.identity(options)
     is_positioning = path == "/position" or path.startswith("/table")
     if not (is_positioning or request in ("GET /health", "GET /scans", "POST /fast-scans")):
         raise Refusal(404, "try /identity, /health, /scans or /position")
@@ -44,21 +41,21 @@ def _route(
     if is_positioning:
         import positioning
 
-        return positioning.answer(wsta, request, options)
+        return positioning.answer(request, options)
     listen_ms = _listen_ms(options)
-    channels = _channels(options) or wsta.scanner.channels
+    channels = _channels(options) or scanner.channels
     if request == "GET /scans":
-        return _scans(wsta, options, listen_ms, channels)
+        return _scans(options, listen_ms, channels)
     if request == "POST /fast-scans":
-        import fast_scans
-
-        fast_scans.keep(wsta.scanner, listen_ms if listen_ms and channels else 0, channels)
+        if listen_ms and channels and not scanner.has_had_trial:
+            raise Refusal(400, "run the self-test first")
+        _keep(listen_ms if listen_ms and channels else 0, channels)
     import status
 
-    return status.health(wsta)
+    return status.health()
 
 
-def _scans(wsta: "Wsta", options: dict, listen_ms: "int | None", channels: list) -> "Iterable[str]":
+def _scans(options: dict, listen_ms: "int | None", channels: list) -> "Iterable[str]":
     import scan_lines
 
     count = int(options.get("count", 1))
@@ -66,13 +63,24 @@ def _scans(wsta: "Wsta", options: dict, listen_ms: "int | None", channels: list)
     if not 1 <= count <= _MAX_SCANS or len(bssids) % 6:
         raise Refusal(400, "count is 1 to 100, and aps is BSSIDs in hex")
     if listen_ms is None:
-        listen_ms = wsta.scanner.usual_listen_ms(channels)
+        listen_ms = scanner.usual_listen_ms(channels)
     elif listen_ms:
-        import fast_scans
-
-        fast_scans.start_trial(wsta.scanner, channels)
+        if not (channels and scanner.radio.can_mask()):
+            raise Refusal(400, "this board cannot mask channels")
+        _keep(0, [])  # so a reset during the trial leaves plain scans
+        scanner.has_had_trial = True
     ssid_start = "" if options.get("all") == "1" else "qaknn-" + config["site"] + "-"
-    return scan_lines.lines(wsta, count, listen_ms, channels, bssids, ssid_start.encode())
+    return scan_lines.lines(scanner, count, listen_ms, channels, bssids, ssid_start.encode())
+
+
+def _keep(listen_ms: int, channels: list) -> None:
+    """Scan like this from now on, also after a restart."""
+    import fast_scans
+
+    if listen_ms or scanner.listen_ms:
+        fast_scans.save(listen_ms, channels)
+    scanner.listen_ms = listen_ms
+    scanner.channels = channels
 
 
 def _listen_ms(options: dict) -> "int | None":

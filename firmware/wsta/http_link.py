@@ -8,22 +8,20 @@ from refusal import Refusal
 
 TYPE_CHECKING = const(False)
 if TYPE_CHECKING:
-    from typing import Iterable  # noqa: UP035
-
-    from server import Wsta
+    from typing import Callable, Iterable  # noqa: UP035
 
 _SEND_S = const(3)
 
 
-def serve(wsta: "Wsta") -> None:
-    client = wsta.listener.accept()[0]
+def serve(listener: socket.socket, answer: "Callable") -> None:
+    client = listener.accept()[0]
     headers = ""
     try:
         # Or else each scan's line would wait for the ACK of the one before.
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         try:
-            method, target, is_authorised, headers = _read(wsta, client)
-            _send(client, 200, headers, wsta.answer(method, target, is_authorised))
+            method, target, is_authorised, headers = _read(client)
+            _send(client, 200, headers, answer(method, target, is_authorised))
         except Refusal as refusal:
             _send(client, refusal.status, headers, [refusal.line()])
     except OSError:
@@ -32,10 +30,10 @@ def serve(wsta: "Wsta") -> None:
         client.close()
 
 
-def _read(wsta: "Wsta", client: socket.socket) -> tuple:
+def _read(client: socket.socket) -> tuple:
     import http_request
 
-    return http_request.read(wsta, client)
+    return http_request.read(client)
 
 
 def _send(client: socket.socket, status: int, headers: str, pieces: "Iterable[str]") -> None:

@@ -10,10 +10,6 @@ from heap import MAX_REQUEST_BYTES
 from refusal import Refusal
 from settings import config
 
-TYPE_CHECKING = const(False)
-if TYPE_CHECKING:
-    from server import Wsta
-
 _BACKLOG = const(4)
 _READ_BYTES = const(256)
 _REQUEST_MS = const(2000)
@@ -29,7 +25,7 @@ def listen() -> socket.socket:
     return listener
 
 
-def read(wsta: "Wsta", client: socket.socket) -> tuple:
+def read(client: socket.socket) -> tuple:
     """The method, the target, whether it is authorised, and the extra headers of its reply."""
     method, target, credentials = _parse(_read_head(client))
     scheme = credentials[0].lower() if credentials else b""
@@ -39,11 +35,11 @@ def read(wsta: "Wsta", client: socket.socket) -> tuple:
         is_authorised = signing.are_equal(credentials[1], config["token"].encode())
     elif scheme == b"signed" and len(credentials) == 3:
         _, nonce, signature = credentials
-        if receipt := signing.receipt(wsta, nonce, signature, method, target):
+        if receipt := signing.receipt(nonce, signature, method, target):
             is_authorised = True
             headers = "Receipt: " + receipt + "\r\n"
     if headers or target.startswith(b"/identity"):
-        headers += "Nonce: " + signing.new_nonce(wsta) + "\r\n"
+        headers += "Nonce: " + signing.new_nonce() + "\r\n"
     return method, target, is_authorised, headers
 
 

@@ -2,27 +2,22 @@
 
 import socket
 
-from micropython import const
+from network import WLAN
 
-from router import Router
 from settings import config
 
-_ANNOUNCE_EVERY_MS = const(2000)
-_JOIN_EVERY_MS = const(20_000)
+
+def join(station: WLAN) -> bool:
+    """Begin a join. False if the board was given no router."""
+    if not config.get("router_ssid"):
+        return False
+    station.disconnect()  # an ESP32 refuses to start a join during another
+    station.connect(config["router_ssid"], config["router_password"])
+    return True
 
 
-def act(router: Router) -> None:
-    router.act_in(_ANNOUNCE_EVERY_MS if router.is_joined else _JOIN_EVERY_MS)
-    if router.is_joined:
-        _announce(router)
-    elif config.get("router_ssid"):
-        router.leave()  # an ESP32 refuses to start a join during another
-        router.has_left = False
-        router.station.connect(config["router_ssid"], config["router_password"])
-
-
-def _announce(router: Router) -> None:
-    address, netmask = router.station.ifconfig()[:2]
+def announce(station: WLAN) -> None:
+    address, netmask = station.ifconfig()[:2]
     broadcast = [
         str(int(octet) | 255 ^ int(mask))
         for octet, mask in zip(address.split("."), netmask.split("."))

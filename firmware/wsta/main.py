@@ -11,6 +11,6 @@ network.WLAN(network.WLAN.IF_AP).active(False)
 gc.threshold(512)
 import server  # noqa: E402
 
-wsta = server.Wsta()
+listener = server.start()
 gc.threshold(-1)
-server.run(wsta)
+server.run(listener)

@@ -7,6 +7,8 @@ from micropython import const
 
 import port
 
+_ANNOUNCE_EVERY_MS = const(2000)
+_JOIN_EVERY_MS = const(20_000)
 _JOIN_DELAY_MS = const(3500)  # longer than any scan
 
 
@@ -22,12 +24,17 @@ class Router:
     def maintain(self) -> None:
         """Announce ourselves or try to join, if it is time to."""
         self.check()
-        if time.ticks_diff(self.due, time.ticks_ms()) <= 0:
-            import joining
+        if time.ticks_diff(self.due, time.ticks_ms()) > 0:
+            return
+        self.act_in(_ANNOUNCE_EVERY_MS if self.is_joined else _JOIN_EVERY_MS)
+        import joining
 
-            joining.act(self)
+        if self.is_joined:
+            joining.announce(self.station)
+        elif joining.join(self.station):
+            self.has_left = False
 
-    def make_way(self) -> None:
+    def pause_joining(self) -> None:
         """A scan during a join upsets both, so the join waits until the scans stop."""
         if self.check():
             return

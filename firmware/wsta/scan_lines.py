@@ -10,17 +10,16 @@ TYPE_CHECKING = const(False)
 if TYPE_CHECKING:
     from typing import Iterable  # noqa: UP035
 
-    from server import Wsta
+    from scanner import Scanner
 
 _PIECE_CHARS = const(120)
 
 
 def lines(
-    wsta: "Wsta", count: int, listen_ms: int, channels: list, bssids: bytes, ssid_start: bytes
+    scanner: "Scanner", count: int, listen_ms: int, channels: list, bssids: bytes, ssid_start: bytes
 ) -> "Iterable[str]":
     """The levels of `bssids`, or else each network whose SSID starts so."""
-    scanner = wsta.scanner
-    head = f'{{"boot":"{wsta.boot}","seq":%d,"listen_ms":{listen_ms},'
+    head = f'{{"boot":"{scanner.boot}","seq":%d,"listen_ms":{listen_ms},'
     # Bare levels fit the UART's buffer, so they are sent while the next scan runs.
     levels_line = head + '"rssi":%s}\n'
     try:

@@ -1,5 +1,7 @@
 """Taking scans: plain ones, or fast ones once this board has passed the self-test."""
 
+import os
+
 import machine
 from micropython import const
 from network import WLAN
@@ -26,21 +28,19 @@ def open_scanner() -> "Scanner":
     station = WLAN(WLAN.IF_STA)
     port.activate(station, config.get("standard", "g"))
     station.config(pm=WLAN.PM_NONE)
-    scanner = Scanner(port.Radio(station), Router(station))
-    import fast_scans
-
-    fast_scans.restore(scanner)
-    return scanner
+    return Scanner(port.Radio(station), Router(station))
 
 
 class Scanner:
     def __init__(self, radio: port.Radio, router: Router) -> None:
+        import fast_scans
+
         self.radio = radio
         self.router = router
         self.crashed = machine.reset_cause() in port.CRASH_CAUSES  # before this start
+        self.boot = os.urandom(4).hex()  # tells this start from every other
         self.count = 0  # of scans since the start
-        self.listen_ms = 0  # which means plain scans
-        self.channels: list = []
+        self.listen_ms, self.channels = fast_scans.load(radio, self.crashed)
         self.has_had_trial = False
         self.is_crowded = False  # once a scan has not fitted, each gets all the heap there is
 
@@ -57,12 +57,12 @@ class Scanner:
 
         A failure raises Refusal. Call radio.rest() after the last scan.
         """
-        self.router.make_way()
+        self.router.pause_joining()
         self.count += 1
         while True:
             try:
                 if self.is_crowded:
-                    heap.forget_code()
+                    heap.unload_code()
                 if not bssids:
                     _room_to_send = bytearray(_SENDING_BYTES)  # held back until the scan is over
                     return self.radio.scan(listen_ms, channels)

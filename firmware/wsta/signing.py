@@ -5,11 +5,8 @@ from hashlib import sha256
 
 from micropython import const
 
+import state
 from settings import config
-
-TYPE_CHECKING = const(False)
-if TYPE_CHECKING:
-    from server import Wsta
 
 _BLOCK_BYTES = const(64)
 _SIGNATURE_BYTES = const(16)
@@ -27,16 +24,16 @@ def hmac(key: bytes, message: bytes) -> bytes:
     return digest
 
 
-def new_nonce(wsta: "Wsta") -> str:
+def new_nonce() -> str:
     """Each signature is for a random nonce of ours and is taken once, so none can be replayed."""
     nonce = os.urandom(_NONCE_BYTES).hex()
-    wsta.nonces = b" ".join(wsta.nonces.split()[1 - _OPEN_NONCES :] + [nonce.encode()])
+    state.nonces = b" ".join(state.nonces.split()[1 - _OPEN_NONCES :] + [nonce.encode()])
     return nonce
 
 
-def receipt(wsta: "Wsta", nonce: bytes, signature: bytes, method: bytes, target: bytes) -> str:
+def receipt(nonce: bytes, signature: bytes, method: bytes, target: bytes) -> str:
     """Our own signature of a request that is rightly signed and new, or else ""."""
-    if nonce not in wsta.nonces.split():
+    if nonce not in state.nonces.split():
         return ""
     # A key of its own, as /identity uses the token on anyone's text. That text always has
     # spaces, so it never yields this key.
@@ -44,7 +41,7 @@ def receipt(wsta: "Wsta", nonce: bytes, signature: bytes, method: bytes, target:
     expected = _sign(key, b"\n".join((config["name"].encode(), nonce, method, target)))
     if not are_equal(signature, expected.encode()):
         return ""
-    wsta.nonces = wsta.nonces.replace(nonce, b"")
+    state.nonces = state.nonces.replace(nonce, b"")
     return _sign(key, signature)
 
 

@@ -7,20 +7,17 @@ from micropython import const
 
 import heap
 import port
+import state
 from settings import config
-
-TYPE_CHECKING = const(False)
-if TYPE_CHECKING:
-    from server import Wsta
 
 _MAX_CHALLENGE_CHARS = const(64)
 
 
-def identity(wsta: "Wsta", options: dict) -> dict:
+def identity(options: dict) -> dict:
     from signing import hmac
 
     challenge = options.get("challenge", "")[:_MAX_CHALLENGE_CHARS]
-    router = wsta.scanner.router
+    router = state.scanner.router
     address = router.station.ifconfig()[0] if router.check() else ""
     # The proof covers our address, so another host cannot pass the challenge on to us.
     proof = hmac(config["token"].encode(), " ".join((challenge, address, config["name"])).encode())
@@ -28,14 +25,14 @@ def identity(wsta: "Wsta", options: dict) -> dict:
         "name": config["name"],
         "site": config["site"],
         "firmware": config.get("firmware"),
-        "boot": wsta.boot,
+        "boot": state.scanner.boot,
         "address": address,
         "proof": proof.hex(),
     }
 
 
-def health(wsta: "Wsta") -> dict:
-    scanner = wsta.scanner
+def health() -> dict:
+    scanner = state.scanner
     if scanner.router.check():
         join = "joined"
     elif config.get("router_ssid"):
@@ -43,11 +40,11 @@ def health(wsta: "Wsta") -> dict:
     else:
         join = "none"
     can_mask = scanner.radio.can_mask()
-    heap.forget_code()  # it stays only while there is room, so its share counts as free
+    heap.unload_code()  # it stays only while there is room, so its share counts as free
     gc.collect()
     return {
         "heap_free": gc.mem_free(),
-        "boot": wsta.boot,
+        "boot": scanner.boot,
         "chip": port.NAME,
         "cpu_mhz": machine.freq() // 1_000_000,
         "reset_cause": machine.reset_cause(),
@@ -57,6 +54,6 @@ def health(wsta: "Wsta") -> dict:
         "drops": scanner.router.drops,
         "can_mask": can_mask,
         "listen_ms": scanner.listen_ms,
-        "table": wsta.table,
-        "printing": bool(wsta.printer),
+        "table": state.table,
+        "printing": bool(state.printer),
     }

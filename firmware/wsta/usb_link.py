@@ -15,9 +15,7 @@ from refusal import Refusal
 
 TYPE_CHECKING = const(False)
 if TYPE_CHECKING:
-    from typing import Iterable  # noqa: UP035
-
-    from server import Wsta
+    from typing import Callable, Iterable  # noqa: UP035
 
 _CHECK_BYTES = const(2)
 
@@ -25,14 +23,14 @@ serial = select.poll()
 serial.register(sys.stdin, select.POLLIN)
 
 
-def serve(wsta: "Wsta") -> None:
+def serve(answer: "Callable") -> None:
     words = _read()
     if len(words) != 3:
         return
     tag, method, target = words
     line_start = tag.decode() + " "
     try:
-        is_wanted = _send(line_start, wsta.answer(method, target, is_authorised=True))
+        is_wanted = _send(line_start, answer(method, target, is_authorised=True))
     except Refusal as refusal:
         is_wanted = _send(line_start, [refusal.line()])
     if is_wanted:
