@@ -5,7 +5,7 @@ import pytest
 
 from qaknn.methods import METHODS, method_class
 from qaknn.methods.quartile_knn import BestQuartile
-from qaknn.methods.radio_map.likelihood import Heard
+from qaknn.methods.radio_map.likelihood import WindowSummary
 from qaknn.methods.radio_map.neighbours import log_nearness
 from tests.helpers import survey_of
 
@@ -121,10 +121,10 @@ def test_an_ap_is_called_dead_only_where_it_was_listened_for():
     assert fitted.locate(scans_at((1, 3), rng) + last_is_silent).dead_aps == ()
 
 
-def test_the_second_opinion_compares_only_what_was_listened_for():
+def test_the_nearest_neighbours_compare_only_what_was_listened_for():
     rng = np.random.default_rng(0)
     model = method_class("radio-map")(half_the_aps_came_late(rng)).model
     for at in RPS:
-        heard = Heard.of(scans_at(at, rng), np.ones((20, 8), bool))
-        nearness = log_nearness(model.prints, model.grid, heard, [])
+        summary = WindowSummary.of(scans_at(at, rng), np.ones((20, 8), bool))
+        nearness = log_nearness(model.references, model.grid, summary, [])
         assert np.linalg.norm(model.grid.xy[nearness.argmax()] - at) < 0.5

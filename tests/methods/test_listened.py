@@ -46,16 +46,9 @@ def test_an_ap_is_dead_only_if_enough_scans_asked_for_it(office):
     assert [fix.dead_aps for fix in three_ways(method, scans, listened)] == [()] * 3
 
 
-def test_scans_that_asked_for_nothing_leave_a_window_as_it_was(office):
-    radio, _, method = office
-    scans = radio.scans(3, 3, 4)
-    padded = np.concatenate([scans, np.full((6, 8), np.nan)])
-    listened = np.repeat(np.arange(10)[:, None] < 4, 8, axis=1)
-    assert method.locate(padded, listened) == method.locate(scans)
-
-
-def test_the_silence_of_an_ap_says_where_only_if_it_was_asked_for(office):
-    """Both ends of the room read the same, but for the APs that reach only the left."""
+@pytest.fixture
+def two_ends(office):
+    """Both ends of the room read the same, but for four APs that reach only the left."""
     _, survey, _ = office
     rng = np.random.default_rng(0)
     stays = []
@@ -63,14 +56,23 @@ def test_the_silence_of_an_ap_says_where_only_if_it_was_asked_for(office):
         rssi_dbm = rng.normal(-60, 2, (30, 8))
         rssi_dbm[:, 4:] += 0 if stay.place.x < 5 else np.nan
         stays.append(replace(stay, rssi_dbm=rssi_dbm))
-    method = RadioMap(replace(survey, stays=stays, ap_xyz=np.full((8, 3), np.nan)))
+    return RadioMap(replace(survey, stays=stays, ap_xyz=np.full((8, 3), np.nan)))
+
+
+def test_scans_that_asked_for_nothing_leave_a_window_as_it_was(two_ends):
+    window = np.full((10, 8), -60.0)
+    listened = np.repeat(np.arange(10)[:, None] < 4, 8, axis=1)
+    assert two_ends.locate(window, listened) == two_ends.locate(window[:4])
+
+
+def test_the_silence_of_an_ap_says_where_only_if_it_was_asked_for(two_ends):
     scans, listened = without(np.full((3, 8), -60.0), slice(4, None))
 
     def on_the_left(fix):
         return fix.belief.weights[fix.belief.xy[:, 0] < 5].sum()
 
-    silent = [on_the_left(fix) for fix in three_ways(method, scans)]
-    not_asked = [on_the_left(fix) for fix in three_ways(method, scans, listened)]
+    silent = [on_the_left(fix) for fix in three_ways(two_ends, scans)]
+    not_asked = [on_the_left(fix) for fix in three_ways(two_ends, scans, listened)]
     assert max(silent) < 0.25
     assert not_asked == pytest.approx([0.5] * 3, abs=0.1)
 

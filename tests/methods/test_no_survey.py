@@ -42,7 +42,7 @@ def test_no_survey_locates_whatever_the_level_of_the_radios(office, monkeypatch)
     assert error_m < 0.6 * np.hypot(*(spots(60) - (5, 4)).T).mean()
     assert in_circle > 0.8
     assert scored(method, radio, shift_db=-8)[0] < 1.15 * error_m
-    monkeypatch.setattr(settings, "SLIGHT_SWAY_SHARE", np.inf)
+    monkeypatch.setattr(settings, "SLIGHT_TREND_ERROR_SHARE", np.inf)
     assert scored(RadioMap(survey.with_stays([])), radio)[0] > 1.1 * error_m
 
 

@@ -2,12 +2,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
 
+import qaknn
 from qaknn.core import templates
 from qaknn.core.scan import Scans
 from qaknn.evaluation import trials
 from qaknn.evaluation.forecast import Simulation
 from qaknn.evaluation.scores import score
+from qaknn.methods.probability import StudentT
 from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.gaussian_process import Fields
 from qaknn.methods.radio_map.method import RadioMap
@@ -230,7 +233,7 @@ def test_visits_that_disagree_widen_the_circle_enough(office):
 
 @pytest.fixture(scope="module")
 def robot(tmp_path_factory):
-    """A patchy site of measured data, and some scans of another day with their true places."""
+    """A sparse site of measured data, and some scans of another day with their true places."""
     folder = dataset("nycu_robot")
     sites = tmp_path_factory.mktemp("robot")
     survey = import_survey(sites / "a", folder / "survey.csv").site.survey()
@@ -240,7 +243,7 @@ def robot(tmp_path_factory):
     return RadioMap(survey), windows, [(stay.place.x, stay.place.y) for stay in stays]
 
 
-def test_in_a_patchy_site_tempering_keeps_the_circle_honest(robot, monkeypatch):
+def test_in_a_sparse_site_tempering_keeps_the_circle_honest(robot, monkeypatch):
     method, windows, truth = robot
 
     def inside():
@@ -252,8 +255,30 @@ def test_in_a_patchy_site_tempering_keeps_the_circle_honest(robot, monkeypatch):
     assert inside() < 0.85
 
 
-def test_in_a_patchy_site_the_second_opinion_cuts_the_error(robot, monkeypatch):
+def test_in_a_sparse_site_the_second_opinion_cuts_the_error(robot, monkeypatch):
     method, windows, truth = robot
     with_it = errors_m(list(map(method.locate, windows)), truth).mean()
     monkeypatch.setattr(settings, "NEIGHBOURS_WEIGHT", 0)
     assert with_it < 0.98 * errors_m(list(map(method.locate, windows)), truth).mean()
+
+
+@pytest.mark.parametrize("along", [(1, 0), (0, 1), (1, -1)])
+def test_the_covariance_of_a_fix_is_long_where_the_levels_do_not_change(tmp_path, along):
+    """The levels change only across one direction, so they cannot tell how far along it is."""
+    rows = ["point,x,y,A,B,C"]
+    for x, y in np.ndindex(7, 7):
+        across_db = 6 * (along[1] * (x - 3) - along[0] * (y - 3))
+        rows.append(f"P{x}{y},{x},{y},{-60 + across_db},{-60 - across_db},-50")
+    (tmp_path / "survey.csv").write_text("\n".join(rows))
+    import_survey(tmp_path / "site", tmp_path / "survey.csv")
+    fix = qaknn.Locator(tmp_path / "site").locate({"A": -60, "B": -60, "C": -50})
+    variances_m2, axes = np.linalg.eigh(fix.covariance_m2)
+    assert variances_m2[1] > 4 * variances_m2[0]
+    assert abs(axes[:, 1] @ along) == pytest.approx(np.hypot(*along), rel=0.02)
+
+
+@pytest.mark.parametrize("nu", [1, 9, 10, 11, 31])
+def test_students_t_is_scipys_at_any_degrees_of_freedom(nu):
+    residuals = np.linspace(-30, 30, 61)
+    density = StudentT(np.array(1 / 4), nu, floor=0).density(residuals)
+    assert density == pytest.approx(stats.t.pdf(residuals, nu, scale=2), rel=1e-9, abs=0)

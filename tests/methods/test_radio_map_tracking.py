@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from qaknn.methods.radio_map import settings
+from qaknn.methods.radio_map.method import RadioMap
+from qaknn.methods.radio_map.tracking import Evidence, GridFilter
+from tests.helpers import survey_of
 from tests.methods.rooms import error_m, errors_m, room, spots, tracked, walk
 from tools.accuracy.simulated import SITES, Simulation
 
@@ -29,7 +32,7 @@ def test_a_walk_is_tracked_better_than_located_and_smoothed_better_still(office,
 def test_a_long_walk_is_smoothed_in_batches_to_the_same_fixes(office, stroll, monkeypatch):
     times, _, scans = stroll
     whole = [(estimate.x, estimate.y) for estimate in office[2].smooth(times, scans)]
-    monkeypatch.setattr(settings, "SMOOTHING_BATCH", 60)
+    monkeypatch.setattr("qaknn.methods.radio_map.method._SMOOTHING_BATCH", 60)
     assert errors_m(list(office[2].smooth(times, scans)), whole).max() < 0.2
 
 
@@ -52,6 +55,47 @@ def test_at_rest_the_circle_does_not_shrink_as_scans_repeat_one_error(step_s):
         last = tracked(method, step_s * np.arange(60), scans)[-1]
         ratios.append(last.radius_m / method.locate(scans).radius_m)
     assert 0.9 < np.median(ratios) < 1.4
+
+
+def test_at_rest_the_smoother_does_not_count_one_error_from_both_sides():
+    radio, _, method = room((20, 15))
+    times = 0.3 * np.arange(60)
+    ratios = []
+    for x, y in 2 * spots(8):
+        scans = radio.scans(x, y, 60)
+        smoothed = list(method.smooth(times, scans))[30]
+        ratios.append(smoothed.radius_m / tracked(method, times, scans)[30].radius_m)
+    assert np.median(ratios) > 0.82  # it is 0.9, and 0.72 if they are counted twice
+
+
+def sure_of(grid, spot):
+    """A filter whose belief is all on that spot."""
+    grid_filter = GridFilter(grid)
+    grid_filter.update(Evidence(np.where(np.arange(len(grid.prior)) == spot, 0, -50.0)))
+    return grid_filter
+
+
+def test_each_prediction_spreads_the_belief_and_an_update_draws_it_in(office):
+    grid = office[2].model.grid
+    apart_m2 = ((grid.inside_xy - (5, 4)) ** 2).sum(axis=1)
+    grid_filter = sure_of(grid, apart_m2.argmin())
+    spreads_m2 = []
+    for _ in range(3):
+        grid_filter.predict(1.0)
+        spreads_m2.append(grid_filter.belief @ apart_m2)
+    assert np.diff(spreads_m2).min() > 0.3
+    grid_filter.update(Evidence(-apart_m2))
+    assert grid_filter.belief @ apart_m2 < spreads_m2[-1] / 2
+
+
+def test_a_wsta_may_take_the_stairs_to_the_spot_above():
+    places = [(x, y, floor) for x in range(0, 21, 4) for y in range(0, 21, 4) for floor in (0, 1)]
+    grid = RadioMap(survey_of({place: [[-50]] for place in places})).model.grid
+    apart_m = np.linalg.norm(grid.inside_xy - (10, 10), axis=1)
+    is_upstairs = grid.floor[grid.inside] == 1
+    grid_filter = sure_of(grid, np.where(is_upstairs, np.inf, apart_m).argmin())
+    grid_filter.predict(2.0)
+    assert grid_filter.belief[is_upstairs & (apart_m < 3)].sum() == pytest.approx(0.05, abs=0.01)
 
 
 def test_at_rest_on_an_rp_it_is_exact(office):
@@ -123,7 +167,7 @@ def named_after_a_move(site, ap, seed, step_s):
     return [(finding.kind, finding.aps) for finding in last.findings]
 
 
-def test_with_slow_scans_most_moves_are_named_in_a_minute():
+def test_with_slow_scans_at_least_7_of_16_moves_are_named_in_a_minute():
     found = [named_after_a_move("20 by 15 m, 6 APs", 0, seed, 2.1) for seed in range(16)]
     assert found.count([("moved", ("AP1",))]) >= 7
 

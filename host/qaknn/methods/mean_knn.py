@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 from qaknn.core.scan import Array, mean_heard, rows_alike
 from qaknn.core.survey import Survey
+from qaknn.methods.features import powed
 from qaknn.methods.knn import LAST_RANK, Knn
 from qaknn.methods.method import covers_most
 
@@ -87,13 +88,12 @@ class PowedSorensen(_EveryApKnn):
 
     def learn(self, instances: Array) -> None:
         super().learn(instances)
-        self._zero_dbm = np.nan_to_num(instances).min() - 1
+        self._zero_dbm = np.nan_to_num(instances).min() - 1  # just under the weakest level
         self._points = self._powed(instances)
 
     def distances(self, features: Array) -> Array:
-        # d = Σ|p - q| / Σ(p + q), in parts per million, as distances are rounded to be ranked
+        # SciPy's name for Sørensen's distance. In parts per million, as ranking rounds it.
         return 1e6 * self._where_asked(features, self._points, self._powed, "braycurtis")
 
     def _powed(self, levels_dbm: Array) -> Array:
-        # p = ((RSSI - zero) / -zero)^e, where zero is just under the survey's weakest level
-        return np.fmax((levels_dbm - self._zero_dbm) / -self._zero_dbm, 1e-9) ** np.e
+        return powed(levels_dbm, self._zero_dbm) + 1e-24  # so that two silences are not 0 / 0

@@ -5,6 +5,7 @@ import numpy as np
 from qaknn.core.scan import Array, mean_heard
 from qaknn.core.survey import Survey
 from qaknn.methods.method import Estimate, Method, covers_most
+from qaknn.methods.probability import softmax
 
 _LEAST_VARIANCE = 1.0  # dB squared: whole-dBm readings can all be equal
 _ASSUMED_VARIANCE = 16.0  # where the survey has one reading and so shows no spread
@@ -56,5 +57,4 @@ class AveragedBayes(NaiveBayes):
 
     def scores(self, log_likelihoods: Array) -> Array:
         # P(RP) = the mean over APs of p(level | RP) / Σ p(level | any RP)
-        likelihoods = np.exp(log_likelihoods - log_likelihoods.max(axis=0))
-        return (likelihoods / likelihoods.sum(axis=0)).mean(axis=1)
+        return softmax(log_likelihoods, axis=0).mean(axis=1)

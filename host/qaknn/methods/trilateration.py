@@ -58,7 +58,7 @@ class Trilateration(Method):
 
 
 def kalman_filtered(window: Array) -> Array:
-    """Each AP's level after the last scan. A missed reading only lets the doubt grow."""
+    """Each AP's level after the last scan. A missed reading only lets the variance grow."""
     level = np.full(window.shape[1], np.nan)
     variance = np.ones(window.shape[1])  # in units of the measurement's, so R = 1
     for scan in window:

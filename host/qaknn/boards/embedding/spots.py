@@ -11,11 +11,12 @@ from qaknn.core.survey import Survey
 from qaknn.methods.quartile_knn import BestQuartile
 from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.grid import Grid
-from qaknn.methods.radio_map.method import Model
+from qaknn.methods.radio_map.likelihood import log_hearing, offset_chance, tempering_for
+from qaknn.methods.radio_map.method import MapModel
 
-_STRANGER_DB = 11  # hearing an AP that an instance did not counts as a level this far out
+_UNEXPECTED_DB = 11  # hearing an AP that an instance did not counts as a level this far out
 _KEPT = 30  # spots, which hold most of the belief. With 32 the board's lists would double in size.
-_WILD_SIGMAS = 4  # about where Student's t, on the laptop, has levelled off
+_OUTLIER_SIGMAS = 4  # about where Student's t, on the laptop, has levelled off
 _PRECISION_SCALE = 512  # so variances run from 2 dB^2 to hundreds
 _COARSEST_STEP_M = 5.0  # with spots farther apart, one room cannot be told from the next
 
@@ -34,7 +35,7 @@ def quartile_spots(method: BestQuartile, survey: Survey) -> Spots:
     rows = (each * np.arange(places)[:, None] + kept).ravel()
     levels_dbm = method.instances[rows][:, method.chosen]
     heard = np.isfinite(levels_dbm)
-    is_stranger = ~heard & ~method.unasked[rows][:, method.chosen]
+    is_unexpected = ~heard & ~method.unasked[rows][:, method.chosen]
     usual_dbm = np.nan_to_num(mean_heard(levels_dbm), nan=settings.SENSITIVITY_DBM)
     return Spots(
         xy=survey.xy[method.labels[rows]],
@@ -43,14 +44,14 @@ def quartile_spots(method: BestQuartile, survey: Survey) -> Spots:
         level_dbm=np.where(heard, levels_dbm, usual_dbm),
         precision=heard.astype(float),
         # An AP that was not listened for must cost something, or such an instance would always win.
-        heard_cost=_STRANGER_DB**2 * np.where(is_stranger, 1, 0.5) * ~heard,
+        heard_cost=_UNEXPECTED_DB**2 * np.where(is_unexpected, 1, 0.5) * ~heard,
         quartiles=(method.chosen % 3 + 1).tolist(),
         scale=1,
         thinning=f"{len(kept)} of the {each} instances at each place" if len(kept) < each else "",
     )
 
 
-def map_spots(model: Model) -> Spots:
+def map_spots(model: MapModel) -> Spots:
     """Costs are -2 log likelihood, as in methods/radio_map/likelihood.py but with a Gaussian."""
     grid = model.grid
     radio_map = model.map
@@ -67,9 +68,9 @@ def map_spots(model: Model) -> Spots:
 
     level_dbm = pooled(radio_map.level_dbm)
     within_db2 = pooled(radio_map.level_dbm.astype(float) ** 2) - level_dbm**2
-    # Doubt about the trend is an offset as far as all APs share it, and else each AP's own.
-    shared_db = radio_map.sway_db.mean(axis=1, keepdims=True)
-    own_db2 = np.square(radio_map.sway_db - shared_db).sum(axis=0)
+    # The trend's uncertainty is an offset as far as all APs share it, and else each AP's own.
+    shared_db = radio_map.trend_error_db.mean(axis=1, keepdims=True)
+    own_db2 = np.square(radio_map.trend_error_db - shared_db).sum(axis=0)
     shared_db2 = float(np.square(shared_db).sum(axis=0)[:, grid.inside].mean())
     noise_db2 = radio_map.scan_variance_db2 / math.sqrt(model.window)  # windows may be cut short
     variance_db2 = pooled(radio_map.variance_db2 + own_db2) + within_db2 + noise_db2
@@ -77,19 +78,18 @@ def map_spots(model: Model) -> Spots:
 
     votes = radio_map.usable / radio_map.overlap.sum(axis=1)  # twins share one
     in_range = pooled(radio_map.heard_share)
-    hearing = in_range * (1 - settings.SILENT_BY_CHANCE) + settings.HEARD_BY_CHANCE
-    silence_weight = settings.SILENCE_WEIGHT * votes * pooled(radio_map.listened)
-    silent_cost = -2 * silence_weight * np.log1p(-hearing)
-    hearing_cost = -2 * silence_weight * np.log(hearing)
+    log_heard, log_silent = log_hearing(in_range, pooled(radio_map.listened))
+    silent_cost = -2 * votes * log_silent
+    hearing_cost = -2 * votes * log_heard
     precision = votes / variance_db2
 
-    usually_heard = in_range.sum(axis=1).mean()
-    tempering = 1 + radio_map.patchiness * usually_heard / settings.APS_PER_TEMPERING
+    tempering = tempering_for(radio_map, in_range.sum(axis=1).mean())
     offset_db2 = settings.OFFSET_DB**2 + shared_db2
-    chance = settings.OFFSET_CHANCE + (1 - settings.OFFSET_CHANCE) * radio_map.patchiness
     certainty = (in_range * precision).sum(axis=1).mean()
-    # -2 log(odds of an offset), and what summing it out costs. A trend in doubt always has one.
-    offset_cost = 2 * math.log(max(1 / chance - 1, 1e-9)) + math.log1p(certainty * offset_db2)
+    # -2 log(odds of an offset), and what summing it out costs. An uncertain trend always has one.
+    offset_cost = 2 * math.log(1 / offset_chance(radio_map) - 1) + math.log1p(
+        certainty * offset_db2
+    )
     _, firsts = np.unique(block, return_index=True)
     return Spots(
         xy=shares @ grid.inside_xy,
@@ -103,7 +103,7 @@ def map_spots(model: Model) -> Spots:
         keep=_KEPT,
         halving_cost=2 * math.log(2) * tempering,
         step_m=step_m,
-        wild_cost=_WILD_SIGMAS**2,
+        wild_cost=_OUTLIER_SIGMAS**2,
         offset_precision=1 / offset_db2,
         offset_cost=0 if shared_db2 else max(offset_cost, 0),
         thinning=f"a spot every {step_m:.2f} m, where the laptop has one every {grid.step_m:.2f} m"

@@ -19,18 +19,24 @@ import numpy as np
 
 from qaknn.core.fix import Finding
 from qaknn.core.scan import Array
+from qaknn.methods.probability import StudentT, softmax
 from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.fitting import Map
-from qaknn.methods.radio_map.gaussian_process import lattice, path_loss_db
+from qaknn.methods.radio_map.gaussian_process import lattice
 from qaknn.methods.radio_map.grid import Grid
-from qaknn.methods.radio_map.likelihood import Heard, Match
-from qaknn.methods.radio_map.posterior import normalised
+from qaknn.methods.radio_map.likelihood import Match, WindowSummary
+from qaknn.methods.radio_map.propagation import path_loss_db
 
-_MOST_EVIDENCE = 70.0  # what single precision holds, and what an AP with no trend gets
+_LEAST_DENSITY = 1e-30  # about what single precision holds
+_MOST_EVIDENCE = 70.0  # the same as a log, which is what an AP with no trend gets
+_MOVES_ACROSS = 6  # new positions that are tried for an AP, each way
+_SAMPLED_SPOTS = 64  # on which each change is weighed
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Observation:
+    """What one place of the WSTA says about the APs."""
+
     level_dbm: Array  # of every AP as it was read, and NaN if it was not heard
     evidence: Array  # a row for each AP, and a column for each change that it may have undergone
     offset_db: float  # common to all APs
@@ -56,8 +62,8 @@ class ChangeDetector:
         self._shifts_db = np.outer((-1, 1), settings.SHIFTS_DB).ravel().astype(np.float32)
         is_small = len(aps) <= 2 * settings.MOST_APS_TO_SWAP
         self._swaps = slice(len(self._shifts_db), len(self._shifts_db) + len(aps) * is_small)
-        self._moves_across = settings.MOVES_ACROSS if is_small else 0
-        self._places: list[_Place] = []
+        self._moves_across = _MOVES_ACROSS if is_small else 0
+        self._places: list[_Observation] = []
         self._remembered_db = offset_db
         self.offset_db = offset_db  # of this WSTA, against the one that surveyed
         self.findings: tuple[Finding, ...] = ()
@@ -80,11 +86,11 @@ class ChangeDetector:
         return means_dbm.max(axis=1, keepdims=True) - means_dbm
 
     @cached_property
-    def _bars(self) -> Array:
+    def _thresholds(self) -> Array:
         """The evidence that it takes to name each of an AP's changes."""
         counts = len(self._shifts_db), self._swaps.stop - self._swaps.start, len(self._sources)
-        bars = [self._log_odds[kind] for kind in ("shifted", "swapped", "moved")]
-        return np.repeat(bars, counts)
+        thresholds = [self._log_odds[kind] for kind in ("shifted", "swapped", "moved")]
+        return np.repeat(thresholds, counts)
 
     @cached_property
     def _discount(self) -> Array:
@@ -109,9 +115,9 @@ class ChangeDetector:
     def weigh(self, window: Array, listened: Array, match: Match, belongs: bool = True) -> None:
         """Take the evidence of one window. `match` is of its corrected readings."""
         is_unsurveyed = self._map.is_unsurveyed  # so there is nothing to have changed from
-        if is_unsurveyed or len(match.heard.aps) < settings.FEWEST_APS_TO_COMPARE:
+        if is_unsurveyed or len(match.summary.aps) < settings.FEWEST_APS_TO_COMPARE:
             return
-        raw = Heard.of(window, listened)
+        raw = WindowSummary.of(window, listened)
         level_dbm = np.full(len(self._aps), np.nan)
         level_dbm[raw.aps] = raw.level_dbm
         noise_db2 = 2 * self._map.scan_variance_db2 / raw.readings.mean()
@@ -120,7 +126,9 @@ class ChangeDetector:
             steps_db2 = (level_dbm - np.array([place.level_dbm for place in self._places])) ** 2
             compared = np.isfinite(steps_db2)
             steps_db2 = np.where(compared, steps_db2, 0)
-            if compared[-1].any() and steps_db2[-1].max() < 9 * (noise_db2 + settings.REVISIT_DB2):
+            if compared[-1].any() and steps_db2[-1].max() < 9 * (
+                noise_db2 + settings.RECAPTURE_DB2
+            ):
                 return  # within three sigmas of the last, so the WSTA is at rest
             apart_db2 = steps_db2.sum(axis=1) / compared.sum(axis=1).clip(1)
             apart_db2[~compared.any(axis=1)] = np.inf
@@ -131,11 +139,11 @@ class ChangeDetector:
         shed = max(spread_db2 - self._map.scan_variance_db2, 0) / map_db2
         share = float(max(1 - shed, settings.LEAST_VARIANCE_SHARE))
         evidence, offset_db = self._evidence(raw, match, share)
-        self._places.append(_Place(level_dbm, evidence, offset_db if belongs else np.nan))
+        self._places.append(_Observation(level_dbm, evidence, offset_db if belongs else np.nan))
         del self._places[: -settings.PLACES_REMEMBERED]
         self._conclude()
 
-    def _evidence(self, raw: Heard, match: Match, share: float) -> tuple[Array, float]:
+    def _evidence(self, raw: WindowSummary, match: Match, share: float) -> tuple[Array, float]:
         """`share` is how much of the variance of the map holds for these levels."""
         spots, weights = self._sampled_spots(match)
         # The median is the receiver's doing, or a body's, as far as it stands out of the noise.
@@ -143,19 +151,17 @@ class ChangeDetector:
         precision = match.precision[:, spots] / share
         ordered_db = np.sort(residual_db, axis=0)
         median_db = (ordered_db[len(ordered_db) // 2] + ordered_db[(len(ordered_db) - 1) // 2]) / 2
-        doubt_db2 = np.pi / precision.sum(axis=0)  # twice the variance of a median
-        common_db = median_db**3 / (median_db**2 + doubt_db2)
+        uncertainty_db2 = np.pi / precision.sum(axis=0)  # twice the variance of a median
+        common_db = median_db**3 / (median_db**2 + uncertainty_db2)
 
         # log P(x | all APs), and the part of it that comes from each AP as it was read
+        log_density = _errors(precision).log_density(residual_db - common_db)
         power = (match.weights / match.tempering)[:, None]
         own = np.zeros((len(self._aps), len(spots)), np.float32)
-        own[self.stand_in[match.heard.aps]] = power * _log_density(
-            residual_db - common_db, precision
-        )
+        own[self.stand_in[match.summary.aps]] = power * log_density
         log_weights = weights + own.sum(axis=0) - (common_db / settings.OFFSET_DB) ** 2 / 2
         own = own[raw.aps]
-        others = log_weights - own
-        others = np.exp(others - others.max(axis=1, keepdims=True))
+        others = softmax(log_weights - own, axis=1)
 
         here = np.ix_(raw.aps, spots)
         level_dbm = (raw.level_dbm - np.float32(self.offset_db))[:, None] - common_db
@@ -166,8 +172,8 @@ class ChangeDetector:
 
         def support(residual_db: Array, precision: Array) -> Array:
             """For each AP and each of its changes, summed over the spots."""
-            density = np.exp(_log_density(residual_db, precision))
-            return np.log((density @ others[:, :, None])[..., 0] + 1e-30)
+            density = _errors(precision).density(residual_db)
+            return np.log((density @ others[:, :, None])[..., 0])
 
         unchanged = support(residual_db[:, None], precision[:, None])
         shifted = support(residual_db[:, None] - self._shifts_db[:, None], precision[:, None])
@@ -181,19 +187,19 @@ class ChangeDetector:
             off_trend_db = gain_db[:, None] + self._map.exponent[raw.aps, None, None] * loss_db
             moved = support(off_trend_db, 1 / variance_db2[:, None])
             evidence[raw.aps, self._swaps.stop :] = np.fmax(moved - unchanged, -_MOST_EVIDENCE)
-            as_other = _log_density(level_dbm[:, None] - expected_dbm, precision)
+            as_other = _errors(precision).log_density(level_dbm[:, None] - expected_dbm)
             pairs = np.ix_(raw.aps, self._swaps.start + raw.aps)
             evidence[pairs] = _swap_evidence(log_weights - own[:, None] - own, as_other)
-        offset_db = self.offset_db + float(normalised(log_weights) @ median_db)
+        offset_db = self.offset_db + float(softmax(log_weights) @ median_db)
         return evidence / (match.tempering * self._discount), offset_db
 
     def _sampled_spots(self, match: Match) -> tuple[Array, Array]:
         """Spots drawn systematically from a flattened posterior, with log(prior / proposal)."""
         grid = self._grid
-        proposal = normalised(
+        proposal = softmax(
             grid.log_prior + settings.SAMPLING_TEMPERING * match.log_likelihood[grid.inside]
         )
-        steps = (np.arange(settings.SAMPLED_SPOTS) + 0.5) / settings.SAMPLED_SPOTS
+        steps = (np.arange(_SAMPLED_SPOTS) + 0.5) / _SAMPLED_SPOTS
         spots = proposal.cumsum().searchsorted(steps).clip(max=len(proposal) - 1)
         return spots, (grid.log_prior[spots] - np.log(proposal[spots])).astype(np.float32)
 
@@ -201,15 +207,15 @@ class ChangeDetector:
         # Page's CUSUM is the largest sum over the latest so many places.
         newest_first = np.array([place.evidence for place in reversed(self._places)])
         total = newest_first.cumsum(axis=0).max(axis=0)
-        likely = total >= self._bars
+        likely = total >= self._thresholds
         total[~likely] = 0
         if likely.any():
             # With a cap on the sum, a change that is put right is dropped as soon as it was found.
-            bars = np.broadcast_to(self._bars, total.shape)[likely]
-            capped = np.zeros(len(bars))
+            thresholds = np.broadcast_to(self._thresholds, total.shape)[likely]
+            capped = np.zeros(len(thresholds))
             for evidence in newest_first[::-1, likely]:
-                capped = np.minimum(np.maximum(capped + evidence, 0), 2 * bars)
-            total[likely] *= capped >= bars
+                capped = np.minimum(np.maximum(capped + evidence, 0), 2 * thresholds)
+            total[likely] *= capped >= thresholds
         findings: list[Finding] = []
         self.stand_in = np.arange(len(self._aps))
         self._correction_db = np.zeros(len(self._aps))
@@ -234,7 +240,7 @@ class ChangeDetector:
         involved = [ap]
         name = self._aps[ap]
         if column < self._swaps.start:
-            shift_db = float(normalised(total[ap, : self._swaps.start]) @ self._shifts_db)
+            shift_db = float(softmax(total[ap, : self._swaps.start]) @ self._shifts_db)
             self._correction_db[ap] = -shift_db
             finding = Finding("shifted", (name,), shift_db=round(shift_db, 1))
         elif column < self._swaps.stop:
@@ -242,9 +248,8 @@ class ChangeDetector:
             self.stand_in[involved] = involved[::-1]
             finding = Finding("swapped", tuple(self._aps[each] for each in involved))
         else:
-            x, y = (
-                (normalised(total[ap, self._swaps.stop :]) @ self._sources[:, :2]).round(1).tolist()
-            )
+            weights = softmax(total[ap, self._swaps.stop :])
+            x, y = (weights @ self._sources[:, :2]).round(1).tolist()
             self._correction_db[ap] = np.nan
             finding = Finding("moved", (name,), x=x, y=y)
         total[involved] = 0
@@ -252,10 +257,8 @@ class ChangeDetector:
         return finding
 
 
-def _log_density(residual_db: Array, precision: Array) -> Array:
-    """Of Student's t, less its constant."""
-    nu = settings.CHANGE_DEGREES_OF_FREEDOM
-    return np.log(precision) / 2 - (nu + 1) / 2 * np.log(1 + residual_db**2 * (precision / nu))
+def _errors(precision: Array) -> StudentT:
+    return StudentT(precision, settings.CHANGE_DEGREES_OF_FREEDOM, _LEAST_DENSITY)
 
 
 def _swap_evidence(log_others: Array, as_other: Array) -> Array:
@@ -264,5 +267,5 @@ def _swap_evidence(log_others: Array, as_other: Array) -> Array:
     swapped = log_others + as_other + as_other.transpose(1, 0, 2)
     unchanged = log_others + as_self[:, None] + as_self
     peak = np.maximum(swapped, unchanged).max(axis=2, keepdims=True)
-    for_swap = np.exp(swapped - peak).sum(axis=2) + 1e-30
-    return np.log(for_swap) - np.log(np.exp(unchanged - peak).sum(axis=2) + 1e-30)
+    for_swap = np.exp(swapped - peak).sum(axis=2) + _LEAST_DENSITY
+    return np.log(for_swap) - np.log(np.exp(unchanged - peak).sum(axis=2) + _LEAST_DENSITY)

@@ -1,6 +1,6 @@
 """From a survey to the map: what each AP should read at each spot."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -8,7 +8,8 @@ from scipy.spatial import KDTree
 from scipy.special import ndtr
 
 from qaknn.core.scan import Array, mean_heard
-from qaknn.core.survey import Survey
+from qaknn.core.survey import Place, Stay, Survey
+from qaknn.methods.probability import softmax
 from qaknn.methods.quartiles import fenced_mean
 from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.gaussian_process import Fields, Prediction
@@ -23,7 +24,7 @@ class Map:
     variance_db2: Array
     heard_share: Array
     listened: Array  # whether the survey listened for the AP near the spot
-    sway_db: Array  # two such arrays for the doubt about the trend of all APs, or none if slight
+    trend_error_db: Array  # two more, for the uncertainty of all APs' trend, or none if slight
     usable: Array  # whether the map knows anything of each AP
     overlap: Array  # how far each two APs repeat each other, as two networks of one router do
     level_1m_dbm: Array  # of each AP's trend, where its position is known
@@ -33,7 +34,7 @@ class Map:
     typical_variance_db2: float  # of the map, between the RPs
     surveyed_variance_db2: float  # what that would be with every RP captured
     scan_variance_db2: float
-    patchiness: float
+    sparsity: float  # how often a place that listened for an AP did not hear it
     weakest_dbm: float
     any_level_dbm: float  # the mean over all places and APs
     any_level_db2: float
@@ -41,7 +42,25 @@ class Map:
     @property
     def is_unsurveyed(self) -> bool:
         """Whether the trend of all APs is still a guess."""
-        return len(self.sway_db) > 0
+        return len(self.trend_error_db) > 0
+
+
+def with_walks_pooled(survey: Survey) -> Survey:
+    """One stay for each small cell that the walks went through, however often they did."""
+    stays = [stay for stay in survey.stays if stay.xy is None]
+    alike: dict[tuple[object, bytes], list[Stay]] = {}
+    for stay in survey.stays:
+        if stay.xy is not None:
+            alike.setdefault((stay.place.floor, stay.listened.tobytes()), []).append(stay)
+    for pieces in alike.values():
+        xy = np.concatenate([piece.xy for piece in pieces if piece.xy is not None])
+        rssi_dbm = np.concatenate([piece.rssi_dbm for piece in pieces])
+        _, cell = np.unique(xy // settings.WALK_CELL_M, axis=0, return_inverse=True)
+        for rows in np.split(cell.argsort(kind="stable"), np.bincount(cell).cumsum()[:-1]):
+            x, y = xy[rows].mean(axis=0).tolist()
+            place = Place(f"cell {len(stays)}", x, y, pieces[0].place.floor, is_rp=False)
+            stays.append(replace(pieces[0], place=place, rssi_dbm=rssi_dbm[rows], xy=xy[rows]))
+    return survey.with_stays(stays) if alike else survey
 
 
 def fit_map(survey: Survey, grid: Grid) -> Map:
@@ -53,19 +72,19 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
         is_covered=[is_near[grid.floor == f].all() for f in range(len(survey.floors))]
     )
     fields.remove_common_offsets()
-    propagation = fields.propagation
+    shared = fields.shared
     weakest_dbm = settings.SENSITIVITY_DBM
-    any_level_dbm = float(propagation.trend[0])
-    any_level_db2 = propagation.variance_db2 + settings.LEVEL_SPREAD_DB**2
+    any_level_dbm = float(shared.trend[0])
+    any_level_db2 = shared.variance_db2 + settings.LEVEL_SPREAD_DB**2
     if survey.hears_anything:
         weakest_dbm = float(np.nanquantile(levels_dbm, settings.WEAKEST_QUANTILE))
         any_level_dbm = float(np.nanmean(levels_dbm))
-        any_level_db2 = max(float(np.nanvar(levels_dbm)), propagation.variance_db2)
+        any_level_db2 = max(float(np.nanvar(levels_dbm)), shared.variance_db2)
 
     # With no field, an AP is out of range where it was listened for, and unknown elsewhere.
     level_dbm = np.where(listened, weakest_dbm, any_level_dbm).astype(np.float32)
-    variance_db2 = np.where(listened, propagation.variance_db2, any_level_db2).astype(np.float32)
-    sway_db = np.zeros((2, *level_dbm.shape), np.float32)
+    variance_db2 = np.where(listened, shared.variance_db2, any_level_db2).astype(np.float32)
+    trend_error_db = np.zeros((2, *level_dbm.shape), np.float32)
     level_1m_dbm = np.full(len(survey.aps), np.nan, np.float32)
     exponent = level_1m_dbm.copy()
     usable = np.zeros(len(survey.aps), bool)
@@ -78,24 +97,24 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
             variance_db2[field.ap][spots] = prediction.variance_db2
             usable[field.ap] = True
             if field.is_placed:
-                sway_db[:, field.ap, spots] = prediction.sway_db
+                trend_error_db[:, field.ap, spots] = prediction.trend_error_db
                 far = ~is_near[spots]
                 heard_share[field.ap, spots[far]] = _chance_in_range(prediction)[far]
                 listened[field.ap, spots[far]] = True
             if survey.is_placed(field.ap, floor) or len(survey.floors) == 1:
                 level_1m_dbm[field.ap] = trend[0] + trend[1] * field.reference_loss_db
                 exponent[field.ap] = trend[1]
-    shared_db2 = np.square(sway_db).sum(axis=0)
-    if shared_db2[:, grid.inside].mean() < settings.SLIGHT_SWAY_SHARE * propagation.variance_db2:
-        variance_db2 += shared_db2
-        sway_db = sway_db[:0].copy()
+    trend_db2 = np.square(trend_error_db).sum(axis=0)
+    if trend_db2[:, grid.inside].mean() < settings.SLIGHT_TREND_ERROR_SHARE * shared.variance_db2:
+        variance_db2 += trend_db2
+        trend_error_db = trend_error_db[:0].copy()
     # What is heard at all is heard above the receiver's limit.
     inside_dbm = level_dbm[:, grid.inside]
     np.maximum(inside_dbm, weakest_dbm, out=inside_dbm, where=is_near[grid.inside])
     level_dbm = level_dbm.clip(min(weakest_dbm, settings.SENSITIVITY_DBM))
     _sharpen_rps(survey, grid, levels_dbm, level_dbm[:, grid.rps], variance_db2[:, grid.rps])
     fading_db2 = settings.WALKED_FADING_SHARE * _walked_share(survey) * scan_variance_db2
-    lasting_db2 = _visit_variance_db2(survey) + fading_db2
+    lasting_db2 = _recapture_variance_db2(survey) + fading_db2
     variance_db2 += np.float32(lasting_db2)
     cells = np.s_[:, : len(grid.cells)]
     return Map(
@@ -103,17 +122,17 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
         variance_db2=variance_db2,
         heard_share=heard_share,
         listened=listened,
-        sway_db=sway_db,
+        trend_error_db=trend_error_db,
         usable=usable,
-        overlap=_overlap(np.concatenate(fields.surprises())),
+        overlap=_overlap(np.concatenate(fields.standardised_residuals())),
         level_1m_dbm=level_1m_dbm,
         exponent=exponent,
         places_heard=np.isfinite(levels_dbm).sum(axis=0),
-        shadowing_db2=propagation.variance_db2,
+        shadowing_db2=shared.variance_db2,
         typical_variance_db2=float(np.average(variance_db2[cells], weights=heard_share[cells])),
-        surveyed_variance_db2=propagation.variance_between_db2(grid.spacing_m) + lasting_db2,
+        surveyed_variance_db2=shared.variance_between_db2(grid.spacing_m) + lasting_db2,
         scan_variance_db2=scan_variance_db2 - fading_db2,
-        patchiness=survey.patchiness,
+        sparsity=survey.patchiness,
         weakest_dbm=weakest_dbm,
         any_level_dbm=any_level_dbm,
         any_level_db2=any_level_db2,
@@ -123,11 +142,11 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
 def place_surprises(survey: Survey) -> Array:
     """For each place and AP: how far it is from what the others predict, in sigmas, or NaN."""
     fields = Fields(survey, survey.means_dbm, _scan_variance_db2(survey), rp_spacing_m(survey))
-    surprises = np.empty(survey.readings.shape, np.float32)
-    for floor, by_knot in enumerate(fields.surprises()):
+    residuals = np.empty(survey.readings.shape, np.float32)
+    for floor, by_knot in enumerate(fields.standardised_residuals()):
         rows = survey.floor_index == floor
-        surprises[rows] = by_knot[fields.knot_of_place[rows]]
-    return np.where(survey.readings > 0, surprises, np.nan)
+        residuals[rows] = by_knot[fields.knot_of_place[rows]]
+    return np.where(survey.readings > 0, residuals, np.nan)
 
 
 def _sharpen_rps(
@@ -136,10 +155,10 @@ def _sharpen_rps(
     """On an RP itself even the fading is known, which keeps QA-kNN's exactness there."""
     readings = survey.readings[grid.places].T
     known = readings >= settings.READINGS_TO_KNOW_AN_RP
-    share = settings.REVISIT_SHARE_OF_NOISE + 1 / readings.clip(1)
-    revisit_db2 = settings.REVISIT_DB2 + share * survey.variances[grid.places].T
+    share = settings.RECAPTURE_SHARE_OF_NOISE + 1 / readings.clip(1)
+    recapture_db2 = settings.RECAPTURE_DB2 + share * survey.variances[grid.places].T
     np.copyto(rp_level_dbm, levels_dbm[grid.places].T, where=known)
-    np.copyto(rp_variance_db2, np.fmin(revisit_db2, rp_variance_db2), where=known)
+    np.copyto(rp_variance_db2, np.fmin(recapture_db2, rp_variance_db2), where=known)
 
 
 def _scan_variance_db2(survey: Survey) -> float:
@@ -157,9 +176,9 @@ def _walked_share(survey: Survey) -> float:
     return float(enough[is_walked].sum() / max(enough.sum(), 1))
 
 
-def _visit_variance_db2(survey: Survey) -> float:
-    """How far a visit reads from the others at the same place: another day, heading or person."""
-    squares_db2 = [np.zeros(settings.REVISITS_TO_BELIEVE)]
+def _recapture_variance_db2(survey: Survey) -> float:
+    """How far a capture reads from the others at the same place: another day, heading or person."""
+    squares_db2 = [np.zeros(settings.RECAPTURES_TO_BELIEVE)]
     for stays in survey.stays_by_place.values():
         if len(stays) > 1:
             steps_db = np.diff([mean_heard(stay.rssi_dbm) for stay in stays], axis=0)
@@ -168,7 +187,7 @@ def _visit_variance_db2(survey: Survey) -> float:
 
 
 def _chance_in_range(prediction: Prediction) -> Array:
-    variance_db2 = prediction.variance_db2 + np.square(prediction.sway_db).sum(axis=0)
+    variance_db2 = prediction.variance_db2 + np.square(prediction.trend_error_db).sum(axis=0)
     return ndtr((prediction.mean_dbm - settings.SENSITIVITY_DBM) / np.sqrt(variance_db2))
 
 
@@ -192,7 +211,7 @@ def _hearing(survey: Survey, grid: Grid) -> tuple[Array, Array, Array]:
         ranks = range(1, min(len(places), settings.PLACES_TO_TELL_RANGE) + 1)
         apart_m, nearest = KDTree(survey.xy[places]).query(grid.xy[spots], ranks)
         edge_m = settings.RANGE_EDGE_SPACINGS * grid.spacing_m
-        weights = np.exp((apart_m[:, :1] - apart_m) / edge_m)
+        weights = softmax(-apart_m / edge_m, axis=1)
         weights *= scans[places[nearest]].clip(max=settings.SCANS_TO_TELL_RANGE)
         weights /= weights.sum(axis=1, keepdims=True)
         starts = np.arange(0, weights.size + 1, len(ranks))
@@ -206,10 +225,10 @@ def _hearing(survey: Survey, grid: Grid) -> tuple[Array, Array, Array]:
     return np.ascontiguousarray(share.T.clip(0, 1)), np.ascontiguousarray(listened.T), is_near
 
 
-def _overlap(surprises: Array) -> Array:
-    """The squared correlation of two APs' surprises, less what chance would give."""
-    heard = np.isfinite(surprises).astype(np.float32)
-    values = np.nan_to_num(surprises)
+def _overlap(residuals: Array) -> Array:
+    """The squared correlation of two APs' residuals, less what chance would give."""
+    heard = np.isfinite(residuals).astype(np.float32)
+    values = np.nan_to_num(residuals)
     shared_knots = heard.T @ heard
     power = (values**2).T @ heard
     r_squared = (values.T @ values) ** 2 / (power * power.T + 1e-9)

@@ -2,41 +2,29 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg import cholesky
 from scipy.linalg.lapack import dtrtri
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
 
 from qaknn.core.scan import Array
 from qaknn.core.survey import Survey
 from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.grid import clusters
-from qaknn.methods.radio_map.propagation import Knots, Propagation, Sample, learn_propagation
+from qaknn.methods.radio_map.propagation import (
+    Field,
+    Hyperparameters,
+    Knots,
+    learn_hyperparameters,
+    path_loss_db,
+)
 
-
-@dataclass(frozen=True)
-class Field:
-    """One AP on one floor."""
-
-    floor: int
-    ap: int
-    knots: Knots
-    source: Array  # x, y and height over the WSTA, from which the level falls away
-    is_placed: bool  # the source is the AP's stated position, and not a guess
-    reference_loss_db: float
-
-    def basis(self, xy: Array) -> Array:
-        basis = np.ones((len(xy), 2))
-        basis[:, 1:] = self.reference_loss_db - path_loss_db(xy, self.source[None])
-        return basis
-
-    @cached_property
-    def knots_basis(self) -> Array:
-        return self.basis(self.knots.xy)
+_SOURCES_ACROSS = 17  # positions that are tried for an AP, each way
+_MOST_KNOTS = 400  # the cost of a Gaussian process is cubic in these
+_MOST_KNOTS_ON_A_FLOOR = 2_000  # of all APs together, for the memory they take
+_MOST_VARIANCE_SPOTS = 1_500  # the variance is dear and smooth, so other spots take the nearest's
 
 
 @dataclass(frozen=True)
@@ -45,26 +33,26 @@ class Prediction:
     trend: Array
     mean_dbm: Array
     variance_db2: Array  # of this AP alone
-    sway_db: Array  # by which the doubt about the trend of all APs moves it, in two rows
+    trend_error_db: Array  # its dB for one sigma along each axis of theta, in two rows
 
 
 class Posterior:
     """A field given its knots. Variances are in units of sigma^2, unless a name says decibels."""
 
-    def __init__(self, field: Field, propagation: Propagation) -> None:
+    def __init__(self, field: Field, shared: Hyperparameters) -> None:
         knots = field.knots
         self._field = field
-        self._propagation = propagation
+        self._shared = shared
         self._basis = field.knots_basis
         if field.is_placed:
-            self._trend = propagation.trend
-            self._own_trend = propagation.ap_spreads**2
+            self._trend = shared.trend
+            self._own_trend = shared.ap_spreads**2
         else:
             self._trend = np.array([knots.level_dbm.mean(), settings.EXPONENT])
             self._own_trend = np.square(settings.LOOSE_SPREADS)
         # K = shadowing + diag(fading + noise) + H diag(tau^2) H' = L L'
-        covariance = propagation.shadowing(knots.xy, knots.xy)
-        covariance += np.diag(knots.own_variance(propagation.rough_share, propagation.variance_db2))
+        covariance = shared.shadowing(knots.xy, knots.xy)
+        covariance += np.diag(knots.own_variance(shared.fading_share, shared.variance_db2))
         covariance += (self._basis * self._own_trend) @ self._basis.T
         root = cholesky(covariance, lower=True, check_finite=False)
         self._whiten = dtrtri(root, lower=1)[0] if len(root) else root
@@ -72,7 +60,7 @@ class Posterior:
         white_db = self._whiten @ (knots.level_dbm - self._basis @ self._trend)
         self._alpha = self._whiten.T @ white_db
         prior = settings.OWN_VARIANCE_PRIOR_PLACES
-        misfit_db2 = white_db @ white_db + prior * propagation.variance_db2
+        misfit_db2 = white_db @ white_db + prior * shared.variance_db2
         self._variance_db2 = misfit_db2 / (len(white_db) + prior)
 
     def trend(self) -> Array:
@@ -85,7 +73,7 @@ class Posterior:
         alpha[self._field.knots.index] = self._alpha
         return self._field.basis(xy) @ self.trend() + alpha @ shadowing
 
-    def doubt(self, xy: Array, shadowing: Array) -> tuple[Array, Array]:
+    def uncertainty(self, xy: Array, shadowing: Array) -> tuple[Array, Array]:
         """The AP's own variance in dB^2, and its dB for one sigma along each axis of theta."""
         # var = k(x, x) - |L^-1 k|^2
         basis = self._field.basis(xy)
@@ -98,13 +86,13 @@ class Posterior:
             return self._variance_db2 * variance, np.zeros((len(xy), 2))
         # theta is not certain either: it adds r' cov(theta) r, with r = h - H' K^-1 k
         rest = basis - across.T @ (self._whiten @ self._basis)
-        root = np.linalg.cholesky(self._propagation.trend_covariance)
+        root = np.linalg.cholesky(self._shared.trend_covariance)
         return self._variance_db2 * variance, rest @ root
 
     def left_out(self) -> tuple[Array, Array]:
         """How far each knot is from what the others predict, and the spread of that, in dB."""
         precision = (self._whiten**2).sum(axis=0)  # the diagonal of K^-1
-        return self._alpha / precision, np.sqrt(self._propagation.variance_db2 / precision)
+        return self._alpha / precision, np.sqrt(self._shared.variance_db2 / precision)
 
 
 class Fields:
@@ -134,7 +122,7 @@ class Fields:
                     scatter_db2 += misfit_db2
                     freedom += max(len(knots.xy) - 2, 0)
         self._first_guess_db2 = scatter_db2 / freedom
-        self.propagation = self._learn()
+        self.shared = self._learn()
 
     def add_unheard(self, is_covered: Sequence[bool]) -> None:
         """A placed AP follows the trend, unless a floor's whole survey never heard it."""
@@ -151,9 +139,8 @@ class Fields:
                 else:
                     self.fields.append(self._through_floors(floor, ap, no_knots))
 
-    def _learn(self) -> Propagation:
-        samples = [Sample(f.knots, f.knots_basis, f.is_placed) for f in self.fields]
-        return learn_propagation(samples, self.reference_m, self._first_guess_db2)
+    def _learn(self) -> Hyperparameters:
+        return learn_hyperparameters(self.fields, self.reference_m, self._first_guess_db2)
 
     def _field(self, floor: int, ap: int, knots: Knots, spacing_m: float) -> tuple[Field, float]:
         survey = self._survey
@@ -181,7 +168,7 @@ class Fields:
         return Field(floor, ap, knots, source, True, reference_loss_db)
 
     def remove_common_offsets(self) -> None:
-        """Take out what moved all levels of a visit together, such as a body or a low battery."""
+        """Take out what moved all levels of a capture together, such as a body or a low battery."""
         residuals_db = self._left_out()[0]
         heard = [np.isfinite(floor).sum(axis=1) for floor in residuals_db]
         totals_db = [np.nansum(floor, axis=1) for floor in residuals_db]
@@ -202,9 +189,9 @@ class Fields:
             )
             corrected = replace(knots, level_dbm=knots.level_dbm - offset_db)
             self.fields[number] = replace(field, knots=corrected)
-        self.propagation = self._learn()
+        self.shared = self._learn()
 
-    def surprises(self) -> list[Array]:
+    def standardised_residuals(self) -> list[Array]:
         """For each floor, knot and AP: how far it is from what the others predict, in sigmas."""
         return [residual / spread for residual, spread in zip(*self._left_out(), strict=True)]
 
@@ -214,40 +201,33 @@ class Fields:
         spreads_db = [np.ones(shape, np.float32) for shape in shapes]
         for field in self.fields:
             cells = field.knots.index, field.ap
-            found = Posterior(field, self.propagation).left_out()
+            found = Posterior(field, self.shared).left_out()
             residuals_db[field.floor][cells], spreads_db[field.floor][cells] = found
         return residuals_db, spreads_db
 
     def predictions(self, floor: int, xy: Array) -> Iterator[Prediction]:
         """Of each field of that floor, at these spots."""
-        shadowing = self.propagation.shadowing(self.knots_xy[floor], xy).astype(np.float32)
-        stride = -(-len(xy) // settings.MOST_VARIANCE_SPOTS)
+        shadowing = self.shared.shadowing(self.knots_xy[floor], xy).astype(np.float32)
+        stride = -(-len(xy) // _MOST_VARIANCE_SPOTS)
         _, nearest = KDTree(xy[::stride]).query(xy)
         some_shadowing = np.ascontiguousarray(shadowing[:, ::stride])
         for field in self.fields:
             if field.floor == floor:
-                posterior = Posterior(field, self.propagation)
-                variance_db2, sway_db = posterior.doubt(xy[::stride], some_shadowing)
+                posterior = Posterior(field, self.shared)
+                variance_db2, trend_error_db = posterior.uncertainty(xy[::stride], some_shadowing)
                 yield Prediction(
                     field=field,
                     trend=posterior.trend(),
                     mean_dbm=posterior.mean_dbm(xy, shadowing),
                     variance_db2=variance_db2[nearest],
-                    sway_db=sway_db[nearest].T,
+                    trend_error_db=trend_error_db[nearest].T,
                 )
-
-
-def path_loss_db(xy: Array, sources: Array) -> Array:
-    """10 log10(distance), with a row for each spot and a column for each source."""
-    squares_m2 = cdist(xy, sources[:, :2], "sqeuclidean")
-    squares_m2 += sources[:, 2] ** 2
-    return 5 * np.log10(squares_m2, out=squares_m2)
 
 
 def _reference_m(survey: Survey) -> float:
     """The usual distance to an AP. There its level and its exponent are nearly independent."""
     xy = survey.xy if len(survey.xy) else survey.ap_xyz[:, :2]
-    distances_m = survey.ap_distances_m(xy[:: -(-len(xy) // settings.MOST_KNOTS)])
+    distances_m = survey.ap_distances_m(xy[:: -(-len(xy) // _MOST_KNOTS)])
     known_m = distances_m[np.isfinite(distances_m)] + settings.LEAST_RISE_M
     return float(np.exp(np.log(known_m).mean())) if len(known_m) else 1.0
 
@@ -290,12 +270,12 @@ def _means(
 
 
 def _too_many(knot: Array, heard: Array) -> bool:
-    if not len(knot) or knot.max() < settings.MOST_KNOTS:
+    if not len(knot) or knot.max() < _MOST_KNOTS:
         return False
-    if knot.max() >= settings.MOST_KNOTS_ON_A_FLOOR:
+    if knot.max() >= _MOST_KNOTS_ON_A_FLOOR:
         return True
     knots_of_each_ap = np.count_nonzero(_members(knot) @ heard, axis=0)
-    return bool(np.quantile(knots_of_each_ap, 0.9) > settings.MOST_KNOTS)  # a few may have more
+    return bool(np.quantile(knots_of_each_ap, 0.9) > _MOST_KNOTS)  # a few may have more
 
 
 def _likeliest_source(knots: Knots, stated: Array, spacing_m: float) -> tuple[Array, float]:
@@ -304,7 +284,7 @@ def _likeliest_source(knots: Knots, stated: Array, spacing_m: float) -> tuple[Ar
         return stated, 0.0
     is_stated = bool(np.isfinite(stated[0]))
     margin_m = settings.SOURCE_MARGIN_SPACINGS * spacing_m
-    spots = lattice(knots.xy, settings.SOURCES_ACROSS, margin_m)
+    spots = lattice(knots.xy, _SOURCES_ACROSS, margin_m)
     rise_m = stated[2] if is_stated else max(stated[2], spacing_m)
     sources = np.column_stack([spots, np.full(len(spots), rise_m)])
     sources = np.vstack([stated, sources]) if is_stated else sources

@@ -11,6 +11,10 @@ from qaknn.core.survey import Place, Survey
 from qaknn.core.zones import contains
 from qaknn.methods.radio_map import settings
 
+_MOST_CELLS = 6_000  # a fix costs time in proportion
+_MOST_BOX_CELLS = 250_000  # with those that are far from any place, for the memory they take
+_SPOTS_PER_RING = 32  # levels change slowly out there
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -47,7 +51,7 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class _Floor:
+class _FloorShape:
     """What is known of one floor's shape. Any of the three may be empty."""
 
     rps: KDTree  # surveyed or not
@@ -110,14 +114,14 @@ def clusters(xy: Array, radius_m: float) -> Array:
     return cluster
 
 
-def _floors(survey: Survey) -> list[_Floor]:
+def _floors(survey: Survey) -> list[_FloorShape]:
     floors = []
     for name in survey.floors:
         places = [place for place in (*survey.places, *survey.area.rps) if place.floor == name]
         rps = _tree([place for place in places if place.is_rp])
         walked = _tree([place for place in places if not place.is_rp])
         outlines = [np.array(corners) for floor, corners in survey.area.outlines if floor == name]
-        floors.append(_Floor(rps, walked, outlines))
+        floors.append(_FloorShape(rps, walked, outlines))
     return floors
 
 
@@ -127,7 +131,7 @@ def _tree(places: list[Place]) -> KDTree:
     return KDTree(xy[firsts])
 
 
-def _spacing_m(floors: list[_Floor]) -> float:
+def _spacing_m(floors: list[_FloorShape]) -> float:
     """The second nearest RP counts, so that RPs in close pairs do not shrink it."""
     trees = [floor.rps for floor in floors if floor.rps.n > 1]
     if trees:
@@ -137,14 +141,14 @@ def _spacing_m(floors: list[_Floor]) -> float:
     return float(min(size_m / settings.SPACINGS_ACROSS, settings.MOST_ASSUMED_SPACING_M)) or 1.0
 
 
-def _cells(floors: list[_Floor], spacing_m: float) -> tuple[float, Array, Array, Array]:
+def _cells(floors: list[_FloorShape], spacing_m: float) -> tuple[float, Array, Array, Array]:
     """The step, and the index, position and chance of each cell in the area."""
     corners = np.concatenate([floor.bounds(spacing_m) for floor in floors])
     low = corners.min(axis=0)
     high = corners.max(axis=0)
     step_m = max(
         spacing_m / settings.CELLS_PER_SPACING,
-        (len(floors) * (high - low).prod() / settings.MOST_BOX_CELLS) ** 0.5,
+        (len(floors) * (high - low).prod() / _MOST_BOX_CELLS) ** 0.5,
     )
     while True:
         shape = np.maximum(np.round((high - low) / step_m), 1).astype(int)
@@ -152,13 +156,13 @@ def _cells(floors: list[_Floor], spacing_m: float) -> tuple[float, Array, Array,
         box_xy = (low + high) / 2 + (box - (shape - 1) / 2) * step_m
         chance = np.array([_chance(floor, box_xy, spacing_m, step_m) for floor in floors])
         floor, index = np.nonzero(chance)
-        if len(index) <= max(settings.MOST_CELLS, len(floors)):
+        if len(index) <= max(_MOST_CELLS, len(floors)):
             cells = np.column_stack([floor, box[index]])
             return float(step_m), cells, box_xy[index], chance[floor, index]
-        step_m *= max(1.05, (len(index) / settings.MOST_CELLS) ** 0.5)
+        step_m *= max(1.05, (len(index) / _MOST_CELLS) ** 0.5)
 
 
-def _chance(floor: _Floor, xy: Array, spacing_m: float, step_m: float) -> Array:
+def _chance(floor: _FloorShape, xy: Array, spacing_m: float, step_m: float) -> Array:
     """RPs and walks show where people go. The rest of an outline is possible too."""
     chance = _chance_by_rps(floor.rps, xy, spacing_m, step_m)
     off_path_m, _ = floor.walked.query(xy, distance_upper_bound=max(settings.PATH_REACH_M, step_m))
@@ -184,7 +188,7 @@ def _chance_by_rps(tree: KDTree, xy: Array, spacing_m: float, step_m: float) -> 
 
 def _rings(bounds: Array) -> Array:
     """Spots on rectangles round the floor."""
-    angles = np.linspace(0, 2 * np.pi, settings.SPOTS_PER_RING, endpoint=False)
+    angles = np.linspace(0, 2 * np.pi, _SPOTS_PER_RING, endpoint=False)
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
     square = circle / np.abs(circle).max(axis=1, keepdims=True)
     half_m = (bounds[1] - bounds[0]) / 2

@@ -6,11 +6,12 @@ import numpy as np
 from scipy.special import chdtri
 
 from qaknn.core.scan import Array
+from qaknn.methods.probability import log_sum_exp
 from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.fitting import Map
 from qaknn.methods.radio_map.grid import Grid
 from qaknn.methods.radio_map.likelihood import Match
-from qaknn.methods.radio_map.posterior import log_total
+from qaknn.methods.radio_map.posterior import NEGLIGIBLE
 
 NO_APS = np.empty(0, int)
 _SPOTS_TO_TEST = 64  # the likeliest: if none of them fits, no other will
@@ -24,7 +25,7 @@ def dead_aps(radio_map: Map, misses: Array, weights: Array) -> Array:
     """
     if not misses.any():
         return NO_APS
-    spots = np.flatnonzero(weights > settings.NEGLIGIBLE * weights.max())
+    spots = np.flatnonzero(weights > NEGLIGIBLE * weights.max())
     weights = weights[spots].astype(np.float32)
     aps = np.flatnonzero((misses > 0) & (radio_map.heard_share[:, spots[weights.argmax()]] > 0))
     # The few heavy spots rule out most APs, even were they always heard at all the others.
@@ -55,8 +56,8 @@ def belongs(radio_map: Map, grid: Grid, match: Match) -> bool:
 
 def _is_inside(grid: Grid, match: Match) -> bool:
     outside = match.log_likelihood[grid.outside]
-    for_outside = log_total(outside) + math.log(settings.OUTSIDE_CHANCE / len(outside))
-    return log_total(match.log_likelihood[grid.inside] + grid.log_prior) > for_outside
+    for_outside = log_sum_exp(outside) + math.log(settings.OUTSIDE_CHANCE / len(outside))
+    return log_sum_exp(match.log_likelihood[grid.inside] + grid.log_prior) > for_outside
 
 
 def _fits_somewhere(radio_map: Map, grid: Grid, match: Match) -> bool:
@@ -65,45 +66,45 @@ def _fits_somewhere(radio_map: Map, grid: Grid, match: Match) -> bool:
     spots = np.argpartition(-inside, min(_SPOTS_TO_TEST, len(inside) - 1))[:_SPOTS_TO_TEST]
     # chi^2 = sum(min((r - b)^2 / v, cap)) + (b / B)^2
     offset_db = match.offset_db[spots].clip(-2 * settings.OFFSET_DB, 2 * settings.OFFSET_DB)
-    share = min(len(match.heard.aps) / settings.APS_FOR_THE_ALLOWANCE, 1)
+    share = min(len(match.summary.aps) / settings.APS_FOR_THE_ALLOWANCE, 1)
     variance_db2 = 1 / match.precision[:, spots] + share * settings.ALLOWANCE_DB2
     misfit = (match.residual_db[:, spots] - offset_db) ** 2 / variance_db2
     misfit = np.minimum(misfit, settings.MOST_MISFIT_PER_AP)
-    if radio_map.patchiness:
-        here = np.ix_(match.heard.aps, spots)
+    if radio_map.sparsity:
+        here = np.ix_(match.summary.aps, spots)
         never_heard = radio_map.listened[here] & (radio_map.heard_share[here] < 0.01)
         misfit += settings.MISFIT_OUT_OF_RANGE * never_heard
     chi_squared = misfit.sum(axis=0) + (offset_db / settings.OFFSET_DB) ** 2
-    limit = chdtri(len(misfit), settings.FALSE_ALARMS) * (1 + radio_map.patchiness / 2)
+    limit = chdtri(len(misfit), settings.FALSE_ALARMS) * (1 + radio_map.sparsity / 2)
     return bool(chi_squared.min() <= limit)
 
 
 def _beats_chance(radio_map: Map, grid: Grid, match: Match) -> bool:
     """Against the ideas that any AP may read any level, and that the APs have been shuffled."""
-    heard = match.heard
-    by_map = log_total(match.log_density[grid.inside] + grid.log_prior)
-    variance_db2 = radio_map.any_level_db2 + radio_map.scan_variance_db2 / heard.readings
-    squares = (heard.level_dbm - radio_map.any_level_dbm) ** 2 / variance_db2
+    summary = match.summary
+    by_map = log_sum_exp(match.log_density[grid.inside] + grid.log_prior)
+    variance_db2 = radio_map.any_level_db2 + radio_map.scan_variance_db2 / summary.readings
+    squares = (summary.level_dbm - radio_map.any_level_dbm) ** 2 / variance_db2
     by_chance = -match.weights @ (squares + np.log(2 * np.pi * variance_db2)) / 2
-    bar = by_map + match.tempering * math.log(settings.ODDS_TO_DOUBT)
-    if by_chance >= bar:
+    threshold = by_map + match.tempering * math.log(settings.ODDS_TO_DOUBT)
+    if by_chance >= threshold:
         return False
-    if not len(grid.places) or len(heard.aps) > settings.MOST_APS_TO_SWAP:
+    if not len(grid.places) or len(summary.aps) > settings.MOST_APS_TO_SWAP:
         return True
-    return not _is_a_shuffled_rp(radio_map, match, grid.rps, bar - grid.log_prior[-1])
+    return not _is_a_shuffled_rp(radio_map, match, grid.rps, threshold - grid.log_prior[-1])
 
 
-def _is_a_shuffled_rp(radio_map: Map, match: Match, rps: slice, bar: float) -> bool:
+def _is_a_shuffled_rp(radio_map: Map, match: Match, rps: slice, threshold: float) -> bool:
     """Whether the levels, as those of the best RP in a random order, pass this log density."""
-    levels_dbm = np.sort(match.heard.level_dbm)
-    expected_dbm = np.sort(radio_map.level_dbm[match.heard.aps, rps].T)
+    levels_dbm = np.sort(match.summary.level_dbm)
+    expected_dbm = np.sort(radio_map.level_dbm[match.summary.aps, rps].T)
     variances_db2 = (1 / match.precision[:, rps]).mean(axis=0)
     squares = ((levels_dbm - expected_dbm) ** 2).sum(axis=1) / variances_db2
     fits = -(squares + len(levels_dbm) * np.log(2 * np.pi * variances_db2)) / 2
     rp = fits.argmax()
-    if fits[rp] < bar:
+    if fits[rp] < threshold:
         return False
     # Sorted is the best order, and exchanging two close levels gives one nearly as good.
     costs = (levels_dbm[:, None] - levels_dbm) * (expected_dbm[rp, :, None] - expected_dbm[rp])
     orders = np.tril(np.exp(-costs / variances_db2[rp])).sum(axis=1)
-    return bool(fits[rp] + np.log(orders / np.arange(1, len(levels_dbm) + 1)).sum() >= bar)
+    return bool(fits[rp] + np.log(orders / np.arange(1, len(levels_dbm) + 1)).sum() >= threshold)

@@ -14,19 +14,23 @@ from qaknn.core.names import Floor
 from qaknn.core.scan import Array, unheard
 from qaknn.core.survey import Survey
 from qaknn.methods.method import FAILED_SCANS, Estimate, RecentScans, StorableMethod, asked_only
+from qaknn.methods.probability import softmax
 from qaknn.methods.radio_map import health, settings
 from qaknn.methods.radio_map.change_detection import ChangeDetector
-from qaknn.methods.radio_map.fitting import Map, fit_map
+from qaknn.methods.radio_map.fitting import Map, fit_map, with_walks_pooled
 from qaknn.methods.radio_map.grid import Grid, make_grid
-from qaknn.methods.radio_map.likelihood import Heard, Likelihood, Match
-from qaknn.methods.radio_map.neighbours import Prints, log_nearness, take_prints
-from qaknn.methods.radio_map.posterior import normalised, summary
-from qaknn.methods.radio_map.tracking import GridFilter, Step, both_ways
-from qaknn.methods.radio_map.walks import with_walks_pooled
+from qaknn.methods.radio_map.likelihood import Likelihood, Match, WindowSummary
+from qaknn.methods.radio_map.neighbours import ReferenceScans, log_nearness, reference_scans
+from qaknn.methods.radio_map.posterior import point_estimate
+from qaknn.methods.radio_map.tracking import FilterStep, ScanFilter, smoothed_belief
+
+_LEAST_SPARSITY = 0.05  # below this the neighbours would weigh too little to be worth their time
+_SMOOTHING_BATCH = 1_000  # scans that are smoothed at once, for the memory they take
+_SMOOTHING_AHEAD_S = 60.0  # later scans than this say nothing about where it was
 
 
 @dataclass(frozen=True)
-class Model:
+class MapModel:
     """All that is learned, as plain data that can be stored."""
 
     aps: tuple[str, ...]
@@ -34,21 +38,21 @@ class Model:
     floors: tuple[Floor, ...]
     grid: Grid
     map: Map
-    prints: Prints
+    references: ReferenceScans
 
 
 class RadioMap(StorableMethod):
     needs_places = False
 
-    def __init__(self, survey: Survey | Model, k: int | None = None) -> None:
-        self.model = model = survey if isinstance(survey, Model) else _learn(survey)
+    def __init__(self, survey: Survey | MapModel, k: int | None = None) -> None:
+        self.model = model = survey if isinstance(survey, MapModel) else _learn(survey)
         self.listen_for(model.aps, model.window, model.map.usable)
         self.likelihood = Likelihood(model.map)
 
     def to_arrays(self) -> dict[str, Array]:
         model = self.model
         arrays = {"about": np.array(json.dumps([model.aps, model.window, model.floors]))}
-        for part in (model.grid, model.map, model.prints):
+        for part in (model.grid, model.map, model.references):
             for field in fields(part):
                 arrays[f"{type(part).__name__}.{field.name}"] = np.array(getattr(part, field.name))
         return arrays
@@ -60,7 +64,8 @@ class RadioMap(StorableMethod):
             return kind(*(array if array.ndim else array.item() for array in stored))
 
         aps, window, floors = json.loads(arrays["about"].item())
-        return cls(Model(tuple(aps), window, tuple(floors), part(Grid), part(Map), part(Prints)))
+        parts = map(part, (Grid, Map, ReferenceScans))
+        return cls(MapModel(tuple(aps), window, tuple(floors), *parts))
 
     def estimate(self, window: Array) -> Estimate | None:
         return self.locate(window)
@@ -70,19 +75,19 @@ class RadioMap(StorableMethod):
         window, listened = self.as_asked(window, listened)
         if np.isnan(window).all():
             return None
-        heard = Heard.of(window, listened)
-        match = self.likelihood.match(heard, health.NO_APS, with_swaps=True)
-        weights = normalised(model.grid.log_prior + match.log_likelihood[model.grid.inside])
-        dead = health.dead_aps(model.map, unheard(window) * heard.chances, weights)
+        summary = WindowSummary.of(window, listened)
+        match = self.likelihood.match(summary, health.NO_APS, with_swaps=True)
+        weights = softmax(model.grid.log_prior + match.log_likelihood[model.grid.inside])
+        dead = health.dead_aps(model.map, unheard(window) * summary.chances, weights)
         if len(dead):
-            match = self.likelihood.match(heard, dead, with_swaps=True)
-        weights = normalised(model.grid.log_prior + self.evidence(match, dead))
-        estimate = summary(model.grid, model.floors, weights)
-        changes = self.changes(0.0, settings.EVIDENCE_IN_ONE_WINDOW, places=1)
+            match = self.likelihood.match(summary, dead, with_swaps=True)
+        weights = softmax(model.grid.log_prior + self.log_likelihood(match, dead))
+        estimate = point_estimate(model.grid, model.floors, weights)
+        changes = self.change_detector(0.0, settings.EVIDENCE_IN_ONE_WINDOW, places=1)
         if changes.stands_out(match, int(weights.argmax())):
             changes.weigh(window, listened, match)
         if changes.findings:
-            corrected = Heard.of(changes.corrected(window), listened[:, changes.stand_in])
+            corrected = WindowSummary.of(changes.corrected(window), listened[:, changes.stand_in])
             match = self.likelihood.match(corrected, np.union1d(dead, changes.moved))
         # One window that needs several changes to explain it is more likely from elsewhere.
         if len(changes.findings) > 1 or not health.belongs(model.map, model.grid, match):
@@ -94,19 +99,19 @@ class RadioMap(StorableMethod):
         marks = np.ones(rssi_dbm.shape, bool) if listened is None else listened
         return self.known_only(asked_only(rssi_dbm, listened)), marks
 
-    def evidence(self, match: Match, left_out: Array) -> Array:
-        """The log likelihood of each spot inside, with the second opinion of a patchy site."""
+    def log_likelihood(self, match: Match, left_out: Array) -> Array:
+        """Of each spot inside. In a sparse site the nearest neighbours have a say too."""
         model = self.model
         log_likelihood = match.log_likelihood[model.grid.inside]
-        if model.map.patchiness < settings.LEAST_PATCHINESS:
+        if model.map.sparsity < _LEAST_SPARSITY:
             return log_likelihood
-        nearness = log_nearness(model.prints, model.grid, match.heard, left_out)
-        return log_likelihood + settings.NEIGHBOURS_WEIGHT * model.map.patchiness * nearness
+        nearness = log_nearness(model.references, model.grid, match.summary, left_out)
+        return log_likelihood + settings.NEIGHBOURS_WEIGHT * model.map.sparsity * nearness
 
     def named(self, aps: Array) -> tuple[str, ...]:
         return tuple(self.aps[ap] for ap in aps)
 
-    def changes(
+    def change_detector(
         self, offset_db: float, log_odds: Mapping[str, float], places: int
     ) -> ChangeDetector:
         return ChangeDetector(
@@ -125,28 +130,24 @@ class RadioMap(StorableMethod):
         rssi_dbm, listened = self.as_asked(rssi_dbm, listened)
         for time, scan, asked in zip(times.tolist(), rssi_dbm, listened, strict=True):
             waiting.append(tracker.take(time, scan, asked))
-            batch = settings.SMOOTHING_BATCH
-            if len(waiting) > batch and (
-                len(waiting) > 2 * batch or time - waiting[batch].time > settings.SMOOTHING_AHEAD_S
-            ):
-                yield from self._smoothed(waiting, batch)
-                del waiting[:batch]
+            ahead = len(waiting) - _SMOOTHING_BATCH
+            ahead_s = time - waiting[-ahead].time if ahead > 0 else 0
+            if ahead > _SMOOTHING_BATCH or ahead_s > _SMOOTHING_AHEAD_S:
+                yield from self._smoothed(waiting, _SMOOTHING_BATCH)
+                del waiting[:_SMOOTHING_BATCH]
         yield from self._smoothed(waiting, len(waiting))
 
     def _smoothed(self, scans: list["_Tracked"], count: int) -> list[Estimate | None]:
         """The first so many of these scans."""
         model = self.model
-        backward_filter = GridFilter(model.grid, model.map)
+        backward_filter = ScanFilter(model.grid, model.map)
         estimates: list[Estimate | None] = []
         for number, scan in reversed(list(enumerate(scans))):
-            backward = backward_filter.update(-scan.time, scan.rssi_dbm, scan.evidence)
-            if number < count and scan.remarks is None:
-                estimates.append(None)
-            elif number < count and scan.remarks is not None:
-                weights = both_ways(model.grid, scan.step, backward, scan.evidence)
-                estimates.append(
-                    replace(summary(model.grid, model.floors, weights), **scan.remarks)
-                )
+            log_likelihood = scan.step.evidence.log_likelihood
+            backward = backward_filter.step(-scan.time, scan.rssi_dbm, log_likelihood)
+            if number < count:
+                belief = smoothed_belief(model.grid, scan.step, backward)
+                estimates.append(scan.estimate(model, belief))
         return estimates[::-1]
 
 
@@ -154,9 +155,13 @@ class RadioMap(StorableMethod):
 class _Tracked:
     time: float
     rssi_dbm: Array
-    evidence: Array
-    step: Step
-    remarks: dict[str, Any] | None  # for the estimate, or None if there is nothing to go by
+    step: FilterStep
+    diagnostics: dict[str, Any] | None  # for the estimate, or None if there is nothing to go by
+
+    def estimate(self, model: MapModel, belief: Array) -> Estimate | None:
+        if self.diagnostics is None:
+            return None
+        return replace(point_estimate(model.grid, model.floors, belief), **self.diagnostics)
 
 
 class MapTracker:
@@ -164,74 +169,68 @@ class MapTracker:
 
     def __init__(self, method: RadioMap, offset_db: float, memory_s: float) -> None:
         self._method = method
-        self._filter = GridFilter(method.model.grid, method.model.map, memory_s)
-        self._changes = method.changes(
+        self._filter = ScanFilter(method.model.grid, method.model.map, memory_s)
+        self._changes = method.change_detector(
             offset_db, settings.EVIDENCE_TO_NAME, settings.PLACES_IN_A_WALK
         )
-        self._recent = RecentScans(settings.MOST_SCANS_IN_A_LOOK)
-        self._listened = RecentScans(settings.MOST_SCANS_IN_A_LOOK)
-        self._belonged: deque[bool] = deque(maxlen=settings.LOOKS_TO_JUDGE)
+        self._recent = RecentScans(settings.MOST_SCANS_IN_A_CHECK)
+        self._listened = RecentScans(settings.MOST_SCANS_IN_A_CHECK)
+        self._belonged: deque[bool] = deque(maxlen=settings.CHECKS_TO_JUDGE)
         self._dead = health.NO_APS  # as columns of the corrected readings
-        self._last_look = -np.inf
-        self._scans_since_look = 0
+        self._last_check = -np.inf
+        self._scans_since_check = 0
 
     def update(
         self, time: float, rssi_dbm: Array, listened: Array | None = None
     ) -> Estimate | None:
-        model = self._method.model
         scan = self.take(time, *self._method.as_asked(rssi_dbm, listened))
-        if scan.remarks is None:
-            return None
-        return replace(summary(model.grid, model.floors, scan.step.weights), **scan.remarks)
+        return scan.estimate(self._method.model, scan.step.belief)
 
     def take(self, time: float, rssi_dbm: Array, listened: Array) -> _Tracked:
         method = self._method
         changes = self._changes
         recent = self._recent.add(time, rssi_dbm)
         listened = self._listened.add(time, listened)
-        if len(recent) == 1:  # after a gap, earlier looks say nothing
+        if len(recent) == 1:  # after a gap, earlier checks say nothing
             self._belonged.clear()
-            self._last_look = -np.inf
-        self._scans_since_look += 1
+            self._last_check = -np.inf
+        self._scans_since_check += 1
         corrected = changes.corrected(recent)
-        heard = Heard.of(corrected[-1:], listened[-1:, changes.stand_in])
+        summary = WindowSummary.of(corrected[-1:], listened[-1:, changes.stand_in])
         self._dead = self._dead[np.isnan(corrected[-1, self._dead])]
-        if len(heard.aps):
+        if len(summary.aps):
             # Dead APs still count: a wrong belief would excuse itself by calling its APs dead.
-            match = method.likelihood.match(heard, changes.moved)
-            evidence = method.evidence(match, changes.moved)
-            step = self._filter.update(time, recent[-1], evidence)
-            is_due = time - self._last_look >= settings.LOOK_EVERY_S
-            if is_due or self._scans_since_look >= settings.MOST_SCANS_IN_A_LOOK:
-                self._look(recent, listened, corrected, match, step.weights)
-                self._last_look = time
+            match = method.likelihood.match(summary, changes.moved)
+            step = self._filter.step(time, rssi_dbm, method.log_likelihood(match, changes.moved))
+            is_due = time - self._last_check >= settings.CHECK_EVERY_S
+            if is_due or self._scans_since_check >= settings.MOST_SCANS_IN_A_CHECK:
+                self._check(recent, listened, corrected, match, step.belief)
+                self._last_check = time
         else:
-            evidence = np.zeros(len(method.model.grid.prior))
-            step = self._filter.update(time, recent[-1], evidence)
-        is_deaf = np.isnan(corrected[-FAILED_SCANS:]).all()
-        return _Tracked(time, recent[-1], evidence, step, None if is_deaf else self._remarks())
+            step = self._filter.step(time, rssi_dbm, np.zeros(len(method.model.grid.prior)))
+        is_silent = np.isnan(corrected[-FAILED_SCANS:]).all()
+        return _Tracked(time, rssi_dbm, step, None if is_silent else self._diagnostics())
 
-    def _look(
+    def _check(
         self, recent: Array, listened: Array, corrected: Array, match: Match, weights: Array
     ) -> None:
-        """Judge the scans since the last look. `match` is of the newest alone."""
+        """Judge the scans since the last check. `match` is of the newest alone."""
         model = self._method.model
         asked = listened[:, self._changes.stand_in]
         # Only quick scans are of one place.
-        is_quick = self._scans_since_look >= settings.MOST_SCANS_IN_A_LOOK // 2
-        fresh = slice(-self._scans_since_look if is_quick else -1, None)
+        is_quick = self._scans_since_check >= settings.MOST_SCANS_IN_A_CHECK // 2
+        fresh = slice(-self._scans_since_check if is_quick else -1, None)
         if is_quick:
-            match = self._method.likelihood.match(
-                Heard.of(corrected[fresh], asked[fresh]), self._changes.moved
-            )
-        self._scans_since_look = 0
+            summary = WindowSummary.of(corrected[fresh], asked[fresh])
+            match = self._method.likelihood.match(summary, self._changes.moved)
+        self._scans_since_check = 0
         misses = unheard(corrected) * asked.sum(axis=0)
         misses[self._changes.moved] = 0
         self._dead = health.dead_aps(model.map, misses, weights)
         self._belonged.append(health.belongs(model.map, model.grid, match))
         self._changes.weigh(recent[fresh], listened[fresh], match, self._belonged[-1])
 
-    def _remarks(self) -> dict[str, Any]:
+    def _diagnostics(self) -> dict[str, Any]:
         changes = self._changes
         if 2 * sum(self._belonged) < len(self._belonged):
             return {"status": NO_MATCH}
@@ -242,9 +241,10 @@ class MapTracker:
         }
 
 
-def _learn(survey: Survey) -> Model:
+def _learn(survey: Survey) -> MapModel:
     with threadpool_limits(1):  # on many small matrices, threads only wait for each other
         survey = with_walks_pooled(survey)
         grid = make_grid(survey)
         radio_map = fit_map(survey, grid)
-    return Model(survey.aps, survey.window, survey.floors, grid, radio_map, take_prints(survey))
+    references = reference_scans(survey)
+    return MapModel(survey.aps, survey.window, survey.floors, grid, radio_map, references)

@@ -11,21 +11,12 @@ from qaknn.methods.radio_map.grid import Grid
 
 _MOST_ITERATIONS = 30
 _TOLERANCE_STEPS = 1e-2
+NEGLIGIBLE = 1e-4  # spots with less of the best one's weight are left out, for speed
 
 
-def normalised(log_weights: Array) -> Array:
-    weights = np.exp(log_weights - log_weights.max())
-    return weights / weights.sum()
-
-
-def log_total(log_weights: Array) -> float:
-    peak = log_weights.max()
-    return float(peak + np.log(np.exp(log_weights - peak).sum()))
-
-
-def summary(grid: Grid, floors: tuple[Floor, ...], weights: Array) -> Estimate:
+def point_estimate(grid: Grid, floors: tuple[Floor, ...], weights: Array) -> Estimate:
     belief = Belief(grid.inside_xy, grid.floor[grid.inside], floors, grid.step_m, weights)
-    likely = np.flatnonzero(weights > settings.NEGLIGIBLE * weights.max())
+    likely = np.flatnonzero(weights > NEGLIGIBLE * weights.max())
     spots = grid.xy.view(complex)[likely, 0]
     shares = weights[likely] / weights[likely].sum()
     floor = int(np.bincount(grid.floor[likely], shares).argmax()) if len(floors) > 1 else 0

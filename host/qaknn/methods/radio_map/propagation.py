@@ -11,6 +11,7 @@ f has the variance sigma^2 rho, and is drawn afresh within a hand's width.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -18,7 +19,11 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.spatial.distance import cdist
 
 from qaknn.core.scan import Array
+from qaknn.methods.probability import softmax
 from qaknn.methods.radio_map import settings
+
+_FIELDS_TO_LEARN_FROM = 12  # more change the result little, and cost time
+_KNOTS_TO_LEARN_FROM = 150  # the same
 
 
 @dataclass(frozen=True)
@@ -31,49 +36,68 @@ class Knots:
     draws: Array  # of the fading, that each level is the mean of
     noise_db2: Array  # of each level, from the noise of its scans
 
-    def own_variance(self, rough_share: float, variance_db2: float) -> Array:
+    def own_variance(self, fading_share: float, variance_db2: float) -> Array:
         """What no other knot says anything about, in units of sigma^2."""
-        return rough_share / self.draws + self.noise_db2 / variance_db2
+        return fading_share / self.draws + self.noise_db2 / variance_db2
 
 
 @dataclass(frozen=True)
-class Sample:
-    """An AP's knots, with the trend's basis h at each."""
+class Field:
+    """One AP on one floor."""
 
+    floor: int
+    ap: int
     knots: Knots
-    basis: Array
-    is_placed: bool  # else its position was guessed, and it tells nothing about theta
+    source: Array  # x, y and height over the WSTA, from which the level falls away
+    is_placed: bool  # else the source is a guess, and the field tells nothing about theta
+    reference_loss_db: float
+
+    def basis(self, xy: Array) -> Array:
+        basis = np.ones((len(xy), 2))
+        basis[:, 1:] = self.reference_loss_db - path_loss_db(xy, self.source[None])
+        return basis
+
+    @cached_property
+    def knots_basis(self) -> Array:
+        return self.basis(self.knots.xy)
 
 
 @dataclass(frozen=True)
-class Propagation:
+class Hyperparameters:
     trend: Array  # theta: dBm at the reference distance, and the exponent
     trend_covariance: Array
     variance_db2: float  # sigma^2
     length_m: float
-    rough_share: float  # rho
+    fading_share: float  # rho
     ap_spreads: Array  # tau
 
     def shadowing(self, xy: Array, other_xy: Array) -> Array:
         """The covariance of s, in units of sigma^2."""
-        return (1 - self.rough_share) * np.exp(cdist(xy, other_xy) / -self.length_m)
+        return (1 - self.fading_share) * np.exp(cdist(xy, other_xy) / -self.length_m)
 
     def variance_between_db2(self, spacing_m: float) -> float:
         """What is left among the RPs of a square grid: k(x, x) - k' K^-1 k."""
         rps = spacing_m * (np.indices((4, 4)).reshape(2, -1).T - 1.25)
-        covariance = self.shadowing(rps, rps) + self.rough_share * np.eye(len(rps))
+        covariance = self.shadowing(rps, rps) + self.fading_share * np.eye(len(rps))
         across = self.shadowing(rps, np.zeros((1, 2)))[:, 0]
         return float(self.variance_db2 * (1 - across @ np.linalg.solve(covariance, across)))
 
 
-def learn_propagation(
-    samples: Sequence[Sample], reference_m: float, first_guess_db2: float
-) -> Propagation:
+def path_loss_db(xy: Array, sources: Array) -> Array:
+    """10 log10(distance), with a row for each spot and a column for each source."""
+    squares_m2 = cdist(xy, sources[:, :2], "sqeuclidean")
+    squares_m2 += sources[:, 2] ** 2
+    return 5 * np.log10(squares_m2, out=squares_m2)
+
+
+def learn_hyperparameters(
+    fields: Sequence[Field], reference_m: float, first_guess_db2: float
+) -> Hyperparameters:
     """The posterior mean over a grid of tau, length and rho, with theta and sigma solved for.
 
     A few RPs leave the likeliest values to chance, and their mean does not.
     """
-    samples = _representative(samples)
+    fields = _representative(fields)
     usual_trend = np.array(
         [
             settings.LEVEL_AT_1_M_DBM - 10 * settings.EXPONENT * np.log10(reference_m),
@@ -81,12 +105,12 @@ def learn_propagation(
         ]
     )
     # Arrays have these axes, where they have them: tau, length, rho, AP, and then a matrix.
-    shape = len(settings.LENGTHS_M), len(settings.ROUGH_SHARES), len(samples)
+    shape = len(settings.LENGTHS_M), len(settings.FADING_SHARES), len(fields)
     gram = np.zeros((*shape, 3, 3))
     log_det = np.zeros(shape)
-    for ap, sample in enumerate(samples):
-        gram[:, :, ap], log_det[:, :, ap] = _whitened(sample, usual_trend, first_guess_db2)
-    placed = np.array([sample.is_placed for sample in samples], bool)
+    for ap, field in enumerate(fields):
+        gram[:, :, ap], log_det[:, :, ap] = _whitened(field, usual_trend, first_guess_db2)
+    placed = np.array([field.is_placed for field in fields], bool)
     spreads = np.array(list(product(settings.AP_LEVEL_SPREADS, settings.AP_EXPONENT_SPREADS)))
     tau = np.where(placed[:, None], spreads[:, None], settings.LOOSE_SPREADS)[:, None, None]
 
@@ -104,48 +128,49 @@ def learn_propagation(
     misfit_db2 = gram[..., 2, 2].sum(axis=3) - (step * pooled[..., :2, 2]).sum(axis=-1)
 
     # -2 log posterior = n log sigma^2 + log|K| + log|A| + the length's prior
-    count = settings.SHADOWING_PRIOR_PLACES + sum(len(_thinned(s.knots.xy)) for s in samples)
+    count = settings.SHADOWING_PRIOR_PLACES + sum(len(_thinned(f.knots.xy)) for f in fields)
     variance_db2 = (misfit_db2 + settings.SHADOWING_PRIOR_PLACES * settings.SHADOWING_DB**2) / count
     log_lengths = np.log(settings.LENGTHS_M)[:, None]
     cost = count * np.log(variance_db2) + log_det.sum(axis=3) + np.linalg.slogdet(precision)[1]
     cost += ((log_lengths - np.log(settings.LENGTH_M)) / settings.LENGTH_LOG_SPREAD) ** 2
-    weights = np.exp((cost.min() - cost) / 2)
-    weights /= weights.sum()
-    return Propagation(
+    weights = softmax(-cost / 2)
+    return Hyperparameters(
         trend=usual_trend + np.tensordot(weights, step, 3),
         trend_covariance=np.tensordot(weights * variance_db2, np.linalg.inv(precision), 3),
         variance_db2=float((weights * variance_db2).sum()),
         length_m=float(np.exp((weights * log_lengths).sum())),
-        rough_share=float(weights.sum(axis=(0, 1)) @ settings.ROUGH_SHARES),
+        fading_share=float(weights.sum(axis=(0, 1)) @ settings.FADING_SHARES),
         ap_spreads=np.exp(weights.sum(axis=(1, 2)) @ np.log(spreads)),
     )
 
 
-def _representative(samples: Sequence[Sample]) -> list[Sample]:
+def _representative(fields: Sequence[Field]) -> list[Field]:
     """An even choice from the third of the APs that have the most knots."""
-    wanted = settings.FIELDS_TO_LEARN_FROM
-    heard = [sample for sample in samples if len(sample.basis)]
-    largest = sorted(heard, key=lambda sample: -len(sample.basis))[: max(wanted, len(heard) // 3)]
+    wanted = _FIELDS_TO_LEARN_FROM
+    heard = [field for field in fields if len(field.knots.xy)]
+    heard.sort(key=lambda field: -len(field.knots.xy))
+    largest = heard[: max(wanted, len(heard) // 3)]
     return largest[:: max(len(largest) // wanted, 1)]
 
 
 def _thinned(values: Array) -> Array:
-    return values[:: -(-len(values) // settings.KNOTS_TO_LEARN_FROM)]
+    return values[:: -(-len(values) // _KNOTS_TO_LEARN_FROM)]
 
 
-def _whitened(sample: Sample, usual_trend: Array, variance_db2: float) -> tuple[Array, Array]:
+def _whitened(field: Field, usual_trend: Array, variance_db2: float) -> tuple[Array, Array]:
     """[H y]' K^-1 [H y] and log|K| for each length and rho, with y taken about the usual trend."""
-    knots = sample.knots
-    trend = usual_trend if sample.is_placed else [knots.level_dbm.mean(), settings.EXPONENT]
-    columns = _thinned(np.column_stack([sample.basis, knots.level_dbm - sample.basis @ trend]))
+    knots = field.knots
+    trend = usual_trend if field.is_placed else [knots.level_dbm.mean(), settings.EXPONENT]
+    basis = field.knots_basis
+    columns = _thinned(np.column_stack([basis, knots.level_dbm - basis @ trend]))
     apart_m = cdist(_thinned(knots.xy), _thinned(knots.xy))
-    gram = np.empty((len(settings.LENGTHS_M), len(settings.ROUGH_SHARES), 3, 3))
+    gram = np.empty((len(settings.LENGTHS_M), len(settings.FADING_SHARES), 3, 3))
     log_det = np.empty(gram.shape[:2])
     for row, length_m in enumerate(settings.LENGTHS_M):
         nearness = np.exp(apart_m / -length_m)
-        for column, rough_share in enumerate(settings.ROUGH_SHARES):
-            own = _thinned(knots.own_variance(rough_share, variance_db2))
-            covariance = (1 - rough_share) * nearness + np.diag(own)
+        for column, fading_share in enumerate(settings.FADING_SHARES):
+            own = _thinned(knots.own_variance(fading_share, variance_db2))
+            covariance = (1 - fading_share) * nearness + np.diag(own)
             root = cholesky(covariance, lower=True, check_finite=False)
             white = solve_triangular(root, columns, lower=True, check_finite=False)
             gram[row, column] = white.T @ white

@@ -1,13 +1,11 @@
-"""Every setting of radio-map, with its reason. One set serves all sites.
+"""The settings of radio-map, each with its reason. One set serves all sites.
 
-What differs between sites is not here: it is learned from the survey.
+What differs between sites is learned from the survey, and caps on cost stand beside their use.
 """
 
 # Where a WSTA can be (grid.py)
 SAME_FADING_M = 0.2  # places this close share their fading, and so count as one
 CELLS_PER_SPACING = 4  # finer than the error that a survey of that spacing allows
-MOST_CELLS = 6_000  # a fix costs time in proportion
-MOST_BOX_CELLS = 250_000  # with those that are far from any place, for the memory they take
 MARGIN_SPACINGS = 0.5  # beyond the outermost RPs, each of which stands for the floor around it
 REACH_SPACINGS = 2.5  # from the nearest RP. Farther away is taken to be outdoors.
 LEAST_REACH_M = 1.0  # a dense survey says no more about where the walls are than a sparse one
@@ -16,13 +14,12 @@ CHANCE_IN_A_GAP = 0.2  # against that of a cell near an RP
 CHANCE_ON_AN_RP = 0.1  # people try a system where they surveyed it
 SPACINGS_ACROSS = 8  # what stands in for the spacing of RPs, in an area that has none
 MOST_ASSUMED_SPACING_M = 2.0
-WALK_CELL_M = 0.5  # a walk's scans are pooled in such cells (walks.py)
+WALK_CELL_M = 0.5  # a walk's scans are pooled in such cells
 PATH_WIDTH_M = 0.5  # the spread, to each side of a walk, of where people go
 CHANCE_OFF_A_PATH = 0.1  # against that of a cell on it: a walk leaves out much floor
 PATH_REACH_M = 2.0  # how far from a walk that floor goes, beyond any outline
 READINGS_TO_KNOW_AN_RP = 5  # fewer do not pin its fading down
 OUTSIDE_RINGS_M = (3.0, 5.0, 8.0, 13.0, 20.0)  # from the next room to the end of the range
-SPOTS_PER_RING = 32  # levels change slowly out there
 
 # What all APs share (propagation.py). These are priors, which a few RPs outweigh.
 LEVEL_AT_1_M_DBM = -42.0  # of our boards
@@ -34,36 +31,30 @@ SHADOWING_PRIOR_PLACES = 3  # that guess counts as much as so many places
 LENGTH_M = 3.0  # over which shadowing changes: the size of a room
 LENGTH_LOG_SPREAD = 1.2  # from a cupboard to a hall
 LENGTHS_M = (0.4, 0.8, 1.6, 3.2, 6.4, 13.0, 26.0, 52.0)  # the values that are averaged over
-ROUGH_SHARES = (0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)  # the same, for fading's share
+FADING_SHARES = (0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)  # the same, for fading's share
 AP_LEVEL_SPREADS = (0.12, 0.25, 0.5, 1.0, 2.0)  # the same, for one AP about all, in sigmas
 AP_EXPONENT_SPREADS = (0.015, 0.04, 0.1, 0.25)
 LOOSE_SPREADS = (2.0, 0.25)  # of the level and exponent of an AP whose position was guessed
-FIELDS_TO_LEARN_FROM = 12  # more change the result little, and cost time
-KNOTS_TO_LEARN_FROM = 150  # the same
 
-# One AP's level (field.py)
+# One AP's level (gaussian_process.py)
 WSTA_HEIGHT_M = 1.0  # in a hand, where the site does not say
 UNKNOWN_RISE_M = 1.0  # of an AP over the WSTA, where its height is not given
 LEAST_RISE_M = 0.3  # nearer than this, an antenna's level stops rising
 STOREY_M = 3.0  # from one floor to the next
 FLOOR_LOSS_DB = 12.0  # through one, until a survey says better: between timber and concrete
-SOURCES_ACROSS = 17  # positions that are tried for an AP, each way
 SOURCE_MARGIN_SPACINGS = 2  # an AP may hang outside the part where it was heard
 TRUST_IN_POSITION = 24.0  # twice the log odds that an AP is where the site says
 MOST_INDEPENDENT_PLACES = 30  # neighbours share their shadows, so more prove no more
 OWN_VARIANCE_PRIOR_PLACES = 10  # before an AP is believed to be noisier than the rest
-MOST_KNOTS = 400  # the cost of a Gaussian process is cubic in these
-MOST_KNOTS_ON_A_FLOOR = 2_000  # of all APs together, for the memory they take
-MOST_VARIANCE_SPOTS = 1_500  # the variance is dear and smooth, so other spots take the nearest's
 
 # The map (fitting.py)
 SCAN_VARIANCE_DB2 = 9.0  # where the survey has too few scans to show its own
 READINGS_TO_SHOW_NOISE = 4  # at one place
 WALKED_FADING_SHARE = 0.3  # of the scatter of a walk's scans in one cell. The rest is noise.
-SLIGHT_SWAY_SHARE = 0.3  # of sigma^2: less doubt about the trend is not worth summing out
-REVISIT_DB2 = 1.0  # between two visits to the very same spot
-REVISIT_SHARE_OF_NOISE = 0.1  # a noisy AP also drifts more
-REVISITS_TO_BELIEVE = 10  # a few repeated visits prove little about the rest
+SLIGHT_TREND_ERROR_SHARE = 0.3  # of sigma^2: a surer trend is not worth summing out
+RECAPTURE_DB2 = 1.0  # between two captures at the very same spot
+RECAPTURE_SHARE_OF_NOISE = 0.1  # a noisy AP also drifts more
+RECAPTURES_TO_BELIEVE = 10  # a few repeated captures prove little about the rest
 WEAKEST_QUANTILE = 0.02  # of the survey's levels: the receiver hears next to nothing below
 SENSITIVITY_DBM = -92.0  # the same, outside a room that is too small to show it
 PLACES_TO_TELL_RANGE = 12  # whether an AP is heard at a spot is taken from the nearest so many
@@ -74,38 +65,32 @@ CHANCE_OVERLAP = 4.0  # r^2 below this over the number of places is chance: two 
 
 # How well a spot explains a window (likelihood.py)
 DEGREES_OF_FREEDOM = 11  # of Student's t, as levels stray far more often than a Gaussian's
-WILD_READING = 2e-4  # the density, per dB, of a level that nothing explains
+OUTLIER_DENSITY = 2e-4  # the density, per dB, of a level that nothing explains
 OFFSET_DB = 6.0  # another receiver, or a body in the way, moves every level together
-OFFSET_CHANCE = 0.15  # in a room. A patchy site is usually one of many receivers.
+OFFSET_CHANCE = 0.15  # in a room. A sparse site is usually one of many receivers.
 MOST_OFFSET_CHANCE = 0.99
 UNEVEN_CHANCE = 0.3  # that the APs' exponents differ widely, as in two of six measured sites
 UNEVEN_LOSS_SHARE = 0.4  # the spread of an AP's loss there: the paper's exponents, 0.8 about 2
 SILENCE_WEIGHT = 0.4  # packets are lost in bursts, so silences are not independent
 SILENT_BY_CHANCE = 0.2  # an AP in range is missed so often
 HEARD_BY_CHANCE = 0.003  # and one out of range is heard so often
-APS_PER_TEMPERING = 7  # in a wholly patchy site, so many APs share one error
+APS_PER_TEMPERING = 7  # in a wholly sparse site, so many APs share one error
 SWAP_CHANCE = 0.05  # that two APs have changed places since the survey
 MOST_APS_TO_SWAP = 16  # among more, two wrong APs are outvoted anyway
-MOST_PATCHINESS_TO_SWAP = 0.25  # beyond it, being heard at all tells the APs apart
+MOST_SPARSITY_TO_SWAP = 0.25  # beyond it, being heard at all tells the APs apart
 FEWEST_APS_TO_COMPARE = 4  # with fewer, any one of them explains the others away
 
-# The second opinion (neighbours.py)
+# The nearest neighbours (neighbours.py)
 NEIGHBOURS = 13  # of the best kNN in the literature, by Sørensen distance on powed levels
 SILENCE_DBM = -104.0  # its zero
-NEIGHBOURS_WEIGHT = 0.4  # in a wholly patchy site
-LEAST_PATCHINESS = 0.05  # below this it would weigh too little to be worth its time
-MOST_SCANS_PER_PLACE = 60  # so that one long capture is not all of the neighbours
+NEIGHBOURS_WEIGHT = 0.4  # in a wholly sparse site
 
 # The fix (posterior.py)
 CIRCLE_SHARE = 0.9  # the promise that radius_m makes
 LEAST_RADIUS_M = 0.2  # this close to an RP, the levels are still those of the RP
-NEGLIGIBLE = 1e-4  # spots with less of the best one's weight are left out, for speed
-
-# The error that the map expects (expectation.py)
-MADE_UP_WINDOWS = 160  # which give its mean to about 5%
 
 # Tracking (tracking.py)
-NEWS_EVERY_S = 2.0  # a walker takes about this long to reach other shadows
+DECORRELATION_S = 2.0  # a walker takes about this long to reach other shadows
 SPEED_M_PER_S = 0.25  # the spread of the velocity along each axis, pauses included
 TURN_EVERY_S = 8.0  # a velocity is forgotten in about the time to cross a room
 WANDER_M2_PER_S = 0.25  # process noise along each axis, for steps that no velocity explains
@@ -116,31 +101,26 @@ MEMORY_S = 4.0  # a slow scan is itself seconds old, and an older belief would o
 QUICK_MEAN_S = 1.5  # the levels' mean over this long is compared with that over
 SLOW_MEAN_S = 6.0  # this long, to tell whether the WSTA is moving
 MOVING_DRIFT_SHARE = 0.15  # it is, if they differ by this share of the map's variance
-
 MOST_PACE = 3.0  # a brisk walk, over a stroll
-SMOOTHING_AHEAD_S = 60.0  # later scans than this say nothing about where it was
-SMOOTHING_BATCH = 1_000  # scans that are smoothed at once, for the memory they take
 
 # Whether a window belongs to the site, and which APs are dead (health.py)
 OUTSIDE_CHANCE = 0.05  # that the WSTA has left the surveyed area
 ODDS_TO_DOUBT = 20  # that random or shuffled levels must have over the map
 ALLOWANCE_DB2 = 9.0  # another make of receiver hears each AP a little differently,
 APS_FOR_THE_ALLOWANCE = 30  # which is enough to fail the test only among this many APs
-MOST_MISFIT_PER_AP = 9.0  # three sigmas, so that one shifted AP does not make a stranger
+MOST_MISFIT_PER_AP = 9.0  # three sigmas, so that one shifted AP is no mismatch
 MISFIT_OUT_OF_RANGE = 3.0  # of hearing an AP where the survey never did
 FALSE_ALARMS = 0.02  # of the chi-squared test
 SURELY_IN_RANGE = 0.7  # the share of scans that should hear an AP, for it to be missed
 DEAD_BY_CHANCE = 1e-3  # the chance of so long a silence, below which it is called dead
-LOOK_EVERY_S = 2.0  # a tracker judges its recent scans this often,
-MOST_SCANS_IN_A_LOOK = 10  # or after so many
-LOOKS_TO_JUDGE = 3  # and takes the majority, so that one odd scan raises no alarm
+CHECK_EVERY_S = 2.0  # a tracker judges its recent scans this often,
+MOST_SCANS_IN_A_CHECK = 10  # or after so many
+CHECKS_TO_JUDGE = 3  # and takes the majority, so that one odd scan raises no alarm
 
-# Noticing that APs have changed (changes.py)
+# Noticing that APs have changed (change_detection.py)
 SHIFTS_DB = (7, 9, 11, 13, 16, 20, 25, 30)  # each way. Less is the drift of any day.
-MOVES_ACROSS = 6  # new positions that are tried for an AP, each way
-SAMPLED_SPOTS = 64  # on which each change is weighed
 SAMPLING_TEMPERING = 0.4  # so that they include spots that only a change would make likely
-CHANGE_DEGREES_OF_FREEDOM = 31  # near a Gaussian: here a wild level is the very thing sought
+CHANGE_DEGREES_OF_FREEDOM = 31  # near a Gaussian: here an outlier is the very thing sought
 EVIDENCE_TO_NAME = {  # as log odds, which are high as hundreds of changes are weighed all day
     "swapped": 10.0,
     "moved": 11.0,  # more, as the map's own errors look more like these two than like a swap

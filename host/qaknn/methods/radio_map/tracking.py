@@ -1,11 +1,7 @@
 """A Bayes filter on the grid: where the WSTA was limits where it can be now.
 
-The filter keeps the evidence E = log(belief / prior) of every spot. Each scan gives
-
-    E <- kept * predicted(E) + news * log likelihood
-
-Most of a scan's error is shadowing and fading, which are fixed in space. So a scan counts only as
-far as it is news, and at rest it replaces as much of the earlier evidence as it repeats.
+`GridFilter` predicts and updates. `ScanFilter` drives it from scans, whose errors are not
+independent: most of a scan's error is shadowing and fading, which are fixed in space.
 """
 
 import math
@@ -15,69 +11,77 @@ import numpy as np
 from scipy.special import ive
 
 from qaknn.core.scan import Array
+from qaknn.methods.probability import softmax
 from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.fitting import Map
 from qaknn.methods.radio_map.grid import Grid
-from qaknn.methods.radio_map.posterior import normalised
 
 _SHORTEST_STEP_S = 0.01
 _LONGEST_STEP_S = 600.0
 
 
 @dataclass(frozen=True)
-class Step:
-    """What the filter made of one scan."""
+class Evidence:
+    """What one scan says, and how much of that the scans before it have said already."""
 
-    earlier: Array  # the evidence of the scans before it
-    news: float
-    repeated: float  # the share of its error that those scans had too
-    weights: Array  # the belief after it
+    log_likelihood: Array  # log L, of each spot inside
+    weight: float = 1.0  # a, which tempers it: 1 once the WSTA may have reached other shadows
+    correlation: float = 0.0  # r: the share of its error that those scans had too
 
 
 class GridFilter:
-    def __init__(self, grid: Grid, radio_map: Map, memory_s: float = math.inf) -> None:
+    """Its state is E = log(belief / prior) of every spot, and one velocity."""
+
+    def __init__(self, grid: Grid, memory_s: float = math.inf) -> None:
         self._grid = grid
         self._memory_s = memory_s
         self._lattice = _Lattice(grid)
-        self._drift = _Drift(radio_map)
-        self._velocity = _Velocity()
-        self._weights: Array | None = None
-        self._time = 0.0
         x, y = grid.inside_xy.T
         self._moments = np.array([x - x[0], y - y[0], (x - x[0]) ** 2 + (y - y[0]) ** 2])
+        self.reset()
 
-    def update(self, time: float, rssi_dbm: Array, log_likelihood: Array) -> Step:
-        grid = self._grid
-        step_s = min(max(time - self._time, _SHORTEST_STEP_S), _LONGEST_STEP_S)
-        is_first = self._weights is None or time < self._time
-        self._time = time
-        self._drift.add(rssi_dbm, _LONGEST_STEP_S if is_first else step_s)
-        repeated = self._drift.repeated
-        if self._weights is None or is_first:
-            self._velocity = _Velocity()
-            self._weights = normalised(grid.log_prior + log_likelihood)
-            return Step(np.zeros(len(grid.prior)), 1.0, repeated, self._weights)
-        # A brisk walker reaches fresh fading sooner: this is the time that a stroll would take.
-        brisk_s = min(self._drift.fresh, 1) * settings.NEWS_EVERY_S
-        strolling_s = max(step_s, min(brisk_s, settings.MOST_PACE * step_s, settings.NEWS_EVERY_S))
-        news = min(strolling_s / settings.NEWS_EVERY_S, 1.0)
-        kept = (1 - news * repeated) * math.exp(-((step_s / self._memory_s) ** 2))
-        earlier = kept * np.log(self._predicted(self._weights, strolling_s))
-        log_weights = grid.log_prior + earlier
-        self._weights = normalised(log_weights + news * log_likelihood)
-        self._velocity.correct(self._spread(normalised(log_weights)), self._spread(self._weights))
-        return Step(earlier, news, repeated, self._weights)
+    def reset(self) -> None:
+        self._log_ratio = np.zeros(len(self._grid.prior))  # E
+        self._belief: Array | None = None  # worked out from E when it is wanted
+        self._velocity = _Velocity()
 
-    def _predicted(self, weights: Array, step_s: float) -> Array:
+    @property
+    def belief(self) -> Array:
+        if self._belief is None:
+            self._belief = self._belief_of(self._log_ratio)
+        return self._belief
+
+    def predict(self, dt_s: float, pace: float = 1.0) -> None:
+        """Let time pass, for a WSTA that goes `pace` times as fast as a stroll."""
+        # E <- exp(-(dt / memory)^2) log(moved belief / moved prior)
+        kept = math.exp(-((dt_s / self._memory_s) ** 2))
+        self._log_ratio = kept * np.log(self._moved(self.belief, pace * dt_s))
+        self._belief = None
+
+    def update(self, evidence: Evidence) -> Array:
+        """Weigh the spots by a scan. It returns what is left in E of the earlier scans."""
+        # A scan replaces as much of the earlier evidence as it repeats: E' = (1 - a r) E
+        earlier = (1 - evidence.weight * evidence.correlation) * self._log_ratio
+        # E <- E' + a log L
+        self._log_ratio = earlier + evidence.weight * evidence.log_likelihood
+        self._belief = None
+        self._velocity.update(self._spread(self._belief_of(earlier)), self._spread(self.belief))
+        return earlier
+
+    def _belief_of(self, log_ratio: Array) -> Array:
+        # belief = prior exp(E), scaled to add up to 1
+        return softmax(self._grid.log_prior + log_ratio)
+
+    def _moved(self, weights: Array, dt_s: float) -> Array:
         """belief / prior of each spot, after the WSTA has had this long to move."""
         grid = self._grid
-        shift_m, variance_m2 = self._velocity.predict(step_s)
-        leaving = -math.expm1(-step_s / settings.REST_ON_AN_RP_S)
+        shift_m, variance_m2 = self._velocity.predict(dt_s)
+        leaving = -math.expm1(-dt_s / settings.REST_ON_AN_RP_S)
         cells = len(grid.cells)
         in_cells = weights[:cells] + np.bincount(grid.home, leaving * weights[grid.rps], cells)
-        stairs = min(settings.STAIRS_PER_S * step_s, 1)
+        stairs = min(settings.STAIRS_PER_S * dt_s, 1)
         ratio = self._lattice.moved(in_cells, shift_m, variance_m2, stairs)
-        ratio += settings.JUMPS_PER_S * step_s
+        ratio += settings.JUMPS_PER_S * dt_s
         on_rps = (1 - leaving) * weights[grid.rps] / grid.prior[grid.rps]
         return np.concatenate([ratio, on_rps + leaving * ratio[grid.home]])
 
@@ -87,15 +91,47 @@ class GridFilter:
         return np.array([x, y]), max(squares - x**2 - y**2, 0) / 2 + self._grid.step_m**2 / 12
 
 
-def both_ways(grid: Grid, forward: Step, backward: Step, log_likelihood: Array) -> Array:
-    """The belief from the scans before one, the scans after it, and itself.
+@dataclass(frozen=True)
+class FilterStep:
+    """What the filter made of one scan."""
 
-    At rest the two sides tell the same story, which must not count twice.
-    """
-    news = min(forward.news, backward.news)
-    repeated = (forward.repeated + backward.repeated) / 2
-    evidence = forward.earlier + backward.earlier + news * log_likelihood
-    return normalised(grid.log_prior + evidence / (1 + repeated * (1 - news)))
+    earlier: Array  # E', from the scans before it
+    evidence: Evidence
+    belief: Array
+
+
+class ScanFilter:
+    def __init__(self, grid: Grid, radio_map: Map, memory_s: float = math.inf) -> None:
+        self._filter = GridFilter(grid, memory_s)
+        self._drift = _LevelDrift(radio_map)
+        self._time = math.inf
+
+    def step(self, time: float, rssi_dbm: Array, log_likelihood: Array) -> FilterStep:
+        is_first = time < self._time  # of all, or since the clock went back
+        elapsed_s = math.inf if is_first else time - self._time
+        dt_s = min(max(elapsed_s, _SHORTEST_STEP_S), _LONGEST_STEP_S)
+        self._time = time
+        self._drift.add(rssi_dbm, dt_s)
+        pace = self._drift.pace(dt_s)
+        if is_first:
+            self._filter.reset()
+        else:
+            self._filter.predict(dt_s, pace)
+        # a = min(pace dt / decorrelation time, 1)
+        weight = min(pace * dt_s / settings.DECORRELATION_S, 1.0)
+        evidence = Evidence(log_likelihood, weight, self._drift.correlation)
+        earlier = self._filter.update(evidence)
+        return FilterStep(earlier, evidence, self._filter.belief)
+
+
+def smoothed_belief(grid: Grid, forward: FilterStep, backward: FilterStep) -> Array:
+    """The two-filter smoother: from the scans before one, the scans after it, and itself."""
+    weight = min(forward.evidence.weight, backward.evidence.weight)
+    correlation = (forward.evidence.correlation + backward.evidence.correlation) / 2
+    # E = (E' forward + E' backward + a log L) / (1 + r (1 - a)). At rest the two sides have the
+    # same error, and the divisor keeps it from counting twice.
+    log_ratio = forward.earlier + backward.earlier + weight * forward.evidence.log_likelihood
+    return softmax(grid.log_prior + log_ratio / (1 + correlation * (1 - weight)))
 
 
 class _Lattice:
@@ -149,24 +185,24 @@ class _Velocity:
         self._p_vv = settings.SPEED_M_PER_S**2
         self._p_xv = 0.0
 
-    def predict(self, step_s: float) -> tuple[Array, float]:
+    def predict(self, dt_s: float) -> tuple[Array, float]:
         """How far the position moves, and the variance that it gains."""
         turn_s = settings.TURN_EVERY_S
         usual = settings.SPEED_M_PER_S**2
         # F = [[1, t], [0, g]], with g = exp(-dt / T) and t = T (1 - g)
-        decay = math.exp(-step_s / turn_s)
+        decay = math.exp(-dt_s / turn_s)
         travel_s = turn_s * (1 - decay)
         shift_m = self._v * travel_s
         # P <- F P F' + Q
-        q_xx = usual * (2 * turn_s * (step_s - travel_s) - travel_s**2)
-        q_xx += settings.WANDER_M2_PER_S * step_s
+        q_xx = usual * (2 * turn_s * (dt_s - travel_s) - travel_s**2)
+        q_xx += settings.WANDER_M2_PER_S * dt_s
         gained_m2 = 2 * self._p_xv * travel_s + self._p_vv * travel_s**2 + q_xx
         self._p_xv = decay * (self._p_xv + self._p_vv * travel_s) + usual * travel_s * (1 - decay)
         self._p_vv = decay**2 * self._p_vv + usual * (1 - decay**2)
         self._v = decay * self._v
         return shift_m, gained_m2
 
-    def correct(self, before: tuple[Array, float], after: tuple[Array, float]) -> None:
+    def update(self, before: tuple[Array, float], after: tuple[Array, float]) -> None:
         """By the mean and the variance of the belief, before and after a scan."""
         p_xx = before[1]
         p_xx_after = min(after[1], p_xx)
@@ -177,7 +213,7 @@ class _Velocity:
         self._p_xv = gain * p_xx_after
 
 
-class _Drift:
+class _LevelDrift:
     """Tells rest from a stroll, and that from a brisk walk, by how the levels change."""
 
     def __init__(self, radio_map: Map) -> None:
@@ -190,12 +226,12 @@ class _Drift:
         self._drift_db2 = 0.0
         self._jump_db2 = 0.0
 
-    def add(self, rssi_dbm: Array, step_s: float) -> None:
+    def add(self, rssi_dbm: Array, dt_s: float) -> None:
         aps = np.flatnonzero(np.isfinite(rssi_dbm))
         new = aps[np.isnan(self._quick_dbm[aps])]
         self._quick_dbm[new] = self._slow_dbm[new] = rssi_dbm[new]
-        quick = -math.expm1(-step_s / settings.QUICK_MEAN_S)
-        slow = -math.expm1(-step_s / settings.SLOW_MEAN_S)
+        quick = -math.expm1(-dt_s / settings.QUICK_MEAN_S)
+        slow = -math.expm1(-dt_s / settings.SLOW_MEAN_S)
         self._quick_dbm[aps] += quick * (rssi_dbm[aps] - self._quick_dbm[aps])
         apart_db = self._quick_dbm[aps] - self._slow_dbm[aps]
         self._slow_dbm[aps] += slow * apart_db
@@ -213,7 +249,7 @@ class _Drift:
             self._jump_db2 += quick * (float(excess_db2) - self._jump_db2)
 
     @property
-    def repeated(self) -> float:
+    def correlation(self) -> float:
         """The share of a scan's error that the scans before it had too."""
         if self._is_unsurveyed:
             return 1.0  # each AP's own error follows a walker about, and may dwarf the noise
@@ -221,7 +257,8 @@ class _Drift:
         resting = 1 - min(max(drift / settings.MOVING_DRIFT_SHARE, 0), 1)
         return resting * self._map_db2 / (self._map_db2 + self._noise_db2)
 
-    @property
-    def fresh(self) -> float:
-        """The share of a scan's error that is fading which the last scan did not have."""
-        return self._jump_db2 / (self._map_db2 + self._noise_db2)
+    def pace(self, dt_s: float) -> float:
+        """How many times sooner than on a stroll the WSTA seems to be reaching other fading."""
+        # The share of a scan's error that is fading which the last scan did not have
+        fresh = min(self._jump_db2 / (self._map_db2 + self._noise_db2), 1)
+        return min(max(fresh * settings.DECORRELATION_S / dt_s, 1), settings.MOST_PACE)
