@@ -3,7 +3,7 @@ import tomllib
 import pytest
 from packaging.requirements import Requirement
 
-from qaknn.boards import firmware
+from qaknn.boards import toolchain
 from qaknn.boards.chips import CHIPS
 from qaknn.core.errors import BoardError
 from tests.helpers import ROOT
@@ -40,7 +40,7 @@ def test_mpy_cross_is_required_only_where_it_is_built(system, machine, has_a_whe
 
 
 def test_without_mpy_cross_flashing_says_what_to_do(monkeypatch, tmp_path):
-    monkeypatch.setattr(firmware, "find_spec", lambda name: None)
+    monkeypatch.setattr(toolchain, "find_spec", lambda name: None)
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(BoardError, match="put it on the PATH"):
-        firmware._mpy_cross.__wrapped__()
+        toolchain._mpy_cross.__wrapped__()

@@ -201,7 +201,7 @@ def test_an_embedded_table_that_is_older_than_the_survey_is_named(board, surveye
 def test_boards_that_are_out_of_date_for_one_reason_share_a_line(site):
     layout = site.layout
     for number, name in enumerate(layout.aps):
-        held = inventory.settings(inventory.Post("ap", name), layout, site.secrets())
+        held = inventory.settings(inventory.Slot("ap", name), layout, site.secrets())
         held |= {"chip": "esp8266", "bssid": layout.aps[name].bssid}
         site.edit({"boards": {f"5c:cf:7f:00:00:0{number}": held}})
     site.edit({"radio": {"channel": 9}})

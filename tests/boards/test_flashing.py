@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import serial
 
-from qaknn.boards import esptool_and_mpremote, flashing, inventory
-from qaknn.boards.inventory import Post, outdated_boards
+from qaknn.boards import esptool, flashing, repl
+from qaknn.boards.inventory import Slot, outdated_boards
 from qaknn.core.errors import LinkError
 from qaknn.core.templates import room
 from qaknn.store.site import Site
@@ -40,7 +40,7 @@ def test_from_blank_boards_of_every_chip_to_a_fix(new_board, tmp_path, image):
     common = [f"SITE={site.path}", f"IMAGE={image}", "YES=1"]
 
     def flash(board, name):
-        chip, mac = esptool_and_mpremote.detect(port := board.port)
+        chip, mac = esptool.detect(port := board.port)
         own_image = write(tmp_path / f"{name}.bin", image_bytes(board.chip))
         job = flashing.Job(Site(site.path), port, lambda _: True, str(own_image), chip=chip)
         if board is robot:
@@ -73,7 +73,7 @@ def test_from_blank_boards_of_every_chip_to_a_fix(new_board, tmp_path, image):
     assert "listening for 30 ms" in output
     for secret in ("router-secret", site.secrets().token, site.secrets().ap_key):
         assert secret not in output + site.layout_text()
-    assert outdated_boards(site) == []  # the robot stays off the router
+    assert outdated_boards(site) == {}  # the robot stays off the router
 
     def x_of_a_fix(link):
         lines = run("live", site.path, "--count", 12, "--json", "--wsta", link).stdout.splitlines()
@@ -100,12 +100,12 @@ def test_a_new_board_keeps_the_survey_and_a_slow_one_is_updated(new_board, surve
     job = flashing.Job(
         surveyed, board.port, lambda text: not questions.append(text), str(image), patience_s=5
     )
-    prepare = esptool_and_mpremote.prepare
+    interrupt = repl.interrupt
     with pytest.MonkeyPatch.context() as patch:  # so as not to wait for a board that is dead
         patch.setattr(
-            esptool_and_mpremote,
-            "prepare",
-            lambda *a: board.bootloader.flash_mode == "dout" and prepare(*a),
+            repl,
+            "interrupt",
+            lambda *a: board.bootloader.flash_mode == "dout" and interrupt(*a),
         )
         flashing.flash_ap(job, "AP3", board.sdk.mac)
     assert "the survey is kept" in questions[0]
@@ -135,7 +135,7 @@ def test_a_mistyped_password_is_asked_for_again_and_nothing_is_erased(board, sit
     assert "The password for lab is wrong" in said.stderr
     assert "2.4 GHz" not in said.stderr.partition("Updating")[2]
     assert (board.bootloader.erases, site.secrets().router_password) == (0, "router-secret")
-    assert Post("wsta", "wsta") not in [(o.role, o.name) for o in inventory.outdated_boards(site)]
+    assert Slot("wsta", "wsta") not in outdated_boards(site)
     assert len(commands) >= 3
     for secret in ("typo!", "router-secret", site.secrets().token):
         assert secret not in str(commands) + said.stderr
@@ -144,7 +144,7 @@ def test_a_mistyped_password_is_asked_for_again_and_nothing_is_erased(board, sit
 def test_a_busy_port(new_board):
     board = new_board()
     with serial.Serial(board.port, exclusive=True), pytest.raises(LinkError, match="is busy"):
-        esptool_and_mpremote.detect(board.port)
+        esptool.detect(board.port)
 
 
 def test_a_forbidden_port(monkeypatch):
@@ -153,4 +153,4 @@ def test_a_forbidden_port(monkeypatch):
 
     monkeypatch.setattr(serial.Serial, "open", forbidden)
     with pytest.raises(LinkError, match="dialout"):
-        esptool_and_mpremote.detect("ttyUSB0")
+        esptool.detect("ttyUSB0")

@@ -30,7 +30,7 @@ def fake(number, chip="esp8266"):
 
 
 class Desk:
-    """Stands in for `tools`, and for the link to a WSTA. Each `detect` takes the next board."""
+    """Stands in for the tools, and for the link to a WSTA. Each `detect` takes the next board."""
 
     def __init__(self, site, tmp_path):
         self.site = site
@@ -53,7 +53,7 @@ class Desk:
     def write_image(self, *_):
         self.board.erases += 1
 
-    def prepare(self, *_):
+    def interrupt(self, *_):
         return self.board.answers
 
     def mpy_version(self, port):
@@ -85,9 +85,10 @@ class Desk:
 @pytest.fixture
 def desk(tmp_path, monkeypatch):
     desk = Desk(Site.create(tmp_path / "lab", room((4, 2), (2, 1), 2)), tmp_path)
-    monkeypatch.setattr(flashing, "tools", desk)
+    for tool in ("esptool", "mpremote", "repl"):
+        monkeypatch.setattr(flashing, tool, desk)
     monkeypatch.setattr(flashing, "UsbLink", lambda *_: desk)
-    monkeypatch.setattr(view, "tools", desk)
+    monkeypatch.setattr(view, "esptool", desk)
     monkeypatch.setattr(view, "connect_board", lambda *_: desk)
     monkeypatch.setenv("QAKNN_ROUTER_PASSWORD", "pw")
     return desk
@@ -104,7 +105,7 @@ def boards(desk):
 
 
 def reasons(site):
-    return {board.name: "; ".join(board.reasons) for board in outdated_boards(site)}
+    return {slot.name: "; ".join(why) for slot, why in outdated_boards(site).items()}
 
 
 @pytest.mark.parametrize(
@@ -144,7 +145,7 @@ def test_outdated_boards_are_updated_in_any_order(desk, boards, monkeypatch):
 def test_boards_from_the_first_release_are_known_and_updated(desk, boards):
     desk.site.edit({"boards": dict.fromkeys(desk.site.layout.boards)})
     assert all("0.1.0" in reasons(desk.site)[name] for name in ("AP1", "AP2", "wsta"))
-    assert inventory.post_of(desk.site.layout, CHIPS["esp32"], boards[0].mac) is None
+    assert inventory.slot_of(desk.site.layout, CHIPS["esp32"], boards[0].mac) is None
     assert "Every board is flashed" in desk.flash(boards[::-1], typed="\n\n\n")
     assert [board.erases for board in boards] == [1, 1, 1]
 
@@ -153,9 +154,9 @@ def test_an_esp32_is_not_taken_for_its_neighbour(desk):
     board = fake(4, "esp32")
     desk.flash([board], "ap", 1)
     layout = desk.site.layout
-    assert inventory.post_of(layout, board.chip, board.mac) == ("ap", "AP1")
+    assert inventory.slot_of(layout, board.chip, board.mac) == ("ap", "AP1")
     for chip in CHIPS.values():
-        assert inventory.post_of(layout, chip, board.bssid) is None
+        assert inventory.slot_of(layout, chip, board.bssid) is None
 
 
 def test_a_record_follows_its_ap_and_goes_with_its_board(desk, boards):

@@ -16,7 +16,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from qaknn.boards.esptool_and_mpremote import MANIFEST, manifest
+from qaknn.boards.mpremote import MANIFEST, manifest
 from tests.fakes.bootloader import SYNC, Bootloader
 from tests.fakes.sdk import ESP8266_HEAP, BadAddressError, Sdk
 from tests.fakes.uart import ARMED_S, DEAF_S, START_S, Uart

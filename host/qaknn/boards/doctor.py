@@ -110,7 +110,8 @@ def _board_problems(site: Site, wsta: str, health: Reply) -> Iterator[str]:
 
 def _outdated(site: Site, seen_stale: Sequence[str] = ()) -> list[str]:
     """A board of which nothing is recorded is judged by what is heard of it."""
-    reasons = {b.name: b.reasons for b in outdated_boards(site) if b.reasons != [NO_RECORD]}
+    outdated = outdated_boards(site)
+    reasons = {slot.name: why for slot, why in outdated.items() if why != [NO_RECORD]}
     for wsta in seen_stale:
         reasons.setdefault(wsta, [STALE_FIRMWARE])
     return [
@@ -130,8 +131,8 @@ def _look_for_changes(observations: Observations, wsta: str, scans: Sequence[Sca
     fixes = [tracker.update(scan) for scan in scans]
     # What a walk has shown is surer than what one spot does.
     known = {ap for finding in observations.findings(locator.snapshot) for ap in finding.aps}
-    if fixes and (news := [found for found in fixes[-1].findings if known.isdisjoint(found.aps)]):
-        observations.keep(locator.snapshot, news)
+    if fixes and (new := [found for found in fixes[-1].findings if known.isdisjoint(found.aps)]):
+        observations.keep(locator.snapshot, new)
 
 
 def _crowding(channel: int, others: Counter[int]) -> float:

@@ -3,13 +3,12 @@
 import atexit
 import hashlib
 import shutil
-import subprocess
 import tempfile
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from qaknn.boards import toolchain
 from qaknn.boards.chips import CHIPS, ESP8266
 from qaknn.core.errors import BoardError
 from qaknn.core.layout import Layout
@@ -54,34 +53,12 @@ def mpy_version(role: str, port: str = ESP8266.port) -> int:
 
 def _compile(source: Path, folder: Path) -> Path:
     target = folder / f"{source.stem}.mpy"
-    done = subprocess.run(
-        # Named as its module is, since each further name would take room on the board's heap.
-        [_mpy_cross(), "-s", source.stem, "-o", target, source],
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        check=False,
-    )
-    if done.returncode:
-        reason = " ".join(done.stderr.split())
+    # Named as its module is, since each further name would take room on the board's heap.
+    succeeded, output = toolchain.run("mpy-cross", "-s", source.stem, "-o", target, source)
+    if not succeeded:
+        reason = " ".join(output.split())
         raise BoardError(f"mpy-cross cannot compile {source} ({reason}). Correct it there.")
     return target
-
-
-@cache
-def _mpy_cross() -> str:
-    """The package has no build for some computers, where the user brings the program."""
-    if find_spec("mpy_cross"):
-        import mpy_cross
-
-        mpy_cross.fix_perms()
-        return mpy_cross.mpy_cross
-    if program := shutil.which("mpy-cross"):
-        return program
-    raise BoardError(
-        "Flashing needs mpy-cross 1.29. Install it with pip, or build it from MicroPython's "
-        "source and put it on the PATH, or flash from another computer."
-    )
 
 
 def ap_config(name: str, layout: Layout, secrets: Secrets) -> dict[str, Any]:

@@ -8,9 +8,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from qaknn.boards import esptool_and_mpremote, firmware, image, inventory
+from qaknn.boards import esptool, firmware, image, inventory, mpremote, repl
 from qaknn.boards.chips import ESP8266, Chip
-from qaknn.boards.inventory import Post
+from qaknn.boards.inventory import Slot
 from qaknn.core.errors import BoardError
 from qaknn.core.layout import Board, Changes
 from qaknn.sources.wsta.discovery import http_address
@@ -49,15 +49,13 @@ class Job:
 
 def flash_ap(job: Job, name: str, mac: str) -> str:
     """Returns the AP's BSSID, once the board has booted and given it."""
-    post = Post("ap", name)
+    slot = Slot("ap", name)
     layout = job.site.layout
     secrets = job.site.secrets()
     replacing = "It replaces that AP's board; the survey is kept. " * bool(layout.aps[name].bssid)
-    _install(job, post, mac, firmware.ap_config(name, layout, secrets), replacing)
-    bssid = esptool_and_mpremote.restart(
-        job.port, r"qaknn AP .* ([0-9a-f:]{17}) ready", job.patience_s
-    )[1]
-    holds = inventory.settings(post, layout, secrets) | {"bssid": bssid}
+    _install(job, slot, mac, firmware.ap_config(name, layout, secrets), replacing)
+    bssid = repl.restart(job.port, r"qaknn AP .* ([0-9a-f:]{17}) ready", job.patience_s)[1]
+    holds = inventory.settings(slot, layout, secrets) | {"bssid": bssid}
     _record(job, mac, holds, {"aps": {name: {"bssid": bssid, "channel": None}}})
     return bssid
 
@@ -70,15 +68,15 @@ def flash_wsta(
     `router` is a name and a password, both empty for USB only. The site keeps them once they work,
     and does not forget its own while another WSTA uses them.
     """
-    post = Post("wsta", name)
+    slot = Slot("wsta", name)
     layout = job.site.layout
     secrets = job.site.secrets().with_router(*router)
     job.site.check(edited(job.site.layout_text(), {"wstas": {name: {}}}))  # is the name allowed?
     known = layout.wstas.get(name)
     replacing = "It replaces that WSTA's board. " if known and known.board else ""
-    _install(job, post, mac, firmware.wsta_config(name, layout, secrets), replacing)
-    esptool_and_mpremote.restart(job.port, "qaknn WSTA ready", job.patience_s)
-    holds = inventory.settings(post, layout, secrets)
+    _install(job, slot, mac, firmware.wsta_config(name, layout, secrets), replacing)
+    repl.restart(job.port, "qaknn WSTA ready", job.patience_s)
+    holds = inventory.settings(slot, layout, secrets)
     # The site knows the board from here on, so another try at the router erases nothing.
     _record(job, mac, holds | {"router": None}, {"wstas": {name: {"board": mac}}})
     if secrets.router_ssid:
@@ -127,38 +125,38 @@ def _record(job: Job, mac: str, holds: dict[str, Any], entry: Changes) -> None:
         job.site.edit({**entry, **inventory.recording(job.site.layout, mac, record)})
 
 
-def _install(job: Job, post: Post, mac: str, config: dict[str, Any], replacing: str) -> None:
-    files = firmware.compiled(post.role, job.chip.port)  # a fault here leaves the board as it is
-    known_as = inventory.post_of(job.site.layout, job.chip, mac)
-    if known_as == post and not job.erase:
-        _begin_update(job, post, mac)
+def _install(job: Job, slot: Slot, mac: str, config: dict[str, Any], replacing: str) -> None:
+    files = firmware.compiled(slot.role, job.chip.port)  # a fault here leaves the board as it is
+    known_as = inventory.slot_of(job.site.layout, job.chip, mac)
+    if known_as == slot and not job.erase:
+        _begin_update(job, slot, mac)
     else:
         was = f"It is {known_as.name} now. " if known_as else ""
-        _erase(job, post, mac, "" if known_as == post else was + replacing, known_as)
+        _erase(job, slot, mac, "" if known_as == slot else was + replacing, known_as)
     log.warning("Copying the firmware.")
-    esptool_and_mpremote.upload(job.port, files, json.dumps(config, ensure_ascii=False))
+    mpremote.upload(job.port, files, json.dumps(config, ensure_ascii=False))
 
 
-def _begin_update(job: Job, post: Post, mac: str) -> None:
-    log.warning("Updating %s, with no erase.", post.name)
-    if not esptool_and_mpremote.prepare(job.port, job.patience_s):
+def _begin_update(job: Job, slot: Slot, mac: str) -> None:
+    log.warning("Updating %s, with no erase.", slot.name)
+    if not repl.interrupt(job.port, job.patience_s):
         raise BoardError(
-            f"{post.name} does not answer, and was left as it is. Press its RST button, and run "
+            f"{slot.name} does not answer, and was left as it is. Press its RST button, and run "
             "this again. If it never answers, add --erase."
         )
-    _check_format(job, post, "Its files were left as they are. Run this again with --erase.")
-    bssid = job.site.layout.aps[post.name].bssid if post.role == "ap" else None
+    _check_format(job, slot, "Its files were left as they are. Run this again with --erase.")
+    bssid = job.site.layout.aps[slot.name].bssid if slot.role == "ap" else None
     _record(job, mac, {"bssid": bssid}, {})  # out of date, until the update is through
 
 
-def _erase(job: Job, post: Post, mac: str, remark: str, known_as: Post | None) -> None:
+def _erase(job: Job, slot: Slot, mac: str, remark: str, known_as: Slot | None) -> None:
     source = job.image or job.chip.image_url
     if image.needs_download(source):
         remark += f"This downloads {source} once. "
     else:
         image.obtain(source, job.chip)  # a bad image is reported before the question, not after it
     device = f"the {job.chip.label} {mac} on {job.port}"
-    if not job.confirm(f"About to ERASE {device} and make it {post.name}. {remark}Go ahead?"):
+    if not job.confirm(f"About to ERASE {device} and make it {slot.name}. {remark}Go ahead?"):
         raise BoardError("Nothing was erased. Answer y to go ahead, or add --yes in a script.")
     path = image.obtain(source, job.chip)
     _tie_aps_to_their_captures(job.site)
@@ -167,16 +165,16 @@ def _erase(job: Job, post: Post, mac: str, remark: str, known_as: Post | None) -
         job.site.edit({f"{known_as.role}s": {known_as.name: forgotten}, "boards": {mac: None}})
     for mode in job.chip.flash_modes:
         log.warning("Erasing, and writing MicroPython%s.", f" in {mode} mode" * (mode != "keep"))
-        esptool_and_mpremote.write_image(job.port, job.chip, path, mode)
-        if esptool_and_mpremote.prepare(job.port, job.patience_s):
-            _check_format(job, post, "Run this again without --image.")
+        esptool.write_image(job.port, job.chip, path, mode)
+        if repl.interrupt(job.port, job.patience_s):
+            _check_format(job, slot, "Run this again without --image.")
             return
     raise BoardError("The board does not start MicroPython. Press RST and retry, or try another.")
 
 
-def _check_format(job: Job, post: Post, advice: str) -> None:
-    loads = esptool_and_mpremote.mpy_version(job.port)
-    ours = firmware.mpy_version(post.role, job.chip.port)
+def _check_format(job: Job, slot: Slot, advice: str) -> None:
+    loads = repl.mpy_version(job.port)
+    ours = firmware.mpy_version(slot.role, job.chip.port)
     if loads != ours:
         raise BoardError(
             f"The board's MicroPython loads .mpy format {loads or 'of an early release'}, "

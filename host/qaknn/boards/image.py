@@ -8,8 +8,7 @@ from urllib.parse import quote
 import requests
 from platformdirs import user_cache_path
 
-from qaknn.boards.chips import ESP8266, Chip
-from qaknn.boards.image_format import chip_of, is_whole, release_of
+from qaknn.boards.chips import ESP8266, Chip, chip_of, is_whole, release_of
 from qaknn.core.errors import BoardError
 from qaknn.store.files import write_whole
 

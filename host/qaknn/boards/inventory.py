@@ -3,7 +3,6 @@
 import hmac
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from qaknn.boards import firmware
@@ -31,38 +30,31 @@ _REASONS = {
 }
 
 
-class Post(NamedTuple):
-    """What a board is to the site."""
+class Slot(NamedTuple):
+    """What a board is to the site. Another board can take its place."""
 
     role: str  # "ap" or "wsta"
     name: str
 
 
-@dataclass(frozen=True)
-class Outdated:
-    role: str
-    name: str
-    reasons: list[str]  # clauses, such as "it is on channel 4, not 9"
-
-
-def missing_boards(layout: Layout) -> list[Post]:
+def missing_boards(layout: Layout) -> list[Slot]:
     """The WSTA is last, because its self-test needs the APs. A laptop or a phone will do."""
-    aps = [Post("ap", name) for name, ap in layout.aps.items() if not ap.bssid and not ap.existing]
+    aps = [Slot("ap", name) for name, ap in layout.aps.items() if not ap.bssid and not ap.existing]
     wstas = [name for name, wsta in layout.wstas.items() if not wsta.board and not wsta.address]
-    return aps + [Post("wsta", name) for name in (wstas if layout.wstas else ["wsta"])]
+    return aps + [Slot("wsta", name) for name in (wstas if layout.wstas else ["wsta"])]
 
 
-def outdated_boards(site: Site) -> list[Outdated]:
-    """From the site's records alone, so no board need be in reach."""
+def outdated_boards(site: Site) -> dict[Slot, list[str]]:
+    """The reasons of each, such as "it is on channel 4, not 9". No board need be in reach."""
     layout = site.layout
     secrets = site.secrets()
-    found = []
-    for post, mac in _macs(layout).items():
+    found = {}
+    for slot, mac in _macs(layout).items():
         record = layout.boards.get(mac or "")
-        is_apart = post.role == "wsta" and stays_off_the_router(layout, secrets, post.name)
-        wanted = settings(post, layout, secrets.with_router("", "") if is_apart else secrets)
+        is_apart = slot.role == "wsta" and stays_off_the_router(layout, secrets, slot.name)
+        wanted = settings(slot, layout, secrets.with_router("", "") if is_apart else secrets)
         if reasons := _reasons(record, wanted):
-            found.append(Outdated(*post, reasons))
+            found[slot] = reasons
     return found
 
 
@@ -84,7 +76,7 @@ def stays_off_the_router(layout: Layout, secrets: Secrets, name: str) -> bool:
     """Whether this WSTA was flashed with no router, as a robot may be, while others use one."""
     wsta = layout.wstas.get(name)
     record = layout.boards.get(wsta.board or "") if wsta else None
-    has_none = record is not None and record.router == _mark(secrets, "", "")
+    has_none = record is not None and record.router == _digest(secrets, "", "")
     return has_none and bool(on_the_router(layout) - {name})
 
 
@@ -102,28 +94,28 @@ def ap_named(layout: Layout, spelling: str) -> str:
     )
 
 
-def post_of(layout: Layout, chip: Chip, mac: str) -> Post | None:
+def slot_of(layout: Layout, chip: Chip, mac: str) -> Slot | None:
     """What the site knows this board as. `mac` is its station's."""
-    for post, recorded in _macs(layout).items():
+    for slot, recorded in _macs(layout).items():
         if recorded == mac:
-            return post
+            return slot
         # An AP with no record. An ESP8266's two addresses differ only in their first byte.
-        if not recorded and chip == ESP8266 and (layout.aps[post.name].bssid or "")[2:] == mac[2:]:
-            return post
+        if not recorded and chip == ESP8266 and (layout.aps[slot.name].bssid or "")[2:] == mac[2:]:
+            return slot
     return None
 
 
-def settings(post: Post, layout: Layout, secrets: Secrets) -> dict[str, Any]:
+def settings(slot: Slot, layout: Layout, secrets: Secrets) -> dict[str, Any]:
     """What a board that is flashed now gets, as its record says it."""
     common = {
-        "firmware": firmware.version(post.role),
+        "firmware": firmware.version(slot.role),
         "site": secrets.site_id,
         "standard": layout.radio.standard,
     }
-    if post.role == "ap":
-        return common | layout.radio.model_dump() | {"ap_key": _mark(secrets, secrets.ap_key)}
-    router = _mark(secrets, secrets.router_ssid or "", secrets.router_password)
-    return common | layout.network.model_dump() | {"name": post.name, "router": router}
+    if slot.role == "ap":
+        return common | layout.radio.model_dump() | {"ap_key": _digest(secrets, secrets.ap_key)}
+    router = _digest(secrets, secrets.router_ssid or "", secrets.router_password)
+    return common | layout.network.model_dump() | {"name": slot.name, "router": router}
 
 
 def recording(layout: Layout, mac: str, record: Board) -> Changes:
@@ -138,15 +130,15 @@ def recording(layout: Layout, mac: str, record: Board) -> Changes:
     return {"boards": dict.fromkeys(replaced) | {mac: record.model_dump()}}
 
 
-def _macs(layout: Layout) -> dict[Post, str | None]:
+def _macs(layout: Layout) -> dict[Slot, str | None]:
     """Every board that has been flashed. An AP with no record has no known MAC."""
     by_bssid = {board.bssid: mac for mac, board in layout.boards.items()}
     macs = {
-        Post("ap", name): by_bssid.get(ap.bssid)
+        Slot("ap", name): by_bssid.get(ap.bssid)
         for name, ap in layout.aps.items()
         if ap.bssid and not ap.existing
     }
-    return macs | {Post("wsta", name): w.board for name, w in layout.wstas.items() if w.board}
+    return macs | {Slot("wsta", name): w.board for name, w in layout.wstas.items() if w.board}
 
 
 def _reasons(record: Board | None, wanted: dict[str, Any]) -> list[str]:
@@ -156,7 +148,7 @@ def _reasons(record: Board | None, wanted: dict[str, Any]) -> list[str]:
         return ["its last update did not finish"]
     has = record.model_dump()
     differing = {key for key in wanted if has[key] != wanted[key]}
-    if "site" in differing:  # the marks are made with the token, so they tell nothing more
+    if "site" in differing:  # the digests are made with the token, so they tell nothing more
         differing -= {"ap_key", "router"}
     return [
         reason.format(has=has[key], wanted=wanted[key])
@@ -165,7 +157,7 @@ def _reasons(record: Board | None, wanted: dict[str, Any]) -> list[str]:
     ]
 
 
-def _mark(secrets: Secrets, *private: str) -> str:
+def _digest(secrets: Secrets, *private: str) -> str:
     """Shows that a secret has changed. site.toml is shared, so it must not help to guess one."""
     message = f"record {json.dumps(private)}".encode()
     return hmac.new(secrets.token.encode(), message, "sha256").hexdigest()[:8]

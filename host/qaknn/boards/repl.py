@@ -1,4 +1,7 @@
-"""MicroPython's prompt. mpremote knocks only once, and a board that is starting misses that."""
+"""Stopping, asking and restarting a board through MicroPython's raw REPL.
+
+mpremote is not used for this: it sends Ctrl-C only once, and a board that is starting misses that.
+"""
 
 import ast
 import re
@@ -17,21 +20,24 @@ _LEAVE_RAW = b"\x02"
 _RUN = b"\x04"  # Ctrl-D, which on an empty line is a soft reset
 _RAW_BANNER = r"raw REPL; CTRL-B to exit\r\n>"
 _RELEASE_S = 1.0
-_KNOCK_EVERY_S = 0.2
+_RETRY_S = 0.2
 _ANSWER_S = 10.0
+_PATIENCE_S = 30.0
+_STATION_OFF = "import network; network.WLAN(0).active(False)"
+_AP_OFF = "import network; network.WLAN(1).active(False)"
 
 
-class Prompt:
-    """The raw REPL. Silence raises TimeoutError, and a pulled cable another OSError."""
+class RawRepl:
+    """Silence raises TimeoutError, and a pulled cable another OSError."""
 
     def __init__(self, port: serial.Serial) -> None:
         self._port = port
         self.output = ""  # since the last keys were sent
 
-    def wake(self, deadline: float) -> None:
+    def enter(self, deadline: float) -> None:
         while True:
             try:
-                self._send(_STOP_AND_GO_RAW, _RAW_BANNER, _KNOCK_EVERY_S)
+                self._send(_STOP_AND_GO_RAW, _RAW_BANNER, _RETRY_S)
                 break
             except TimeoutError:
                 if time.monotonic() > deadline:
@@ -74,22 +80,67 @@ class Prompt:
         return found
 
 
+def interrupt(port: str, patience_s: float) -> bool:
+    """Stop what the board is running, and change no file. False if MicroPython does not answer."""
+    try:
+        with _entered(port, patience_s) as repl:
+            repl.run(_AP_OFF)  # the image's own has a public password
+    except OSError:
+        return False
+    return True
+
+
+def mpy_version(port: str) -> int:
+    """The format of the .mpy files that the board loads, or 0 if it is too old to say."""
+    with raw_repl(port) as repl:
+        return int(repl.value("getattr(sys.implementation, '_mpy', 0) & 0xFF"))
+
+
+def restart(port: str, banner: str, patience_s: float) -> re.Match[str]:
+    """Reset the board, and wait for the firmware to say that it is ready."""
+    with raw_repl(port, patience_s) as repl:
+        try:
+            if not is_native(port):
+                return repl.reset(banner, patience_s)
+            # A real reset would take the port away, and the banner with it.
+            repl.run(_STATION_OFF)
+            return repl.soft_reset(banner, patience_s)
+        except TimeoutError:
+            error = re.findall(r"^\w+Error", repl.output, re.MULTILINE)
+    raise BoardError(
+        f"The firmware did not start ({error[-1] if error else 'no answer'}). "
+        "Run this again with --erase."
+    )
+
+
 @contextmanager
-def prompt_at(device: str, patience_s: float) -> Iterator[Prompt]:
+def raw_repl(port: str, patience_s: float = _PATIENCE_S) -> Iterator[RawRepl]:
+    """For a board that must answer: silence and a pulled cable are a BoardError."""
+    try:
+        with _entered(port, patience_s) as repl:
+            yield repl
+    except OSError:
+        raise BoardError(
+            f"No MicroPython answers on {port}. Check the cable, press RST, and run this again."
+        ) from None
+
+
+@contextmanager
+def _entered(device: str, patience_s: float) -> Iterator[RawRepl]:
     """Stop what the board is running, however long it takes to start within `patience_s`."""
     deadline = time.monotonic() + patience_s
     while True:
         with _opened(device, deadline) as port:
-            prompt = Prompt(port)
+            repl = RawRepl(port)
             try:
-                prompt.wake(deadline)
+                repl.enter(deadline)
             except OSError:
                 if time.monotonic() > deadline:
                     raise
             else:
-                yield prompt
+                yield repl
                 return
-        time.sleep(_KNOCK_EVERY_S)
+        time.sleep(_RETRY_S)
 
 
 def _opened(device: str, deadline: float) -> serial.Serial:
@@ -102,5 +153,5 @@ def _opened(device: str, deadline: float) -> serial.Serial:
     while time.monotonic() < deadline:
         with suppress(LinkError):
             return open_port(find_again(device))
-        time.sleep(_KNOCK_EVERY_S)
+        time.sleep(_RETRY_S)
     return open_port(find_again(device))

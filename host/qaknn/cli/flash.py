@@ -30,7 +30,7 @@ def flash(
 
     Example: qaknn flash lab ap 3
     """
-    from qaknn.boards.inventory import Post, ap_named
+    from qaknn.boards.inventory import Slot, ap_named
     from qaknn.cli.views.flashing import Bench
     from qaknn.sources.connection import board_wstas
     from qaknn.store.site import Site
@@ -40,7 +40,7 @@ def flash(
     opened = Site(site)
     bench = Bench(opened, port, image, erase, "" if no_router else router, yes)
     if role is None:
-        bench.go_round()
+        bench.flash_all()
     elif role is Role.wsta:
         known = {each.casefold(): each for each in opened.layout.wstas}
         boards = board_wstas(opened.layout)
@@ -48,8 +48,8 @@ def flash(
         wanted = known.get(wanted.casefold(), wanted)
         if wanted in opened.layout.wstas and wanted not in boards:
             raise BadParameter(f"{wanted} is not a board: give the board another name")
-        bench.flash(Post("wsta", wanted))
+        bench.flash(Slot("wsta", wanted))
     elif name:
-        bench.flash(Post("ap", ap_named(opened.layout, name)))
+        bench.flash(Slot("ap", ap_named(opened.layout, name)))
     else:
         raise BadParameter("say which AP, as in `qaknn flash SITE ap 3` or `make flash-ap N=3`")

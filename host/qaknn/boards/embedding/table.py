@@ -56,7 +56,7 @@ class Spots:
 
 
 @dataclass(frozen=True)
-class Table:
+class EmbeddedTable:
     id: str
     method: str
     aps: tuple[str, ...]

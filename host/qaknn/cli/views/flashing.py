@@ -6,9 +6,9 @@ import sys
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from qaknn.boards import esptool_and_mpremote, flashing, inventory
+from qaknn.boards import esptool, flashing, inventory
 from qaknn.boards.flashing import Job, NotJoined, WrongPassword
-from qaknn.boards.inventory import Post
+from qaknn.boards.inventory import Slot
 from qaknn.boards.self_test import self_test
 from qaknn.cli.output import ask, ask_key, confirm, note
 from qaknn.core.errors import BoardError, LinkError
@@ -33,14 +33,14 @@ class Bench:
     router: str | None  # "" for none, and None for the site's own
     yes: bool
 
-    def go_round(self) -> None:
+    def flash_all(self) -> None:
         """New boards are named in order, and known ones are taken in any."""
         self._say_what_is_outdated()
-        skipped: set[Post] = set()
+        skipped: set[Slot] = set()
         has_succeeded = False  # with the last board
         while True:
-            outdated = [post for post in self._outdated() if post not in skipped]
-            missing = [p for p in inventory.missing_boards(self.site.layout) if p not in skipped]
+            outdated = [slot for slot in self._outdated() if slot not in skipped]
+            missing = [s for s in inventory.missing_boards(self.site.layout) if s not in skipped]
             if not (outdated or missing):
                 break
             answer = self._ask_for_a_board(outdated, missing[:1])
@@ -54,56 +54,56 @@ class Bench:
                 has_succeeded = self._try_the_board(missing)
         self._say_what_is_next()
 
-    def flash(self, post: Post) -> None:
+    def flash(self, slot: Slot) -> None:
         job, mac = self._detect()
-        self._flash(job, post, mac)
+        self._flash(job, slot, mac)
 
-    def _try_the_board(self, missing: list[Post]) -> bool:
+    def _try_the_board(self, missing: list[Slot]) -> bool:
         try:
             job, mac = self._detect()
-            self._flash(job, self._post_for(job, mac, missing), mac)
+            self._flash(job, self._slot_for(job, mac, missing), mac)
         except (BoardError, LinkError) as error:
             note(str(error))
             return False
         return True
 
-    def _left_undone(self, due: list[Post]) -> BoardError:
+    def _left_undone(self, due: list[Slot]) -> BoardError:
         """Even with --yes, only a person can say that the right board is plugged in."""
         role, name = due[0]
         return BoardError(
-            f"The input has ended, with {listing([post.name for post in due])} still to flash. "
+            f"The input has ended, with {listing([slot.name for slot in due])} still to flash. "
             "A script must say which board is plugged in: "
             f"qaknn flash {quoted(self.site.path)} {role} {quoted(name)} --yes"
         )
 
-    def _outdated(self) -> dict[Post, list[str]]:
-        found = {Post(o.role, o.name): o.reasons for o in inventory.outdated_boards(self.site)}
+    def _outdated(self) -> dict[Slot, list[str]]:
+        found = inventory.outdated_boards(self.site)
         if self.router not in (None, self.site.secrets().router_ssid):
             joined = inventory.on_the_router(self.site.layout)
             for name, wsta in self.site.layout.wstas.items():
                 if wsta.board and (self.router or name in joined):
-                    found.setdefault(Post("wsta", name), ["it is to change its router"])
+                    found.setdefault(Slot("wsta", name), ["it is to change its router"])
         return found
 
     def _say_what_is_outdated(self) -> None:
-        reasons = ((post.name, why) for post, why in self._outdated().items())
+        reasons = ((slot.name, why) for slot, why in self._outdated().items())
         for why, names in inventory.by_reasons(reasons).items():
             note(f"Out of date: {listing(names)} ({why}).")
 
-    def _ask_for_a_board(self, outdated: list[Post], new: list[Post]) -> str:
+    def _ask_for_a_board(self, outdated: list[Slot], new: list[Slot]) -> str:
         due = [*outdated, *new]
-        if self.site.layout.aps and all(post.role == "wsta" for post in due):
+        if self.site.layout.aps and all(slot.role == "wsta" for slot in due):
             note("Now put the APs in their places and power them, for the WSTA's self-test.")
         choices = []
         if outdated:
             any_of = "any of " * (len(outdated) > 1)
-            choices.append(f"{any_of}{listing([post.name for post in outdated])} to update it")
-        choices += [f"{'a new' if outdated else 'the'} board for {post.name}" for post in new]
+            choices.append(f"{any_of}{listing([slot.name for slot in outdated])} to update it")
+        choices += [f"{'a new' if outdated else 'the'} board for {slot.name}" for slot in new]
         question = f"Plug in {', or '.join(choices)}. Enter starts, s skips, q quits:"
         return ask_key(question, ["skip"], unanswered=_NO_INPUT)
 
-    def _post_for(self, job: Job, mac: str, missing: list[Post]) -> Post:
-        known = inventory.post_of(self.site.layout, job.chip, mac)
+    def _slot_for(self, job: Job, mac: str, missing: list[Slot]) -> Slot:
+        known = inventory.slot_of(self.site.layout, job.chip, mac)
         if known and known not in self._outdated():
             raise BoardError(f"That board is {known.name}, and is up to date. Plug in another.")
         if not (known or missing):
@@ -117,7 +117,7 @@ class Bench:
         path = self.site.path
         left = [*self._outdated(), *inventory.missing_boards(self.site.layout)]
         if left:
-            names = listing([post.name for post in left])
+            names = listing([slot.name for slot in left])
             note(f"Still to flash: {names}. Carry on with: qaknn flash {quoted(path)}")
         else:
             note(f"Every board is flashed and up to date. Next: qaknn live {quoted(path)}")
@@ -125,12 +125,12 @@ class Bench:
 
     def _detect(self) -> tuple[Job, str]:
         port = self.port or the_board_port("--port (PORT= with make)")
-        chip, mac = esptool_and_mpremote.detect(port)
+        chip, mac = esptool.detect(port)
         return Job(self.site, port, self._confirm, self.image, self.erase, chip=chip), mac
 
-    def _flash(self, job: Job, post: Post, mac: str) -> None:
-        name = post.name
-        if post.role == "ap":
+    def _flash(self, job: Job, slot: Slot, mac: str) -> None:
+        name = slot.name
+        if slot.role == "ap":
             note(f"{name} is up as {flashing.flash_ap(job, name, mac)}. Label the board {name}.")
             return
         address = self._flash_until_joined(job, name, mac)

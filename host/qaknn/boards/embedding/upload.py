@@ -1,12 +1,12 @@
-"""Sending a table to the WSTA, over any link. firmware/wsta/upload.py is the other end."""
+"""Uploading a table to the WSTA, over any link. firmware/wsta/upload.py is the other end."""
 
 import base64
 import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from qaknn.boards.embedding.making import make_table
-from qaknn.boards.embedding.table import Table
+from qaknn.boards.embedding.build import make_table
+from qaknn.boards.embedding.table import EmbeddedTable
 from qaknn.core.errors import LinkError
 from qaknn.sources.connection import connect_board
 from qaknn.sources.wsta.board import Board
@@ -25,7 +25,7 @@ def embed(
     method: str | None = None,
     use_aps: Sequence[str] | None = None,
     printing: bool | None = None,
-) -> Table:
+) -> EmbeddedTable:
     """Make the site's table and put it on the WSTA, which `connect` finds by `wsta`."""
     table = make_table(site, method, use_aps)
     with connect_board(site, wsta, "hold a table") as board:
@@ -35,7 +35,7 @@ def embed(
 
 def send_table(
     board: Board,
-    table: Table,
+    table: EmbeddedTable,
     printing: bool | None = None,
     on_progress: Callable[[int], object] = lambda sent_bytes: None,
 ) -> bool:

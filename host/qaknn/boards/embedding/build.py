@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from qaknn.boards.embedding.table import MOST_APS, MOST_SCANS, Spots, Table, packed
+from qaknn.boards.embedding.table import MOST_APS, MOST_SCANS, EmbeddedTable, Spots, packed
 from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import MethodError, SiteError
 from qaknn.core.names import listing, quoted
@@ -28,7 +28,7 @@ _FAINTEST_DBM = -100
 
 def make_table(
     site: Site, method: str | None = None, use_aps: Sequence[str] | None = None
-) -> Table:
+) -> EmbeddedTable:
     """`method` is "best-quartile" or "radio-map". The default is the nearer to the site's own."""
     snapshot = site.snapshot()
     layout = snapshot.layout
@@ -69,16 +69,16 @@ def make_table(
         notes.append(f"Thinned to {spots.thinning}.")
     if unplaced := [zone for zone in layout.zone_names() if zone not in zones.placed]:
         notes.append(f"The board never names a zone that has no place: {listing(unplaced)}.")
-    table_id = f"{_basis(snapshot)}-{method}"
+    table_id = f"{_site_digest(snapshot)}-{method}"
     about = {"id": table_id, "window": survey.window, "channels": layout.channels()}
     content = packed(spots, zones, [layout.aps[ap].bssid or "" for ap in survey.aps], about)
-    return Table(table_id, method, survey.aps, len(spots.xy), tuple(notes), content)
+    return EmbeddedTable(table_id, method, survey.aps, len(spots.xy), tuple(notes), content)
 
 
 def table_problem(site: Site, health: Mapping[str, Any], wsta: str | None = None) -> str | None:
     """A sentence if the WSTA that gave this health has a table, and the site has changed since."""
-    basis, _, method = str(health.get("table") or "").partition("-")
-    if not basis or basis == _basis(site.snapshot()):
+    digest, _, method = str(health.get("table") or "").partition("-")
+    if not digest or digest == _site_digest(site.snapshot()):
         return None
     option = f" --method {method}" if method in (_QUARTILE, _MAP) else ""
     if wsta and len(board_wstas(site.layout)) > 1:  # or the table would go to the first
@@ -89,7 +89,7 @@ def table_problem(site: Site, health: Mapping[str, Any], wsta: str | None = None
     )
 
 
-def _basis(snapshot: Snapshot) -> str:
+def _site_digest(snapshot: Snapshot) -> str:
     """Changes with what a table is made from. The names of APs and RPs are no such thing."""
     layout = snapshot.layout
     facts = [

@@ -2,7 +2,7 @@
 
 import pytest
 
-from qaknn.boards import esptool_and_mpremote, firmware
+from qaknn.boards import esptool, firmware, mpremote, repl, toolchain
 from qaknn.boards.chips import CHIPS
 from qaknn.core.errors import BoardError
 from tests.fakes.bootloader import image_bytes
@@ -22,10 +22,8 @@ def program(tmp_path):
 def started(monkeypatch):
     """The tools that have been started."""
     names = []
-    run = esptool_and_mpremote._run
-    monkeypatch.setattr(
-        esptool_and_mpremote, "_run", lambda *a, **k: names.append(a[0]) or run(*a, **k)
-    )
+    run = toolchain.run
+    monkeypatch.setattr(toolchain, "run", lambda *a, **k: names.append(a[0]) or run(*a, **k))
     return names
 
 
@@ -37,17 +35,17 @@ def names_on(board):
 def test_a_blank_board_of_each_chip_is_flashed(new_board, tmp_path, program, started, name):
     board = new_board(name, CHIPS[name].native_usb)
     port = board.port
-    chip, mac = esptool_and_mpremote.detect(port)
+    chip, mac = esptool.detect(port)
     assert (chip, mac) == (CHIPS[name], board.sdk.mac)
     image = write(tmp_path / "image.bin", image_bytes(name))
-    esptool_and_mpremote.write_image(port, chip, image, chip.flash_modes[0])
+    esptool.write_image(port, chip, image, chip.flash_modes[0])
     assert board.bootloader.offset == (0x1000 if name == "esp32" else 0)
     assert board.bootloader.flash[0x100:] == image_bytes(name)[0x100:]
-    assert esptool_and_mpremote.prepare(port, 30)
-    assert esptool_and_mpremote.mpy_version(port) == firmware.mpy_version("ap") == 6
-    esptool_and_mpremote.upload(port, program, "{}")
-    assert esptool_and_mpremote.restart(port, r"started (\d+) ready", 30)[1] == "42"
-    assert started == ["esptool", "esptool", "mpremote"]
+    assert repl.interrupt(port, 30)
+    assert repl.mpy_version(port) == firmware.mpy_version("ap") == 6
+    mpremote.upload(port, program, "{}")
+    assert repl.restart(port, r"started (\d+) ready", 30)[1] == "42"
+    assert [tool for tool in started if tool != "mpy-cross"] == ["esptool", "esptool", "mpremote"]
     assert (board.port != port) == (name == "esp32s3")
 
 
@@ -55,7 +53,7 @@ def test_an_s3_is_followed_into_its_bootloader(new_board, program):
     board = new_board("esp32s3", native_usb=True)
     board.install(program, {})
     port = board.port
-    assert esptool_and_mpremote.detect(port)[1] == board.sdk.mac
+    assert esptool.detect(port)[1] == board.sdk.mac
     assert board.port != port
 
 
@@ -63,19 +61,19 @@ def test_a_chip_that_we_do_not_take_is_named(new_board):
     board = new_board("esp32c6")
     board.bootloader.chip_id = 16
     with pytest.raises(BoardError, match=r"is an ESP32-H2\. Plug in one of these: ESP8266, "):
-        esptool_and_mpremote.detect(board.port)
+        esptool.detect(board.port)
 
 
-def test_preparing_waits_for_a_board_that_was_just_reset_and_changes_no_file(board):
+def test_interrupting_waits_for_a_board_that_was_just_reset_and_changes_no_file(board):
     before = names_on(board)
     board.uart.speed = SPEED
     board.power_off()  # as esptool leaves it: the reset comes with the first byte
-    assert esptool_and_mpremote.prepare(board.port, 30)
+    assert repl.interrupt(board.port, 30)
     assert names_on(board) == before
 
 
 def test_a_blank_board_is_given_up_on(new_board):
-    assert not esptool_and_mpremote.prepare(new_board().port, 0.3)
+    assert not repl.interrupt(new_board().port, 0.3)
 
 
 def test_an_upload_waits_for_the_board_and_removes_only_what_is_ours(board, program):
@@ -84,28 +82,28 @@ def test_an_upload_waits_for_the_board_and_removes_only_what_is_ours(board, prog
         write(board.files / name, "")
     board.uart.speed = SPEED
     board.power_off()
-    esptool_and_mpremote.upload(board.port, program, "{}")
+    mpremote.upload(board.port, program, "{}")
     theirs.add(f"{program[0].stem}_1.py")  # under its own name it would hide ours
     assert names_on(board) == {
         *theirs,
         program[0].name,
         "main.py",
         "config.json",
-        esptool_and_mpremote.MANIFEST,
+        mpremote.MANIFEST,
     }
 
 
 def test_firmware_that_was_not_compiled_does_not_hide_the_new(new_board, program):
     board = new_board()
     board.install([], {})
-    (board.files / esptool_and_mpremote.MANIFEST).unlink()
+    (board.files / mpremote.MANIFEST).unlink()
     write(board.files / f"{program[0].stem}.py", "")
-    esptool_and_mpremote.upload(board.port, program, "{}")
+    mpremote.upload(board.port, program, "{}")
     assert names_on(board) == {
         program[0].name,
         "main.py",
         "config.json",
-        esptool_and_mpremote.MANIFEST,
+        mpremote.MANIFEST,
     }
 
 
@@ -116,16 +114,16 @@ def test_a_broken_upload_is_tried_again_and_the_user_s_main_is_kept(
     board.install(program, {})
     write(board.files / "main.py", "mine = 2")
     write(board.files / "main_1.py", "mine = 1")
-    run = esptool_and_mpremote._run
+    run = toolchain.run
 
     def reset_instead(*_, timeout_s):
-        monkeypatch.setattr(esptool_and_mpremote, "_run", run)
+        monkeypatch.setattr(toolchain, "run", run)
         board.reset()
         return False, ""
 
-    monkeypatch.setattr(esptool_and_mpremote, "_run", reset_instead)
-    monkeypatch.setattr(esptool_and_mpremote, "_UPLOAD_PAUSES_S", (0, 0))
-    esptool_and_mpremote.upload(board.port, program, "{}")
+    monkeypatch.setattr(toolchain, "run", reset_instead)
+    monkeypatch.setattr(mpremote, "_UPLOAD_PAUSES_S", (0, 0))
+    mpremote.upload(board.port, program, "{}")
     kept = [(board.files / name).read_text() for name in ("main_1.py", "main_2.py", "main.py")]
     assert kept == ["mine = 1", "mine = 2", program[-1].read_text()]
     assert "main_2.py" in caplog.text
