@@ -7,8 +7,7 @@ import pytest
 
 from qaknn.core.errors import MethodError
 from qaknn.core.survey import ZoneCapture
-from qaknn.methods.zones.classifier import Rooms
-from qaknn.methods.zones.tracking import RoomTracker
+from qaknn.methods.zones.classifier import ClassifierTracker, ZoneClassifier
 from tests.helpers import dataset
 
 LEVELS = {"kitchen": (-45, -70, -80), "hall": (-68, -48, -70), "study": (-85, -70, -50)}
@@ -26,15 +25,17 @@ def zone_capture(zone, rssi_dbm):
 
 def probabilities(rooms, window):
     """Of every zone, the likeliest first. It is empty for "none of these"."""
-    chances = rooms.chances(window)
-    if chances is None or chances.argmax() == len(rooms.zones):
+    shares = rooms.probabilities(window)
+    if shares is None or shares.argmax() == len(rooms.zones):
         return {}
-    return dict(sorted(zip(rooms.zones, chances[:-1], strict=True), key=lambda pair: -pair[1]))
+    return dict(sorted(zip(rooms.zones, shares[:-1], strict=True), key=lambda pair: -pair[1]))
 
 
 @pytest.fixture
 def rooms():
-    return Rooms([zone_capture(zone, scans(levels, 30)) for zone, levels in LEVELS.items()])
+    return ZoneClassifier(
+        [zone_capture(zone, scans(levels, 30)) for zone, levels in LEVELS.items()]
+    )
 
 
 @pytest.mark.parametrize("offset_db", [0, -8, 8])
@@ -47,58 +48,68 @@ def test_each_room_is_found_by_a_weaker_or_a_louder_receiver(rooms, offset_db):
 
 def test_a_strange_window_and_a_silent_one_are_in_none_of_these(rooms):
     assert probabilities(rooms, np.array([[-88.0, -92, -90]])) == {}
-    assert rooms.chances(np.full((2, 3), np.nan)) is None
+    assert rooms.probabilities(np.full((2, 3), np.nan)) is None
 
 
 def test_rooms_that_sound_alike_share_the_probability():
-    twins = Rooms(
+    twins = ZoneClassifier(
         [zone_capture(zone, scans(LEVELS["hall"], 60, seed)) for seed, zone in enumerate("ab")]
     )
     assert probabilities(twins, scans(LEVELS["hall"], 10, 2))["a"] == pytest.approx(0.5, abs=0.15)
 
 
 def test_one_scan_in_each_room_is_enough_but_silence_is_not():
-    rooms = Rooms([zone_capture(zone, scans(levels, 1)) for zone, levels in LEVELS.items()])
+    rooms = ZoneClassifier(
+        [zone_capture(zone, scans(levels, 1)) for zone, levels in LEVELS.items()]
+    )
     assert probabilities(rooms, scans(LEVELS["hall"], 1, seed=1))["hall"] > 0.8
     with pytest.raises(MethodError, match="hears an AP"):
-        Rooms([zone_capture("cellar", np.full((5, 3), np.nan))])
+        ZoneClassifier([zone_capture("cellar", np.full((5, 3), np.nan))])
 
 
 def test_one_scan_filed_under_the_wrong_room_gives_no_sure_answer():
     stray = np.array([[-45.0, -82, -72]])
     captured = {zone: scans(levels, 8) for zone, levels in LEVELS.items()}
     captured["study"] = np.vstack([captured["study"], stray])
-    rooms = Rooms([zone_capture(zone, rssi_dbm) for zone, rssi_dbm in captured.items()])
+    rooms = ZoneClassifier([zone_capture(zone, rssi_dbm) for zone, rssi_dbm in captured.items()])
     found = probabilities(rooms, stray)
     assert found["study"] < 0.8
     assert found["kitchen"] > 0.15
 
 
 def test_a_thinly_captured_room_leaves_doubt_next_door_and_nowhere_else():
-    def chances(pantry_scans):
+    def found(pantry_scans):
         pantry = zone_capture("pantry", np.tile((-45.0, -84, -70), (pantry_scans, 1)))
-        rooms = Rooms(
+        rooms = ZoneClassifier(
             [pantry, *(zone_capture(z, scans(levels, 30)) for z, levels in LEVELS.items())]
         )
         return {z: probabilities(rooms, np.array([LEVELS[z]], float)) for z in LEVELS}
 
-    thin = chances(2)
-    assert thin["kitchen"]["pantry"] > chances(30)["kitchen"]["pantry"] + 0.05
+    thin = found(2)
+    assert thin["kitchen"]["pantry"] > found(30)["kitchen"]["pantry"] + 0.05
     assert thin["study"]["study"] > 0.95
 
 
 def test_a_room_is_excused_an_ap_that_it_never_listened_for():
     early = zone_capture("kitchen", scans((-50, -70, np.nan), 30))
     early = replace(early, listened=np.array([True, True, False]))
-    rooms = Rooms([early, zone_capture("hall", scans((-65, -55, -45), 30))])
+    rooms = ZoneClassifier([early, zone_capture("hall", scans((-65, -55, -45), 30))])
     assert probabilities(rooms, scans((-50, -70, -45), 10, seed=1))["kitchen"] > 0.8
+
+
+def test_an_ap_that_was_not_asked_for_does_not_count_as_silent():
+    levels = {"kitchen": (-45, -60, -70), "cellar": (np.nan, -66, -64)}
+    rooms = ZoneClassifier([zone_capture(zone, scans(each, 30)) for zone, each in levels.items()])
+    scan = np.array([np.nan, -60, -70])
+    assert ClassifierTracker(rooms).update(0, scan).argmax() == 1
+    assert ClassifierTracker(rooms).update(0, scan, np.isfinite(scan)).argmax() == 0
 
 
 def test_repeating_a_doubtful_scan_makes_it_no_surer(rooms):
     doorway = np.array([-55.0, -57, -75])
-    tracker = RoomTracker(rooms)
+    tracker = ClassifierTracker(rooms)
     tracked = [tracker.update(2.1 * number, doorway) for number in range(50)]
-    assert tracked[-1] == pytest.approx(rooms.chances(doorway[None]), abs=0.01)
+    assert tracked[-1] == pytest.approx(rooms.probabilities(doorway[None]), abs=0.01)
     assert tracked[-1].max() < 0.85
 
 
@@ -112,7 +123,7 @@ def stays(path):
 
 def outcomes(survey, tests):
     """For each window of ten scans, whether its zone is right, and the probability claimed."""
-    rooms = Rooms([zone_capture(zone, rssi_dbm) for _, zone, rssi_dbm in survey])
+    rooms = ZoneClassifier([zone_capture(zone, rssi_dbm) for _, zone, rssi_dbm in survey])
     rows = []
     for _, zone, rssi_dbm in tests:
         for start in range(0, len(rssi_dbm), 10):

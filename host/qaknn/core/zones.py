@@ -1,6 +1,6 @@
 """Which named zone a position is in."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from qaknn.core.layout import Layout
 from qaknn.core.names import Floor
 from qaknn.core.scan import Array
 
-_LEAST_PROBABILITY = 0.01
 _SPOTS_AT_ONCE = 256
 
 
@@ -41,30 +40,28 @@ class Zones:
         apart_m = np.where(self._rp_floors == floor, np.hypot(*(self._rp_xy - (x, y)).T), np.inf)
         return self._rps[apart_m.argmin()].zone if apart_m.min() < np.inf else None
 
-    def probabilities(self, belief: Belief) -> dict[str, float]:
-        """Of the zones that are worth naming, the likeliest first."""
-        if not self:
-            return {}
+    def probabilities(self, belief: Belief) -> dict[str | None, float]:
+        """Of each zone, and under None of being in no zone."""
         # P(zone) = the sum of the weights of its spots
-        totals = np.bincount(self._known_numbers(belief), belief.weights, len(self._names)).tolist()
-        return worth_naming(dict(zip(self._names, totals, strict=False)))  # the last is of no zone
+        totals = np.bincount(self._known_numbers(belief), belief.weights, len(self._names) + 1)
+        return dict(zip([*self._names, None], totals.tolist(), strict=True))
 
     def floor_of(self, zone: str | None) -> Floor:
         """None unless the layout has the zone on just one floor."""
         floors = self._floors.get(zone or "", set())
         return next(iter(floors)) if len(floors) == 1 else None
 
-    def likeliest_spot(self, zone: str, belief: Belief) -> tuple[float, float, Floor] | None:
-        """The spot of the zone that is nearest to the belief's mean over the zone."""
+    def nearest_spot(
+        self, zone: str, belief: Belief, x: float, y: float
+    ) -> tuple[float, float, Floor] | None:
+        """Of the belief's spots in the zone, on the floor where the zone is likeliest."""
         spots = np.flatnonzero(self._known_numbers(belief) == self._names.index(zone))
         if not len(spots):
             return None
         floor_index = belief.floor_index[spots[belief.weights[spots].argmax()]]
         spots = spots[belief.floor_index[spots] == floor_index]
         xy = belief.xy[spots]
-        weights = belief.weights[spots].astype(float) + np.finfo(float).tiny
-        mean = np.average(xy, axis=0, weights=weights)
-        x, y = xy[np.hypot(*(xy - mean).T).argmin()].tolist()
+        x, y = xy[np.hypot(*(xy - (x, y)).T).argmin()].tolist()
         return round(x, 6), round(y, 6), belief.floors[floor_index]
 
     def _known_numbers(self, belief: Belief) -> Array:
@@ -94,12 +91,6 @@ class Zones:
                 apart_m2 = (belief.xy[some, :1] - rp_x) ** 2 + (belief.xy[some, 1:] - rp_y) ** 2
                 numbers[some] = labels[rps[apart_m2.argmin(axis=1)]]
         return numbers
-
-
-def worth_naming(probabilities: Mapping[str, float]) -> dict[str, float]:
-    """Rounded, and the likeliest first."""
-    likely = [(name, round(p, 3)) for name, p in probabilities.items() if p >= _LEAST_PROBABILITY]
-    return dict(sorted(likely, key=lambda pair: -pair[1]))
 
 
 def _area(corners: Array) -> float:

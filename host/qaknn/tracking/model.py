@@ -1,6 +1,6 @@
 """A fitted method and a site's zones, which together turn scans into fixes."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,11 +14,9 @@ from qaknn.core.scan import Array, Scan, Scans, is_reading
 from qaknn.core.survey import Survey
 from qaknn.core.zones import Zones
 from qaknn.methods.method import Estimate, Method
-from qaknn.methods.zones.fingerprints import hears
-from qaknn.methods.zones.tracking import smoothed
-from qaknn.tracking.tracker import FixTracker, steadied
-from qaknn.tracking.zone_finder import ROOMS, RoomFinder
-from qaknn.tracking.zone_state import ZoneFilter
+from qaknn.methods.zones.classifier import smoothed
+from qaknn.tracking.tracker import FixTracker
+from qaknn.tracking.zone_finder import ROOMS, ZoneFinder
 
 
 class Model:
@@ -39,9 +37,7 @@ class Model:
         self.window = survey.window
         self.gives_positions = method is not None
         self.zones = Zones(self.layout)
-        self.finder = None
-        if not method or any(hears(capture.rssi_dbm) for capture in survey.zone_captures):
-            self.finder = RoomFinder(survey, self.zones, self.gives_positions)
+        self.finder = ZoneFinder(survey, self.zones, self.gives_positions)
         self._method = method
         self._present_name = dict(zip(method.aps if method else aps, aps, strict=True))
 
@@ -62,19 +58,22 @@ class Model:
         of `aps`. One scan needs no list.
         """
         window = self._as_scans(window)
-        fix = self.fix(self._method.locate(self.readings(window)) if self._method else None)
-        if finder := self.finder:
-            return finder.fix(fix, finder.rooms.chances(self.readings(window, finder.aps)))
-        return fix
+        estimate = None
+        classified = None
+        if self._method:
+            estimate = self._method.locate(*self.readings(window, self.aps))
+        if classifier := self.finder.classifier:
+            classified = classifier.probabilities(*self.readings(window, self.finder.aps))
+        return self.finder.settle(self.fix(estimate), classified)
 
-    def _as_scans(self, window: Any) -> Scans | list[Mapping[str, float]]:
+    def _as_scans(self, window: Any) -> Scans | list[Scan]:
         if isinstance(window, Scans):
             return window
         if hasattr(window, "columns") or hasattr(window, "keys"):
             return self._from_columns(window)
         scans = [window] if isinstance(window, Scan) else list(window)
         if all(isinstance(scan, Scan) or hasattr(scan, "items") for scan in scans):
-            return [scan.rssi_dbm if isinstance(scan, Scan) else scan for scan in scans]
+            return [scan if isinstance(scan, Scan) else Scan(np.nan, scan) for scan in scans]
         return _checked_scans(self.aps, scans)
 
     def _from_columns(self, table: Any) -> Scans:
@@ -101,47 +100,50 @@ class Model:
             return previous
         return FixTracker(self, offset_db)
 
-    def smooth(self, walk: Scans, offset_db: float = 0.0) -> Iterator[Fix]:
+    def smooth(self, walk: Scans | Sequence[Scan], offset_db: float = 0.0) -> Iterator[Fix]:
         """A fix for each scan of one WSTA's walk, from the scans on both sides of it."""
-        if not (finder := self.finder):
-            yield from self._smooth_positions(walk, offset_db)
-            return
-        chances = smoothed(finder.rooms, walk.times, self.readings(walk, finder.aps))
-        is_off = np.array([finder.is_off_the_map(chance) for chance in chances], bool)
-        on_the_map = replace(walk, rssi_dbm=np.where(is_off[:, None], np.nan, walk.rssi_dbm))
-        yield from finder.smooth(self._smooth_positions(on_the_map, offset_db), chances)
-
-    def _smooth_positions(self, walk: Scans, offset_db: float) -> Iterator[Fix]:
-        zone_filter = ZoneFilter(self.zones)
+        times = walk.times if isinstance(walk, Scans) else np.array([scan.time for scan in walk])
+        classified: Sequence[Array | None] = [None] * len(walk)
         estimates: Iterable[Estimate | None] = [None] * len(walk)
+        rssi_dbm, listened = self.readings(walk, self.aps)
+        if classifier := self.finder.classifier:
+            classified = smoothed(classifier, times, *self.readings(walk, self.finder.aps))
+            is_off = np.array([self.finder.is_off_the_map(each) for each in classified], bool)
+            rssi_dbm = np.where(is_off[:, None], np.nan, rssi_dbm)
         if self._method:
-            estimates = self._method.smooth(walk.times, self.readings(walk), offset_db)
-        for time, estimate in zip(walk.times.tolist(), estimates, strict=True):
-            yield steadied(self.fix(estimate), time, zone_filter)
+            estimates = self._method.smooth(times, rssi_dbm, offset_db, listened)
+        return self.finder.smooth(map(self.fix, estimates, times.tolist()), classified)
 
     def readings(
-        self, window: Scans | Sequence[Mapping[str, float]], aps: tuple[str, ...] | None = None
-    ) -> Array:
-        """With a column for each of `aps`, by default the method's."""
-        aps = aps or self.aps
-        if not isinstance(window, Scans):
-            named = [Scan(np.nan, self.layout.by_name(levels)) for levels in window]
-            window = Scans.of(named, aps)
-        return window.columns(aps)
+        self, window: Scans | Sequence[Scan], aps: tuple[str, ...]
+    ) -> tuple[Array, Array | None]:
+        """Each scan's level for each of `aps`, and whether it was listened for. None is all."""
+        if isinstance(window, Scans):
+            return window.columns(aps), None
+        named = [Scan(scan.time, self.layout.by_name(scan.rssi_dbm)) for scan in window]
+        rssi_dbm = Scans.of(named, aps).rssi_dbm
+        if all(scan.listened is None for scan in window):
+            return rssi_dbm, None
+        listened = np.isfinite(rssi_dbm) | [self._asked(scan.listened, aps) for scan in window]
+        return rssi_dbm, None if listened.all() else listened
 
-    def fix(self, estimate: Estimate | None) -> Fix:
+    def _asked(self, radios: frozenset[str] | None, aps: tuple[str, ...]) -> list[bool]:
+        names = set(aps if radios is None else map(self.layout.ap_named, radios))
+        return [ap in names for ap in aps]
+
+    def fix(self, estimate: Estimate | None, time: float | None = None) -> Fix:
+        """What the position alone says, before the `finder` settles its zone."""
         if estimate is None:
-            return Fix(status=NO_SIGNAL, method=self.name if self._method else ROOMS)
+            return Fix(time=time, status=NO_SIGNAL, method=self.name if self._method else ROOMS)
         name = self._present_name
         matches = estimate.status != NO_MATCH
-        belief = estimate.belief
         zone = self.zones.at(estimate.x, estimate.y, estimate.floor) if matches else None
-        probabilities = self.zones.probabilities(belief) if belief and matches else {}
         covariance_m2 = None
         if estimate.covariance_m2:
             (xx, xy), (_, yy) = estimate.covariance_m2
             covariance_m2 = (round(xx, 6), round(xy, 6)), (round(xy, 6), round(yy, 6))
         return Fix(
+            time=time,
             x=round(estimate.x, 6),
             y=round(estimate.y, 6),
             radius_m=None if estimate.radius_m is None else round(estimate.radius_m, 3),
@@ -152,13 +154,11 @@ class Model:
             dead_aps=tuple(name[ap] for ap in estimate.dead_aps),
             shifted_aps={name[ap]: shift_db for ap, shift_db in estimate.shifted_aps.items()},
             covariance_m2=covariance_m2,
-            zone_probability=probabilities.get(zone, 0.0) if zone and belief else None,
-            zone_probabilities=probabilities,
             findings=tuple(
                 replace(found, aps=tuple(name[ap] for ap in found.aps))
                 for found in estimate.findings
             ),
-            belief=belief,
+            belief=estimate.belief,
         )
 
 

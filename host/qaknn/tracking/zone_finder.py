@@ -1,101 +1,158 @@
-"""What captures in zones add to a fix: the whole answer, or a second opinion on a position."""
+"""Joins a position with the captures in zones, and gives each fix its zone."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import groupby, islice
+from types import SimpleNamespace
+
+import numpy as np
 
 from qaknn.core.fix import NO_MATCH, Fix
 from qaknn.core.scan import Array
 from qaknn.core.survey import Survey
-from qaknn.core.zones import Zones, worth_naming
-from qaknn.methods.zones.classifier import Rooms
+from qaknn.core.zones import Zones
+from qaknn.methods.zones.classifier import ZoneClassifier
+from qaknn.methods.zones.fingerprints import hears
 from qaknn.methods.zones.labels import stays_by_zone
-from qaknn.methods.zones.tracking import is_settled, steady_choice
+from qaknn.tracking.zone_state import ZoneProbabilities, ZoneState, likeliest
 
 ROOMS = "rooms"  # the method of a fix that has no position
 
+_WORTH_NAMING = 0.01
+_OFF_THE_MAP = 2 / 3
+_MOST_DATED_BACK = 500  # fixes, whose beliefs wait in memory
 
-class RoomFinder:
-    """The captured zones compete with the rest of the site, where the position decides."""
+# For methods with no belief: the odds against a zone, by how many radii a position is clear of it.
+_ODDS_BY_CLEARANCE = {0.1: 1.9, 0.4: 3.0, 0.8: 6.0}
+_LEAST_RADIUS_M = 0.75  # also for methods that give none
+_DIRECTIONS = [(math.cos(turn * math.pi / 4), math.sin(turn * math.pi / 4)) for turn in range(8)]
+
+
+class ZoneFinder:
+    """The captured zones compete with the rest of the site, where the position decides.
+
+    It takes a fix as the position alone gives it, and `classified`, which is what the
+    `classifier` makes of the same scans. There is a classifier if zones were captured by name.
+    """
 
     def __init__(self, survey: Survey, zones: Zones, gives_positions: bool) -> None:
-        self.aps = survey.aps
+        self.aps = survey.aps  # the classifier's columns
+        self.classifier: ZoneClassifier | None = None
         self._zones = zones
-        mapped = stays_by_zone(survey, zones)
-        captured = {zone_capture.zone for zone_capture in [*mapped, *survey.zone_captures]}
-        is_covered = bool(mapped) and zones.placed <= captured and not survey.unsurveyed_rps
-        self.rooms = Rooms(
-            survey.zone_captures, mapped, has_blanks=gives_positions and not is_covered
-        )
+        if not gives_positions or any(hears(each.rssi_dbm) for each in survey.zone_captures):
+            mapped = stays_by_zone(survey, zones)
+            captured = {capture.zone for capture in [*mapped, *survey.zone_captures]}
+            is_covered = bool(mapped) and zones.placed <= captured and not survey.unsurveyed_rps
+            has_blanks = gives_positions and not is_covered
+            self.classifier = ZoneClassifier(survey.zone_captures, mapped, has_blanks)
+        self._captured = self.classifier.zones if self.classifier else ()
 
-    def is_off_the_map(self, chances: Array | None) -> bool:
-        """Whether a zone that is only a name wins. The map must learn nothing from such scans."""
-        if chances is None:
-            return False
-        pairs = zip(self.rooms.zones, chances.tolist(), strict=False)
-        return any(is_settled(chance) for zone, chance in pairs if zone not in self._zones.placed)
+    def settle(self, fix: Fix, classified: Array | None, state: ZoneState | None = None) -> Fix:
+        """With the zone that a WSTA's `state` now holds, or else with the likeliest."""
+        state = state or ZoneState()
+        probabilities = self._probabilities(fix, classified, state)
+        return self._in_zone(state.update(fix, probabilities), fix, probabilities)
 
-    def fix(self, placed: Fix, chances: Array | None, previous: Fix | None = None) -> Fix:
-        """`placed` is what the position alone says. A tracker gives its `previous` fix."""
-        if chances is None:
-            return placed
-        # The position's own zone gets all the votes for "elsewhere", as it is steady already.
-        votes = self._shared_out(chances, {placed.zone: 1.0})
-        if previous and previous.status in ("ok", NO_MATCH):
-            zone = steady_choice(votes, previous.zone)
-        else:
-            zone = max(votes, key=votes.__getitem__)
-        has_position = placed.x is not None and placed.status != NO_MATCH
-        if zone is None and not has_position:
-            return replace(placed, status=NO_MATCH)
-        if has_position and zone == placed.zone and not placed.belief:
-            return placed  # this method gives no probabilities
-
-        # P(zone) = P(its captures) + P(elsewhere) P(zone | the position)
-        by_position: dict[str | None, float] = {placed.zone: 1.0}
-        if placed.belief:
-            by_position = dict(placed.zone_probabilities.items())
-        shares = self._shared_out(chances, by_position)
-        if not has_position or (zone is not None and zone not in self._zones.placed):
-            placed = Fix(
-                time=placed.time, floor=self._zones.floor_of(zone), status="ok", method=ROOMS
-            )
-        elif zone is not None and zone != placed.zone:
-            placed = self._moved_into(zone, placed)
-        return replace(
-            placed,
-            zone=zone,
-            zone_probability=round(shares.get(zone, 0.0), 3) if zone else None,
-            zone_probabilities=worth_naming({name: p for name, p in shares.items() if name}),
-        )
-
-    def smooth(self, walk: Iterable[Fix], chances: Iterable[Array | None]) -> Iterator[Fix]:
+    def smooth(self, walk: Iterable[Fix], classified: Iterable[Array | None]) -> Iterator[Fix]:
         """As steady as a tracker, but a change is dated back to when the new zone took the lead."""
-        steady = None
-        undecided: list[tuple[Fix, Fix]] = []
-        for placed, chance in zip(walk, chances, strict=True):
-            steady = self.fix(placed, chance, previous=steady)
-            leading = self.fix(placed, chance)
-            undecided.append((steady, leading))
-            if leading.zone == steady.zone:
-                yield from (new if new.zone == steady.zone else old for old, new in undecided)
-                undecided = []
-        yield from (old for old, _ in undecided)
+        state = ZoneState()
 
-    def _shared_out(
-        self, chances: Array, elsewhere: Mapping[str | None, float]
-    ) -> dict[str | None, float]:
-        shares: dict[str | None, float] = {}
-        shares.update(zip(self.rooms.zones, chances[:-1].tolist(), strict=True))
-        for zone, share in elsewhere.items():
-            shares[zone] = shares.get(zone, 0.0) + float(chances[-1]) * share
-        return shares
+        def tracked() -> Iterator[tuple[Fix, ZoneProbabilities | None, str | None]]:
+            for fix, each in zip(walk, classified, strict=True):
+                probabilities = self._probabilities(fix, each, state)
+                yield fix, probabilities, state.update(fix, probabilities)
+
+        for _, same_leader in groupby(tracked(), lambda step: step[1] and likeliest(step[1])):
+            while steps := list(islice(same_leader, _MOST_DATED_BACK)):
+                _, _, zone = steps[-1]
+                for fix, probabilities, _ in steps:
+                    yield self._in_zone(zone, fix, probabilities)
+
+    def is_off_the_map(self, classified: Array | None) -> bool:
+        """Whether a zone that is only a name wins. The map must learn nothing from such scans."""
+        if classified is None:
+            return False
+        pairs = zip(self._captured, classified.tolist(), strict=False)
+        return any(p > _OFF_THE_MAP and self.is_only_a_name(zone) for zone, p in pairs)
+
+    def is_only_a_name(self, zone: str | None) -> bool:
+        return zone is not None and zone not in self._zones.placed
+
+    def _probabilities(
+        self, fix: Fix, classified: Array | None, state: ZoneState
+    ) -> ZoneProbabilities | None:
+        by_position = self._by_position(fix, state)
+        if classified is None:
+            return by_position
+        # P(zone) = P(its captures) + P(elsewhere) P(zone | the position)
+        *captured, elsewhere = classified.tolist()
+        joined: dict[str | None, float] = dict(zip(self._captured, captured, strict=True))
+        for zone, probability in (by_position or {None: 1.0}).items():
+            joined[zone] = joined.get(zone, 0.0) + elsewhere * probability
+        return joined
+
+    def _by_position(self, fix: Fix, state: ZoneState) -> ZoneProbabilities | None:
+        if fix.x is None or fix.y is None or fix.status == NO_MATCH or not self._zones:
+            return None
+        if fix.belief:
+            return self._zones.probabilities(fix.belief)
+        if fix.zone == state.zone or not state.has_begun:
+            return {fix.zone: 1.0}
+        radius_m = max(fix.radius_m or 0, _LEAST_RADIUS_M)
+        odds = 1.0
+        for radii, if_clear in _ODDS_BY_CLEARANCE.items():
+            reach_m = radii * radius_m
+            ring = ((fix.x + reach_m * dx, fix.y + reach_m * dy) for dx, dy in _DIRECTIONS)
+            if any(self._zones.at(x, y, fix.floor) == state.zone for x, y in ring):
+                break
+            odds = if_clear
+        return {fix.zone: odds / (odds + 1), state.zone: 1 / (odds + 1)}
+
+    def _in_zone(self, zone: str | None, fix: Fix, probabilities: ZoneProbabilities | None) -> Fix:
+        if probabilities is None:
+            return fix
+        has_position = fix.x is not None and fix.status != NO_MATCH
+        if zone is None and not has_position:
+            return replace(fix, status=NO_MATCH)
+        if not has_position or self.is_only_a_name(zone):
+            fix = Fix(time=fix.time, floor=self._zones.floor_of(zone), status="ok", method=ROOMS)
+        elif not fix.belief and (zone == fix.zone or zone not in self._captured):
+            return replace(fix, zone=zone)  # the odds by clearance are too rough to be shown
+        elif zone is not None and zone != fix.zone:
+            fix = self._moved_into(zone, fix)
+        named = [(name, p) for name, p in probabilities.items() if name and p >= _WORTH_NAMING]
+        named.sort(key=lambda pair: -pair[1])
+        return replace(
+            fix,
+            zone=zone,
+            zone_probability=round(probabilities.get(zone, 0.0), 3) if zone else None,
+            zone_probabilities={name: round(p, 3) for name, p in named},
+        )
 
     def _moved_into(self, zone: str, fix: Fix) -> Fix:
-        """The circle grows by the move, as the captures say nothing of where in the zone."""
-        spot = self._zones.likeliest_spot(zone, fix.belief) if fix.belief else None
-        if spot is None or fix.x is None or fix.y is None or fix.radius_m is None:
+        """So that the dot agrees with the zone. The error that is claimed grows by the move."""
+        if not fix.belief or fix.x is None or fix.y is None:
+            return fix
+        spot = self._zones.nearest_spot(zone, fix.belief, fix.x, fix.y)
+        if spot is None:
             return fix
         x, y, floor = spot
-        radius_m = round(fix.radius_m + math.dist((x, y), (fix.x, fix.y)), 3)
-        return replace(fix, x=x, y=y, floor=floor, radius_m=radius_m, covariance_m2=None)
+        move_m = (x - fix.x, y - fix.y)
+        if fix.covariance_m2:
+            # C <- C + d d'
+            (xx, xy), (_, yy) = (np.outer(move_m, move_m) + fix.covariance_m2).round(6).tolist()
+            fix = replace(fix, covariance_m2=((xx, xy), (xy, yy)))
+        radius_m = round((fix.radius_m or 0) + math.hypot(*move_m), 3)
+        return replace(fix, x=x, y=y, floor=floor, radius_m=radius_m)
+
+
+class RoomFinder(ZoneFinder):
+    """Under the names that evaluation/zone_scores.py still uses."""
+
+    fix = ZoneFinder.settle
+
+    @property
+    def rooms(self) -> SimpleNamespace:
+        classifier = self.classifier
+        return SimpleNamespace(chances=classifier.probabilities if classifier else lambda _: None)

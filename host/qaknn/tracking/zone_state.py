@@ -1,91 +1,95 @@
-"""Keeps a WSTA at rest on a boundary from swapping zones all day."""
+"""Which zone a WSTA is said to be in. docs/rooms.md has the reasons and the figures."""
 
 import math
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Mapping
 
 from qaknn.core.fix import NO_MATCH, Fix
-from qaknn.core.zones import Zones
+from qaknn.core.scan import FAST_SCAN_S
 from qaknn.methods.method import MAX_GAP_S
 
-# A fix counts against the present zone as far as its own zone is likelier by more than this.
-_LEAD_IGNORED = 0.4
-_EVIDENCE_TO_LEAVE_S = 0.3
-_LONGEST_SCAN_S = 0.45  # so that one slow scan alone cannot change the zone
-# All the space outside the zones would otherwise outweigh a small zone with the WSTA in it.
-_WEIGHT_OF_NO_ZONE = 0.5
+ZoneProbabilities = Mapping[str | None, float]  # None is "in no zone"
 
-# For methods that have no belief
-_DIRECTIONS = [(math.cos(turn * math.pi / 4), math.sin(turn * math.pi / 4)) for turn in range(8)]
+_IGNORED_ODDS = 1.5  # a WSTA in a doorway keeps its zone
+_MOST_ODDS = 30.0  # no single fix is trusted further
+_EVIDENCE_TO_CHANGE = 3.0  # half a second of sure fast scans, or two plain scans
 
-
-@dataclass(frozen=True)
-class _Departure:
-    """Fixes clear of the zone by a share of their radius, for so many scans and so long."""
-
-    share_of_radius: float
-    scans: int
-    seconds: float
+# Flap damping, since in a home each change is a row in a database, and may switch a lamp.
+_FREE_CHANGES = 2
+_MOST_DOUBLINGS = 8
+_HALF_LIFE_S = 4 * 3600.0
+# A change is a real move if the new zone is this much likelier, or the WSTA has gone this far.
+_SURE_ODDS = 9.0
+_SURE_DISTANCE_M = 2.0
 
 
-_DEPARTURES = (_Departure(0.8, 2, 0.5), _Departure(0.4, 4, 1.0), _Departure(0.1, 10, 3.0))
-_LEAST_RADIUS_M = 0.75  # also for methods that give none
-
-
-class ZoneFilter:
+class ZoneState:
     """The zone changes soon when another is far likelier, and late when it is just so."""
 
-    def __init__(self, zones: Zones) -> None:
-        self._zones = zones
-        self._zone: str | None = None
-        self._last_time = -math.inf
-        self._evidence_s = 0.0
-        self._runs: dict[_Departure, tuple[float, int]] = {}  # when each began, and its scans
+    def __init__(self) -> None:
+        self.zone: str | None = None
+        self.has_begun = False
+        self._time = -math.inf
+        self._evidence = 0.0
+        self._doubtful_changes = 0.0
+        self._mean_xy = 0j  # of the fixes that bore the zone out
+        self._positions = 0
 
-    def redraw(self, zones: Zones, names: Collection[str]) -> None:
-        """Go by these zones from now on. If the present one is gone, the next fix decides."""
-        self._zones = zones
-        if self._zone is not None and self._zone not in names:
-            self._last_time = -math.inf
+    def reconsider(self) -> None:
+        """Let the next fix decide by itself whether the zone is outweighed."""
+        self._time = -math.inf
 
-    def update(self, time: float, fix: Fix) -> str | None:
-        if fix.x is None or fix.y is None or fix.status == NO_MATCH or not self._zones:
-            return None
-        step_s = time - self._last_time
-        self._last_time = time
-        if not 0 <= step_s <= MAX_GAP_S:
-            changes = True
-        elif fix.belief is not None:
-            changes = self._is_outweighed(step_s, fix)
-        else:
-            changes = fix.zone == self._zone or self._has_left(time, fix.x, fix.y, fix)
-        if changes:
-            self._zone = fix.zone
-            self._evidence_s = 0.0
-            self._runs = {}
-        return self._zone
+    def update(self, fix: Fix, probabilities: ZoneProbabilities | None) -> str | None:
+        """A fix that has no probabilities is no news."""
+        if probabilities is None:
+            return self.zone
+        step_s = self._step_s(fix.time)
+        self._doubtful_changes *= 0.5 ** (step_s / _HALF_LIFE_S)
+        xy = None
+        if fix.x is not None and fix.y is not None and fix.status != NO_MATCH:
+            xy = complex(fix.x, fix.y)
+        if not self.has_begun:
+            self.has_begun = True
+            self.zone = likeliest(probabilities) if xy is None else fix.zone
 
-    def _is_outweighed(self, step_s: float, fix: Fix) -> bool:
-        # Page's CUSUM: g <- max(g + (P(the fix's zone) - P(the present zone) - margin) dt, 0)
-        weight = _WEIGHT_OF_NO_ZONE if self._zone is None else 1
-        lead = _probability(fix, fix.zone) - weight * _probability(fix, self._zone)
-        gained_s = (lead - _LEAD_IGNORED) * min(step_s, _LONGEST_SCAN_S)
-        self._evidence_s = max(self._evidence_s + gained_s, 0)
-        return self._evidence_s >= _EVIDENCE_TO_LEAVE_S
+        # Page's CUSUM: g <- max(g + ln(odds / ignored odds) sqrt(dt), 0). With the root, quick
+        # scans count for less each, as they largely repeat each other.
+        odds = self._odds_against(probabilities)
+        is_confirmed = self._evidence > 0 or step_s > MAX_GAP_S  # one wild fix changes nothing
+        self._evidence = max(0.0, self._evidence + math.log(odds / _IGNORED_ODDS) * step_s**0.5)
+        if odds <= _IGNORED_ODDS and xy is not None:
+            self._positions += 1
+            self._mean_xy += (xy - self._mean_xy) / self._positions
+        if odds > _IGNORED_ODDS and is_confirmed and self._evidence >= _EVIDENCE_TO_CHANGE:
+            self._change_unless_damped(likeliest(probabilities), odds, xy)
+        return self.zone
 
-    def _has_left(self, time: float, x: float, y: float, fix: Fix) -> bool:
-        for rule in _DEPARTURES:
-            since, scans = self._runs.pop(rule, (time, 0))
-            margin_m = rule.share_of_radius * max(fix.radius_m or 0, _LEAST_RADIUS_M)
-            around = ((x + margin_m * dx, y + margin_m * dy) for dx, dy in _DIRECTIONS)
-            if all(self._zones.at(*spot, fix.floor) != self._zone for spot in around):
-                self._runs[rule] = since, scans + 1
-                if scans + 1 >= rule.scans and time - since >= rule.seconds:
-                    return True
-        return False
+    def _change_unless_damped(self, zone: str | None, odds: float, xy: complex | None) -> None:
+        if xy is not None and self._positions and abs(xy - self._mean_xy) >= _SURE_DISTANCE_M:
+            self._doubtful_changes = 0.0  # they were of another place
+        elif odds < _SURE_ODDS:
+            doublings = min(self._doubtful_changes - _FREE_CHANGES, _MOST_DOUBLINGS)
+            if self._evidence < _EVIDENCE_TO_CHANGE * 2**doublings:
+                return
+            self._doubtful_changes += 1
+        self.zone = zone
+        self._evidence = 0.0
+        self._mean_xy = xy or 0j
+        self._positions = int(xy is not None)
+
+    def _step_s(self, time: float | None) -> float:
+        """Endless if the clock was set back, or there is none."""
+        before = self._time
+        self._time = math.nan if time is None else time
+        step_s = self._time - before
+        if step_s == 0:  # the clock is too coarse for the scans
+            return FAST_SCAN_S
+        return step_s if step_s > 0 else math.inf
+
+    def _odds_against(self, probabilities: ZoneProbabilities) -> float:
+        rival = max((p for zone, p in probabilities.items() if zone != self.zone), default=0.0)
+        held = probabilities.get(self.zone, 0.0)
+        return max(rival, held / _MOST_ODDS) / max(held, rival / _MOST_ODDS)
 
 
-def _probability(fix: Fix, zone: str | None) -> float:
-    if zone is None:
-        return 1 - sum(fix.zone_probabilities.values())
-    return fix.zone_probabilities.get(zone, 0)
+def likeliest(probabilities: ZoneProbabilities) -> str | None:
+    return max(probabilities, key=probabilities.__getitem__)

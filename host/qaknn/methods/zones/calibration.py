@@ -1,4 +1,4 @@
-"""How sure the classifier may be, from trying it on stretches that it is not shown."""
+"""From densities to probabilities, calibrated on stretches that the classifier is not shown."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,8 +9,7 @@ import numpy as np
 from qaknn.core.scan import Array
 from qaknn.core.survey import ZoneCapture
 from qaknn.methods.zones import settings
-from qaknn.methods.zones.fingerprints import Prints, log_kernel
-from qaknn.methods.zones.probabilities import log_density_pair, probabilities, unseen_parts
+from qaknn.methods.zones.fingerprints import Fingerprints, log_kernel
 
 _CANDIDATES = np.geomspace(*settings.SHARPNESS_RANGE, 41)
 
@@ -18,39 +17,43 @@ _CANDIDATES = np.geomspace(*settings.SHARPNESS_RANGE, 41)
 @dataclass(frozen=True)
 class Calibration:
     sharpness: float  # the inverse of the temperature
-    reach: float  # a window that is further than this from every print is in none of the zones
+    reach: (
+        float  # a window that is further than this from every fingerprint is in none of the zones
+    )
     familiar_log_density: float  # which a zone gives to nearly all of its own windows
-    parts: Array  # see `unseen_parts`
+    parts: Array  # see `_unseen_parts`
 
 
 def calibrate(
-    prints: Prints, zone_captures: Sequence[ZoneCapture], zones: int, has_blanks: bool
+    fingerprints: Fingerprints, captures: Sequence[ZoneCapture], zones: int, has_blanks: bool
 ) -> Calibration:
     """The first `zones` classes are the ones that are tried. Blanks are one more, the last."""
-    days = np.unique(
-        [zone_capture.day or "" for zone_capture in zone_captures], return_inverse=True
-    )[1][prints.zone_capture]
-    spans_s = np.array([np.ptp(zone_capture.times) for zone_capture in zone_captures])
+    days = np.unique([capture.day or "" for capture in captures], return_inverse=True)[1][
+        fingerprints.capture
+    ]
+    spans_s = np.array([np.ptp(capture.times) for capture in captures])
     is_correction = (spans_s > 0) & (spans_s < settings.LONGEST_CORRECTION_S)
-    candidates = np.flatnonzero((prints.classes < zones) & ~is_correction[prints.zone_capture])
+    candidates = np.flatnonzero(
+        (fingerprints.classes < zones) & ~is_correction[fingerprints.capture]
+    )
     truths = []
     stretches = []
     densities = []
     nearest = []
     for probe in candidates[:: len(candidates) // settings.MOST_PROBES + 1]:
-        hidden = _stretch_round(probe, prints, days)
-        distances = prints.distances(prints.windows[probe])
+        hidden = _stretch_round(probe, fingerprints, days)
+        distances = fingerprints.distances(fingerprints.windows[probe])
         if hidden is not None and distances is not None:
-            truths.append(prints.classes[probe])
+            truths.append(fingerprints.classes[probe])
             stretches.append(int(hidden.argmax()))
-            densities.append(log_density_pair(prints, distances, kept=~hidden))
+            densities.append(log_density_pair(fingerprints, distances, kept=~hidden))
             nearest.append(distances[~hidden].min())
 
     ap_counts, reaches = zip(*settings.LEAST_REACH.items(), strict=True)
-    least_reach = float(np.interp(prints.known.sum(), ap_counts, reaches))
+    least_reach = float(np.interp(fingerprints.known.sum(), ap_counts, reaches))
     familiar = float(log_kernel(settings.FAMILIAR_SHARE_OF_REACH * least_reach))
-    classes = int(prints.classes.max()) + 1
-    parts = unseen_parts(prints, zones, classes + has_blanks, least_reach)
+    classes = int(fingerprints.classes.max()) + 1
+    parts = _unseen_parts(fingerprints, zones, classes + has_blanks, least_reach)
     if not truths:  # so few scans say little about how far their zones extend
         return Calibration(
             settings.USUAL_SHARPNESS, settings.REACH_MARGIN * least_reach, familiar, parts
@@ -67,12 +70,12 @@ def calibrate(
     )
 
 
-def _stretch_round(probe: int, prints: Prints, days: Array) -> Array | None:
-    """The most that its zone can spare: the probe's day, its visit, or a part of its visit."""
-    in_zone = prints.classes == prints.classes[probe]
-    in_visit = prints.zone_capture == prints.zone_capture[probe]
-    part = (np.cumsum(in_visit) - 1) * settings.PARTS_OF_A_VISIT // in_visit.sum()
-    for hidden in (in_zone & (days == days[probe]), in_visit, in_visit & (part == part[probe])):
+def _stretch_round(probe: int, fingerprints: Fingerprints, days: Array) -> Array | None:
+    """The most that its zone can spare: the probe's day, its capture, or a part of its capture."""
+    in_zone = fingerprints.classes == fingerprints.classes[probe]
+    in_capture = fingerprints.capture == fingerprints.capture[probe]
+    part = (np.cumsum(in_capture) - 1) * settings.PARTS_OF_A_CAPTURE // in_capture.sum()
+    for hidden in (in_zone & (days == days[probe]), in_capture, in_capture & (part == part[probe])):
         if 1 - hidden.sum() / in_zone.sum() >= settings.LEAST_SHARE_KEPT:
             return np.asarray(hidden)
     return None
@@ -84,9 +87,62 @@ def _likeliest_sharpness(pairs: Array, truths: Array, stretches: list[int], part
     weights = np.array([1 / sizes[stretch] for stretch in stretches])
     rows = np.arange(len(truths))
     fits = [
-        weights @ np.log(probabilities(pairs, each, parts)[rows, truths]) for each in _CANDIDATES
+        weights @ np.log(class_probabilities(pairs, each, parts)[rows, truths])
+        for each in _CANDIDATES
     ]
     log_prior = (
         -0.5 * (np.log(_CANDIDATES / settings.USUAL_SHARPNESS) / settings.SHARPNESS_SPREAD) ** 2
     )
     return float(_CANDIDATES[np.argmax(fits + log_prior)])
+
+
+def log_density_pair(
+    fingerprints: Fingerprints, distances: Array, kept: Array | bool = True
+) -> Array:
+    """Two rows: with the nearest fingerprint, and without it, as it may be a fluke.
+
+    A class never loses its only fingerprint.
+    """
+    others = np.full(len(distances), kept)
+    nearest = np.where(kept, distances, np.inf).argmin()
+    others[nearest] = others[fingerprints.classes == fingerprints.classes[nearest]].sum() == 1
+    return np.array([fingerprints.log_densities(distances, each) for each in (kept, others)])
+
+
+def _unseen_parts(fingerprints: Fingerprints, zones: int, classes: int, reach: float) -> Array:
+    """Row z says how much of zone z sounds like each class's fingerprints.
+
+    The fewer fingerprints a zone has, the more of it they miss. That part sounds like the
+    zones that its fingerprints would be mistaken for, had it not been captured, as far as they are
+    within `reach`.
+    """
+    parts = np.eye(classes)
+    for zone in range(zones):
+        own = np.flatnonzero(fingerprints.classes == zone)
+        sample = own[:: len(own) // settings.MOST_PROBES_OF_A_ZONE + 1]
+        distances = [fingerprints.distances(fingerprints.windows[at]) for at in sample]
+        rivals = np.array(
+            [fingerprints.log_densities(each) for each in distances if each is not None]
+        )
+        rivals[:, zone] = log_kernel(reach)
+        # u = a / (n + a), as in a Dirichlet process
+        unseen = settings.UNSEEN_FINGERPRINTS / (len(own) + settings.UNSEEN_FINGERPRINTS)
+        parts[zone, zone] -= unseen
+        parts[zone, :zones] += unseen * _shares(rivals).mean(axis=0)[:zones]
+    return parts
+
+
+def class_probabilities(pairs: Array, sharpness: float, parts: Array) -> Array:
+    """Of each class, from one `log_density_pair` or a stack of them, and the `_unseen_parts`."""
+    # Q = f^b / sum(f^b), averaged over the sharpnesses b and over the pair
+    tempered = [_shares(factor * sharpness * pairs) for factor in settings.SHARPNESS_FACTORS]
+    heard = np.array([1 - settings.FLUKE, settings.FLUKE]) @ np.mean(tempered, axis=0)
+    # P = (1 - lapse) parts Q / sum(parts Q) + lapse / classes
+    shares = heard @ parts.T
+    shares /= shares.sum(axis=-1, keepdims=True)
+    return (1 - settings.LAPSE) * shares + settings.LAPSE / len(parts)
+
+
+def _shares(logs: Array) -> Array:
+    powers = np.exp(logs - logs.max(axis=-1, keepdims=True))
+    return powers / powers.sum(axis=-1, keepdims=True)
