@@ -2,12 +2,15 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument
 
 from qaknn.cli import options as o
 from qaknn.cli.output import note, print_json, working
+
+if TYPE_CHECKING:
+    from qaknn.evaluation.papers import PaperValue
 
 _VERDICTS = {True: "yes", False: "NO", None: ""}
 
@@ -37,17 +40,7 @@ def reproduce(
     else:
         for title, rows in result.sections.items():
             print(title)
-            cells = [
-                [
-                    row.what,
-                    _number(row.ours),
-                    _number(row.paper),
-                    _VERDICTS[row.reproduces],
-                    row.note,
-                ]
-                for row in rows
-            ]
-            print_table(["", "ours", "paper", "reproduces", ""], cells)
+            print_table(["", "ours", "paper", "reproduces", ""], map(_cells, rows))
     if figures:
         with working("Drawing the figures"):
             saved = save_all(result.figures, figures, figure_format)
@@ -56,5 +49,6 @@ def reproduce(
         note("Add --figures FOLDER for the CDFs and the other plots.")
 
 
-def _number(value: float | None) -> str:
-    return "" if value is None else f"{value:.4f}"
+def _cells(value: "PaperValue") -> list[str]:
+    numbers = ("" if number is None else f"{number:.4f}" for number in (value.ours, value.paper))
+    return [value.what, *numbers, _VERDICTS[value.reproduces], value.note]

@@ -76,7 +76,7 @@ def evaluate(
     walked = [walk for each in as_list(walks) for walk in read_walks(each, surveyed, options)]
     test_zone_captures: list[ZoneCapture] = []
     if test_file is not None:
-        test_stays, test_zone_captures = read_tests(test_file, layout, survey, options)
+        test_stays, test_zone_captures = read_tests(test_file, surveyed, options)
     if (walked or (test_file is not None and test_stays)) and not survey.gives_positions:
         raise SiteError(
             f"{site.path} has zones by name alone, so it gives no positions to compare with x and "

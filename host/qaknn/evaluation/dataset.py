@@ -1,7 +1,7 @@
 """A survey as X and y, with the splits that `evaluate` scores on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 
 from qaknn.core.errors import SiteError
-from qaknn.core.layout import Layout
 from qaknn.core.names import listing
 from qaknn.core.scan import Array
-from qaknn.core.survey import Place, Stay, Survey, xy_of
+from qaknn.core.survey import Place, xy_of
 from qaknn.evaluation import trials
-from qaknn.evaluation.inputs import read_site, read_tests
+from qaknn.evaluation.inputs import Surveyed, read_site, read_tests
 from qaknn.exchange.frames import TableSource
 from qaknn.exchange.readings import ReadOptions
-from qaknn.methods import windows as tables
+from qaknn.methods import windows as windowing
 from qaknn.methods.windows import UNHEARD_DBM, Features
 from qaknn.store.site import Site
 
@@ -32,20 +31,18 @@ class Dataset:
     places: list[Place]
     features: Features
     unheard_dbm: float
-    _layout: Layout = field(kw_only=True)
-    _survey: Survey = field(kw_only=True)
-    _test_stays: Sequence[Stay] = field(kw_only=True)
+    _surveyed: Surveyed
 
     def __len__(self) -> int:
         return len(self.places)
 
     def __repr__(self) -> str:
         size = f"{len(self)} windows at {len(set(self.places))} places"
-        return f"<Dataset of {size}: the {self.features} of {len(self._survey.aps)} APs>"
+        return f"<Dataset of {size}: the {self.features} of {len(self._surveyed.survey.aps)} APs>"
 
     @cached_property
     def X(self) -> Array:
-        return tables.feature_rows(self.windows, self.features, self.unheard_dbm)
+        return windowing.feature_rows(self.windows, self.features, self.unheard_dbm)
 
     @cached_property
     def y(self) -> Array:
@@ -59,7 +56,7 @@ class Dataset:
 
     @property
     def feature_names(self) -> list[str]:
-        return tables.feature_names(self._survey.aps, self.features)
+        return windowing.feature_names(self._surveyed.survey.aps, self.features)
 
     def table(self) -> dict[str, Any]:
         """A dict of columns, which `pandas.DataFrame` takes."""
@@ -75,7 +72,7 @@ class Dataset:
         `evaluate` asks up to five windows of a place that it leaves out. `cross_val_predict` needs
         `every_window`.
         """
-        survey = self._survey
+        survey = self._surveyed.survey
         by_test = trials.by_test(survey, (), seed)
         if not by_test or (test and test not in by_test):
             raise SiteError(
@@ -95,7 +92,7 @@ class Dataset:
             pairs = zip(places, windows, strict=True)
             return np.array([unused[place, window.tobytes()].pop() for place, window in pairs], int)
 
-        learned = rows_of(*tables.every_window(trial.known))
+        learned = rows_of(*windowing.every_window(trial.known))
         return learned, rows_of(trial.windows, trial.truth)
 
     def _widened(self, learned: Array, asked: Array) -> Split:
@@ -106,10 +103,10 @@ class Dataset:
         self, test_file: TableSource | None = None, options: ReadOptions | None = None
     ) -> "Dataset":
         """The windows that `evaluate` asks at the points of that file, or at the site's own."""
-        stays = self._test_stays
+        stays = self._surveyed.test_stays
         if test_file is not None:
-            stays, _ = read_tests(test_file, self._layout, self._survey, options or ReadOptions())
-        for trial in trials.on_stays(self._survey, stays):
+            stays, _ = read_tests(test_file, self._surveyed, options or ReadOptions())
+        for trial in trials.on_stays(self._surveyed.survey, stays):
             return replace(self, windows=trial.windows, places=trial.truth)
         raise SiteError("There are no test points. Give a file of point,x,y and scans.")
 
@@ -132,7 +129,7 @@ class Dataset:
         values = np.asarray(given)
         if values.dtype.kind not in "OU" or values.ndim > 1:
             return values.astype(float)
-        xy_by_name = {place.name: (place.x, place.y) for place in self._survey.places}
+        xy_by_name = {place.name: (place.x, place.y) for place in self._surveyed.survey.places}
         if unknown := sorted(set(map(str, values)) - set(xy_by_name)):
             raise SiteError(f"The survey has no place {listing(unknown)}. Give x and y instead.")
         return np.array([xy_by_name[label] for label in values], float)
@@ -147,17 +144,10 @@ def dataset(
     unheard_dbm: float = UNHEARD_DBM,
 ) -> Dataset:
     """Every window of the survey that has a position. An unheard AP reads `unheard_dbm` in X."""
-    tables.check_features(features)
-    site, snapshot, survey, test_stays = read_site(site, use_aps, window)
-    if not survey.stays:
-        raise SiteError(f"{site.path} has no captures with x and y. Survey RPs or a walk first.")
-    windows, places = tables.every_window(survey)
-    return Dataset(
-        windows=windows,
-        places=places,
-        features=features,
-        unheard_dbm=unheard_dbm,
-        _layout=snapshot.layout,
-        _survey=survey,
-        _test_stays=test_stays,
-    )
+    windowing.check_features(features)
+    surveyed = read_site(site, use_aps, window)
+    if not surveyed.survey.stays:
+        path = surveyed.site.path
+        raise SiteError(f"{path} has no captures with x and y. Survey RPs or a walk first.")
+    windows, places = windowing.every_window(surveyed.survey)
+    return Dataset(windows, places, features, unheard_dbm, surveyed)

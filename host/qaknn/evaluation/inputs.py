@@ -85,22 +85,22 @@ def as_list(given: Any) -> list[Any]:
 
 
 def read_tests(
-    path: TableSource, layout: Layout, survey: Survey, options: ReadOptions
+    source: TableSource, surveyed: Surveyed, options: ReadOptions
 ) -> tuple[list[Stay], list[ZoneCapture]]:
     """One of the two is empty. The file listened for the APs that it has columns for."""
-    file = read_scans(layout, path, options)
+    layout = surveyed.snapshot.layout
+    survey = surveyed.survey
+    file = read_scans(layout, source, options)
     listened = np.isin(survey.aps, file.scans.aps)
     rssi_dbm = file.scans.columns(survey.aps)
     if zones := zone_of_each_scan(file, layout):
         points = file.table.optional_texts("point")
         labels = [f"{zone}\n{point}" for zone, point in zip(zones, points, strict=True)]
-        zone_captures = []
+        captures = []
         for rows in group_rows(labels).values():
             zone = zone_spelling(layout, zones[rows[0]])
-            zone_captures.append(
-                ZoneCapture(zone, rssi_dbm[rows], listened, file.scans.times[rows])
-            )
-        return [], zone_captures
+            captures.append(ZoneCapture(zone, rssi_dbm[rows], listened, file.scans.times[rows]))
+        return [], captures
 
     # Without the site's RPs, a file that has its own coordinates may reuse their names.
     has_coordinates = file.table.find("x") is not None

@@ -44,10 +44,7 @@ def zone_trials(
     """
     zones = Zones(layout)
     zone_of = {place: zones.at(place.x, place.y, place.floor) for place in survey.places}
-    known_otherwise = {
-        *dict(layout.outlines()),
-        *(capture.zone for capture in survey.zone_captures),
-    }
+    known_otherwise = {*dict(layout.outlines()), *(each.zone for each in survey.zone_captures)}
     lone = {zone for zone, places in Counter(zone_of.values()).items() if zone and places == 1}
     lone -= known_otherwise
     trials = []
@@ -93,9 +90,8 @@ def _held_out(
     trials = []
     for cuts_by_id, zone_captures in zip(folds, asked, strict=True):
         stays = list(_without(survey.stays, cuts_by_id))
-        known = replace(
-            survey, stays=stays, zone_captures=list(_without(survey.zone_captures, cuts_by_id))
-        )
+        kept = list(_without(survey.zone_captures, cuts_by_id))
+        known = replace(survey, stays=stays, zone_captures=kept)
         trials += on_zone_captures(known, zone_captures)
     return trials, list(dict.fromkeys(flattered))
 

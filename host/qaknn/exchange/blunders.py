@@ -60,10 +60,10 @@ def cached_scans(captures: Iterable[tuple[str, Array]]) -> list[Blunder]:
     readings_by_scan: dict[bytes, Counter[str]] = {}
     for place, rssi_dbm in captures:
         scans = [row.tobytes() for row in rssi_dbm]
-        scan, count = Counter(scans).most_common(1)[0]
-        heard = np.isfinite(rssi_dbm[scans.index(scan)]).sum()
-        if 2 * count > len(scans) and heard > 1:
-            readings_by_scan.setdefault(scan, Counter())[place] += count * heard
+        for scan, count in Counter(scans).most_common(1):
+            heard = np.isfinite(rssi_dbm[scans.index(scan)]).sum()
+            if 2 * count > len(scans) and heard > 1:
+                readings_by_scan.setdefault(scan, Counter())[place] += count * heard
     alike = [
         list(readings)
         for readings in readings_by_scan.values()

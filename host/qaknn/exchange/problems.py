@@ -9,11 +9,6 @@ from qaknn.core.errors import QaknnError, TableError
 
 MOST_SHOWN = 5  # of one kind
 
-TABLE_NEEDED = (
-    "Turn it into a CSV file with the header ap,rssi and a reading on each row, such as AP1,-59. "
-    "Add the columns point,x,y or zone for a survey, and time if you have it."
-)
-
 
 class Problems:
     """Leaving its block raises what was noted, together with any failure that ended the block."""
@@ -32,8 +27,7 @@ class Problems:
     ) -> None:
         if self and isinstance(error, QaknnError):
             self.add(error)
-            self.stop_if_any()
-        if error is None:
+        if error is None or isinstance(error, QaknnError):
             self.stop_if_any()
 
     def add(self, problem: QaknnError | str) -> None:

@@ -16,12 +16,16 @@ from qaknn.core.names import bssid
 from qaknn.exchange.cells import is_blank, number, tidy
 from qaknn.exchange.find3 import dump_rows, is_dump
 from qaknn.exchange.headings import OTHER, heading
-from qaknn.exchange.problems import TABLE_NEEDED
 from qaknn.exchange.text import check_file, read_text
 
 Row = tuple[int, list[str]]  # the line it is on, and its cells
 
 MAX_COLUMNS = MAX_APS + 20
+TABLE_NEEDED = (
+    "Turn it into a CSV file with the header ap,rssi and a reading on each row, such as AP1,-59. "
+    "Add the columns point,x,y or zone for a survey, and time if you have it."
+)
+
 _HEADER_WITHIN_ROWS = 25
 _CELLS_SCORED = 40
 _DELIMITERS = ",;\t|"

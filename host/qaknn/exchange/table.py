@@ -18,8 +18,15 @@ from qaknn.core.scan import Array
 from qaknn.exchange import cells, roles
 from qaknn.exchange.frames import TableSource, frame_rows, is_file, path_of
 from qaknn.exchange.headings import METRES_PER_UNIT, OTHER, Heading, heading
-from qaknn.exchange.problems import TABLE_NEEDED, first_few
-from qaknn.exchange.rows import MAX_COLUMNS, Row, read_rows, too_many_aps, too_many_cells
+from qaknn.exchange.problems import first_few
+from qaknn.exchange.rows import (
+    MAX_COLUMNS,
+    TABLE_NEEDED,
+    Row,
+    read_rows,
+    too_many_aps,
+    too_many_cells,
+)
 
 MOST_COLUMNS_LISTED = 40
 _PLACE = ("point", "x", "y", "floor", "zone")
