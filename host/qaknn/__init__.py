@@ -18,18 +18,18 @@ if TYPE_CHECKING:
     from qaknn.exchange.readings import ReadOptions as ReadOptions
     from qaknn.live.batch import locate_file as locate_file
     from qaknn.live.batch import track_file as track_file
+    from qaknn.live.client import connect as connect
     from qaknn.live.expected_error import outlook as outlook
     from qaknn.live.follower import Follower as Follower
-    from qaknn.live.surveyor import capture as capture
-    from qaknn.live.surveyor import capture_zone as capture_zone
-    from qaknn.live.surveyor import pending_rps as pending_rps
-    from qaknn.live.surveyor import pending_zones as pending_zones
-    from qaknn.live.surveyor import save_correction as save_correction
-    from qaknn.live.walker import Walk as Walk
+    from qaknn.live.pending import pending_rps as pending_rps
+    from qaknn.live.pending import pending_zones as pending_zones
+    from qaknn.live.survey import capture as capture
+    from qaknn.live.survey import capture_zone as capture_zone
+    from qaknn.live.survey import save_correction as save_correction
+    from qaknn.live.walk import Walk as Walk
     from qaknn.methods.estimator import from_estimator as from_estimator
     from qaknn.methods.method import Estimate as Estimate
     from qaknn.methods.method import Method as Method
-    from qaknn.sources.connection import connect as connect
     from qaknn.store.locator import Locator as Locator
     from qaknn.store.site import Site as Site
     from qaknn.store.transfers import export as export
@@ -45,13 +45,13 @@ _MODULES = {
     "Estimate": "methods.method",
     "from_estimator": "methods.estimator",
     "Follower": "live.follower",
-    "capture": "live.surveyor",
-    "pending_rps": "live.surveyor",
-    "capture_zone": "live.surveyor",
-    "pending_zones": "live.surveyor",
-    "save_correction": "live.surveyor",
+    "capture": "live.survey",
+    "pending_rps": "live.pending",
+    "capture_zone": "live.survey",
+    "pending_zones": "live.pending",
+    "save_correction": "live.survey",
     "suggested_route": "core.routes",
-    "Walk": "live.walker",
+    "Walk": "live.walk",
     "outlook": "live.expected_error",
     "export": "store.transfers",
     "locate_file": "live.batch",
@@ -63,7 +63,7 @@ _MODULES = {
     "import_survey": "store.transfers",
     "room": "core.templates",
     "Site": "store.site",
-    "connect": "sources.connection",
+    "connect": "live.client",
     "ReadOptions": "exchange.readings",
 }
 __all__ = list(_MODULES)

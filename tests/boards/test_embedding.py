@@ -11,7 +11,7 @@ import requests
 
 from qaknn.boards.embedding import embed, make_table, remove_table, send_table, table_problem
 from qaknn.core.errors import LinkError, MethodError, SiteError
-from qaknn.sources.connection import connect
+from qaknn.live.client import connect
 from qaknn.sources.wsta.link import ask_once
 from qaknn.store.locator import Locator
 from qaknn.store.transfers import import_survey

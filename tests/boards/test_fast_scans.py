@@ -4,7 +4,7 @@ import pytest
 
 from qaknn.boards.self_test import self_test
 from qaknn.core.errors import LinkError
-from qaknn.sources.connection import connect
+from qaknn.live.client import connect
 from tests.fakes.nodemcu import PATIENCE_S
 from tests.fakes.sdk import (
     CHANNELS,

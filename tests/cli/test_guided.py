@@ -13,7 +13,7 @@ from qaknn.cli import app
 from qaknn.cli.views import outlook as outlook_view
 from qaknn.core.errors import SiteError
 from qaknn.core.templates import room
-from qaknn.live.hub import Hub
+from qaknn.live.site_hub import SiteHub
 from qaknn.simulation.room import SimulatedRoom
 from qaknn.store.edits import Editor
 from tests.helpers import until
@@ -171,7 +171,7 @@ def test_a_walk_beside_a_hub_keeps_its_legs_through_ctrl_c(lab, command):
         until(lab.captures)
         raise KeyboardInterrupt
 
-    with Hub(lab, method="mean-knn") as hub:
+    with SiteHub(lab, method="mean-knn") as hub:
         until(lambda: hub.sightings()[0].fix)
         said = command("walk", "--route", "0,0.5", "rp2", "3,2", keys=["", after_a_leg, interrupt])
     (capture,) = lab.captures()

@@ -15,7 +15,7 @@ from sklearn.svm import SVR
 import qaknn
 from qaknn import methods
 from qaknn.core.scan import mean_heard
-from qaknn.live.hub import Hub
+from qaknn.live.site_hub import SiteHub
 from qaknn.methods.method import Estimate, Method
 from tests.fakes.terminal import run
 from tests.helpers import write
@@ -112,7 +112,7 @@ def test_the_commands_find_a_method_in_the_current_folder(small, mine, tmp_path)
     assert list(json.loads(found)["between_rps"])[:2] == ["mine:Corner", "mine.py:model"]
     fixes = run("locate", small.path, tmp_path / "small.csv", "--method", f"{mine}:Corner").stdout
     assert "x 0.25" in fixes
-    assert Hub(small, method="mine:Corner").require_locator().locate({"A": -50}).y == 0.75
+    assert SiteHub(small, method="mine:Corner").require_locator().locate({"A": -50}).y == 0.75
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_a_method_that_cannot_be_imported(small, mine, name, code, message):
 
 def test_neither_a_site_nor_a_request_imports_code(small, mine):
     sys.path.append(str(mine.parent))
-    hub = Hub(small)
+    hub = SiteHub(small)
     for what_a_request_calls in (hub.choose, hub.locator_for):
         with pytest.raises(qaknn.QaknnError, match="no method"):
             what_a_request_calls("mine:Corner")

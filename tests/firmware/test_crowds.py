@@ -3,7 +3,7 @@
 import pytest
 
 from qaknn.boards.embedding import embed
-from qaknn.sources.connection import connect
+from qaknn.live.client import connect
 from qaknn.sources.wsta.link import ask_once
 from tests.fakes.nodemcu import PATIENCE_S
 from tests.helpers import neighbours, our_networks, until

@@ -8,7 +8,7 @@ import pytest
 import requests
 import serial
 
-from qaknn.sources.connection import connect
+from qaknn.live.client import connect
 from qaknn.sources.wsta.usb_link import frame
 from tests.fakes.nodemcu import PATIENCE_S
 from tests.fakes.sdk import AP, CONNECTING, GOT_IP, IDLE, Network

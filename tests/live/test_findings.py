@@ -10,8 +10,7 @@ from qaknn.core.fix import Finding, Fix
 from qaknn.core.scan import Scan
 from qaknn.live.batch import track_file
 from qaknn.live.findings import Observer
-from qaknn.live.follower import Follower
-from qaknn.live.hub import Hub
+from qaknn.live.site_hub import SiteHub
 from qaknn.store import observations as stored
 from qaknn.store.edits import Editor
 from qaknn.store.locator import Locator
@@ -58,7 +57,7 @@ class Walker:
 
 def walk(site, change):
     walker = Walker(site, change)
-    with Hub(site, sources=[walker]) as hub:
+    with SiteHub(site, sources=[walker]) as hub:
         until(lambda: "over" in (hub.sightings()[0].trouble or ""))
     return hub
 
@@ -170,10 +169,11 @@ def test_an_offset_is_remembered_and_handed_to_the_next_tracker(surveyed, tmp_pa
     assert surveyed.stamp() == stamp
     locator = Locator(surveyed)
     handed = []
-    tracker = locator.method.tracker
-    monkeypatch.setattr(locator.method, "tracker", lambda db: handed.append(db) or tracker(db))
+    kind = type(locator.method)
+    tracker = kind.tracker
+    monkeypatch.setattr(kind, "tracker", lambda self, db: handed.append(db) or tracker(self, db))
     list(track_file(locator, write(tmp_path / "w.csv", "time,wsta,AP1\n0,phone,-50\n0,b,-50\n")))
-    with Follower(Walker(surveyed, np.copy, 1), locator, observations=Observations(surveyed)):
+    with SiteHub(surveyed, sources=[Walker(surveyed, np.copy, 1)]):
         until(lambda: len(handed) == 3)
     assert handed == [offset_db, 0, offset_db]
 

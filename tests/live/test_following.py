@@ -3,8 +3,8 @@ from contextlib import ExitStack
 
 from qaknn.cli.views.live import live_view
 from qaknn.cli.views.terminal import results
+from qaknn.live.client import connect
 from qaknn.live.follower import Follower
-from qaknn.sources.connection import connect
 from qaknn.store.locator import Locator
 from tests.helpers import fixes, install_wsta, networked, our_networks, until
 
@@ -67,7 +67,6 @@ def test_a_hung_wsta_goes_stale_and_holds_up_no_other(board, new_board, surveyed
 def test_a_sighting_ages_while_the_laptop_sleeps(board, surveyed, monkeypatch):
     with Follower(connect(surveyed), Locator(surveyed)) as follower:
         until(lambda: follower.sighting().fix.x is not None)
-    until(lambda: not follower._thread.is_alive())
     awake = time.time
     monkeypatch.setattr(time, "time", lambda: awake() + 600)
     assert follower.sighting().age_s >= 600

@@ -9,11 +9,12 @@ import pytest
 from qaknn.cli.views.live import follow
 from qaknn.core.scan import Scan
 from qaknn.live.batch import track_file
-from qaknn.live.hub import Hub
 from qaknn.live.recorder import Recorder
-from qaknn.live.surveyor import capture
+from qaknn.live.site_hub import SiteHub
+from qaknn.live.survey import capture
 from qaknn.store.edits import Editor
 from qaknn.store.locator import Locator
+from qaknn.tracking.tracker import FixTracker
 from tests.helpers import QAKNN, bssid, fixes, run, until
 
 
@@ -40,7 +41,7 @@ class OwnSource:
 
 @pytest.fixture(autouse=True)
 def quick_to_notice(monkeypatch):
-    monkeypatch.setattr("qaknn.live.hub._WATCH_S", 0.1)
+    monkeypatch.setattr("qaknn.live.site_hub._WATCH_S", 0.1)
 
 
 def status(hub):
@@ -68,7 +69,7 @@ def test_a_stuck_wsta_does_not_hold_up_another(room):
     scan = room._scan
     room._scan = lambda carrier: (carrier is not stuck or released.wait(60)) and scan(carrier)
     with room.wsta("stuck", 0.005) as stuck, room.wsta("quick", 0.005):
-        hub = Hub(room.site)
+        hub = SiteHub(room.site)
         with hub.listening(lambda fix, scan: seen.update([fix.wsta])), hub:
             try:
                 until(lambda: seen["quick"] >= 30)
@@ -80,7 +81,7 @@ def test_a_stuck_wsta_does_not_hold_up_another(room):
 def test_a_dropped_capture_is_gone_from_the_fixes_that_follow(room):
     with room.wsta(scan_s=0.02) as carrier:
         carrier.x, carrier.y = spot = 0.4375, 0.445
-        with Hub(room.site, method="quartile-majority") as hub:
+        with SiteHub(room.site, method="quartile-majority") as hub:
 
             def where():
                 fix = hub.sightings()[0].fix
@@ -93,21 +94,21 @@ def test_a_dropped_capture_is_gone_from_the_fixes_that_follow(room):
 
 def test_tracking_and_edits_go_on_during_a_capture(small):
     seen = []
-    hub = Hub(small, sources=[OwnSource()])
-    with hub.listening(lambda fix, scan: seen.append(scan)), hub:
-        steps = capture(small, hub.source(), "desk", scans=100_000)
+    hub = SiteHub(small, sources=[OwnSource()])
+    with hub.listening(lambda fix, scan: seen.append(fix.status)), hub:
+        steps = capture(small, OwnSource(), "desk", scans=100_000)
         next(steps)
         wait_for_more(seen)
         Editor(small).rename("rp", "door", "gate")
         until(lambda: next(steps) and "gate" in hub.layout.rps)
         steps.close()
-    assert None not in seen
+    assert "lost" not in seen
     assert "neighbour" not in small.captures()[-1].path.read_text()
 
 
 def test_a_follower_that_fails_in_any_way_is_lost_and_restarts(small):
     source = OwnSource()
-    with Hub(small, sources=[source]) as hub:
+    with SiteHub(small, sources=[source]) as hub:
         until(lambda: status(hub) != "lost")
         source.fault = ZeroDivisionError()
         until(lambda: "ZeroDivisionError" in (hub.sightings()[0].trouble or ""))
@@ -116,18 +117,19 @@ def test_a_follower_that_fails_in_any_way_is_lost_and_restarts(small):
         until(lambda: status(hub) != "lost")
 
 
-def test_a_stuck_or_failing_listener_delays_nobody(small):
+def test_a_failing_listener_or_method_stops_nobody(small, monkeypatch):
     seen = []
-    released = threading.Event()
     with (
-        Hub(small, sources=[OwnSource()]) as hub,
-        hub.listening(lambda *_: released.wait(60)),
+        SiteHub(small, sources=[OwnSource()]) as hub,
         hub.listening(lambda *_: 1 / 0),
         hub.listening(lambda fix, scan: seen.append(scan)),
     ):
         wait_for_more(seen)
-        released.set()
-    assert None not in seen
+        assert None not in seen
+        with monkeypatch.context() as patch:
+            patch.setattr(FixTracker, "update", lambda *_: [][0])
+            until(lambda: "IndexError" in (hub.sightings()[0].trouble or ""))
+        until(lambda: status(hub) != "lost")
 
 
 def test_a_full_disk_ends_live(small):
@@ -135,7 +137,7 @@ def test_a_full_disk_ends_live(small):
         raise OSError("disk full")
 
     with pytest.raises(OSError, match="disk full"):
-        follow(Hub(small, sources=[OwnSource()]), recorder, as_json=True, count=None)
+        follow(SiteHub(small, sources=[OwnSource()]), recorder, as_json=True, count=None)
 
 
 def test_a_closed_pipe_ends_live(room):
@@ -150,7 +152,7 @@ def test_a_closed_pipe_ends_live(room):
 
 
 def test_wstas_come_move_and_go(room):
-    with Hub(room.site) as hub:
+    with SiteHub(room.site) as hub:
         for _ in range(2):  # the second has another address
             with room.wsta("robot", 0.02):
                 until(lambda: hub.wstas == ["robot"] and status(hub) != "lost")
@@ -161,14 +163,14 @@ def test_wstas_come_move_and_go(room):
 
 def test_a_hub_that_starts_before_the_aps_are_flashed_recovers(board, site):
     site.edit({"aps": {name: {"bssid": None} for name in site.layout.aps}})
-    with Hub(site) as hub:
+    with SiteHub(site) as hub:
         until(lambda: "Flash the APs" in hub.sightings()[0].trouble)
         site.edit({"aps": {"AP2": {"bssid": bssid(2)}}})
         until(lambda: hub.sightings()[0].rssi_dbm == {"AP2": -42})
 
 
 def test_only_a_change_to_the_survey_refits_and_a_typo_stops_nothing(small):
-    hub = Hub(small)
+    hub = SiteHub(small)
     editor = Editor(small)
     editor.add_zone("some", [(0, 0), (3, 0), (3, 3)])  # its outline is part of the area
     hub.refresh()
@@ -191,7 +193,7 @@ def test_only_a_change_to_the_survey_refits_and_a_typo_stops_nothing(small):
 
 
 def test_the_options_survive_a_change_of_method(small):
-    hub = Hub(small, method="mean-knn", k=2, use_aps=["A", "B"])
+    hub = SiteHub(small, method="mean-knn", k=2, use_aps=["A", "B"])
     window = [{"A": -50, "B": -52, "C": -30}]
     expected = Locator(small, "mean-knn", 2, ["A", "B"]).locate(window)
     assert expected != Locator(small, "mean-knn", None, ["A", "B"]).locate(window)
@@ -207,14 +209,14 @@ def test_a_recording_replays_to_the_same_fixes_after_an_ap_is_renamed_and_one_ad
     live = []
     room.site.edit({"aps": {"AP8": {"bssid": None}}})
     with room.wsta(scan_s=0.01):
-        hub = Hub(room.site)
+        hub = SiteHub(room.site)
         recorder = Recorder(walk, lambda: hub.layout)
 
         def record(fix, scan):
             recorder(fix, scan)
-            live.append(fix)
+            live.extend([fix] if scan else [])
 
-        with hub.listening(record, backlog=None), hub:
+        with hub.listening(record), hub:
             wait_for_more(live)
             Editor(room.site).rename("ap", "AP1", "window")
             room.site.edit({"aps": {"new": {"bssid": "02:71:61:6b:6e:08"}}})
@@ -227,10 +229,11 @@ def test_a_recording_replays_to_the_same_fixes_after_an_ap_is_renamed_and_one_ad
 
 
 _EXIT_DURING_A_REFIT = """
-import sys, threading
+import threading
 import numpy as np
 from scipy.spatial.distance import cdist
-from qaknn.live import hub
+from qaknn import cli
+from qaknn.live import site_hub
 from qaknn.store.site import Site
 
 fitting = threading.Event()
@@ -240,16 +243,20 @@ def endless_fit(*_, **__):
     while True:
         cdist(np.ones((500, 2)), np.ones((500, 2)))
 
-hub._WATCH_S = 0.01
-site = Site(sys.argv[1])
-with hub.Hub(site, method="mean-knn"):
-    hub.Locator = endless_fit
-    site.edit({"rps": {"new": {"x": 2, "y": 2}}})
-    fitting.wait()
+@cli.app.command()
+def refit(path: str):
+    site_hub._WATCH_S = 0.01
+    site = Site(path)
+    with site_hub.SiteHub(site, method="mean-knn"):
+        site_hub.Locator = endless_fit
+        site.edit({"rps": {"new": {"x": 2, "y": 2}}})
+        fitting.wait()
+
+cli.main()
 """
 
 
 def test_leaving_during_a_refit_neither_waits_nor_aborts(small):
-    command = [sys.executable, "-c", _EXIT_DURING_A_REFIT, small.path]
+    command = [sys.executable, "-c", _EXIT_DURING_A_REFIT, "refit", small.path]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, "")

@@ -7,8 +7,8 @@ from qaknn.cli.views.live import live_view
 from qaknn.cli.views.terminal import results
 from qaknn.core.errors import MethodError
 from qaknn.core.scan import Scan, Scans
-from qaknn.live.hub import Hub
-from qaknn.live.surveyor import save_correction
+from qaknn.live.site_hub import SiteHub
+from qaknn.live.survey import save_correction
 from qaknn.store.locator import Locator
 from qaknn.store.site import Site
 from tests.helpers import fixes, until
@@ -129,7 +129,7 @@ class Still:
 
 
 def test_recent_scans_correct_a_running_hub_and_rooms_are_shown_as_bars(home):
-    with Hub(home, sources=[Still()]) as hub:
+    with SiteHub(home, sources=[Still()]) as hub:
         until(lambda: len(hub.sightings()[0].recent_scans) >= 10)
         [sighting] = hub.sightings()
         assert sighting.fix.status == "no-match"

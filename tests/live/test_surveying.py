@@ -4,8 +4,9 @@ from itertools import islice
 import pytest
 
 from qaknn.core.errors import LinkError, SiteError
-from qaknn.live.surveyor import capture, pending_rps
-from qaknn.sources.connection import connect
+from qaknn.live.client import connect
+from qaknn.live.pending import pending_rps
+from qaknn.live.survey import capture
 from qaknn.store.edits import Editor
 from tests.fakes.sdk import Network
 from tests.helpers import QAKNN, bssid, our_networks, run, until
@@ -110,6 +111,31 @@ def test_an_interrupted_capture_can_be_undone(board, site):
         next(steps)
         steps.close()
     assert (Editor(site).undo(), site.captures()) == ("capturing RP1", [])
+
+
+def test_a_killed_capture_is_the_step_that_undo_takes_back(board, site):
+    run("survey", site.path, "--add", "good", "--at", "1,1", "--scans", 2, "--yes")
+    command = [*QAKNN, "survey", site.path, "--yes", "--scans", "5000"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        until(lambda: len(site.captures()) == 2)
+        process.kill()
+    assert Editor(site).undo() != "capturing good"
+    assert [capture.truth.name for capture in site.captures()] == ["good"]
+
+
+def test_a_capture_follows_a_rename_and_ends_if_it_is_dropped(board, site):
+    with connect(site) as wsta:
+        steps = capture(site, wsta, "RP1", scans=6)
+        next(steps)
+        Editor(site).rename("rp", "RP1", "desk")
+        assert list(steps)[-1].rp == "desk"
+        assert (saved(site, "desk"), site.warnings()) == (6, [])
+        steps = capture(site, wsta, "RP2")
+        next(steps)
+        Editor(site).remove_rp("RP2")
+        with pytest.raises(SiteError, match="dropped the capture"):
+            next(steps)
+    assert (len(site.captures()), site.warnings()) == (1, [])
 
 
 def test_a_zone_is_redone_over_two_sittings(room):

@@ -4,7 +4,8 @@ import pytest
 
 import qaknn
 from qaknn.core.errors import LinkError, SiteError
-from qaknn.live import walker
+from qaknn.live import walk as walking
+from qaknn.sources import poller
 from qaknn.store.edits import Editor
 from tests.helpers import bssid, until
 
@@ -46,8 +47,8 @@ class Scanner:
 
 @pytest.fixture
 def scanner(monkeypatch):
-    monkeypatch.setattr(walker, "_LAST_SCAN_S", 0)
-    monkeypatch.setattr(walker, "RETRY_S", 0)
+    monkeypatch.setattr(walking, "_LAST_SCAN_S", 0)
+    monkeypatch.setattr(poller, "RETRY_S", 0)
     return Scanner()
 
 
@@ -113,6 +114,16 @@ def test_a_tap_that_is_taken_back_leaves_the_file_at_once(site, walk, scanner):
     assert placed(site) == FIRST_LEG
     walk.close()
     assert placed(site) == FIRST_LEG
+
+
+def test_a_walk_is_one_step_to_undo_from_its_first_leg(site, walk, scanner):
+    play(walk, scanner, (0, "corner"), (10, "corner"))
+    assert Editor(site).last_step() == "capturing walk 1"
+    play(walk, scanner, (12, "back"))
+    assert (Editor(site).last_step(), site.captures()) == (None, [])
+    play(walk, scanner, (14, "corner"), (24, "corner"), (26, "close"))
+    Editor(site).undo()
+    assert (Editor(site).last_step(), site.captures()) == (None, [])
 
 
 def test_a_skipped_leg_has_no_scans(site, walk, scanner):

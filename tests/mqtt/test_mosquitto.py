@@ -15,7 +15,7 @@ from paho.mqtt.client import Client
 
 from qaknn.core.errors import LinkError, QaknnError
 from qaknn.core.scan import Scan
-from qaknn.live.hub import Hub
+from qaknn.live.site_hub import SiteHub
 from qaknn.mqtt import publisher, session, topics
 from qaknn.mqtt.broker import Broker
 from qaknn.mqtt.publisher import published
@@ -68,7 +68,7 @@ def office(small):
 
 @contextmanager
 def publishing(site, url, *tags, ca_file=None, prefix="homeassistant", **options):
-    hub = Hub(site, sources=tags)
+    hub = SiteHub(site, sources=tags)
     notes = []
     broker = Broker.at(url, ca_file)
     options = {"wait": False} | options

@@ -8,10 +8,10 @@ import pytest
 from qaknn.core.fix import Finding, Fix
 from qaknn.core.layout import Ap, Layout
 from qaknn.core.survey import Survey, ZoneCapture
-from qaknn.live.follower import Sighting
 from qaknn.mqtt.discovery import Entities
 from qaknn.mqtt.presence import ApHealth, Presence
 from qaknn.mqtt.topics import Topics
+from qaknn.tracking.pipeline import Sighting
 
 LOST = Sighting(Fix(status="lost", method=""))
 

@@ -9,16 +9,16 @@ import pytest
 
 from qaknn.boards.inventory import missing_boards
 from qaknn.core.errors import LinkError
-from qaknn.live import takes
-from qaknn.live.hub import Hub
-from qaknn.sources.connection import connect, remember
+from qaknn.live import survey
+from qaknn.live.client import connect
+from qaknn.sources.connection import remember
 from qaknn.sources.laptop.radio import channel_at
-from qaknn.sources.relay import note_path
 from qaknn.sources.source import HeardNetwork
 from qaknn.store.pushing_devices import PushingDevices
 from qaknn.store.site import Site
 from tests.fakes.terminal import run
 from tests.helpers import bssid, program, until
+from tests.live.test_ownership import live
 from tests.sources import network_manager as nm
 
 A, B = map(bssid, (1, 2))
@@ -124,7 +124,7 @@ def test_a_newcomer_with_no_boards_is_told_the_room(manager, tmp_path, monkeypat
     assert "--wsta laptop" in run("init", home, "--zones", "kitchen,hall").stderr
     assert "--wsta laptop" in run("survey", home, ok=False).stderr
     assert "--redo-zone" in run("survey", home, "--redo", "hall", ok=False).stderr
-    monkeypatch.setattr(takes, "time", manager)
+    monkeypatch.setattr(survey, "time", manager)
     began_s = manager.now_s
     manager.air = air_in("kitchen", rng)
     text = run("survey", home, "--wsta", "laptop", typed="\n\n\nq\n").stderr
@@ -193,13 +193,11 @@ def test_the_laptop_is_not_taken_for_a_board(surveyed, monkeypatch):
 
 def test_a_second_command_gets_the_very_scans_of_the_first(manager, site):
     manager.air = lambda: [(A, 2412, -50), (bssid(99), 5180, -60)]
-    followed = set()
-    hub = Hub(site, ["laptop"])
-    with hub.listening(lambda fix, scan: followed.add(fix.time)), hub:
-        until(lambda: followed)
+    with live(site, "laptop") as hub:
+        until(lambda: hub.seen)
         with connect(Site(site.path), "laptop") as guest:
             scans = list(guest.scans(2))
-        until(lambda: {scan.time for scan in scans} <= followed)
-    until(lambda: not note_path(site, "laptop").exists())  # its thread has left the bus
+        assert {scan.time for scan in scans} <= {fix.time for fix, _ in hub.seen}
+    hub.source().join(30)  # until its thread has left the bus
     assert [(len(scan.rssi_dbm), scan.listened) for scan in scans] == [(2, None)] * 2
     assert not site.layout.wstas  # following alone does not change the site

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qaknn.core.errors import LinkError
-from qaknn.sources.connection import connect
+from qaknn.live.client import connect
 from qaknn.sources.wsta import usb_link
 from qaknn.sources.wsta.http_link import HttpLink
 from qaknn.sources.wsta.usb_link import UsbLink, frame, unframe

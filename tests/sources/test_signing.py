@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import pytest
 
 from qaknn.core.errors import LinkError
-from qaknn.sources.connection import connect
+from qaknn.live.client import connect
 from qaknn.sources.wsta.http_link import HttpLink
 from tests.fakes.nodemcu import PATIENCE_S
 from tests.helpers import bssid

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from qaknn.core.errors import LinkError, SiteError
-from qaknn.sources.connection import connect
+from qaknn.live.client import connect
 from qaknn.sources.wsta.board import Board
 from tests.fakes.sdk import Network
 from tests.helpers import bssid, neighbours, until

@@ -1,14 +1,10 @@
 """Captures of one scan, as a survey would store them."""
 
 from qaknn.core.scan import Scan
-from qaknn.store.capture_writer import CaptureSteps
+from qaknn.live.session import CaptureSession
 
 
 def capture_at(site, rp, levels, redo=False, finish=True):
-    steps = CaptureSteps(site)
-    writer = steps.begin_capture(rp, "wsta", redo)
-    writer.add(Scan(1.8e9, levels))
-    if finish:
-        return steps.finish_capture(writer, redo)
-    steps.interrupt_capture(writer)
-    return writer.path
+    session = CaptureSession.at_rp(site, rp, "wsta", redo)
+    session.add([Scan(1.8e9, levels)])
+    return session.finish() if finish else session.path

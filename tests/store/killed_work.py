@@ -6,9 +6,9 @@ from pathlib import Path
 import uvicorn.protocols.http.auto  # noqa: F401
 
 from qaknn.exchange.text import read_text
-from qaknn.live.hub import Hub
-from qaknn.live.surveyor import capture
-from qaknn.sources.connection import connect
+from qaknn.live.client import connect
+from qaknn.live.site_hub import SiteHub
+from qaknn.live.survey import capture
 from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
 from qaknn.web.server import Server
@@ -37,6 +37,6 @@ def import_(pipe, path, file):
 def serve(pipe, path):
     site = Site(path)
     server = Server(site, "127.0.0.1", 0, share=False)
-    with Hub(site) as hub:
+    with SiteHub(site) as hub:
         pipe.send(server.addresses()[0] + "/")
         server.run(hub)

@@ -1,12 +1,12 @@
 import threading
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from qaknn.live import hub as hub_module
-from qaknn.live.hub import Hub
+from qaknn.live import site_hub
+from qaknn.live.site_hub import SiteHub
 from qaknn.web.server import Server
 from tests.helpers import TOKEN, program, with_known_tokens
 
@@ -15,11 +15,14 @@ expect.set_options(timeout=30_000)
 
 @contextmanager
 def _serving(site, share=False, port=0, **options):
-    with Hub(with_known_tokens(site), **options) as hub:
+    with SiteHub(with_known_tokens(site), serving=True, **options) as hub:
         server = Server(site, "127.0.0.1", port, share)
         link = server.addresses()[0] + "/"
-        thread = threading.Thread(target=server.run, args=[hub], daemon=True)
+        started = threading.Event()
+        run = partial(server.run, hub, on_start=started.set)
+        thread = threading.Thread(target=run, daemon=True)
         thread.start()
+        started.wait(30)
         try:
             yield link
         finally:
@@ -29,7 +32,7 @@ def _serving(site, share=False, port=0, **options):
 
 @pytest.fixture(autouse=True)
 def quick_to_notice(monkeypatch):
-    monkeypatch.setattr(hub_module, "_WATCH_S", 0.1)
+    monkeypatch.setattr(site_hub, "_WATCH_S", 0.1)
 
 
 @pytest.fixture(scope="session")

@@ -4,10 +4,10 @@ from contextlib import ExitStack
 from playwright.sync_api import expect
 
 from qaknn.core.fix import Finding, Fix
-from qaknn.live.follower import Sighting
-from qaknn.live.hub import Hub
+from qaknn.live.site_hub import SiteHub
 from qaknn.store.edits import Editor
 from qaknn.store.tokens import renew_tokens
+from qaknn.tracking.pipeline import Sighting
 from tests.helpers import PUSH_TOKEN, TOKEN, free_port, until, write
 from tests.web.browsing import middle, pixels, press, scans_of
 
@@ -109,7 +109,7 @@ def test_the_heat_map_lies_under_the_dot_and_is_sent_only_while_it_is_on(room, s
 
 def test_a_doubt_between_zones_is_shown_as_one(room, serve, browse, monkeypatch):
     sightings = []
-    monkeypatch.setattr(Hub, "sightings", lambda hub: sightings)
+    monkeypatch.setattr(SiteHub, "sightings", lambda hub: sightings)
     page = browse(serve(room.site), phone=True)
     for zone, odds, words, outlined in (
         ("west", {"west": 0.55, "east": 0.45}, "west or east?", ["west 55%", "east 45%"]),
@@ -133,7 +133,7 @@ def test_a_finding_is_accepted_with_a_tap_and_undone(room, serve, browse, monkey
     def findings(hub):
         return [moved, shifted] if hub.layout.aps["AP1"] == before else [shifted]
 
-    monkeypatch.setattr(Hub, "findings", findings)
+    monkeypatch.setattr(SiteHub, "findings", findings)
     link = serve(site)
     page = browse(link, phone=True)
     expect(page.locator(".finding p")).to_have_text([moved.sentence, shifted.sentence])

@@ -1,4 +1,6 @@
+import errno
 import json
+import os
 import random
 import threading
 import time
@@ -7,10 +9,9 @@ import pytest
 import requests
 
 from qaknn.core.errors import LinkError
-from qaknn.live import learning, roster
-from qaknn.live.surveyor import capture
-from qaknn.sources.connection import connect
-from qaknn.sources.pushed import PushedWsta
+from qaknn.live import devices, lessons
+from qaknn.live.client import connect
+from qaknn.live.survey import capture
 from qaknn.store.edits import Editor
 from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
@@ -88,7 +89,7 @@ def test_the_push_token_gets_a_device_followed_and_neither_reads_nor_changes(sma
 
 def test_limits_and_bad_input(small, serve, monkeypatch):
     url = serve(small)
-    monkeypatch.setattr(roster, "MAX_PUSHING_DEVICES", 1)
+    monkeypatch.setattr(devices, "MAX_PUSHING_DEVICES", 1)
     assert push(url, *[{"A": -50}] * 251).status_code == 400
     assert push(url, {"A": 50}).status_code == 400
     assert push(url, {"A": -50}, wsta="two\nlines").status_code == 400
@@ -120,8 +121,8 @@ def test_rooms_are_learnt_in_a_site_with_no_aps_and_each_is_one_step(blank, serv
 
 
 def test_learning_that_is_left_on_ends_also_after_a_restart(blank, serving, monkeypatch):
-    monkeypatch.setattr(learning, "LESSON_SCANS", 4)
-    monkeypatch.setattr(learning, "MOST_SCANS_IN_A_ZONE", 6)
+    monkeypatch.setattr(lessons, "LESSON_SCANS", 4)
+    monkeypatch.setattr(lessons, "MOST_SCANS_IN_A_ZONE", 6)
     for total in (4, 6):
         with serving(blank) as url:
             replies = [find3(url, record("hall", learn=True)).json() for _ in range(6)]
@@ -129,11 +130,104 @@ def test_learning_that_is_left_on_ends_also_after_a_restart(blank, serving, monk
         assert sum(map(len, blank.captures())) == total
 
 
+def teach(url, room, count):
+    return [find3(url, record(room, learn=True)).json() for _ in range(count)]
+
+
+def test_each_taught_scan_is_on_disk_and_can_be_undone_when_it_is_answered(blank, serve):
+    url = serve(blank)
+    for count in range(1, 12):
+        assert teach(url, "hall", 1) == [{"success": True, "message": "inserted data"}]
+        [capture] = Site(blank.path).snapshot().captures_by_zone["hall"]
+        assert capture.rssi_dbm.shape == (count, 3)
+        assert (capture.rssi_dbm < 0).all()
+    assert Editor(blank).undo() == "learning hall"
+    assert not (blank.captures() or blank.layout.aps or blank.layout.zones)
+    assert Editor(blank).last_step() is None
+    teach(url, "hall", 2)
+    assert [len(each) for each in blank.captures()] == [2]
+
+
+def test_a_network_that_was_only_passing_is_not_kept(blank, serving):
+    with serving(blank) as url:
+        first = record("hall", learn=True)
+        first["s"]["wifi"]["cc:00:00:00:00:01"] = -30
+        find3(url, first)
+        teach(url, "hall", 5)
+    assert sorted(blank.layout.bssids) == [f"aa:00:00:00:00:0{n}" for n in range(3)]
+    assert blank.warnings() == []
+
+
+@pytest.mark.parametrize("mishap", ["typo", "full disk"])
+def test_a_scan_that_cannot_be_stored_is_refused_and_may_be_sent_again(
+    blank, serving, monkeypatch, mishap
+):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with serving(blank) as url:
+        teach(url, "hall", 7)
+        good = blank.layout_text()
+        content = record("hall", learn=True)
+        with monkeypatch.context() as patch:
+            if mishap == "typo":
+                write(blank.layout_path, good + "\n[oops")
+            else:
+                patch.setattr(os, "fsync", full)
+            refused = find3(url, content).json()
+        assert not refused["success"]
+        assert "could not be stored" in refused["message"]
+        write(blank.layout_path, good)
+        assert find3(url, content).json()["message"] == "inserted data"
+        good = blank.layout_text()
+        write(blank.layout_path, good + "\n[oops")  # and the server stops
+    write(blank.layout_path, good)
+    assert [len(each) for each in blank.captures()] == [8]
+
+
+@pytest.mark.parametrize("before", [1, 3, 5])
+def test_a_zone_that_is_renamed_while_it_is_taught_keeps_its_new_name(blank, serving, before):
+    with serving(blank) as url:
+        teach(url, "hall", before)
+        Editor(blank).rename_zone("hall", "lobby")
+        teach(url, "hall", 2)
+    assert {zone: list(map(len, c)) for zone, c in blank.snapshot().captures_by_zone.items()} == {
+        "lobby": [before + 2]
+    }
+    while Editor(blank).last_step():
+        Editor(blank).undo()
+    assert not (blank.captures() or blank.layout.zones)
+
+
+def test_an_old_report_is_learnt_but_not_tracked(blank, serve):
+    url = serve(blank)
+    yesterday = {"t": round((time.time() - 86_400) * 1000)}
+    assert "old" in find3(url, record("hall") | yesterday).json()["message"]
+    assert find3(url, record("hall", learn=True) | yesterday).json()["message"] == "inserted data"
+    assert fixes(url)["phone"]["status"] == "lost"
+    assert blank.captures()[0].times[0] == yesterday["t"] / 1000
+
+
+def test_stop_and_a_switch_of_method_do_not_wait_for_a_slow_phone(small, serve):
+    url = serve(small)
+    push(url, {"A": -41, "B": -60})
+    owner.post(url + "page/method", json={"name": "mean-knn"})
+    assert fixes(url)["phone"]["method"] == "mean-knn"
+    owner.post(url + "page/capture", json={"where": "desk", "wsta": "phone"})
+    for level in (-42, -43):  # the first was under way
+        push(url, {"A": level})
+    owner.post(url + "page/stop", json={})
+    capture = owner.get(url + "page/now").json()["capture"]
+    assert (capture["running"], capture["saved"]) == (False, 1)
+    push(url, {"A": -44})
+    assert small.captures()[-1].rssi_dbm[:, 0].tolist() == [-43]
+
+
 def test_another_command_surveys_through_the_server(small, serving):
-    phone = PushedWsta("phone", small)
+    small.edit({"wstas": {"phone": {"address": "pushed"}}})
+    phone = connect(small, "phone")
     with pytest.raises(LinkError, match="qaknn serve"):
         next(phone.scans(1))
-    small.edit({"wstas": {"phone": {"address": "pushed"}}})
     done = threading.Event()
     with serving(small) as url:
 

@@ -14,8 +14,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from qaknn.live.hub import Hub
-from qaknn.web import api
+from qaknn.live.site_hub import SiteHub
+from qaknn.web import routing
 from qaknn.web.reporting import Reporter
 from qaknn.web.server import Server
 from tests.helpers import TOKEN, free_port, owner, until, with_known_tokens, write
@@ -28,7 +28,7 @@ def first_lines(url, count):
 
 def test_a_quiet_stream_starts_at_once_and_has_a_heartbeat(small, serve, monkeypatch):
     assert first_lines(serve(small) + "api/stream", 1) == [b": alive"]
-    monkeypatch.setattr(api, "_HEARTBEAT_S", 0.1)
+    monkeypatch.setattr(routing, "_HEARTBEAT_S", 0.1)
     small.edit({"wstas": {"off": {"address": f"http://127.0.0.1:{free_port()}"}}})
     first, *later = first_lines(serve(small) + "api/stream", 3)
     assert json.loads(first.removeprefix(b"data: "))["status"] == "lost"
@@ -75,10 +75,10 @@ def test_sigterm_returns_during_a_report_and_a_stream(small, monkeypatch, capfd,
     reporting = threading.Event()
     interrupted = threading.Event()
 
-    def endless_report(*_):
+    def endless_report(reporter, method, on_progress):
         try:
             reporting.set()
-            until(lambda: False)
+            until(lambda: on_progress("Working"))
         finally:
             interrupted.set()
 
@@ -92,7 +92,7 @@ def test_sigterm_returns_during_a_report_and_a_stream(small, monkeypatch, capfd,
             signal.raise_signal(signal.SIGTERM)
             return stream.content
 
-    with ThreadPoolExecutor() as pool, Hub(small) as hub:
+    with ThreadPoolExecutor() as pool, SiteHub(small) as hub:
         report = pool.submit(owner.get, url + "/report", timeout=20)
         stream = pool.submit(terminate)
         server.run(hub)

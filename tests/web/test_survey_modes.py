@@ -8,10 +8,10 @@ from playwright.sync_api import expect
 
 from qaknn.core.templates import named_zones
 from qaknn.core.templates import room as plain_room
-from qaknn.live.surveyor import pending_rps
+from qaknn.live.pending import pending_rps
 from qaknn.methods.zones import settings
 from qaknn.simulation.room import SimulatedRoom
-from qaknn.web import capturing
+from qaknn.web import surveying
 from tests.helpers import owner, until
 from tests.web.browsing import box_of, done, next_rp, pixels, press, scans_of
 
@@ -26,7 +26,7 @@ def empty(tmp_path):
 
 @pytest.fixture(autouse=True)
 def short_minute(monkeypatch):
-    monkeypatch.setattr(capturing, "ZONE_S", 0.7)
+    monkeypatch.setattr(surveying, "ZONE_S", 0.7)
     monkeypatch.setattr(settings, "LONGEST_CORRECTION_S", 0.35)  # or that minute would be one
 
 

@@ -11,7 +11,7 @@ from qaknn.boards import flashing
 from qaknn.cli import app
 from qaknn.cli.demo import demo
 from qaknn.cli.views import links
-from qaknn.live.surveyor import pending_rps
+from qaknn.live.pending import pending_rps
 from qaknn.simulation.room import SimulatedRoom
 from qaknn.store.edits import Editor
 from qaknn.store.transfers import import_survey

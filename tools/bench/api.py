@@ -6,7 +6,7 @@ import threading
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from qaknn.live.hub import Hub
+from qaknn.live.site_hub import SiteHub
 from qaknn.simulation.room import SimulatedRoom
 from qaknn.store.tokens import Keyring
 from qaknn.web.server import Server
@@ -18,7 +18,7 @@ _CALLS = 40
 def run() -> None:
     with TemporaryDirectory() as scratch:
         room = SimulatedRoom(Path(scratch, "room"), 0)
-        with room.wsta(), Hub(room.site) as hub:
+        with room.wsta(), SiteHub(room.site) as hub:
             server = Server(room.site, None, 0, share=False)
             thread = threading.Thread(target=server.run, args=[hub])
             thread.start()
@@ -29,7 +29,7 @@ def run() -> None:
                 thread.join()
 
 
-def _measure(server: Server, hub: Hub) -> None:
+def _measure(server: Server, hub: SiteHub) -> None:
     address = server.addresses()[0].removeprefix("http://")
     headers = {"Authorization": f"Bearer {Keyring(hub.site).current().serve}"}
     window = json.dumps({"scans": [dict.fromkeys(hub.layout.aps, -50)]})

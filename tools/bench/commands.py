@@ -14,9 +14,9 @@ import qaknn
 from qaknn.boards.embedding import make_table
 from qaknn.core import templates
 from qaknn.core.scan import Scans
-from qaknn.live.surveyor import capture
+from qaknn.live.client import connect
+from qaknn.live.survey import capture
 from qaknn.simulation.room import SimulatedRoom
-from qaknn.sources.connection import connect
 from tests.helpers import QAKNN
 
 _GRIDS = (20, 10), (50, 40)  # of RPs, a metre apart. The walk has a scan for each.

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from qaknn.live.hub import Hub
+from qaknn.live.site_hub import SiteHub
 from qaknn.simulation.room import SimulatedRoom
 from qaknn.store.site import Site
 from tests import helpers
@@ -52,7 +52,7 @@ def _follow(site: Site) -> None:
     fixes = Counter[str | None]()
     if hasattr(process, "cpu_affinity"):  # macOS cannot pin a process
         process.cpu_affinity(process.cpu_affinity()[:1])
-    hub = Hub(site)
+    hub = SiteHub(site)
     with hub.listening(lambda fix, scan: fixes.update([fix.wsta] if scan else [])), hub:
         time.sleep(5)
         before = fixes.copy()

@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from qaknn.sources.connection import connect_board
+from qaknn.live.client import connect_board
 from tests import helpers
 from tests.fakes.nodemcu import NodeMcu
 

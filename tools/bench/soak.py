@@ -16,8 +16,9 @@ import requests
 
 from qaknn.core.errors import LinkError
 from qaknn.core.scan import Scan
-from qaknn.live.hub import Hub
-from qaknn.live.surveyor import capture
+from qaknn.live.client import connect
+from qaknn.live.site_hub import SiteHub
+from qaknn.live.survey import capture
 from qaknn.mqtt.broker import Broker
 from qaknn.mqtt.publisher import published
 from qaknn.simulation.room import Carrier, SimulatedRoom
@@ -80,7 +81,7 @@ def _soak(room: SimulatedRoom, broker: Mosquitto) -> None:
     with board:
         room.site.edit({"wstas": {"wsta": {"address": board.url}}})
     wanderer = _Wanderer(room)
-    hub = Hub(room.site, ["wsta"], sources=[wanderer], wait=True)
+    hub = SiteHub(room.site, ["wsta"], sources=[wanderer], serving=True)
     server = Server(room.site, None, 0, share=False)
     serving = threading.Thread(target=server.run, args=[hub])
     fixes = Counter[str | None]()
@@ -88,8 +89,8 @@ def _soak(room: SimulatedRoom, broker: Mosquitto) -> None:
     mqtt = Broker.at(broker.url)
     with (
         Listener(broker) as listener,
-        published(hub, mqtt, "homeassistant", lambda _: None, wait=True, transient=False),
-        hub.listening(lambda fix, scan: fixes.update([fix.wsta] if scan else []), backlog=None),
+        published(hub, mqtt, "homeassistant", lambda _: None, wait=True),
+        hub.listening(lambda fix, scan: fixes.update([fix.wsta] if scan else [])),
         hub,
     ):
         serving.start()
@@ -108,7 +109,7 @@ def _soak(room: SimulatedRoom, broker: Mosquitto) -> None:
         print("  day {}: {:.1f} MB, {} threads, {} open files".format(day, *samples[day - 1]))
 
 
-def _use(server: Server, hub: Hub, day: int) -> None:
+def _use(server: Server, hub: SiteHub, day: int) -> None:
     """Someone looks, a phone reports, an RP is surveyed again, and the layout has a typo."""
     site = hub.site
     address = server.addresses()[0]
@@ -129,9 +130,9 @@ def _use(server: Server, hub: Hub, day: int) -> None:
     hub.refresh()
 
 
-def _captured(hub: Hub, rp: str) -> bool:
-    with suppress(LinkError):
-        return bool(list(capture(hub.site, hub.source("wsta"), rp, redo=True)))
+def _captured(hub: SiteHub, rp: str) -> bool:
+    with suppress(LinkError), connect(hub.site, "wsta") as wsta:
+        return bool(list(capture(hub.site, wsta, rp, redo=True)))
     return False
 
 

@@ -9,19 +9,19 @@ from itertools import pairwise
 import numpy as np
 
 from qaknn.core.scan import PLAIN_SCAN_S, Scan
-from qaknn.live.follower import Sighting
-from qaknn.live.hub import Hub
+from qaknn.live.site_hub import SiteHub
 from qaknn.mqtt.broker import Broker
 from qaknn.mqtt.presence import GRACE_S
 from qaknn.mqtt.session import Heartbeat, Session
 from qaknn.mqtt.topics import Home, Outbox, Topics
 from qaknn.simulation.room import SimulatedRoom
+from qaknn.tracking.pipeline import Sighting
 
 _DAY_S = 86_400
 _SETTLING_S = 10.0
 
 
-class _Replay(Hub):
+class _Replay(SiteHub):
     sighting: Sighting
 
     def sightings(self) -> list[Sighting]:

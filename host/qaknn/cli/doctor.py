@@ -35,7 +35,7 @@ def doctor(
     from qaknn.boards.doctor import check_site, check_up
     from qaknn.boards.self_test import self_test
     from qaknn.cli.views.doctor import print_checklist, print_checkup, site_report, versions
-    from qaknn.sources.connection import connect, connect_board
+    from qaknn.live.client import connect, connect_board
     from qaknn.sources.wsta.board import Board
     from qaknn.store.site import Site
 
@@ -84,7 +84,8 @@ def adopt(
     from qaknn.boards import adoption
     from qaknn.cli.views.doctor import print_receptions
     from qaknn.cli.views.guiding import listen_for_aps
-    from qaknn.sources.connection import board_wstas, connect
+    from qaknn.live.client import connect
+    from qaknn.sources.connection import board_wstas
     from qaknn.sources.wsta.board import Board
     from qaknn.store.site import Site
 

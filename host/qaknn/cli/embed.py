@@ -28,7 +28,7 @@ def embed(
 
     from qaknn.boards.embedding import make_table, remove_table, send_table
     from qaknn.cli.views.terminal import notes
-    from qaknn.sources.connection import connect_board
+    from qaknn.live.client import connect_board
     from qaknn.store.site import Site
 
     opened = Site(site)

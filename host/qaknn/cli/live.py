@@ -1,6 +1,6 @@
 """Live positions, in the terminal or in a browser."""
 
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +12,8 @@ from qaknn.cli.signals import until_stopped
 from qaknn.core.names import quoted
 
 if TYPE_CHECKING:
-    from qaknn.live.hub import Hub
+    from qaknn.live.ownership import Duty
+    from qaknn.live.site_hub import SiteHub
     from qaknn.store.locator import Locator
 
 Record = Annotated[Path | None, Option(metavar="WALK.csv", help="Save the scans, for track.")]
@@ -37,18 +38,21 @@ def live(
     Example: qaknn live lab --wsta usb --record walk.csv
     """
     from qaknn.cli.views.live import follow
-    from qaknn.live.hub import Hub
     from qaknn.live.recorder import Recorder
+    from qaknn.live.site_hub import SiteHub
     from qaknn.store.locator import check_k
     from qaknn.store.site import Site
+    from qaknn.web.server import Server
 
     with working("Learning the site"):
-        hub = Hub(Site(site), wsta, method=method, k=k, use_aps=o.names(use_aps))
+        hub = SiteHub(Site(site), wsta, method=method, k=k, use_aps=o.names(use_aps))
     hub.source()  # with no WSTA there is nothing to show
     check_k(hub.method, k)
     _note_what_is_missing(hub.require_locator())
     recorder = Recorder(record, lambda: hub.layout) if record else None
-    with until_stopped(), _published(hub, mqtt, mqtt_ca, discovery, grace, lasting=False):
+    publishing = _publishing(hub, mqtt, mqtt_ca, discovery, grace, wait=False)
+    server = Server(hub.site, None, port=0, share=False)
+    with until_stopped(), server.in_the_background(hub, publishing):
         follow(hub, recorder, as_json, count)
 
 
@@ -85,35 +89,39 @@ def serve(
     Example: qaknn serve lab --share
     """
     from qaknn.cli.views.links import show_links
-    from qaknn.live.hub import Hub
+    from qaknn.live.site_hub import SiteHub
     from qaknn.store.site import Site
     from qaknn.web.server import Server
 
     with until_stopped():
         with working("Learning the site"):
-            hub = Hub(Site(site), wsta, method=method, k=k, use_aps=o.names(use_aps), wait=True)
+            hub = SiteHub(
+                Site(site), wsta, method=method, k=k, use_aps=o.names(use_aps), serving=True
+            )
         if (method or k or use_aps) and hub.site.captures():
             hub.require_locator()
         server = Server(hub.site, host, port, share)
-        with _published(hub, mqtt, mqtt_ca, discovery, grace, lasting=True), hub:
-            show_links(server)
-            server.run(hub)
+        publishing = _publishing(hub, mqtt, mqtt_ca, discovery, grace, wait=True)
+        with hub:
+            server.run(hub, duty=publishing, on_start=lambda: show_links(server))
 
 
-def _published(
-    hub: "Hub",
+def _publishing(
+    hub: "SiteHub",
     url: str | None,
     ca_file: Path | None,
     discovery: str,
     grace_s: float | None,
-    lasting: bool,
-) -> AbstractContextManager[None]:
+    wait: bool,
+) -> "Duty":
     if not url:
-        return nullcontext()
+        return nullcontext
     from qaknn.mqtt.broker import Broker
     from qaknn.mqtt.presence import GRACE_S
     from qaknn.mqtt.publisher import published
 
     broker = Broker.at(url, ca_file)
     grace_s = GRACE_S if grace_s is None else grace_s
-    return published(hub, broker, discovery or None, note, warn=warn, wait=lasting, grace_s=grace_s)
+    return lambda: published(
+        hub, broker, discovery or None, note, warn=warn, wait=wait, grace_s=grace_s
+    )

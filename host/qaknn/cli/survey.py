@@ -49,8 +49,8 @@ def survey(
     """
     from qaknn.cli.views.survey import Guide, Stop
     from qaknn.core.layout_changes import find
-    from qaknn.live import surveyor
-    from qaknn.sources.connection import connect
+    from qaknn.live import pending
+    from qaknn.live.client import connect
     from qaknn.store.edits import Editor
     from qaknn.store.site import Site
 
@@ -76,7 +76,7 @@ def survey(
         raise BadParameter("the site has no RPs: add one with --at X,Y", param_hint="--paper")
     if redo and not opened.layout.rps:
         raise BadParameter("the site has no RPs: for a zone, give --redo-zone", param_hint="--redo")
-    scans = surveyor.PAPER_SCANS if paper else scans
+    scans = pending.PAPER_SCANS if paper else scans
     with signals_as_ctrl_c(), connect(opened, wsta) as source:
         if redo_all:
             editor.redo_all()
@@ -94,12 +94,12 @@ def survey(
         elif redo:
             stops = [Stop(opened.rp_named(redo), scans, redo=True)]
         elif paper and not any(tasks):
-            wanted = surveyor.scans_to_reach(opened, surveyor.PAPER_SCANS)
+            wanted = pending.scans_to_reach(opened, pending.PAPER_SCANS)
             stops = [Stop(name, count) for name, count in wanted.items()]
         else:
-            zones = surveyor.pending_zones(opened, again or bool(redo_ap))
+            zones = pending.pending_zones(opened, again or bool(redo_ap))
             stops = [Stop(name, seconds=seconds) for name in zones]
-            stops += [Stop(name, scans) for name in surveyor.pending_rps(opened, again)]
+            stops += [Stop(name, scans) for name in pending.pending_rps(opened, again)]
         if stops:
             Guide(opened, source, prompt=not yes).lead(stops)
     opened.warn()
@@ -119,7 +119,7 @@ def _drop(site: "Site", spelling: str) -> None:
 
 
 def _next_step(site: "Site", paper: bool, wsta: str | None) -> str:
-    from qaknn.live.surveyor import PAPER_SCANS, pending_zones, scans_to_reach
+    from qaknn.live.pending import PAPER_SCANS, pending_zones, scans_to_reach
 
     snapshot = site.snapshot()
     command = f"qaknn survey {quoted(site.path)}{' --paper' if paper else ''}"

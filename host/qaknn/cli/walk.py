@@ -29,7 +29,7 @@ def walk(
     """
     from qaknn.cli.views.walk import lead_walk
     from qaknn.core.routes import checked_route, suggested_route, walked_floor
-    from qaknn.sources.connection import connect
+    from qaknn.live.client import connect
     from qaknn.store.site import Site
 
     if more and len(route or ()) > 1:

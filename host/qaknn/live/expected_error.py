@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from qaknn.core.layout import Layout
 from qaknn.core.names import counted
-from qaknn.live.surveyor import pending_rps
+from qaknn.live.pending import pending_rps
 from qaknn.methods.radio_map.expected_error import expected_error_m, surveyed_error_m
 from qaknn.methods.radio_map.method import RadioMap
 from qaknn.store.locator import Locator

@@ -1,4 +1,4 @@
-"""Passing what one live tracker learns on to the site, seldom."""
+"""Passing what live trackers learn on to the site, seldom: changed APs, and the WSTAs' offsets."""
 
 import logging
 import math
@@ -6,7 +6,10 @@ from collections.abc import Collection
 
 from qaknn.core.assembly import Snapshot
 from qaknn.core.fix import Finding, Fix
+from qaknn.core.scan import Scan
 from qaknn.store.observations import Observations
+from qaknn.tracking.pipeline import Pipeline
+from qaknn.tracking.tracker import FixTracker
 
 log = logging.getLogger(__name__)
 
@@ -17,6 +20,31 @@ _LEAST_OFFSET_CHANGE_DB = 1.0
 _SECONDS_TO_REFUTE = 120.0
 _PLACES_TO_REFUTE = 5
 _PLACES_APART_M = 1.0
+
+
+class Findings:
+    """A listener of the hub."""
+
+    def __init__(self, observations: Observations, pipeline: Pipeline) -> None:
+        self._observations = observations
+        self._pipeline = pipeline
+        self._observers: dict[str, tuple[FixTracker, Observer]] = {}
+
+    def __call__(self, fix: Fix, scan: Scan | None) -> None:
+        wsta = fix.wsta or ""
+        tracker = self._pipeline.tracker(wsta)
+        if tracker is None:
+            self._observers.pop(wsta, None)
+        elif scan:
+            if wsta not in self._observers or self._observers[wsta][0] is not tracker:
+                self._observers[wsta] = tracker, Observer(self._observations, wsta)
+            model = tracker.model
+            heard = model.layout.by_name(scan.rssi_dbm)
+            self._observers[wsta][1].take(model.snapshot, fix, heard, tracker.offset_db)
+
+    def save(self) -> None:
+        for _, observer in self._observers.values():
+            observer.save()
 
 
 class Observer:

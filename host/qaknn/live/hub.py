@@ -1,214 +1,237 @@
-"""Every WSTA of a site followed at once, with a method that keeps up with the site."""
+"""The one queue. Sources put events on it, and its thread feeds the pipeline and the listeners."""
 
+import logging
+import queue
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from typing import Self
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self, TypeVar
 
-from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import QaknnError, SiteError
-from qaknn.core.fix import Finding, Fix
+from qaknn.core.fix import LOST, Fix
+from qaknn.core.layout import PUSHED
+from qaknn.core.names import listing, name_key
 from qaknn.core.scan import Scan
-from qaknn.live.follower import Listener, Sighting
-from qaknn.live.interruption import ended_at_exit
-from qaknn.live.roster import Roster
-from qaknn.live.subscription import BACKLOG, Subscription
-from qaknn.methods import method_class
-from qaknn.sources.source import Scanner
-from qaknn.store.locator import Locator
-from qaknn.store.observations import Observations
-from qaknn.store.site import Site
+from qaknn.sources.poller import Poller
+from qaknn.sources.source import Emit, Source
+from qaknn.tracking.events import Burst, Event, Trouble
+from qaknn.tracking.pipeline import WAITING, Pipeline, Sighting
 
-_WATCH_S = 1.0
-_STILL_LOOKS = 5  # a partial capture that has not grown for so many looks was interrupted
+log = logging.getLogger(__name__)
+
+# Called on the hub's thread, so it must not wait. The scan is as its source gave it. There is
+# none with a `lost` fix, or with one that a new model has changed.
+Listener = Callable[[Fix, Scan | None], object]
+Result = TypeVar("Result")
+
+BACKLOG = 1000  # fixes, for a reader that falls behind. Then it loses the oldest.
+
+_TICK_S = 0.25
+_FAREWELL_S = 0.5  # a dead board must not hold up Ctrl-C
+_TAP_GRACE_S = 2.0  # in which a WSTA that was lost, or lent, may be back
 
 
 class Hub:
-    """Use it in a `with` block.
+    """Use it in a `with` block. All that changes is changed on its thread, so it needs no lock."""
 
-    `wstas` are names or addresses. With neither them nor `sources`, it follows every WSTA of the
-    site as they come and go. `k` holds for each method that takes one, and `use_aps` for all.
-
-    `wait` is for a server that nobody watches. A WSTA that is absent at the start is waited for,
-    each loss and return is logged as a warning, and pushed scans are taken from the start.
-    """
-
-    def __init__(
-        self,
-        site: Site,
-        wstas: Sequence[str] | None = None,
-        *,
-        method: str | None = None,
-        k: int | None = None,
-        use_aps: Sequence[str] | None = None,
-        sources: Sequence[Scanner] = (),
-        wait: bool = False,
-    ) -> None:
-        self.site = site
-        self.layout = site.layout  # the last that was valid
-        self.k = k
-        self.use_aps = use_aps
-        self.locator: Locator | None = None
-        self.problem: str | None = None  # why there is no locator, or what ails site.toml
-        self.closing = ExitStack()  # for what must end with the hub
-        self._site_warnings: list[str] = []
-        self.revision = 0  # rises whenever the site or the method changes
-        self._observations = Observations(site)
-        self._chosen_method = method
-        self._locators: dict[str, Locator] = {}
-        self._subscriptions: list[Subscription] = []
-        self._stamp: object = None
-        self._stamp_without_partials: object = None
-        self._refreshing = threading.RLock()
-        self._publishing = threading.Lock()
-        self._closed = threading.Event()
-        if method:
-            method_class(method)  # refuses a name that is misspelt
-        self.roster = Roster(site, wstas or (), sources, self._publish, self._observations, wait)
-        self.refresh()
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.pipeline = pipeline
+        self.sources: dict[str, Source] = {}  # replaced, never changed: other threads read it
+        # Any thread may add and remove these, so the hub's own goes through copies.
+        self.listeners: list[Listener] = []
+        self.taps: list[Tap] = []
+        self._queue = queue.SimpleQueue[tuple[Callable[[], Any], float, Future[Any]]]()
+        self._thread = threading.Thread(target=self._drain, name="hub", daemon=True)
+        self.is_running = False
+        self._now = time.time()  # when what the thread is doing was put on the queue
+        self._logged_fault: str | None = None
 
     def __enter__(self) -> Self:
-        self.closing.enter_context(self.roster)
-        threading.Thread(target=self._watch, daemon=True).start()
+        self.is_running = True
+        self._thread.start()
+        self.call(lambda: [self._start(source) for source in self.sources.values()])
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._closed.set()
-        self.closing.close()
+        self.call(self._end)
+        deadline = time.monotonic() + _FAREWELL_S
+        for source in self.sources.values():
+            if isinstance(source, Poller):
+                source.join(max(deadline - time.monotonic(), 0))
 
-    @property
-    def warnings(self) -> list[str]:
-        return self._site_warnings + self.roster.refusals
+    def call(self, action: Callable[[], Result]) -> Result:
+        """Run it on the hub's thread, and wait. So no source can run ahead of the pipeline."""
+        if threading.current_thread() is self._thread:
+            return action()
+        result = Future[Result]()
+        self._queue.put((action, time.time(), result))
+        if not self.is_running:  # before the block or after it, the caller stands in
+            self._run_waiting()
+        return result.result()
 
-    # WSTAs
+    # Sources
+
+    def add(self, source: Source) -> None:
+        """On the hub's thread, as is `remove`."""
+        self.pipeline.add(source.name, source.pace)
+        self.sources = self.sources | {source.name: source}
+        if self.is_running:
+            self._start(source)
+
+    def remove(self, name: str) -> None:
+        self.sources[name].stop()
+        self.sources = {known: each for known, each in self.sources.items() if known != name}
+        self.publish(self.pipeline.remove(name, time.time()))
+
+    def source(self, name: str | None = None) -> Source:
+        """By default the first."""
+        sources = self.sources
+        for known, source in sources.items():
+            if not name or name_key(name) == name_key(known):
+                return source
+        raise SiteError(f"There is no WSTA {name}. Choose from {listing(list(sources))}.")
 
     @property
     def wstas(self) -> list[str]:
-        return self.roster.names
+        return list(self.sources)
 
     def sightings(self) -> list[Sighting]:
-        return self.roster.sightings()
-
-    def findings(self) -> list[Finding]:
-        """What is open in the site, whichever WSTA or command noticed it."""
-        locator = self.locator
-        return self._observations.findings(locator.snapshot) if locator else []
-
-    def source(self, name: str | None = None) -> Scanner:
-        """The scans of a followed WSTA, by default the first. Tracking goes on meanwhile."""
-        return self.roster.source(name)
+        sources = self.sources
+        return [
+            replace(sighting, pace=source.describe())
+            for sighting in self.pipeline.sightings(time.time())
+            if (source := sources.get(sighting.fix.wsta or ""))
+        ]
 
     # Listeners
 
     @contextmanager
-    def listening(
-        self, listener: Listener, *, backlog: int | None = BACKLOG, vital: bool = False
-    ) -> Iterator[Subscription]:
-        """Call `listener` with each fix and its scan, in a thread of its own."""
-        with Subscription(listener, backlog, vital) as subscription:
-            with self._publishing:
-                self._subscriptions.append(subscription)
-            try:
-                yield subscription
-            finally:
-                with self._publishing:
-                    self._subscriptions.remove(subscription)
+    def listening(self, listener: Listener) -> Iterator[None]:
+        self.listeners.append(listener)
+        try:
+            yield
+        finally:
+            self.listeners.remove(listener)
 
-    def _publish(self, fix: Fix, scan: Scan | None) -> None:
-        with self._publishing:  # so that all listeners see one order
-            for subscription in self._subscriptions:
-                subscription.put(fix, scan)
+    def publish(self, fixes: Iterable[Fix], scan: Scan | None = None) -> None:
+        for fix in fixes:
+            for listener in self.listeners.copy():
+                self._guarded(partial(listener, fix, scan))
 
-    # The method
+    # The thread
 
-    @property
-    def method(self) -> str:
-        return self._chosen_method or self.layout.locating.method
+    def _start(self, source: Source) -> None:
+        source.start(lambda event: self.call(partial(self._take, source, event)))
 
-    def require_locator(self) -> Locator:
-        if locator := self.locator:
-            return locator
-        raise SiteError(self.problem)
+    def _take(self, source: Source, event: Event) -> None:
+        if not self.is_running or self.sources.get(source.name) is not source:
+            return
+        scans = event.scans if isinstance(event, Burst) else ()
+        scans = (event,) if isinstance(event, Scan) else scans
+        try:
+            self.publish(self.pipeline.feed(event, self._now), scans[-1] if scans else None)
+        except Exception as error:  # of a method, which may be the user's own
+            trouble = Trouble(source.name, self._explain(error))
+            self.publish(self.pipeline.feed(trouble, self._now))
+        for tap in self.taps.copy():
+            if tap.name == source.name and scans:
+                self._guarded(partial(tap.pass_scans, scans, self._now))
 
-    def choose(self, method: str) -> None:
-        """A method that cannot run is refused, and the present one stays."""
-        with self._refreshing:
-            locator = self.locator_for(method)
-            self._chosen_method = method
-            self._use(locator, problem=None)
+    def _tick(self) -> None:
+        now = time.time()
+        self.publish(self.pipeline.tick(now))
+        self._hurry_the_tapped()
+        if self.taps:
+            troubles = {each.fix.wsta: each for each in self.pipeline.sightings(now)}
+            for tap in self.taps.copy():
+                self._guarded(partial(tap.pass_trouble, troubles.get(tap.name)))
 
-    def locator_for(self, method: str | None) -> Locator:
-        """That method with the hub's k and APs. It is kept until the site changes."""
-        if method in (None, self.method):
-            return self.require_locator()
-        assert method is not None
-        with self._refreshing:
-            if method not in self._locators:
-                self._locators[method] = self._new_locator(method)
-            return self._locators[method]
+    def _drain(self) -> None:
+        ticked_at = time.monotonic()
+        while self.is_running:
+            self._run_next(wait_s=_TICK_S)
+            if time.monotonic() - ticked_at >= _TICK_S:
+                ticked_at = time.monotonic()
+                self._guarded(self._tick)
+        self._run_waiting()
 
-    @ended_at_exit()
-    def _new_locator(self, method: str) -> Locator:
-        k = self.k if method_class(method).takes_k else None
-        return Locator(self.site, method, k, self.use_aps, previous=self.locator)
+    def _run_waiting(self) -> None:
+        while not self._queue.empty():
+            self._run_next(wait_s=0)
 
-    def _use(self, locator: Locator | None, problem: str | None, unsurveyed: bool = False) -> None:
-        self.problem = problem
-        self.locator = locator
-        if locator:
-            self._locators[locator.name] = locator
-        self.roster.use(locator, site_error=None if unsurveyed else problem)
-        self.revision += 1
+    def _run_next(self, wait_s: float) -> None:
+        try:
+            action, self._now, result = self._queue.get(timeout=wait_s)
+        except queue.Empty:
+            return
+        try:
+            result.set_result(action())
+        except Exception as error:
+            result.set_exception(error)
 
-    # Changes to the site
+    def _end(self) -> None:
+        self.is_running = False
+        for source in self.sources.values():
+            source.stop()
 
-    def refresh(self) -> None:
-        """Take in what has changed. The model is refitted only if the survey is different."""
-        with self._refreshing:
-            stamp_without_partials = self.site.stamp(growing=False)
-            stamp = self.site.stamp()
-            if stamp == self._stamp:
-                return
-            self._stamp = stamp
-            self._stamp_without_partials = stamp_without_partials
-            try:
-                snapshot = self.site.snapshot()
-            except (QaknnError, OSError) as error:  # a typo must not stop the tracking
-                self._use(self.locator, str(error))
-                return
-            self.layout = snapshot.layout
-            self.site.warn(snapshot)
-            self._site_warnings = self.site.warnings(snapshot)
-            self.roster.update(snapshot.layout)
-            self._locators = {}
-            try:
-                self._use(self._new_locator(self.method), problem=None)
-            except (QaknnError, OSError) as error:
-                self._do_without(snapshot, str(error))
+    def _hurry_the_tapped(self) -> None:
+        tapped = {tap.name for tap in self.taps.copy()}
+        for name, source in self.sources.items():
+            if isinstance(source, Poller):
+                source.is_hurried = name in tapped
 
-    def _do_without(self, snapshot: Snapshot, problem: str) -> None:
-        """A typo may leave site.toml valid, and yet not suit the survey, or part the two."""
-        is_parted = bool(snapshot.strays or snapshot.orphans)
-        if not is_parted and not snapshot.survey.hears_anything:
-            self._use(None, problem, unsurveyed=True)
-        elif self.locator and self.locator.snapshot.captures == snapshot.captures:
-            self._use(self.locator, problem)
-        else:
-            self._use(None, problem)
+    def _guarded(self, action: Callable[[], object]) -> None:
+        try:
+            action()
+        except Exception as error:
+            self._explain(error)
 
-    def _watch(self) -> None:
-        """A capture under way changes the site with every scan, and that alone can wait."""
-        seen = self._stamp
-        still_looks = 0
-        while not self._closed.wait(_WATCH_S):
-            stamp = self.site.stamp()
-            still_looks = still_looks + 1 if stamp == seen else 0
-            seen = stamp
-            if stamp != self._stamp and (
-                still_looks >= _STILL_LOOKS
-                or self.site.stamp(growing=False) != self._stamp_without_partials
-            ):
-                try:
-                    self.refresh()
-                except Exception as error:  # the next change may well put it right
-                    self._use(None, f"The method could not be fitted: {error!r}.")
+    def _explain(self, error: Exception) -> str:
+        """It is logged as well, though not at every scan."""
+        fault = str(error) if isinstance(error, QaknnError) else f"Tracking met {error!r}."
+        if fault != self._logged_fault:
+            self._logged_fault = fault
+            log.warning("%s", fault)
+        return fault
+
+
+@dataclass(eq=False)
+class Tap:
+    """The scans of a WSTA that a hub follows, for a capture or a client. Tracking goes on.
+
+    It emits the scans that began after its start, and a `Trouble` at each tick while it is lost.
+    """
+
+    hub: Hub
+    name: str
+
+    def start(self, emit: Emit) -> None:
+        self._emit = emit
+        self._started = time.monotonic()
+        self._first_arrival: float | None = None
+        self.hub.taps.append(self)
+
+    def stop(self) -> None:
+        with suppress(ValueError):
+            self.hub.taps.remove(self)
+
+    def pass_scans(self, scans: Iterable[Scan], arrived: float) -> None:
+        if self._first_arrival in (None, arrived):  # these were under way
+            self._first_arrival = arrived
+            return
+        for scan in scans:
+            self._emit(scan)
+
+    def pass_trouble(self, sighting: Sighting | None) -> None:
+        if sighting is None:
+            self._emit(Trouble(self.name, f"{self.name} is no longer followed."))
+        elif sighting.fix.status == LOST and time.monotonic() - self._started > _TAP_GRACE_S:
+            # A board that is being reached will soon scan or fail. A phone may never come.
+            if sighting.trouble != WAITING:
+                self._emit(Trouble(self.name, sighting.trouble or ""))
+            elif self.hub.source(self.name).address == PUSHED:
+                self._emit(Trouble(self.name, f"{self.name} pushes no scan. Check that it scans."))

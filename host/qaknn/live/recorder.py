@@ -24,9 +24,9 @@ class Recorder:
         path.parent.mkdir(parents=True, exist_ok=True)
         self._path = path
         self._current_layout = current_layout
-        self._layout: Layout | None = None
+        self._layout = Layout()
         self._columns: list[Column] = []
-        self._position_of: dict[str, int] = {}  # by former names too: a scan may still have one
+        self._position_of: dict[str, int] = {}
         self._written_names: list[str] = []
         self._take_in_layout()
 
@@ -34,11 +34,9 @@ class Recorder:
         if scan is None:
             return
         self._take_in_layout()
-        for name in scan.rssi_dbm:
-            if name not in self._position_of:  # it came and went while this scan waited
-                self._add(Column(ap_id="", name=name, bssid=None))
         names = [column.name for column in self._columns]
-        by_position = {self._position_of[name]: level for name, level in scan.rssi_dbm.items()}
+        heard = self._layout.by_name(scan.rssi_dbm)
+        by_position = {self._position_of[name]: level for name, level in heard.items()}
         levels = map(by_position.get, range(len(names)))
         line = csv_text([[time_cell(scan.time), fix.wsta, *levels]])
         if names == self._written_names and self._path.exists():
@@ -69,15 +67,11 @@ class Recorder:
             clues = by_id.get(column.ap_id), by_bssid.get(column.bssid or ""), by_name.get(name)
             position = next((at for at in clues if at is not None and at not in taken), None)
             if position is None:
-                self._add(column)
-            else:
-                self._columns[position] = column
-                self._position_of[name] = position
-            taken.add(self._position_of[name])
+                position = len(self._columns)
+                self._columns.append(column)
+            self._columns[position] = column
+            self._position_of[name] = position
+            taken.add(position)
         for position, column in enumerate(self._columns):
             if position not in taken and column.name in layout.aps:  # another AP has its name now
                 self._columns[position] = column._replace(name=f"{column.name} ({position + 1})")
-
-    def _add(self, column: Column) -> None:
-        self._position_of[column.name] = len(self._columns)
-        self._columns.append(column)

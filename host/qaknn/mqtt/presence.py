@@ -11,7 +11,7 @@ import numpy as np
 from qaknn.core.fix import LOST, NO_MATCH, NO_SIGNAL, Finding, Fix
 from qaknn.core.names import Floor
 from qaknn.core.survey import Survey
-from qaknn.live.follower import Sighting
+from qaknn.tracking.pipeline import Sighting
 
 GRACE_S = 60.0
 

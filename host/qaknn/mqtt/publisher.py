@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 
 from qaknn.core.errors import QaknnError
 from qaknn.core.names import quoted
-from qaknn.live.hub import Hub
+from qaknn.live.site_hub import SiteHub
 from qaknn.mqtt.broker import Broker, BrokerRefusal
 from qaknn.mqtt.presence import GRACE_S
 from qaknn.mqtt.session import Heartbeat, Session, Standby
@@ -24,7 +24,7 @@ _FAREWELL_S = 2.0
 
 @contextmanager
 def published(
-    hub: Hub,
+    hub: SiteHub,
     broker: Broker,
     discovery: str | None,
     report: Callable[[str], None],

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 
 from qaknn.core.fix import LOST, Finding, Fix
 from qaknn.core.scan import Scan
-from qaknn.live.hub import Hub
+from qaknn.live.site_hub import SiteHub
 from qaknn.mqtt.broker import Message
 from qaknn.mqtt.presence import ApHealth, Presence
 from qaknn.store.pushing_devices import PushingDevices
@@ -52,7 +52,7 @@ def level(name: str) -> str:
 class Home:
     """Who is where, and which APs are well. It outlasts any connection."""
 
-    def __init__(self, hub: Hub, grace_s: float, retains_unlisted: bool) -> None:
+    def __init__(self, hub: SiteHub, grace_s: float, retains_unlisted: bool) -> None:
         self.hub = hub
         self._retains_unlisted = retains_unlisted
         self._grace_s = grace_s

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 
 from qaknn.core.errors import SiteError
-from qaknn.live.surveyor import capture, pending_rps
+from qaknn.live.client import connect
+from qaknn.live.pending import pending_rps
+from qaknn.live.survey import capture
 from qaknn.simulation.room import Carrier, SimulatedRoom
-from qaknn.sources.connection import connect
 from qaknn.sources.source import Scanner
 
 _WAITING_SHARE = 0.3  # of the time, to show what no survey gives

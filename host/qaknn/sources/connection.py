@@ -1,32 +1,27 @@
-"""From a WSTA's name or address to a source."""
+"""From a WSTA's name or address to a scanner."""
 
+from collections.abc import Callable, Generator
 from urllib.parse import urlsplit
 
-from qaknn.core.errors import SiteError
+from qaknn.core.errors import LinkError, SiteError
 from qaknn.core.layout import PUSHED, Layout
 from qaknn.core.names import listing, name_key, quoted
+from qaknn.core.scan import Scan
 from qaknn.sources.laptop.scanner import Laptop
-from qaknn.sources.pushed import PushedWsta
-from qaknn.sources.relay import wsta_held_at
-from qaknn.sources.sharing import SharedScanner
-from qaknn.sources.source import LAPTOP, WifiScanner
+from qaknn.sources.source import LAPTOP, HeardNetwork, WifiScanner, networks_in
 from qaknn.sources.wsta.board import Board
 from qaknn.sources.wsta.discovery import RoamingLink
 from qaknn.sources.wsta.http_link import HttpLink
-from qaknn.sources.wsta.link import TIMEOUT_S, Link
-from qaknn.sources.wsta.sharing import SharedWsta
+from qaknn.sources.wsta.link import Link
 from qaknn.sources.wsta.usb_link import ANY_PORT, UsbLink, port_of
 from qaknn.store.pushing_devices import PushingDevices
 from qaknn.store.site import Site
 
 
-def connect(site: Site, wsta: str | None = None, timeout_s: float = TIMEOUT_S) -> WifiScanner:
-    """`wsta` is a name in the site, "laptop", a URL, a serial port or "usb".
-
-    The default is the site's first. A WSTA given by name is first contacted when it is asked for
-    something. A board given by address is asked for its name here. Any is shared with other
-    commands that run on the site.
-    """
+def open_wsta(
+    site: Site, wsta: str | None, timeout_s: float, name_at: Callable[[str], str | None]
+) -> WifiScanner:
+    """The WSTA itself, unshared. `name_at` says which one another command has at a port."""
     wstas = PushingDevices(site).beside(site.layout)
     if wsta is None:
         if not wstas:
@@ -37,19 +32,15 @@ def connect(site: Site, wsta: str | None = None, timeout_s: float = TIMEOUT_S) -
         return _by_name(site, name, wstas[name].address, timeout_s)
     if name_key(wsta) == LAPTOP:
         name = next((name for name in wstas if wstas[name].address == LAPTOP), LAPTOP)
-        return SharedScanner(Laptop(name, site), site)
-    return _by_address(site, wsta, timeout_s)
-
-
-def connect_board(site: Site, wsta: str | None, purpose: str) -> Board:
-    """For what only a board can do, such as "hold a table". The default is the site's first."""
-    scanner = connect(site, wsta or next(iter(board_wstas(site.layout)), None))
-    if not isinstance(scanner, Board):
-        raise SiteError(
-            f"{scanner.name} is not one of our boards, and only a board can {purpose}. "
-            f"Name one with --wsta, or flash one with `qaknn flash {quoted(site.path)} wsta`."
-        )
-    return scanner
+        return Laptop(name, site)
+    token = site.secrets().token
+    link: Link
+    if is_serial(wsta):
+        link = UsbLink(wsta, token, None, timeout_s)
+        name = name_at(port_of(wsta))  # a port can be open only once
+    else:
+        link = HttpLink(_url(site, wsta), token, None, timeout_s)
+    return Board(name or link.identify().name, link, site)
 
 
 def board_wstas(layout: Layout) -> list[str]:
@@ -64,22 +55,35 @@ def remember(site: Site, wsta: str) -> None:
 
 def _by_name(site: Site, name: str, address: str | None, timeout_s: float) -> WifiScanner:
     if address == LAPTOP:
-        return SharedScanner(Laptop(name, site), site)
+        return Laptop(name, site)
     if address == PUSHED:
-        return PushedWsta(name, site)
-    return SharedWsta(name, _link_by_name(site, name, timeout_s), site)
+        return _Unserved(name, site)
+    return Board(name, _link_by_name(site, name, timeout_s), site)
 
 
-def _by_address(site: Site, wsta: str, timeout_s: float) -> Board:
-    name = None
-    token = site.secrets().token
-    link: Link
-    if _is_serial(wsta):
-        link = UsbLink(wsta, token, None, timeout_s)
-        name = wsta_held_at(site, port_of(wsta))  # a port can be open only once
-    else:
-        link = HttpLink(_url(site, wsta), token, None, timeout_s)
-    return SharedWsta(name or link.identify().name, link, site)
+class _Unserved(WifiScanner):
+    """A device that pushes, while there is no server for it to push to."""
+
+    address = PUSHED
+
+    def __init__(self, name: str, site: Site) -> None:
+        self.name = name
+        self._site = site
+
+    def scans(self, count: int) -> Generator[Scan, None, None]:
+        raise LinkError(
+            f"{self.name} pushes its scans, and no server is taking them. "
+            f"Start `qaknn serve {quoted(self._site.path)} --share` in another terminal."
+        )
+
+    def networks(self, count: int) -> list[dict[str, HeardNetwork]]:
+        return networks_in(self.scans(count))
+
+    def pace(self) -> str:
+        return "pushed scans"
+
+    def close(self) -> None:
+        """It holds nothing."""
 
 
 def no_wsta(site: Site) -> SiteError:
@@ -92,14 +96,14 @@ def no_wsta(site: Site) -> SiteError:
 def _link_by_name(site: Site, name: str, timeout_s: float) -> Link:
     address = site.layout.wstas[name].address or ""
     token = site.secrets().token
-    if _is_serial(address):
+    if is_serial(address):
         return UsbLink(address, token, name, timeout_s)
     if not address or _is_ip(address):
         return RoamingLink(site, name, timeout_s)
     return HttpLink(_url(site, address), token, None, timeout_s)
 
 
-def _is_serial(address: str) -> bool:
+def is_serial(address: str) -> bool:
     is_com = address[:3].upper() == "COM" and address[3:].isdigit()
     return address.lower() == ANY_PORT or address.startswith(("/", "\\\\")) or is_com
 

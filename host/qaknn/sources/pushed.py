@@ -1,102 +1,97 @@
-"""A WSTA that sends its scans when it likes: as the server has it, and as other commands do."""
+"""A device that sends its scans when it likes. docs/phones.md is the contract."""
 
 import math
-import threading
-import time
 from collections import deque
-from collections.abc import Generator, Hashable, Mapping, Sequence
-from contextlib import closing
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
 
-from qaknn.core.errors import LinkError, QaknnError
+from qaknn.core.errors import QaknnError
 from qaknn.core.layout import PUSHED
 from qaknn.core.limits import MAX_PUSHED_SCANS_PER_S, MAX_SCANS_IN_A_PUSH
-from qaknn.core.names import bssid, quoted
 from qaknn.core.scan import Scan
-from qaknn.sources.relay import visit
-from qaknn.sources.source import HeardNetwork, seconds_since
-from qaknn.store.site import Site
+from qaknn.sources.source import Emit
+from qaknn.tracking.events import Pace, Repeat
 
 Levels = Mapping[str, float]  # dBm, by an AP's name or BSSID
 
-LONGEST_FRESH_S = 900.0
-_SHORTEST_FRESH_S = 5.0
-_ASSUMED_GAP_S = 30.0  # between reports, until the device has shown its own pace
-_GAPS_KEPT = 8
-_CACHED_FOR_S = 300.0  # repeats show that the device is there, but not for ever where it is
+_EXPECTED_GAP_S = 30.0
+_LEAST_SILENCE_S = 5.0
+_LEAST_PHONE_SILENCE_S = 45.0  # Android may slow an app to a scan in 30 s at any moment
+_LONGEST_DELAY_S = 120.0  # allows for a clock that is a little off
+_CLOCK_STEP_S = 1.0  # some count whole seconds
 _LONGEST_STEP_S = 1.0  # between the scans of one report
-_STAMPS_KEPT = 100
 _BURST_SCANS = 2 * MAX_SCANS_IN_A_PUSH
-_LOOK_S = 1.0
+_STAMPS_KEPT = 100
+_GAPS_SHOWN = 8
 
 
 class OverLimit(QaknnError):
     """More was pushed than the server takes."""
 
 
-class _Pushed:
-    name: str
+@dataclass(frozen=True)
+class Push:
+    """The scans of one request, the oldest first."""
+
+    scans: Sequence[Levels]
+    stamp: float = 0  # by the device's own clock, whatever that counts
+    time: float | None = None  # the same in seconds since 1970, if it is a date
+    is_from_a_phone: bool = False
+
+
+@dataclass(frozen=True)
+class Receipt:
+    scans: list[Scan]  # those that had not come before
+    is_late: bool  # so they say nothing of where the device is now
+
+
+class PushingDevice:
+    """A source with no thread. One thread at a time may call `receive`."""
+
     address = PUSHED
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """It holds nothing between two calls."""
-
-    def scans(self, count: int) -> Generator[Scan, None, None]:
-        raise NotImplementedError
-
-    def networks(self, count: int) -> list[dict[str, HeardNetwork]]:
-        return [
-            {
-                at: HeardNetwork(None, round(dbm))
-                for ap, dbm in scan.rssi_dbm.items()
-                if (at := bssid(ap))
-            }
-            for scan in self.scans(count)
-        ]
-
-
-class Mailbox(_Pushed):
-    """The server's side, for one reader at a time. Scans are timed by the server's clock."""
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.interval_s: float | None = None  # at which site.toml says that it reports
-        self._waiting: deque[Scan] = deque(maxlen=_BURST_SCANS)
-        self._changed = threading.Condition()
-        self._is_awaited = False
-        self._has_ended = False
-        self._reported_at = -math.inf
-        self._scanned_at = -math.inf
-        self._gaps_s: deque[float] = deque(maxlen=_GAPS_KEPT)
-        self._last_report: Sequence[Levels] = ()
-        self._stamps: deque[Hashable] = deque(maxlen=_STAMPS_KEPT)
+        self.pace = Pace(_EXPECTED_GAP_S, _LEAST_SILENCE_S)
+        self._emit: Emit = lambda event: None
+        self._received_at = -math.inf
+        self._latest_time = -math.inf  # by its own clock
+        self._gaps_s: tuple[float, ...] = ()
+        self._last_scans: Sequence[Levels] = ()
+        self._stamps: deque[int] = deque(maxlen=_STAMPS_KEPT)
         self._allowance = float(_BURST_SCANS)
 
-    def put(self, report: Sequence[Levels], stamp: float | None = None) -> list[Scan]:
-        """Returns the scans that are new. `stamp` is the device's own time for the report."""
-        with self._changed:
-            now = time.time()
-            gap_s = seconds_since(self._reported_at)
-            self._spend(len(report), gap_s)
-            if gap_s < math.inf:
-                self._gaps_s.append(gap_s)
-            self._reported_at = now
-            new = self._new_in(report, stamp)
-            scans = []
-            for later, levels in enumerate(reversed(new)):
-                age_s = later * min(gap_s / len(new), _LONGEST_STEP_S)
-                scans.append(Scan(round(now - age_s, 3), levels, self.name))
-                self._scanned_at = now
-            scans.reverse()
-            self._waiting += scans
-            self._changed.notify_all()
-            return scans
+    def start(self, emit: Emit) -> None:
+        self._emit = emit
+
+    def stop(self) -> None:
+        self._emit = lambda event: None
+
+    def describe(self) -> str:
+        gaps_s = self._gaps_s
+        return f"pushed scans, every {fmean(gaps_s):.1f} s" if gaps_s else "pushed scans"
+
+    def receive(self, push: Push, now: float) -> Receipt:
+        gap_s = abs(now - self._received_at)
+        self._spend(len(push.scans), gap_s)
+        self._received_at = now
+        if gap_s < math.inf:
+            self._gaps_s = (*self._gaps_s, gap_s)[-_GAPS_SHOWN:]
+        if push.is_from_a_phone:
+            self.pace.least_silence_s = _LEAST_PHONE_SILENCE_S
+
+        new = self._new_in(push)
+        step_s = min(gap_s / len(push.scans), _LONGEST_STEP_S)
+        times = [round(now - later * step_s, 3) for later in reversed(range(len(new)))]
+        scans = [Scan(time, levels, self.name) for time, levels in zip(times, new, strict=True)]
+        if self._is_late(push, now):
+            return Receipt(scans, is_late=True)
+        for scan in scans:
+            self._emit(scan)
+        if not scans:
+            self._emit(Repeat(self.name))
+        return Receipt(scans, is_late=False)
 
     def _spend(self, scans: int, gap_s: float) -> None:
         """A token bucket."""
@@ -108,90 +103,30 @@ class Mailbox(_Pushed):
             )
         self._allowance = allowance - scans
 
-    def _new_in(self, report: Sequence[Levels], stamp: float | None) -> list[Levels]:
-        """A retry repeats a whole report. A phone that may not scan yet repeats its last scan."""
-        if stamp:
-            mark = hash((stamp, *(frozenset(levels.items()) for levels in report)))
+    def _new_in(self, push: Push) -> list[Levels]:
+        """A retry repeats a whole push. A phone that may not scan yet repeats its last scan."""
+        if push.stamp:
+            mark = hash((push.stamp, *(frozenset(levels.items()) for levels in push.scans)))
             if mark in self._stamps:
                 return []
             self._stamps.append(mark)
-        earlier = self._last_report
-        self._last_report = report
-        if report == earlier:
+        earlier = self._last_scans
+        self._last_scans = push.scans
+        if push.scans == earlier:
             return []
-        before = [earlier[-1] if earlier else None, *report]
-        return [levels for levels, last in zip(report, before, strict=False) if levels != last]
+        before = [earlier[-1] if earlier else None, *push.scans]
+        return [levels for levels, last in zip(push.scans, before, strict=False) if levels != last]
 
-    def wait_until_read(self, timeout_s: float) -> None:
-        """The reader has then dealt with every scan, as it is back for more."""
-        with self._changed:
-            self._changed.wait_for(lambda: self._is_awaited and not self._waiting, timeout_s)
+    def _is_late(self, push: Push, now: float) -> bool:
+        """It is old, or a later one has overtaken it."""
+        if push.time is None:
+            return False
+        if push.time < max(now - _LONGEST_DELAY_S, self._latest_time - _CLOCK_STEP_S):
+            return True
+        self._latest_time = min(push.time, now)
+        return False
 
-    def fresh_s(self) -> float:
-        """For how long after it came the last new scan counts as current."""
-        with self._changed:
-            # The second longest, since the longest may have been an outage.
-            unknown = [_ASSUMED_GAP_S] * min(_GAPS_KEPT - len(self._gaps_s), 2)
-            usual_s = sorted([*self._gaps_s, *unknown])[-2]
-            repeated_s = self._reported_at - self._scanned_at if self._last_report else 0
-        silence_s = min(max(3 * usual_s, _SHORTEST_FRESH_S), LONGEST_FRESH_S)
-        return max(silence_s, 3 * (self.interval_s or 0)) + min(repeated_s, _CACHED_FOR_S)
-
-    def _is_current(self) -> bool:
-        return seconds_since(self._scanned_at) <= self.fresh_s()
-
-    def pace(self) -> str:
-        with self._changed:
-            gaps_s = list(self._gaps_s)
-        return (
-            f"pushed scans, every {sum(gaps_s) / len(gaps_s):.1f} s" if gaps_s else "pushed scans"
-        )
-
-    def scans(self, count: int) -> Generator[Scan, None, None]:
-        for _ in range(count):
-            yield self._next()
-
-    def _next(self) -> Scan:
-        with self._changed:
-            self._is_awaited = True
-            self._changed.notify_all()
-            try:
-                while not self._changed.wait_for(lambda: self._waiting or self._has_ended, _LOOK_S):
-                    if not self._is_current():
-                        raise LinkError(f"{self.name} pushes no new scan. Check that it scans.")
-            finally:
-                self._is_awaited = False
-            if self._has_ended:
-                raise LinkError(f"The server no longer takes scans from {self.name}.")
-            return self._waiting.popleft()
-
-    def end(self) -> None:
-        """For good, and without waiting for the device's next report."""
-        with self._changed:
-            self._has_ended = True
-            self._changed.notify_all()
-
-
-class PushedWsta(_Pushed):
-    """For other commands. They read through the relay of the `serve` that gets the scans."""
-
-    def __init__(self, name: str, site: Site) -> None:
-        self.name = name
-        self._site = site
-        self._pace = "pushed scans"
-
-    def pace(self) -> str:
-        return self._pace
-
-    def scans(self, count: int) -> Generator[Scan, None, None]:
-        if guest := visit(self._site, self.name):
-            with closing(guest):
-                for scan in guest.scans(count, wait_s=None):  # the server knows when to give up
-                    self._pace = guest.pace
-                    count -= 1
-                    yield scan
-        if count:
-            raise LinkError(
-                f"{self.name} pushes its scans, and no server is taking them. "
-                f"Start `qaknn serve {quoted(self._site.path)} --share` in another terminal."
-            )
+    def forget_last_push(self) -> None:
+        """It could not be stored, so a retry is no repeat."""
+        self._last_scans = ()
+        self._stamps.clear()

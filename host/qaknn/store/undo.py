@@ -4,6 +4,7 @@ import hashlib
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -51,32 +52,55 @@ class UndoLog:
         moves: Sequence[Move] = (),
         added: Mapping[Path, str | Path] = {},
         corrected: Mapping[Path, str] = {},
+        continuing: Path | None = None,
     ) -> None:
-        """Make a change and keep its step, in one commit. What is added is a text or a file."""
+        """Make a change and keep its step, in one commit. What is added is a text or a file.
+
+        If it is `continuing` a capture, it takes the place of the step that added that.
+        """
         site = self._site
         before = site.layout_text()
-        layouts = None if layout_text in (None, before) else (before, layout_text or "")
-        if not (layouts or moves or added or corrected):
+        after = layout_text or before
+        if not (after != before or moves or added or corrected):
             return
+        earlier = self._paths()
+        writes = {site.layout_path: after} if after != before else {}
+        superseded = []
+        if continuing and (found := self._step_that_added(continuing, earlier)):
+            path, begun = found
+            # Other steps may rest on what it did to the layout. Then that stays a step.
+            if not begun.layouts or (path == earlier[-1] and begun.layouts[1] == before):
+                before = begun.layouts[0] if begun.layouts else before
+                superseded = [(path, self._folder / "undone")]
         step = Step(
             label=label,
-            layouts=layouts,
+            layouts=None if after == before else (before, after),
             moves=[(self._name(source), self._name(target)) for source, target in moves],
             added=list(map(self._name, added)),
             corrected={self._name(p): (_text(p), _digest(new)) for p, new in corrected.items()},
         )
-        earlier = self._paths()
         number = int(earlier[-1].stem) + 1 if earlier else 1
-        writes = {path: new for path, new in added.items() if isinstance(new, str)}
+        writes |= {path: new for path, new in added.items() if isinstance(new, str)}
         writes |= corrected
         writes[self._folder / f"{number:08}.json"] = step.model_dump_json()
-        if layouts:
-            writes[site.layout_path] = layouts[1]
         arrivals = [(new, path) for path, new in added.items() if isinstance(new, Path)]
-        commit(site.path, writes, [*moves, *(move for move in arrivals if move[0] != move[1])])
+        commit(site.path, writes, [*moves, *arrivals, *superseded])
         self.steps_made += 1
-        for old in earlier[: 1 - _STEPS_KEPT]:
+        for old in self._paths()[:-_STEPS_KEPT]:
             old.unlink()
+
+    def withdraw(self, capture: Path) -> None:
+        """Delete a capture that holds nothing, and the step that added it."""
+        if found := self._step_that_added(capture, self._paths()):
+            found[0].unlink()
+        capture.unlink(missing_ok=True)
+
+    def _step_that_added(self, capture: Path, paths: list[Path]) -> tuple[Path, Step] | None:
+        for path in reversed(paths):
+            with suppress(SiteError):
+                if self._name(capture) in (step := self._read(path)).added:
+                    return path, step
+        return None
 
     def undo(self) -> str:
         """Take the last step back, and return its label. A step that is refused is kept."""

@@ -11,7 +11,7 @@ from qaknn.boards import adoption
 from qaknn.core.errors import QaknnError, SiteError
 from qaknn.core.layout import PUSHED, Section
 from qaknn.core.names import counted, listing
-from qaknn.sources.connection import connect
+from qaknn.live.client import connect
 from qaknn.sources.source import WifiScanner
 from qaknn.store.site import Site
 from qaknn.web.routing import post

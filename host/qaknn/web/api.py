@@ -1,9 +1,6 @@
 """The HTTP API for other programs. docs/integrations.md is its contract."""
 
-import asyncio
-import json
 from collections.abc import AsyncIterator, Callable
-from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
@@ -12,15 +9,10 @@ from starlette.routing import Route
 from qaknn.core.fix import Fix
 from qaknn.core.layout import Section
 from qaknn.core.limits import MAX_WINDOW
-from qaknn.core.scan import Scan, is_reading
-from qaknn.live.follower import Sighting
-from qaknn.live.hub import Hub
-from qaknn.live.subscription import BACKLOG
-from qaknn.web.routing import Event, get, post, stream
-
-_LOOK_S = 0.25
-_HEARTBEAT_S = 10
-_HEARTBEAT = {"comment": "alive"}
+from qaknn.core.scan import is_reading
+from qaknn.live.site_hub import SiteHub
+from qaknn.tracking.pipeline import Sighting
+from qaknn.web.routing import HEARTBEAT, Outbox, ServerEvent, get, post, server_event, stream
 
 
 def _reading(level: float) -> float:
@@ -37,7 +29,7 @@ class Window(Section):
     method: str | None = None
 
 
-def api_routes(hub: Hub) -> list[Route]:
+def api_routes(hub: SiteHub) -> list[Route]:
     def with_problem(answer: dict[str, Any]) -> dict[str, Any]:
         problem = hub.problem
         return answer | {"problem": problem} if problem else answer
@@ -63,34 +55,13 @@ def as_json(sighting: Sighting) -> dict[str, Any]:
     }
 
 
-async def _fixes(hub: Hub, goes_on: Callable[[], bool]) -> AsyncIterator[Event]:
+async def _fixes(hub: SiteHub, goes_on: Callable[[], bool]) -> AsyncIterator[ServerEvent]:
     """Each WSTA's current fix, and then every new one."""
-    loop = asyncio.get_running_loop()
-    waiting = asyncio.Queue[Fix](BACKLOG)  # a client further behind loses its oldest fixes
-
-    def add(fix: Fix) -> None:
-        if waiting.full():
-            waiting.get_nowait()
-        waiting.put_nowait(fix)
-
-    def listener(fix: Fix, scan: Scan | None) -> None:
-        with suppress(RuntimeError):  # the loop has just closed
-            loop.call_soon_threadsafe(add, fix)
-
-    with hub.listening(listener):
-        first = [sighting.fix for sighting in hub.sightings()]
-        for event in [{"data": json.dumps(each.as_dict())} for each in first] or [_HEARTBEAT]:
+    outbox = Outbox[Fix]()
+    with hub.listening(lambda fix, scan: outbox.put(fix)):
+        current = [sighting.fix for sighting in hub.sightings()]
+        for event in [server_event(fix.as_dict()) for fix in current] or [HEARTBEAT]:
             yield event
-        sent_at = loop.time()
-        while True:
-            fix = None
-            with suppress(TimeoutError):
-                fix = await asyncio.wait_for(waiting.get(), _LOOK_S)
-            if not goes_on():
-                return
-            if fix and not any(fix is sent for sent in first):
-                yield {"data": json.dumps(fix.as_dict())}
-                sent_at = loop.time()
-            elif loop.time() - sent_at >= _HEARTBEAT_S:
-                yield _HEARTBEAT
-                sent_at = loop.time()
+        async for fix in outbox.items(goes_on):
+            if not any(fix is sent for sent in current):
+                yield server_event(fix and fix.as_dict())

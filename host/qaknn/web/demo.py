@@ -2,11 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable
 from statistics import fmean
 
 from qaknn.core.layout import Layout
-from qaknn.live.walker import Walk
+from qaknn.live.walk import Walk
 from qaknn.simulation.room import Carrier
 
 _PACE_M_PER_S = 0.7
@@ -25,10 +24,10 @@ def carry_into(carrier: Carrier, layout: Layout, zone: str) -> None:
         carry_to(carrier, fmean(x for x, _ in polygon), fmean(y for _, y in polygon))
 
 
-def carry_along(carrier: Carrier, walk: Walk, goes_on: Callable[[], bool]) -> None:
+def carry_along(carrier: Carrier, walk: Walk) -> None:
     """It sets off at each tap, and waits at the next corner."""
     before = time.monotonic()
-    while goes_on():
+    while not walk.is_closed:
         progress = walk.progress
         now = time.monotonic()
         step_m = 0 if progress.paused else _PACE_M_PER_S * (now - before)

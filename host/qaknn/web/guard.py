@@ -57,11 +57,13 @@ class Guard:
         keyring: Keyring | None,
         *,
         cookie: str,
+        clients_password: str,
         is_closing: Callable[[], bool],
     ) -> None:
         self._app = app
         self._keyring = keyring
         self._cookie = cookie
+        self._clients_password = clients_password  # of other commands on the site
         self._is_closing = is_closing
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -119,7 +121,9 @@ class Guard:
             response = RedirectResponse("/", 303)  # so that it does not stay in the address bar
             response.set_cookie(self._cookie, tokens.serve, _COOKIE_S, httponly=True)
             return response
-        request.state.may_edit = _is_among(tokens.serve, offered)
+        request.state.may_edit = any(
+            _is_among(token, offered) for token in (tokens.serve, self._clients_password)
+        )
         request.state.goes_on = lambda: (
             not self._is_closing() and keyring.current().serve == tokens.serve
         )

@@ -1,7 +1,6 @@
 """What the page asks of the server. These routes change with the page, and are no API."""
 
 import asyncio
-import json
 import math
 import mimetypes
 import secrets
@@ -25,17 +24,17 @@ from qaknn.core.errors import QaknnError, SiteError
 from qaknn.core.fix import LOST
 from qaknn.core.layout import Layout, Section
 from qaknn.core.names import floor_named
-from qaknn.live.follower import Sighting
-from qaknn.live.hub import Hub
+from qaknn.live.site_hub import SiteHub
 from qaknn.simulation.room import Carrier
 from qaknn.sources.source import LAPTOP
 from qaknn.store.edits import Editor
+from qaknn.tracking.pipeline import Sighting
 from qaknn.web.adopting import Adopter
 from qaknn.web.api import as_json
 from qaknn.web.corrections import Corrections
 from qaknn.web.heat_map import heat_map
 from qaknn.web.reporting import Reporter
-from qaknn.web.routing import Event, get, post, stream
+from qaknn.web.routing import ServerEvent, get, post, server_event, stream
 from qaknn.web.site_view import site_view
 from qaknn.web.surveying import Surveying
 
@@ -47,7 +46,7 @@ _TYPES = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
-_LOOK_S = 0.1
+_CHECK_S = 0.1
 _HEARTBEAT_S = 1.0
 
 
@@ -65,7 +64,7 @@ class _Shown:
 
 
 class Page:
-    def __init__(self, hub: Hub, carrier: Carrier | None) -> None:
+    def __init__(self, hub: SiteHub, carrier: Carrier | None) -> None:
         """`carrier` is the demo's WSTA, which the page may move."""
         self._hub = hub
         self._site = hub.site
@@ -81,7 +80,7 @@ class Page:
         return [
             get("/page/site", self._view),
             Route("/page/now", lambda request: JSONResponse(self._now(request.query_params))),
-            stream("/page/stream", self._news),
+            stream("/page/stream", self._changes),
             post("/page/method", Named, lambda method: self._hub.choose(method.name)),
             *self.surveying.routes(),
             *Corrections(self._editor, self.surveying.change, self._hub.findings).routes(),
@@ -106,7 +105,7 @@ class Page:
     def _view(self) -> dict[str, Any]:
         return site_view(self._site, self._current().snapshot) | {"warnings": self._hub.warnings}
 
-    async def _news(self, request: Request) -> AsyncIterator[Event]:
+    async def _changes(self, request: Request) -> AsyncIterator[ServerEvent]:
         """All that is happening now, whenever it differs, and as a heartbeat."""
         sent: dict[str, Any] = {"moment": -math.inf, "wstas": []}
         with suppress(QaknnError, OSError):  # the page then asks once, and is told why
@@ -115,8 +114,8 @@ class Page:
                 is_due = now["moment"] - sent["moment"] >= _HEARTBEAT_S
                 if is_due or _timeless(now) != _timeless(sent):
                     sent = now
-                    yield {"data": json.dumps(now)}
-                await asyncio.sleep(_LOOK_S)
+                    yield server_event(now)
+                await asyncio.sleep(_CHECK_S)
                 now = await run_in_threadpool(self._now, request.query_params)
 
     def _now(self, query: QueryParams) -> dict[str, Any]:

@@ -4,9 +4,10 @@ No reply says anything about a position, since the push token may not read those
 """
 
 import logging
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, StringConstraints, ValidationError
 from starlette.concurrency import run_in_threadpool
@@ -16,6 +17,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from qaknn.core.errors import QaknnError
+from qaknn.core.fix import LOST, Fix
 from qaknn.core.layout import Name, Section
 from qaknn.core.limits import (
     MAX_NAME_LENGTH,
@@ -24,27 +26,29 @@ from qaknn.core.limits import (
     MAX_SCANS_IN_A_PUSH,
 )
 from qaknn.core.names import bssid
+from qaknn.core.scan import Scan
 from qaknn.exchange.find3 import Record
-from qaknn.live.hub import Hub
-from qaknn.live.learning import Learner
-from qaknn.sources.pushed import Levels, OverLimit
+from qaknn.live.lessons import Lessons
+from qaknn.live.site_hub import SiteHub
+from qaknn.sources.pushed import OverLimit, Push, PushingDevice
 from qaknn.web.api import Level
 from qaknn.web.routing import read_body, wrong_request
 
 log = logging.getLogger(__name__)
 
-_FIX_S = 2.0  # a reply waits for the fix, though less long than Android's client waits for it
 _NEEDS_OWN_TOKEN = (
     "Learning changes the site, so it needs the server's own token, which `qaknn token SITE` "
     "prints. With the push token, scans are only tracked."
 )
 _LEARNT_ENOUGH = "That zone has enough scans from this device, so they are only tracked now."
+_REPEATED = "That scan came before, so it was left out."
+_LATE = "That scan is old by its own time, so it is not tracked. If it is new, set the clock."
 
 _Ap = Annotated[str, StringConstraints(max_length=MAX_NAME_LENGTH)]
 _Heard = Annotated[dict[_Ap, Level | None], Field(max_length=MAX_NETWORKS_IN_A_SCAN)]
 
 
-class Push(Section):
+class PushedScans(Section):
     wsta: Name
     scans: Annotated[list[_Heard], Field(min_length=1, max_length=MAX_SCANS_IN_A_PUSH)]
     zone: Name | None = None  # to learn
@@ -55,31 +59,93 @@ def is_push(method: str, path: str) -> bool:
     return method == "POST" and path in ("/api/scans", "/data")
 
 
-def push_routes(hub: Hub) -> list[Route]:
-    receiver = _Receiver(hub)
+class _Outcome(NamedTuple):
+    new: int  # scans
+    is_learning: bool
+    is_late: bool
 
-    def own_form(body: bytes, may_edit: bool) -> dict[str, Any]:
-        push = Push.model_validate_json(body)
-        report = [{bssid(ap) or ap: dbm for ap, dbm in scan.items() if dbm} for scan in push.scans]
-        new, is_learning = receiver.take(push.wsta, report, push.zone, may_edit)
-        return {"accepted": new, "repeated": len(report) - new, "learning": is_learning}
 
-    def find3_form(body: bytes, may_edit: bool) -> dict[str, Any]:
+class Pushes:
+    """A reply comes once the fix is made, and once what is to be learnt is on disk."""
+
+    def __init__(self, hub: SiteHub) -> None:
+        self._hub = hub
+        self._lessons = Lessons(hub.site)
+        self._logged: dict[str, str] = {}  # by WSTA
+        hub.listeners.append(self._pause_the_lost)
+
+    def close(self) -> None:
+        self._hub.call(self._lessons.close)
+
+    def routes(self) -> list[Route]:
+        return [
+            _route("/api/scans", self._own_form, lambda message: {"error": message}),
+            _route("/data", self._find3_form, lambda text: {"success": False, "message": text}),
+        ]
+
+    def _own_form(self, body: bytes, may_edit: bool) -> dict[str, Any]:
+        pushed = PushedScans.model_validate_json(body)
+        scans = [{bssid(ap) or ap: dbm for ap, dbm in scan.items() if dbm} for scan in pushed.scans]
+        new, is_learning, _ = self._take(pushed.wsta, Push(scans), pushed.zone, may_edit)
+        return {"accepted": new, "repeated": len(scans) - new, "learning": is_learning}
+
+    def _find3_form(self, body: bytes, may_edit: bool) -> dict[str, Any]:
         record = Record.model_validate_json(body)
         if record.sensors.wifi is None:
             raise HTTPException(400, "That has no Wi-Fi scan, and nothing else is used. Send one.")
-        new, is_learning = receiver.take(
-            record.device, [record.rssi_dbm], record.location, may_edit, record
-        )
-        message = "inserted data" if new else "That scan came before, so it was left out."
-        if record.location and not is_learning:
+        push = Push([record.rssi_dbm], record.stamp, record.time, is_from_a_phone=True)
+        outcome = self._take(record.device, push, record.location, may_edit)
+        message = "inserted data" if outcome.new else _REPEATED
+        if record.location and not outcome.is_learning:
             message = _LEARNT_ENOUGH
+        elif outcome.is_late and not record.location:
+            message = _LATE
+            self._log_once(record.device, message)
         return {"success": True, "message": message}
 
-    return [
-        _route("/api/scans", own_form, lambda message: {"error": message}),
-        _route("/data", find3_form, lambda message: {"success": False, "message": message}),
-    ]
+    def _take(self, wsta: str, push: Push, zone: str | None, may_edit: bool) -> _Outcome:
+        hub = self._hub
+        finished = self._lessons.finished
+        outcome = hub.call(lambda: self._receive(wsta, push, zone, may_edit))
+        if self._lessons.finished != finished:
+            hub.refresh()  # which makes the device's fix again, with what it has taught
+        return outcome
+
+    def _receive(self, wsta: str, push: Push, zone: str | None, may_edit: bool) -> _Outcome:
+        device = self._hub.devices.pushing_device(wsta)
+        receipt = device.receive(push, time.time())
+        if not zone:
+            self._lessons.end(device.name)
+        elif not may_edit:
+            self._log_once(device.name, _NEEDS_OWN_TOKEN)
+            raise HTTPException(403, _NEEDS_OWN_TOKEN)
+        scans = receipt.scans
+        if push.time:  # it may be from a log that is played back
+            scans = [replace(scan, time=push.time) for scan in scans]
+        is_learning = zone is not None and self._learn(device, zone, scans)
+        return _Outcome(len(scans), is_learning, receipt.is_late)
+
+    def _learn(self, device: PushingDevice, zone: str, scans: list[Scan]) -> bool:
+        try:
+            return self._lessons.learn(device.name, zone, scans, time.time())
+        except (QaknnError, OSError) as error:
+            device.forget_last_push()
+            status, reason = 400, str(error)
+            if isinstance(error, OSError):
+                status, reason = 507, f"{error.strerror}. Check the server's disk."
+            message = f"That was tracked, but could not be stored: {reason}"
+            self._log_once(device.name, message)
+            raise HTTPException(status, message) from None
+
+    def _pause_the_lost(self, fix: Fix, scan: Scan | None) -> None:
+        if fix.status == LOST:
+            self._lessons.pause(fix.wsta or "")
+
+    def _log_once(self, wsta: str, message: str) -> None:
+        """FIND3's app shows no reply."""
+        if self._logged.get(wsta) != message:
+            self._logged[wsta] = message
+            log.warning("%s: %s", wsta, message)
 
 
 def _route(path: str, handle: Callable[[bytes, bool], Any], refusal: Callable[[str], Any]) -> Route:
@@ -95,36 +161,3 @@ def _route(path: str, handle: Callable[[bytes, bool], Any], refusal: Callable[[s
             return JSONResponse(refusal(str(error)), 429 if isinstance(error, OverLimit) else 400)
 
     return Route(path, endpoint, methods=["POST"])
-
-
-class _Receiver:
-    def __init__(self, hub: Hub) -> None:
-        hub.roster.take_pushes()
-        self._roster = hub.roster
-        self._learner = hub.closing.enter_context(Learner(hub))
-        self._told: set[str] = set()
-
-    def take(
-        self,
-        wsta: str,
-        report: Sequence[Levels],
-        zone: str | None,
-        may_edit: bool,
-        record: Record | None = None,
-    ) -> tuple[int, bool]:
-        """How many of the scans are new, and whether they are being learnt."""
-        mailbox = self._roster.mailbox(wsta)
-        if not zone:
-            self._learner.end(mailbox.name)
-        new = mailbox.put(report, record.stamp if record else None)
-        mailbox.wait_until_read(_FIX_S)
-        if not zone:
-            return len(new), False
-        if not may_edit:
-            if mailbox.name not in self._told:  # FIND3's app shows no reply
-                self._told.add(mailbox.name)
-                log.warning("%s may not learn. %s", mailbox.name, _NEEDS_OWN_TOKEN)
-            raise HTTPException(403, _NEEDS_OWN_TOKEN)
-        if record and record.time:  # it may be from a log that is played back
-            new = [replace(scan, time=record.time) for scan in new]
-        return len(new), self._learner.learn(mailbox.name, zone, new)

@@ -4,13 +4,14 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from starlette.responses import HTMLResponse
 from starlette.routing import Route
 
 from qaknn.core.errors import QaknnError
 from qaknn.core.layout import Section
-from qaknn.live.hub import Hub
-from qaknn.web.long_work import slow_get
+from qaknn.live.site_hub import SiteHub
 from qaknn.web.routing import post
 
 
@@ -19,7 +20,7 @@ class _Stopped(BaseException):
 
 
 class Reporter:
-    def __init__(self, hub: Hub) -> None:
+    def __init__(self, hub: SiteHub) -> None:
         self.doing: str | None = None
         self._hub = hub
         self._turn = threading.Lock()
@@ -28,7 +29,7 @@ class Reporter:
 
     def routes(self) -> list[Route]:
         return [
-            slow_get("/report", self._report, HTMLResponse),
+            Route("/report", lambda request: HTMLResponse(self._report(request))),
             post("/page/stop-report", Section, lambda _: self._stop()),
         ]
 
@@ -36,11 +37,11 @@ class Reporter:
         """End the report that is being made, and those that wait for their turn."""
         self._stops += 1
 
-    def _report(self) -> str:
+    def _report(self, request: Request) -> str:
         stops = self._stops
 
         def on_progress(doing: str) -> None:
-            if self._stops != stops:
+            if self._stops != stops or request.state.is_closing():
                 raise _Stopped
             self.doing = doing
 
@@ -52,6 +53,8 @@ class Reporter:
                     on_progress("Reading the survey")
                     self._last = (key, self._html(method, on_progress))
             except _Stopped:
+                if request.state.is_closing():
+                    raise HTTPException(503, "The server is stopping. Try again later.") from None
                 raise QaknnError("The report was stopped.") from None
             finally:
                 self.doing = None

@@ -1,9 +1,12 @@
 """Turning a function into a route: reading the request within a limit, and explaining a failure."""
 
+import asyncio
 import html
+import json
 import re
 from collections.abc import AsyncIterator, Callable
-from typing import Any, TypeVar
+from contextlib import suppress
+from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from sse_starlette import EventSourceResponse
@@ -16,9 +19,15 @@ from starlette.routing import Route
 from qaknn.core.errors import ChoiceNeeded
 from qaknn.core.layout import describe
 from qaknn.core.limits import MAX_REQUEST_BYTES
+from qaknn.live.hub import BACKLOG
 
 Body = TypeVar("Body", bound=BaseModel)
-Event = dict[str, str]  # the fields of a server-sent event
+Item = TypeVar("Item")
+ServerEvent = dict[str, str]  # the fields of a server-sent event
+
+HEARTBEAT = {"comment": "alive"}
+_HEARTBEAT_S = 10
+_CHECK_S = 0.25
 
 _REFUSAL = """<!doctype html>
 <html lang="en">
@@ -60,13 +69,48 @@ def get(path: str, answer: Callable[[], Any]) -> Route:
     return Route(path, lambda request: JSONResponse(answer()))
 
 
-def stream(path: str, events: Callable[[Request], AsyncIterator[Event]]) -> Route:
+def stream(path: str, events: Callable[[Request], AsyncIterator[ServerEvent]]) -> Route:
     """`events` sends its own heartbeat, so that a busy stream carries nothing but data."""
 
     async def endpoint(request: Request) -> Response:
         return EventSourceResponse(events(request), ping=0, sep="\n")
 
     return Route(path, endpoint)
+
+
+class Outbox(Generic[Item]):
+    """From the hub's thread to one stream. A client that is far behind loses the oldest."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._waiting = asyncio.Queue[Item](BACKLOG)
+
+    def put(self, item: Item) -> None:
+        with suppress(RuntimeError):  # the loop has just closed
+            self._loop.call_soon_threadsafe(self._add, item)
+
+    def _add(self, item: Item) -> None:
+        if self._waiting.full():
+            self._waiting.get_nowait()
+        self._waiting.put_nowait(item)
+
+    async def items(self, goes_on: Callable[[], bool]) -> AsyncIterator[Item | None]:
+        """None when a heartbeat is due."""
+        sent_at = self._loop.time()
+        while True:
+            item = None
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_CHECK_S):
+                    item = await self._waiting.get()
+            if not goes_on():
+                return
+            if item or self._loop.time() - sent_at >= _HEARTBEAT_S:
+                yield item
+                sent_at = self._loop.time()
+
+
+def server_event(content: Any) -> ServerEvent:
+    return HEARTBEAT if content is None else {"data": json.dumps(content)}
 
 
 def wrong_request(error: ValidationError) -> HTTPException:

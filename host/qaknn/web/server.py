@@ -2,10 +2,12 @@
 
 import hashlib
 import ipaddress
+import logging
 import os
 import socket
 import threading
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
 from types import FrameType
 
 import ifaddr
@@ -13,17 +15,26 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Route
 
 from qaknn.core.errors import QaknnError
-from qaknn.live.hub import Hub
+from qaknn.live.ownership import Duty, Ownership
+from qaknn.live.site_hub import SiteHub
 from qaknn.simulation.room import Carrier
 from qaknn.store.site import Site
 from qaknn.store.tokens import Keyring
 from qaknn.web.api import api_routes
 from qaknn.web.guard import Guard
-from qaknn.web.page import Page
-from qaknn.web.pushing import push_routes
+from qaknn.web.owner import owner_routes
+from qaknn.web.pushing import Pushes
 from qaknn.web.routing import explain, get
+
+log = logging.getLogger(__name__)
+
+_NOT_PUBLISHING = (
+    "Another qaknn command has this site, and only that one publishes over MQTT. "
+    "This one will when that has ended."
+)
 
 
 class Server:
@@ -74,16 +85,56 @@ class Server:
         prefix = f"/push/{self.keyring.current().push}" if self.keyring else ""
         return [address + prefix for address in self.addresses()]
 
-    def run(self, hub: Hub, carrier: Carrier | None = None) -> None:
-        """Until Ctrl-C, SIGTERM or `stop`."""
+    def run(
+        self,
+        hub: SiteHub,
+        carrier: Carrier | None = None,
+        duty: Duty = nullcontext,
+        on_start: Callable[[], object] = lambda: None,
+    ) -> None:
+        """The page and the API, until Ctrl-C, SIGTERM or `stop`."""
+        from qaknn.web.page import Page  # which `live` need not wait for
+
         page = Page(hub, carrier)
+        pushes = Pushes(hub)
+        routes = [
+            *api_routes(hub),
+            *pushes.routes(),
+            get("/page/push-links", self.push_links),
+            *page.routes(),
+        ]
+        with (
+            self._socket,
+            self._ownership(hub, duty, lasting=True) as ownership,
+            closing(page.surveying),
+            closing(pushes),
+            suppress(KeyboardInterrupt),
+        ):
+            on_start()
+            self._serve(hub, ownership, routes)
+
+    @contextmanager
+    def in_the_background(self, hub: SiteHub, duty: Duty) -> Iterator[None]:
+        """Only what other commands ask of the site's owner, for the length of the block."""
+        with self._ownership(hub, duty, lasting=False) as ownership:
+            threading.Thread(target=self._serve, args=[hub, ownership, []], daemon=True).start()
+            try:
+                yield
+            finally:
+                self.stop()
+
+    def _ownership(self, hub: SiteHub, duty: Duty, lasting: bool) -> Ownership:
+        def tell(is_owner: bool) -> None:
+            hub.devices.is_owner = is_owner
+            if not is_owner and duty is not nullcontext:
+                log.warning("%s", _NOT_PUBLISHING)
+
+        host = "127.0.0.1" if self._address.is_unspecified else self._address
+        return Ownership(hub.site, f"http://{host}:{self._port}", lasting, duty, tell)
+
+    def _serve(self, hub: SiteHub, ownership: Ownership, routes: list[Route]) -> None:
         app = Starlette(
-            routes=[
-                *api_routes(hub),
-                *push_routes(hub),
-                get("/page/push-links", self.push_links),
-                *page.routes(),
-            ],
+            routes=[*owner_routes(hub, ownership), *routes],
             exception_handlers=dict.fromkeys(
                 (QaknnError, OSError, HTTPException, ClientDisconnect), explain
             ),
@@ -94,6 +145,7 @@ class Server:
             app,
             self.keyring,
             cookie=f"qaknn_{folder if self.site else 'demo'}",
+            clients_password=ownership.password,
             is_closing=self._stopping.is_set,
         )
         config = uvicorn.Config(
@@ -104,8 +156,7 @@ class Server:
             proxy_headers=False,
             timeout_graceful_shutdown=3,
         )
-        with self._socket, closing(page.surveying), suppress(KeyboardInterrupt):
-            _Uvicorn(config, self._stopping).run([self._socket])
+        _Uvicorn(config, self._stopping).run([self._socket])
 
     def stop(self) -> None:
         self._stopping.set()

@@ -21,29 +21,28 @@ from qaknn.core.names import floor_named
 from qaknn.core.routes import suggested_route
 from qaknn.core.scan import Scan
 from qaknn.live.expected_error import outlook
-from qaknn.live.hub import Hub
-from qaknn.live.surveyor import save_correction
+from qaknn.live.hub import Tap
+from qaknn.live.site_hub import SiteHub
+from qaknn.live.survey import ZONE_S, GuidedCapture, save_correction
+from qaknn.live.walk import Walk
 from qaknn.simulation.room import Carrier
 from qaknn.sources.connection import remember
-from qaknn.sources.source import Scanner
 from qaknn.store.edits import Editor
-from qaknn.web.capturing import Capturer
+from qaknn.web.capturing import ServedCapture
 from qaknn.web.demo import carry_along, carry_into, carry_to
-from qaknn.web.long_work import slow_get
-from qaknn.web.routing import post
-from qaknn.web.walking import Walker
+from qaknn.web.routing import get, post
 
 Result = TypeVar("Result")
 
 
-class Spot(Section):
+class Position(Section):
     x: Metres
     y: Metres
     floor: FloorName = None
 
 
 class CaptureOrder(Section):
-    where: str | Spot  # an RP, or the place for a new one
+    where: str | Position  # an RP, or the place for a new one
     wsta: str | None = None
     redo: bool = False
 
@@ -63,58 +62,65 @@ class WalkOrder(Section):
     wsta: str | None = None
 
 
-class Tap(Section):
-    index: int  # of the corner
+class Corner(Section):
+    index: int
 
 
 class Surveying:
     """One capture, walk or change at a time. `carrier` is the demo's WSTA, which it moves."""
 
-    def __init__(self, hub: Hub, editor: Editor, carrier: Carrier | None) -> None:
+    def __init__(self, hub: SiteHub, editor: Editor, carrier: Carrier | None) -> None:
         self._hub = hub
         self._site = hub.site
         self._editor = editor
         self._carrier = carrier
-        self._capturer = Capturer(hub)
-        self._walker = Walker(hub)
+        self._capture: ServedCapture | None = None  # the latest, as is the walk
+        self._walk: Walk | None = None
+        self._begun = 0  # captures and walks
         self._corrected: dict[Path, tuple[Scan, ...]] = {}  # the scans of each correction
         self._turn = threading.RLock()
 
     def close(self) -> None:
         """Store a walk that is still under way."""
-        self._walker.stop()
+        self._stop_walk()
 
     def routes(self) -> list[Route]:
-        walker = self._walker
         return [
-            slow_get("/page/outlook", self._outlook),
+            get("/page/outlook", self._outlook),
             Route("/page/route", self._suggestion),
-            post("/page/capture", CaptureOrder, self._capture),
+            post("/page/capture", CaptureOrder, self._capture_rp),
             post("/page/capture-zone", ZoneOrder, self._capture_zone),
-            post("/page/stop", Section, lambda _: self._capturer.stop()),
+            post("/page/stop", Section, lambda _: self._stop_capture()),
             post("/page/correct", Whereabouts, self._correct),
             post("/page/walk/begin", WalkOrder, self._begin_walk),
-            post("/page/walk/corner", Tap, lambda tap: walker.corner(tap.index)),
-            post("/page/walk/back", Section, lambda _: walker.walk.back()),
-            post("/page/walk/again", Section, lambda _: walker.walk.again()),
-            post("/page/walk/skip", Section, lambda _: walker.walk.skip()),
-            post("/page/walk/pause", Section, lambda _: walker.walk.pause()),
-            post("/page/walk/resume", Section, lambda _: walker.walk.resume()),
-            post("/page/walk/stop", Section, lambda _: walker.stop()),
-            post("/page/move", Spot, self._move),
+            post("/page/walk/corner", Corner, self._pass_corner),
+            post("/page/walk/back", Section, lambda _: self._open_walk().back()),
+            post("/page/walk/again", Section, lambda _: self._open_walk().again()),
+            post("/page/walk/skip", Section, lambda _: self._open_walk().skip()),
+            post("/page/walk/pause", Section, lambda _: self._open_walk().pause()),
+            post("/page/walk/resume", Section, lambda _: self._open_walk().resume()),
+            post("/page/walk/stop", Section, lambda _: self._stop_walk()),
+            post("/page/move", Position, self._move),
         ]
+
+    @property
+    def _is_capturing(self) -> bool:
+        return self._capture is not None and self._capture.running
+
+    @property
+    def _is_walking(self) -> bool:
+        return self._walk is not None and not self._walk.is_closed
 
     @property
     def ended(self) -> int:
         """How many captures and walks have."""
-        return self._capturer.ended + self._walker.ended
+        return self._begun - (self._is_capturing or self._is_walking)
 
     def status(self, snapshot: Callable[[], Snapshot]) -> dict[str, Any]:
-        attempt = self._capturer.latest  # first, so that its end never shows before its scans do
         carrier = self._carrier
         return {
-            "capture": attempt.status(snapshot()) if attempt else None,
-            "walk": self._walker.status(snapshot()),
+            "capture": self._capture.status(snapshot) if self._capture else None,
+            "walk": _walk_status(self._walk, snapshot) if self._walk else None,
             "knows_pace": self._scan_s() is not None,
             "simulated": {"x": carrier.x, "y": carrier.y} if carrier else None,
         }
@@ -129,9 +135,9 @@ class Surveying:
     @contextmanager
     def _idle(self) -> Iterator[None]:
         with self._turn:
-            if self._capturer.running:
+            if self._is_capturing:
                 raise SiteError("A capture is running. Let it finish, or stop it.")
-            if self._walker.running:
+            if self._is_walking:
                 raise SiteError("A walk is under way. Finish it, or stop it.")
             yield
 
@@ -152,35 +158,43 @@ class Surveying:
         floor = floor_named(request.query_params.get("floor"))
         return JSONResponse(suggested_route(self._hub.layout, floor))
 
-    def _source(self, wsta: str | None) -> Scanner:
-        source = self._hub.source(wsta)
-        remember(self._site, source.name)
-        return source
+    def _wsta(self, spelling: str | None) -> str:
+        name = self._hub.source(spelling).name
+        remember(self._site, name)
+        return name
 
-    def _capture(self, order: CaptureOrder) -> None:
-        source = self._source(order.wsta)
+    def _capture_rp(self, order: CaptureOrder) -> None:
+        wsta = self._wsta(order.wsta)
         where = order.where
         with self._idle():
-            if isinstance(where, Spot):
+            if isinstance(where, Position):
                 name = self.change(lambda: self._editor.add_rp(where.x, where.y, where.floor))
             else:
                 name = self._site.rp_named(where)
             if self._carrier:
                 rp = self._site.layout.rps[name]
                 carry_to(self._carrier, rp.x, rp.y)
-            self._capturer.start_at_rp(source, name, order.redo)
+            self._serve(GuidedCapture.at_rp(self._site, wsta, name, redo=order.redo))
 
     def _capture_zone(self, order: ZoneOrder) -> None:
-        source = self._source(order.wsta)
+        wsta = self._wsta(order.wsta)
         with self._idle():
             layout = self._site.layout
             zone = find("zone", order.zone, layout.zone_names())
             if self._carrier:
                 carry_into(self._carrier, layout, zone)
-            self._capturer.start_in_zone(source, zone, order.redo)
+            self._serve(GuidedCapture.in_zone(self._site, wsta, zone, ZONE_S, order.redo))
+
+    def _stop_capture(self) -> None:
+        if self._capture:
+            self._capture.stop()
+
+    def _serve(self, guided: GuidedCapture) -> None:
+        self._capture = ServedCapture(self._hub, guided, self._begun + 1)
+        self._begun += 1
 
     def _correct(self, truth: Whereabouts) -> None:
-        wsta = self._source(truth.wsta).name
+        wsta = self._wsta(truth.wsta)
         self.change(lambda: self._save_recent_scans(wsta, truth.zone))
 
     def _save_recent_scans(self, wsta: str, zone: str) -> None:
@@ -196,16 +210,47 @@ class Surveying:
         self._corrected[save_correction(self._site, zone, wsta, fresh)] = fresh
 
     def _begin_walk(self, order: WalkOrder) -> None:
-        source = self._source(order.wsta)
+        wsta = self._wsta(order.wsta)
         with self._idle():
-            walk = self._walker.start(source, order.route, order.floor)
+            walk = Walk(self._site, Tap(self._hub, wsta), order.route, order.floor).__enter__()
+            self._walk = walk
+            self._begun += 1
         if self._carrier:
-            arguments = self._carrier, walk, lambda: self._walker.is_running(walk)
-            threading.Thread(target=carry_along, args=arguments, daemon=True).start()
+            threading.Thread(target=carry_along, args=[self._carrier, walk], daemon=True).start()
 
-    def _move(self, spot: Spot) -> None:
+    def _open_walk(self) -> Walk:
+        """It stays open past its last corner, for a tap to be taken back."""
+        if self._walk is None or self._walk.is_closed:
+            raise SiteError("No walk is under way. Start one.")
+        return self._walk
+
+    def _pass_corner(self, corner: Corner) -> None:
+        """A tap names its corner, so that one that is sent twice does not also pass the next."""
+        with self._turn:
+            walk = self._open_walk()
+            if corner.index == walk.progress.next_corner:
+                walk.corner()
+
+    def _stop_walk(self) -> None:
+        with self._turn:
+            if self._is_walking:
+                self._open_walk().close()
+                self._hub.refresh()
+
+    def _move(self, spot: Position) -> None:
         if not self._carrier:
             raise HTTPException(404, "Only the demo's WSTA can be moved from here.")
         left, bottom, right, top = self._site.layout.bounds()
-        with nullcontext() if self._capturer.is_in_a_zone else self._idle():
+        is_in_a_zone = self._capture and self._capture.running and self._capture.kind == "zone"
+        with nullcontext() if is_in_a_zone else self._idle():
             carry_to(self._carrier, min(max(spot.x, left), right), min(max(spot.y, bottom), top))
+
+
+def _walk_status(walk: Walk, snapshot: Callable[[], Snapshot]) -> dict[str, Any]:
+    return asdict(walk.progress) | {
+        "name": walk.name,
+        "route": walk.route,
+        "floor": walk.floor,
+        "running": not walk.is_closed,
+        "stored": walk.name in snapshot().captures_by_walk,
+    }

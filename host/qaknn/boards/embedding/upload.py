@@ -8,7 +8,7 @@ from contextlib import suppress
 from qaknn.boards.embedding.build import make_table
 from qaknn.boards.embedding.table import EmbeddedTable
 from qaknn.core.errors import LinkError
-from qaknn.sources.connection import connect_board
+from qaknn.live.client import connect_board
 from qaknn.sources.wsta.board import Board
 from qaknn.sources.wsta.link import ask_once
 from qaknn.store.site import Site

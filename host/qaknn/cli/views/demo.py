@@ -4,7 +4,7 @@ import math
 import queue
 import time
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -22,12 +22,13 @@ from qaknn.core.errors import LinkError
 from qaknn.core.fix import Fix
 from qaknn.core.names import counted
 from qaknn.core.scan import Scan
+from qaknn.live.client import connect
 from qaknn.live.follower import Follower
-from qaknn.live.hub import Hub
+from qaknn.live.site_hub import SiteHub
 from qaknn.simulation.room import Carrier, SimulatedRoom
 from qaknn.simulation.surveyor import background_survey
-from qaknn.sources.connection import connect
-from qaknn.store.locator import FixTracker, Locator
+from qaknn.store.locator import Locator
+from qaknn.tracking.tracker import FixTracker
 
 BANNER = "SIMULATED: the real WSTA firmware, on loopback, against a made-up radio. No hardware."
 _COMPARED = "quartile-centroid"
@@ -126,16 +127,16 @@ def serve_demo(room: SimulatedRoom, port: int, share: bool, survey_s: float | No
     note(BANNER)
     server = Server(None, None, port, share)
     room.site.edit({"zones": _ZONES})
-    with room.wsta() as carrier, Hub(room.site) as hub:
+    with room.wsta() as carrier, SiteHub(room.site, serving=True) as hub:
         carrier.x, carrier.y = _ROUTE[4, 1:].tolist()
-        if survey_s is None:
-            show_links(server)
-            server.run(hub, carrier)
-            return
-        note("The dot starts with no survey. Watch it sharpen as a second WSTA captures the RPs.")
-        with background_survey(room, survey_s, hub.refresh):
-            show_links(server)
-            server.run(hub, carrier)
+        survey: AbstractContextManager[None] = nullcontext()
+        if survey_s is not None:
+            note(
+                "The dot starts with no survey. Watch it sharpen as a second WSTA captures the RPs."
+            )
+            survey = background_survey(room, survey_s, hub.refresh)
+        with survey:
+            server.run(hub, carrier, on_start=lambda: show_links(server))
 
 
 def _follow(
@@ -149,7 +150,8 @@ def _follow(
 
     def refit() -> None:
         nonlocal locator, rival
-        locator = follower.locator = Locator(room.site)
+        locator = Locator(room.site)
+        follower.use(locator)
         rival = Locator(room.site, _COMPARED).tracker(rival)
 
     def arrive(fix: Fix, scan: Scan | None) -> None:

@@ -13,7 +13,7 @@ from qaknn.boards.self_test import self_test
 from qaknn.cli.output import ask, ask_key, confirm, note
 from qaknn.core.errors import BoardError, LinkError
 from qaknn.core.names import listing, quoted
-from qaknn.sources.connection import connect_board
+from qaknn.live.client import connect_board
 from qaknn.sources.wsta.board import Board
 from qaknn.sources.wsta.ports import find_again, the_board_port
 from qaknn.sources.wsta.usb_link import ANY_PORT

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from qaknn.cli.output import confirm, note
 from qaknn.core.errors import SiteError
 from qaknn.core.names import counted, listing, quoted
-from qaknn.live.surveyor import silent_aps
+from qaknn.live.survey import silent_aps
 from qaknn.sources.connection import remember
 from qaknn.sources.source import LAPTOP, WifiScanner
 from qaknn.store.site import Site

@@ -1,8 +1,11 @@
 """Live positions in the terminal: a map, a list of rooms, or a line for each fix."""
 
+import math
 import threading
+import time
+from collections import deque
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import nullcontext, suppress
 
 from rich.console import Group, RenderableType
 from rich.live import Live
@@ -16,72 +19,79 @@ from qaknn.cli.views.terminal import results
 from qaknn.core.fix import Fix
 from qaknn.core.layout import Layout
 from qaknn.core.scan import Scan
-from qaknn.live.follower import Listener, Sighting
-from qaknn.live.hub import Hub
+from qaknn.live.hub import BACKLOG, Listener
+from qaknn.live.site_hub import SiteHub
+from qaknn.tracking.pipeline import Sighting
 
 _REFRESH_S = 0.2
 _MOST_LEVELS = 14
 
 
-class _FirstScans:
-    """A listener that passes on what comes up to the `count`th scan."""
+class _Inbox:
+    """A listener that records, and leaves the printing to a thread that may wait for a pipe."""
 
-    def __init__(self, listener: Listener, count: int | None) -> None:
-        self.finished = threading.Event()
-        self._listener = listener
-        self._count = count
-        self._scans = 0
+    def __init__(self, recorder: Listener | None, count: int | None) -> None:
+        self.fixes: deque[Fix] = deque(maxlen=BACKLOG)
+        self.is_filled = threading.Event()
+        self.failure: OSError | None = None
+        self._recorder = recorder
+        self._scans_left = count or math.inf
+
+    @property
+    def is_closed(self) -> bool:
+        return bool(self.failure) or not self._scans_left
 
     def __call__(self, fix: Fix, scan: Scan | None) -> None:
-        if not self.finished.is_set():
-            self._listener(fix, scan)
-            self._scans += scan is not None
-            if self._scans == self._count:
-                self.finished.set()
+        if self.is_closed:
+            return
+        try:
+            if self._recorder:
+                self._recorder(fix, scan)
+            self.fixes.append(fix)
+            self._scans_left -= scan is not None
+        except OSError as error:
+            self.failure = error
+        self.is_filled.set()
 
 
-def follow(hub: Hub, recorder: Listener | None, as_json: bool, count: int | None) -> None:
+def follow(hub: SiteHub, recorder: Listener | None, as_json: bool, count: int | None) -> None:
     console = results()
-    screen = (
-        Live(console=console, auto_refresh=False) if console.is_terminal and not as_json else None
-    )
-    printer = _FirstScans(lambda fix, _: None if screen else print_fix(fix, as_json), count)
-    with suppress(KeyboardInterrupt), ExitStack() as stack:
-        subscriptions = [stack.enter_context(hub.listening(printer, vital=True))]
-        if recorder:
-            recording = hub.listening(_FirstScans(recorder, count), backlog=None, vital=True)
-            subscriptions.append(stack.enter_context(recording))
-        if screen:
-            stack.enter_context(screen)
-        stack.enter_context(hub)
-        said: dict[str, str] = {}
-        problem = None
-        finished = False
-        while not finished and not any(each.failure for each in subscriptions):
-            finished = printer.finished.wait(_REFRESH_S)
+    is_drawn = console.is_terminal and not as_json
+    screen = Live(console=console, auto_refresh=False) if is_drawn else None
+    inbox = _Inbox(recorder, count)
+    said: dict[str, str] = {}
+    problem = None
+    is_last_turn = False
+    with suppress(KeyboardInterrupt), screen or nullcontext(), hub.listening(inbox), hub:
+        while not is_last_turn:
             if screen:
-                locator = hub.locator
-                as_rooms = locator is not None and not locator.gives_positions
+                time.sleep(_REFRESH_S)
+            elif inbox.is_filled.wait(_REFRESH_S):
+                inbox.is_filled.clear()
+            is_last_turn = inbox.is_closed
+            if screen:
+                as_rooms = hub.locator is not None and not hub.locator.gives_positions
                 view = live_view(hub.layout, hub.sightings(), as_rooms=as_rooms)
                 screen.update(view, refresh=True)
             else:
+                while inbox.fixes:
+                    print_fix(inbox.fixes.popleft(), as_json)
                 _note_changes(hub.sightings(), said)
             if hub.problem and hub.problem != problem:
                 note(hub.problem)
             problem = hub.problem
-    for subscription in subscriptions:
-        if subscription.failure:
-            raise subscription.failure
+    if inbox.failure:
+        raise inbox.failure
 
 
 def _note_changes(sightings: Sequence[Sighting], said: dict[str, str]) -> None:
     for sighting in sightings:
         name = sighting.fix.wsta or ""
-        news = sighting.trouble or sighting.pace
+        state = sighting.trouble or sighting.pace
         kind = sighting.trouble or sighting.pace.split(",")[0]  # the rate is always changing
         if said.get(name) != kind:
             said[name] = kind
-            note(f"{name}: {news}")
+            note(f"{name}: {state}")
 
 
 def live_view(
@@ -102,8 +112,8 @@ def live_view(
             marks.append(Mark(fix.x, fix.y, symbol, style, fix.wsta or ""))
         age = "" if sighting.age_s is None else f"last scan {sighting.age_s:.1f} s ago; "
         lines.append(Text.assemble((f"{fix.wsta}  {describe(fix)}", style)))
-        news = sighting.trouble or f"{sighting.pace}; {fix.method}"
-        lines.append(Text(f"  {age}{pasteable(news)}"))
+        state = sighting.trouble or f"{sighting.pace}; {fix.method}"
+        lines.append(Text(f"  {age}{pasteable(state)}"))
     beside = Table.grid(padding=(0, 3))
     rssi_dbm = sightings[0].rssi_dbm if sightings else {}
     fixes = [sighting.fix for sighting in sightings]

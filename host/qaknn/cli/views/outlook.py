@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from qaknn.core.errors import QaknnError
 from qaknn.core.names import counted
-from qaknn.live.interruption import ended_at_exit
 from qaknn.store.site import Site
 
 _GLANCE_S = 0.5  # enough for the fit of a small site, and less than it takes to look up
@@ -41,7 +40,6 @@ class OutlookLine:
                 return f"{self._sentence} (That is {counted(behind, 'capture')} behind.)"
             return self._sentence
 
-    @ended_at_exit()
     def _catch_up(self) -> None:
         from qaknn.live.expected_error import outlook
         from qaknn.store.locator import Locator

@@ -18,8 +18,8 @@ from qaknn.cli.views.outlook import OutlookLine
 from qaknn.cli.views.room_map import Mark, room_map
 from qaknn.cli.views.terminal import notes
 from qaknn.core.names import listing, name_key
-from qaknn.live.surveyor import capture, capture_zone, mark_for_redo
-from qaknn.live.takes import Progress
+from qaknn.live.pending import mark_for_redo
+from qaknn.live.survey import Progress, capture, capture_zone
 from qaknn.sources.source import WifiScanner
 from qaknn.store.site import Site
 

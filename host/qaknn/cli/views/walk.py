@@ -18,7 +18,7 @@ from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
 from qaknn.core.names import Floor, counted, quoted
 from qaknn.core.routes import Spot
-from qaknn.live.walker import Walk, WalkProgress
+from qaknn.live.walk import Walk, WalkProgress
 from qaknn.sources.source import WifiScanner
 from qaknn.store.site import Site
 

@@ -4,13 +4,12 @@ import sys
 import time
 from collections.abc import Generator
 from contextlib import suppress
-from typing import Self
 
 from qaknn.core.errors import LinkError, SiteError
 from qaknn.core.names import bssid, quoted
 from qaknn.core.scan import Scan, is_reading
 from qaknn.sources.laptop.radio import Beacon, Listen, channel_at
-from qaknn.sources.source import LAPTOP, HeardNetwork, seconds_since
+from qaknn.sources.source import LAPTOP, HeardNetwork, WifiScanner, seconds_since
 from qaknn.store.site import Site
 
 _TRIES = 3
@@ -36,7 +35,7 @@ def system_radio() -> Listen:
     raise SiteError("The laptop's Wi-Fi can scan on Linux, Windows and macOS only. Use a board.")
 
 
-class Laptop:
+class Laptop(WifiScanner):
     address = LAPTOP
 
     def __init__(self, name: str, site: Site) -> None:
@@ -46,12 +45,6 @@ class Laptop:
         self._radio = system_radio()
         self._scan_s: float | None = None
         self._rest_until = 0.0
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         """Nothing is held between scans."""

@@ -4,12 +4,12 @@ import logging
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
-from typing import Any, Self
+from typing import Any
 
 from qaknn.core.errors import LinkError, SiteError
 from qaknn.core.names import bssid
 from qaknn.core.scan import PLAIN_SCAN_S, Scan, is_reading
-from qaknn.sources.source import HeardNetwork, seconds_since
+from qaknn.sources.source import HeardNetwork, WifiScanner, seconds_since
 from qaknn.sources.wsta.link import (
     TIMEOUT_S,
     FailedScanError,
@@ -34,7 +34,7 @@ _MAX_APS_NAMED = 32  # more do not fit in a request
 _HEALTH = {"boot": str, "heap_free": int, "joined": bool, "drops": int, "listen_ms": int}
 
 
-class Board:
+class Board(WifiScanner):
     def __init__(self, name: str, link: Link, site: Site) -> None:
         self.name = name
         self.link = link
@@ -46,12 +46,6 @@ class Board:
         self._boot = ""
         self._seq = 0
         self._last_scan_failed = False
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     @property
     def address(self) -> str:

@@ -38,6 +38,10 @@ _LINUX = Path("/")
 _native_sockets: dict[str, str] = {}
 
 
+class PortBusyError(LinkError):
+    """Another program has the port, and may be about to let it go."""
+
+
 class _Port(serial.Serial):
     def close(self) -> None:
         """RTS without DTR resets a board, and Windows would drop DTR first."""
@@ -104,7 +108,7 @@ def open_port(device: str) -> serial.Serial:
     try:
         port.open()
     except _OPEN_ERRORS as error:
-        raise LinkError(_why_not_open(device, error)) from None
+        raise _why_not_open(device, error) from None
     return port
 
 
@@ -133,18 +137,20 @@ def _socket(port: ListPortInfo) -> str:
     return (port.location or "").partition(":")[0] or port.device  # an interface follows the colon
 
 
-def _why_not_open(device: str, error: Exception) -> str:
+def _why_not_open(device: str, error: Exception) -> LinkError:
     code = error.args[0] if error.args else None
     if code in (errno.EBUSY, errno.EAGAIN) or "PermissionError" in str(error):  # as Windows says it
-        return f"{device} is busy. Close the serial monitor or other qaknn command that has it."
+        return PortBusyError(
+            f"{device} is busy. Close the serial monitor or other qaknn command that has it."
+        )
     if code in (errno.EACCES, errno.EPERM):
-        return (
+        return LinkError(
             f"No permission for {device}. Join its group (`sudo usermod -aG dialout $USER`, "
             "or uucp on Arch), then log in again."
         )
     if code in (errno.EIO, errno.EINVAL):
-        return f"{device} could not be set up. Unplug the board, and plug it in again."
-    return (
+        return LinkError(f"{device} could not be set up. Unplug the board, and plug it in again.")
+    return LinkError(
         _why_no_port() or f"{device} is not there, or is no serial port. Check the cable and name."
     )
 

@@ -6,20 +6,21 @@ import time
 from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from statistics import median_low
 from typing import NamedTuple, Self
 
-from qaknn.core.errors import LinkError, QaknnError, SiteError
+from qaknn.core.errors import QaknnError, SiteError
 from qaknn.core.names import Floor
 from qaknn.core.routes import Spot, checked_route, walked_floor
 from qaknn.core.scan import Scan
-from qaknn.live.surveyor import RETRY_S
-from qaknn.live.takes import SCANS_AT_ONCE, as_captured
+from qaknn.live.hub import Tap
+from qaknn.live.session import CaptureSession
+from qaknn.sources.poller import Poller
 from qaknn.sources.source import Scanner
-from qaknn.store.capture_writer import CaptureSteps
 from qaknn.store.site import Site
+from qaknn.tracking.events import Event, Trouble
 
 _LAST_SCAN_S = 3.0  # how long the end of a walk waits for the scan under way
 _SCANS_TIMED = 5
@@ -37,7 +38,9 @@ class WalkProgress:
     scanning: bool  # the WSTA has answered, so it is worth setting off
 
 
-class _Tap(NamedTuple):
+class _Passage(NamedTuple):
+    """The walker has said that they are at a corner."""
+
     corner: int
     walked_s: float
     ends_leg: bool  # which began at the tap before it
@@ -52,37 +55,34 @@ class Walk:
     def __init__(
         self,
         site: Site,
-        source: Scanner,
+        source: Scanner | Tap,
         route: Sequence[Sequence[float]],
         floor: Floor = None,
         *,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self._editor = CaptureSteps(site)
-        with site.locked():
-            self.route = checked_route(site.layout, route)
-            self.floor = walked_floor(site.layout, floor)
-            self._writer = self._editor.begin_walk(self.floor, source.name)
-            self._layout = site.layout
-        self.name = self._writer.truth.name
-        self._source = source
+        self.route = checked_route(site.layout, route)
+        self.floor = walked_floor(site.layout, floor)
+        self._session = CaptureSession.along_a_path(site, self.floor, source.name)
+        self.name = self._session.truth.name
+        self._source = source if isinstance(source, Tap) else Poller(source, closes=False)
         self._clock = clock
         self._scans: list[Scan] = []  # placed or not, each with the time of its middle
         self._looked_at = 0  # how many of them are placed, or known to lie on no leg
-        self._spots: list[Spot] = []  # of those that are saved
         self._gaps_s: deque[float] = deque(maxlen=_SCANS_TIMED)  # between the latest arrivals
-        self._taps: list[_Tap] = []
+        self._passages: list[_Passage] = []
         self._pauses: list[tuple[float, float]] = []  # the last may end at infinity
         self._next_corner = 0
         self._moving = False
         self._trouble: str | None = None
-        self._closed = False
+        self.is_closed = False
         self._lock = threading.Lock()
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._keep_scanning, daemon=True)
+        self._has_event = threading.Event()
+        self._last_event_at = math.nan
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        self._last_event_at = self._clock()
+        self._source.start(self._take)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -94,9 +94,9 @@ class Walk:
             return WalkProgress(
                 next_corner=self._next_corner,
                 corners=len(self.route),
-                saved=len(self._spots),
+                saved=len(self._session.scans),
                 trouble=self._trouble,
-                done=self._closed or self._next_corner == len(self.route),
+                done=self.is_closed or self._next_corner == len(self.route),
                 moving=self._moving,
                 paused=self._is_paused,
                 scanning=bool(self._scans) and not self._trouble,
@@ -111,17 +111,17 @@ class Walk:
             if self._next_corner == len(self.route):
                 return
             walked_s = self._walked_s(tapped_at)
-            self._taps.append(_Tap(self._next_corner, walked_s, self._moving))
-            self._follow_last_tap()
+            self._passages.append(_Passage(self._next_corner, walked_s, self._moving))
+            self._follow_last_passage()
             self._place()
 
     def back(self) -> None:
         """Take back the last tap, so that its leg goes on, or else an `again` or a `skip`."""
         with self._changing():
             state = self._next_corner, self._moving
-            self._follow_last_tap()
-            if self._taps and state == (self._next_corner, self._moving):
-                tap = self._taps.pop()
+            self._follow_last_passage()
+            if self._passages and state == (self._next_corner, self._moving):
+                tap = self._passages.pop()
                 self._next_corner = tap.corner
                 self._moving = tap.ends_leg
                 self._unplace()
@@ -153,25 +153,32 @@ class Walk:
 
     def close(self) -> None:
         """Keep what is placed. Scans since the last tap have no known place, and are left out."""
-        self._stopping.set()
+        if self.is_closed:
+            return
         try:
-            if self._thread.is_alive():
-                self._thread.join(_LAST_SCAN_S)
+            self._has_event.clear()
+            if isinstance(self._source, Poller):
+                self._source.stop()
+                self._source.join(_LAST_SCAN_S)  # so that the scanner is free for its next use
+            elif self._scans:
+                self._has_event.wait(_LAST_SCAN_S)
         finally:
+            self._source.stop()
             with self._lock:
-                if not self._closed:
-                    self._closed = True
+                try:
                     self._finish()
+                finally:
+                    self.is_closed = True
 
-    def _follow_last_tap(self) -> None:
-        self._next_corner = self._taps[-1].corner + 1 if self._taps else 0
+    def _follow_last_passage(self) -> None:
+        self._next_corner = self._passages[-1].corner + 1 if self._passages else 0
         self._moving = 0 < self._next_corner < len(self.route)
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
         """Whatever the walker says ends a pause."""
         with self._lock:
-            if self._closed:
+            if self.is_closed:
                 raise SiteError("That walk has ended. Start another.")
             if self._is_paused:
                 self._pauses[-1] = self._pauses[-1][0], self._clock()
@@ -189,23 +196,22 @@ class Walk:
 
     def _place(self) -> None:
         """Save the scans from before the last tap."""
-        while self._taps and self._looked_at < len(self._scans):
+        while self._passages and self._looked_at < len(self._scans):
             scan = self._scans[self._looked_at]
-            if self._walked_s(scan.time) > self._taps[-1].walked_s:
+            if self._walked_s(scan.time) > self._passages[-1].walked_s:
                 return
             if spot := self._spot_at(scan.time):
-                self._writer.add(scan, spot)
-                self._spots.append(spot)
+                self._session.add([scan], [spot])
             self._looked_at += 1
 
     def _spot_at(self, moment: float) -> Spot | None:
         if any(start < moment < end for start, end in self._pauses):
             return None
         walked_s = self._walked_s(moment)
-        ended = bisect_left(self._taps, walked_s, key=lambda tap: tap.walked_s)
-        if ended == len(self._taps) or not self._taps[ended].ends_leg:
+        ended = bisect_left(self._passages, walked_s, key=lambda tap: tap.walked_s)
+        if ended == len(self._passages) or not self._passages[ended].ends_leg:
             return None
-        start, end = self._taps[ended - 1 : ended + 1]
+        start, end = self._passages[ended - 1 : ended + 1]
         # p = p0 + (p1 - p0) (t - t0) / (t1 - t0)
         share = (walked_s - start.walked_s) / (end.walked_s - start.walked_s)
         x0, y0 = self.route[start.corner]
@@ -214,60 +220,43 @@ class Walk:
 
     def _unplace(self) -> None:
         """Take the scans from after the last tap out of the file."""
-        last_s = self._taps[-1].walked_s if self._taps else -math.inf
+        last_s = self._passages[-1].walked_s if self._passages else -math.inf
 
         def count_until_tap(scans: Sequence[Scan]) -> int:
             return bisect_right(scans, last_s, key=lambda scan: self._walked_s(scan.time))
 
         self._looked_at = min(self._looked_at, count_until_tap(self._scans))
-        writer = self._writer
-        kept = count_until_tap(writer.scans)
-        del self._spots[kept:]
-        del writer.scans[kept:]
-        if kept:
-            writer.add(writer.scans.pop(), self._spots[-1])  # so that it forgets later spots
-            writer.seal()
-        else:
-            writer.path.unlink(missing_ok=True)
+        self._session.keep_first(count_until_tap(self._session.scans))
 
     def _finish(self) -> None:
-        if any(scan.rssi_dbm for scan in self._writer.scans):
-            self._editor.finish_capture(self._writer)
-        elif self._spots:
-            self._writer.path.unlink()  # it holds no reading
-            self._spots.clear()
-            self._trouble = "No AP was heard. Check that they have power, and walk again."
+        if self._session.scans:
+            try:
+                self._session.finish()
+            except SiteError as error:
+                self._trouble = str(error)
 
     # Scanning
 
-    def _keep_scanning(self) -> None:
-        while not self._stopping.is_set():
+    def _take(self, event: Event) -> None:
+        arrived = self._clock()
+        with self._lock:
             try:
-                self._scan()
-            except Exception as error:  # the walker must hear of it, and it may pass
-                self._trouble = str(error) if isinstance(error, QaknnError) else repr(error)
-                self._stopping.wait(RETRY_S)
+                if isinstance(event, Trouble):
+                    self._trouble = event.reason
+                elif isinstance(event, Scan) and not self.is_closed:
+                    self._add(event, arrived)
+            except (QaknnError, OSError) as error:  # the walker must hear of it, and it may pass
+                self._trouble = str(error)
+            self._last_event_at = arrived
+        self._has_event.set()
 
-    def _scan(self) -> None:
+    def _add(self, scan: Scan, arrived: float) -> None:
+        if not self._session.covers(scan):
+            raise SiteError("The site's APs have changed. End this walk, and start another.")
         # A scan arrives when it ends, and belongs to its middle. A median of the times between
         # arrivals is its length, whatever hitches the link has.
-        before = self._clock()
-        with closing(self._source.scans(SCANS_AT_ONCE)) as scans:
-            for scan in scans:
-                arrived = self._clock()
-                self._gaps_s.append(arrived - before)
-                before = arrived
-                length_s = min(median_low(self._gaps_s), self._gaps_s[-1])
-                self._add(replace(scan, time=arrived - length_s / 2))
-                if self._stopping.is_set():
-                    return
-
-    def _add(self, scan: Scan) -> None:
-        named = as_captured(scan, self._layout, self._writer)
-        if named is None:
-            raise LinkError("The site's APs have changed. End this walk, and start another.")
-        with self._lock:
-            if not self._closed:
-                self._scans.append(named)
-                self._place()
-                self._trouble = None
+        self._gaps_s.append(arrived - self._last_event_at)
+        length_s = min(median_low(self._gaps_s), self._gaps_s[-1])
+        self._scans.append(replace(scan, time=arrived - length_s / 2))
+        self._place()
+        self._trouble = None
