@@ -9,7 +9,7 @@ from qaknn.boards.doctor import check_site, is_short_of_memory
 from qaknn.boards.embedding import embed
 from qaknn.core.errors import SiteError
 from qaknn.core.fix import Finding
-from qaknn.sources.wsta import board as wsta
+from qaknn.sources.source import HeardNetwork
 from qaknn.store.edits import Editor
 from qaknn.store.observations import Observations
 from tests.fakes.sdk import Network
@@ -92,7 +92,7 @@ def test_the_steadiest_existing_aps_are_adopted_without_their_names(board, site)
 
 def hearing(*numbers):
     """A trial scan of the building's APs, of which the first is the strongest."""
-    return [{f"aa:00:00:00:{n:02}:00": wsta.Network(6, -40 - 5 * n) for n in numbers}]
+    return [{f"aa:00:00:00:{n:02}:00": HeardNetwork(6, -40 - 5 * n) for n in numbers}]
 
 
 @pytest.mark.parametrize("instead", [False, True])
