@@ -72,7 +72,7 @@ bench: .tools/micropython/ready ## speed beside scikit-learn, scaling, links and
 accuracy: .venv/dev-ready ## measure docs/accuracy.md on published data; ARGS=--check only compares
 	$(BIN)/python -m tools.accuracy $(ARGS)
 
-test: lint .tools/micropython/ready ## ruff, mypy and pytest
+test: lint .tools/micropython/ready ## the linters, the type checkers and pytest
 	$(BIN)/pytest -n 4 $(ARGS)
 
 check-install: .tools/micropython/ready ## install from a wheel and from git, and try both
@@ -82,7 +82,10 @@ check-ha: .tools/home-assistant/ready ## try MQTT against the real Home Assistan
 	$(BIN)/python -m tools.check_ha $(ARGS)
 
 FIRMWARE_MYPY := $(BIN)/mypy --config-file firmware/mypy.ini
-lint: .venv/dev-ready
+# A conda package puts its programs in bin, or on Windows also in the other two.
+JS := .tools/javascript
+WITH_JS := PATH="$(JS)/bin:$(JS):$(JS)/Library/bin:$$PATH"
+lint: .venv/dev-ready $(JS)/ready
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports --no-logo
@@ -91,6 +94,8 @@ lint: .venv/dev-ready
 	$(FIRMWARE_MYPY) firmware/common firmware/wsta firmware/ports/esp8266
 	$(FIRMWARE_MYPY) firmware/common firmware/wsta firmware/ports/esp32
 	$(BIN)/python tools/check_firmware.py
+	$(WITH_JS) biome check --error-on-warnings
+	$(WITH_JS) node $(JS)/lib/node_modules/typescript/bin/tsc
 
 .venv/pyvenv.cfg:
 	@$(PYTHON) -c "import sys; sys.version_info >= (3, 11) or sys.exit('qaknn needs Python 3.11 or newer. Name one with PYTHON=python3.12')"
@@ -111,6 +116,10 @@ ifneq ($(OS),Windows_NT)
 	$(BIN)/python tools/fetch_micropython.py .tools/micropython
 	@touch $@
 endif
+
+$(JS)/ready: tools/fetch_micropython.py | .venv/dev-ready
+	$(BIN)/python tools/fetch_micropython.py $(JS)
+	@touch $@
 
 .tools/home-assistant/ready: tools/check_ha/install.py tools/fetch_micropython.py | .venv/dev-ready
 	$(BIN)/python -m tools.check_ha.install .tools/home-assistant

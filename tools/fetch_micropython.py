@@ -1,6 +1,6 @@
-"""Install MicroPython's unix port from conda-forge, for the firmware tests.
+"""Install the programs that the checks need, from conda-forge. The folder's name says which.
 
-Usage: python tools/fetch_micropython.py FOLDER
+Usage: python tools/fetch_micropython.py .tools/micropython
 """
 
 import asyncio
@@ -11,7 +11,10 @@ from pathlib import Path
 
 from rattler import VirtualPackage, install, solve
 
-SPEC = "micropython 1.29.*"
+SPECS = {
+    "micropython": ["micropython 1.29.*"],  # its unix port runs the firmware in tests
+    "javascript": ["biome ==2.4.10", "typescript ==5.9.3", "nodejs 24.*"],  # to check the page
+}
 
 
 async def from_conda_forge(folder: Path, *specs: str) -> None:
@@ -37,4 +40,4 @@ def install_and_exit(name: str, fetch: Callable[[Path], Coroutine[None, None, No
 
 
 if __name__ == "__main__":
-    install_and_exit("MicroPython", lambda folder: from_conda_forge(folder, SPEC))
+    install_and_exit("The programs", lambda folder: from_conda_forge(folder, *SPECS[folder.name]))

@@ -2,7 +2,9 @@ import math
 from contextlib import ExitStack
 
 from playwright.sync_api import expect
+from rich.console import Console
 
+from qaknn.cli.views.live import live_view
 from qaknn.core.fix import Finding, Fix
 from qaknn.live.site_hub import SiteHub
 from qaknn.store.edits import Editor
@@ -88,7 +90,7 @@ def test_a_dead_ap_is_named_whichever_wsta_noticed_it(room, serve, browse):
 
 def test_the_heat_map_lies_under_the_dot_and_is_sent_only_while_it_is_on(room, serve, browse):
     def is_sent():
-        return page.evaluate("import('./server.js').then(({ state }) => state.now.heats.length)")
+        return page.evaluate("import('./state.js').then(({ now }) => now.heats.length)")
 
     with room.wsta(scan_s=0.05) as carrier:
         carrier.x = 0.4375
@@ -107,6 +109,12 @@ def test_the_heat_map_lies_under_the_dot_and_is_sent_only_while_it_is_on(room, s
         expect(page.locator(".heat")).to_have_count(0)
 
 
+def fix_in(zone, probabilities):
+    """Its position is inside the outline of west, whatever its zone."""
+    zones = {"zone_probability": probabilities.get(zone), "zone_probabilities": probabilities}
+    return Fix(wsta="w", x=0.5, y=1, zone=zone, status="ok", method="", **zones)
+
+
 def test_a_doubt_between_zones_is_shown_as_one(room, serve, browse, monkeypatch):
     sightings = []
     monkeypatch.setattr(SiteHub, "sightings", lambda hub: sightings)
@@ -114,14 +122,30 @@ def test_a_doubt_between_zones_is_shown_as_one(room, serve, browse, monkeypatch)
     for zone, odds, words, outlined in (
         ("west", {"west": 0.55, "east": 0.45}, "west or east?", ["west 55%", "east 45%"]),
         ("west", {"west": 0.97, "east": 0.03}, "west", []),
-        (None, {"east": 0.4}, "maybe east", ["east 40%"]),
+        ("west", {"west": 0.6}, "west?", ["west 60%"]),
+        (None, {"east": 0.4}, "no zone or east?", ["east 40%"]),
         (None, {"east": 0.12}, "", []),
     ):
-        zones = {"zone": zone, "zone_probability": odds.get(zone), "zone_probabilities": odds}
-        sightings[:] = [Sighting(Fix(wsta="w", x=1.7, y=1, status="ok", method="", **zones))]
+        sightings[:] = [Sighting(fix_in(zone, odds))]
         expect(page.locator(".wsta .where")).to_have_text(words)
         expect(page.locator(".zone.in-doubt text")).to_have_text(outlined)
         expect(page.locator(".wsta .odds")).to_contain_text(f"{max(odds.values()):.0%}")
+
+
+def test_every_view_leads_with_the_zone_of_the_fix(room, serve, browse, monkeypatch):
+    room.site.edit({"zones": {"hall": {}}})  # a room by name brings the tiles
+    sightings = []
+    monkeypatch.setattr(Hub, "sightings", lambda hub: sightings)
+    page = browse(serve(room.site))
+    for share in (0.17, 0.04):  # the second is too small for a rival to be named
+        sightings[:] = [Sighting(fix_in("east", {"west": 0.7, "east": share}))]
+        expect(page.locator(".wsta .where")).to_have_text("east or west?")
+        expect(page.locator(".wsta .odds")).to_have_text(f"east {share:.0%}, west 70%")
+        expect(page.locator(".fix text")).to_have_text("w in east")
+        expect(page.locator(".room.occupied b")).to_have_text(["east"])
+        with (terminal := Console(width=100)).capture() as shown:
+            terminal.print(live_view(room.site.layout, sightings))
+        assert f"east ({share:.0%}) or west (70%)" in shown.get()
 
 
 def test_a_finding_is_accepted_with_a_tap_and_undone(room, serve, browse, monkeypatch):
@@ -175,7 +199,7 @@ def test_an_open_page_says_that_its_token_has_ended_and_comes_back(small, servin
     with serving(small, port=port) as link:
         page = browse(link, phone=True, token="wrong")
         expect(page.locator("code").last).to_have_text("Authorization: Bearer TOKEN")
-        page.route("**/news.js", without_shared_workers)
+        page.route("**/stream.js", without_shared_workers)
         page.goto(f"{link}?token={TOKEN}")
         page.press("#pushing summary", "Enter")  # the cards above it are still arriving
         expect(page.locator("#push-links")).to_have_text(f"{link}push/{PUSH_TOKEN}")

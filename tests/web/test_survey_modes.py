@@ -71,7 +71,7 @@ def test_a_dot_with_no_survey_sharpens_with_a_short_one(empty, serve, browse):
             carry(carrier, site.layout.rps[rp].x, site.layout.rps[rp].y)
             press(page, "Capture")
             assert next_rp(page, after=rp) == following
-        expect(page.locator("#survey-outlook")).to_contain_text("the 11 remaining RPs takes")
+        expect(page.locator("#survey-expected-error")).to_contain_text("the 11 remaining RPs takes")
         assert owner.get(link + "page/outlook").json()["error_m"] < unsurveyed_m
         until(lambda: box_of(page, ".fix .radius")["width"] < 0.8 * wide_px)
 
@@ -130,7 +130,7 @@ def test_a_walk_is_drawn_tapped_corrected_and_dropped(empty, serve, browse):
         reach(4)
         press(page, "Finish")
         expect(page.locator("#map .walk")).to_have_count(2)
-        expect(page.locator("#walk-outlook")).to_contain_text("So far")
+        expect(page.locator("#walk-expected-error")).to_contain_text("So far")
 
         (walk,) = site.snapshot().captures_by_walk["walk 2"]
         on_first_leg = abs(walk.truth.xy[:, 1] - 0.5) < 0.05

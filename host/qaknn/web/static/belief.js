@@ -1,59 +1,68 @@
-// How sure a fix is: the odds of its zones, and the whole belief as a heat map.
+// How sure a fix is: the probabilities of its zones, and the whole belief as a heat map.
+// The zone itself is always `fix.zone`. The server settles it, and a likelier rival never takes the lead here.
 
 import { byId, setAttributes, setChildren, setTextOf, svg } from "./dom.js";
-import { layers, viewport } from "./map.js";
-import { box } from "./room.js";
-import { state } from "./server.js";
+import { drawnItems, layers, viewport } from "./map.js";
+import { isPlaced, now, shownFloor } from "./state.js";
 
 const SURE = 0.8; // a zone that is less likely than this is in doubt
 const WORTH_NAMING = 0.1;
 const MOST_NAMED = 3;
 
+const heatSwitch = byId("heat", HTMLInputElement);
+
+/** @param {number} probability */
 export const percent = (probability) => `${Math.min(Math.round(100 * probability), 99)}%`;
 
-// Each zone that the WSTA may well be in, with its probability and the likeliest first.
-export function likelyZones(wsta) {
-  if (wsta.status !== "ok") return [];
-  return Object.entries(wsta.zone_probabilities)
-    .filter(([, probability]) => probability >= WORTH_NAMING)
-    .sort(([, a], [, b]) => b - a)
-    .slice(0, MOST_NAMED);
+/** The fix's own zone, and then its rivals with the likeliest first. @param {Fix} fix */
+export function likelyZones({ status, zone, zone_probabilities }) {
+  if (status !== "ok") return [];
+  const all = Object.entries(zone_probabilities).sort(([, a], [, b]) => b - a);
+  const own = all.filter(([name]) => name === zone);
+  const rivals = all.filter(([name, probability]) => name !== zone && probability >= WORTH_NAMING);
+  return [...own, ...rivals].slice(0, MOST_NAMED);
 }
 
-export function zonesInDoubt(wsta) {
-  const zones = likelyZones(wsta);
+/** @param {Fix} fix */
+export function zonesInDoubt(fix) {
+  const zones = likelyZones(fix);
   const inNone = 1 - zones.reduce((sum, [, probability]) => sum + probability, 0);
-  return (wsta.zone === null ? inNone : wsta.zone_probability) >= SURE ? [] : zones;
+  const probability = fix.zone === null ? inNone : (fix.zone_probability ?? 1);
+  return probability >= SURE ? [] : zones;
 }
 
-export function zoneWords(wsta) {
-  const names = zonesInDoubt(wsta).map(([name]) => name);
-  if (!names.length) return wsta.zone;
-  return names.length > 1 ? `${names.join(" or ")}?` : `maybe ${names[0]}`;
+/** @param {Fix} fix */
+export function zoneWords(fix) {
+  const inDoubt = zonesInDoubt(fix).map(([name]) => name);
+  if (!inDoubt.length) return fix.zone;
+  const rivals = inDoubt.filter((name) => name !== fix.zone);
+  return `${[fix.zone ?? "no zone", ...rivals].join(" or ")}?`;
 }
 
-export function markZonesInDoubt(wsta) {
-  const doubts = new Map(wsta ? zonesInDoubt(wsta) : []);
-  for (const node of layers.items.querySelectorAll(".zone")) {
-    const { name } = node.dataset;
-    const label = doubts.has(name) ? `${name} ${percent(doubts.get(name))}` : name;
-    node.classList.toggle("in-doubt", doubts.has(name));
-    setTextOf(node.lastChild, label);
+/** @param {Fix | undefined} fix */
+export function markZonesInDoubt(fix) {
+  const probabilities = new Map(fix ? zonesInDoubt(fix) : []);
+  for (const node of drawnItems(".zone")) {
+    const { name = "" } = node.dataset;
+    const probability = probabilities.get(name);
+    node.classList.toggle("in-doubt", probability !== undefined);
+    setTextOf(node.lastChild, probability === undefined ? name : `${name} ${percent(probability)}`);
   }
 }
 
-// What to add to the stream's address.
-export function heatQuery(wsta) {
-  if (!wsta || !byId("heat").checked) return "";
-  return `?${new URLSearchParams({ heat: wsta.wsta, floor: state.floor ?? "" })}`;
+/** What to add to the stream's address. @param {Fix | undefined} fix */
+export function heatQuery(fix) {
+  if (!fix || !heatSwitch.checked) return "";
+  return `?${new URLSearchParams({ heat: fix.wsta, floor: String(shownFloor() ?? "") })}`;
 }
 
-export function drawHeat(wsta) {
-  const wanted = byId("heat").checked && wsta && wsta.x !== null;
-  const heat = wanted && state.now.heats.find((each) => each.wsta === wsta.wsta && each.floor === state.floor);
-  byId("no-heat").hidden = !wanted || wsta.covariance_m2 !== null;
+/** @param {Fix | undefined} fix */
+export function drawHeat(fix) {
+  const wanted = heatSwitch.checked && fix && isPlaced(fix);
+  const heat = wanted && now.heats.find((each) => each.wsta === fix.wsta && each.floor === shownFloor());
+  byId("no-heat").hidden = !wanted || fix.covariance_m2 !== null;
   if (!heat) return setChildren(layers.under, []);
   // The element is kept, since a new one would be blank until its picture is decoded.
-  const image = layers.under.firstChild ?? layers.under.appendChild(svg("image", { class: "heat" }));
-  setAttributes(image, { href: heat.picture, ...box(viewport, ...heat.box) });
+  const image = layers.under.firstElementChild ?? layers.under.appendChild(svg("image", { class: "heat" }));
+  setAttributes(image, { href: heat.picture, ...viewport.box(...heat.box) });
 }

@@ -1,29 +1,37 @@
-// What the ways to survey share: ordering a capture, hearing its end, and the error to expect.
+// What the ways to survey share: starting a capture, showing its progress, sounding its end, and the error to expect.
 
-import { byId, counted, setNotice, setOptions } from "./dom.js";
-import { ask, send, state } from "./server.js";
+import { byId, counted, dropdown, setNotice, setOptions, setText } from "./dom.js";
+import { getJson, send } from "./server.js";
+import { now } from "./state.js";
 
+/** @type {number | null} */
 let awaited = null; // the number of the capture whose end is to be announced
+/** @type {AudioContext | null} */
 let audio = null;
-let outlookKey = null; // of the last question about the outlook
+/** @type {ExpectedError | null} */
+let expectedError = null; // where there are positions
+let expectedErrorKey = ""; // what the site was like when that was last asked for
 
-export const isBusy = () => Boolean(state.now.capture?.running || state.now.walk?.running);
+/** The last capture, if it was of that kind. @param {Capture["kind"]} kind */
+export const lastCapture = (kind) => (now.capture?.kind === kind ? now.capture : null);
 
-// The last capture, if it was of that kind: "rp" or "zone".
-export const lastCapture = (kind) => (state.now.capture?.kind === kind ? state.now.capture : null);
-
-// Browsers allow sound only if a tap asked for it, so this is called from one.
-export function order(path, content) {
+/**
+ * Browsers allow sound only if a tap asked for it, so this is called from one.
+ * @param {string} path @param {Record<string, unknown>} content
+ */
+export function startSession(path, content) {
   audio ??= new AudioContext();
-  return send(path, { ...content, wsta: byId("wsta").value || null });
+  return send(path, { ...content, wsta: dropdown("wsta").value || null });
 }
 
-export async function orderCapture(path, content) {
-  const expected = (state.now.capture?.number ?? 0) + 1;
-  if (await order(path, content)) awaited = expected;
+/** @param {string} path @param {Record<string, unknown>} content */
+export async function startCapture(path, content) {
+  const expected = (now.capture?.number ?? 0) + 1;
+  if (await startSession(path, content)) awaited = expected;
 }
 
-export function ring(succeeded) {
+/** @param {boolean} succeeded */
+export function beep(succeeded) {
   navigator.vibrate?.(200);
   if (!audio) return;
   const tone = audio.createOscillator();
@@ -36,8 +44,11 @@ export function ring(succeeded) {
   tone.stop(audio.currentTime + 0.6);
 }
 
-// Says "began" or "ended" once for each capture, whether it was ordered here or on another screen.
-export function turnOf(capture) {
+/**
+ * Says "began" or "ended" once for each capture, whether it was started here or on another screen.
+ * @param {Capture | null} capture
+ */
+export function transitionOf(capture) {
   if (!capture) return null;
   if (capture.running && awaited !== capture.number) {
     awaited = capture.number;
@@ -45,11 +56,12 @@ export function turnOf(capture) {
   }
   if (capture.running || awaited !== capture.number) return null;
   awaited = null;
-  ring(!capture.error);
+  beep(!capture.error);
   return "ended";
 }
 
-export function news({ kind, name, running, saved, wanted, complete, seconds_left, silent_aps, trouble, error }) {
+/** @param {Capture} capture */
+function captureNote({ kind, name, running, saved, wanted, complete, seconds_left, silent_aps, trouble, error }) {
   if (error) return error;
   const silent = silent_aps.length ? ` Not heard: ${silent_aps.slice(0, 6).join(", ")}.` : "";
   if (!running && !saved) return complete ? "" : `The last capture of ${name} was stopped, and is not used.`;
@@ -60,28 +72,37 @@ export function news({ kind, name, running, saved, wanted, complete, seconds_lef
   return `Hold still: ${saved} of ${wanted} scans${left}.${silent}`;
 }
 
-// Shows each button or hides it. The focus passes from one that goes to the first that stays.
-export function showButtons(shown) {
-  const buttons = Object.keys(shown).map(byId);
-  const focused = buttons.find((button) => button === document.activeElement);
-  for (const button of buttons) button.hidden = !shown[button.id];
-  if (focused?.hidden) buttons.find((button) => !button.hidden)?.focus();
+/** @param {Capture | null} capture @param {string} barId @param {string} noteId */
+export function showProgress(capture, barId, noteId) {
+  const bar = byId(barId, HTMLProgressElement);
+  bar.hidden = !capture?.running;
+  if (capture) {
+    bar.max = capture.wanted;
+    bar.value = capture.saved;
+  }
+  setText(noteId, capture ? captureNote(capture) : "");
 }
 
 export function showWstaChoice() {
-  const { wstas } = state.now;
-  setOptions(byId("wsta"), wstas.map((wsta) => wsta.wsta));
+  const { wstas } = now;
+  setOptions(
+    dropdown("wsta"),
+    wstas.map((fix) => fix.wsta),
+  );
   byId("wsta-row").hidden = wstas.length < 2;
 }
 
-// It is asked for beside the stream, which must not wait for it.
-export function showOutlook(id) {
-  const key = `${state.now.revision} ${state.now.knows_pace}`;
-  if (key !== outlookKey) {
-    outlookKey = key;
-    ask("outlook").catch(() => null).then((outlook) => {
-      if (key === outlookKey) state.outlook = outlook;
-    });
+/** It is asked for beside the stream, which must not wait for it. @param {string} id */
+export function showExpectedError(id) {
+  const key = `${now.revision} ${now.knows_pace}`;
+  if (key !== expectedErrorKey) {
+    expectedErrorKey = key;
+    getJson("outlook")
+      .catch(() => null)
+      .then((reply) => {
+        if (key === expectedErrorKey) expectedError = reply;
+      });
   }
-  setNotice(id, state.outlook?.sentence);
+  setNotice(id, expectedError?.sentence);
+  return expectedError;
 }

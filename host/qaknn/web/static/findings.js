@@ -2,44 +2,51 @@
 
 import { byId, html, setChildren, setTextOf, svg } from "./dom.js";
 import { layers, viewport } from "./map.js";
-import { at, points } from "./room.js";
-import { edit, isOnFloor, named, state } from "./server.js";
+import { offerUndoInLive } from "./notices.js";
+import { edit } from "./server.js";
+import { isOnFloor, isPlaced, named, now, site } from "./state.js";
 
+/** @type {Map<string, HTMLElement>} */
 const cards = new Map();
 
-// A card is kept while its figures change, so that it can hold the focus and take a click.
-function card({ kind, aps, sentence, remedy }) {
-  const key = JSON.stringify([kind, aps]);
-  if (!cards.has(key)) {
-    const button = html("button");
-    button.onclick = async () => {
-      button.disabled = true;
-      if (await edit("accept", { kind, aps })) state.undoInLive = true;
-      button.disabled = false;
-    };
-    cards.set(key, html("div", { class: "card finding" }, html("p"), button));
-  }
-  const node = cards.get(key);
-  setTextOf(node.firstChild, sentence);
-  setTextOf(node.lastChild, remedy[0].toUpperCase() + remedy.slice(1));
-  return node;
+/** A card is kept while its figures change, so that it can hold the focus and take a click. @param {Finding} finding */
+function makeCard({ kind, aps }) {
+  const button = html("button");
+  button.onclick = async () => {
+    button.disabled = true;
+    if (await edit("accept", { kind, aps })) offerUndoInLive(true);
+    button.disabled = false;
+  };
+  return html("div", { class: "card finding" }, html("p"), button);
 }
 
+/** @param {Finding} finding */
+function cardOf(finding) {
+  const key = JSON.stringify([finding.kind, finding.aps]);
+  const card = cards.get(key) ?? makeCard(finding);
+  cards.set(key, card);
+  setTextOf(card.firstChild, finding.sentence);
+  setTextOf(card.lastChild, finding.remedy);
+  return card;
+}
+
+/** @param {Finding} finding */
 function suggestedPlace(finding) {
-  const ap = named("aps", finding.aps[0]);
-  if (finding.kind !== "moved" || !ap || !isOnFloor(ap)) return [];
-  return svg("g", { class: "suggested" },
-    ap.x !== null && svg("polyline", { points: points(viewport, [ap, finding]) }),
-    svg("g", at(viewport, finding),
-      svg("path", { d: "M0 -10L10 8H-10Z" }),
-      svg("text", { y: 23 }, `${ap.name} here?`)));
+  const ap = named(site.aps, finding.aps[0]);
+  if (finding.kind !== "moved" || !isPlaced(finding) || !ap || !isOnFloor(ap)) return [];
+  return svg(
+    "g",
+    { class: "suggested" },
+    isPlaced(ap) && svg("polyline", { points: viewport.points([ap, finding]) }),
+    svg("g", viewport.at(finding), svg("path", { d: "M0 -10L10 8H-10Z" }), svg("text", { y: 23 }, `${ap.name} here?`)),
+  );
 }
 
 export function showFindings() {
-  const { findings } = state.now;
+  const { findings } = now;
   const list = byId("findings");
-  const wanted = findings.map(card);
-  for (const node of [...list.children]) if (!wanted.includes(node)) node.remove();
+  const wanted = findings.map(cardOf);
+  for (const node of [...list.children]) if (!wanted.some((card) => card === node)) node.remove();
   list.append(...wanted.filter((node) => !node.isConnected));
   setChildren(layers.over, findings.flatMap(suggestedPlace));
 }

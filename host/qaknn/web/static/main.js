@@ -1,136 +1,114 @@
 // Keeps the page in step with the server, and opens the view that the address names.
 
 import { showAdoption } from "./adoption.js";
-import { isBusy } from "./capture.js";
-import { byId, complain, counted, html, plain, setAttributes, setChildren, setNotice, setText, setTextOf } from "./dom.js";
-import { layout } from "./layout.js";
-import { live } from "./live.js";
-import { open, redraw } from "./map.js";
-import { naming } from "./naming.js";
-import { hasFallenSilent, latest, listen, PATIENCE_MS } from "./news.js";
-import { report } from "./report.js";
-import { ask, edit, pause, state, wake, watchChanges } from "./server.js";
-import { survey } from "./survey.js";
-import { walk } from "./walk.js";
+import { byId, messageOf, scrollPanelToTop, setAttributes, setNotice, withoutBackticks } from "./dom.js";
+import { layoutView } from "./layout.js";
+import { liveView } from "./live.js";
+import { openView, redraw } from "./map.js";
+import { showNotices } from "./notices.js";
+import { reportView } from "./report.js";
+import { roomsView } from "./rooms.js";
+import { getJson, pause, wake, watchChanges } from "./server.js";
+import { forgetFixes, isBusy, isLoaded, isSiteStale, now, receive, receiveFixes, site } from "./state.js";
+import { hasFallenSilent, latestEvent, listen, TIMEOUT_MS } from "./stream.js";
+import { surveyView } from "./survey.js";
+import { walkView } from "./walk.js";
 
-const REDRAW_MS = 150; // with no news, for the ages and the trails
+const REDRAW_MS = 150; // between events, for the ages and the trails
 const RETRY_MS = 1000;
-const VIEWS = new Map(Object.entries({ live, survey, walk, rooms: naming, layout, report }));
-const WAYS = ["survey", "walk", "rooms"]; // the views under Survey
-let view = live;
-let lastWay = null;
+const SILENCE = "There is no news from the server.";
+const VIEWS = new Map(
+  Object.entries({
+    live: liveView,
+    survey: surveyView,
+    walk: walkView,
+    rooms: roomsView,
+    layout: layoutView,
+    report: reportView,
+  }),
+);
+const SURVEY_MODES = ["survey", "walk", "rooms"]; // the views under Survey
 
-function route() {
+let view = liveView;
+/** @type {string | null} */
+let lastSurveyMode = null;
+
+function followAddress() {
   const name = VIEWS.has(location.hash.slice(1)) ? location.hash.slice(1) : "live";
+  const isSurvey = SURVEY_MODES.includes(name);
   for (const other of VIEWS.keys()) byId(`${other}-view`).hidden = other !== name;
   for (const link of document.querySelectorAll("nav a")) {
-    const isOpen = link.id === "survey-link" ? WAYS.includes(name) : link.hash === `#${name}`;
+    const isOpen = link.id === "survey-link" ? isSurvey : link.getAttribute("href") === `#${name}`;
     link.ariaCurrent = isOpen ? "page" : null;
   }
-  if (WAYS.includes(name)) lastWay = name;
-  byId("ways").hidden = !WAYS.includes(name);
+  if (isSurvey) lastSurveyMode = name;
+  byId("ways").hidden = !isSurvey;
   byId("wsta-row").hidden = true;
   document.body.dataset.view = name;
-  document.querySelector("aside").scrollTop = 0;
-  view = VIEWS.get(name);
-  open(name, view);
+  scrollPanelToTop();
+  view = VIEWS.get(name) ?? liveView;
+  openView(name, view);
+}
+
+// Survey opens at what is under way, or where it was left, or in the mode that suits the site.
+function surveyMode() {
+  if (now.walk?.running) return "walk";
+  if (now.capture?.running) return now.capture.kind === "zone" ? "rooms" : "survey";
+  return lastSurveyMode ?? (site.rps.length || site.gives_positions ? "survey" : "rooms");
 }
 
 // A hidden tab listens on only to sound the end of a capture.
-const isAway = () => document.hidden && state.now !== null && !isBusy();
+const isAway = () => document.hidden && isLoaded() && !isBusy();
 
 async function refresh() {
-  if (hasFallenSilent()) hangUp("There is no news from the server.");
+  if (hasFallenSilent()) disconnect(SILENCE);
   if (isAway()) return listen(null);
-  listen(view.query?.() ?? "");
+  listen(isLoaded() ? (view.query?.() ?? "") : "");
   const upToDate = watchChanges();
-  const now = await latest();
-  const changed = now.revision !== state.revision;
-  let { site } = state;
-  if (changed && upToDate()) {
-    const slow = setTimeout(forgetPositions, PATIENCE_MS, "The site is loading.");
-    site = await ask("site").finally(() => clearTimeout(slow));
+  const latest = await latestEvent();
+  const isStale = isSiteStale(latest);
+  const latestSite = isStale && upToDate() ? await fetchSite() : site;
+  if (!upToDate()) {
+    if (!isLoaded()) return;
+    receiveFixes(latest); // the rest would take back what the user has just done
+    return view.update?.();
   }
-  if (!upToDate()) { // the rest would take back what the user has just done
-    if (!state.now) return;
-    state.now.wstas = now.wstas;
-    state.now.heats = now.heats;
-    return view.update();
-  }
-  state.site = site;
-  state.now = now;
-  state.revision = now.revision;
-  showNotices();
-  if (changed) redraw();
-  else view.update();
-}
-
-// Survey opens at what is under way, or where it was left, or in the way that suits the site.
-function wayToSurvey() {
-  const { site, now } = state;
-  if (now.walk?.running) return "walk";
-  if (now.capture?.running) return now.capture.kind === "zone" ? "rooms" : "survey";
-  return lastWay ?? (site.rps.length || site.gives_positions ? "survey" : "rooms");
-}
-
-// What every view shows.
-function showNotices() {
-  const { site, now } = state;
-  setText("site-name", site.name);
-  setTextOf(document.querySelector("title"), `${site.name} – qaknn`);
-  setAttributes(byId("survey-link"), { href: `#${wayToSurvey()}` });
-  byId("simulated").hidden = !now.simulated;
-  setNotice("mistake", now.mistake);
-  setNotice("undo", now.undo && (view !== live || state.undoInLive) ? `Undo ${now.undo}` : "");
-  byId("undo").disabled = isBusy();
-  byId("warnings").hidden = !site.warnings.length;
-  setText("warning-count", `${counted(site.warnings.length, "warning")} about the site`);
-  setChildren(byId("warning-list"), site.warnings.map((warning) => html("p", {}, warning)));
-  byId("keep-strays").hidden = !site.strays.keep;
-  byId("drop-strays").hidden = !site.strays.drop;
+  receive(latestSite, latest);
+  setAttributes(byId("survey-link"), { href: `#${surveyMode()}` });
+  showNotices(view === liveView);
   showAdoption();
+  if (isStale) redraw();
+  else view.update?.();
 }
 
-// An old position must never pass for a current one.
-function forgetPositions(reason) {
-  state.revision = null;
-  if (!state.now) return;
-  const lost = { status: "lost", x: null, y: null, zone: null, age_s: null, pace: "", rssi_dbm: {}, dead_aps: [] };
-  state.now.wstas = state.now.wstas.map((wsta) => ({ ...wsta, ...lost, trouble: reason }));
-  view.update();
+function fetchSite() {
+  const slow = setTimeout(() => showAsLost("The site is loading."), TIMEOUT_MS);
+  return getJson("site").finally(() => clearTimeout(slow));
 }
 
-// The next refresh begins a new stream.
-function hangUp(reason) {
+/** @param {string} reason */
+function showAsLost(reason) {
+  forgetFixes(reason);
+  if (isLoaded()) view.update?.();
+}
+
+/** The next refresh begins a new stream. @param {string} reason */
+function disconnect(reason) {
   listen(null);
-  forgetPositions(reason);
+  showAsLost(reason);
 }
 
-async function keepUp() {
-  const trouble = await refresh().then(() => "", (error) => error.message);
-  setNotice("offline", plain(trouble));
-  pause(trouble ? RETRY_MS : REDRAW_MS).then(keepUp);
-  if (trouble) hangUp("There is no news from the server.");
+async function keepRefreshing() {
+  const trouble = await refresh().then(() => "", messageOf);
+  setNotice("offline", withoutBackticks(trouble));
+  pause(trouble ? RETRY_MS : REDRAW_MS).then(keepRefreshing);
+  if (trouble) disconnect(SILENCE);
 }
 
-function showPushLinks() {
-  ask("push-links").then(
-    (links) => setChildren(byId("push-links"), links.map((link) => html("p", {}, html("code", {}, link)))),
-    (error) => complain(error.message));
-}
-
-byId("undo").onclick = () => {
-  state.undoInLive = false;
-  edit("undo");
-};
-byId("keep-strays").onclick = () => edit("settle_strays", { scans: "keep" });
-byId("drop-strays").onclick = () => edit("settle_strays", { scans: "drop" });
-byId("pushing").ontoggle = () => byId("pushing").open && showPushLinks();
 document.onvisibilitychange = () => {
-  hangUp("The page was asleep.");
+  disconnect("The page was asleep.");
   wake();
 };
-byId("warnings").open = matchMedia("(min-width: 721px)").matches; // on a phone they would hide Capture
-addEventListener("hashchange", route);
-route();
-keepUp();
+addEventListener("hashchange", followAddress);
+followAddress();
+keepRefreshing();

@@ -1,34 +1,43 @@
 // The report: its making, which can be stopped, and then the report itself.
 
-import { byId, plain, setText } from "./dom.js";
-import { reach, send, state } from "./server.js";
+import { byId, messageOf, onClick, setDisabled, setText, withoutBackticks } from "./dom.js";
+import { request, send } from "./server.js";
+import { now, site } from "./state.js";
 
-let making = null; // { request, since }, while the server is at work for this tab
+const frame = byId("report", HTMLIFrameElement);
+const saveLink = byId("save-report", HTMLAnchorElement);
+
+/** @type {{ controller: AbortController, since: number } | null} */
+let making = null; // while the server is at work for this tab
 
 async function make() {
   if (making) return;
-  const request = new AbortController();
-  making = { request, since: Date.now() };
+  const controller = new AbortController();
+  making = { controller, since: Date.now() };
   show("Making the report", "");
   try {
-    const page = await (await reach("report", { signal: request.signal })).text();
-    if (page !== byId("report").srcdoc) present(page);
+    const page = await (await request("report", { signal: controller.signal })).text();
+    if (page !== frame.srcdoc) present(page);
     making = null;
     show(null, "");
   } catch (error) {
     making = null;
-    if (request.signal.aborted) show("The report was stopped", "");
-    else show("There is no report", plain(error.message));
+    if (controller.signal.aborted) show("The report was stopped", "");
+    else show("There is no report", withoutBackticks(messageOf(error)));
   }
 }
 
+/** @param {string} page */
 function present(page) {
-  byId("report").srcdoc = page;
-  URL.revokeObjectURL(byId("save-report").href);
-  byId("save-report").href = URL.createObjectURL(new Blob([page], { type: "text/html" }));
+  frame.srcdoc = page;
+  URL.revokeObjectURL(saveLink.href);
+  saveLink.href = URL.createObjectURL(new Blob([page], { type: "text/html" }));
 }
 
-// With no title, the report shows in place of the card.
+/**
+ * With no title, the report shows in place of the card.
+ * @param {string | null} title @param {string} detail
+ */
 function show(title, detail) {
   setText("report-title", title ?? "");
   setText("report-detail", detail);
@@ -38,27 +47,26 @@ function show(title, detail) {
   byId("make-report").hidden = Boolean(making);
 }
 
-byId("make-report").onclick = make;
-byId("stop-report").onclick = async () => {
-  const { request } = making;
-  byId("make-report").disabled = true; // or the stop could overtake the next request
-  request.abort();
+onClick("make-report", make);
+onClick("stop-report", async () => {
+  setDisabled("make-report", true); // or the stop could overtake the next request
+  making?.controller.abort();
   await send("stop-report");
-  byId("make-report").disabled = false;
-};
+  setDisabled("make-report", false);
+});
 
-export const report = {
-  pickable: [],
+/** @type {View} */
+export const reportView = {
   needsMap: () => false,
   enter: make,
 
   draw() {
-    byId("save-report").download = `${state.site.name}.html`;
+    saveLink.download = `${site.name}.html`;
   },
 
   update() {
     if (!making) return;
     const seconds = Math.floor((Date.now() - making.since) / 1000);
-    setText("report-detail", `${state.now.reporting ?? "Starting"}. ${seconds} s so far.`);
+    setText("report-detail", `${now.reporting ?? "Starting"}. ${seconds} s so far.`);
   },
 };

@@ -1,122 +1,170 @@
 // What is selected in Layout, and each way to change it: an AP, an RP, a zone or one of its corners.
 
-import { svg } from "./dom.js";
-import { focus, redraw, viewport } from "./map.js";
-import { at } from "./room.js";
-import { edit, isOnFloor, named, state, zoneNamesHere } from "./server.js";
+import { showError, svg } from "./dom.js";
+import { focusItem, redraw, viewport } from "./map.js";
+import { edit } from "./server.js";
+import { isOnFloor, isPlaced, named, previewEntry, shownFloor, site, zoneNamesHere } from "./state.js";
+import { toPoint } from "./viewport.js";
 
 const SCAN_ANSWERS = {
   "The coordinates were wrong": { scans: "keep" },
   "Survey it anew": { scans: "drop" },
 };
 
-export const round = (metres) => Math.round(metres * 1000) / 1000;
+/**
+ * @typedef {{ x?: number | null, y?: number | null, z?: number | null, zone?: string | null, floor?: Floor }} Fields
+ */
 
-// `item` is { kind, name }. `corner` is an index into a selected zone's polygon.
-export const selection = { item: null, corner: null };
+/** @type {Readonly<Item> | null} */
+export let selectedItem = null;
+/** @type {number | null} */
+export let selectedCorner = null; // an index into the selected zone's polygon
+/** @type {unknown} */
 let nudgeAnswer; // so that a run of arrow keys asks about an RP's scans only once
 
-// Corners and edges are named by their index, and belong to the zone that is selected.
-export function select(item) {
+/** @param {number} metres */
+export const roundToMm = (metres) => Math.round(metres * 1000) / 1000;
+
+/** A corner or an edge belongs to the zone that is selected. @param {Item | null} item */
+export function setSelection(item) {
   const isHandle = item?.kind === "corner" || item?.kind === "edge";
-  selection.corner = isHandle ? Number(item.name) : null;
+  selectedCorner = isHandle ? Number(item.name) : null;
   if (isHandle) return;
-  if (item?.kind !== selection.item?.kind || item?.name !== selection.item?.name) nudgeAnswer = undefined;
-  selection.item = item;
+  if (item?.kind !== selectedItem?.kind || item?.name !== selectedItem?.name) nudgeAnswer = undefined;
+  selectedItem = item;
+}
+
+/** A zone that is only a name, or only a label of RPs, has no corners. @returns {Zone | undefined} */
+export function selectedZone() {
+  if (selectedItem?.kind !== "zones") return undefined;
+  const { name } = selectedItem;
+  const undrawn = zoneNamesHere().includes(name) ? { name, floor: shownFloor(), polygon: [] } : undefined;
+  return named(site.zones.filter(isOnFloor), name) ?? undrawn;
 }
 
 // The site's entry for the selection, if it is still there and on this floor.
 export function selectedEntry() {
-  if (!selection.item) return null;
-  const { kind, name } = selection.item;
-  if (kind === "aps") return named(kind, name);
-  const entry = state.site[kind].find((each) => each.name === name && isOnFloor(each));
-  const isLabel = kind === "zones" && zoneNamesHere().includes(name);
-  return entry ?? (isLabel ? { name, floor: state.floor, polygon: [] } : null);
+  if (selectedItem?.kind === "aps") return named(site.aps, selectedItem.name);
+  if (selectedItem?.kind === "rps") return named(site.rps.filter(isOnFloor), selectedItem.name);
+  return selectedZone();
 }
 
-// The selected AP, RP or corner.
+/** The selected AP, RP or corner. @returns {(Fields & { x: number | null, y: number | null }) | undefined} */
 export function selectedSpot() {
   const entry = selectedEntry();
-  if (!entry?.polygon) return entry;
-  const corner = entry.polygon[selection.corner];
-  return corner && { x: corner[0], y: corner[1] };
+  if (!entry || !("polygon" in entry)) return entry;
+  const corner = selectedCorner === null ? undefined : entry.polygon[selectedCorner];
+  return corner && toPoint(corner);
 }
 
-// Drawn at once, so that the next key or drag starts from here.
-function reshape(polygon, subject) {
-  const zone = selectedEntry();
-  zone.polygon = polygon;
+/**
+ * Drawn at once, so that the next key or drag starts from here.
+ * @param {Zone} zone @param {Pair[]} polygon @param {string} [subject]
+ */
+function reshape(zone, polygon, subject) {
+  previewEntry("zones", zone, { polygon });
   redraw();
   return edit("reshape_zone", { name: zone.name, polygon, floor: zone.floor }, { subject });
 }
 
-export function addCorner(edge, spot = middleOf(edge)) {
-  selection.corner = edge + 1;
-  reshape(selectedEntry().polygon.toSpliced(edge + 1, 0, [spot.x, spot.y]));
-  focus({ kind: "corner", name: String(edge + 1) });
+/** @param {Zone} zone */
+function edgeMiddles({ polygon }) {
+  return polygon.map(([x, y], index) => {
+    const [toX, toY] = polygon[(index + 1) % polygon.length] ?? [x, y];
+    return { x: roundToMm((x + toX) / 2), y: roundToMm((y + toY) / 2) };
+  });
 }
 
-function middleOf(edge) {
-  const { polygon } = selectedEntry();
-  const [fromX, fromY] = polygon[edge];
-  const [toX, toY] = polygon[(edge + 1) % polygon.length];
-  return { x: round((fromX + toX) / 2), y: round((fromY + toY) / 2) };
+/**
+ * With no spot, it goes in the middle of the edge.
+ * @param {number} edge @param {Point} [spot]
+ */
+export function splitEdge(edge, spot) {
+  const zone = selectedZone();
+  const corner = spot ?? (zone && edgeMiddles(zone)[edge]);
+  if (!zone || !corner) return;
+  selectedCorner = edge + 1;
+  reshape(zone, zone.polygon.toSpliced(edge + 1, 0, [corner.x, corner.y]));
+  focusItem({ kind: "corner", name: String(edge + 1) });
 }
 
-export function changeSelected(fields, { subject, scans } = {}) {
-  const { kind, name } = selection.item;
-  if (kind === "zones") {
-    const { x, y } = { ...selectedSpot(), ...fields };
-    return reshape(selectedEntry().polygon.with(selection.corner, [x, y]), subject);
+/** @param {Fields} fields @param {{ subject?: string, scans?: unknown }} options */
+export async function changeSelected(fields, { subject, scans } = {}) {
+  const entry = selectedEntry();
+  if (!entry) return null;
+  if ("polygon" in entry) {
+    const corner = { x: null, y: null, ...selectedSpot(), ...fields };
+    if (corner.x !== null && corner.y !== null && selectedCorner !== null) {
+      return reshape(entry, entry.polygon.with(selectedCorner, [corner.x, corner.y]), subject);
+    }
+    showError("Type both x and y.");
+    return null;
   }
-  Object.assign(selectedEntry(), fields);
+  const { name } = entry;
+  const kind = selectedItem?.kind === "aps" ? "aps" : "rps";
+  previewEntry(kind, entry, fields);
   redraw();
   if (kind === "aps") return edit("place_ap", { name, fields }, { subject });
   return edit("change_rp", { name, fields, scans }, { subject, answers: SCAN_ANSWERS });
 }
 
-export async function nudge(item, east, north) {
+/** @param {Item} item @param {number} east @param {number} north */
+export async function nudgeItem(item, east, north) {
   if (item.kind === "zones" || item.kind === "edge") return;
-  select(item);
-  const { x, y } = selectedSpot();
-  const options = { subject: `${selection.item.name} ${item.kind} ${item.name}`, scans: nudgeAnswer };
-  const taken = await changeSelected({ x: round(x + east), y: round(y + north) }, options);
-  if (selection.item !== item) return;
-  nudgeAnswer = taken?.scans;
+  setSelection(item);
+  const spot = selectedSpot();
+  if (!spot || !isPlaced(spot)) return;
+  const options = { subject: `${selectedItem?.name} ${item.kind} ${item.name}`, scans: nudgeAnswer };
+  const taken = await changeSelected({ x: roundToMm(spot.x + east), y: roundToMm(spot.y + north) }, options);
+  if (selectedItem === item) nudgeAnswer = taken ? (taken.scans ?? options.scans) : undefined;
 }
 
+/** @param {string} name */
 export async function renameSelected(name) {
-  const { kind, name: old } = selection.item;
-  const taken = kind === "zones"
-    ? await edit("rename_zone", { old, new: name, floor: state.floor })
-    : await edit("rename", { kind: kind === "aps" ? "ap" : "rp", old, new: name });
-  if (taken) select({ kind, name });
+  if (!selectedItem) return;
+  const { kind, name: old } = selectedItem;
+  const taken =
+    kind === "zones"
+      ? await edit("rename_zone", { old, new: name, floor: shownFloor() })
+      : await edit("rename", { kind: kind === "aps" ? "ap" : "rp", old, new: name });
+  if (taken) setSelection({ kind, name });
 }
 
-export function removeSelected() {
-  const { kind, name } = selection.item;
-  const { corner } = selection;
-  selection.corner = null;
-  if (kind === "aps") edit("retire_aps", { names: [name] });
-  else if (kind === "rps") edit("remove_rp", { name });
-  else if (corner === null) edit("remove_zone", { name, floor: state.floor });
-  else reshape(selectedEntry().polygon.toSpliced(corner, 1));
+export async function removeSelected() {
+  if (!selectedItem) return null;
+  const { kind, name } = selectedItem;
+  if (kind === "aps") return edit("retire_aps", { names: [name] });
+  if (kind === "rps") return edit("remove_rp", { name });
+  const zone = selectedZone();
+  const corner = selectedCorner;
+  selectedCorner = null;
+  if (zone && corner !== null) return reshape(zone, zone.polygon.toSpliced(corner, 1));
+  return edit("remove_zone", { name, floor: shownFloor() });
+}
+
+/** @param {"corner" | "edge"} kind @param {number} index @param {Point} spot */
+function drawHandle(kind, index, spot) {
+  const isCorner = kind === "corner";
+  const attributes = {
+    class: isCorner && index === selectedCorner ? "corner selected" : kind,
+    tabindex: 0,
+    role: "button",
+    "aria-label": isCorner ? `Corner ${index + 1}` : `Add a corner after ${index + 1}`,
+    "data-kind": kind,
+    "data-name": index,
+    ...viewport.at(spot),
+  };
+  const plus = !isCorner && svg("path", { d: "M-4 0H4M0 -4V4" });
+  return svg("g", attributes, svg("circle", { class: "reach", r: 17 }), svg("circle", { class: "dot", r: 7 }), plus);
 }
 
 // A dot on each corner of the selected zone, and a plus on each edge.
 export function drawHandles() {
-  const handle = (kind, index, label, spot, ...marks) => svg("g", {
-    class: kind === "corner" && index === selection.corner ? "corner selected" : kind,
-    tabindex: 0,
-    role: "button",
-    "aria-label": label,
-    "data-kind": kind,
-    "data-name": index,
-    ...at(viewport, spot),
-  }, svg("circle", { class: "reach", r: 17 }), svg("circle", { class: "dot", r: 7 }), ...marks);
-  return (selectedEntry()?.polygon ?? []).flatMap(([x, y], index) => [
-    handle("corner", index, `Corner ${index + 1}`, { x, y }),
-    handle("edge", index, `Add a corner after ${index + 1}`, middleOf(index), svg("path", { d: "M-4 0H4M0 -4V4" })),
+  const zone = selectedZone();
+  if (!zone) return [];
+  const pluses = edgeMiddles(zone).map((middle, index) => drawHandle("edge", index, middle));
+  return zone.polygon.flatMap((corner, index) => [
+    drawHandle("corner", index, toPoint(corner)),
+    ...pluses.slice(index, index + 1),
   ]);
 }

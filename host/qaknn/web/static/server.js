@@ -1,106 +1,113 @@
-// Talking to the server, and what it last said.
+// Requests to the server. Every change that the page makes goes through `send`.
 
-import { complain, question, setNotice } from "./dom.js";
+import { messageOf, question, setNotice, showError } from "./dom.js";
+import { markSiteStale, shownFloor } from "./state.js";
 
 const CHOICE_NEEDED = 409;
 const SLOW_MS = 700; // a change to a large site takes seconds
 
-export const state = {
-  site: null,
-  now: null,
-  revision: null, // of `site`, or null if that is to be fetched again
-  outlook: null, // the error to expect, where there are positions
-  wantedFloor: null,
-  undoInLive: false, // Live offers Undo only for what was done there
+/**
+ * @typedef {Record<string, unknown>} Content
+ * @typedef {Record<string, Content>} Answers Each button's text, with what it adds to the content.
+ * @typedef {{ subject?: string, answers?: Answers }} SendOptions
+ * @typedef {{ subject?: string, outdated?: boolean, answered?: boolean, taken?: Promise<unknown> }} Change
+ */
 
-  // The floor on show is always one that exists, whatever is undone or removed.
-  get floor() {
-    const { floors } = this.site;
-    return floors.find((floor) => floor === this.wantedFloor) ?? floors[0] ?? null;
-  },
-};
-
-export const isOnFloor = (item) => item.floor === null || state.floor === null || item.floor === state.floor;
-
-export const named = (kind, name) => state.site[kind].find((item) => item.name === name);
-
-export const planHere = () => state.site.plans.find((plan) => isOnFloor(plan) && plan.aspect);
-
-// Those that are drawn on this floor, those that are labels of its RPs, and those that are only a name.
-export function zoneNamesHere() {
-  const drawn = state.site.zones.filter(isOnFloor).map((zone) => zone.name);
-  const labels = state.site.rps.filter(isOnFloor).map((rp) => rp.zone);
-  const rooms = state.site.rooms.filter((room) => room.only_a_name).map((room) => room.name);
-  return [...new Set([...drawn, ...labels, ...rooms])].filter(Boolean);
+class Refusal extends Error {
+  /** @param {string} message @param {number} status */
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
 }
 
-// Resolves to a response that is no refusal.
-export async function reach(address, options = {}) {
+/**
+ * Resolves to a response that is no refusal.
+ * @param {string} address @param {RequestInit} [options]
+ */
+export async function request(address, options) {
   const response = await fetch(address, options).catch(() => {
     throw new Error("The server does not answer. Check that qaknn is still running.");
   });
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({ error: "The server failed. See its terminal." }));
-  throw Object.assign(new Error(error), { status: response.status });
+  throw new Refusal(error, response.status);
 }
 
-export const ask = async (path, options) => (await reach(`page/${path}`, options)).json();
+/** @type {<Path extends keyof Replies>(path: Path, query?: string, options?: RequestInit) => Promise<Replies[Path]>} */
+export const getJson = async (path, query = "", options = {}) =>
+  (await request(`page/${path}${query}`, options)).json();
+
+export const floorQuery = () => `?floor=${encodeURIComponent(shownFloor() ?? "")}`;
 
 export let wake = () => {};
 
-// A wait that ends early once there is news or a change is made, so that it shows at once.
-export const pause = (ms) => new Promise((resolve) => {
-  wake = resolve;
-  setTimeout(resolve, ms);
-});
+/** A wait that ends early at an event or a change, so that it shows at once. @type {(ms: number) => Promise<void>} */
+export const pause = (ms) =>
+  new Promise((resolve) => {
+    wake = resolve;
+    setTimeout(resolve, ms);
+  });
 
-let newest = { answered: true }; // the last change that was asked for
+/** @type {Change} */
+let newest = { answered: true };
 
-// Resolves to the content that the server took, or to null once the user knows why it did not.
-// Changes go one at a time, so none overtakes another. Of a run with one `subject`, the last is enough.
-// If the server needs a choice, each of `answers` is a button's text with what it adds to the content.
-export function send(path, content = {}, { subject = null, answers = {} } = {}) {
+/**
+ * Resolves to what the user's answer added to the content, or to null once the user knows why it was refused.
+ * Changes go one at a time, so none overtakes another. Of a run with one `subject`, the last is enough.
+ * @param {string} path @param {Content | Blob} content @param {SendOptions} options
+ */
+export function send(path, content = {}, { subject, answers = {} } = {}) {
   const before = newest;
+  /** @type {Change} */
   const change = { subject };
-  before.outdated = subject !== null && subject === before.subject;
+  before.outdated = subject !== undefined && subject === before.subject;
   newest = change;
-  change.taken = Promise.resolve(before.taken)
-    .then(() => (change.outdated ? content : post(path, content, answers)))
+  const taken = Promise.resolve(before.taken)
+    .then(() => (change.outdated ? {} : post(path, content, answers)))
     .finally(() => {
       change.answered = true;
-      if (subject === null) setTimeout(wake); // a drag would ask at every step
+      if (subject === undefined) setTimeout(wake); // a drag would ask at every step
     });
-  return change.taken;
+  change.taken = taken;
+  return /** @type {Promise<Content | null>} */ (taken);
 }
 
-// Calls the editor's method of that name.
+/**
+ * Calls the editor's method of that name.
+ * @param {string} action @param {Content} [content] @param {SendOptions} [options]
+ */
 export async function edit(action, content, options) {
   const taken = await send(`edit/${action}`, content, options);
-  state.revision = null; // the page may have drawn a change that was then refused
+  markSiteStale(); // the page may have previewed a change that was then refused
   return taken;
 }
 
-// Returns a check: does an answer to a question asked now include every change made here?
+// Returns a check: does the reply to a request made now include every change made here?
 export function watchChanges() {
   const answered = newest.answered && newest;
   return () => answered === newest;
 }
 
+/** @param {string} path @param {Content | Blob} content @param {Answers} answers @returns {Promise<Content | null>} */
 async function post(path, content, answers) {
-  const slow = setTimeout(setNotice, SLOW_MS, "saving", "Saving…");
+  const slow = setTimeout(() => setNotice("saving", "Saving…"), SLOW_MS);
+  const body = content instanceof Blob ? content : JSON.stringify(content);
   try {
-    await ask(path, { method: "POST", body: content instanceof Blob ? content : JSON.stringify(content) }).finally(() => {
-      clearTimeout(slow);
-      setNotice("saving", "");
-    });
-    complain("");
-    return content;
+    await request(`page/${path}`, { method: "POST", body })
+      .then((response) => response.text())
+      .finally(() => {
+        clearTimeout(slow);
+        setNotice("saving", "");
+      });
+    showError("");
+    return {};
   } catch (error) {
-    if (error.status !== CHOICE_NEEDED) {
-      complain(error.message);
+    if (!(error instanceof Refusal && error.status === CHOICE_NEEDED)) {
+      showError(messageOf(error));
       return null;
     }
-    const answer = await question(error.message, Object.keys(answers));
-    return answer ? post(path, { ...content, ...answers[answer] }, {}) : null;
+    const added = answers[await question(error.message, Object.keys(answers))];
+    return added && (await post(path, { ...content, ...added }, {})) ? added : null;
   }
 }

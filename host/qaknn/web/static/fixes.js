@@ -1,0 +1,97 @@
+// Fixes on the map: each WSTA's dot and trail, and the cross that moves the demo's WSTA.
+
+import { colour, setAttributes, setChildren, svg } from "./dom.js";
+import { layers, viewport } from "./map.js";
+import { send } from "./server.js";
+import { hasWsta, isOnFloor, isPlaced, now, previewNow } from "./state.js";
+
+const TRAIL_MS = 8000;
+const SMOOTHING_MS = 600; // to either side of a step, so that a trail shows the way taken
+
+/** @type {Map<string, (Fix & Point & { seenAt: number })[]>} */
+const trails = new Map();
+
+const cross = svg(
+  "g",
+  {
+    class: "truth",
+    tabindex: 0,
+    role: "button",
+    "data-kind": "truth",
+    "aria-label": "Where the simulated WSTA truly is. The arrow keys move it.",
+  },
+  svg("circle", { class: "reach", r: 24 }),
+  svg("path", { d: "M-8 -8L8 8M-8 8L8 -8" }),
+);
+layers.top.append(cross);
+
+/** @param {Fix} fix */
+export function statusClass(fix) {
+  if (fix.status === "ok") return "";
+  return isPlaced(fix) || fix.status === "no-match" ? "doubtful" : "lost";
+}
+
+/** @param {Fix & Point} fix */
+function extendTrail(fix) {
+  const seenAt = performance.now();
+  const kept = (trails.get(fix.wsta) ?? []).filter(
+    (step) => seenAt - step.seenAt < TRAIL_MS && step.floor === fix.floor,
+  );
+  if (kept.at(-1)?.time !== fix.time) kept.push({ ...fix, seenAt });
+  trails.set(fix.wsta, kept);
+  return kept.map((step, index) => {
+    if (index === kept.length - 1) return step;
+    const near = kept.filter((other) => Math.abs(other.seenAt - step.seenAt) < SMOOTHING_MS);
+    /** @param {"x" | "y"} axis */
+    const mean = (axis) => near.reduce((sum, other) => sum + other[axis], 0) / near.length;
+    return { x: mean("x"), y: mean("y") };
+  });
+}
+
+/** The label names the server's zone, which near an edge may not be the outline under the dot. @param {Fix} fix */
+function dotLabel({ wsta, zone, status }) {
+  const label = zone === null ? wsta : `${wsta} in ${zone}`;
+  return status === "ok" ? label : `${label}?`;
+}
+
+/** @param {Fix} fix @param {number} index */
+function drawFix(fix, index) {
+  if (!isPlaced(fix) || !isOnFloor(fix)) return [];
+  return svg(
+    "g",
+    { class: `fix ${statusClass(fix)}`, style: colour(index) },
+    svg("polyline", { class: "trail", points: viewport.points(extendTrail(fix)) }),
+    svg(
+      "g",
+      viewport.at(fix),
+      svg("circle", { class: "radius", r: (fix.radius_m ?? 0) * viewport.scale }),
+      svg("circle", { class: "dot", r: 9 }),
+      svg("text", { y: -16 }, dotLabel(fix)),
+    ),
+  );
+}
+
+export function drawFixes() {
+  for (const wsta of trails.keys()) if (!hasWsta(wsta)) trails.delete(wsta);
+  setChildren(layers.fixes, now.wstas.flatMap(drawFix));
+}
+
+export function drawCross() {
+  setAttributes(layers.top, { display: now.simulated ? "inline" : "none" });
+  if (now.simulated) setAttributes(cross, viewport.at(now.simulated));
+}
+
+/** @param {Point | null} spot */
+function moveCross(spot) {
+  if (!spot || !now.simulated) return;
+  previewNow({ simulated: spot });
+  drawCross();
+  send("move", spot, { subject: "the simulated WSTA" });
+}
+
+/** @type {Pick<View, "tap" | "grab" | "nudge">} */
+export const crossGestures = {
+  tap: moveCross,
+  grab: () => moveCross,
+  nudge: (_, east, north) => moveCross(now.simulated && { x: now.simulated.x + east, y: now.simulated.y + north }),
+};

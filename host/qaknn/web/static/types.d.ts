@@ -1,0 +1,174 @@
+// The shapes that the page's modules share. Only the type checker reads this file.
+
+type Immutable<T> = { readonly [Key in keyof T]: Immutable<T[Key]> };
+
+type Floor = number | string | null;
+type Point = { x: number; y: number }; // in metres
+type Pair = readonly [number, number];
+type Box = readonly [number, number, number, number];
+
+// The site, from /page/site.
+
+type Ap = Immutable<{ name: string; x: number | null; y: number | null; z: number | null; floor: Floor }>;
+
+type Rp = Immutable<{
+  name: string;
+  x: number;
+  y: number;
+  floor: Floor;
+  zone: string | null;
+  scans: number;
+  done: boolean;
+  turn: number | null; // its place in the order of the survey, until it is done
+}>;
+
+type Zone = Immutable<{ name: string; polygon: Pair[]; floor: Floor }>;
+type Room = Immutable<{ name: string; scans: number; only_a_name: boolean }>;
+type Plan = Immutable<{ name: string; x: number; y: number; width_m: number; floor: Floor; aspect: number | null }>;
+
+type Coverage = Immutable<{
+  floor: Floor;
+  cell_m: Pair;
+  cells: [x: number, y: number, gap_m: number][];
+  best: Pair; // where one more RP helps most
+}>;
+
+type Site = Immutable<{
+  name: string;
+  bounds: Box;
+  room: { width_m: number | null; depth_m: number | null };
+  floors: Floor[];
+  methods: string[];
+  aps: Ap[];
+  lacks_aps: boolean;
+  retired_aps: string[];
+  rps: Rp[];
+  zones: Zone[];
+  rooms: Room[];
+  walks: { name: string; scans: number; parts: { floor: Floor; path: Pair[] }[] }[];
+  gives_positions: boolean;
+  has_places: boolean;
+  scans_per_capture: number;
+  plans: Plan[];
+  coverage: Coverage[];
+  strays: { keep: boolean; drop: boolean };
+  warnings: string[];
+}>;
+
+// What is happening now, from /page/now and /page/stream.
+
+type Status = "ok" | "lost" | "no-match" | "no-signal" | "no-survey" | "site-error" | "too-few-aps";
+
+type Fix = Immutable<{
+  wsta: string;
+  time: number | null;
+  status: Status;
+  x: number | null;
+  y: number | null;
+  floor: Floor;
+  radius_m: number | null;
+  covariance_m2: [Pair, Pair] | null;
+  zone: string | null;
+  zone_probability: number | null;
+  zone_probabilities: Record<string, number>;
+  dead_aps: string[];
+  shifted_aps: Record<string, number>;
+  rssi_dbm: Record<string, number>;
+  age_s: number | null;
+  pace: string;
+  trouble: string | null;
+}>;
+
+type Finding = Immutable<{
+  kind: "swapped" | "shifted" | "moved";
+  aps: [string, ...string[]];
+  x: number | null;
+  y: number | null;
+  sentence: string;
+  remedy: string;
+}>;
+
+type Capture = Immutable<{
+  number: number;
+  kind: "rp" | "zone";
+  name: string;
+  running: boolean;
+  complete: boolean;
+  saved: number;
+  wanted: number;
+  seconds_left: number | null;
+  silent_aps: string[];
+  trouble: string | null;
+  error: string | null;
+}>;
+
+type Walk = Immutable<{
+  route: Pair[];
+  floor: Floor;
+  next_corner: number;
+  saved: number;
+  running: boolean;
+  scanning: boolean;
+  moving: boolean;
+  paused: boolean;
+  done: boolean;
+  stored: boolean;
+  trouble: string | null;
+}>;
+
+type Now = Immutable<{
+  moment: number;
+  revision: string;
+  method: string | null;
+  problem: string | null;
+  mistake: string | null;
+  wstas: Fix[];
+  heats: { wsta: string; floor: Floor; box: Box; picture: string }[];
+  findings: Finding[];
+  undo: string | null;
+  reporting: string | null;
+  adoption: { note: string; running: boolean } | null;
+  capture: Capture | null;
+  walk: Walk | null;
+  knows_pace: boolean;
+  simulated: Point | null;
+}>;
+
+type ExpectedError = Immutable<{ sentence: string; is_surveyed: boolean; pending: number }>;
+
+/** What each GET under /page/ answers. */
+type Replies = { site: Site; now: Now; outlook: ExpectedError | null; route: Pair[]; "push-links": string[] };
+
+// The page's own.
+
+type Attributes = Record<string, string | number | boolean>;
+type Child = Node | string | number | false | null | undefined;
+
+/** Something on the map. Corners and edges are named by their index in the selected zone. */
+type Item = { kind: "aps" | "rps" | "zones" | "corner" | "edge" | "truth"; name: string };
+
+type FollowDrag = (spot: Point, dropped: boolean) => void;
+
+/** One of the page's views, as main.js and map.js drive it. */
+interface View {
+  /** Before the first draw after it is opened. */
+  enter?(): void;
+  /** When the site, the floor or the viewport has changed. */
+  draw(): void;
+  /** After each draw, and several times a second. */
+  update?(): void;
+  needsMap?(): boolean;
+  /** What it wants in the stream beyond the usual. */
+  query?(): string;
+  pickable?(): Item["kind"][];
+  selected?(): Item | null;
+  /** Drawn above the items. */
+  handles?(): SVGElement[];
+  /** Spots that labels keep clear of. */
+  marks?(): Point[];
+  /** A key gives no spot. */
+  tap?(spot: Point | null, item: Item | null): void;
+  grab?(item: Item): FollowDrag | null;
+  nudge?(item: Item, eastM: number, northM: number): void;
+  erase?(item: Item): void;
+}
