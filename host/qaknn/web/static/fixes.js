@@ -48,15 +48,10 @@ function extendTrail(fix) {
   });
 }
 
-/** The label names the server's zone, which near an edge may not be the outline under the dot. @param {Fix} fix */
-function dotLabel({ wsta, zone, status }) {
-  const label = zone === null ? wsta : `${wsta} in ${zone}`;
-  return status === "ok" ? label : `${label}?`;
-}
-
-/** @param {Fix} fix @param {number} index */
-function drawFix(fix, index) {
+/** @param {Fix} fix @param {number} index @param {boolean} withZone */
+function drawFix(fix, index, withZone) {
   if (!isPlaced(fix) || !isOnFloor(fix)) return [];
+  const label = withZone && fix.zone !== null ? `${fix.wsta} in ${fix.zone}` : fix.wsta;
   return svg(
     "g",
     { class: `fix ${statusClass(fix)}`, style: colour(index) },
@@ -66,14 +61,16 @@ function drawFix(fix, index) {
       viewport.at(fix),
       svg("circle", { class: "radius", r: (fix.radius_m ?? 0) * viewport.scale }),
       svg("circle", { class: "dot", r: 9 }),
-      svg("text", { y: -16 }, dotLabel(fix)),
+      svg("text", { y: -16 }, fix.status === "ok" ? label : `${label}?`),
     ),
   );
 }
 
-export function drawFixes() {
+// In a survey the labels stay short, to cover fewer RPs.
+export function drawFixes({ withZones = false } = {}) {
   for (const wsta of trails.keys()) if (!hasWsta(wsta)) trails.delete(wsta);
-  setChildren(layers.fixes, now.wstas.flatMap(drawFix));
+  const dots = now.wstas.flatMap((fix, index) => drawFix(fix, index, withZones));
+  setChildren(layers.fixes, dots);
 }
 
 export function drawCross() {

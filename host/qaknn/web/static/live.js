@@ -191,7 +191,7 @@ export const liveView = {
     showOccupants(shown);
     markZonesInDoubt(shown);
     drawHeat(shown);
-    drawFixes();
+    drawFixes({ withZones: true });
     drawCross();
   },
 };
