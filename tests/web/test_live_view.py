@@ -135,7 +135,7 @@ def test_a_doubt_between_zones_is_shown_as_one(room, serve, browse, monkeypatch)
 def test_every_view_leads_with_the_zone_of_the_fix(room, serve, browse, monkeypatch):
     room.site.edit({"zones": {"hall": {}}})  # a room by name brings the tiles
     sightings = []
-    monkeypatch.setattr(Hub, "sightings", lambda hub: sightings)
+    monkeypatch.setattr(SiteHub, "sightings", lambda hub: sightings)
     page = browse(serve(room.site))
     for share in (0.17, 0.04):  # the second is too small for a rival to be named
         sightings[:] = [Sighting(fix_in("east", {"west": 0.7, "east": share}))]
