@@ -14,10 +14,10 @@ _MOST_ODDS = 30.0  # no single fix is trusted further
 _EVIDENCE_TO_CHANGE = 3.0  # half a second of sure fast scans, or two plain scans
 
 # Flap damping, since in a home each change is a row in a database, and may switch a lamp.
-_FREE_CHANGES = 2
+_FREE_CHANGES = 3
 _MOST_DOUBLINGS = 8
 _HALF_LIFE_S = 4 * 3600.0
-# A change is a real move if the new zone is this much likelier, or the WSTA has gone this far.
+# A change is a real move if the new zone stays this much likelier, or the WSTA has gone this far.
 _SURE_ODDS = 9.0
 _SURE_DISTANCE_M = 2.0
 
@@ -30,6 +30,7 @@ class ZoneState:
         self.has_begun = False
         self._time = -math.inf
         self._evidence = 0.0
+        self._sure_evidence = 0.0
         self._doubtful_changes = 0.0
         self._mean_xy = 0j  # of the fixes that bore the zone out
         self._positions = 0
@@ -51,28 +52,29 @@ class ZoneState:
             self.has_begun = True
             self.zone = likeliest(probabilities) if xy is None else fix.zone
 
-        # Page's CUSUM: g <- max(g + ln(odds / ignored odds) sqrt(dt), 0). With the root, quick
-        # scans count for less each, as they largely repeat each other.
         odds = self._odds_against(probabilities)
         is_confirmed = self._evidence > 0 or step_s > MAX_GAP_S  # one wild fix changes nothing
-        self._evidence = max(0.0, self._evidence + math.log(odds / _IGNORED_ODDS) * step_s**0.5)
+        self._evidence = _cusum(self._evidence, odds / _IGNORED_ODDS, step_s)
+        self._sure_evidence = _cusum(self._sure_evidence, odds / _SURE_ODDS, step_s)
         if odds <= _IGNORED_ODDS and xy is not None:
             self._positions += 1
             self._mean_xy += (xy - self._mean_xy) / self._positions
         if odds > _IGNORED_ODDS and is_confirmed and self._evidence >= _EVIDENCE_TO_CHANGE:
-            self._change_unless_damped(likeliest(probabilities), odds, xy)
+            self._change_unless_damped(likeliest(probabilities), xy)
         return self.zone
 
-    def _change_unless_damped(self, zone: str | None, odds: float, xy: complex | None) -> None:
-        if xy is not None and self._positions and abs(xy - self._mean_xy) >= _SURE_DISTANCE_M:
+    def _change_unless_damped(self, zone: str | None, xy: complex | None) -> None:
+        moved_m = abs(xy - self._mean_xy) if xy is not None and self._positions else 0.0
+        if self._sure_evidence >= _EVIDENCE_TO_CHANGE or moved_m >= _SURE_DISTANCE_M:
             self._doubtful_changes = 0.0  # they were of another place
-        elif odds < _SURE_ODDS:
+        else:
             doublings = min(self._doubtful_changes - _FREE_CHANGES, _MOST_DOUBLINGS)
             if self._evidence < _EVIDENCE_TO_CHANGE * 2**doublings:
                 return
             self._doubtful_changes += 1
         self.zone = zone
         self._evidence = 0.0
+        self._sure_evidence = 0.0
         self._mean_xy = xy or 0j
         self._positions = int(xy is not None)
 
@@ -89,6 +91,12 @@ class ZoneState:
         rival = max((p for zone, p in probabilities.items() if zone != self.zone), default=0.0)
         held = probabilities.get(self.zone, 0.0)
         return max(rival, held / _MOST_ODDS) / max(held, rival / _MOST_ODDS)
+
+
+def _cusum(evidence: float, ratio: float, step_s: float) -> float:
+    # Page's CUSUM: g <- max(g + ln(ratio) sqrt(dt), 0). With the root, quick scans count for less
+    # each, as they largely repeat each other.
+    return max(0.0, evidence + math.log(ratio) * math.sqrt(step_s))
 
 
 def likeliest(probabilities: ZoneProbabilities) -> str | None:

@@ -50,5 +50,5 @@ FAMILIAR_SHARE_OF_REACH = 0.4  # with few APs, what moving by a hand's width doe
 
 # Tracking
 
-MEMORY_S = 2.5  # long enough to outlast a fade, and short enough to follow through a door
+MEMORY_S = 1.25  # to outlast a fade. It is short, as the zone state waits for evidence too
 LEAST_PROBABILITY = 0.002  # so that no scan can rule a zone out for long
