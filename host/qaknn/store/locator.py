@@ -14,7 +14,6 @@ from qaknn.methods import MethodChoice, method_class, method_name
 from qaknn.store.model_cache import fitted
 from qaknn.store.site import Site, as_site
 from qaknn.tracking.model import Model
-from qaknn.tracking.tracker import FixTracker as FixTracker
 
 
 class Locator(Model):

@@ -24,10 +24,6 @@ class FixTracker:
         self._fix: Fix | None = None
         self.move_to(model)
 
-    @property
-    def locator(self) -> "Model":
-        return self.model
-
     def move_to(self, model: "Model") -> None:
         """Carry on with the same fitted method, under zones or names that may have changed."""
         self.model = model

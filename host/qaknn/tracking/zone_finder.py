@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby, islice
-from types import SimpleNamespace
 
 import numpy as np
 
@@ -145,14 +144,3 @@ class ZoneFinder:
             fix = replace(fix, covariance_m2=((xx, xy), (xy, yy)))
         radius_m = round((fix.radius_m or 0) + math.hypot(*move_m), 3)
         return replace(fix, x=x, y=y, floor=floor, radius_m=radius_m)
-
-
-class RoomFinder(ZoneFinder):
-    """Under the names that evaluation/zone_scores.py still uses."""
-
-    fix = ZoneFinder.settle
-
-    @property
-    def rooms(self) -> SimpleNamespace:
-        classifier = self.classifier
-        return SimpleNamespace(chances=classifier.probabilities if classifier else lambda _: None)
