@@ -175,13 +175,13 @@ def test_the_checklist_fails_a_misnamed_ap_and_a_restart(board, site, monkeypatc
     board.sdk.air = lambda: [first._replace(ssid=b"MicroPython-abcdef"), *rest]
     real = checklist._noise
 
-    def restart_in_the_next_scan(checkup):
+    def restart_in_the_next_scan(diagnosis):
         def restart(*_):
             board.sdk.on_scan = lambda *_: None
             board.reset()
 
         board.sdk.on_scan = restart
-        return real(checkup)
+        return real(diagnosis)
 
     monkeypatch.setattr(checklist, "_noise", restart_in_the_next_scan)
     done = run("doctor", site.path, "--checklist", "--minutes", 0, "--json", ok=False)

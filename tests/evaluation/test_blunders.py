@@ -6,7 +6,7 @@ import pytest
 from qaknn.core import templates
 from qaknn.core.survey import Place
 from qaknn.evaluation.forecast import given_model, simulated_survey
-from qaknn.exchange.blunders import find_blunders
+from qaknn.methods.blunders import find_blunders
 from qaknn.store.transfers import import_survey
 from tests.helpers import dataset
 

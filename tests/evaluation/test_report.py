@@ -12,8 +12,8 @@ from qaknn.evaluation.report.page import Report, _image
 from qaknn.evaluation.result import Evaluation
 from qaknn.evaluation.scores import CENTRE, Score
 from qaknn.evaluation.zone_scores import ZoneScore
-from qaknn.exchange.blunders import Blunder
 from qaknn.methods import METHODS
+from qaknn.methods.blunders import Blunder
 from qaknn.methods.method import Estimate
 from tests.helpers import survey_of
 

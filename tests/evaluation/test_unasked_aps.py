@@ -13,8 +13,8 @@ from qaknn.evaluation.report.figures import signal_maps
 from qaknn.evaluation.report.page import Report
 from qaknn.evaluation.scores import CENTRE, score
 from qaknn.evaluation.sweep import sweep
-from qaknn.exchange.blunders import find_blunders
 from qaknn.methods import METHODS
+from qaknn.methods.blunders import find_blunders
 from qaknn.store.transfers import import_survey
 from tests.evaluation.test_blunders import simulated
 from tests.helpers import survey_of, write

@@ -12,9 +12,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from qaknn.core.errors import QaknnError, TableError
+from qaknn.exchange.cells import csv_text
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.scan_file import read_scan_file
-from qaknn.exchange.spreadsheet import csv_text
 from qaknn.store.transfers import import_survey
 from tests.helpers import write
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from qaknn.methods import METHODS, method_class
-from qaknn.methods.quartile_knn import BestQuartile
+from qaknn.methods.knn import BestQuartile
 from qaknn.methods.radio_map.likelihood import WindowSummary
 from qaknn.methods.radio_map.neighbours import log_nearness
 from tests.helpers import survey_of
@@ -116,7 +116,7 @@ def test_an_ap_is_called_dead_only_where_it_was_listened_for():
     survey = half_the_aps_came_late(rng)
     fitted = method_class("radio-map")(survey)
     last_is_silent = np.where(np.arange(8) == 7, np.nan, 0)
-    assert survey.patchiness == 0
+    assert survey.sparsity == 0
     assert fitted.locate(scans_at((9, 3), rng) + last_is_silent).dead_aps == ("ap7",)
     assert fitted.locate(scans_at((1, 3), rng) + last_is_silent).dead_aps == ()
 

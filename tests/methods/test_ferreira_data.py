@@ -7,8 +7,8 @@ import pytest
 
 from qaknn.evaluation.trials import at_rps
 from qaknn.live.batch import locate_file
-from qaknn.methods.quartile_knn import QuartileCentroid
-from qaknn.methods.quartiles import quartiles
+from qaknn.methods.features import quartiles
+from qaknn.methods.knn import QuartileCentroid
 from qaknn.store.locator import Locator
 from qaknn.store.transfers import import_survey
 from tests.helpers import dataset, fixes, install_wsta, networked, our_networks, write

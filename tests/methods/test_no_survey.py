@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from qaknn.core import templates
-from qaknn.core.area import area_of
-from qaknn.core.assembly import Snapshot
+from qaknn.core.assembly import Snapshot, area_of
 from qaknn.core.capture import AlongPath, Capture
 from qaknn.live.expected_error import outlook
 from qaknn.methods.radio_map import settings

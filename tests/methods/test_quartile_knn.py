@@ -6,8 +6,8 @@ from hypothesis.extra.numpy import arrays
 
 from qaknn.core.errors import MethodError
 from qaknn.methods import METHODS, method_class
-from qaknn.methods.quartile_knn import QuartileCentroid, QuartileMajority
-from qaknn.methods.quartiles import quartiles
+from qaknn.methods.features import quartiles
+from qaknn.methods.knn import QuartileCentroid, QuartileMajority
 from qaknn.methods.windows import balanced
 from tests.helpers import radio_for, survey_of
 

@@ -182,7 +182,7 @@ def test_doctor_checks_the_aps_and_says_what_needs_a_board(manager, site):
 def test_the_laptop_is_not_taken_for_a_board(surveyed, monkeypatch):
     flashed = []
     monkeypatch.setattr(
-        "qaknn.cli.views.flashing.Bench.flash", lambda _, post: flashed.append(post)
+        "qaknn.cli.views.flashing.Flasher.flash", lambda _, post: flashed.append(post)
     )
     remember(surveyed, "laptop")
     run("flash", surveyed.path, "wsta")

@@ -13,7 +13,6 @@ from qaknn.core.capture import Capture
 from qaknn.core.routes import helpful_order
 from qaknn.core.scan import Array
 from qaknn.evaluation.scores import centre_of
-from qaknn.evaluation.walks import follow
 from qaknn.methods.method import Estimate
 from qaknn.methods.radio_map.expected_error import expected_error_m
 from qaknn.methods.radio_map.method import RadioMap
@@ -57,7 +56,11 @@ def _outcomes(
         if mode == "locate":
             yield _outcome(method.locate(rssi_dbm) or centre, asked.xy[0])
             continue
-        estimates = follow(method, asked.scans.times, rssi_dbm, smooth=mode == "smooth")
+        times = asked.scans.times
+        if mode == "smooth":
+            estimates = method.smooth(times, rssi_dbm)
+        else:
+            estimates = map(method.tracker().update, times.tolist(), rssi_dbm)
         for estimate, true_xy in zip(estimates, asked.xy, strict=True):
             yield _outcome(estimate or centre, true_xy)
 

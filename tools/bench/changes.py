@@ -6,8 +6,7 @@ from itertools import product
 import numpy as np
 
 from qaknn.core import templates
-from qaknn.core.area import area_of
-from qaknn.core.assembly import Snapshot
+from qaknn.core.assembly import Snapshot, area_of
 from qaknn.core.routes import helpful_order
 from qaknn.core.scan import FAST_SCAN_S, PLAIN_SCAN_S, Array
 from qaknn.core.survey import Place, Stay, Survey, distances_along_m

@@ -12,7 +12,7 @@ from qaknn.core.survey import Survey
 from qaknn.core.templates import room
 from qaknn.evaluation.sweep import PAPER_KS, PAPER_METHODS, sweep
 from qaknn.evaluation.trials import Trial, at_rps
-from qaknn.methods.quartile_knn import QuartileMajority
+from qaknn.methods.knn import QuartileMajority
 from qaknn.methods.radio_map.method import RadioMap
 from tools.bench.timing import side_by_side, surveyed
 

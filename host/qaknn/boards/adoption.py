@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import count
 from statistics import median, mode, pstdev
 
-from qaknn.boards.self_test import STEADY_SHARE, Trial, levels
+from qaknn.boards.self_test import STEADY_SHARE, NetworkScans, levels
 from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
@@ -40,11 +40,11 @@ class Reception:
         return self.share >= STEADY_SHARE and self.spread_db <= _STEADY_SPREAD_DB
 
 
-def listen(scanner: WifiScanner) -> Trial:
+def listen(scanner: WifiScanner) -> NetworkScans:
     return scanner.networks(_BOARD_SCANS if isinstance(scanner, Board) else _SLOW_SCANS)
 
 
-def candidates(site: Site, scanner: WifiScanner) -> Trial:
+def candidates(site: Site, scanner: WifiScanner) -> NetworkScans:
     """A trial scan. A board would take an AP above 2.4 GHz for dead, so its site gets none."""
     trial = listen(scanner)
     remember(site, scanner.name)
@@ -53,7 +53,7 @@ def candidates(site: Site, scanner: WifiScanner) -> Trial:
     return trial
 
 
-def receptions(trial: Trial) -> dict[str, Reception]:
+def receptions(trial: NetworkScans) -> dict[str, Reception]:
     found = {}
     for bssid in dict.fromkeys(bssid for scan in trial for bssid in scan):
         heard = levels(trial, bssid)
@@ -63,14 +63,14 @@ def receptions(trial: Trial) -> dict[str, Reception]:
     return found
 
 
-def on_channels(trial: Trial, channels: Collection[int]) -> Trial:
+def on_channels(trial: NetworkScans, channels: Collection[int]) -> NetworkScans:
     return [
         {at: heard for at, heard in scan.items() if heard.channel in channels} for scan in trial
     ]
 
 
 def scan_times_s(
-    layout: Layout, trial: Trial, most: int, instead: bool, listen_ms: int
+    layout: Layout, trial: NetworkScans, most: int, instead: bool, listen_ms: int
 ) -> tuple[float, float]:
     """What a scan takes now, and would after adopting. `listen_ms` is 0 for plain scans."""
     before = set(layout.channels())
@@ -88,7 +88,7 @@ def _fast_scan_s(channels: int, listen_ms: int) -> float:
 
 
 def adopt(
-    site: Site, trial: Trial, most: int = APS_FROM_ONE_SPOT, instead: bool = False
+    site: Site, trial: NetworkScans, most: int = APS_FROM_ONE_SPOT, instead: bool = False
 ) -> dict[str, Reception]:
     """Add the steadiest APs of the trial, and retire ours if `instead`. It is one step to undo."""
     heard = receptions(trial)
@@ -114,7 +114,7 @@ def _for_fast_scans(reception: Reception) -> int | None:
     return reception.channel if reception.channel in _BOARD_CHANNELS else None
 
 
-def _steadiest_new(trial: Trial, layout: Layout) -> list[str]:
+def _steadiest_new(trial: NetworkScans, layout: Layout) -> list[str]:
     """One BSSID for each radio that the site neither uses nor has retired, the best first."""
     heard = receptions(trial)
     known = {ap.bssid: ap for ap in (*layout.retired_aps.values(), *layout.aps.values())}

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
-from qaknn.boards.doctor import Checkup, is_short_of_memory
+from qaknn.boards.doctor import Diagnosis, is_short_of_memory
 from qaknn.core.errors import LinkError
 from qaknn.core.layout import Layout
 from qaknn.core.names import counted, listing
@@ -36,15 +36,15 @@ class _Run:
 
 
 def run_checklist(
-    wsta: Board, layout: Layout, checkup: Checkup, verdict: str, seconds: float
+    wsta: Board, layout: Layout, diagnosis: Diagnosis, verdict: str, seconds: float
 ) -> list[Check]:
     """`verdict` is the self-test's. Nothing in the result names a network or an address."""
     checks = [
         _flashing(layout, wsta.health()),
         _own_names(wsta, layout),
-        _fast_scans(wsta.health(), checkup, verdict),
+        _fast_scans(wsta.health(), diagnosis, verdict),
         _reopening(wsta),
-        _noise(checkup),
+        _noise(diagnosis),
     ]
     run = _scan_for(wsta, seconds)
     return [*checks, _heap(run), _steadiness(run), _router(run), *_BY_HAND]
@@ -87,11 +87,11 @@ def _own_names(wsta: Board, layout: Layout) -> Check:
     return _check(claim, not wrong, f"Not so: {listing(wrong)}." if wrong else f"All {len(ours)}.")
 
 
-def _fast_scans(health: Reply, checkup: Checkup, verdict: str) -> Check:
+def _fast_scans(health: Reply, diagnosis: Diagnosis, verdict: str) -> Check:
     claim = "Fast scans pass the self-test."
     if health.get("chip") != "esp8266":
-        return Check(claim, "not tried", f"Only an ESP8266 has them. Measured: {checkup.pace}.")
-    return _check(claim, bool(health["listen_ms"]), f"{verdict} Measured: {checkup.pace}.")
+        return Check(claim, "not tried", f"Only an ESP8266 has them. Measured: {diagnosis.pace}.")
+    return _check(claim, bool(health["listen_ms"]), f"{verdict} Measured: {diagnosis.pace}.")
 
 
 def _reopening(wsta: Board) -> Check:
@@ -104,9 +104,9 @@ def _reopening(wsta: Board) -> Check:
     return _check(claim, is_same, "It ran on." if is_same else "It restarted.")
 
 
-def _noise(checkup: Checkup) -> Check:
+def _noise(diagnosis: Diagnosis) -> Check:
     claim = "Levels are steady at rest."
-    heard = [reception for reception in checkup.aps.values() if reception]
+    heard = [reception for reception in diagnosis.aps.values() if reception]
     if not heard:
         return Check(claim, "not tried", "No AP of the site was heard.")
     levels = [reception.median_dbm for reception in heard]

@@ -27,7 +27,7 @@ _OVERLAP_CHANNELS = 4  # a 20 MHz signal reaches this far to each side
 
 
 @dataclass(frozen=True)
-class Checkup:
+class Diagnosis:
     wsta: str
     link: str
     firmware: str | None  # only a board has these two
@@ -42,7 +42,7 @@ class Checkup:
     warnings: list[str]  # about the site's files
 
 
-def check_up(wsta: WifiScanner, site: Site) -> Checkup:
+def diagnose(wsta: WifiScanner, site: Site) -> Diagnosis:
     layout = site.layout
     is_board = isinstance(wsta, Board)
     version = None
@@ -64,7 +64,7 @@ def check_up(wsta: WifiScanner, site: Site) -> Checkup:
     is_stale = version not in (None, firmware.version("wsta"))
     problems += _outdated(site, [wsta.name] if is_stale else [])
     problems += _board_problems(site, wsta.name, health) if is_board else []
-    return Checkup(
+    return Diagnosis(
         wsta=wsta.name,
         link=wsta.address,
         firmware=version,

@@ -12,7 +12,7 @@ from qaknn.boards import esptool, firmware, image, inventory, mpremote, repl
 from qaknn.boards.chips import ESP8266, Chip
 from qaknn.boards.inventory import Slot
 from qaknn.core.errors import BoardError
-from qaknn.core.layout import Board, Changes
+from qaknn.core.layout import BoardRecord, Changes
 from qaknn.sources.wsta.discovery import http_address
 from qaknn.sources.wsta.link import ask_once
 from qaknn.sources.wsta.ports import find_again
@@ -121,7 +121,7 @@ def _keep_router(site: Site, ssid: str | None, password: str) -> None:
 
 def _record(job: Job, mac: str, holds: dict[str, Any], entry: Changes) -> None:
     with job.site.locked():
-        record = Board(chip=job.chip.name, **holds)
+        record = BoardRecord(chip=job.chip.name, **holds)
         job.site.edit({**entry, **inventory.recording(job.site.layout, mac, record)})
 
 

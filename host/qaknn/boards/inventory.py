@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from qaknn.boards import firmware
 from qaknn.boards.chips import ESP8266, Chip
 from qaknn.core.errors import SiteError
-from qaknn.core.layout import Board, Changes, Layout
+from qaknn.core.layout import BoardRecord, Changes, Layout
 from qaknn.core.names import listing, name_key
 from qaknn.store.secrets import Secrets
 from qaknn.store.site import Site
@@ -118,7 +118,7 @@ def settings(slot: Slot, layout: Layout, secrets: Secrets) -> dict[str, Any]:
     return common | layout.network.model_dump() | {"name": slot.name, "router": router}
 
 
-def recording(layout: Layout, mac: str, record: Board) -> Changes:
+def recording(layout: Layout, mac: str, record: BoardRecord) -> Changes:
     """Also drops the records of boards that have been replaced."""
     bssids = {ap.bssid for ap in (*layout.aps.values(), *layout.retired_aps.values()) if ap.bssid}
     wstas = {wsta.board for wsta in layout.wstas.values()}
@@ -141,7 +141,7 @@ def _macs(layout: Layout) -> dict[Slot, str | None]:
     return macs | {Slot("wsta", name): w.board for name, w in layout.wstas.items() if w.board}
 
 
-def _reasons(record: Board | None, wanted: dict[str, Any]) -> list[str]:
+def _reasons(record: BoardRecord | None, wanted: dict[str, Any]) -> list[str]:
     if record is None:
         return [NO_RECORD]
     if record.firmware is None:

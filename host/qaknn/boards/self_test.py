@@ -18,7 +18,7 @@ _MOST_SHARE_LOST = 0.15
 _MOST_SHIFT_DB = 3.0
 _ENOUGH_APS = 8  # in a large site no spot hears them all
 
-Trial = Sequence[Mapping[str, HeardNetwork]]
+NetworkScans = Sequence[Mapping[str, HeardNetwork]]
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Verdict:
     explanation: str
 
 
-def levels(trial: Trial, bssid: str) -> list[int]:
+def levels(trial: NetworkScans, bssid: str) -> list[int]:
     return [scan[bssid].rssi_dbm for scan in trial if bssid in scan]
 
 
@@ -76,7 +76,7 @@ def _later(listen_ms: int, reason: str) -> Verdict:
     return Verdict(listen_ms, f"The self-test of fast scans is left for later: {reason}. {advice}")
 
 
-def _mismatch(aps: Mapping[str, str], plain: Trial, fast: Trial) -> str | None:
+def _mismatch(aps: Mapping[str, str], plain: NetworkScans, fast: NetworkScans) -> str | None:
     for name, bssid in aps.items():
         before = levels(plain, bssid)
         after = levels(fast, bssid)

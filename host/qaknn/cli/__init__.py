@@ -25,9 +25,7 @@ from qaknn.cli import (
     evaluation,
     fixes,
     flash,
-    journal,
     live,
-    reproduce,
     service,
     simulate,
     sites,
@@ -36,7 +34,7 @@ from qaknn.cli import (
     walk,
 )
 from qaknn.cli.options import Group
-from qaknn.cli.output import pasteable, warn
+from qaknn.cli.output import ERROR, at_priority, pasteable, warn
 from qaknn.cli.own_methods import Command
 from qaknn.core.errors import QaknnError
 
@@ -94,7 +92,7 @@ for command in (
     evaluation.evaluate,
     evaluation.path_loss,
     simulate.simulate,
-    reproduce.reproduce,
+    evaluation.reproduce,
 ):
     app.command(command.__name__.rstrip("_").replace("_", "-"), cls=Command)(command)
 app.add_typer(edit.edit, name="edit")
@@ -131,7 +129,7 @@ def _run() -> NoReturn:
         reason = "Out of memory. Close other programs, or use a smaller file."
     except OSError as error:
         reason = _explain(error)
-    sys.exit(journal.at_priority(journal.ERROR, f"qaknn: {pasteable(reason)}", sys.stderr))
+    sys.exit(at_priority(ERROR, f"qaknn: {pasteable(reason)}", sys.stderr))
 
 
 def _exit_at_once(ending: BaseException) -> NoReturn:

@@ -32,9 +32,9 @@ def doctor(
     from dataclasses import asdict
 
     from qaknn.boards.checklist import run_checklist
-    from qaknn.boards.doctor import check_site, check_up
+    from qaknn.boards.doctor import check_site, diagnose
     from qaknn.boards.self_test import self_test
-    from qaknn.cli.views.doctor import print_checklist, print_checkup, site_report, versions
+    from qaknn.cli.views.doctor import print_checklist, print_diagnosis, site_report, versions
     from qaknn.live.client import connect, connect_board
     from qaknn.sources.wsta.board import Board
     from qaknn.store.site import Site
@@ -50,21 +50,23 @@ def doctor(
             note("Checking. Keep still for up to a minute.")
             if isinstance(source, Board) and (needs_board or not source.health()["listen_ms"]):
                 verdict = self_test(source, opened.layout).explanation
-            checkup = check_up(source, opened)
+            diagnosis = diagnose(source, opened)
             if isinstance(source, Board) and checklist:
                 note(f"Scanning without a break for {minutes:g} min. Ctrl-C ends that early.")
-                checks = run_checklist(source, opened.layout, checkup, verdict or "", 60 * minutes)
+                checks = run_checklist(
+                    source, opened.layout, diagnosis, verdict or "", 60 * minutes
+                )
     except QaknnError:
         (note if as_json else print)(site_report(opened, check_site(opened)))
         raise
     if as_json:
         extras = {"checklist": list(map(asdict, checks))} if checklist else {}
-        print_json({"versions": versions(), "self_test": verdict} | asdict(checkup) | extras)
+        print_json({"versions": versions(), "self_test": verdict} | asdict(diagnosis) | extras)
     elif checklist:
-        print_checklist(checks, checkup)
+        print_checklist(checks, diagnosis)
     else:
-        print_checkup(checkup, verdict, opened.layout.radio.channel)
-    raise Exit(bool(checkup.problems) or any(check.result == "failed" for check in checks))
+        print_diagnosis(diagnosis, verdict, opened.layout.radio.channel)
+    raise Exit(bool(diagnosis.problems) or any(check.result == "failed" for check in checks))
 
 
 def adopt(

@@ -73,7 +73,7 @@ def track(
 
 def _print(fixes: Iterable["Fix"], as_json: bool, as_csv: bool) -> list["Finding"]:
     """Returns the findings that still hold at the end."""
-    from qaknn.exchange.spreadsheet import FIX_COLUMNS, csv_text, fix_cells
+    from qaknn.exchange.cells import FIX_COLUMNS, csv_text, fix_cells
 
     if as_json and as_csv:
         raise BadParameter("give --csv or --json, not both")

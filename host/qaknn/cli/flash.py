@@ -31,16 +31,16 @@ def flash(
     Example: qaknn flash lab ap 3
     """
     from qaknn.boards.inventory import Slot, ap_named
-    from qaknn.cli.views.flashing import Bench
+    from qaknn.cli.views.flashing import Flasher
     from qaknn.sources.connection import board_wstas
     from qaknn.store.site import Site
 
     if router and no_router:
         raise BadParameter("give --router or --no-router, not both")
     opened = Site(site)
-    bench = Bench(opened, port, image, erase, "" if no_router else router, yes)
+    flasher = Flasher(opened, port, image, erase, "" if no_router else router, yes)
     if role is None:
-        bench.flash_all()
+        flasher.flash_all()
     elif role is Role.wsta:
         known = {each.casefold(): each for each in opened.layout.wstas}
         boards = board_wstas(opened.layout)
@@ -48,8 +48,8 @@ def flash(
         wanted = known.get(wanted.casefold(), wanted)
         if wanted in opened.layout.wstas and wanted not in boards:
             raise BadParameter(f"{wanted} is not a board: give the board another name")
-        bench.flash(Slot("wsta", wanted))
+        flasher.flash(Slot("wsta", wanted))
     elif name:
-        bench.flash(Slot("ap", ap_named(opened.layout, name)))
+        flasher.flash(Slot("ap", ap_named(opened.layout, name)))
     else:
         raise BadParameter("say which AP, as in `qaknn flash SITE ap 3` or `make flash-ap N=3`")

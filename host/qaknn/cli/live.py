@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from qaknn.live.site_hub import SiteHub
     from qaknn.store.locator import Locator
 
-Record = Annotated[Path | None, Option(metavar="WALK.csv", help="Save the scans, for track.")]
+RecordTo = Annotated[Path | None, Option(metavar="WALK.csv", help="Save the scans, for track.")]
 
 
 def live(
@@ -27,7 +27,7 @@ def live(
     k: o.K = None,
     use_aps: o.UseAps = None,
     count: Annotated[int | None, Option(min=1, help="Stop after this many scans.")] = None,
-    record: Record = None,
+    record: RecordTo = None,
     mqtt: o.Mqtt = None,
     mqtt_ca: o.MqttCa = None,
     discovery: o.Discovery = "homeassistant",

@@ -5,11 +5,10 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
-from qaknn.cli import journal
 from qaknn.core.names import quoted
 
 if TYPE_CHECKING:
@@ -19,6 +18,10 @@ _SURE = 0.8  # a zone that is less likely is shown as a doubt
 
 _site = "SITE"
 _shown = ExitStack()
+ERROR = 3  # as syslog numbers them
+WARNING = 4
+
+_JOURNAL_VARIABLE = "JOURNAL_STREAM"
 
 
 def speak_of(site: Path) -> Path:
@@ -38,7 +41,7 @@ def note(text: str = "") -> None:
 
 
 def warn(text: str) -> None:
-    note(journal.at_priority(journal.WARNING, text, sys.stderr))
+    note(at_priority(WARNING, text, sys.stderr))
 
 
 def ask(question: str) -> str | None:
@@ -131,3 +134,21 @@ def working(doing: str) -> Iterator[Callable[[str], None]]:
 def hide_work() -> None:
     """As before a question, which the line would write over."""
     _shown.close()
+
+
+def is_journal(stream: TextIO) -> bool:
+    """Other accounts can read systemd's journal. A terminal may only inherit its variable."""
+    with suppress(OSError, ValueError):
+        status = os.fstat(stream.fileno())
+        return os.environ.get(_JOURNAL_VARIABLE) == f"{status.st_dev}:{status.st_ino}"
+    return False
+
+
+def may_reach_journal(stream: TextIO) -> bool:
+    """A pipe counts too, as it may lead there."""
+    return _JOURNAL_VARIABLE in os.environ and not stream.isatty()
+
+
+def at_priority(priority: int, text: str, stream: TextIO) -> str:
+    """So that `journalctl -p warning` finds it."""
+    return f"<{priority}>{' '.join(text.splitlines())}" if is_journal(stream) else text

@@ -7,8 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from qaknn.cli import options as o
-from qaknn.cli.journal import is_journal
-from qaknn.cli.output import note
+from qaknn.cli.output import is_journal, note
 from qaknn.core.errors import QaknnError
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -10,12 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from qaknn.core.area import area_of
 from qaknn.core.capture import AlongPath, AtRp, Capture, Column, InZone, Truth
 from qaknn.core.layout import SAME_PLACE_M, Layout, Rp
 from qaknn.core.names import Floor, listing, name_key, quoted
 from qaknn.core.scan import WEAKEST_DBM, Array, Scans, is_date
-from qaknn.core.survey import Place, Stay, Survey, ZoneCapture, pieces
+from qaknn.core.survey import Area, Outline, Place, Stay, Survey, ZoneCapture, pieces
+
+_BEYOND_THE_APS_M = 0.5  # so that APs in a line still leave some floor
 
 
 @dataclass(frozen=True, eq=False)
@@ -333,3 +334,35 @@ def truth_at(name: str, rp: Rp) -> AtRp:
 def _day(capture: Capture) -> str | None:
     start = float(capture.times[0])
     return date.fromtimestamp(start).isoformat() if is_date(start) else None
+
+
+def area_of(layout: Layout, walked_floors: Collection[Floor] = ()) -> Area:
+    """The RPs, the room and the zones. Where there are none, the space between the APs."""
+    rps = [Place(name, rp.x, rp.y, rp.floor) for name, rp in layout.rps.items() if not rp.test]
+    aps = [ap for ap in layout.aps.values() if ap.x is not None]
+    zones = [zone for _, zone in layout.outlines()]
+    floors = list(dict.fromkeys([*(rp.floor for rp in rps), *walked_floors]))
+    if None not in floors:
+        floors += [ap.floor for ap in aps] + [zone.floor for zone in zones]
+        floors = [floor for floor in dict.fromkeys(floors) if floor is not None] or [None]
+
+    outlines = []
+    room = layout.room
+    for floor in floors:
+        drawn = [zone for zone in zones if floor is None or zone.floor in (None, floor)]
+        outlines += [Outline(floor, tuple(zone.polygon)) for zone in drawn]
+        if room.width_m and room.depth_m:
+            outlines.append(_rectangle(floor, [0, room.width_m], [0, room.depth_m], 0))
+        elif aps and not drawn and all(rp.floor != floor for rp in rps):
+            xs = [ap.x or 0 for ap in aps]
+            ys = [ap.y or 0 for ap in aps]
+            outlines.append(_rectangle(floor, xs, ys, _BEYOND_THE_APS_M))
+    return Area(tuple(rps), tuple(outlines))
+
+
+def _rectangle(floor: Floor, xs: list[float], ys: list[float], margin_m: float) -> Outline:
+    left = min(xs) - margin_m
+    right = max(xs) + margin_m
+    bottom = min(ys) - margin_m
+    top = max(ys) + margin_m
+    return Outline(floor, ((left, bottom), (right, bottom), (right, top), (left, top)))

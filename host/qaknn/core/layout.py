@@ -134,13 +134,13 @@ class Zone(Section):
     floor: FloorName = None
 
 
-class Wsta(Section):
+class WstaEntry(Section):
     address: str | None = None
     board: str | None = None  # the station's MAC, by which flashing knows the board again
     interval_s: Annotated[float, Field(gt=0, le=MAX_INTERVAL_S, strict=True)] | None = None
 
 
-class Board(Section):
+class BoardRecord(Section):
     """What flashing last put on a board. Secrets appear only as marks that show a change."""
 
     chip: str
@@ -181,8 +181,8 @@ class Layout(Section):
     retired_aps: dict[Name, Ap] = {}  # neither asked for nor used, though captures have them
     rps: Annotated[dict[Name, Rp], Field(max_length=MAX_RPS)] = {}
     zones: dict[Name, Annotated[list[Zone], BeforeValidator(_as_list)]] = {}  # one for each floor
-    wstas: dict[Name, Wsta] = {}
-    boards: dict[str, Board] = {}  # by the station's MAC
+    wstas: dict[Name, WstaEntry] = {}
+    boards: dict[str, BoardRecord] = {}  # by the station's MAC
     plans: dict[Annotated[str, Field(pattern=r"^[\w-][\w .-]*\.(png|jpe?g|webp)$")], Plan] = {}
 
     @model_validator(mode="after")

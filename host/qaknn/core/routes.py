@@ -7,8 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from qaknn.core.area import area_of
-from qaknn.core.assembly import Snapshot
+from qaknn.core.assembly import Snapshot, area_of
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
 from qaknn.core.layout_changes import floor_for, is_on_floors
@@ -17,7 +16,7 @@ from qaknn.core.names import Floor, listing
 from qaknn.core.scan import Array
 from qaknn.core.zones import contains
 
-Spot = tuple[float, float]
+Xy = tuple[float, float]
 
 _FIRST_LAP_RPS = 5  # on each floor: about the middle and the four corners
 _FEWEST_RPS_FOR_A_ROUTE = 4
@@ -105,7 +104,7 @@ def walked_floor(layout: Layout, floor: Floor) -> Floor:
     raise SiteError(f"Choose the floor of the walk from {listing(list(map(str, floors)))}.")
 
 
-def checked_route(layout: Layout, route: Sequence[Sequence[float]]) -> list[Spot]:
+def checked_route(layout: Layout, route: Sequence[Sequence[float]]) -> list[Xy]:
     corners = [(float(x), float(y)) for x, y in route]
     if len(set(corners)) < 2:
         raise SiteError("A route needs at least two corners in different places. Add another.")
@@ -116,7 +115,7 @@ def checked_route(layout: Layout, route: Sequence[Sequence[float]]) -> list[Spot
     return corners
 
 
-def suggested_route(layout: Layout, floor: Floor = None) -> list[Spot]:
+def suggested_route(layout: Layout, floor: Floor = None) -> list[Xy]:
     """The corners of a walk to and fro, over the RPs, or else the drawn zones, or else the room.
 
     RPs are preferred because they are known to be within reach, and may be marked on the floor.
@@ -130,7 +129,7 @@ def suggested_route(layout: Layout, floor: Floor = None) -> list[Spot]:
     if outlines and len(rps) < _FEWEST_RPS_FOR_A_ROUTE:
         groups = [list(_lanes(outline)) for outline in outlines]
 
-    spots: list[Spot] = []
+    spots: list[Xy] = []
     for group in filter(None, groups):
         xy = np.array(group)
         here = np.array(spots[-1]) if spots else xy.min(axis=0)
@@ -143,7 +142,7 @@ def suggested_route(layout: Layout, floor: Floor = None) -> list[Spot]:
     return _corners(spots)
 
 
-def _lanes(outline: Sequence[Spot]) -> Iterator[Spot]:
+def _lanes(outline: Sequence[Xy]) -> Iterator[Xy]:
     """Spots in lanes along the longer side. They lie closer along a lane, so a tour keeps to it."""
     low = np.min(outline, axis=0)
     size_m = np.ptp(outline, axis=0)
@@ -156,7 +155,7 @@ def _lanes(outline: Sequence[Spot]) -> Iterator[Spot]:
             yield x, y
 
 
-def _corners(spots: Sequence[Spot]) -> list[Spot]:
+def _corners(spots: Sequence[Xy]) -> list[Xy]:
     """Without the spots that a straight leg passes anyway."""
     corners = [spots[0]]
     for spot, following in pairwise(spots[1:]):

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -184,7 +185,7 @@ class Survey:
         return digest.hexdigest()
 
     @property
-    def patchiness(self) -> float:
+    def sparsity(self) -> float:
         """How often a place that listened for one of the survey's APs did not hear it."""
         listened = (self.chances > 0) & self.readings.any(axis=0)
         return float((self.readings[listened] == 0).sum() / max(listened.sum(), 1))
@@ -203,6 +204,13 @@ class Survey:
 
     def with_stays(self, stays: Sequence[Stay]) -> "Survey":
         return replace(self, stays=stays)
+
+    def without_idle_aps(self) -> "Survey":
+        """An AP with no position, that no capture listened for, can tell a method nothing."""
+        useful = np.isfinite(self.ap_xyz[:, 0])
+        for stay in self.stays:
+            useful |= stay.listened
+        return self if useful.all() else self.with_aps(list(compress(self.aps, useful)))
 
     def with_aps(self, aps: Sequence[str]) -> "Survey":
         if unknown := [ap for ap in aps if ap not in self.aps]:

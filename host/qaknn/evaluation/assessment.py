@@ -22,11 +22,11 @@ from qaknn.evaluation.sweep import PAPER_METHODS, sweep
 from qaknn.evaluation.walks import score_walks
 from qaknn.evaluation.zone_scores import ZoneScore, advice, score_zones
 from qaknn.evaluation.zone_trials import ZoneTrial, on_zone_captures, zone_trials
-from qaknn.exchange.blunders import find_blunders
-from qaknn.exchange.frames import TableSource
 from qaknn.exchange.readings import ReadOptions
+from qaknn.exchange.rows import TableSource
 from qaknn.live.expected_error import outlook
 from qaknn.methods import METHODS, method_class, method_names
+from qaknn.methods.blunders import find_blunders
 from qaknn.store.locator import Locator
 from qaknn.store.site import Site
 

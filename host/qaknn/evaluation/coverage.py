@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from qaknn.core.layout import Layout
 from qaknn.core.scan import Array
 from qaknn.core.survey import Place, Survey
-from qaknn.exchange.blunders import fingerprints_of, rps_alone, summed_squares_db2
+from qaknn.methods.blunders import fingerprints_of, rps_alone, summed_squares_db2
 from qaknn.methods.radio_map.grid import rp_spacing_m
 
 _CELLS = 900

@@ -14,8 +14,8 @@ from qaknn.core.scan import Array
 from qaknn.core.survey import Place, xy_of
 from qaknn.evaluation import trials
 from qaknn.evaluation.inputs import Surveyed, read_site, read_tests
-from qaknn.exchange.frames import TableSource
 from qaknn.exchange.readings import ReadOptions
+from qaknn.exchange.rows import TableSource
 from qaknn.methods import windows as windowing
 from qaknn.methods.windows import UNHEARD_DBM, Features
 from qaknn.store.site import Site

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from qaknn.core.area import area_of
-from qaknn.core.assembly import Snapshot
+from qaknn.core.assembly import Snapshot, area_of
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
 from qaknn.core.limits import MAX_CELLS

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qaknn.core.assembly import Snapshot
-from qaknn.core.errors import MethodError, SiteError, TableError
+from qaknn.core.errors import MethodError, Problems, SiteError, TableError
 from qaknn.core.layout import Layout
 from qaknn.core.layout_changes import zone_spelling
 from qaknn.core.limits import MAX_WINDOW
@@ -18,10 +18,9 @@ from qaknn.core.names import Floor
 from qaknn.core.scan import Array, Scans
 from qaknn.core.survey import Place, Stay, Survey, ZoneCapture
 from qaknn.evaluation.scores import CENTRE
-from qaknn.exchange.frames import TableSource
 from qaknn.exchange.positions import place_scans
-from qaknn.exchange.problems import Problems
 from qaknn.exchange.readings import ReadOptions, RssiCells
+from qaknn.exchange.rows import TableSource
 from qaknn.exchange.scan_file import ScanFile, group_rows
 from qaknn.exchange.zone_form import zone_of_each_scan
 from qaknn.live.batch import read_scans

@@ -12,7 +12,7 @@ from qaknn.core.survey import Survey
 from qaknn.evaluation.scores import FEWEST_PLACES, Interval, Score, interval_of_mean
 from qaknn.evaluation.sweep import Sweep
 from qaknn.evaluation.zone_scores import ZoneScore
-from qaknn.exchange.blunders import Blunder
+from qaknn.methods.blunders import Blunder
 
 _NEGLIGIBLE_M = 0.001
 # What each test is, the headline first.

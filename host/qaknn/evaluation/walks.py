@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from itertools import compress
 
 import numpy as np
 
 from qaknn.core.assembly import Snapshot
 from qaknn.core.fix import Fix
-from qaknn.core.scan import Array, Scans
+from qaknn.core.scan import Scans
 from qaknn.core.survey import Survey
 from qaknn.evaluation.inputs import MarkedWalk
 from qaknn.evaluation.scores import Centre, Score, Tick, fit, hits
@@ -26,8 +25,7 @@ def score_walks(
     tick: Tick,
 ) -> dict[str, Score]:
     """By test. Every scan is followed, and those that have a truth are scored."""
-    is_useful = np.isfinite(survey.ap_xyz[:, 0]) | (survey.chances > 0).any(axis=0)
-    useful = survey.with_aps(list(compress(survey.aps, is_useful)))
+    useful = survey.without_idle_aps()
     model = Model(kind.__name__, fit(kind, useful, k), useful.aps, snapshot, survey)
     centre = Centre(survey).guess
     scans = sum(len(walk.truth) for walk in walks)
@@ -57,12 +55,3 @@ def _position(fix: Fix) -> Estimate | None:
     if fix.x is None or fix.y is None:
         return None
     return Estimate(fix.x, fix.y, fix.floor, radius_m=fix.radius_m, status=fix.status)
-
-
-def follow(
-    method: Method, times: Array, rssi_dbm: Array, smooth: bool
-) -> Iterator[Estimate | None]:
-    """The estimates of a method alone, with no zones, as the accuracy table measures them."""
-    if smooth:
-        return method.smooth(times, rssi_dbm)
-    return map(method.tracker().update, times.tolist(), rssi_dbm)

@@ -4,13 +4,12 @@ import logging
 
 from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import Column
-from qaknn.core.errors import SiteError
+from qaknn.core.errors import Problems, SiteError
 from qaknn.core.layout import Layout, free_ap_id
 from qaknn.core.names import bssid, listing, name_key
-from qaknn.exchange.frames import TableSource
 from qaknn.exchange.positions import Entry, read_ap_positions
-from qaknn.exchange.problems import Problems
 from qaknn.exchange.readings import ReadOptions
+from qaknn.exchange.rows import TableSource
 from qaknn.exchange.scan_file import ScanFile, scans_in
 
 log = logging.getLogger(__name__)

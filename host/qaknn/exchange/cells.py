@@ -1,13 +1,18 @@
 """What the text of one cell means."""
 
+import csv
+import io
 import math
 import re
 import unicodedata
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
+from qaknn.core.fix import Fix
 from qaknn.core.names import Floor, floor_named, plain
-from qaknn.core.scan import WEAKEST_DBM
+from qaknn.core.scan import WEAKEST_DBM, is_date
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 NOT_ASKED = "not asked"  # in an AP's column, where an empty cell would mean not heard
@@ -20,6 +25,23 @@ _NUMBER = re.compile(r"'?([+-]?) ?((?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d{1,3})?) ?(
 # Thousands marks that cannot be decimal ones: 1 250, 1'250, 1,250.5, 1.250,5 and 1,250,000.
 _GROUPED = re.compile(
     r"-?[1-9]\d{0,2}(?:([ '’])\d{3}(?:\1\d{3})*|([.,])\d{3}(?:(?:\2\d{3})+|(?=(?!\2)[.,]\d)))(?!\d)"
+)
+Cell = str | float | None
+
+BOM = "\ufeff"  # without it Excel reads UTF-8 as a Windows code page
+FIX_COLUMNS = (
+    "point",
+    "time",
+    "wsta",
+    "x",
+    "y",
+    "radius_m",
+    "floor",
+    "zone",
+    "zone_probability",
+    "status",
+    "method",
+    "dead_aps",
 )
 
 
@@ -59,3 +81,29 @@ def is_level(value: Any) -> Any:
 
 def floor(text: str) -> Floor:
     return None if is_blank(text) else floor_named(text)
+
+
+def csv_text(rows: Iterable[Sequence[Cell]]) -> str:
+    buffer = io.StringIO()
+    csv.writer(buffer, lineterminator="\n").writerows(map(_written, row) for row in rows)
+    return buffer.getvalue()
+
+
+def _written(cell: Cell) -> str:
+    if isinstance(cell, str):
+        return "'" + cell if cell.lstrip("'").startswith(FORMULA_STARTS) else cell
+    return "" if cell is None or math.isnan(cell) else f"{cell:.15g}"
+
+
+def time_cell(seconds: float) -> Cell:
+    if not is_date(seconds):
+        return seconds
+    return datetime.fromtimestamp(round(seconds, 3), UTC).isoformat(timespec="milliseconds")
+
+
+def fix_cells(fix: Fix) -> list[Cell]:
+    """In the order of FIX_COLUMNS."""
+    cells = {name: getattr(fix, name) for name in FIX_COLUMNS}
+    cells["time"] = None if fix.time is None else time_cell(fix.time)
+    cells["dead_aps"] = ", ".join(fix.dead_aps)
+    return list(cells.values())

@@ -7,9 +7,8 @@ from qaknn.core.capture import Capture
 from qaknn.core.floor_changes import walks
 from qaknn.core.layout import Layout
 from qaknn.core.survey import Survey
-from qaknn.exchange.cells import NOT_ASKED
-from qaknn.exchange.spreadsheet import Cell, time_cell
-from qaknn.methods.quartiles import quartiles
+from qaknn.exchange.cells import NOT_ASKED, Cell, time_cell
+from qaknn.methods.features import quartiles
 from qaknn.methods.windows import balanced
 
 Rows = Iterator[list[Cell]]

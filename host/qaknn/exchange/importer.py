@@ -8,21 +8,20 @@ import numpy as np
 
 from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import AlongPath, AtRp, Capture, Truth
-from qaknn.core.errors import SiteError, TableError
+from qaknn.core.errors import Problems, SiteError, TableError
 from qaknn.core.layout import Changes
 from qaknn.core.names import listing
 from qaknn.exchange.ap_matching import capture_columns, read_survey
-from qaknn.exchange.blunders import cached_scans
 from qaknn.exchange.drafts import Placement
-from qaknn.exchange.frames import TableSource, path_of
 from qaknn.exchange.path_form import along_paths, own_trajectory
 from qaknn.exchange.poses import trajectory_from_poses
 from qaknn.exchange.positions import Entry, place_scans, read_point_positions
-from qaknn.exchange.problems import Problems
 from qaknn.exchange.readings import ReadOptions
+from qaknn.exchange.rows import TableSource, path_of
 from qaknn.exchange.rp_form import at_rps
 from qaknn.exchange.scan_file import ScanFile
 from qaknn.exchange.zone_form import in_zones, zone_of_each_scan
+from qaknn.methods.blunders import cached_scans
 
 log = logging.getLogger(__name__)
 

@@ -8,12 +8,11 @@ from itertools import compress, groupby
 
 import numpy as np
 
-from qaknn.core.errors import TableError
+from qaknn.core.errors import TableError, first_few
 from qaknn.core.names import listing, name_key
 from qaknn.core.scan import Array, rows_alike
 from qaknn.exchange import cells
 from qaknn.exchange.headings import Heading, ap_name
-from qaknn.exchange.problems import first_few
 from qaknn.exchange.roles import IGNORE, NAMES_OF_AN_AP, column_option
 from qaknn.exchange.table import Table
 

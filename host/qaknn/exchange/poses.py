@@ -9,9 +9,9 @@ from qaknn.core.errors import TableError
 from qaknn.core.names import Floor, counted, listing, name_key
 from qaknn.core.scan import Array
 from qaknn.exchange.drafts import longest_step_s
-from qaknn.exchange.frames import TableSource
 from qaknn.exchange.path_form import Trajectory, read_trajectory
 from qaknn.exchange.readings import ReadOptions
+from qaknn.exchange.rows import TableSource
 from qaknn.exchange.scan_file import ScanFile, group_rows
 from qaknn.exchange.table import Table
 from qaknn.exchange.times import check_pace, read_times

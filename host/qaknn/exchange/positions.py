@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from qaknn.core.errors import TableError
+from qaknn.core.errors import Problems, TableError, first_few
 from qaknn.core.layout import Layout
 from qaknn.core.names import bssid, listing, name_key
 from qaknn.core.scan import Array
 from qaknn.exchange import cells
-from qaknn.exchange.frames import TableSource
-from qaknn.exchange.problems import Problems, first_few
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.roles import IGNORE, column_option
+from qaknn.exchange.rows import TableSource
 from qaknn.exchange.scan_file import ScanFile, group_rows
 from qaknn.exchange.table import Table
 

@@ -7,15 +7,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from qaknn.core.errors import TableError
+from qaknn.core.errors import Problems, TableError, first_few
 from qaknn.core.names import bssid, listing, name_key
 from qaknn.core.scan import Array, is_reading
 from qaknn.exchange import cells
-from qaknn.exchange.frames import TableSource
 from qaknn.exchange.headings import LEVEL
 from qaknn.exchange.other_sensors import OtherSensors
-from qaknn.exchange.problems import Problems, first_few
 from qaknn.exchange.roles import IGNORE, column_option, is_by_number
+from qaknn.exchange.rows import TableSource
 from qaknn.exchange.table import MOST_COLUMNS_LISTED, Table, read_table
 
 log = logging.getLogger(__name__)

@@ -9,18 +9,16 @@ from itertools import compress
 
 import numpy as np
 
-from qaknn.core.errors import TableError
+from qaknn.core.errors import Problems, TableError
 from qaknn.core.limits import MAX_APS, MAX_CELLS
 from qaknn.core.names import listing, name_key
 from qaknn.core.scan import Array, Scans, rows_alike
 from qaknn.exchange.cells import number
-from qaknn.exchange.frames import TableSource
 from qaknn.exchange.headings import Heading
 from qaknn.exchange.long_form import ap_of_each_row, refuse_unnamed_long_form, scan_of_each_row
-from qaknn.exchange.problems import Problems
 from qaknn.exchange.readings import OTHER_SCALES, ReadOptions, RssiCells
 from qaknn.exchange.roles import NAMES_OF_AN_AP, column_option
-from qaknn.exchange.rows import TABLE_NEEDED, too_many_aps, too_many_cells
+from qaknn.exchange.rows import TABLE_NEEDED, TableSource, too_many_aps, too_many_cells
 from qaknn.exchange.table import Table
 from qaknn.exchange.times import check_pace, read_times
 

@@ -11,18 +11,20 @@ from pathlib import Path
 
 import numpy as np
 
-from qaknn.core.errors import TableError
+from qaknn.core.errors import TableError, first_few
 from qaknn.core.limits import MAX_CELLS
 from qaknn.core.names import Floor, listing
 from qaknn.core.scan import Array
 from qaknn.exchange import cells, roles
-from qaknn.exchange.frames import TableSource, frame_rows, is_file, path_of
 from qaknn.exchange.headings import METRES_PER_UNIT, OTHER, Heading, heading
-from qaknn.exchange.problems import first_few
 from qaknn.exchange.rows import (
     MAX_COLUMNS,
     TABLE_NEEDED,
     Row,
+    TableSource,
+    frame_rows,
+    is_file,
+    path_of,
     read_rows,
     too_many_aps,
     too_many_cells,

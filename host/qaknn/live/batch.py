@@ -10,8 +10,8 @@ from qaknn.core.errors import TableError
 from qaknn.core.fix import Fix
 from qaknn.core.layout import Layout
 from qaknn.core.names import listing
-from qaknn.exchange.frames import TableSource
 from qaknn.exchange.readings import ReadOptions
+from qaknn.exchange.rows import TableSource
 from qaknn.exchange.scan_file import ScanFile, group_rows, read_scan_file
 from qaknn.store.locator import Locator
 from qaknn.store.observations import Observations

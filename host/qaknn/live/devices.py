@@ -9,7 +9,7 @@ from functools import partial
 
 from qaknn.core.errors import BoardError, LinkError, QaknnError, SiteError
 from qaknn.core.fix import LOST, Fix
-from qaknn.core.layout import PUSHED, Layout, Wsta
+from qaknn.core.layout import PUSHED, Layout, WstaEntry
 from qaknn.core.limits import MAX_PUSHING_DEVICES
 from qaknn.core.names import name_key
 from qaknn.core.scan import Scan
@@ -114,7 +114,7 @@ class Devices:
         for address in self._absent:
             threading.Thread(target=self._await, args=[address], daemon=True).start()
 
-    def _known(self) -> dict[str, Wsta]:
+    def _known(self) -> dict[str, WstaEntry]:
         return self._pushing.beside(self._layout, all_names=self._serving)
 
     def _admit(self, name: str, unlisted: int) -> None:

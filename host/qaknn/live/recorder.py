@@ -8,7 +8,7 @@ from qaknn.core.errors import QaknnError
 from qaknn.core.fix import Fix
 from qaknn.core.layout import Layout
 from qaknn.core.scan import Scan
-from qaknn.exchange.spreadsheet import BOM, csv_text, time_cell
+from qaknn.exchange.cells import BOM, csv_text, time_cell
 from qaknn.store.files import append_whole, write_whole
 
 

@@ -15,7 +15,7 @@ from qaknn.core.errors import SiteError
 from qaknn.core.layout import Changes, Layout
 from qaknn.core.layout_changes import find, free_name
 from qaknn.core.names import Floor
-from qaknn.core.routes import Spot
+from qaknn.core.routes import Xy
 from qaknn.core.scan import Scan, is_reading
 from qaknn.store.captures import capture_lines, capture_text, new_stem, path_in_state, read_capture
 from qaknn.store.files import append_whole, write_whole
@@ -44,7 +44,7 @@ class CaptureSession:
         self._site = site
         self._verb = verb
         self._layout = site.layout  # the last that was valid
-        self._xy: list[Spot] = []
+        self._xy: list[Xy] = []
         self._heard: set[str] = set()
         self._redo: bool | None = None  # None if it replaces nothing
         self._written: object = None  # how the file was left, to notice other commands' edits
@@ -109,7 +109,7 @@ class CaptureSession:
             levels[radio(column) if column else spelling] = level
         return replace(scan, rssi_dbm=levels)
 
-    def add(self, scans: Sequence[Scan], xy: Sequence[Spot] = ()) -> None:
+    def add(self, scans: Sequence[Scan], xy: Sequence[Xy] = ()) -> None:
         """Those of a walk need their `xy`."""
         keyed = list(map(self.keyed, scans))
         with self._site.locked():
@@ -168,7 +168,7 @@ class CaptureSession:
     def _label(self) -> str:
         return f"{self._verb} {self.truth.name}"
 
-    def _write(self, scans: list[Scan], xy: list[Spot], changes: Changes | None = None) -> None:
+    def _write(self, scans: list[Scan], xy: list[Xy], changes: Changes | None = None) -> None:
         site = self._site
         text = capture_text(self._capture(scans, xy, "partial"))
         if self.path.parent == site.dropped_path:
@@ -195,7 +195,7 @@ class CaptureSession:
         self._xy = []
         self._heard = set()
 
-    def _note_written(self, scans: Sequence[Scan], xy: Sequence[Spot]) -> None:
+    def _note_written(self, scans: Sequence[Scan], xy: Sequence[Xy]) -> None:
         self.scans += scans
         self._xy += xy
         self._heard.update(*(scan.rssi_dbm for scan in scans))
@@ -214,7 +214,7 @@ class CaptureSession:
         self.truth = stored.truth
         return True
 
-    def _capture(self, scans: Sequence[Scan], xy: Sequence[Spot], state: State) -> Capture:
+    def _capture(self, scans: Sequence[Scan], xy: Sequence[Xy], state: State) -> Capture:
         rows = [[scan.rssi_dbm.get(radio(c), np.nan) for c in self.columns] for scan in scans]
         rssi_dbm = np.array(rows, float).reshape(len(scans), len(self.columns))
         rssi_dbm[~is_reading(rssi_dbm)] = np.nan

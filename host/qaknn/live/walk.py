@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 
 from qaknn.core.errors import QaknnError, SiteError
 from qaknn.core.names import Floor
-from qaknn.core.routes import Spot, checked_route, walked_floor
+from qaknn.core.routes import Xy, checked_route, walked_floor
 from qaknn.core.scan import Scan
 from qaknn.live.hub import Tap
 from qaknn.live.session import CaptureSession
@@ -204,7 +204,7 @@ class Walk:
                 self._session.add([scan], [spot])
             self._looked_at += 1
 
-    def _spot_at(self, moment: float) -> Spot | None:
+    def _spot_at(self, moment: float) -> Xy | None:
         if any(start < moment < end for start, end in self._pauses):
             return None
         walked_s = self._walked_s(moment)

@@ -11,9 +11,9 @@ if TYPE_CHECKING:
 # Each is imported when it is used, so that listing them is quick.
 METHODS = {
     "radio-map": "radio_map.method.RadioMap",
-    "quartile-majority": "quartile_knn.QuartileMajority",
-    "quartile-centroid": "quartile_knn.QuartileCentroid",
-    "best-quartile": "quartile_knn.BestQuartile",
+    "quartile-majority": "knn.QuartileMajority",
+    "quartile-centroid": "knn.QuartileCentroid",
+    "best-quartile": "knn.BestQuartile",
     "powed-sorensen": "mean_knn.PowedSorensen",
     "pca": "mean_knn.Pca",
     "mean-knn": "mean_knn.MeanKnn",

@@ -1,4 +1,4 @@
-"""k nearest neighbours. A method chooses the features, the distance and the vote."""
+"""k nearest neighbours, and QA-kNN. A method chooses the features, the distance and the vote."""
 
 import math
 from abc import abstractmethod
@@ -7,8 +7,9 @@ from typing import ClassVar
 import numpy as np
 
 from qaknn.core.errors import MethodError
-from qaknn.core.scan import Array
+from qaknn.core.scan import Array, mean_heard
 from qaknn.core.survey import Survey
+from qaknn.methods.features import quartiles
 from qaknn.methods.method import Estimate, Method, covers_most
 from qaknn.methods.windows import balanced, balanced_unasked
 
@@ -120,6 +121,44 @@ class Knn(Method):
         xy, place = self.vote(self.neighbours(self.features(window[None]), self.k))
         x, y = xy[0].tolist()
         return Estimate(x, y, self._places[place[0]].floor)
+
+
+class QuartileMajority(Knn):
+    """Method I: the RP that most of the neighbours belong to."""
+
+    default_k = 1
+    by_majority = True
+
+    def features(self, windows: Array) -> Array:
+        return quartiles(windows)
+
+
+class QuartileCentroid(QuartileMajority):
+    """Method II: the centroid of the neighbours' RPs."""
+
+    default_k = 11
+    by_majority = False
+
+    def k_for_survey(self) -> int:
+        """The paper's 11 is its instances at each RP. Any more must come from other RPs."""
+        return min(super().k_for_survey(), int((self.labels == 0).sum()))
+
+
+class BestQuartile(QuartileMajority):
+    """The paper's future work: method I on the one quartile of each AP that best parts the RPs."""
+
+    def learn(self, instances: Array) -> None:
+        by_place = instances.reshape(self.labels[-1] + 1, -1, instances.shape[1])
+        means = mean_heard(by_place)
+        between = mean_heard((means - mean_heard(means)) ** 2)
+        within = mean_heard(mean_heard((by_place - means[:, None]) ** 2))
+        # F = the variance between places / the mean variance within a place
+        fisher_ratio = np.nan_to_num(between / (within + 1e-9)).reshape(-1, 3)
+        self.chosen = fisher_ratio.argmax(axis=1) + 3 * np.arange(len(fisher_ratio))
+        self._index(instances[:, self.chosen], self.unasked[:, self.chosen])
+
+    def distances(self, features: Array) -> Array:
+        return super().distances(features[:, self.chosen])
 
 
 def _most_common(ballots: Array, neighbours: Array) -> Array:

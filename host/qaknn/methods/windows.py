@@ -9,7 +9,7 @@ import numpy as np
 from qaknn.core.errors import MethodError
 from qaknn.core.scan import Array, evenly, mean_heard
 from qaknn.core.survey import Place, Survey
-from qaknn.methods.quartiles import quartiles
+from qaknn.methods.features import quartiles
 
 Features = Literal["quartiles", "means"]
 

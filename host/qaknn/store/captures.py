@@ -28,8 +28,7 @@ from qaknn.core.capture import AlongPath, AtRp, Capture, Column, InZone, State, 
 from qaknn.core.errors import SiteError, TableError
 from qaknn.core.names import floor_named
 from qaknn.core.scan import Array, is_reading
-from qaknn.exchange.cells import tidy
-from qaknn.exchange.spreadsheet import BOM, Cell, csv_text, time_cell
+from qaknn.exchange.cells import BOM, Cell, csv_text, tidy, time_cell
 from qaknn.exchange.text import read_text
 
 # What can be used of a file, and its damage if it has any.

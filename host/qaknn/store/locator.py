@@ -2,14 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
 from pathlib import Path
-
-import numpy as np
 
 from qaknn.core.errors import MethodError
 from qaknn.core.names import quoted
-from qaknn.core.survey import Survey
 from qaknn.methods import MethodChoice, method_class, method_name
 from qaknn.store.model_cache import fitted
 from qaknn.store.site import Site, as_site
@@ -52,7 +48,7 @@ class Locator(Model):
                 "that hear an AP. Use --method radio-map, or run "
                 f"`qaknn survey {quoted(site.path)}`."
             )
-        survey = _without_idle_aps(whole) if whole.gives_positions else whole
+        survey = whole.without_idle_aps() if whole.gives_positions else whole
         # The APs' names are left out, so that renaming one does not restart the tracking.
         self._basis = (kind, k, replace(survey, aps=()).digest)
         fitted_method = None
@@ -67,11 +63,3 @@ def check_k(method: MethodChoice, k: int | None) -> None:
     if k is not None and not method_class(method).takes_k:
         name = method_name(method)
         raise MethodError(f"{name} has no k. Leave it out, or add --method quartile-majority.")
-
-
-def _without_idle_aps(survey: Survey) -> Survey:
-    """An AP that has no position, and that no capture listened for, can tell a method nothing."""
-    useful = np.isfinite(survey.ap_xyz[:, 0])
-    for stay in survey.stays:
-        useful |= stay.listened
-    return survey if useful.all() else survey.with_aps(list(compress(survey.aps, useful)))

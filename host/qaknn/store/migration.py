@@ -63,7 +63,7 @@ def read(path: Path, layout: Layout) -> LoadedCapture:
 
 
 def _read_format_1(path: Path, layout: Layout) -> Capture:
-    from qaknn.exchange.problems import Problems
+    from qaknn.core.errors import Problems
     from qaknn.exchange.readings import ReadOptions
     from qaknn.exchange.scan_file import group_rows, scans_in
     from qaknn.exchange.table import read_table

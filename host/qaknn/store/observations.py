@@ -36,7 +36,7 @@ class _File(BaseModel):
 
 
 class Observations:
-    """Each call takes the contents that its caller goes by. Threads may share one."""
+    """Each call takes the snapshot that its caller goes by. Threads may share one."""
 
     def __init__(self, site: Site) -> None:
         self.site = site

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from pydantic import TypeAdapter, ValidationError
 
-from qaknn.core.layout import PUSHED, Layout, Name, Wsta
+from qaknn.core.layout import PUSHED, Layout, Name, WstaEntry
 from qaknn.core.names import name_key
 from qaknn.store.files import write_whole
 from qaknn.store.site import Site
@@ -34,13 +34,13 @@ class PushingDevices:
             return _NAMES.validate_json(self._path.read_bytes()) + self._unwritten
         return list(self._unwritten)
 
-    def beside(self, layout: Layout, *, all_names: bool = False) -> dict[str, Wsta]:
+    def beside(self, layout: Layout, *, all_names: bool = False) -> dict[str, WstaEntry]:
         """The layout's WSTAs, and then those of these that `--wsta` can name, or all."""
         taken = set(map(name_key, layout.wstas))
         others = [name for name in self.names() if name_key(name) not in taken]
         if not all_names:
             others = [name for name in others if not is_like_an_address(name)]
-        return layout.wstas | dict.fromkeys(others, Wsta(address=PUSHED))
+        return layout.wstas | dict.fromkeys(others, WstaEntry(address=PUSHED))
 
     def add(self, name: str) -> None:
         try:

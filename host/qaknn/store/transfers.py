@@ -7,11 +7,11 @@ from pathlib import Path
 from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
+from qaknn.exchange.cells import BOM, csv_text
 from qaknn.exchange.exporter import tables
-from qaknn.exchange.frames import TableSource, path_of
 from qaknn.exchange.importer import Addition, read_addition, span_m
 from qaknn.exchange.readings import ReadOptions
-from qaknn.exchange.spreadsheet import BOM, csv_text
+from qaknn.exchange.rows import TableSource, path_of
 from qaknn.store.edits import Editor
 from qaknn.store.files import write_whole
 from qaknn.store.site import LAYOUT_FILE, Site, as_site, check_ap_names, start_site

@@ -56,7 +56,7 @@ class Named(Section):
 
 @dataclass(frozen=True)
 class _Shown:
-    """The site at one revision. While site.toml has a mistake, the contents are the last good."""
+    """The site at one revision. While site.toml has a mistake, the snapshot is the last good."""
 
     revision: str
     snapshot: Snapshot

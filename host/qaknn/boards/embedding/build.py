@@ -105,7 +105,7 @@ def _site_digest(snapshot: Snapshot) -> str:
 def _spots(cache: Path, method: str, survey: Survey) -> Spots:
     # These load scipy, which doctor should not wait for.
     from qaknn.boards.embedding.spots import map_spots, quartile_spots
-    from qaknn.methods.quartile_knn import BestQuartile
+    from qaknn.methods.knn import BestQuartile
     from qaknn.methods.radio_map.method import RadioMap
 
     if method == _QUARTILE:

@@ -8,7 +8,7 @@ from qaknn.boards.embedding.table import Spots, most_spots
 from qaknn.core.errors import MethodError
 from qaknn.core.scan import Array, evenly, mean_heard
 from qaknn.core.survey import Survey
-from qaknn.methods.quartile_knn import BestQuartile
+from qaknn.methods.knn import BestQuartile
 from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.grid import Grid
 from qaknn.methods.radio_map.likelihood import log_hearing, offset_chance, tempering_for

@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from qaknn.boards.adoption import Reception
 from qaknn.boards.checklist import Check
-from qaknn.boards.doctor import Checkup
+from qaknn.boards.doctor import Diagnosis
 from qaknn.cli.output import pasteable
 from qaknn.cli.views.terminal import print_table
 from qaknn.core.names import counted
@@ -28,40 +28,43 @@ def site_report(site: Site, problems: Sequence[str]) -> str:
     return "\n".join([*lines, "The radio was not checked, as that needs a WSTA that answers."])
 
 
-def print_checkup(checkup: Checkup, verdict: str | None, our_channel: int) -> None:
+def print_diagnosis(diagnosis: Diagnosis, verdict: str | None, our_channel: int) -> None:
     print(versions())
-    if checkup.firmware:
-        print(f"{checkup.wsta} at {checkup.link}: firmware {checkup.firmware}, ", end="")
-        print(f"{checkup.heap_free_bytes:,} bytes free, {checkup.pace}")
+    if diagnosis.firmware:
+        print(f"{diagnosis.wsta} at {diagnosis.link}: firmware {diagnosis.firmware}, ", end="")
+        print(f"{diagnosis.heap_free_bytes:,} bytes free, {diagnosis.pace}")
     else:
-        print(f"{checkup.wsta}: {checkup.pace}. It is not a board, so it has no firmware to check.")
+        print(
+            f"{diagnosis.wsta}: {diagnosis.pace}. "
+            "It is not a board, so it has no firmware to check."
+        )
     print(f"{pasteable(verdict)}\n" if verdict else "")
-    print_receptions(checkup.aps)
-    busiest = max(*checkup.crowding_by_channel.values(), 1)
+    print_receptions(diagnosis.aps)
+    busiest = max(*diagnosis.crowding_by_channel.values(), 1)
     print_table(
         ["channel", "crowding, with overlap", "other networks"],
         [
             [
                 f"{channel}{' (ours)' * (channel == our_channel)}",
                 f"{crowding:4.1f} {'#' * round(20 * crowding / busiest)}",
-                str(checkup.networks_by_channel[channel]),
+                str(diagnosis.networks_by_channel[channel]),
             ]
-            for channel, crowding in checkup.crowding_by_channel.items()
+            for channel, crowding in diagnosis.crowding_by_channel.items()
         ],
         labels=2,
     )
-    for wsta, offset_db in checkup.offsets_db.items():
+    for wsta, offset_db in diagnosis.offsets_db.items():
         print(f"{wsta} hears {offset_db:+.1f} dB against the survey, and fixes allow for that.")
-    print("\n".join([*checkup.problems, *checkup.warnings]) or "No problems found.")
+    print("\n".join([*diagnosis.problems, *diagnosis.warnings]) or "No problems found.")
 
 
-def print_checklist(checks: Sequence[Check], checkup: Checkup) -> None:
+def print_checklist(checks: Sequence[Check], diagnosis: Diagnosis) -> None:
     """In Markdown, for an issue."""
-    print(f"### Checklist of real boards\n\n{versions()}, firmware {checkup.firmware}\n")
+    print(f"### Checklist of real boards\n\n{versions()}, firmware {diagnosis.firmware}\n")
     for check in checks:
         box = "x" if check.result == "passed" else " "
         print(f"- [{box}] **{check.result.capitalize()}.** {check.claim} {check.seen}")
-    for problem in checkup.problems:
+    for problem in diagnosis.problems:
         print(f"- Problem: {problem}")
 
 

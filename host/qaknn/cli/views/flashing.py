@@ -25,7 +25,7 @@ _TRY_AGAIN = "Run this again with --router SSID, or with --no-router for USB. Th
 
 
 @dataclass
-class Bench:
+class Flasher:
     site: Site
     port: str | None
     image: str | None

@@ -11,7 +11,7 @@ from qaknn.sources.source import LAPTOP, WifiScanner
 from qaknn.store.site import Site
 
 if TYPE_CHECKING:
-    from qaknn.boards.self_test import Trial
+    from qaknn.boards.self_test import NetworkScans
 
 
 def prepare(site: Site, source: WifiScanner, prompt: bool, expects_all_aps: bool) -> None:
@@ -36,7 +36,7 @@ def prepare(site: Site, source: WifiScanner, prompt: bool, expects_all_aps: bool
             raise SiteError("Nothing was surveyed. Run this again when the APs are up.")
 
 
-def listen_for_aps(site: Site, source: WifiScanner) -> "Trial":
+def listen_for_aps(site: Site, source: WifiScanner) -> "NetworkScans":
     from qaknn.boards.adoption import candidates
 
     note("Listening for about half a minute.")

@@ -4,8 +4,7 @@ import sys
 
 import segno
 
-from qaknn.cli.journal import may_reach_journal
-from qaknn.cli.output import note
+from qaknn.cli.output import may_reach_journal, note
 from qaknn.cli.views.terminal import notes
 from qaknn.core.names import quoted
 from qaknn.store.tokens import TOKEN_VARIABLE, chosen_token

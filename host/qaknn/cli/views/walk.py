@@ -17,7 +17,7 @@ from qaknn.cli.views.terminal import notes
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
 from qaknn.core.names import Floor, counted, quoted
-from qaknn.core.routes import Spot
+from qaknn.core.routes import Xy
 from qaknn.live.walk import Walk, WalkProgress
 from qaknn.sources.source import WifiScanner
 from qaknn.store.site import Site
@@ -31,7 +31,7 @@ Walk in straight lines at a slow, even pace, and press Enter as you reach each c
   a  walk this leg again          s  skip a leg that is blocked     q  stop"""
 
 
-def lead_walk(site: Site, source: WifiScanner, route: Sequence[Spot], floor: Floor) -> None:
+def lead_walk(site: Site, source: WifiScanner, route: Sequence[Xy], floor: Floor) -> None:
     length_m = sum(math.dist(*leg) for leg in pairwise(route))
     where = "" if floor is None else f" on floor {floor}"
     note(f"The route has {len(route)} corners, and is {length_m:.0f} m long{where}.")

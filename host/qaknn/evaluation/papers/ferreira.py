@@ -13,7 +13,7 @@ from qaknn.evaluation.report import figures
 from qaknn.evaluation.scores import score
 from qaknn.evaluation.sweep import PAPER_METHODS, Sweep, sweep
 from qaknn.evaluation.trials import at_rps
-from qaknn.methods.quartiles import quartiles
+from qaknn.methods.features import quartiles
 from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
 

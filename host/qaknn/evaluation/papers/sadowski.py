@@ -13,8 +13,8 @@ from qaknn.evaluation.papers import PaperValue, Reproduction, exact, ours_alone,
 from qaknn.evaluation.report import figures
 from qaknn.evaluation.scores import CENTRE, score
 from qaknn.evaluation.trials import Trial, on_stays
-from qaknn.exchange.blunders import find_blunders
 from qaknn.exchange.readings import ReadOptions
+from qaknn.methods.blunders import find_blunders
 from qaknn.methods.path_loss import fit_curve
 from qaknn.store.transfers import import_survey
 

@@ -20,8 +20,8 @@ from qaknn.evaluation.report.advice import best_of, next_steps
 from qaknn.evaluation.result import TESTS, WALK_TESTS, ZONE_TESTS, Evaluation
 from qaknn.evaluation.scores import CENTRE, Score
 from qaknn.evaluation.zone_scores import NONE_OF_THESE
-from qaknn.exchange.blunders import rps_alone
 from qaknn.methods import METHODS
+from qaknn.methods.blunders import rps_alone
 
 Drawing = Callable[[], Figure]
 

@@ -9,8 +9,8 @@ from scipy.special import ndtr
 
 from qaknn.core.scan import Array, mean_heard
 from qaknn.core.survey import Place, Stay, Survey
+from qaknn.methods.features import fenced_mean
 from qaknn.methods.probability import softmax
-from qaknn.methods.quartiles import fenced_mean
 from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.gaussian_process import Fields, Prediction
 from qaknn.methods.radio_map.grid import Grid, rp_spacing_m
@@ -132,14 +132,14 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
         typical_variance_db2=float(np.average(variance_db2[cells], weights=heard_share[cells])),
         surveyed_variance_db2=shared.variance_between_db2(grid.spacing_m) + lasting_db2,
         scan_variance_db2=scan_variance_db2 - fading_db2,
-        sparsity=survey.patchiness,
+        sparsity=survey.sparsity,
         weakest_dbm=weakest_dbm,
         any_level_dbm=any_level_dbm,
         any_level_db2=any_level_db2,
     )
 
 
-def place_surprises(survey: Survey) -> Array:
+def left_out_residuals(survey: Survey) -> Array:
     """For each place and AP: how far it is from what the others predict, in sigmas, or NaN."""
     fields = Fields(survey, survey.means_dbm, _scan_variance_db2(survey), rp_spacing_m(survey))
     residuals = np.empty(survey.readings.shape, np.float32)

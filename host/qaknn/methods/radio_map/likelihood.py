@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 
 from qaknn.core.scan import Array
+from qaknn.methods.features import fenced_mean
 from qaknn.methods.probability import StudentT, log_add_exp
-from qaknn.methods.quartiles import fenced_mean
 from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.fitting import Map
 

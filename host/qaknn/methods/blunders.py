@@ -171,12 +171,12 @@ def _out_of_place(survey: Survey) -> Iterator[Blunder]:
     """RPs whose levels the rest of the radio map cannot account for."""
     from scipy.special import chdtrc
 
-    from qaknn.methods.radio_map.fitting import place_surprises
+    from qaknn.methods.radio_map.fitting import left_out_residuals
 
-    surprises = place_surprises(survey)
+    residuals = left_out_residuals(survey)
     # chi^2 = sum(z^2), with each z cut at 3, and discounted where APs come and go.
-    chi_squared = np.nansum(np.minimum(surprises**2, 9), axis=1) / (1 + 2 * survey.patchiness)
-    degrees = np.isfinite(surprises).sum(axis=1).clip(1)
+    chi_squared = np.nansum(np.minimum(residuals**2, 9), axis=1) / (1 + 2 * survey.sparsity)
+    degrees = np.isfinite(residuals).sum(axis=1).clip(1)
     # Bonferroni: p = P(chi^2 is this large) * the number of places
     chance = chdtrc(degrees, chi_squared) * len(survey.places)
     for index in np.argsort(chance)[:_MOST_NAMED]:
