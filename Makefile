@@ -111,16 +111,16 @@ lint: .venv/dev-ready $(JS)/ready
 	$(BIN)/python -m pip install --quiet --upgrade --target .tools/stubs "micropython-esp8266-stubs==1.29.0.*"
 	@touch $@ .venv/ready
 
-.tools/micropython/ready: tools/fetch_micropython.py | .venv/dev-ready
+.tools/micropython/ready: tools/fetch.py | .venv/dev-ready
 ifneq ($(OS),Windows_NT)
-	$(BIN)/python tools/fetch_micropython.py .tools/micropython
+	$(BIN)/python tools/fetch.py .tools/micropython
 	@touch $@
 endif
 
-$(JS)/ready: tools/fetch_micropython.py | .venv/dev-ready
-	$(BIN)/python tools/fetch_micropython.py $(JS)
+$(JS)/ready: tools/fetch.py | .venv/dev-ready
+	$(BIN)/python tools/fetch.py $(JS)
 	@touch $@
 
-.tools/home-assistant/ready: tools/check_ha/install.py tools/fetch_micropython.py | .venv/dev-ready
+.tools/home-assistant/ready: tools/check_ha/install.py tools/fetch.py | .venv/dev-ready
 	$(BIN)/python -m tools.check_ha.install .tools/home-assistant
 	@touch $@

@@ -6,7 +6,7 @@ Usage: python -m tools.check_ha.install FOLDER
 import subprocess
 from pathlib import Path
 
-from tools.fetch_micropython import from_conda_forge, install_and_exit
+from tools.fetch import from_conda_forge, install_and_exit
 
 PYTHON = "python 3.14.*"
 HOME_ASSISTANT = "homeassistant==2026.12.4"

@@ -1,6 +1,6 @@
 """Install the programs that the checks need, from conda-forge. The folder's name says which.
 
-Usage: python tools/fetch_micropython.py .tools/micropython
+Usage: python tools/fetch.py .tools/micropython
 """
 
 import asyncio
