@@ -60,13 +60,12 @@ class Mosquitto:
 class Listener:
     def __init__(self, broker, prepare=lambda client: None):
         self.heard = []
+        self.retained = {}
         self._subscribed = False
         self._client = Client(CallbackAPIVersion.VERSION2)
         self._client.on_connect = lambda client, *_: client.subscribe("#")
         self._client.on_subscribe = lambda *_: setattr(self, "_subscribed", True)
-        self._client.on_message = lambda _, __, message: self.heard.append(
-            (message.topic, message.payload.decode(), time.time())
-        )
+        self._client.on_message = self._hear
         prepare(self._client)
         self._client.connect("127.0.0.1", broker.port)
 
@@ -78,6 +77,11 @@ class Listener:
     def __exit__(self, *_):
         self._client.disconnect()
         self._client.loop_stop()
+
+    def _hear(self, _, __, message):
+        if message.retain:
+            self.retained[message.topic] = message.payload.decode()
+        self.heard.append((message.topic, message.payload.decode(), time.time()))
 
     def publish(self, topic, payload, retain=False):
         self._client.publish(topic, payload, qos=1, retain=retain).wait_for_publish(10)

@@ -302,7 +302,7 @@ def retained(broker, end):
     with Listener(broker) as late:
         late.publish("end", "x")
         until(lambda: late.latest("end"))
-        return late.payloads(end)
+        return [payload for topic, payload in late.retained.items() if topic.endswith(end)]
 
 
 @pytest.mark.parametrize("is_listed", [False, True])
