@@ -179,6 +179,8 @@ def test_live_beside_serve_changes_nothing_on_the_broker(room, broker):
         home.heard.clear()
         live = run("live", *options, "--count", 5, "--json")
         assert len(live.stdout.splitlines()) == 5
+        assert "only that one publishes" in live.stderr
+        assert "is a copy" not in live.stderr
         beats = len(home.payloads("/heartbeat"))
         until(lambda: len(home.payloads("/heartbeat")) > beats)
         assert home.payloads("/availability") + home.payloads("/config") == []
