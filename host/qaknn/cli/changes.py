@@ -23,9 +23,9 @@ def accept(
     from qaknn.store.site import Site
 
     with working("Reading the survey"):
-        editor = Editor(Site(site))
-        observations = Observations(editor.site)
-        findings = observations.findings(editor.site.snapshot())
+        opened = Site(site)
+        observations = Observations(opened)
+        findings = observations.findings(opened.snapshot())
     if not findings:
         note(
             "No change has been noticed. "
@@ -36,13 +36,11 @@ def accept(
         if not yes and not confirm("Forget it?" if dismiss else f"{finding.remedy}?"):
             note("It stays open.")
         elif dismiss:
-            observations.drop(editor.site.snapshot(), [finding])
-        elif finding.subject not in [
-            f.subject for f in observations.findings(editor.site.snapshot())
-        ]:
+            observations.drop(opened.snapshot(), [finding])
+        elif finding.subject not in [f.subject for f in observations.findings(opened.snapshot())]:
             note("That has been settled meanwhile.")
         else:
-            editor.accept(finding)
+            Editor(opened).accept(finding)
             note(f"Accepted. To take it back: qaknn undo {quoted(site)}")
             if finding.kind == "moved":
                 note(

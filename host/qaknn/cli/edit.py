@@ -1,9 +1,10 @@
 """Correcting a site from the terminal. Each command is one step of the editor."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, BadParameter, Context, Option, Typer
+from typer import Argument, BadParameter, Context, Exit, Option, Typer
 
 from qaknn.cli import options as o
 from qaknn.cli.output import ask, note, working
@@ -11,13 +12,14 @@ from qaknn.core.errors import ChoiceNeeded, SiteError
 from qaknn.core.names import floor_named, name_key, quoted
 
 if TYPE_CHECKING:
-    from qaknn.store.edits import Editor
+    from qaknn.store.edits import Editor, ScanChoice
 
 edit = Typer(cls=o.Group, no_args_is_help=True, rich_markup_mode=None)
 
 NameArgument = Annotated[str, Argument(metavar="NAME")]
 OnFloor = Annotated[str | None, Option("--floor", metavar="FLOOR", help="On this floor.")]
 _NEGATIVE_NUMBERS = {"ignore_unknown_options": True}  # so that -1,2 is a place and not an option
+_SCAN_CHOICES: dict[bool | None, "ScanChoice"] = {True: "keep", False: "drop"}
 
 
 @edit.callback()
@@ -27,7 +29,6 @@ def choose_site(context: Context, site: o.SitePath) -> None:
     Example: qaknn edit lab rename ap AP1 hall
     """
     context.obj = site
-    context.with_resource(working("Editing"))
 
 
 @edit.command(cls=o.PlainCommand)
@@ -39,14 +40,13 @@ def rename(
     floor: OnFloor = None,
 ) -> None:
     """Rename an AP, an RP, a zone or a floor."""
-    editor = _editor(context.obj)
-    if kind == "zone":
-        editor.rename_zone(old, new, floor)
-    elif kind == "floor":
-        editor.rename_floor(old, new)
-    else:
-        editor.rename(kind, old, new)
-    _report(editor)
+    with _editing(context) as editor:
+        if kind == "zone":
+            editor.rename_zone(old, new, floor)
+        elif kind == "floor":
+            editor.rename_floor(old, new)
+        else:
+            editor.rename(kind, old, new)
 
 
 @edit.command(cls=o.PlainCommand, context_settings=_NEGATIVE_NUMBERS)
@@ -68,20 +68,19 @@ def move(
     """Give an AP or an RP other coordinates. Asks what becomes of its scans."""
     from qaknn.core.layout_changes import find
 
-    editor = _editor(context.obj)
     x, y = o.pair(place, "X,Y")
-    fields: dict[str, Any] = {"x": x, "y": y, "floor": floor_named(floor), "z": height}
-    fields = {key: value for key, value in fields.items() if value is not None}
-    if kind == "ap":
-        name = find("AP", editor.site.layout.ap_named(name), editor.site.layout.aps)
-        editor.place_ap(name, fields, redo=keep is False)
-    else:
+    given = {"x": x, "y": y, "floor": floor_named(floor), "z": height}
+    fields = {key: value for key, value in given.items() if value is not None}
+    with _editing(context) as editor:
+        if kind == "ap":
+            name = find("AP", editor.site.layout.ap_named(name), editor.site.layout.aps)
+            editor.place_ap(name, fields, redo=keep is False)
+            return
         try:
-            editor.change_rp(name, fields, _scan_choice(keep))
+            editor.change_rp(name, fields, _SCAN_CHOICES.get(keep))
         except ChoiceNeeded as question:
             keep = _choose(question, "--keep-scans", "--survey-anew")
-            editor.change_rp(name, fields, _scan_choice(keep))
-    _report(editor)
+            editor.change_rp(name, fields, _SCAN_CHOICES[keep])
 
 
 @edit.command(cls=o.PlainCommand)
@@ -92,19 +91,18 @@ def remove(
     floor: OnFloor = None,
 ) -> None:
     """Remove an RP, a zone, a whole floor or a WSTA. Captures move to dropped/."""
-    editor = _editor(context.obj)
-    if kind == "rp":
-        editor.remove_rp(name)
-    elif kind == "zone":
-        editor.remove_zone(name, floor)
-    elif kind == "floor":
-        editor.remove_floor(name)
-    else:
-        editor.remove_wsta(name)
-        if not editor.steps_made:
-            note(f"Forgot {name}. It comes back if it pushes another scan.")
-            return
-    _report(editor)
+    with _editing(context) as editor:
+        if kind == "rp":
+            editor.remove_rp(name)
+        elif kind == "zone":
+            editor.remove_zone(name, floor)
+        elif kind == "floor":
+            editor.remove_floor(name)
+        else:
+            editor.remove_wsta(name)
+            if not editor.steps_made:
+                note(f"Forgot {name}. It comes back if it pushes another scan.")
+                raise Exit
 
 
 @edit.command(cls=o.PlainCommand)
@@ -114,22 +112,20 @@ def interval(
     seconds: Annotated[float, Argument(min=0, help="0 for as often as it can.")],
 ) -> None:
     """Have a WSTA give a fix only so often, and rest in between. Surveys keep their speed."""
-    editor = _editor(context.obj)
-    editor.set_interval(wsta, seconds or None)
-    _report(editor)
+    with _editing(context) as editor:
+        editor.set_interval(wsta, seconds or None)
 
 
 @edit.command(cls=o.PlainCommand)
 def drop(context: Context, kind: Literal["rp", "zone", "walk"], name: NameArgument) -> None:
     """Move the captures of an RP or a zone, or a walk, to dropped/. The layout stays."""
-    editor = _editor(context.obj)
-    drops = {
-        "rp": editor.drop_captures,
-        "zone": editor.drop_zone_captures,
-        "walk": editor.drop_walk,
-    }
-    drops[kind](name)
-    _report(editor)
+    with _editing(context) as editor:
+        if kind == "rp":
+            editor.drop_captures(name)
+        elif kind == "zone":
+            editor.drop_zone_captures(name)
+        else:
+            editor.drop_walk(name)
 
 
 @edit.command(cls=o.PlainCommand)
@@ -141,28 +137,25 @@ def redo(
     """Mark the survey to be redone. Each capture counts until a new one replaces it."""
     if floor is not None and zone is None:
         raise BadParameter("--floor says which --zone is meant, so give that too")
-    editor = _editor(context.obj)
-    if zone is None:
-        editor.redo_all()
-    else:
-        editor.redo_zone(zone, floor)
-    _report(editor)
+    with _editing(context) as editor:
+        if zone is None:
+            editor.redo_all()
+        else:
+            editor.redo_zone(zone, floor)
 
 
 @edit.command(cls=o.PlainCommand)
 def retire(context: Context, aps: Annotated[list[str], Argument(metavar="AP...")]) -> None:
     """Stop using APs. Their readings stay in the captures."""
-    editor = _editor(context.obj)
-    editor.retire_aps(aps)
-    _report(editor)
+    with _editing(context) as editor:
+        editor.retire_aps(aps)
 
 
 @edit.command(cls=o.PlainCommand)
 def restore(context: Context, ap: str) -> None:
     """Use a retired AP again."""
-    editor = _editor(context.obj)
-    editor.restore_ap(ap)
-    _report(editor)
+    with _editing(context) as editor:
+        editor.restore_ap(ap)
 
 
 @edit.command(cls=o.PlainCommand, context_settings=_NEGATIVE_NUMBERS)
@@ -173,31 +166,28 @@ def zone(
     floor: OnFloor = None,
 ) -> None:
     """Add a zone by its name alone, draw one by its corners, or reshape one."""
-    editor = _editor(context.obj)
-    polygon = [o.pair(corner, "X,Y") for corner in corners or []]
-    outlines = editor.site.layout.outlines()
-    floors = [outline.floor for known, outline in outlines if name_key(known) == name_key(name)]
-    if polygon and floors and floor_named(floor) in (None, *floors):
-        editor.reshape_zone(name, polygon, floor)
-    else:
-        editor.add_zone(name, polygon or None, floor)
-    _report(editor)
+    with _editing(context) as editor:
+        polygon = [o.pair(corner, "X,Y") for corner in corners or []]
+        outlines = editor.site.layout.outlines()
+        floors = [outline.floor for known, outline in outlines if name_key(known) == name_key(name)]
+        if polygon and floors and floor_named(floor) in (None, *floors):
+            editor.reshape_zone(name, polygon, floor)
+        else:
+            editor.add_zone(name, polygon or None, floor)
 
 
 @edit.command(cls=o.PlainCommand, context_settings=_NEGATIVE_NUMBERS)
 def add_floor(context: Context, floor: str) -> None:
     """Add a floor. If it is the site's second, what is there becomes floor 0."""
-    editor = _editor(context.obj)
-    editor.add_floor(floor)
-    _report(editor)
+    with _editing(context) as editor:
+        editor.add_floor(floor)
 
 
 @edit.command(cls=o.PlainCommand)
 def resize(context: Context, size: Annotated[str, Argument(metavar="WxD")]) -> None:
     """Set the room's size in metres."""
-    editor = _editor(context.obj)
-    editor.resize_room(*o.pair(size, "WxD"))
-    _report(editor)
+    with _editing(context) as editor:
+        editor.resize_room(*o.pair(size, "WxD"))
 
 
 @edit.command(cls=o.PlainCommand)
@@ -210,21 +200,20 @@ def scale_plan(
     ] = None,
 ) -> None:
     """Rescale a floor's plan about the origin."""
-    editor = _editor(context.obj)
-    plans = editor.site.layout.plans
-    names = [name for name, plan in plans.items() if floor_named(floor) in (None, plan.floor)]
-    if not names:
-        raise SiteError("There is no floor plan there to scale. Add one in the page.")
-    if len(names) > 1:
-        raise SiteError(f"There are {len(names)} floor plans. Choose one with --floor.")
-    old = plans[names[0]]
-    lengths = {key: round(getattr(old, key) * factor, 3) for key in ("x", "y", "width_m")}
-    plan = old.model_copy(update=lengths)
-    try:
-        editor.move_plan(names[0], plan, carry)
-    except ChoiceNeeded as question:
-        editor.move_plan(names[0], plan, _choose(question, "--carry", "--leave"))
-    _report(editor)
+    with _editing(context) as editor:
+        plans = editor.site.layout.plans
+        names = [name for name, plan in plans.items() if floor_named(floor) in (None, plan.floor)]
+        if not names:
+            raise SiteError("There is no floor plan there to scale. Add one in the page.")
+        if len(names) > 1:
+            raise SiteError(f"There are {len(names)} floor plans. Choose one with --floor.")
+        old = plans[names[0]]
+        lengths = {key: round(getattr(old, key) * factor, 3) for key in ("x", "y", "width_m")}
+        plan = old.model_copy(update=lengths)
+        try:
+            editor.move_plan(names[0], plan, carry)
+        except ChoiceNeeded as question:
+            editor.move_plan(names[0], plan, _choose(question, "--carry", "--leave"))
 
 
 @edit.command(cls=o.PlainCommand)
@@ -236,32 +225,27 @@ def strays(
     ] = None,
 ) -> None:
     """Settle the captures that have no RP or zone, after site.toml was edited by hand."""
-    choice = _scan_choice(keep)
-    if choice is None:
+    if keep is None:
         raise BadParameter("give --keep or --drop")
-    editor = _editor(context.obj)
-    editor.settle_strays(choice)
-    _report(editor)
+    with _editing(context) as editor:
+        editor.settle_strays(_SCAN_CHOICES[keep])
 
 
-def _editor(site: Path) -> "Editor":
-    from qaknn.store.edits import Editor
-    from qaknn.store.site import Site
+@contextmanager
+def _editing(context: Context) -> Iterator["Editor"]:
+    """Afterwards it says what was done."""
+    with working("Editing"):
+        from qaknn.store.edits import Editor
+        from qaknn.store.site import Site
 
-    return Editor(Site(site))
-
-
-def _report(editor: "Editor") -> None:
-    site = editor.site
-    if editor.steps_made:
-        note(f"Finished {editor.last_step()}. To take it back: qaknn undo {quoted(site.path)}")
-    else:
-        note("Nothing needed to change.")
-    site.warn()
-
-
-def _scan_choice(keep: bool | None) -> Literal["keep", "drop"] | None:
-    return None if keep is None else "keep" if keep else "drop"
+        site = Site(context.obj)
+        editor = Editor(site)
+        yield editor
+        if editor.steps_made:
+            note(f"Finished {editor.last_step()}. To take it back: qaknn undo {quoted(site.path)}")
+        else:
+            note("Nothing needed to change.")
+        site.warn()
 
 
 def _choose(question: ChoiceNeeded, first: str, second: str) -> bool:

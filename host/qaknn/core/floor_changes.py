@@ -11,26 +11,22 @@ from qaknn.core.capture import AlongPath, Capture
 from qaknn.core.capture_changes import NewTruths
 from qaknn.core.errors import ChoiceNeeded, SiteError
 from qaknn.core.layout import Changes, Layout, Plan
-from qaknn.core.layout_changes import floor_for, is_on_floors, zone_entries, zones_becoming
+from qaknn.core.layout_changes import is_on_floors, zone_entries, zones_becoming
 from qaknn.core.names import Floor, floor_named, listing
+from qaknn.core.routes import walked_floor
+from qaknn.core.scan import Array
 
 
 def walk_floor(snapshot: Snapshot, floor: Floor) -> Floor:
-    """The floor of a new walk. As with RPs, either all walks have one or none has."""
-    layout = snapshot.layout
-    floors = {rp.floor for rp in layout.rps.values()} | walked_floors(snapshot)
-    if None in floors:
-        if floor is not None:
-            raise SiteError(
-                f"The walk is on floor {floor}, but the site's survey has no floors. Leave the "
-                "floor out, or give the site floors first with `qaknn edit SITE add-floor`."
-            )
-        return None
-    floor = floor_for(layout, floor)
-    if floor is None and is_on_floors(layout):
-        names = listing([str(each) for each in layout.floors()])
-        raise SiteError(f"The site has the floors {names}. Say which one the walk is on.")
-    return floor
+    """The floor of a new walk, which may be a new one. All RPs and walks have one, or none has."""
+    if None not in {rp.floor for rp in snapshot.layout.rps.values()} | walked_floors(snapshot):
+        return walked_floor(snapshot.layout, None) if floor is None else floor_named(floor)
+    if floor is not None:
+        raise SiteError(
+            f"The walk is on floor {floor}, but the site's survey has no floors. Leave the "
+            "floor out, or give the site floors first with `qaknn edit SITE add-floor`."
+        )
+    return None
 
 
 def walks(snapshot: Snapshot) -> list[tuple[Capture, AlongPath]]:
@@ -107,34 +103,23 @@ def moving_plan(
     old = layout.plans[name]
     scale = new.width_m / old.width_m
 
-    def carried(x: float, y: float) -> dict[str, float]:
+    def carried(xy: Any) -> Array:
         # p' = corner' + scale (p - corner)
-        return {
-            "x": round(new.x + scale * (x - old.x), 3),
-            "y": round(new.y + scale * (y - old.y), 3),
-        }
+        return np.round((new.x, new.y) + scale * (np.array(xy) - (old.x, old.y)), 3)
 
     outlines = zone_entries(layout)
     for _, entry in outlines:
         if entry["polygon"] and old.floor in (None, entry["floor"]):
-            entry["polygon"] = [list(carried(x, y).values()) for x, y in entry["polygon"]]
-    along: dict[str, Any] = {
-        "aps": {
-            ap_name: carried(ap.x, ap.y)
-            for ap_name, ap in layout.aps.items()
-            if ap.x is not None and ap.y is not None and old.floor in (None, ap.floor)
-        },
-        "rps": {
-            rp_name: carried(rp.x, rp.y)
-            for rp_name, rp in layout.rps.items()
-            if old.floor in (None, rp.floor)
-        },
-        **zones_becoming(layout, outlines),
-    }
+            entry["polygon"] = carried(entry["polygon"]).tolist()
+    along = dict(zones_becoming(layout, outlines))
+    for section in ("aps", "rps"):
+        along[section] = {
+            key: dict(zip("xy", carried((thing.x, thing.y)).tolist(), strict=True))
+            for key, thing in getattr(layout, section).items()
+            if thing.x is not None and old.floor in (None, thing.floor)
+        }
     paths = {
-        capture: replace(
-            path, xy=np.array([list(carried(*xy).values()) for xy in path.xy.tolist()])
-        )
+        capture: replace(path, xy=carried(path.xy))
         for capture, path in walks(snapshot)
         if old.floor in (None, path.floor)
     }
@@ -154,7 +139,7 @@ def moving_plan(
 def _known_floor(layout: Layout, spelling: Floor) -> Floor:
     floor = floor_named(spelling)
     if floor not in layout.floors():
-        floors = listing([str(each) for each in layout.floors()]) or "none"
+        floors = listing(layout.floors()) or "none"
         raise SiteError(f"There is no floor {spelling}. The site has {floors}.")
     return floor
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import count
 from typing import Annotated, Any, Self
@@ -318,11 +319,15 @@ def _refuse_twins(section: str, what: str, keys: Iterable[str], advice: str = ""
             raise ValueError(f"two entries of {section} have the {what} {key}{advice}")
 
 
-def checked_layout(content: Mapping[str, Any], source: str, advice: str) -> Layout:
+@contextmanager
+def checking(source: str, advice: str) -> Iterator[None]:
+    """A mistake in a layout is raised as a message that says whose it is, and what to do."""
     try:
-        return Layout.model_validate(content)
+        yield
     except ValidationError as error:
         raise SiteError(f"{source}: {describe(error)}. {advice}") from None
+    except ValueError as error:
+        raise SiteError(f"{source}: {error}. {advice}") from None
 
 
 def describe(error: ValidationError) -> str:

@@ -77,19 +77,20 @@ def accepting(layout: Layout, finding: Finding) -> Changes:
 
 def _place_of(layout: Layout, ap: str) -> dict[str, Any]:
     """The fields that say where an AP is, and which survey was made of it there."""
+    written = _with_id(layout, ap)
+    return {key: written.get(key) for key in ("x", "y", "z", "floor", "id", "old_ids", "shifts_db")}
+
+
+def _with_id(layout: Layout, ap: str) -> dict[str, Any]:
     written = layout.aps[ap].model_dump(mode="json", exclude_defaults=True)
-    keys = "x", "y", "z", "floor", "old_ids", "shifts_db"
-    return {key: written.get(key) for key in keys} | {"id": layout.columns[ap].ap_id}
+    return written | {"id": layout.columns[ap].ap_id}
 
 
 def retiring(snapshot: Snapshot, names: Sequence[str]) -> dict[str, dict[str, Any]]:
     """An AP that was taken out of the layout by hand can be retired too."""
     layout = snapshot.layout
     entries = {column.name: {"id": column.ap_id} for column in snapshot.orphans}
-    for name, ap in layout.aps.items():
-        entries[name] = ap.model_dump(mode="json", exclude_defaults=True) | {
-            "id": layout.columns[name].ap_id
-        }
+    entries |= {name: _with_id(layout, name) for name in layout.aps}
     changes: dict[str, dict[str, Any]] = {"aps": {}, "retired_aps": {}}
     for spelling in names:
         if layout.ap_named(spelling) not in entries and spelling in layout.retired_aps:
@@ -103,10 +104,9 @@ def retiring(snapshot: Snapshot, names: Sequence[str]) -> dict[str, dict[str, An
 
 def adding_zone(layout: Layout, name: str, polygon: Polygon | None, floor: Floor) -> Changes:
     """A zone that was only a name takes the outline, or the floor, that it lacked."""
-    name = zone_spelling(layout, name)
     floor = floor_named(floor)
     outlines = zone_entries(layout)
-    corners = None if polygon is None else _corners(polygon)
+    corners = None if polygon is None else list(map(list, polygon))
     for known, entry in outlines:
         fits = floor is None or entry["floor"] in (None, floor)
         gains = corners is not None or (entry["floor"] is None and floor is not None)
@@ -129,40 +129,27 @@ def reshaping_zone(layout: Layout, name: str, polygon: Polygon, floor: Floor) ->
     chosen = _chosen(outlines, find("zone", name, layout.zones), floor)
     if len(chosen) > 1:
         raise SiteError(f"{name} is on {len(chosen)} floors. Say which one to reshape.")
-    chosen[0][1]["polygon"] = _corners(polygon)
+    chosen[0][1]["polygon"] = list(map(list, polygon))
     return zones_becoming(layout, outlines)
 
 
-def renaming_zone(layout: Layout, old: str, new: str, floor: Floor) -> Changes:
+def renaming_zone(layout: Layout, old: str, new: str | None, floor: Floor) -> Changes:
+    """With no new name it is removed."""
     old = find("zone", old, layout.zone_names())
     outlines = zone_entries(layout)
     chosen = _chosen(outlines, old, floor) if old in layout.zones else []
     renamed = [(new if (name, entry) in chosen else name, entry) for name, entry in outlines]
-    return {**zones_becoming(layout, renamed), "rps": _relabelling(layout, old, new, floor)}
-
-
-def removing_zone(layout: Layout, name: str, floor: Floor) -> Changes:
-    name = find("zone", name, layout.zone_names())
-    outlines = zone_entries(layout)
-    chosen = _chosen(outlines, name, floor) if name in layout.zones else []
-    kept = [outline for outline in outlines if outline not in chosen]
-    return {**zones_becoming(layout, kept), "rps": _relabelling(layout, name, None, floor)}
-
-
-def _relabelling(layout: Layout, old: str, new: str | None, floor: Floor) -> dict[str, Any]:
-    return {
+    kept = [(name, entry) for name, entry in renamed if name is not None]
+    labelled = {
         name: {"zone": new}
         for name, rp in layout.rps.items()
         if rp.zone == old and floor_named(floor) in (None, rp.floor)
     }
-
-
-def _corners(polygon: Polygon) -> list[list[float]]:
-    return [list(corner) for corner in polygon]
+    return {**zones_becoming(layout, kept), "rps": labelled}
 
 
 def _entry(zone: Zone) -> dict[str, Any]:
-    return {"polygon": _corners(zone.polygon) or None, "floor": zone.floor}
+    return {"polygon": list(map(list, zone.polygon)) or None, "floor": zone.floor}
 
 
 def zone_entries(layout: Layout) -> list[ZoneEntry]:

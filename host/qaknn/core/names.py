@@ -47,8 +47,8 @@ def floor_named(spelling: object) -> Floor:
     return text or None
 
 
-def listing(names: Collection[str], most: int = 12) -> str:
-    shown = ", ".join(list(names)[:most])
+def listing(names: Collection[object], most: int = 12) -> str:
+    shown = ", ".join(map(str, list(names)[:most]))
     return f"{shown} and {len(names) - most} more" if len(names) > most else shown
 
 

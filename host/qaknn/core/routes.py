@@ -101,7 +101,7 @@ def walked_floor(layout: Layout, floor: Floor) -> Floor:
         return floor
     if not floors:
         raise SiteError(f"There is no floor {floor}, as the site has no floors. Leave it out.")
-    raise SiteError(f"Choose the floor of the walk from {listing(list(map(str, floors)))}.")
+    raise SiteError(f"Choose the floor of the walk from {listing(floors)}.")
 
 
 def checked_route(layout: Layout, route: Sequence[Sequence[float]]) -> list[Xy]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from qaknn.core.errors import SiteError
-from qaknn.core.layout import Changes, Layout, checked_layout
+from qaknn.core.layout import Changes, Layout, checking
 from qaknn.core.limits import MAX_APS, MAX_RPS
 from qaknn.core.names import name_key
 
@@ -41,7 +41,8 @@ def named_zones(names: Sequence[str], aps: int = 0) -> Changes:
 
 def planned(changes: Changes) -> Layout:
     """The layout alone, with no site behind it."""
-    return checked_layout(changes, "The room is wrong", "Choose another.")
+    with checking("The room is wrong", "Choose another."):
+        return Layout.model_validate(changes)
 
 
 def furnished(size_m: tuple[float, float], grid: tuple[int, int], aps: list[Xyz]) -> Changes:

@@ -15,7 +15,7 @@ from qaknn.core.capture_changes import NewTruths, keeping_zone
 from qaknn.core.errors import ChoiceNeeded, SiteError
 from qaknn.core.fix import Finding
 from qaknn.core.layout import Changes, Plan
-from qaknn.core.layout_changes import Polygon, find, free_name, unused_name
+from qaknn.core.layout_changes import Polygon, find, free_name, unused_name, zone_spelling
 from qaknn.core.names import Floor, listing, name_key
 from qaknn.store.captures import capture_text, new_stem, path_in_state, safe_name, with_truth
 from qaknn.store.layout_file import edited, renamed
@@ -91,7 +91,7 @@ class Editor:
                     "with it, or is it to be surveyed anew at the new place?"
                 )
             dropped = dict.fromkeys(captures if moves and scans == "drop" else [])
-            self._change(f"{'moving' if moves else 'changing'} {name}", changes, dropped)
+            self._commit(f"{'moving' if moves else 'changing'} {name}", text, dropped)
 
     def remove_rp(self, name: str) -> None:
         with self._editing() as snapshot:
@@ -171,7 +171,7 @@ class Editor:
         with self._editing() as snapshot:
             old = find("zone", old, snapshot.layout.zone_names())
             if name_key(new) != name_key(old):
-                new = layout_changes.zone_spelling(snapshot.layout, new)
+                new = zone_spelling(snapshot.layout, new)
             changes = layout_changes.renaming_zone(snapshot.layout, old, new, floor)
             text = edited(self.site.layout_text(), changes)
             self._commit(f"renaming {old}", text, zone_names={old: new})
@@ -188,9 +188,7 @@ class Editor:
         """With no polygon it is only a name. A zone that is only a name takes the polygon."""
         with self._editing() as snapshot:
             layout = snapshot.layout
-            name = layout_changes.zone_spelling(
-                layout, name or free_name("zone ", layout.zone_names())
-            )
+            name = zone_spelling(layout, name or free_name("zone ", layout.zone_names()))
             self._change(f"adding {name}", layout_changes.adding_zone(layout, name, polygon, floor))
             return name
 
@@ -201,7 +199,7 @@ class Editor:
 
     def remove_zone(self, name: str, floor: Floor = None) -> None:
         with self._editing() as snapshot:
-            changes = layout_changes.removing_zone(snapshot.layout, name, floor)
+            changes = layout_changes.renaming_zone(snapshot.layout, name, None, floor)
             self._change(f"removing {name}", changes)
 
     def add_floor(self, floor: Floor) -> None:

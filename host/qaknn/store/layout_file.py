@@ -2,46 +2,42 @@
 
 import tomllib
 from collections.abc import Mapping
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import tomlkit
 from tomlkit.items import InlineTable, Table
 
 from qaknn.core.errors import SiteError
-from qaknn.core.layout import FORMAT, Changes, Layout, checked_layout
+from qaknn.core.layout import FORMAT, Changes, Layout
 from qaknn.methods import METHODS
 from qaknn.store.toml_excerpt import Excerpt, on_one_line
 
 
 def blank_layout() -> str:
-    return files("qaknn.store").joinpath("template.toml").read_text(encoding="utf-8")
+    return Path(__file__).with_name("template.toml").read_text(encoding="utf-8")
 
 
-def parse_layout(text: str, source: str, advice: str = "Correct it there.") -> Layout:
-    """Any format up to the present one: later formats have only added keys."""
+def parse_layout(text: str) -> Layout:
+    """Any format up to the present one: later formats have only added keys.
+
+    A mistake is a ValueError, which `checking` explains.
+    """
     try:
         content = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise SiteError(f"{source} is not valid TOML: {error}. {advice}") from None
+        raise ValueError(f"it is not valid TOML: {error}") from None
     version = content.get("format")
     if isinstance(version, int) and version > FORMAT:
         raise SiteError(
-            f"{source} has format {version}, and this qaknn reads up to {FORMAT}. Upgrade qaknn."
+            f"The site has format {version}, and this qaknn reads up to {FORMAT}. Upgrade qaknn."
         )
     if version not in range(1, FORMAT + 1):
-        raise SiteError(f"{source}: the first setting must be `format = {FORMAT}`. {advice}")
-    layout = checked_layout(content, source, advice)
-    if layout.locating.method not in METHODS:
-        raise SiteError(
-            f"{source}: locating.method is {layout.locating.method!r}, which is no method. "
-            f"Choose from {', '.join(METHODS)}."
-        )
+        raise ValueError(f"the first setting must be `format = {FORMAT}`")
+    layout = Layout.model_validate(content)
+    if (method := layout.locating.method) not in METHODS:
+        raise ValueError(f"locating.method is {method!r}, which is none of {', '.join(METHODS)}")
     return layout
-
-
-def parse_proposal(text: str) -> Layout:
-    return parse_layout(text, "The layout would be wrong", "Nothing was changed.")
 
 
 def edited(text: str, changes: Changes) -> str:

@@ -14,7 +14,7 @@ import numpy as np
 
 from qaknn.core.assembly import truth_at
 from qaknn.core.capture import AtRp, Capture, Column
-from qaknn.core.errors import TableError
+from qaknn.core.errors import Problems, TableError
 from qaknn.core.layout import FORMAT, Layout, free_ap_id
 from qaknn.core.names import name_key
 from qaknn.store import files
@@ -63,7 +63,6 @@ def read(path: Path, layout: Layout) -> LoadedCapture:
 
 
 def _read_format_1(path: Path, layout: Layout) -> Capture:
-    from qaknn.core.errors import Problems
     from qaknn.exchange.readings import ReadOptions
     from qaknn.exchange.scan_file import group_rows, scans_in
     from qaknn.exchange.table import read_table

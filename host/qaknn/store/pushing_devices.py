@@ -15,12 +15,8 @@ from qaknn.store.files import write_whole
 from qaknn.store.site import Site
 
 _NAMES = TypeAdapter(list[Name])
+# Whoever pushes chooses the name, and must not get to stand in for `--wsta usb`.
 _ADDRESS = re.compile(r"laptop|usb|com\d+|.*[/\\].*|\d+(\.\d+){3}(:\d+)?|.*\.local(:\d+)?")
-
-
-def is_like_an_address(name: str) -> bool:
-    """Whoever pushes chooses the name, and must not get to stand in for `--wsta usb`."""
-    return bool(_ADDRESS.fullmatch(name_key(name)))
 
 
 class PushingDevices:
@@ -39,7 +35,7 @@ class PushingDevices:
         taken = set(map(name_key, layout.wstas))
         others = [name for name in self.names() if name_key(name) not in taken]
         if not all_names:
-            others = [name for name in others if not is_like_an_address(name)]
+            others = [name for name in others if not _ADDRESS.fullmatch(name_key(name))]
         return layout.wstas | dict.fromkeys(others, WstaEntry(address=PUSHED))
 
     def add(self, name: str) -> None:

@@ -3,7 +3,8 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -13,7 +14,7 @@ from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import Capture
 from qaknn.core.errors import SiteError
 from qaknn.core.fix import Finding
-from qaknn.core.layout import FORMAT, Changes, Layout
+from qaknn.core.layout import FORMAT, Changes, Layout, checking
 from qaknn.core.layout_changes import find
 from qaknn.core.names import quoted
 from qaknn.core.survey import Survey
@@ -26,7 +27,7 @@ from qaknn.store.captures import (
     read_capture,
     state_by_name,
 )
-from qaknn.store.layout_file import blank_layout, edited, parse_layout, parse_proposal
+from qaknn.store.layout_file import blank_layout, edited, parse_layout
 from qaknn.store.secrets import SECRETS_FILE, Secrets, new_secrets, read_secrets, write_secrets
 
 log = logging.getLogger(__name__)
@@ -34,6 +35,7 @@ log = logging.getLogger(__name__)
 LAYOUT_FILE = "site.toml"
 _GITIGNORE = f"{SECRETS_FILE}\n.cache/\n.lock\n.pending/\n.*.tmp\n"
 _LOCK_TIMEOUT_S = 120
+_REFUSAL = "The layout would be wrong", "Nothing was changed."
 
 _Version = tuple[str, int, int, int, int]  # of a file. Making a Path takes longer than a stat.
 
@@ -54,8 +56,7 @@ class Site:
                 f"{self.path} is not a site. Make one with `qaknn init {quoted(self.path)}`."
             )
         self._lock = _lock_of(self.path)
-        self._parsed: tuple[str, Layout] | None = None
-        self._checked: tuple[str, Layout] | None = None  # about to be the site's: parsing is slow
+        self._parse = lru_cache(2)(parse_layout)  # the present text, and the one that is proposed
         self._loaded: dict[_Version, LoadedCapture] = {}
         self._snapshot: Snapshot | None = None
         self._warned: set[str] = set()
@@ -79,23 +80,15 @@ class Site:
 
     @property
     def layout(self) -> Layout:
-        text = self.layout_text()
-        parsed = self._parsed
-        if parsed is None or parsed[0] != text:
-            parsed = self._checked
-            if parsed is None or parsed[0] != text:
-                parsed = text, parse_layout(text, str(self.layout_path))
-            self._parsed = parsed
-        return parsed[1]
+        with checking(str(self.layout_path), "Correct it there."):
+            return self._parse(self.layout_text())
 
     def rp_named(self, name: str) -> str:
         return find("RP", name, self.layout.rps)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> AbstractContextManager[None]:
         """One user of the folder at a time. The lock dies with its process."""
-        with _holding(self._lock, self.path):
-            yield
+        return _holding(self._lock, self.path)
 
     def edit(self, changes: Changes) -> None:
         """Note a fact in the layout, such as a board's address. `Editor` makes a user's changes."""
@@ -109,12 +102,11 @@ class Site:
 
     def check(self, text: str) -> Layout:
         """The layout that this text would give. One that breaks a rule is refused."""
-        checked = self._checked
-        if checked is None or checked[0] != text:
-            layout = parse_proposal(text)
-            check_ap_names(layout.aps.keys() - self.layout.aps.keys())
-            checked = self._checked = text, layout
-        return checked[1]
+        known_aps = self.layout.aps.keys()
+        with checking(*_REFUSAL):
+            layout = self._parse(text)
+        check_ap_names(layout.aps.keys() - known_aps)
+        return layout
 
     def snapshot(self) -> Snapshot:
         """The layout and the captures, as no change has half left them."""
@@ -188,12 +180,11 @@ class Site:
 
     def secrets(self) -> Secrets:
         """A site that came through git has none, and gets new ones."""
-        path = self.secrets_path
-        if not path.exists():
+        if not self.secrets_path.exists():
             with self.locked():
-                if not path.exists():
+                if not self.secrets_path.exists():
                     self.save_secrets(new_secrets())
-        return read_secrets(path)
+        return read_secrets(self.secrets_path)
 
     def save_secrets(self, secrets: Secrets) -> None:
         ignore = self.path / ".gitignore"
@@ -218,7 +209,8 @@ def start_site(folder: Path, changes: Changes) -> bool:
     if folder.is_file() or ((folder / "captures").exists() and not layout_path.exists()):
         raise SiteError(f"{folder} is in use, but has no {LAYOUT_FILE}. Name a new folder.")
     text = edited(blank_layout(), changes)
-    check_ap_names(parse_proposal(text).aps)
+    with checking(*_REFUSAL):
+        check_ap_names(parse_layout(text).aps)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # scans say where someone has been
     with _holding(_lock_of(folder), folder):
         if layout_path.exists():
