@@ -1,10 +1,13 @@
 """Indoor positioning with ESP8266 and ESP32 boards. docs/library.md describes these names."""
 
+import ast
 from functools import wraps
 from importlib import import_module
 from os import PathLike, fspath
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+# Each is loaded on first use, so that `qaknn --help` does not wait for numpy.
 if TYPE_CHECKING:
     from qaknn.boards.embedding import embed as embed
     from qaknn.core.errors import QaknnError as QaknnError
@@ -35,36 +38,13 @@ if TYPE_CHECKING:
     from qaknn.store.transfers import export as export
     from qaknn.store.transfers import import_survey as import_survey
 
-# Loaded on first use, so that `qaknn --help` does not wait for numpy.
+# Read from the imports above, as in Scientific Python's SPEC 1.
 _MODULES = {
-    "QaknnError": "core.errors",
-    "embed": "boards.embedding",
-    "evaluate": "evaluation.assessment",
-    "dataset": "evaluation.dataset",
-    "Method": "methods.method",
-    "Estimate": "methods.method",
-    "from_estimator": "methods.estimator",
-    "Follower": "live.follower",
-    "capture": "live.survey",
-    "pending_rps": "live.pending",
-    "capture_zone": "live.survey",
-    "pending_zones": "live.pending",
-    "save_correction": "live.survey",
-    "suggested_route": "core.routes",
-    "Walk": "live.walk",
-    "outlook": "live.expected_error",
-    "export": "store.transfers",
-    "locate_file": "live.batch",
-    "track_file": "live.batch",
-    "Finding": "core.fix",
-    "Fix": "core.fix",
-    "Locator": "store.locator",
-    "Scan": "core.scan",
-    "import_survey": "store.transfers",
-    "room": "core.templates",
-    "Site": "store.site",
-    "connect": "live.client",
-    "ReadOptions": "exchange.readings",
+    line.names[0].name: line.module
+    for block in ast.parse(Path(__file__).read_bytes()).body
+    if isinstance(block, ast.If)
+    for line in block.body
+    if isinstance(line, ast.ImportFrom) and line.module
 }
 __all__ = list(_MODULES)
 _WANT_A_SITE = {
@@ -89,7 +69,7 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("qaknn")
     if name not in _MODULES:
         raise AttributeError(f"module 'qaknn' has no attribute {name!r}")
-    found = getattr(import_module(f"qaknn.{_MODULES[name]}"), name)
+    found = getattr(import_module(_MODULES[name]), name)
     if name in _WANT_A_SITE:
         found = globals()[name] = _lenient(found)
     return found

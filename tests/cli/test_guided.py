@@ -10,7 +10,7 @@ import typer
 
 import qaknn
 from qaknn.cli import app
-from qaknn.cli.views import outlook as outlook_view
+from qaknn.cli.views import survey as survey_view
 from qaknn.core.errors import SiteError
 from qaknn.core.templates import room
 from qaknn.live.site_hub import SiteHub
@@ -49,7 +49,7 @@ def home(lab):
 
 @pytest.fixture
 def command(lab, monkeypatch, capsys):
-    monkeypatch.setattr(outlook_view, "_GLANCE_S", 0)
+    monkeypatch.setattr(survey_view, "_GLANCE_S", 0)
 
     def run(name, *options, keys=()):
         monkeypatch.setattr(sys, "stdin", Keyboard(keys))
@@ -83,7 +83,7 @@ def test_a_redo_in_a_second_round_keeps_the_first(lab, command):
 
 
 def test_each_capture_is_followed_by_the_error_and_the_time_left(command, monkeypatch):
-    monkeypatch.setattr(outlook_view, "_GLANCE_S", 60)
+    monkeypatch.setattr(survey_view, "_GLANCE_S", 60)
     said = command("survey", keys=["", "q"])
     assert "With no survey, expect a mean error of about" in said
     assert "So far, expect a mean error of about" in said

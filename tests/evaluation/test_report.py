@@ -54,7 +54,7 @@ def drawn(result, kind):
 @pytest.fixture
 def words(monkeypatch):
     """The report's text, without the cost of its pictures."""
-    monkeypatch.setattr(Report, "_figures_of", lambda *_: [])
+    monkeypatch.setattr(Report, "_plan", lambda *_: [])
     return lambda result: re.sub(r"<style>.*</style>", "", Report(result).html("s"), flags=re.S)
 
 

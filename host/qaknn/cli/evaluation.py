@@ -10,6 +10,8 @@ from qaknn.cli import options as o
 from qaknn.cli.output import note, print_json, working
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from qaknn.evaluation.papers import PaperValue
 
 _VERDICTS = {True: "yes", False: "NO", None: ""}
@@ -79,7 +81,6 @@ def evaluate(
         print_evaluation(result)
     if report or figures:
         with working("Drawing the figures"):
-            from qaknn.evaluation.report.figures import save_all
             from qaknn.evaluation.report.page import Report
 
             drawn = Report(result)
@@ -88,8 +89,7 @@ def evaluate(
                 write_whole(report, drawn.html(site.resolve().name))
                 note(f"Wrote {report}. Open it in a browser.")
             if figures:
-                saved = save_all(drawn.figures, figures, figure_format)
-                note(f"Saved {len(saved)} figures in {figures}.")
+                _save(drawn.figures, figures, figure_format)
 
 
 def path_loss(
@@ -151,7 +151,6 @@ def reproduce(
     """
     from qaknn.cli.views.terminal import print_table
     from qaknn.evaluation.papers import ferreira, sadowski
-    from qaknn.evaluation.report.figures import save_all
 
     with working("Working the figures out"):
         result = (ferreira if paper == "ferreira" else sadowski).reproduce(folder, seed)
@@ -163,10 +162,17 @@ def reproduce(
             print_table(["", "ours", "paper", "reproduces", ""], map(_cells, rows))
     if figures:
         with working("Drawing the figures"):
-            saved = save_all(result.figures, figures, figure_format)
-        note(f"Saved {len(saved)} figures in {figures}.")
+            _save(result.figures, figures, figure_format)
     else:
         note("Add --figures FOLDER for the CDFs and the other plots.")
+
+
+def _save(figures: dict[str, "Figure"], folder: Path, kind: str) -> None:
+    from qaknn.evaluation.report.figures import save
+
+    for name, figure in figures.items():
+        save(figure, folder / f"{name}.{kind}")
+    note(f"Saved {len(figures)} figures in {folder}.")
 
 
 def _cells(value: "PaperValue") -> list[str]:

@@ -15,16 +15,16 @@ from qaknn.core.layout import Layout
 from qaknn.core.names import counted, listing, quoted
 from qaknn.core.survey import Survey, ZoneCapture
 from qaknn.evaluation import trials
-from qaknn.evaluation.inputs import as_list, named_methods, read_site, read_tests, read_walks
+from qaknn.evaluation.inputs import as_list, named_methods, read_site, read_tests
 from qaknn.evaluation.result import TESTS, Evaluation
 from qaknn.evaluation.scores import CENTRE, Centre, Tick, score
 from qaknn.evaluation.sweep import PAPER_METHODS, sweep
-from qaknn.evaluation.walks import score_walks
-from qaknn.evaluation.zone_scores import ZoneScore, advice, score_zones
-from qaknn.evaluation.zone_trials import ZoneTrial, on_zone_captures, zone_trials
+from qaknn.evaluation.walks import read_walks, score_walks
+from qaknn.evaluation.zone_scores import advice, score_zones
+from qaknn.evaluation.zone_trials import on_zone_captures, zone_trials
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.rows import TableSource
-from qaknn.live.expected_error import outlook
+from qaknn.live.expected_error import expected_error
 from qaknn.methods import METHODS, method_class, method_names
 from qaknn.methods.blunders import find_blunders
 from qaknn.store.locator import Locator
@@ -95,15 +95,17 @@ def evaluate(
     if layout.zone_names():
         own = layout.locating.method
         method = own if own in named else next(iter(named))
-        of_places = [trial for test in _LEAVING_OUT for trial in possible.get(test, [])]
-        scorer = partial(
-            score_zones,
-            layout,
-            method=named[method],
-            k=_k(layout, method, k),
-            tick=_ticker(on_progress, "Zones"),
-        )
-        result.zones = _zones(layout, survey, of_places, test_zone_captures, scorer)
+        kind = named[method]
+        tick = _ticker(on_progress, "Zones")
+        scorer = partial(score_zones, layout, method=kind, k=_k(layout, method, k), tick=tick)
+        if survey.stays or survey.zone_captures:
+            of_places = [trial for test in _LEAVING_OUT for trial in possible.get(test, [])]
+            asked, flattered = zone_trials(layout, survey, of_places)
+            zones = result.zones["zones"] = scorer(asked)
+            zones.flattered = flattered
+            zones.advice = list(advice(layout, survey, zones))
+        if test_zone_captures:
+            result.zones["test_zones"] = scorer(on_zone_captures(survey, test_zone_captures))
     elif test_zone_captures:
         raise SiteError(f"The test file names zones, and {site.path} has none. Give x and y.")
     result.notes = list(
@@ -167,24 +169,6 @@ def _k(layout: Layout, method: str, k: int | None) -> int | None:
     return k or (layout.locating.k if method == layout.locating.method else None)
 
 
-def _zones(
-    layout: Layout,
-    survey: Survey,
-    of_places: list[trials.Trial],
-    test_zone_captures: list[ZoneCapture],
-    scorer: Callable[[list[ZoneTrial]], ZoneScore],
-) -> dict[str, ZoneScore]:
-    scores = {}
-    if survey.stays or survey.zone_captures:
-        asked, flattered = zone_trials(layout, survey, of_places)
-        own = scores["zones"] = scorer(asked)
-        own.flattered = flattered
-        own.advice = list(advice(layout, survey, own))
-    if test_zone_captures:
-        scores["test_zones"] = scorer(on_zone_captures(survey, test_zone_captures))
-    return scores
-
-
 def _about_the_splits(
     survey: Survey, groups: list[trials.Trial], window: int | None
 ) -> Iterator[str]:
@@ -228,5 +212,5 @@ def _about_the_survey(
         )
     else:
         return
-    if expected := outlook(Locator(site, "radio-map", use_aps=use_aps)):
+    if expected := expected_error(Locator(site, "radio-map", use_aps=use_aps)):
         yield f"From radio-map's model, not measured: {expected.sentence}"

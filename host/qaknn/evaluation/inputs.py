@@ -1,8 +1,6 @@
 """What an evaluation is given: a site, methods, and files of tests, walks or path loss."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,23 +8,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qaknn.core.assembly import Snapshot
-from qaknn.core.errors import MethodError, Problems, SiteError, TableError
+from qaknn.core.errors import MethodError, Problems, SiteError
 from qaknn.core.layout import Layout
 from qaknn.core.layout_changes import zone_spelling
 from qaknn.core.limits import MAX_WINDOW
 from qaknn.core.names import Floor
-from qaknn.core.scan import Array, Scans
+from qaknn.core.scan import Array
 from qaknn.core.survey import Place, Stay, Survey, ZoneCapture
 from qaknn.evaluation.scores import CENTRE
 from qaknn.exchange.positions import place_scans
 from qaknn.exchange.readings import ReadOptions, RssiCells
 from qaknn.exchange.rows import TableSource
-from qaknn.exchange.scan_file import ScanFile, group_rows
+from qaknn.exchange.scan_file import group_rows
 from qaknn.exchange.zone_form import zone_of_each_scan
 from qaknn.live.batch import read_scans
 from qaknn.methods import method_class, method_name
 from qaknn.methods.method import Method
-from qaknn.store.observations import Observations
 from qaknn.store.site import Site, as_site
 
 Series = tuple[Array, Array]  # distances in metres, levels in dBm
@@ -106,49 +103,12 @@ def read_tests(
     placed = place_scans(file, Layout() if has_coordinates else layout, {}, options)
     stays = []
     for name, (entry, rows) in placed.items():
-        floor = _floor_in(survey, entry.get("floor"))
+        floor = floor_in(survey, entry.get("floor"))
         stays.append(Stay(Place(name, entry["x"], entry["y"], floor), rssi_dbm[rows], listened))
     return stays, []
 
 
-@dataclass(frozen=True)
-class MarkedWalk:
-    """One WSTA's scans, and where some of them were taken."""
-
-    scans: Scans
-    truth: list[Place | None]
-    offset_db: float  # how much louder the WSTA is known to hear than the one that surveyed
-
-
-def read_walks(source: TableSource, surveyed: Surveyed, options: ReadOptions) -> list[MarkedWalk]:
-    """A walk for each WSTA of the file."""
-    site, snapshot, survey, _ = surveyed
-    file = read_scans(snapshot.layout, source, options)
-    truth = _truth(file, survey, options)
-    offset_db = partial(Observations(site).offset_db, snapshot)
-    return [
-        MarkedWalk(file.scans[rows], [truth[row] for row in rows], offset_db(wsta))
-        for wsta, rows in file.timed_rows_by_wsta().items()
-    ]
-
-
-def _truth(file: ScanFile, survey: Survey, options: ReadOptions) -> list[Place | None]:
-    table = file.table
-    columns = [table.require(axis) for axis in "xy"]
-    xy = np.column_stack([table.metres(column, options.unit_m) for column in columns])
-    is_blank = np.isnan(xy)
-    if len(halves := np.argwhere(is_blank & ~is_blank[:, ::-1])):
-        row, axis = halves[0].tolist()
-        raise table.error(row, columns[axis], "is blank. Give both x and y, or neither.")
-    if is_blank.all():
-        raise TableError(f"{table.path} has no true position. Fill in x and y where you know them.")
-    return [
-        None if np.isnan(x) else Place("walk", x, y, _floor_in(survey, floor))
-        for (x, y), floor in zip(xy.tolist(), table.floors(), strict=True)
-    ]
-
-
-def _floor_in(survey: Survey, stated: Floor) -> Floor:
+def floor_in(survey: Survey, stated: Floor) -> Floor:
     """A site with one floor needs none stated."""
     return survey.floors[0] if len(survey.floors) == 1 else stated
 

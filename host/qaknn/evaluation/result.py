@@ -70,12 +70,6 @@ def compare(scores: Mapping[str, Score], method: str, against: str) -> Compariso
     return Comparison(method, against, float(differences_m.mean()), interval_m)
 
 
-def against_the_best(scores: Mapping[str, Score]) -> list[Comparison]:
-    """Each of the other methods, the runner-up first."""
-    best, *others = sorted(scores, key=lambda method: scores[method].mean_m)
-    return [compare(scores, method, best) for method in others]
-
-
 @dataclass(repr=False)
 class Evaluation:
     layout: Layout
@@ -89,8 +83,12 @@ class Evaluation:
 
     @cached_property
     def comparisons(self) -> dict[str, list[Comparison]]:
-        """By test, each method against the best."""
-        return {test: against_the_best(scores) for test, scores in self.scores.items()}
+        """By test, each method against the best, the runner-up first."""
+        by_test = {}
+        for test, scores in self.scores.items():
+            best, *others = sorted(scores, key=lambda method: scores[method].mean_m)
+            by_test[test] = [compare(scores, method, best) for method in others]
+        return by_test
 
     def __repr__(self) -> str:
         lines = [

@@ -133,11 +133,11 @@ def _answers(
 
 
 def advice(layout: Layout, survey: Survey, score: ZoneScore) -> Iterator[Advice]:
-    """For each zone that could not be tested, or that is often missed."""
+    """For each zone that could not be tested, or that is often missed, the worst first."""
     by_zone: dict[str | None, list[ZoneCapture]] = {}
     for capture in labelled_captures(survey, Zones(layout)):
         by_zone.setdefault(capture.zone, []).append(capture)
-    for zone in score.zones:
+    for zone in sorted(score.zones, key=lambda zone: zone in score.answers and score.share(zone)):
         scans = sum(len(capture.rssi_dbm) for capture in by_zone.get(zone, []))
         if zone not in score.answers:
             lack = f"only {counted(scans, 'scan')}" if scans else "no scans"

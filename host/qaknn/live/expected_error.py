@@ -18,7 +18,7 @@ _WORTH_SURVEYING = 0.05  # a smaller share of the error is within the scatter of
 
 
 @dataclass(frozen=True)
-class Outlook:
+class ExpectedError:
     error_m: float  # the mean that is expected of a fix at rest
     surveyed_error_m: float  # the same, once every RP has been captured
     pending: int  # RPs
@@ -41,7 +41,9 @@ class Outlook:
         return f"{now} {rest} should bring that to {self.surveyed_error_m:.1f} m."
 
 
-def outlook(locator: Locator, scan_s: float | None = None, scans: int = 0) -> Outlook | None:
+def expected_error(
+    locator: Locator, scan_s: float | None = None, scans: int = 0
+) -> ExpectedError | None:
     """None unless radio-map gives positions. `scans` are those at an RP, if not the site's own."""
     if not (locator.gives_positions and isinstance(locator.method, RadioMap)):
         return None
@@ -51,7 +53,10 @@ def outlook(locator: Locator, scan_s: float | None = None, scans: int = 0) -> Ou
     scans = scans or layout.locating.scans_per_capture
     seconds = None if scan_s is None else len(pending) * scans * scan_s + moving_s(layout, pending)
     is_surveyed = bool(locator.snapshot.survey.stays)
-    return Outlook(error_m, min(best_m, error_m), len(pending), seconds, is_surveyed)
+    return ExpectedError(error_m, min(best_m, error_m), len(pending), seconds, is_surveyed)
+
+
+outlook = expected_error  # as the library names it
 
 
 def moving_s(layout: Layout, names: list[str]) -> float:

@@ -1,23 +1,30 @@
 """A whole simulated installation: a site, its radio, and WSTAs that can be moved about."""
 
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from qaknn.boards.firmware import ap_config, wsta_config
+from qaknn.core.errors import SiteError
 from qaknn.core.layout import Changes
 from qaknn.core.names import Floor
 from qaknn.core.scan import FAST_SCAN_S
 from qaknn.core.templates import room
+from qaknn.live.client import connect
+from qaknn.live.pending import pending_rps
+from qaknn.live.survey import capture
 from qaknn.simulation.board import SimulatedBoard
 from qaknn.simulation.building import Building
 from qaknn.simulation.hardware import ScanResult
 from qaknn.simulation.radio import Propagation, SimulatedRadio
 from qaknn.store.site import Site
+
+_WAITING_SHARE = 0.3  # of a background survey's time, to show what no survey gives
 
 
 @dataclass
@@ -61,6 +68,37 @@ class SimulatedRoom:
         with self.board(name, carrier) as board:
             self.site.edit({"wstas": {name: {"address": board.url}}})
             yield carrier
+
+    @contextmanager
+    def background_survey(self, seconds: float, on_capture: Callable[[], object]) -> Iterator[None]:
+        """Until the block ends, a second WSTA captures the pending RPs over about this long."""
+        site = self.site
+        carrier = Carrier(0, 0, scan_s=0)
+        stopping = threading.Event()
+        first_at = time.monotonic() + _WAITING_SHARE * seconds
+
+        def survey() -> None:
+            names = pending_rps(site)
+            for index, name in enumerate(names):
+                due = first_at + (1 - _WAITING_SHARE) * seconds * index / len(names)
+                if stopping.wait(max(due - time.monotonic(), 0)):
+                    return
+                # Meanwhile the user may have captured, removed or spoilt it.
+                with suppress(SiteError):
+                    if name in site.snapshot().pending_rps():
+                        rp = site.layout.rps[name]
+                        carrier.x, carrier.y, carrier.floor = rp.x, rp.y, rp.floor
+                        list(capture(site, source, name))
+                        on_capture()
+
+        with self.board("surveyor", carrier) as board, closing(connect(site, board.url)) as source:
+            thread = threading.Thread(target=survey, daemon=True)
+            thread.start()
+            try:
+                yield
+            finally:
+                stopping.set()
+                thread.join()
 
     def _scan(self, carrier: Carrier) -> list[ScanResult]:
         time.sleep(carrier.scan_s)

@@ -4,7 +4,7 @@ import math
 import queue
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -26,7 +26,6 @@ from qaknn.live.client import connect
 from qaknn.live.follower import Follower
 from qaknn.live.site_hub import SiteHub
 from qaknn.simulation.room import Carrier, SimulatedRoom
-from qaknn.simulation.surveyor import background_survey
 from qaknn.store.locator import Locator
 from qaknn.tracking.tracker import FixTracker
 
@@ -127,16 +126,12 @@ def serve_demo(room: SimulatedRoom, port: int, share: bool, survey_s: float | No
     note(BANNER)
     server = Server(None, None, port, share)
     room.site.edit({"zones": _ZONES})
-    with room.wsta() as carrier, SiteHub(room.site, serving=True) as hub:
+    with room.wsta() as carrier, SiteHub(room.site, serving=True) as hub, ExitStack() as stack:
         carrier.x, carrier.y = _ROUTE[4, 1:].tolist()
-        survey: AbstractContextManager[None] = nullcontext()
         if survey_s is not None:
-            note(
-                "The dot starts with no survey. Watch it sharpen as a second WSTA captures the RPs."
-            )
-            survey = background_survey(room, survey_s, hub.refresh)
-        with survey:
-            server.run(hub, carrier, on_start=lambda: show_links(server))
+            note("The dot starts with no survey, and sharpens as a second WSTA captures the RPs.")
+            stack.enter_context(room.background_survey(survey_s, hub.refresh))
+        server.run(hub, carrier, on_start=lambda: show_links(server))
 
 
 def _follow(
@@ -159,7 +154,7 @@ def _follow(
 
     follower = Follower(connect(room.site), locator, arrive)
     _move(carrier, 0)
-    survey = background_survey(room, _SURVEY_SHARE * seconds, refit)
+    survey = room.background_survey(_SURVEY_SHARE * seconds, refit)
     with follower, survey, screen or nullcontext():
         start = time.monotonic()
         while (share := (time.monotonic() - start) / seconds) < 1:

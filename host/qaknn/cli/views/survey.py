@@ -1,8 +1,9 @@
 """The survey in the terminal: where to stand, Enter, a bar, a bell, what it gained, next."""
 
+import threading
 import time
 from collections.abc import Generator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -14,14 +15,16 @@ from rich.progress import Progress as Bar
 
 from qaknn.cli.output import ask_key, note
 from qaknn.cli.views.guiding import prepare
-from qaknn.cli.views.outlook import OutlookLine
 from qaknn.cli.views.room_map import Mark, room_map
 from qaknn.cli.views.terminal import notes
-from qaknn.core.names import listing, name_key
+from qaknn.core.errors import QaknnError
+from qaknn.core.names import counted, listing, name_key
 from qaknn.live.pending import mark_for_redo
 from qaknn.live.survey import Progress, capture, capture_zone
 from qaknn.sources.source import WifiScanner
 from qaknn.store.site import Site
+
+_GLANCE_S = 0.5  # enough for the fit of a small site, and less than it takes to look up
 
 
 @dataclass(frozen=True)
@@ -40,16 +43,16 @@ class Guide:
         self._source = source
         self._prompt = prompt
         self._console = notes()
-        self._outlook = OutlookLine(site)
+        self._expected = _ExpectedError(site)
         self._taken: dict[Stop, Path | None] = {}  # in this sitting, the latest last
 
     def lead(self, stops: Sequence[Stop]) -> None:
         has_rps = any(stop.seconds is None for stop in stops)
         if has_rps:
-            self._outlook.refresh()
+            self._expected.refresh()
         prepare(self._site, self._source, self._prompt, expects_all_aps=has_rps)
         if has_rps:
-            self._tell_outlook()
+            self._expected.tell(may_wait=self._prompt)
         at = 0
         return_to: int | None = None  # after a redo, or a stop that was asked for by name
         while True:
@@ -131,12 +134,46 @@ class Guide:
         self._console.bell()
         self._taken[stop] = last.path
         if not stop.seconds:
-            self._outlook.refresh(scan_s, stop.scans or 0)
-            self._tell_outlook()
+            self._expected.refresh(scan_s, stop.scans or 0)
+            self._expected.tell(may_wait=self._prompt)
 
-    def _tell_outlook(self) -> None:
-        if text := self._outlook.text(may_wait=self._prompt):
-            note(text)
+
+class _ExpectedError:
+    """Worked out in the background, so that nobody waits for a fit. One runs at a time."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._fit = threading.Thread()
+        self._captures = 0
+        self._is_fitting_all = False
+        self._latest = 0, ""  # the captures that it took in, and its sentence
+
+    def refresh(self, scan_s: float | None = None, scans: int = 0) -> None:
+        """Call it at the start, and after each capture."""
+        self._captures += 1
+        self._is_fitting_all = not self._fit.is_alive()
+        if self._is_fitting_all:
+            arguments = self._captures, scan_s, scans
+            self._fit = threading.Thread(target=self._work_out, args=arguments, daemon=True)
+            self._fit.start()
+
+    def tell(self, may_wait: bool) -> None:
+        if may_wait and self._is_fitting_all:  # else the site is too large to wait for
+            self._fit.join(_GLANCE_S)
+        captures, sentence = self._latest
+        if sentence and (behind := self._captures - captures):
+            note(f"{sentence} (That is {counted(behind, 'capture')} behind.)")
+        elif sentence:
+            note(sentence)
+
+    def _work_out(self, captures: int, scan_s: float | None, scans: int) -> None:
+        from qaknn.live.expected_error import expected_error
+        from qaknn.store.locator import Locator
+
+        with suppress(QaknnError, OSError):  # as when there is nothing to locate with yet
+            if self._site.snapshot().survey.gives_positions:
+                found = expected_error(Locator(self._site, "radio-map"), scan_s, scans)
+                self._latest = captures, found.sentence if found else ""
 
 
 def _with_bar(

@@ -14,8 +14,8 @@ class PaperValue:
 
     what: str
     ours: float | None
-    paper: float | None
-    reproduces: bool | None  # None where the two cannot be compared
+    paper: float | None = None  # where it prints one
+    reproduces: bool | None = None  # None where the two cannot be compared
     note: str = ""
 
 
@@ -37,11 +37,6 @@ def drawn(what: str, draws: list[float], paper: float) -> PaperValue:
     within = low - 0.0005 <= paper <= high + 0.0005
     note = f"{low:.3f} to {high:.3f} over {len(draws)} seeds"
     return PaperValue(what, sum(draws) / len(draws), paper, within, note)
-
-
-def ours_alone(what: str, ours: float, note: str = "") -> PaperValue:
-    """The paper prints no figure to set beside it."""
-    return PaperValue(what, ours, paper=None, reproduces=None, note=note)
 
 
 def published(folder: Path, name: str, source: str) -> Path:

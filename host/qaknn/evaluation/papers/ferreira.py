@@ -8,7 +8,7 @@ import numpy as np
 from qaknn.core import templates
 from qaknn.core.survey import Survey
 from qaknn.evaluation.forecast import Simulation, fitted_model, given_model, simulated_survey
-from qaknn.evaluation.papers import PaperValue, Reproduction, drawn, exact, ours_alone, published
+from qaknn.evaluation.papers import PaperValue, Reproduction, drawn, exact, published
 from qaknn.evaluation.report import figures
 from qaknn.evaluation.scores import score
 from qaknn.evaluation.sweep import PAPER_METHODS, Sweep, sweep
@@ -113,7 +113,7 @@ def _simulated_against_real(real: dict[str, Sweep], made: dict[str, Sweep]) -> l
             "mean error, simulated": both[1].mean(),
         }
         for what, value in ours.items():
-            rows.append(ours_alone(f"{method}: {what}", float(value), "the paper only plots it"))
+            rows.append(PaperValue(f"{method}: {what}", float(value), note="only plotted"))
     return rows
 
 
@@ -140,5 +140,5 @@ def _one_quartile(one: list[Sweep], three: list[Sweep]) -> list[PaperValue]:
     rows = []
     for method, by_seed in {"best-quartile": one, "quartile-majority": three}.items():
         mean_m = float(np.mean([result.mean_m for result in by_seed]))
-        rows.append(ours_alone(f"{method}: mean error over the treatments", mean_m))
+        rows.append(PaperValue(f"{method}: mean error over the treatments", mean_m))
     return rows

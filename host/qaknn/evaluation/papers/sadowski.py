@@ -9,7 +9,7 @@ import numpy as np
 from qaknn.core.scan import Array
 from qaknn.core.survey import Survey
 from qaknn.evaluation.inputs import Series, read_series
-from qaknn.evaluation.papers import PaperValue, Reproduction, exact, ours_alone, published
+from qaknn.evaluation.papers import PaperValue, Reproduction, exact, published
 from qaknn.evaluation.report import figures
 from qaknn.evaluation.scores import CENTRE, score
 from qaknn.evaluation.trials import Trial, on_stays
@@ -124,4 +124,4 @@ def _unswapped(radio: str, trial: Trial) -> list[PaperValue]:
         "mean-knn with them put right": score("mean-knn", [put_right]),
         CENTRE: score(CENTRE, [trial]),
     }
-    return [ours_alone(f"{radio}, {what}", result.mean_m) for what, result in scores.items()]
+    return [PaperValue(f"{radio}, {what}", result.mean_m) for what, result in scores.items()]

@@ -1,7 +1,6 @@
 """What the owner of a site should do next, the most pressing first."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from qaknn.core.survey import Place, Survey
 from qaknn.evaluation.coverage import LookAlike
 from qaknn.evaluation.result import Evaluation, compare
 from qaknn.evaluation.scores import CENTRE, Score
-from qaknn.evaluation.zone_scores import ZoneScore
 from qaknn.methods import METHODS
 
 _WORTH_SWITCHING = 0.05  # of the mean error
@@ -30,7 +28,7 @@ def next_steps(evaluation: Evaluation, method: str, pairs: list[LookAlike]) -> I
         if not waiting:
             yield from _about_the_places(scores[method], pairs)
     for zones in evaluation.zones.values():
-        yield from _worst_first(zones).remarks
+        yield from zones.remarks
     days = {stay.day for stay in evaluation.survey.stays}
     if len(days) == 1 and not {"test_points", "walks"} & evaluation.scores.keys():
         yield (
@@ -47,11 +45,6 @@ def best_of(scores: Mapping[str, Score]) -> str:
 def _waiting_rps(survey: Survey) -> int:
     """A survey that was walked has none, since nobody means to capture its RPs."""
     return survey.unsurveyed_rps if all(place.is_rp for place in survey.places) else 0
-
-
-def _worst_first(zones: ZoneScore) -> ZoneScore:
-    shares = {zone: zones.share(zone) for zone in zones.answers}
-    return replace(zones, advice=sorted(zones.advice, key=lambda each: shares.get(each.zone, 0)))
 
 
 def _about_the_method(scores: Mapping[str, Score], method: str) -> Iterator[str]:

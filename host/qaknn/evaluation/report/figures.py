@@ -54,13 +54,6 @@ def save(figure: Figure, path: Path) -> None:
         figure.savefig(path, dpi=200)
 
 
-def save_all(figures: Mapping[str, Figure], folder: Path, kind: str = "png") -> list[Path]:
-    paths = [folder / f"{name}.{kind}" for name in figures]
-    for figure, path in zip(figures.values(), paths, strict=True):
-        save(figure, path)
-    return paths
-
-
 # Numbers against numbers
 
 
@@ -214,7 +207,7 @@ def look_alike_map(layout: Layout, survey: Survey, pairs: list[LookAlike], floor
     pairs = [pair for pair in pairs if floor in (pair.first.floor, pair.second.floor)]
     figure, (axes,) = _panels(1, 1, _size(layout, COLUMN_INCHES, 0.7 + 0.2 * len(pairs)))
     _room(axes, layout, floor)
-    xy = survey.xy[[place.floor == floor for place in survey.places]]
+    xy = survey.xy[[place.is_rp and place.floor == floor for place in survey.places]]
     is_crowded = len(xy) > _MOST_VECTOR_MARKS
     axes.plot(*xy.T, "o", color="0.75", ms=_dot(len(xy)), mew=0, zorder=0, rasterized=is_crowded)
     lines = []

@@ -3,8 +3,9 @@
 import base64
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -18,12 +19,11 @@ from qaknn.evaluation.coverage import find_look_alikes
 from qaknn.evaluation.report import figures
 from qaknn.evaluation.report.advice import best_of, next_steps
 from qaknn.evaluation.result import TESTS, WALK_TESTS, ZONE_TESTS, Evaluation
-from qaknn.evaluation.scores import CENTRE, Score
+from qaknn.evaluation.scores import CENTRE
 from qaknn.evaluation.zone_scores import NONE_OF_THESE
 from qaknn.methods import METHODS
-from qaknn.methods.blunders import rps_alone
 
-Drawing = Callable[[], Figure]
+Drawing = tuple[str, str, Callable[[], Figure]]  # its kind, the rest of its file's name, and how
 
 _MOST_SIGNAL_MAPS = 16
 _QUICK_TO_DRAW = 500  # places. A larger site gets half as many signal maps.
@@ -41,16 +41,19 @@ class Report:
         self.method = evaluation.layout.locating.method
         if self.headline and self.method not in evaluation.scores[self.headline]:
             self.method = next(iter(evaluation.scores[self.headline]))
-        self._drawings = dict(self._plan())  # by kind, and then by the end of the file's name
-        self._drawn: dict[str, Figure] = {}
+        self._drawings = [(kind, suffix, cache(draw)) for kind, suffix, draw in self._plan()]
 
-    @cached_property
+    @property
     def figures(self) -> dict[str, Figure]:
         """By the name of the file."""
-        return dict(pair for kind in self._drawings for pair in self._figures_of(kind))
+        return {kind + suffix: draw() for kind, suffix, draw in self._drawings}
 
     def html(self, site_name: str, on_progress: Callable[[str], None] = lambda doing: None) -> str:
         """An exception that is raised in `on_progress` ends the work."""
+        images: dict[str, list[tuple[str, int]]] = defaultdict(list)
+        for number, (kind, _, draw) in enumerate(self._drawings, 1):
+            on_progress(f"Drawing figure {number} of {len(self._drawings)}")
+            images[kind].append(_image(draw()))
         environment = Environment(
             loader=PackageLoader("qaknn.evaluation", "report"),
             autoescape=True,
@@ -69,9 +72,7 @@ class Report:
             report=self,
             evaluation=self._evaluation,
             steps=list(next_steps(self._evaluation, self.method, self.look_alikes)),
-            images=lambda kind: [
-                _image(figure) for _, figure in self._figures_of(kind, on_progress)
-            ],
+            images=images,
             tables=tables,
             TESTS=TESTS | ZONE_TESTS,
             CENTRE=CENTRE,
@@ -86,45 +87,29 @@ class Report:
         wanted = dict.fromkeys([self.method, *tables.QA_KNN, *asked, best_of(scores)])
         return [method for method in wanted if method in scores and method != CENTRE] + [CENTRE]
 
-    def _figures_of(
-        self, kind: str, on_progress: Callable[[str], None] = lambda doing: None
-    ) -> Iterator[tuple[str, Figure]]:
-        count = sum(map(len, self._drawings.values()))
-        for suffix, draw in self._drawings.get(kind, {}).items():
-            name = kind + suffix
-            if name not in self._drawn:
-                on_progress(f"Drawing figure {len(self._drawn) + 1} of {count}")
-                self._drawn[name] = draw()
-            yield name, self._drawn[name]
-
-    def _plan(self) -> Iterator[tuple[str, dict[str, Drawing]]]:
+    def _plan(self) -> Iterator[Drawing]:
         evaluation = self._evaluation
+        layout = evaluation.layout
         for test, result in evaluation.zones.items():
             if result.windows:
-                yield f"confusion-{test}", {"": partial(figures.confusion, result)}
+                yield f"confusion-{test}", "", partial(figures.confusion, result)
         for test, scores in evaluation.scores.items():
             errors_m = {method: scores[method].errors_m for method in self.methods_shown(test)}
-            yield f"cdf-{test}", {"": partial(figures.cdf, errors_m)}
-            if test in WALK_TESTS and test != self.headline and self.method in scores:
-                yield f"errors-{test}", self._error_maps(scores[self.method])
+            yield f"cdf-{test}", "", partial(figures.cdf, errors_m)
+            if test in (self.headline, *WALK_TESTS) and (score := scores.get(self.method)):
+                kind = "errors" if test == self.headline else f"errors-{test}"
+                for floor in _floors_of(score.truth):
+                    yield kind, _suffix(floor), partial(figures.error_map, layout, score, floor)
         for test, sweeps in evaluation.sweeps.items():
-            yield f"sweep-{test}", {"": partial(figures.heat_maps, sweeps)}
-        if not self.headline:
-            return
-        yield "errors", self._error_maps(evaluation.scores[self.headline][self.method])
-        if evaluation.survey.hears_anything:
-            yield "signals", dict(self._signal_maps())
-        if self.look_alikes:
-            rps = rps_alone(evaluation.survey)
-            draw = partial(figures.look_alike_map, evaluation.layout, rps, self.look_alikes)
-            ends = [end for pair in self.look_alikes for end in (pair.first, pair.second)]
-            yield "look-alikes", _for_each_floor(ends, draw)
+            yield f"sweep-{test}", "", partial(figures.heat_maps, sweeps)
+        if self.headline and evaluation.survey.hears_anything:
+            yield from self._signal_maps()
+        pairs = self.look_alikes
+        for floor in _floors_of(end for pair in pairs for end in (pair.first, pair.second)):
+            draw = partial(figures.look_alike_map, layout, evaluation.survey, pairs, floor)
+            yield "look-alikes", _suffix(floor), draw
 
-    def _error_maps(self, score: Score) -> dict[str, Drawing]:
-        draw = partial(figures.error_map, self._evaluation.layout, score)
-        return _for_each_floor(score.truth, draw)
-
-    def _signal_maps(self) -> Iterator[tuple[str, Drawing]]:
+    def _signal_maps(self) -> Iterator[Drawing]:
         survey = self._evaluation.survey
         floors = _floors_of(survey.places)
         step = _SIGNAL_MAPS_IN_A_FIGURE
@@ -135,11 +120,7 @@ class Report:
             columns = figures.loudest_aps(survey, floor, most)
             for number, start in enumerate(range(0, len(columns), step), 1):
                 suffix = _suffix(floor) + (f"-part-{number}" if len(columns) > step else "")
-                yield suffix, partial(draw, floor, columns[start : start + step])
-
-
-def _for_each_floor(places: Sequence[Place], draw: Callable[[Floor], Figure]) -> dict[str, Drawing]:
-    return {_suffix(floor): partial(draw, floor) for floor in _floors_of(places)}
+                yield "signals", suffix, partial(draw, floor, columns[start : start + step])
 
 
 def _floors_of(places: Iterable[Place]) -> list[Floor]:
