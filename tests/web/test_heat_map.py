@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from qaknn.core.fix import Belief
-from qaknn.web.heat_map import heat_map
+from qaknn.web.site_view import heat_map
 
 CELLS = np.indices((60, 50)).reshape(2, -1).T * 0.5 + (-3, 10)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from qaknn.web.plans import store_picture
+from qaknn.web.corrections import store_picture
 
 
 def plan(paper, wall, dtype=np.uint8):

@@ -38,7 +38,7 @@ class WalkProgress:
     scanning: bool  # the WSTA has answered, so it is worth setting off
 
 
-class _Passage(NamedTuple):
+class Passage(NamedTuple):
     """The walker has said that they are at a corner."""
 
     corner: int
@@ -70,7 +70,7 @@ class Walk:
         self._scans: list[Scan] = []  # placed or not, each with the time of its middle
         self._looked_at = 0  # how many of them are placed, or known to lie on no leg
         self._gaps_s: deque[float] = deque(maxlen=_SCANS_TIMED)  # between the latest arrivals
-        self._passages: list[_Passage] = []
+        self._passages: list[Passage] = []
         self._pauses: list[tuple[float, float]] = []  # the last may end at infinity
         self._next_corner = 0
         self._moving = False
@@ -111,7 +111,7 @@ class Walk:
             if self._next_corner == len(self.route):
                 return
             walked_s = self._walked_s(tapped_at)
-            self._passages.append(_Passage(self._next_corner, walked_s, self._moving))
+            self._passages.append(Passage(self._next_corner, walked_s, self._moving))
             self._follow_last_passage()
             self._place()
 

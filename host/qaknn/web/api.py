@@ -7,12 +7,11 @@ from pydantic import AfterValidator, Field
 from starlette.routing import Route
 
 from qaknn.core.fix import Fix
-from qaknn.core.layout import Section
 from qaknn.core.limits import MAX_WINDOW
 from qaknn.core.scan import is_reading
 from qaknn.live.site_hub import SiteHub
 from qaknn.tracking.pipeline import Sighting
-from qaknn.web.routing import HEARTBEAT, Outbox, ServerEvent, get, post, server_event, stream
+from qaknn.web.routing import HEARTBEAT, Outbox, ServerEvent, action, get, server_event, stream
 
 
 def _reading(level: float) -> float:
@@ -22,11 +21,7 @@ def _reading(level: float) -> float:
 
 
 Level = Annotated[float, AfterValidator(_reading)]
-
-
-class Window(Section):
-    scans: Annotated[list[dict[str, Level | None]], Field(min_length=1, max_length=MAX_WINDOW)]
-    method: str | None = None
+_Window = Annotated[list[dict[str, Level | None]], Field(min_length=1, max_length=MAX_WINDOW)]
 
 
 def api_routes(hub: SiteHub) -> list[Route]:
@@ -34,15 +29,14 @@ def api_routes(hub: SiteHub) -> list[Route]:
         problem = hub.problem
         return answer | {"problem": problem} if problem else answer
 
-    def locate(window: Window) -> dict[str, Any]:
-        locator = hub.locator_for(window.method)
-        scans = [{ap: dbm for ap, dbm in scan.items() if dbm} for scan in window.scans]
-        return with_problem(locator.locate(scans).as_dict())
+    def locate(scans: _Window, method: str | None = None) -> dict[str, Any]:
+        heard = [{ap: dbm for ap, dbm in scan.items() if dbm} for scan in scans]
+        return with_problem(hub.locator_for(method).locate(heard).as_dict())
 
     return [
         get("/api/fixes", lambda: [with_problem(as_json(each)) for each in hub.sightings()]),
         stream("/api/stream", lambda request: _fixes(hub, request.state.goes_on)),
-        post("/api/locate", Window, locate),
+        action("/api/locate", locate),
     ]
 
 

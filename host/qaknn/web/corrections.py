@@ -1,10 +1,13 @@
-"""The page's way to the editor. The rules of every change are kept there."""
+"""The page's way to the editor, which has the rules of every change, and a plan's upload."""
 
+import hashlib
+import io
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from pydantic import RootModel, ValidationError, validate_call
+import numpy as np
+from PIL import Image, ImageOps, ImageStat
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -12,31 +15,24 @@ from starlette.routing import Route
 
 from qaknn.core.errors import SiteError
 from qaknn.core.fix import Finding
-from qaknn.core.limits import MAX_PICTURE_BYTES
+from qaknn.core.limits import MAX_PICTURE_BYTES, MAX_PICTURE_PIXELS
 from qaknn.core.names import Floor, floor_named
 from qaknn.store.edits import Editor
-from qaknn.web.plans import store_picture
-from qaknn.web.routing import post, read_body, wrong_request
+from qaknn.store.files import write_whole
+from qaknn.store.site import Site
+from qaknn.web.routing import Runner, action, read_body
 
-_Scalar = bool | int | float | str | None
-
-
-class Arguments(RootModel[dict[str, _Scalar | list[str] | list[list[float]] | dict[str, _Scalar]]]):
-    """Of one of the editor's methods, by name. They hold nothing that TOML cannot."""
+_LONGEST_SIDE_PX = 4000
+_PALE = 200  # of 255
 
 
 class Corrections:
-    """`make` is given each change to run, and returns its result."""
-
     def __init__(
-        self,
-        editor: Editor,
-        make: Callable[[Callable[[], Any]], Any],
-        findings: Callable[[], list[Finding]],
+        self, editor: Editor, make_change: Runner, findings: Callable[[], list[Finding]]
     ) -> None:
         self._editor = editor
         self._findings = findings
-        self._make = make
+        self._make_change = make_change
 
     def routes(self) -> list[Route]:
         editor = self._editor
@@ -71,7 +67,7 @@ class Corrections:
             self.accept,
         ]
         return [
-            *map(self._route, actions),
+            *(action(f"/page/edit/{each.__name__}", each, self._make_change) for each in actions),
             Route("/page/plan", self._upload_plan, methods=["POST"]),
         ]
 
@@ -90,19 +86,10 @@ class Corrections:
                 return
         raise SiteError("That finding is not open any more, so nothing was changed.")
 
-    def _route(self, action: Callable[..., Any]) -> Route:
-        def handle(arguments: Arguments) -> Any:
-            try:
-                return self._make(partial(validate_call(action), **arguments.root))
-            except ValidationError as error:
-                raise wrong_request(error) from None
-
-        return post(f"/page/edit/{action.__name__}", Arguments, handle)
-
     async def _upload_plan(self, request: Request) -> Response:
         content = await read_body(request, MAX_PICTURE_BYTES)
         floor = floor_named(request.query_params.get("floor"))
-        await run_in_threadpool(self._make, partial(self._add_plan, content, floor))
+        await run_in_threadpool(self._make_change, partial(self._add_plan, content, floor))
         return JSONResponse(None)
 
     def _add_plan(self, content: bytes, floor: Floor) -> None:
@@ -114,3 +101,41 @@ class Corrections:
         old = {other: None for other, plan in layout.plans.items() if plan.floor == floor}
         new = {"x": left, "y": bottom, "width_m": right - left, "floor": floor}
         self._editor.change("adding the floor plan", {"plans": {**old, name: new}})
+
+
+def store_picture(site: Site, content: bytes, floor: Floor) -> str:
+    """Returns its name. It is drawn afresh, upright, and without a photo's location tags."""
+    try:
+        picture = Image.open(io.BytesIO(content), formats=("PNG", "JPEG", "WEBP"))
+        if picture.width * picture.height > MAX_PICTURE_PIXELS:
+            raise Image.DecompressionBombError
+        upright = _in_eight_bits(ImageOps.exif_transpose(picture))
+    except Image.DecompressionBombError:
+        limit = MAX_PICTURE_PIXELS // 10**6
+        raise SiteError(f"The picture is over {limit} megapixels. Make it smaller.") from None
+    except (OSError, ValueError, SyntaxError):
+        raise SiteError("That is not a PNG, JPEG or WebP picture. Save it as one.") from None
+    upright.thumbnail((_LONGEST_SIDE_PX, _LONGEST_SIDE_PX))
+    encoded = io.BytesIO()
+    _on_paper(upright).save(encoded, "WEBP", quality=90)
+    # Floors may share a picture, and each needs an entry of its own.
+    name = f"plan-{hashlib.sha256(content + repr(floor).encode()).hexdigest()[:8]}.webp"
+    site.plans_path.mkdir(exist_ok=True)
+    write_whole(site.plans_path / name, encoded.getvalue())
+    return name
+
+
+def _in_eight_bits(picture: Image.Image) -> Image.Image:
+    """Pillow would clip 16-bit greys, and so make all but the very darkest white."""
+    if picture.mode.startswith("I"):
+        greys = np.asarray(picture, np.float32)
+        picture = Image.fromarray((greys * (255 / max(greys.max(), 1))).round().astype(np.uint8))
+    return picture.convert("RGBA")
+
+
+def _on_paper(picture: Image.Image) -> Image.Image:
+    """White shows through whatever is transparent, or black if all that is drawn is pale."""
+    is_drawn = picture.getchannel("A").point(lambda alpha: 255 * (alpha > 127))
+    darkest, _ = ImageStat.Stat(picture.convert("L"), is_drawn).extrema[0]
+    paper = Image.new("RGBA", picture.size, "black" if darkest > _PALE else "white")
+    return Image.alpha_composite(paper, picture).convert("RGB")

@@ -22,20 +22,18 @@ from starlette.staticfiles import StaticFiles
 from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import QaknnError, SiteError
 from qaknn.core.fix import LOST
-from qaknn.core.layout import Layout, Section
+from qaknn.core.layout import Layout
 from qaknn.core.names import floor_named
 from qaknn.live.site_hub import SiteHub
 from qaknn.simulation.room import Carrier
-from qaknn.sources.source import LAPTOP
 from qaknn.store.edits import Editor
 from qaknn.tracking.pipeline import Sighting
 from qaknn.web.adopting import Adopter
 from qaknn.web.api import as_json
 from qaknn.web.corrections import Corrections
-from qaknn.web.heat_map import heat_map
 from qaknn.web.reporting import Reporter
-from qaknn.web.routing import ServerEvent, get, post, server_event, stream
-from qaknn.web.site_view import site_view
+from qaknn.web.routing import ServerEvent, action, get, server_event, stream
+from qaknn.web.site_view import heat_map, site_view
 from qaknn.web.surveying import Surveying
 
 _STATIC = Path(__file__).with_name("static")
@@ -50,12 +48,8 @@ _CHECK_S = 0.1
 _HEARTBEAT_S = 1.0
 
 
-class Named(Section):
-    name: str
-
-
 @dataclass(frozen=True)
-class _Shown:
+class SiteRevision:
     """The site at one revision. While site.toml has a mistake, the snapshot is the last good."""
 
     revision: str
@@ -71,9 +65,9 @@ class Page:
         self._editor = Editor(hub.site)
         self.surveying = Surveying(hub, self._editor, carrier)
         self._run_id = secrets.token_hex(4)  # every run of the server counts revisions from 0
-        self._shown = _Shown("", Snapshot(Layout()))
+        self._latest = SiteRevision("", Snapshot(Layout()))
         self._reporter = Reporter(hub)
-        self._adopter = Adopter(hub.site, self.surveying.change, lambda: hub.wstas or [LAPTOP])
+        self._adopter = Adopter(hub, self.surveying.change)
         self._current()
 
     def routes(self) -> list[Route]:
@@ -81,7 +75,7 @@ class Page:
             get("/page/site", self._view),
             Route("/page/now", lambda request: JSONResponse(self._now(request.query_params))),
             stream("/page/stream", self._changes),
-            post("/page/method", Named, lambda method: self._hub.choose(method.name)),
+            action("/page/method", self._choose_method),
             *self.surveying.routes(),
             *Corrections(self._editor, self.surveying.change, self._hub.findings).routes(),
             Route("/plans/{name}", self._plan),
@@ -90,17 +84,20 @@ class Page:
             *_static_routes(),
         ]
 
-    def _current(self) -> _Shown:
+    def _choose_method(self, name: str) -> None:
+        self._hub.choose(name)
+
+    def _current(self) -> SiteRevision:
         steps = self._editor.steps_made
         revision = f"{self._run_id}.{self._hub.revision}.{steps}.{self.surveying.ended}"
-        shown = self._shown
-        if shown.revision != revision:
+        latest = self._latest
+        if latest.revision != revision:
             try:
-                shown = _Shown(revision, self._site.snapshot())
+                latest = SiteRevision(revision, self._site.snapshot())
             except SiteError as error:
-                shown = _Shown(revision, shown.snapshot, str(error))
-            self._shown = shown
-        return shown
+                latest = SiteRevision(revision, latest.snapshot, str(error))
+            self._latest = latest
+        return latest
 
     def _view(self) -> dict[str, Any]:
         return site_view(self._site, self._current().snapshot) | {"warnings": self._hub.warnings}
@@ -122,14 +119,14 @@ class Page:
         moment = time.monotonic()  # all that follows is at least this new
         hub = self._hub
         surveying = self.surveying.status(lambda: self._current().snapshot)
-        shown = self._current()
+        latest = self._current()
         sightings = hub.sightings()
         return {
             "moment": moment,
-            "revision": shown.revision,
+            "revision": latest.revision,
             "method": hub.method,
             "problem": hub.problem,
-            "mistake": shown.mistake,
+            "mistake": latest.mistake,
             "wstas": [as_json(sighting) for sighting in sightings],
             "heats": _heats(sightings, query),
             "findings": [
@@ -138,7 +135,7 @@ class Page:
             ],
             "undo": self._editor.last_step(),
             "reporting": self._reporter.doing,
-            "adoption": self._adopter.status(),
+            **self._adopter.status(),
             **surveying,
         }
 

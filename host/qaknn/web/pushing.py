@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field, StringConstraints, ValidationError
+from pydantic import Field, StringConstraints
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -30,9 +30,9 @@ from qaknn.core.scan import Scan
 from qaknn.exchange.find3 import Record
 from qaknn.live.lessons import Lessons
 from qaknn.live.site_hub import SiteHub
-from qaknn.sources.pushed import OverLimit, Push, PushingDevice
+from qaknn.sources.pushed import Push, PushingDevice
 from qaknn.web.api import Level
-from qaknn.web.routing import read_body, wrong_request
+from qaknn.web.routing import read_body
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ def is_push(method: str, path: str) -> bool:
     return method == "POST" and path in ("/api/scans", "/data")
 
 
-class _Outcome(NamedTuple):
+class Outcome(NamedTuple):
     new: int  # scans
     is_learning: bool
     is_late: bool
@@ -78,10 +78,7 @@ class Pushes:
         self._hub.call(self._lessons.close)
 
     def routes(self) -> list[Route]:
-        return [
-            _route("/api/scans", self._own_form, lambda message: {"error": message}),
-            _route("/data", self._find3_form, lambda text: {"success": False, "message": text}),
-        ]
+        return [_route("/api/scans", self._own_form), _route("/data", self._find3_form)]
 
     def _own_form(self, body: bytes, may_edit: bool) -> dict[str, Any]:
         pushed = PushedScans.model_validate_json(body)
@@ -103,7 +100,7 @@ class Pushes:
             self._log_once(record.device, message)
         return {"success": True, "message": message}
 
-    def _take(self, wsta: str, push: Push, zone: str | None, may_edit: bool) -> _Outcome:
+    def _take(self, wsta: str, push: Push, zone: str | None, may_edit: bool) -> Outcome:
         hub = self._hub
         finished = self._lessons.finished
         outcome = hub.call(lambda: self._receive(wsta, push, zone, may_edit))
@@ -111,7 +108,7 @@ class Pushes:
             hub.refresh()  # which makes the device's fix again, with what it has taught
         return outcome
 
-    def _receive(self, wsta: str, push: Push, zone: str | None, may_edit: bool) -> _Outcome:
+    def _receive(self, wsta: str, push: Push, zone: str | None, may_edit: bool) -> Outcome:
         device = self._hub.devices.pushing_device(wsta)
         receipt = device.receive(push, time.time())
         if not zone:
@@ -123,7 +120,7 @@ class Pushes:
         if push.time:  # it may be from a log that is played back
             scans = [replace(scan, time=push.time) for scan in scans]
         is_learning = zone is not None and self._learn(device, zone, scans)
-        return _Outcome(len(scans), is_learning, receipt.is_late)
+        return Outcome(len(scans), is_learning, receipt.is_late)
 
     def _learn(self, device: PushingDevice, zone: str, scans: list[Scan]) -> bool:
         try:
@@ -148,16 +145,9 @@ class Pushes:
             log.warning("%s: %s", wsta, message)
 
 
-def _route(path: str, handle: Callable[[bytes, bool], Any], refusal: Callable[[str], Any]) -> Route:
+def _route(path: str, handle: Callable[[bytes, bool], Any]) -> Route:
     async def endpoint(request: Request) -> Response:
-        try:
-            body = await read_body(request, MAX_REQUEST_BYTES)
-            return JSONResponse(await run_in_threadpool(handle, body, request.state.may_edit))
-        except ValidationError as error:
-            return JSONResponse(refusal(wrong_request(error).detail), 400)
-        except HTTPException as error:
-            return JSONResponse(refusal(error.detail), error.status_code)
-        except QaknnError as error:
-            return JSONResponse(refusal(str(error)), 429 if isinstance(error, OverLimit) else 400)
+        body = await read_body(request, MAX_REQUEST_BYTES)
+        return JSONResponse(await run_in_threadpool(handle, body, request.state.may_edit))
 
     return Route(path, endpoint, methods=["POST"])

@@ -2,13 +2,16 @@
 
 import asyncio
 import html
+import inspect
 import json
+import operator
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import suppress
+from functools import cache, partial
 from typing import Any, Generic, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError, create_model
 from sse_starlette import EventSourceResponse
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -17,13 +20,15 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from qaknn.core.errors import ChoiceNeeded
-from qaknn.core.layout import describe
+from qaknn.core.layout import Section, describe
 from qaknn.core.limits import MAX_REQUEST_BYTES
 from qaknn.live.hub import BACKLOG
+from qaknn.sources.pushed import OverLimit
 
-Body = TypeVar("Body", bound=BaseModel)
 Item = TypeVar("Item")
 ServerEvent = dict[str, str]  # the fields of a server-sent event
+Runner = Callable[[Callable[[], Any]], Any]  # runs what it is given, and returns the result
+_Table = dict[str, bool | int | float | str | None]  # which holds nothing that TOML cannot
 
 HEARTBEAT = {"comment": "alive"}
 _HEARTBEAT_S = 10
@@ -52,17 +57,30 @@ async def read_body(request: Request, max_bytes: int) -> bytes:
     return bytes(body)
 
 
-def post(path: str, shape: type[Body], handle: Callable[[Body], Any]) -> Route:
-    """JSON of that shape in, and JSON out. `handle` runs in a thread, so it may take its time."""
+def action(path: str, function: Callable[..., Any], through: Runner = operator.call) -> Route:
+    """A JSON object of its arguments in, and JSON out. It runs in a thread, so it may take time."""
+    shape = cache(lambda: _shape_of(function))
 
     async def endpoint(request: Request) -> Response:
-        try:
-            body = shape.model_validate_json(await read_body(request, MAX_REQUEST_BYTES))
-        except ValidationError as error:
-            raise wrong_request(error) from None
-        return JSONResponse(await run_in_threadpool(handle, body))
+        arguments = shape().model_validate_json(await read_body(request, MAX_REQUEST_BYTES))
+        return JSONResponse(await run_in_threadpool(through, partial(function, **dict(arguments))))
 
     return Route(path, endpoint, methods=["POST"])
+
+
+def post(path: str, shape: type[Section], handle: Callable[[Section], Any]) -> Route:
+    return action(path, lambda: handle(shape()))
+
+
+def _shape_of(function: Callable[..., Any]) -> type[Section]:
+    fields: dict[str, Any] = {
+        name: (
+            _Table if each.annotation == Mapping[str, Any] else each.annotation,
+            ... if each.default is each.empty else each.default,
+        )
+        for name, each in inspect.signature(function).parameters.items()
+    }
+    return create_model(function.__name__, __base__=Section, **fields)
 
 
 def get(path: str, answer: Callable[[], Any]) -> Route:
@@ -113,15 +131,15 @@ def server_event(content: Any) -> ServerEvent:
     return HEARTBEAT if content is None else {"data": json.dumps(content)}
 
 
-def wrong_request(error: ValidationError) -> HTTPException:
-    return HTTPException(400, f"The request is wrong: {describe(error)}.")
-
-
 def explain(request: Request, error: Exception) -> Response:
     status = 400
     message = str(error)
     if isinstance(error, ChoiceNeeded):
         status = 409  # the page puts the message to the user as a question
+    elif isinstance(error, OverLimit):
+        status = 429
+    elif isinstance(error, ValidationError):
+        message = f"The request is wrong: {describe(error)}."
     elif isinstance(error, HTTPException):
         status = error.status_code
         message = error.detail
@@ -133,7 +151,9 @@ def explain(request: Request, error: Exception) -> Response:
 
 def refusal(request: Request, status: int, message: str) -> Response:
     """A page for a person, and JSON for a program."""
-    if "text/html" in request.headers.get("accept", ""):
+    if request.scope["path"] == "/data":  # FIND3's form
+        return JSONResponse({"success": False, "message": message}, status)
+    if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
         text = re.sub("`(.*?)`", r"<code>\1</code>", html.escape(message))
         return HTMLResponse(_REFUSAL.format(text), status)
     return JSONResponse({"error": message}, status)

@@ -12,6 +12,7 @@ from types import FrameType
 
 import ifaddr
 import uvicorn
+from pydantic import ValidationError
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -136,7 +137,7 @@ class Server:
         app = Starlette(
             routes=[*owner_routes(hub, ownership), *routes],
             exception_handlers=dict.fromkeys(
-                (QaknnError, OSError, HTTPException, ClientDisconnect), explain
+                (QaknnError, OSError, ValidationError, HTTPException, ClientDisconnect), explain
             ),
         )
         # A browser keeps one set of cookies for all the ports of a host.

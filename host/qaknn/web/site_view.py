@@ -1,5 +1,7 @@
-"""The site as the page draws it."""
+"""The site and a WSTA's belief, as the page draws them."""
 
+import base64
+import io
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -10,8 +12,9 @@ from pydantic import BaseModel
 
 from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import AlongPath, InZone
+from qaknn.core.fix import Belief
 from qaknn.core.layout_changes import is_on_floors
-from qaknn.core.names import name_key
+from qaknn.core.names import Floor, name_key
 from qaknn.core.routes import helpful_order
 from qaknn.core.scan import Array, evenly
 from qaknn.core.survey import xy_of
@@ -20,6 +23,8 @@ from qaknn.methods import method_names
 from qaknn.store.site import Site
 
 _MOST_SPOTS_OF_A_WALK = 1000
+_HEAT_COLOUR = (240, 70, 90)  # stands out in light and in dark, and is no WSTA's
+_FAINTEST = 1e-4  # of the likeliest spot; the heat map is cropped to what can be seen
 
 
 def site_view(site: Site, snapshot: Snapshot) -> dict[str, Any]:
@@ -117,3 +122,33 @@ def _coverage(snapshot: Snapshot) -> list[dict[str, Any]]:
             {"floor": floor, "cell_m": found.cell_m, "cells": cells, "best": found.best_next}
         )
     return floors
+
+
+def heat_map(belief: Belief, floor: Floor) -> dict[str, Any] | None:
+    """A pixel for each cell of the floor, and where the picture lies. None if it would be blank.
+
+    A picture costs a phone the same however many spots there are.
+    """
+    shown = [floor is None or each in (floor, None) for each in belief.floors]
+    likeliest = belief.weights.max()
+    visible = np.array(shown)[belief.floor_index] & (belief.weights > _FAINTEST * likeliest)
+    if not visible.any():
+        return None
+    origin = belief.xy[0]  # the middle of a cell
+    cells = np.rint((belief.xy[visible] - origin) / belief.step_m).astype(int)
+    first = cells.min(axis=0) - 1  # with a clear border to fade into
+    size = cells.max(axis=0) + 2 - first
+    chance = np.zeros(size)
+    np.add.at(chance, tuple((cells - first).T), belief.weights[visible])
+    # opacity = sqrt(p / p_max), which keeps a second, fainter guess in sight
+    opacity = np.sqrt(chance / max(chance.max(), likeliest))
+    picture = Image.new("RGB", tuple(size.tolist()), _HEAT_COLOUR)
+    picture.putalpha(Image.fromarray(np.rint(255 * np.rot90(opacity)).astype(np.uint8)))
+    encoded = io.BytesIO()
+    picture.save(encoded, "PNG", compress_level=1)
+    corner = origin + (first - 0.5) * belief.step_m
+    return {
+        "floor": floor,
+        "box": [*corner.tolist(), *(size * belief.step_m).tolist()],  # x, y, width and depth
+        "picture": "data:image/png;base64," + base64.b64encode(encoded.getvalue()).decode(),
+    }

@@ -1,10 +1,13 @@
 """The page's ways to survey: at an RP, along a route, in a zone, or by correcting an answer."""
 
+import math
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
@@ -15,7 +18,7 @@ from starlette.routing import Route
 
 from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import SiteError
-from qaknn.core.layout import FloorName, Metres, Section
+from qaknn.core.layout import FloorName, Layout, Metres, Section
 from qaknn.core.layout_changes import find
 from qaknn.core.names import floor_named
 from qaknn.core.routes import suggested_route
@@ -29,41 +32,19 @@ from qaknn.simulation.room import Carrier
 from qaknn.sources.connection import remember
 from qaknn.store.edits import Editor
 from qaknn.web.capturing import ServedCapture
-from qaknn.web.demo import carry_along, carry_into, carry_to
-from qaknn.web.routing import get, post
+from qaknn.web.routing import action, get
 
 Result = TypeVar("Result")
+_Corners = Annotated[list[tuple[Metres, Metres]], Field(max_length=10_000)]
+
+_DEMO_PACE_M_PER_S = 0.7
+_DEMO_STEP_S = 0.05
 
 
 class Position(Section):
     x: Metres
     y: Metres
     floor: FloorName = None
-
-
-class CaptureOrder(Section):
-    where: str | Position  # an RP, or the place for a new one
-    wsta: str | None = None
-    redo: bool = False
-
-
-class Whereabouts(Section):
-    zone: str
-    wsta: str | None = None
-
-
-class ZoneOrder(Whereabouts):
-    redo: bool = False
-
-
-class WalkOrder(Section):
-    route: Annotated[list[tuple[Metres, Metres]], Field(max_length=10_000)]
-    floor: FloorName = None
-    wsta: str | None = None
-
-
-class Corner(Section):
-    index: int
 
 
 class Surveying:
@@ -80,27 +61,23 @@ class Surveying:
         self._corrected: dict[Path, tuple[Scan, ...]] = {}  # the scans of each correction
         self._turn = threading.RLock()
 
-    def close(self) -> None:
-        """Store a walk that is still under way."""
-        self._stop_walk()
-
     def routes(self) -> list[Route]:
         return [
             get("/page/outlook", self._outlook),
             Route("/page/route", self._suggestion),
-            post("/page/capture", CaptureOrder, self._capture_rp),
-            post("/page/capture-zone", ZoneOrder, self._capture_zone),
-            post("/page/stop", Section, lambda _: self._stop_capture()),
-            post("/page/correct", Whereabouts, self._correct),
-            post("/page/walk/begin", WalkOrder, self._begin_walk),
-            post("/page/walk/corner", Corner, self._pass_corner),
-            post("/page/walk/back", Section, lambda _: self._open_walk().back()),
-            post("/page/walk/again", Section, lambda _: self._open_walk().again()),
-            post("/page/walk/skip", Section, lambda _: self._open_walk().skip()),
-            post("/page/walk/pause", Section, lambda _: self._open_walk().pause()),
-            post("/page/walk/resume", Section, lambda _: self._open_walk().resume()),
-            post("/page/walk/stop", Section, lambda _: self._stop_walk()),
-            post("/page/move", Position, self._move),
+            action("/page/capture", self._capture_rp),
+            action("/page/capture-zone", self._capture_zone),
+            action("/page/stop", self._stop_capture),
+            action("/page/correct", self._correct),
+            action("/page/walk/begin", self._begin_walk),
+            action("/page/walk/corner", self._pass_corner),
+            action("/page/walk/back", lambda: self._open_walk().back()),
+            action("/page/walk/again", lambda: self._open_walk().again()),
+            action("/page/walk/skip", lambda: self._open_walk().skip()),
+            action("/page/walk/pause", lambda: self._open_walk().pause()),
+            action("/page/walk/resume", lambda: self._open_walk().resume()),
+            action("/page/walk/stop", self.close),
+            action("/page/move", self._move),
         ]
 
     @property
@@ -125,10 +102,10 @@ class Surveying:
             "simulated": {"x": carrier.x, "y": carrier.y} if carrier else None,
         }
 
-    def change(self, action: Callable[[], Result]) -> Result:
+    def change(self, edit: Callable[[], Result]) -> Result:
         """Change the site, and have the hub take it in."""
         with self._idle():
-            result = action()
+            result = edit()
         self._hub.refresh()
         return result
 
@@ -163,9 +140,11 @@ class Surveying:
         remember(self._site, name)
         return name
 
-    def _capture_rp(self, order: CaptureOrder) -> None:
-        wsta = self._wsta(order.wsta)
-        where = order.where
+    def _capture_rp(
+        self, where: str | Position, wsta: str | None = None, redo: bool = False
+    ) -> None:
+        """`where` is an RP, or the place for a new one."""
+        wsta = self._wsta(wsta)
         with self._idle():
             if isinstance(where, Position):
                 name = self.change(lambda: self._editor.add_rp(where.x, where.y, where.floor))
@@ -173,17 +152,17 @@ class Surveying:
                 name = self._site.rp_named(where)
             if self._carrier:
                 rp = self._site.layout.rps[name]
-                carry_to(self._carrier, rp.x, rp.y)
-            self._serve(GuidedCapture.at_rp(self._site, wsta, name, redo=order.redo))
+                _carry_to(self._carrier, rp.x, rp.y)
+            self._serve(GuidedCapture.at_rp(self._site, wsta, name, redo=redo))
 
-    def _capture_zone(self, order: ZoneOrder) -> None:
-        wsta = self._wsta(order.wsta)
+    def _capture_zone(self, zone: str, wsta: str | None = None, redo: bool = False) -> None:
+        wsta = self._wsta(wsta)
         with self._idle():
             layout = self._site.layout
-            zone = find("zone", order.zone, layout.zone_names())
+            zone = find("zone", zone, layout.zone_names())
             if self._carrier:
-                carry_into(self._carrier, layout, zone)
-            self._serve(GuidedCapture.in_zone(self._site, wsta, zone, ZONE_S, order.redo))
+                _carry_into(self._carrier, layout, zone)
+            self._serve(GuidedCapture.in_zone(self._site, wsta, zone, ZONE_S, redo))
 
     def _stop_capture(self) -> None:
         if self._capture:
@@ -193,9 +172,8 @@ class Surveying:
         self._capture = ServedCapture(self._hub, guided, self._begun + 1)
         self._begun += 1
 
-    def _correct(self, truth: Whereabouts) -> None:
-        wsta = self._wsta(truth.wsta)
-        self.change(lambda: self._save_recent_scans(wsta, truth.zone))
+    def _correct(self, zone: str, wsta: str | None = None) -> None:
+        self.change(lambda: self._save_recent_scans(self._wsta(wsta), zone))
 
     def _save_recent_scans(self, wsta: str, zone: str) -> None:
         """No scan is stored twice or for two rooms, unless its correction was undone."""
@@ -209,14 +187,16 @@ class Surveying:
             raise SiteError("Those scans are stored already. If the room was wrong, undo that.")
         self._corrected[save_correction(self._site, zone, wsta, fresh)] = fresh
 
-    def _begin_walk(self, order: WalkOrder) -> None:
-        wsta = self._wsta(order.wsta)
+    def _begin_walk(
+        self, route: _Corners, floor: FloorName = None, wsta: str | None = None
+    ) -> None:
+        wsta = self._wsta(wsta)
         with self._idle():
-            walk = Walk(self._site, Tap(self._hub, wsta), order.route, order.floor).__enter__()
+            walk = Walk(self._site, Tap(self._hub, wsta), route, floor).__enter__()
             self._walk = walk
             self._begun += 1
         if self._carrier:
-            threading.Thread(target=carry_along, args=[self._carrier, walk], daemon=True).start()
+            threading.Thread(target=_carry_along, args=[self._carrier, walk], daemon=True).start()
 
     def _open_walk(self) -> Walk:
         """It stays open past its last corner, for a tap to be taken back."""
@@ -224,26 +204,27 @@ class Surveying:
             raise SiteError("No walk is under way. Start one.")
         return self._walk
 
-    def _pass_corner(self, corner: Corner) -> None:
+    def _pass_corner(self, index: int) -> None:
         """A tap names its corner, so that one that is sent twice does not also pass the next."""
         with self._turn:
             walk = self._open_walk()
-            if corner.index == walk.progress.next_corner:
+            if index == walk.progress.next_corner:
                 walk.corner()
 
-    def _stop_walk(self) -> None:
+    def close(self) -> None:
+        """Store the walk, if one is under way."""
         with self._turn:
             if self._is_walking:
                 self._open_walk().close()
                 self._hub.refresh()
 
-    def _move(self, spot: Position) -> None:
+    def _move(self, x: Metres, y: Metres) -> None:
         if not self._carrier:
             raise HTTPException(404, "Only the demo's WSTA can be moved from here.")
         left, bottom, right, top = self._site.layout.bounds()
         is_in_a_zone = self._capture and self._capture.running and self._capture.kind == "zone"
         with nullcontext() if is_in_a_zone else self._idle():
-            carry_to(self._carrier, min(max(spot.x, left), right), min(max(spot.y, bottom), top))
+            _carry_to(self._carrier, min(max(x, left), right), min(max(y, bottom), top))
 
 
 def _walk_status(walk: Walk, snapshot: Callable[[], Snapshot]) -> dict[str, Any]:
@@ -254,3 +235,33 @@ def _walk_status(walk: Walk, snapshot: Callable[[], Snapshot]) -> dict[str, Any]
         "running": not walk.is_closed,
         "stored": walk.name in snapshot().captures_by_walk,
     }
+
+
+# The demo's WSTA goes wherever the survey says that it is.
+
+
+def _carry_to(carrier: Carrier, x: float, y: float) -> None:
+    carrier.x = x
+    carrier.y = y
+
+
+def _carry_into(carrier: Carrier, layout: Layout, zone: str) -> None:
+    """A zone that is only a name is wherever the user has put the WSTA."""
+    polygon = next((each.polygon for name, each in layout.outlines() if name == zone), None)
+    if polygon:
+        _carry_to(carrier, fmean(x for x, _ in polygon), fmean(y for _, y in polygon))
+
+
+def _carry_along(carrier: Carrier, walk: Walk) -> None:
+    """It sets off at each tap, and waits at the next corner."""
+    before = time.monotonic()
+    while not walk.is_closed:
+        progress = walk.progress
+        now = time.monotonic()
+        step_m = 0 if progress.paused else _DEMO_PACE_M_PER_S * (now - before)
+        before = now
+        x, y = walk.route[min(progress.next_corner, progress.corners - 1)]
+        apart_m = math.hypot(x - carrier.x, y - carrier.y)
+        share = step_m / apart_m if progress.moving and apart_m > step_m else 1
+        _carry_to(carrier, carrier.x + share * (x - carrier.x), carrier.y + share * (y - carrier.y))
+        time.sleep(_DEMO_STEP_S)

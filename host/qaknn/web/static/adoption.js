@@ -4,8 +4,6 @@ import { byId, dropdown, onClick, setOptions, setText, showButtons, withoutBackt
 import { send } from "./server.js";
 import { isBusy, isLoaded, now, site } from "./state.js";
 
-const LAPTOP = "laptop";
-
 const listenerChoice = dropdown("adopter");
 
 let isOpen = false; // the user has come to the card, and is not done with it
@@ -13,7 +11,7 @@ let hasListened = false; // since then
 let hadAps = false;
 
 export function showAdoption() {
-  const { adoption, wstas } = now;
+  const { adoption, adopters } = now;
   const { lacks_aps: lacksAps } = site;
   const running = Boolean(adoption?.running);
   const wasUndone = lacksAps && hadAps;
@@ -21,9 +19,8 @@ export function showAdoption() {
   hasListened = running || (hasListened && !wasUndone);
   isOpen ||= running;
   byId("adoption").hidden = !(isOpen || lacksAps) || isBusy();
-  const names = wstas.length ? wstas.map((fix) => fix.wsta) : [LAPTOP];
-  setOptions(listenerChoice, names, (name) => `Listen with ${name}`);
-  listenerChoice.hidden = running || names.length < 2;
+  setOptions(listenerChoice, adopters, (name) => `Listen with ${name}`);
+  listenerChoice.hidden = running || adopters.length < 2;
   const invitation = `The building's Wi-Fi networks will do. Take the WSTA (${listenerChoice.value}) to the middle of the site.`;
   setText("adoption-title", lacksAps ? "The site has no APs yet" : "The building's APs");
   setText("adoption-note", (hasListened && adoption && withoutBackticks(adoption.note)) || invitation);

@@ -127,6 +127,7 @@ type Now = Immutable<{
   findings: Finding[];
   undo: string | null;
   reporting: string | null;
+  adopters: string[]; // the WSTAs that may listen for APs
   adoption: { note: string; running: boolean } | null;
   capture: Capture | null;
   walk: Walk | null;
