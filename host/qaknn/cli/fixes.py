@@ -73,7 +73,7 @@ def track(
 
 def _print(fixes: Iterable["Fix"], as_json: bool, as_csv: bool) -> list["Finding"]:
     """Returns the findings that still hold at the end."""
-    from qaknn.exchange.cells import FIX_COLUMNS, csv_text, fix_cells
+    from qaknn.exchange.cells import BOM, FIX_COLUMNS, csv_text, fix_cells
 
     if as_json and as_csv:
         raise BadParameter("give --csv or --json, not both")
@@ -86,13 +86,10 @@ def _print(fixes: Iterable["Fix"], as_json: bool, as_csv: bool) -> list["Finding
         else:
             print_fix(fix, as_json)
     if as_csv:
-        _print_for_a_spreadsheet(csv_text([FIX_COLUMNS, *rows]))
+        text = csv_text([FIX_COLUMNS, *rows])
+        # The BOM trips plain scripts, so it is written only where a name needs it.
+        if isinstance(sys.stdout, io.TextIOWrapper) and not (sys.stdout.isatty() or text.isascii()):
+            sys.stdout.reconfigure(encoding="utf-8")
+            text = BOM + text
+        sys.stdout.write(text)
     return list({each.subject: each for found in latest.values() for each in found}.values())
-
-
-def _print_for_a_spreadsheet(text: str) -> None:
-    """The BOM trips plain scripts, so it is written only where a name needs it."""
-    if isinstance(sys.stdout, io.TextIOWrapper) and not (sys.stdout.isatty() or text.isascii()):
-        sys.stdout.reconfigure(encoding="utf-8")
-        text = "\ufeff" + text
-    sys.stdout.write(text)

@@ -39,7 +39,7 @@ class Placement:
 
     changes: Changes  # that the layout needs for them
     offered: list[Draft]
-    fresh: list[tuple[Truth, Draft]]  # without what the site has already
+    fresh: Sequence[tuple[Truth, Draft]]  # without what the site has already
     rps: int = 0
     walks: tuple[str, ...] = ()
     zones: tuple[str, ...] = ()

@@ -48,7 +48,7 @@ def is_dump(text: str) -> bool:
 
 def dump_rows(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
     """A dump as a table. If any scans have a location, those that have none are left out."""
-    records = _without_repeats(_records(path, text))
+    records = _records(path, text)
     if not records:
         raise TableError(f"{path} has no Wi-Fi scans. Check that it is the right file.")
     learnt = {line: record for line, record in records.items() if record.location}
@@ -62,23 +62,21 @@ def dump_rows(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
         yield line, [record.location or "", record.device, str(record.time or ""), *levels][first:]
 
 
-def _records(path: Path, dump: str) -> Iterator[tuple[int, Record]]:
+def _records(path: Path, dump: str) -> dict[int, Record]:
+    """By line, in order of time. A phone that may not scan yet reports its last scan again."""
+    records = {}
     for line, text in enumerate(dump.split("\n"), 1):
         if text.strip():
             try:
-                yield line, Record.model_validate_json(text)
+                records[line] = Record.model_validate_json(text)
             except ValidationError as error:
                 raise TableError(
                     f"{path}, line {line} is not a scan of FIND3's: {describe(error)}. "
                     "Correct or delete that line."
                 ) from None
-
-
-def _without_repeats(records: Iterator[tuple[int, Record]]) -> dict[int, Record]:
-    """A phone that may not scan yet reports its last scan again."""
     last: dict[str, dict[str, float]] = {}
     kept = {}
-    for line, record in sorted(records, key=lambda pair: pair[1].time or 0):
+    for line, record in sorted(records.items(), key=lambda pair: pair[1].time or 0):
         heard = record.rssi_dbm
         if heard and heard != last.get(record.device):
             last[record.device] = heard

@@ -33,13 +33,10 @@ _MOST_AP_SPREAD = 40  # in widths of the survey
 class Addition:
     """What a file would add to a site."""
 
+    placement: Placement
     changes: Changes
     captures: list[Capture]
     aps: tuple[str, ...]
-    rps: int
-    walks: tuple[str, ...]
-    zones: tuple[str, ...]
-    repeated_scans: int  # in the site already, or twice in the file, and so left out
 
 
 def read_addition(
@@ -58,41 +55,31 @@ def read_addition(
         raise SiteError("Poses make a walk, which has no points. Leave out --points and --test.")
     if clock_offset_s and poses is None:
         raise SiteError("A clock offset is for a file of poses. Name one with --poses.")
+    layout = snapshot.layout
     with Problems() as problems:
         file, ap_entries = read_survey(snapshot, survey, aps, options, problems)
-        if poses is None:
-            placement = _by_its_columns(snapshot, file, points, options, prefix, test)
-        else:
+        if poses is not None:
             problems.stop_if_any()  # with wrong times, no pose would fit
             trajectory = trajectory_from_poses(file, poses, clock_offset_s, options)
             placement = along_paths(snapshot, file, trajectory, prefix)
+        elif points is None and (zones := zone_of_each_scan(file, layout)):
+            if test:
+                raise SiteError(
+                    f"{file.table.path} has zones and no coordinates, so it has no test points. "
+                    "Leave out --test: `qaknn evaluate` tests each capture on what it learns from "
+                    "the others."
+                )
+            placement = in_zones(snapshot, file, [prefix + zone for zone in zones])
+        elif not test and (own := own_trajectory(file, layout, options.unit_m)):
+            placement = along_paths(snapshot, file, own, prefix)
+        else:
+            listed = read_point_positions(points, options) if points is not None else {}
+            placed = place_scans(file, layout, listed, options)
+            placement = at_rps(snapshot, file, {prefix + n: at for n, at in placed.items()}, test)
     if aps is not None and options.unit_m is None:
         _refuse_distant_aps(aps, ap_entries, snapshot, placement)
     _warn_of_blunders(file, placement)
     return _addition(snapshot, file, ap_entries, placement)
-
-
-def _by_its_columns(
-    snapshot: Snapshot,
-    file: ScanFile,
-    points: TableSource | None,
-    options: ReadOptions,
-    prefix: str,
-    test: bool,
-) -> Placement:
-    layout = snapshot.layout
-    if points is None and (zones := zone_of_each_scan(file, layout)):
-        if test:
-            raise SiteError(
-                f"{file.table.path} has zones and no coordinates, so it has no test points. Leave "
-                "out --test: `qaknn evaluate` tests each capture on what it learns from the others."
-            )
-        return in_zones(snapshot, file, [prefix + zone for zone in zones])
-    if not test and (trajectory := own_trajectory(file, layout, options.unit_m)):
-        return along_paths(snapshot, file, trajectory, prefix)
-    point_entries = read_point_positions(points, options) if points is not None else {}
-    placed = place_scans(file, layout, point_entries, options)
-    return at_rps(snapshot, file, {prefix + label: at for label, at in placed.items()}, test)
 
 
 def _refuse_distant_aps(
@@ -151,22 +138,7 @@ def _addition(
         for listened in {draft.scans.aps for _, draft in placement.fresh}
     }
     captures = [
-        Capture(
-            truth=truth,
-            wsta=draft.wsta,
-            columns=columns_of[draft.scans.aps],
-            rssi_dbm=draft.scans.rssi_dbm,
-            times=draft.scans.times,
-        )
-        for truth, draft in placement.fresh
+        Capture(truth, d.wsta, columns_of[d.scans.aps], d.scans.rssi_dbm, d.scans.times)
+        for truth, d in placement.fresh
     ]
-    offered = sum(len(draft.scans) for draft in placement.offered)
-    return Addition(
-        changes={"aps": ap_changes, **placement.changes},
-        captures=captures,
-        aps=used_aps,
-        rps=placement.rps,
-        walks=placement.walks,
-        zones=placement.zones,
-        repeated_scans=offered - sum(map(len, captures)),
-    )
+    return Addition(placement, {"aps": ap_changes, **placement.changes}, captures, used_aps)

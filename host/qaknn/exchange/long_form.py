@@ -8,12 +8,13 @@ from itertools import compress, groupby
 
 import numpy as np
 
-from qaknn.core.errors import TableError, first_few
+from qaknn.core.errors import TableError
 from qaknn.core.names import listing, name_key
 from qaknn.core.scan import Array, rows_alike
 from qaknn.exchange import cells
-from qaknn.exchange.headings import Heading, ap_name
+from qaknn.exchange.headings import LEVEL, ap_name
 from qaknn.exchange.roles import IGNORE, NAMES_OF_AN_AP, column_option
+from qaknn.exchange.rows import check_size
 from qaknn.exchange.table import Table
 
 _OF_A_STAY = ("point", "x", "y", "floor", "zone", "walk", "wsta")
@@ -24,9 +25,13 @@ _JUMP_DB = 12  # one radio's level seldom changes by this from scan to scan, at 
 _ENOUGH_JUMPS = 4
 
 
-def ap_of_each_row(table: Table, known: Mapping[str, str]) -> list[str]:
-    """A radio goes by its BSSID if its name is only a network's, or if others share the name."""
-    if all(table.find(role) is None for role in NAMES_OF_AN_AP):
+def number_aps(table: Table, known: Mapping[str, str]) -> tuple[list[str], Array]:
+    """The APs, and each row's index among them.
+
+    A radio goes by its BSSID if its name is only a network's, or if others share the name.
+    """
+    columns = [column for role in NAMES_OF_AN_AP if (column := table.find(role)) is not None]
+    if not columns:
         raise TableError(
             f"{table.path} has no ap column, only {table.listed_columns()}. Say which it is with "
             "--column NAME=ap, or add one. If each AP has a file of its own, add that column to "
@@ -36,21 +41,24 @@ def ap_of_each_row(table: Table, known: Mapping[str, str]) -> list[str]:
     distinct = dict.fromkeys(rows)
     radios = {(name_key(name or ssid), name_key(at)) for name, at, ssid in distinct if at}
     radios_by_name = Counter(name for name, _ in radios)
-    chosen = {}
+    aps: dict[str, tuple[int, str]] = {}
+    index = {}
     for name, address, ssid in distinct:
         key = name_key(name or ssid)
         is_own_name = radios_by_name[key] == 1 and (name or key in known)
         by_name = not address or (is_own_name and name_key(address) not in known)
         text = (name or ssid) if by_name else address
-        chosen[name, address, ssid] = known.get(name_key(text)) or ap_name(text)
-    names = [chosen[row] for row in rows]
-    if unnamed := [line for line, name in zip(table.lines, names, strict=True) if not name]:
-        raise first_few([f"{table.path}, line {line} names no AP. Fill it in." for line in unnamed])
-    return names
+        ap = known.get(name_key(text)) or ap_name(text)
+        index[name, address, ssid], _ = aps.setdefault(name_key(ap), (len(aps), ap))
+    table.refuse([not any(row) for row in rows], columns[0], "names no AP. Fill it in.")
+    check_size(table.path, aps=len(aps))
+    return [ap for _, ap in aps.values()], np.array([index[row] for row in rows])
 
 
 def refuse_unnamed_long_form(table: Table, levels: list[int], aps: int) -> None:
     """Beside a column of names that take turns, a column of `levels` may be of many APs."""
+    if any(title.is_declared and title.role in ("ap", LEVEL) for title in table.headings):
+        return
     places = table.places()
     for column, title in enumerate(table.headings):
         is_in_use = title.role in NAMES_OF_AN_AP and table.find("rssi") is not None
@@ -83,8 +91,7 @@ def scan_of_each_row(
     if is_numbered:
         keys["scan"] = numbers
     moments = _groups([*keys.values(), np.unique(times, return_inverse=True)[1]])
-    _refuse_shared_names(table, moments, ap, names, bool(is_numbered))
-    _refuse_jumping_levels(table, moments, ap, names, levels_dbm)
+    _refuse_shared_names(table, moments, ap, names, levels_dbm, bool(is_numbered))
     by_stamp = _scans(moments, ap)
     if not np.isfinite(times).all():
         return by_stamp
@@ -157,49 +164,35 @@ def _scans(groups: list[list[int]], ap: Array, times: Array | None = None) -> Ar
 
 
 def _refuse_shared_names(
-    table: Table, moments: list[list[int]], ap: Array, names: list[str], is_numbered: bool
+    table: Table,
+    moments: list[list[int]],
+    ap: Array,
+    names: list[str],
+    levels_dbm: Array,
+    is_numbered: bool,
 ) -> None:
-    """A network's name that comes twice in a scan is of several radios, whose levels differ."""
-    column = table.find("ap")
-    is_network = column is None
-    column = table.find("ssid") if is_network else column
-    if column is None or table.find("bssid") is not None:
+    """Radios of one name show as a name that comes twice in a scan, or as a level that jumps."""
+    is_network = table.find("ap") is None
+    column = table.find("ssid" if is_network else "ap")
+    if column is None or table.find("bssid") is not None or not (is_network or is_numbered):
         return
     title = table.headings[column]
-    if title.is_declared or not (is_network or is_numbered):
-        return
-    moments_heard = np.bincount([each for rows in moments for each in set(ap[rows].tolist())])
-    per_moment = np.bincount(ap) / moments_heard
-    has_single = ((per_moment == 1) & (2 * moments_heard >= len(moments))).any()
-    is_stamped = is_numbered or table.find("time") is not None
-    shared = [name for name, count in zip(names, per_moment, strict=True) if count >= 1.5]
-    if shared and (has_single or (is_network and is_stamped)):
-        raise _shared_error(table, shared, title)
-
-
-def _refuse_jumping_levels(
-    table: Table, moments: list[list[int]], ap: Array, names: list[str], levels_dbm: Array
-) -> None:
-    """Where nothing marks the scans, radios of one name show as a level that jumps to and fro."""
-    column = table.find("ssid")
-    if column is None or table.find("ap") is not None or table.find("bssid") is not None:
-        return
     moment = np.empty(len(table), int)
     for number, rows in enumerate(moments):
         moment[rows] = number
     order = np.lexsort((moment, ap))
-    is_pair = (np.diff(ap[order]) == 0) & (np.diff(moment[order]) == 0)
-    is_jump = is_pair & (np.abs(np.diff(levels_dbm[order])) >= _JUMP_DB)
-    pairs = np.bincount(ap[order][1:][is_pair], minlength=len(names))
-    jumps = np.bincount(ap[order][1:][is_jump], minlength=len(names))
-    shared = list(compress(names, (jumps >= _ENOUGH_JUMPS) & (2 * jumps > pairs)))
-    if shared and not table.headings[column].is_declared:
-        raise _shared_error(table, shared, table.headings[column])
-
-
-def _shared_error(table: Table, shared: list[str], title: Heading) -> TableError:
-    return TableError(
-        f"{table.path} has {listing(shared)} more than once in a scan, so several radios may "
-        "share a name. Add a bssid column that tells them apart. If each name is one radio, "
-        f"add {column_option(title, 'ap')}."
-    )
+    is_repeat = (np.diff(ap[order]) == 0) & (np.diff(moment[order]) == 0)
+    is_jump = is_repeat & (np.abs(np.diff(levels_dbm[order])) >= _JUMP_DB)
+    repeats = np.bincount(ap[order][1:], is_repeat, len(names))
+    jumps = np.bincount(ap[order][1:], is_jump, len(names))
+    moments_heard = np.bincount(ap) - repeats
+    has_single = ((repeats == 0) & (2 * moments_heard >= len(moments))).any()
+    are_scans = has_single or (is_network and (is_numbered or table.find("time") is not None))
+    is_shared = are_scans & (2 * repeats >= moments_heard)
+    is_shared |= is_network & (jumps >= _ENOUGH_JUMPS) & (2 * jumps > repeats)
+    if is_shared.any() and not title.is_declared:
+        raise TableError(
+            f"{table.path} has {listing(list(compress(names, is_shared)))} more than once in a "
+            "scan, so several radios may share a name. Add a bssid column that tells them apart. "
+            f"If each name is one radio, add {column_option(title, 'ap')}."
+        )

@@ -9,19 +9,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from qaknn.core.assembly import Snapshot
-from qaknn.core.capture import AlongPath, Truth
+from qaknn.core.capture import AlongPath
 from qaknn.core.errors import TableError
 from qaknn.core.floor_changes import listing_floors, walk_floor, walks
 from qaknn.core.layout import Layout
 from qaknn.core.layout_changes import free_name
 from qaknn.core.limits import MAX_NAME_LENGTH, MAX_SPAN_M
-from qaknn.core.names import Floor, name_key, quoted
+from qaknn.core.names import name_key, quoted
 from qaknn.core.scan import Array
 from qaknn.exchange.drafts import Placement, drafts_in, stretches
-from qaknn.exchange.positions import read_xy
+from qaknn.exchange.positions import require_xy
 from qaknn.exchange.repeats import StoredCapture, fresh_drafts
 from qaknn.exchange.scan_file import ScanFile
-from qaknn.exchange.table import Table
 
 log = logging.getLogger(__name__)
 
@@ -35,11 +34,7 @@ class Trajectory:
     """A position for each row, or NaN where it is unknown."""
 
     xy: Array
-    floors: list[Floor]
-
-
-def read_trajectory(table: Table, unit_m: float | None) -> Trajectory:
-    return Trajectory(read_xy(table, unit_m), table.floors())
+    floors: Array
 
 
 def own_trajectory(file: ScanFile, layout: Layout, unit_m: float | None) -> Trajectory | None:
@@ -49,20 +44,13 @@ def own_trajectory(file: ScanFile, layout: Layout, unit_m: float | None) -> Traj
     is_untimed = np.isnan(file.scans.times).all()
     if table.find("x") is None or table.find("point") is not None or (is_untimed and not is_named):
         return None
-    trajectory = read_trajectory(table, unit_m)
-    for axis, values in zip("xy", trajectory.xy.T, strict=True):
-        if np.isnan(values).any():
-            row = int(np.isnan(values).argmax())
-            raise TableError(f"{table.path}, line {table.lines[row]} lacks {axis}. Fill it in.")
+    trajectory = Trajectory(require_xy(table, unit_m), table.floors())
     return trajectory if is_named or not _stands_still(file, trajectory, layout) else None
 
 
 def _stands_still(file: ScanFile, trajectory: Trajectory, layout: Layout) -> bool:
     """Whether the scans come in stays. Spots are counted, so a pause does not unmake a walk."""
-    spots = [
-        (x, y, floor)
-        for (x, y), floor in zip(trajectory.xy.tolist(), trajectory.floors, strict=True)
-    ]
+    spots = list(zip(*trajectory.xy.T.tolist(), trajectory.floors, strict=True))
     if set(spots) <= {(rp.x, rp.y, rp.floor) for rp in layout.rps.values()}:
         return True
     stays = list(stretches(file, spots))
@@ -81,8 +69,7 @@ def along_paths(
     """Scans with no position are left out."""
     placed = np.flatnonzero(np.isfinite(trajectory.xy[:, 0]))
     _check(snapshot, file, trajectory, placed)
-    floors = {trajectory.floors[row] for row in placed}
-    in_site = {floor: walk_floor(snapshot, floor) for floor in floors}
+    in_site = {floor: walk_floor(snapshot, floor) for floor in set(trajectory.floors[placed])}
     drafts = list(drafts_in(file, _walks(file, trajectory, placed)))
     # By time and levels alone: a scan that the site has elsewhere must not be in two places.
     walked_paths = list(walks(snapshot))
@@ -100,17 +87,14 @@ def along_paths(
             name = free_name(f"{name} ", taken)
         names[label] = name
         taken.append(name)
-    truths: list[Truth] = [
-        AlongPath(
-            names[draft.label], trajectory.xy[draft.rows], in_site[trajectory.floors[draft.rows[0]]]
-        )
-        for draft in fresh
+    paths = [
+        AlongPath(names[d.label], trajectory.xy[d.rows], in_site[trajectory.floors[d.rows[0]]])
+        for d in fresh
     ]
-    walked = (in_site[trajectory.floors[draft.rows[0]]] for draft in fresh)
     return Placement(
-        changes=listing_floors(snapshot.layout, walked),
+        changes=listing_floors(snapshot.layout, (path.floor for path in paths)),
         offered=drafts,
-        fresh=list(zip(truths, fresh, strict=True)),
+        fresh=list(zip(paths, fresh, strict=True)),
         walks=tuple(names.values()),
     )
 
@@ -141,16 +125,11 @@ def _walks(file: ScanFile, trajectory: Trajectory, placed: Array) -> Iterator[tu
 
 def _check(snapshot: Snapshot, file: ScanFile, trajectory: Trajectory, placed: Array) -> None:
     table = file.table
-    is_untimed = np.isnan(file.scans.times[placed])
-    if is_untimed.any() and not is_untimed.all():
-        line = table.lines[placed[is_untimed.argmax()]]
-        raise TableError(f"{table.path}, line {line} has no time, which a path needs. Fill it in.")
-    floorless = [row for row in placed if trajectory.floors[row] is None]
-    if 0 < len(floorless) < len(placed):
-        raise TableError(
-            f"{table.path}, line {table.lines[floorless[0]]} has no floor, though other scans "
-            "have one. Fill it in."
-        )
+    is_floorless = np.array([floor is None for floor in trajectory.floors])
+    for role, lacks in ("time", np.isnan(file.scans.times)), ("floor", is_floorless):
+        if 0 < lacks[placed].sum() < len(placed):
+            line = table.lines[placed[lacks[placed].argmax()]]
+            raise TableError(f"{table.path}, line {line} lacks a {role}. Fill it in.")
     aps = snapshot.survey.ap_xyz[:, :2]
     span_m = np.ptp(
         [*trajectory.xy[placed], *snapshot.survey.xy, *aps[np.isfinite(aps[:, 0])]], axis=0

@@ -6,10 +6,11 @@ import math
 import numpy as np
 
 from qaknn.core.errors import TableError
-from qaknn.core.names import Floor, counted, listing, name_key
+from qaknn.core.names import counted, listing, name_key
 from qaknn.core.scan import Array
 from qaknn.exchange.drafts import longest_step_s
-from qaknn.exchange.path_form import Trajectory, read_trajectory
+from qaknn.exchange.path_form import Trajectory
+from qaknn.exchange.positions import read_xy
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.rows import TableSource
 from qaknn.exchange.scan_file import ScanFile, group_rows
@@ -20,8 +21,6 @@ log = logging.getLogger(__name__)
 
 _SHORTEST_GAP_S = 3
 _ALWAYS_A_GAP_S = 60
-_TIME_ZONE_STEP_S = 1800
-_WIDEST_TIME_ZONES_S = 26 * 3600
 
 
 def trajectory_from_poses(
@@ -36,7 +35,7 @@ def trajectory_from_poses(
         raise TableError(f"{recording} has no times, so poses cannot place it. Add a time column.")
     table = options.read_companion(source)
     path = table.path
-    poses = read_trajectory(table, options.unit_m)
+    poses = Trajectory(read_xy(table, options.unit_m), table.floors())
     time_column = table.require("time")
     pose_times = read_times(table, time_column)
     check_pace(table, time_column, pose_times, are_poses=True)
@@ -46,18 +45,14 @@ def trajectory_from_poses(
         raise TableError(f"{path} needs at least two rows of time,x,y. Check that it is the file.")
 
     xy = np.full((len(scan_times), 2), np.nan)
-    floors: list[Floor] = [None] * len(scan_times)
+    floors = np.full(len(scan_times), None)
     for scans, own in _pairings(file, table):
         own = own[is_whole[own]]
         _, firsts = np.unique(pose_times[own], return_index=True)
         own = own[firsts]
-        if len(own) < 2:
-            continue
-        route = Trajectory(poses.xy[own], [poses.floors[row] for row in own])
-        found = _interpolated(route, pose_times[own], scan_times[scans])
-        xy[scans] = found.xy
-        for row, floor in zip(scans, found.floors, strict=True):
-            floors[row] = floor
+        if len(own) > 1:
+            route = Trajectory(poses.xy[own], poses.floors[own])
+            xy[scans], floors[scans] = _interpolated(route, pose_times[own], scan_times[scans])
 
     unplaced = int(np.isnan(xy[:, 0]).sum())
     if unplaced == len(xy):
@@ -91,32 +86,23 @@ def _pairings(file: ScanFile, poses: Table) -> list[tuple[Array, Array]]:
     return pairs
 
 
-def _interpolated(route: Trajectory, pose_times: Array, times: Array) -> Trajectory:
+def _interpolated(route: Trajectory, pose_times: Array, times: Array) -> tuple[Array, Array]:
     """On the line between two poses, unless a gap or a change of floor lies between them."""
     steps_s = np.diff(pose_times)
     longest_s = min(longest_step_s(steps_s, _SHORTEST_GAP_S), _ALWAYS_A_GAP_S)
-    floors = np.array(route.floors, object)
-    is_bridged = (steps_s <= longest_s) & (floors[:-1] == floors[1:])
+    is_bridged = (steps_s <= longest_s) & (route.floors[:-1] == route.floors[1:])
     before = np.searchsorted(pose_times, times, side="right") - 1
     # Nothing is bridged after the last pose, nor, at index -1, before the first.
     is_known = np.append(is_bridged, False)[before] | (pose_times[before] == times)
     xy = np.column_stack([np.interp(times, pose_times, axis) for axis in route.xy.T])
-    return Trajectory(np.where(is_known[:, None], xy, np.nan), floors[before].tolist())
+    return np.where(is_known[:, None], xy, np.nan), route.floors[before]
 
 
 def _why_not(scan_times: Array, pose_times: Array, clock_offset_s: float) -> str:
-    def overlaps(shift_s: float) -> bool:
-        first_s = max(scan_times.min(), pose_times.min() + shift_s)
-        return bool(first_s <= min(scan_times.max(), pose_times.max() + shift_s))
-
-    if overlaps(0):
+    if max(scan_times.min(), pose_times.min()) <= min(scan_times.max(), pose_times.max()):
         return "They all fall in gaps between the poses. Log poses more often."
-    lag_s = scan_times.min() - pose_times.min()
-    offset_s = clock_offset_s + lag_s
-    advice = (
-        f"Their times do not overlap. If both began together, give --clock-offset {offset_s:.3f}"
+    offset_s = clock_offset_s + scan_times.min() - pose_times.min()
+    return (
+        f"Their times do not overlap. If both began together, give --clock-offset {offset_s:.3f}, "
+        "or if only their time zones differ, the nearest multiple of 1800."
     )
-    zones_s = round(offset_s / _TIME_ZONE_STEP_S) * _TIME_ZONE_STEP_S
-    if 0 < abs(zones_s) <= _WIDEST_TIME_ZONES_S and overlaps(zones_s - clock_offset_s):
-        return f"{advice}, or if only their time zones differ, --clock-offset {zones_s}."
-    return f"{advice}."

@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from qaknn.exchange.scan_file import ScanFile, group_rows
 from qaknn.exchange.table import Table
 
 Entry = dict[str, Any]  # one line of site.toml
+_Finder = Callable[[str], tuple[str, Entry] | None]
 
 _BUILDING = re.compile(r"(?i)(?:building|bldg)[ _]?(?:id|name|number|no)?")
 _WIDEST_SITE_DEG = 0.05
@@ -40,6 +43,13 @@ def read_xy(table: Table, unit_m: float | None) -> Array:
     known = xy[np.isfinite(xy).all(axis=1)]
     if len(known) and unit_m is None:
         _refuse_other_units(table, known)
+    return xy
+
+
+def require_xy(table: Table, unit_m: float | None) -> Array:
+    xy = read_xy(table, unit_m)
+    for axis, values in zip("xy", xy.T, strict=True):
+        table.refuse(np.isnan(values), table.require(axis), "is no position. Fill it in.")
     return xy
 
 
@@ -95,11 +105,7 @@ def read_point_positions(source: TableSource, options: ReadOptions) -> dict[str,
 def _names(table: Table, *roles: str) -> list[str]:
     columns = [column for role in roles if (column := table.find(role)) is not None]
     columns += [i for i, title in enumerate(table.headings) if title.text.lower() in ("name", "id")]
-    column = columns[0] if columns else table.require(roles[0])
-    names = table.texts(column)
-    if "" in names:
-        raise table.error(names.index(""), column, "is not a name. Fill it in.")
-    return names
+    return table.names(columns[0] if columns else table.require(roles[0]))
 
 
 def _entries(table: Table, unit_m: float | None, with_height: bool = False) -> list[Entry]:
@@ -142,18 +148,17 @@ def place_scans(
     table = file.table
     labels = file.labels()
     has_coordinates = table.find("x") is not None or table.find("y") is not None
-    entries = _entries(table, options.unit_m) if has_coordinates or not labels else []
-    labels = labels or _labels_from_coordinates(table, entries, layout)
-    own = _by_name(table, labels, entries) if entries else {}
-    listed = _Lookup(points)
-    in_site = _site_lookup(layout)
+    labels = labels or _labels_from_coordinates(table, options.unit_m, layout)
+    own = _by_name(table, labels, _entries(table, options.unit_m)) if has_coordinates else {}
+    listed = _finder(points)
+    in_site = rp_finder(layout)
     placed = {}
     lost = {}
     for label, rows in group_rows(labels).items():
         name = label
         entry = own.get(label, {})
         if "x" not in entry or "y" not in entry:
-            name, found = listed.find(label) or in_site.find(label) or (label, {})
+            name, found = listed(label) or in_site(label) or (label, {})
             entry = found | entry
         if "x" not in entry or "y" not in entry:
             lost[label] = table.lines[rows[0]]
@@ -194,49 +199,27 @@ def _refuse_merged_buildings(table: Table, placed: dict[str, tuple[Entry, Array]
                     )
 
 
-def known_rps(labels: list[str], layout: Layout) -> list[bool]:
-    """Whether each of the distinct labels is an RP of the site."""
-    in_site = _site_lookup(layout)
-    return [in_site.find(label) is not None for label in dict.fromkeys(labels)]
-
-
-def _site_lookup(layout: Layout) -> "_Lookup":
-    return _Lookup({name: rp.model_dump(exclude_defaults=True) for name, rp in layout.rps.items()})
-
-
-def _labels_from_coordinates(table: Table, entries: list[Entry], layout: Layout) -> list[str]:
+def _labels_from_coordinates(table: Table, unit_m: float | None, layout: Layout) -> list[str]:
     known = {(rp.x, rp.y, rp.floor): name for name, rp in layout.rps.items()}
-    lacking = [table.lines[row] for row, at in enumerate(entries) if not at.keys() >= {"x", "y"}]
-    if lacking:
-        raise first_few(
-            [f"{table.path}, line {line} lacks x or y. Fill it in." for line in lacking]
-        )
     labels = []
-    for entry in entries:
-        x = entry["x"]
-        y = entry["y"]
-        floor = entry.get("floor")
+    for (x, y), floor in zip(require_xy(table, unit_m).tolist(), table.floors(), strict=True):
         suffix = "" if floor is None else f" floor {floor}"
         labels.append(known.get((x, y, floor)) or f"x{x:.10g} y{y:.10g}{suffix}")
     return labels
 
 
-class _Lookup:
+def rp_finder(layout: Layout) -> _Finder:
+    return _finder({name: rp.model_dump(exclude_defaults=True) for name, rp in layout.rps.items()})
+
+
+def _finder(entries: dict[str, Entry]) -> _Finder:
     """Finds a point by name. A file that only numbers its points finds RP7 or rp07 by "7"."""
+    numbers = Counter(map(_number, entries))
+    by_number = {_number(n): (n, entry) for n, entry in entries.items() if numbers[_number(n)] == 1}
+    by_key = {name_key(name): (name, entry) for name, entry in entries.items()}
+    return lambda label: by_key.get(name_key(label)) or by_number.get(_number(label))
 
-    def __init__(self, entries: dict[str, Entry]) -> None:
-        self._by_key = {name_key(name): (name, entry) for name, entry in entries.items()}
-        self._by_number: dict[int, list[tuple[str, Entry]]] = {}
-        for name, entry in entries.items():
-            if (number := self._number(name)) is not None:
-                self._by_number.setdefault(number, []).append((name, entry))
 
-    @staticmethod
-    def _number(name: str) -> int | None:
-        match = re.fullmatch(r"(?:rp)?(\d{1,9})", name_key(name))
-        return int(match[1]) if match else None
-
-    def find(self, label: str) -> tuple[str, Entry] | None:
-        number = self._number(label)
-        numbered = [] if number is None else self._by_number.get(number, [])
-        return self._by_key.get(name_key(label), numbered[0] if len(numbered) == 1 else None)
+def _number(name: str) -> int | str:
+    match = re.fullmatch(r"(?:rp)?(\d{1,9})", name_key(name))
+    return int(match[1]) if match else name

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 # What radios and published datasets write for "not heard". None can be a level in dBm.
 _MARKERS = (0, 31, 99, 100, 127, 255, 999)
 _FAR_BELOW_DBM = -150
-OTHER_SCALES = "Levels that are normalised, or in mW or tenths, must be converted to dBm first."
+_OTHER_SCALES = "Levels that are normalised, or in mW or tenths, must be converted to dBm first."
 _PERCENT = (
     "Percent must be converted to dBm first, by the scanner's own rule. "
     "On Windows that is dBm = percent / 2 - 100."
@@ -57,11 +57,6 @@ class ReadOptions:
         return {
             str(n): role for n, role in [*self.columns.items(), *((n, IGNORE) for n in ignored)]
         }
-
-
-def _are_scaled(levels: Array) -> bool:
-    """As for a neural network. No survey is made wholly within an inch of its APs."""
-    return bool(levels.min() > cells.LOUDEST_USUAL_DBM and (levels % 1).any())
 
 
 class RssiCells:
@@ -120,8 +115,21 @@ class RssiCells:
         sensors = OtherSensors(table, values, [*sure, *likely, *outvoted])
         likely = [c for c in likely if table.headings[c].says_rssi or not sensors.is_certain(c)]
         if questions is not None:
-            asked = [self._question(c, why) for c in likely if (why := sensors.suspicion(c))]
+            doubts = ((table.headings[column], sensors.suspicion(column)) for column in likely)
+            asked = [
+                f"{table.path}: the column {title.text!r} {why}, so it may not be an AP. Leave it "
+                f"out with {column_option(title, IGNORE)}, or if it is an AP, add "
+                f"{column_option(title, LEVEL)}."
+                for title, why in doubts
+                if why
+            ]
             questions.add(first_few(asked))
+        if not sure and not likely:
+            raise TableError(
+                f"{table.path} has no column of RSSI, only {table.listed_columns()}. Give each AP "
+                "a column of levels in dBm, or say which it is with --column NAME=level. "
+                f"{_OTHER_SCALES}"
+            )
         return sorted([*sure, *likely])
 
     def _is_like_levels(self, column: int, others_say_rssi: bool) -> bool:
@@ -133,14 +141,6 @@ class RssiCells:
         is_level = cells.is_level(values) | self.percent[codes]
         # A weak AP's cells may mostly be some unknown word for "not heard".
         return bool(max(is_level.mean(), np.average(is_level, weights=counts)) >= 0.5)
-
-    def _question(self, column: int, suspicion: str) -> str:
-        title = self.table.headings[column]
-        return (
-            f"{self.table.path}: the column {title.text!r} {suspicion}, so it may not be an AP. "
-            f"Leave it out with {column_option(title, IGNORE)}, or if it is an AP, add "
-            f"{column_option(title, LEVEL)}."
-        )
 
     def note_left_out(self, used: Collection[int]) -> None:
         """Name each of the other columns, and say how to keep one that may matter."""
@@ -167,6 +167,7 @@ class RssiCells:
         codes = self.table.codes[:, columns]
         used = np.zeros(len(self.dbm), bool)
         used[codes] = True
+        levels = self.dbm[used & self.heard]
         titles = [self.table.headings[column] for column in columns]
         in_percent = [t.text for t in titles if t.unit == "%" or "quality" in t.text.lower()]
         if (used & self.percent).any():
@@ -175,8 +176,8 @@ class RssiCells:
             problems.add(f"{self.table.path}: {listing(in_percent)} is not in dBm. {_PERCENT}")
         elif (used & self.wrong).any():
             self._note_wrong(used & self.wrong, columns, problems)
-        elif (levels := self.dbm[used & self.heard]).size and _are_scaled(levels):
-            problems.add(self._first(self.heard, columns, f"is not in dBm. {OTHER_SCALES}"))
+        elif (levels % 1).any() and levels.min() > cells.LOUDEST_USUAL_DBM:
+            problems.add(self._first(self.heard, columns, f"is not in dBm. {_OTHER_SCALES}"))
         if not self.options.not_heard:
             with problems.noting():
                 self._refuse_stand_in(codes, used, columns)
@@ -184,10 +185,6 @@ class RssiCells:
             shown = listing([f"{marker:g}" for marker in markers])
             log.warning("%s: %s taken as not heard.", self.table.path.name, shown)
         return np.where(self.heard, self.dbm, np.nan).astype(np.float32)[codes]
-
-    def not_asked(self, columns: list[int]) -> Array:
-        """Whether each cell of the columns says that its AP was not listened for."""
-        return self.unasked[self.table.codes[:, columns]]
 
     def _note_wrong(self, wrong: Array, columns: list[int], problems: Problems) -> None:
         codes = self.table.codes[:, columns]

@@ -22,9 +22,6 @@ class StoredCapture:
         self.wsta = wsta
         self.unmatched = np.ones(len(scans), bool)
 
-    def is_spent(self) -> bool:
-        return not self.unmatched.any()
-
     def is_apart_from(self, times: Array) -> bool:
         """Whether the clock alone shows that no scan is shared. A missing time shows nothing."""
         own = self.scans.times
@@ -69,7 +66,7 @@ def _without_stored(draft: Draft, captures: Sequence[StoredCapture]) -> Draft:
     for stored in captures:
         if not is_new.any():
             break
-        if stored.is_spent() or stored.is_apart_from(times):
+        if not stored.unmatched.any() or stored.is_apart_from(times):
             continue
         if not (aps := _comparable_aps(draft, stored)):
             continue

@@ -24,10 +24,6 @@ from qaknn.exchange.text import check_file, read_text
 Row = tuple[int, list[str]]  # the line it is on, and its cells
 
 MAX_COLUMNS = MAX_APS + 20
-TABLE_NEEDED = (
-    "Turn it into a CSV file with the header ap,rssi and a reading on each row, such as AP1,-59. "
-    "Add the columns point,x,y or zone for a survey, and time if you have it."
-)
 
 _HEADER_WITHIN_ROWS = 25
 _CELLS_SCORED = 40
@@ -35,10 +31,26 @@ _DELIMITERS = ",;\t|"
 _OUR_OWN_HEADERS = ("point,", "walk,", "time,")
 _JSON = re.compile(r'\s*(?:\{\s*["\'}]|\[\s*[{\["\]])')
 _MARKUP = re.compile(r"\s*<[?!a-zA-Z]")
+_MISSING = {"None", "nan", "NaT", "<NA>"}
 _DATE_OR_CLOCK = re.compile(r"\d+[:/-]\d+[:/-]\d")
 
 
-def read_rows(path: Path, sheet: str | None, whole_lines_only: bool) -> Iterator[Row]:
+class Frame(Protocol):
+    def __getitem__(self, name: Any, /) -> Any: ...
+
+
+TableSource = str | os.PathLike[str] | Frame
+
+
+def path_of(source: TableSource) -> Path:
+    """The file, or what messages call a table that is not in one."""
+    return Path(source if isinstance(source, str | os.PathLike) else "the table")
+
+
+def read_rows(source: TableSource, sheet: str | None, whole_lines_only: bool) -> Iterator[Row]:
+    if not isinstance(source, str | os.PathLike):
+        return _frame_rows(source)
+    path = Path(source)
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         return _from_header(_sheet_rows(path, sheet))
     if path.suffix.lower() in (".xls", ".ods", ".numbers", ".mat"):
@@ -50,26 +62,32 @@ def read_rows(path: Path, sheet: str | None, whole_lines_only: bool) -> Iterator
         return dump_rows(path, text)
     _refuse_other_kinds(path, text[:1000])
     delimiter = _delimiter(text)
-    if text.count(delimiter) + text.count("\n") > MAX_CELLS:
-        raise too_many_cells(path)
+    check_size(path, cells=text.count(delimiter) + text.count("\n"))
     return _from_header(_text_rows(path, text, delimiter))
 
 
-def too_many_cells(path: Path) -> TableError:
-    return TableError(f"{path} has more than {MAX_CELLS:,} cells, which is the limit. Split it up.")
+def check_size(path: Path, cells: int = 0, aps: int = 0) -> None:
+    if cells > MAX_CELLS:
+        raise TableError(f"{path} has more than {MAX_CELLS:,} cells, the limit. Split it up.")
+    if aps > MAX_APS:
+        raise TableError(f"{path} has more than {MAX_APS:,} APs, the limit. Leave some out.")
 
 
-def too_many_aps(path: Path) -> TableError:
-    return TableError(f"{path} has more than {MAX_APS:,} APs, the limit. Leave some out.")
+def not_a_table(path: Path, what_it_is: str) -> TableError:
+    return TableError(
+        f"{path} {what_it_is}. Turn it into a CSV file with the header ap,rssi and a reading on "
+        "each row, such as AP1,-59. Add the columns point,x,y or zone for a survey, and time if "
+        "you have it."
+    )
 
 
 def _refuse_other_kinds(path: Path, start: str) -> None:
     if "\0" in start:
         raise TableError(f"{path} is not text. Save it as CSV (UTF-8) or xlsx.")
     if _JSON.match(start):
-        raise TableError(f"{path} is JSON, of which only FIND3's dumps are read. {TABLE_NEEDED}")
+        raise not_a_table(path, "is JSON, of which only FIND3's dumps are read")
     if _MARKUP.match(start):
-        raise TableError(f"{path} is XML or a web page, and not a table. {TABLE_NEEDED}")
+        raise not_a_table(path, "is XML or a web page, and not a table")
 
 
 def _ends(cells: list[str]) -> list[str]:
@@ -181,26 +199,7 @@ def _choose_sheet(path: Path, titles: list[str], wanted: str | None) -> str:
     raise TableError(f"{path} has the sheets {', '.join(titles)}. Choose one with --sheet NAME.")
 
 
-class Frame(Protocol):
-    def __getitem__(self, name: Any, /) -> Any: ...
-
-
-TableSource = str | os.PathLike[str] | Frame  # of a table
-
-_NAME = "the table"
-_MISSING = {"None", "nan", "NaT", "<NA>"}
-
-
-def is_file(source: TableSource) -> bool:
-    return isinstance(source, str | os.PathLike)
-
-
-def path_of(source: TableSource) -> Path:
-    """The file, or what messages call a table that is not in one."""
-    return Path(source if isinstance(source, str | os.PathLike) else _NAME)
-
-
-def frame_rows(frame: Any) -> Iterator[tuple[int, list[str]]]:
+def _frame_rows(frame: Any) -> Iterator[Row]:
     """The header and the rows, numbered as the lines of the same table in a file."""
     if any(getattr(getattr(frame, "index", None), "names", ())):  # as after set_index("point")
         frame = frame.reset_index(allow_duplicates=True)

@@ -27,42 +27,8 @@ def at_rps(
     path = file.table.path
     if len(placed) > MAX_RPS:
         raise SiteError(f"{path} has more than {MAX_RPS:,} RPs, the limit. Leave some out.")
-    truths, new_rps, rows_by_rp = _match_rps(snapshot, placed, test, path)
-    drafts = list(drafts_in(file, rows_by_rp))
-    stored = _stored_by_spot(snapshot, test)
-    fresh = fresh_drafts(drafts, lambda draft: stored.get(_spot(truths[draft.label]), []))
-    if new_rps and not fresh and np.isnan(file.scans.times).all():
-        raise SiteError(
-            f"{path} has {listing(new_rps, 3)} where the site has other RPs with the very same "
-            "readings, so it seems to be a copy. Nothing was imported. If these are other scans, "
-            "give the file a time column."
-        )
-    # A copy of what the site has must not leave empty twins of its RPs behind.
-    occupied = {_spot(rp) for rp in snapshot.layout.rps.values()}
-    captured = {draft.label for draft in fresh}
-    added = {
-        name: entry
-        for name, entry in new_rps.items()
-        if name in captured or _spot(truths[name]) not in occupied
-    }
-    return Placement(
-        changes={"rps": added},
-        offered=drafts,
-        fresh=[(truths[draft.label], draft) for draft in fresh],
-        rps=len(truths),
-    )
-
-
-def _match_rps(
-    snapshot: Snapshot, placed: dict[str, tuple[Entry, Array]], test: bool, path: Path
-) -> tuple[dict[str, AtRp], dict[str, Entry], list[tuple[str, Array]]]:
-    """Where each of the file's RPs is, which of them are new, and their rows."""
     layout = snapshot.layout
-    bearers: dict[str, list[str]] = {key: [name] for key, name in layout.rp_spellings.items()}
-    for name, captures in snapshot.captures_by_rp.items():
-        for former_name in {capture.truth.name for capture in captures} - {name}:
-            if layout.rps[name].test == test:
-                bearers.setdefault(name_key(former_name), []).append(name)
+    bearers = _bearers(snapshot, test)
     truths = {}
     new_rps = {}
     rows_by_rp = []
@@ -77,7 +43,36 @@ def _match_rps(
             new_rps[name] = entry | ({"test": True} if test else {})
             truths[name] = AtRp(name, entry["x"], entry["y"], entry.get("floor"))
         rows_by_rp.append((name, rows))
-    return truths, new_rps, rows_by_rp
+    drafts = list(drafts_in(file, rows_by_rp))
+    stored = _stored_by_spot(snapshot, test)
+    fresh = fresh_drafts(drafts, lambda draft: stored.get(_spot(truths[draft.label]), []))
+    if new_rps and not fresh and np.isnan(file.scans.times).all():
+        raise SiteError(
+            f"{path} has {listing(new_rps, 3)} where the site has other RPs with the very same "
+            "readings, so it seems to be a copy. Nothing was imported. If these are other scans, "
+            "give the file a time column."
+        )
+    # A copy of what the site has must not leave empty twins of its RPs behind.
+    occupied = {_spot(rp) for rp in layout.rps.values()}
+    captured = {draft.label for draft in fresh}
+    added = {
+        name: entry
+        for name, entry in new_rps.items()
+        if name in captured or _spot(truths[name]) not in occupied
+    }
+    at_truths = [(truths[draft.label], draft) for draft in fresh]
+    return Placement({"rps": added}, drafts, at_truths, rps=len(truths))
+
+
+def _bearers(snapshot: Snapshot, test: bool) -> dict[str, list[str]]:
+    """By the key of a name, the RPs that have it or had it."""
+    layout = snapshot.layout
+    bearers: dict[str, list[str]] = {key: [name] for key, name in layout.rp_spellings.items()}
+    for name, captures in snapshot.captures_by_rp.items():
+        for former_name in {capture.truth.name for capture in captures} - {name}:
+            if layout.rps[name].test == test:
+                bearers.setdefault(name_key(former_name), []).append(name)
+    return bearers
 
 
 def _is_at(rp: Rp, entry: Entry) -> bool:

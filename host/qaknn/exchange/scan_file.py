@@ -10,15 +10,14 @@ from itertools import compress
 import numpy as np
 
 from qaknn.core.errors import Problems, TableError
-from qaknn.core.limits import MAX_APS, MAX_CELLS
 from qaknn.core.names import listing, name_key
 from qaknn.core.scan import Array, Scans, rows_alike
 from qaknn.exchange.cells import number
 from qaknn.exchange.headings import Heading
-from qaknn.exchange.long_form import ap_of_each_row, refuse_unnamed_long_form, scan_of_each_row
-from qaknn.exchange.readings import OTHER_SCALES, ReadOptions, RssiCells
+from qaknn.exchange.long_form import number_aps, refuse_unnamed_long_form, scan_of_each_row
+from qaknn.exchange.readings import ReadOptions, RssiCells
 from qaknn.exchange.roles import NAMES_OF_AN_AP, column_option
-from qaknn.exchange.rows import TABLE_NEEDED, TableSource, too_many_aps, too_many_cells
+from qaknn.exchange.rows import TableSource, check_size, not_a_table
 from qaknn.exchange.table import Table
 from qaknn.exchange.times import check_pace, read_times
 
@@ -39,14 +38,7 @@ class ScanFile:
 
     def labels(self, role: str = "point") -> list[str] | None:
         column = self.table.find(role)
-        if column is None:
-            return None
-        labels = self.table.texts(column)
-        if "" in labels:
-            problem = f"names no {role}. Fill the name down, so that every row has it."
-            blank = ((row, column) for row, label in enumerate(labels) if not label)
-            raise self.table.errors(blank, problem)
-        return labels
+        return None if column is None else self.table.names(column)
 
     def without_aps(self, aps: Collection[str]) -> "ScanFile":
         is_kept = [ap not in aps for ap in self.scans.aps]
@@ -66,8 +58,7 @@ class ScanFile:
         table = self.table
         column = table.require("time")
         times = self.scans.times
-        if np.isnan(times).any():
-            raise table.error(int(np.isnan(times).argmax()), column, "is no time. Add it.")
+        table.refuse(np.isnan(times), column, "is no time. Add it.")
         by_wsta = group_rows(table.optional_texts("wsta"))
         for rows in by_wsta.values():
             steps_s = np.diff(times[rows])
@@ -109,37 +100,28 @@ def scans_in(
         )
     rssi_cells = RssiCells(table, options)
     _refuse_log(table, rssi_cells)
-    used = {column for role in _OF_A_SCAN if (column := table.find(role)) is not None}
-    _note_misnamed_aps(table, problems)
-    _note_summary_rows(table, problems)
+    _note_misread_rows_and_columns(table, problems)
     times = _times(table, problems)
+    rssi_column = table.find("rssi")
+    used = {column for role in _OF_A_SCAN if (column := table.find(role)) is not None}
     if table.find("time") is not None and (date := table.find("date")) is not None:
         used.add(date)
-    rssi_column = table.find("rssi")
     if rssi_column is None:
         _refuse_pairs(table)
         columns = rssi_cells.ap_columns(known, used, problems if adds_aps else None)
-        if not columns:
-            raise _no_levels(table)
         names = [_name(table.headings[column], known) for column in columns]
-        rssi_dbm = rssi_cells.values(columns, problems)
-        unasked = rssi_cells.not_asked(columns)
-        is_asked_for = any(table.headings[column].is_declared for column in columns)
-        if adds_aps and _is_pivoted(rssi_dbm, unasked):
-            levels_dbm = np.nanmax(rssi_dbm, axis=1)
-            ap = np.isfinite(rssi_dbm).argmax(axis=1)
-            table, times, rssi_dbm, unasked = _gathered(table, times, names, ap, levels_dbm, False)
     else:
         columns = [rssi_column]
-        levels_dbm = rssi_cells.values(columns, problems)[:, 0]
-        names, ap = _numbered_aps(table, known)
-        is_unasked = rssi_cells.not_asked(columns)[:, 0]
-        is_asked_for = any(title.is_declared and title.role == "ap" for title in table.headings)
-        table, times, rssi_dbm, unasked = _gathered(table, times, names, ap, levels_dbm, is_unasked)
+        names, ap = number_aps(table, known)
         used |= {c for c, title in enumerate(table.headings) if title.role in NAMES_OF_AN_AP}
-    if not (is_asked_for or any(name_key(name) in known for name in names)):
-        refuse_unnamed_long_form(rssi_cells.table, columns, len(names))
+    rssi_dbm = rssi_cells.values(columns, problems)
+    unasked = rssi_cells.unasked[table.codes[:, columns]]
+    if not any(name_key(name) in known for name in names):
+        refuse_unnamed_long_form(table, columns, len(names))
     rssi_cells.note_left_out({*used, *columns})
+    if rssi_column is not None or (adds_aps and _is_pivoted(rssi_dbm, unasked)):
+        ap = np.isfinite(rssi_dbm).argmax(axis=1) if rssi_column is None else ap
+        table, times, rssi_dbm, unasked = _gathered(table, times, names, ap, rssi_dbm, unasked)
     aps = tuple(known.get(name_key(name), name) for name in names)
     for key, count in Counter(map(name_key, aps)).items():
         if count > 1:
@@ -166,7 +148,7 @@ def _times(table: Table, problems: Problems) -> Array:
     return np.arange(len(table), dtype=float)
 
 
-def _note_misnamed_aps(table: Table, problems: Problems) -> None:
+def _note_misread_rows_and_columns(table: Table, problems: Problems) -> None:
     for column, title in enumerate(table.headings):
         if title.role in _LABELS and not title.is_declared and table.holds_levels(column):
             problems.add(
@@ -174,24 +156,18 @@ def _note_misnamed_aps(table: Table, problems: Problems) -> None:
                 f"give it another name with {column_option(title, 'level:NAME')}. If not, add "
                 f"{column_option(title, title.role)}."
             )
-
-
-def _note_summary_rows(table: Table, problems: Problems) -> None:
-    """A spreadsheet's row of totals or averages would pass for one more place."""
-    column = table.find("point")
-    if column is not None and not table.headings[column].is_declared:
-        last = len(table) - 1
-        code = table.codes[last, column]
-        if name_key(table.words[code]) in _SUMMARIES and code not in table.codes[:last, column]:
-            problems.add(table.error(last, column, "sums up the other rows. Delete that row."))
+        # A spreadsheet's row of totals or averages would pass for one more place.
+        if title.role == "point" and not title.is_declared:
+            *others, last = table.texts(column)
+            if name_key(last) in _SUMMARIES and last not in others:
+                problems.add(table.error(-1, column, "sums up the other rows. Delete that row."))
 
 
 def _refuse_log(table: Table, rssi_cells: RssiCells) -> None:
     texts = [*table.words[:1000], *(title.text for title in table.headings)]
-    if not rssi_cells.heard.any() and any(map(_LEVEL_IN_A_SENTENCE.search, texts)):
-        raise TableError(
-            f"{table.path} is a text log: no level has a cell of its own. {TABLE_NEEDED}"
-        )
+    is_prose = len(table.headings) == 1 and any(": " in text for text in texts)
+    if not rssi_cells.heard.any() and (is_prose or any(map(_LEVEL_IN_A_SENTENCE.search, texts))):
+        raise not_a_table(table.path, "is a text log: no level has a cell of its own")
 
 
 def _refuse_pairs(table: Table) -> None:
@@ -205,18 +181,7 @@ def _refuse_pairs(table: Table) -> None:
         and all(math.isnan(number(word, "dbm")) and "%" not in word for word in words)
     ]
     if len(numbered) > 1:
-        raise TableError(
-            f"{table.path} names other APs in each row, under {listing(numbered)}. {TABLE_NEEDED}"
-        )
-
-
-def _no_levels(table: Table) -> TableError:
-    if len(table.headings) == 1 and ": " in "".join(table.words):
-        return TableError(f"{table.path} is a text log, and not a table. {TABLE_NEEDED}")
-    return TableError(
-        f"{table.path} has no column of RSSI, only {table.listed_columns()}. Give each AP a column "
-        f"of levels in dBm, or say which it is with --column NAME=level. {OTHER_SCALES}"
-    )
+        raise not_a_table(table.path, f"names other APs in each row, under {listing(numbered)}")
 
 
 def _is_pivoted(rssi_dbm: Array, unasked: Array) -> bool:
@@ -226,33 +191,17 @@ def _is_pivoted(rssi_dbm: Array, unasked: Array) -> bool:
     return bool(1 < aps <= len(rssi_dbm) / 3 and is_lone.all() and not unasked.any())
 
 
-def _numbered_aps(table: Table, known: Mapping[str, str]) -> tuple[list[str], Array]:
-    """The APs of the long form, and each row's index among them."""
-    by_ap = group_rows(ap_of_each_row(table, known))
-    if len(by_ap) > MAX_APS:
-        raise too_many_aps(table.path)
-    ap = np.empty(len(table), int)
-    for index, rows in enumerate(by_ap.values()):
-        ap[rows] = index
-    return list(by_ap), ap
-
-
 def _gathered(
-    table: Table,
-    times: Array,
-    names: list[str],
-    ap: Array,
-    levels_dbm: Array,
-    is_unasked: Array | bool,
+    table: Table, times: Array, names: list[str], ap: Array, readings_dbm: Array, is_unasked: Array
 ) -> tuple[Table, Array, Array, Array]:
     """From a row for each reading to one for each scan: its cells, time, levels and unasked APs."""
+    levels_dbm = np.fmax.reduce(readings_dbm, axis=1)
     starts = scan_of_each_row(table, ap, names, times, levels_dbm)
     first_rows, scan = np.unique(starts, return_inverse=True)
-    if len(first_rows) * len(names) > MAX_CELLS:
-        raise too_many_cells(table.path)
+    check_size(table.path, cells=len(first_rows) * len(names))
     rssi_dbm = np.full((len(first_rows), len(names)), np.nan, np.float32)
     rssi_dbm[scan, ap] = levels_dbm
     unasked = np.zeros(rssi_dbm.shape, bool)
-    unasked[scan, ap] = is_unasked
+    unasked[scan, ap] = is_unasked[:, 0]
     one_per_scan = replace(table, codes=table.codes[first_rows], lines=table.lines[first_rows])
     return one_per_scan, times[first_rows], rssi_dbm, unasked

@@ -10,29 +10,27 @@ from itertools import chain, count, islice
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from qaknn.core.errors import TableError, first_few
-from qaknn.core.limits import MAX_CELLS
-from qaknn.core.names import Floor, listing
+from qaknn.core.names import listing
 from qaknn.core.scan import Array
 from qaknn.exchange import cells, roles
 from qaknn.exchange.headings import METRES_PER_UNIT, OTHER, Heading, heading
 from qaknn.exchange.rows import (
     MAX_COLUMNS,
-    TABLE_NEEDED,
     Row,
     TableSource,
-    frame_rows,
-    is_file,
+    check_size,
+    not_a_table,
     path_of,
     read_rows,
-    too_many_aps,
-    too_many_cells,
 )
 
 MOST_COLUMNS_LISTED = 40
 _PLACE = ("point", "x", "y", "floor", "zone")
 _ROWS_OF_A_GLANCE = 25
+_LOG = "is a log and not a table: its rows differ in length"
 _THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}(?: ?[a-z]+)?")
 
 
@@ -79,6 +77,11 @@ class Table:
     def texts(self, column: int) -> list[str]:
         return [self.words[code] for code in self.codes[:, column].tolist()]
 
+    def names(self, column: int) -> list[str]:
+        names = self.texts(column)
+        self.refuse([not name for name in names], column, "is not a name. Fill it in on every row.")
+        return names
+
     def optional_texts(self, role: str) -> list[str]:
         column = self.find(role)
         return [""] * len(self) if column is None else self.texts(column)
@@ -86,8 +89,8 @@ class Table:
     def has_text(self, role: str) -> bool:
         return any(self.optional_texts(role))
 
-    def floors(self) -> list[Floor]:
-        return list(map(cells.floor, self.optional_texts("floor")))
+    def floors(self) -> Array:
+        return np.array(list(map(cells.floor, self.optional_texts("floor"))), object)
 
     def distinct(self, column: int) -> list[str]:
         codes = np.unique(self.codes[:, column]).tolist()
@@ -148,13 +151,15 @@ class Table:
     def parse(self, column: int, meaning: Callable[[str], float], expected: str) -> Array:
         codes, inverse = np.unique(self.codes[:, column], return_inverse=True)
         words = [self.words[code] for code in codes.tolist()]
-        values = list(map(meaning, words))
-        pairs = zip(words, values, strict=True)
-        is_wrong = np.array([math.isnan(v) and not cells.is_blank(w) for w, v in pairs], bool)
-        if is_wrong.any():
-            wrong = ((row, column) for row in np.flatnonzero(is_wrong[inverse]).tolist())
-            raise self.errors(wrong, f"should be {expected}. Correct that cell.")
-        return np.array(values, float)[inverse]
+        values = np.array(list(map(meaning, words)), float)
+        is_wrong = np.isnan(values) & ~np.array(list(map(cells.is_blank, words)), bool)
+        self.refuse(is_wrong[inverse], column, f"should be {expected}. Correct that cell.")
+        return values[inverse]
+
+    def refuse(self, is_wrong: ArrayLike, column: int, problem: str) -> None:
+        """Raise if any row `is_wrong`."""
+        if rows := np.flatnonzero(is_wrong).tolist():
+            raise self.errors(((row, column) for row in rows), problem)
 
     def error(self, row: int, column: int, problem: str) -> TableError:
         return self.errors([(row, column)], problem)
@@ -187,7 +192,7 @@ def read_table(
     """`declared` has the roles that the user gave to columns."""
     path = path_of(source)
     declared = declared or {}
-    rows = read_rows(path, sheet, whole_lines_only) if is_file(source) else frame_rows(source)
+    rows = read_rows(source, sheet, whole_lines_only)
     header, rows = _header(path, rows, is_numbered=any(map(roles.is_by_number, declared)))
     titles = roles.as_declared(_titles(path, header), declared)
     width = len(titles)
@@ -203,8 +208,7 @@ def read_table(
             row = row[:width] + [""] * (width - len(row))
         codes.extend(map(vocabulary.__getitem__, row))
         lines.append(line)
-        if len(codes) > MAX_CELLS:
-            raise too_many_cells(path)
+        check_size(path, cells=len(codes))
     if too_long:
         raise _uneven(path, too_long, titles)
     kept = [column for column, title in enumerate(titles) if title.role != roles.IGNORE]
@@ -230,7 +234,7 @@ def _header(path: Path, rows: Iterator[Row], is_numbered: bool) -> tuple[list[st
     if is_numbered:
         return [f"AP{number}" for number in range(1, len(header) + 1)], chain(first, rows)
     if len({len(row) for _, row in first}) > 2:
-        raise _log_error(path)
+        raise not_a_table(path, _LOG)
     raise TableError(
         f"{path} has no header above line {line}. Add a row of column names, or say by number "
         "what the columns hold, as with --column 1-4=level --column 5=zone. If a second file has "
@@ -251,8 +255,8 @@ def _is_data(rows: list[list[str]]) -> bool:
 
 
 def _titles(path: Path, header: list[str]) -> list[Heading]:
-    if len(header) > MAX_COLUMNS and any(header[MAX_COLUMNS:]):
-        raise too_many_aps(path)
+    if any(header[MAX_COLUMNS:]):
+        check_size(path, aps=len(header))
     titles = [cells.tidy(cell) for cell in header[:MAX_COLUMNS]]
     while titles and not titles[-1]:
         titles.pop()
@@ -266,7 +270,7 @@ def _titles(path: Path, header: list[str]) -> list[Heading]:
 def _uneven(path: Path, lines: list[int], titles: list[Heading]) -> TableError:
     has_number = any(not math.isnan(cells.number(title.text)) for title in titles)
     if (has_number or len(titles) == 1) and all(title.role in (None, OTHER) for title in titles):
-        return _log_error(path)
+        return not_a_table(path, _LOG)
     where = (
         f"line {lines[0]} has" if len(lines) == 1 else f"lines {listing([*map(str, lines)])} have"
     )
@@ -274,7 +278,3 @@ def _uneven(path: Path, lines: list[int], titles: list[Heading]) -> TableError:
         f"{path}, {where} more cells than the header has names. "
         "Name every column, and put quotes round a cell with a comma in it."
     )
-
-
-def _log_error(path: Path) -> TableError:
-    return TableError(f"{path} is a log and not a table: its rows differ in length. {TABLE_NEEDED}")

@@ -70,8 +70,10 @@ def check_pace(table: Table, column: int, times: Array, are_poses: bool = False)
     steps = np.diff(times[order])
     if point is not None:  # the way to the next point takes any time
         steps = steps[np.diff(table.codes[order, point]) == 0]
-    if is_moving and 2 * (steps == 0).sum() > len(steps):
-        _refuse_rounded(table, column)
+    words = table.distinct(column)
+    if is_moving and 2 * (steps == 0).sum() > len(steps) and all(map(_SIX_DIGITS.fullmatch, words)):
+        problem = "has been rounded by a spreadsheet. Use the file as it was first saved."
+        raise table.error(0, column, problem)
     steps = steps[steps > 0]
     if title.unit in SECONDS_PER_UNIT or len(steps) < 2:
         return
@@ -82,7 +84,7 @@ def check_pace(table: Table, column: int, times: Array, are_poses: bool = False)
     is_part_of_a_day = latest < 1 and step < _FAST_STEP_S
     if step < slow_s and not is_part_of_a_day:
         return
-    if any(math.isnan(cells.number(word)) for word in table.distinct(column)):
+    if any(math.isnan(cells.number(word)) for word in words):
         return
     rises = f"{title.text!r} rises by about {step:g} from row to row"
     option = column_option(title, "time:days" if is_part_of_a_day else "time:ms")
@@ -97,22 +99,14 @@ def check_pace(table: Table, column: int, times: Array, are_poses: bool = False)
     )
 
 
-def _refuse_rounded(table: Table, column: int) -> None:
-    words = table.distinct(column)
-    if words and all(map(_SIX_DIGITS.fullmatch, words)):
-        problem = "has been rounded by a spreadsheet. Use the file as it was first saved."
-        raise table.error(0, column, problem)
-
-
 def _by_size(table: Table, column: int, counts: Array) -> Array:
     """Counted from 1970 or 1900, its size gives a time's unit away."""
     for per_second in (1e9, 1e6, 1e3):
         fits = (counts > _EPOCH_S[0] * per_second) & (counts < _EPOCH_S[1] * per_second)
         if not fits.any():
             continue
-        if (others := np.flatnonzero(np.isfinite(counts) & ~fits)).size:
-            problem = "is not in the unit of the other times. Correct that cell, or empty it."
-            raise table.errors(((row, column) for row in others.tolist()), problem)
+        problem = "is not in the unit of the other times. Correct that cell, or empty it."
+        table.refuse(np.isfinite(counts) & ~fits, column, problem)
         return counts / per_second
     if _are_clocks_without_colons(counts):
         title = table.headings[column]

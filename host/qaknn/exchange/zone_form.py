@@ -12,7 +12,7 @@ from qaknn.core.layout_changes import zone_spelling
 from qaknn.core.names import Floor, listing, name_key
 from qaknn.core.scan import Array
 from qaknn.exchange.drafts import Draft, Placement, drafts_in, stretches
-from qaknn.exchange.positions import known_rps
+from qaknn.exchange.positions import rp_finder
 from qaknn.exchange.repeats import StoredCapture, fresh_drafts
 from qaknn.exchange.scan_file import ScanFile, group_rows
 
@@ -27,7 +27,7 @@ def zone_of_each_scan(file: ScanFile, layout: Layout) -> list[str] | None:
     if table.has_text("x") or table.has_text("y"):
         return None
     labels = file.labels() if table.has_text("point") else None
-    are_rps = known_rps(labels or [], layout)
+    are_rps = list(map(rp_finder(layout), set(labels or ())))
     if labels and all(are_rps):
         return None
     if table.has_text("zone"):
@@ -36,8 +36,8 @@ def zone_of_each_scan(file: ScanFile, layout: Layout) -> list[str] | None:
         return None
     are_zones = set(map(name_key, labels)) <= set(map(name_key, layout.zone_names()))
     # FIND3 and whereami call a room a location. A label such as A01 is a point on a grid.
-    says_location = name_key(table.headings[table.require("point")].text) == "location"
-    says_location &= not table.headings[table.require("point")].is_declared
+    title = table.headings[table.require("point")]
+    says_location = name_key(title.text) == "location" and not title.is_declared
     are_words = not any(_GRID_LABEL.fullmatch(name_key(label)) for label in set(labels))
     return labels if are_zones or (says_location and are_words) else None
 
@@ -62,7 +62,7 @@ def in_zones(snapshot: Snapshot, file: ScanFile, zones: list[str]) -> Placement:
     captured = {draft.label for draft in fresh}
     floors = file.table.floors()
     entries = {
-        zone: _entry(layout, zone, list(dict.fromkeys(floors[row] for row in rows)))
+        zone: _entry(layout, zone, list(dict.fromkeys(floors[rows])))
         for zone, rows in rows_by_zone.items()
         if zone in captured or name_key(zone) in stored
     }

@@ -3,6 +3,7 @@
 An import runs the quick check alone, and must not wait for scipy to load.
 """
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -115,28 +116,19 @@ def _wrong_aps(survey: Survey) -> Iterator[Blunder]:
             yield Blunder("swapped-aps", (names[a], names[b]), message)
 
     everything = np.concatenate([survey.xy, spots])
-    corners = np.array([everything.min(axis=0), everything.max(axis=0)])
-    for index, column in enumerate(columns):
-        if index not in swapped:
-            yield from _misplaced_ap(survey, column, corners, as_stated[index])
-
-
-def _misplaced_ap(
-    survey: Survey, column: int, corners: Array, misfit_as_stated: float
-) -> Iterator[Blunder]:
-    low, high = corners
+    low = everything.min(axis=0)
+    high = everything.max(axis=0)
     grid = np.stack(np.meshgrid(*np.linspace(low, high, _SEARCH_STEPS).T), axis=-1).reshape(-1, 2)
-    misfit = _misfit(survey, column, grid)
-    x, y = grid[misfit.argmin()]
-    stated_x, stated_y = survey.ap_xyz[column, :2]
-    is_far = np.hypot(x - stated_x, y - stated_y) > _FAR * np.hypot(*(high - low))
-    if is_far and misfit_as_stated - misfit.min() > _CONVINCING:
-        name = survey.aps[column]
-        message = (
-            f"{name} is said to be at ({stated_x:g}, {stated_y:g}), but its signal "
-            f"peaks near ({x:.1f}, {y:.1f}). Check its position in site.toml."
-        )
-        yield Blunder("misplaced-ap", (name,), message)
+    for index, (column, name, stated) in enumerate(zip(columns, names, spots, strict=True)):
+        misfit = _misfit(survey, column, grid)
+        peak = grid[misfit.argmin()]
+        is_far = math.dist(peak, stated) > _FAR * math.dist(low, high)
+        if is_far and as_stated[index] - misfit.min() > _CONVINCING and index not in swapped:
+            message = (
+                f"{name} is said to be at ({stated[0]:g}, {stated[1]:g}), but its signal "
+                f"peaks near ({peak[0]:.1f}, {peak[1]:.1f}). Check its position in site.toml."
+            )
+            yield Blunder("misplaced-ap", (name,), message)
 
 
 def _misfit(survey: Survey, column: int, spots: Array) -> Array:

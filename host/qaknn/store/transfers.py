@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from qaknn.core.assembly import Snapshot
@@ -9,7 +10,7 @@ from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
 from qaknn.exchange.cells import BOM, csv_text
 from qaknn.exchange.exporter import tables
-from qaknn.exchange.importer import Addition, read_addition, span_m
+from qaknn.exchange.importer import read_addition, span_m
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.rows import TableSource, path_of
 from qaknn.store.edits import Editor
@@ -46,20 +47,17 @@ def import_survey(
     Each table is a file, a DataFrame or a dict of columns.
     With `poses`, each scan is placed by its time. `clock_offset_s` is added to the poses' times.
     """
-
-    def read(snapshot: Snapshot) -> Addition:
-        return read_addition(
-            snapshot,
-            survey,
-            aps,
-            points,
-            options or ReadOptions(),
-            prefix=prefix,
-            test=test,
-            poses=poses,
-            clock_offset_s=clock_offset_s,
-        )
-
+    read = partial(
+        read_addition,
+        survey=survey,
+        aps=aps,
+        points=points,
+        options=options or ReadOptions(),
+        prefix=prefix,
+        test=test,
+        poses=poses,
+        clock_offset_s=clock_offset_s,
+    )
     folder = site.path if isinstance(site, Site) else Path(site)
     is_new_folder = not folder.exists()
     addition = None
@@ -78,24 +76,22 @@ def import_survey(
             Editor(opened).add_captures(label, addition.changes, addition.captures)
         except BaseException:
             if started and is_blank and not opened.layout.aps:
-                _unmake(opened, is_new_folder)
+                opened.layout_path.unlink()
+                shutil.rmtree(folder if is_new_folder else opened.captures_path, ignore_errors=True)
             raise
         opened.secrets()  # made now, with the rule that keeps them out of git
+    placement = addition.placement
+    scans = sum(map(len, addition.captures))
     return Imported(
         site=opened,
         aps=addition.aps,
-        rps=addition.rps,
-        walks=addition.walks,
-        zones=addition.zones,
-        scans=sum(map(len, addition.captures)),
-        repeated_scans=addition.repeated_scans,
+        rps=placement.rps,
+        walks=placement.walks,
+        zones=placement.zones,
+        scans=scans,
+        repeated_scans=sum(len(draft.scans) for draft in placement.offered) - scans,
         span_m=span_m([capture.truth for capture in addition.captures]),
     )
-
-
-def _unmake(site: Site, with_folder: bool) -> None:
-    site.layout_path.unlink()
-    shutil.rmtree(site.path if with_folder else site.captures_path, ignore_errors=True)
 
 
 def export(site: Site | str | Path, folder: str | Path, overwrite: bool = False) -> list[Path]:
