@@ -33,7 +33,7 @@ def names_on(board):
 
 @pytest.mark.parametrize("name", CHIPS)
 def test_a_blank_board_of_each_chip_is_flashed(new_board, tmp_path, program, started, name):
-    board = new_board(name, CHIPS[name].native_usb)
+    board = new_board(name, native_usb=name not in ("esp8266", "esp32"))
     port = board.port
     chip, mac = esptool.detect(port)
     assert (chip, mac) == (CHIPS[name], board.sdk.mac)

@@ -80,11 +80,8 @@ def scan_times_s(
     kept = {ap.channel for ap in layout.aps.values() if ap.existing} if instead else before
     after = kept | {heard[bssid].channel for bssid in _steadiest_new(trial, layout)[:most]}
     later_ms = listen_ms if after <= before else _UNTESTED_LISTEN_MS
-    return _fast_scan_s(len(before), listen_ms), _fast_scan_s(len(after), later_ms)
-
-
-def _fast_scan_s(channels: int, listen_ms: int) -> float:
-    return channels * (listen_ms + _RETUNING_MS) / 1000
+    now_ms = len(before) * (listen_ms + _RETUNING_MS)
+    return now_ms / 1000, len(after) * (later_ms + _RETUNING_MS) / 1000
 
 
 def adopt(
@@ -98,8 +95,9 @@ def adopt(
         if not bssids:
             raise SiteError("No new AP is heard steadily here. Try from another spot.")
         chosen = dict(zip(_free_names(snapshot), bssids, strict=False))
+        channels = {at: it.channel for at, it in heard.items() if it.channel in _BOARD_CHANNELS}
         added = {
-            name: {"bssid": bssid, "channel": _for_fast_scans(heard[bssid]), "existing": True}
+            name: {"bssid": bssid, "channel": channels.get(bssid), "existing": True}
             for name, bssid in chosen.items()
         }
         ours = [name for name, ap in snapshot.layout.aps.items() if not ap.existing]
@@ -108,10 +106,6 @@ def adopt(
         else:
             Editor(site).change(f"adopting {listing(list(added), 3)}", {"aps": added})
     return {name: heard[bssid] for name, bssid in chosen.items()}
-
-
-def _for_fast_scans(reception: Reception) -> int | None:
-    return reception.channel if reception.channel in _BOARD_CHANNELS else None
 
 
 def _steadiest_new(trial: NetworkScans, layout: Layout) -> list[str]:

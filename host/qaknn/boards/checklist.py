@@ -1,7 +1,7 @@
 """What only real boards can confirm, tried as far as software can. docs/doctor.md has the list."""
 
 import time
-from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -25,36 +25,26 @@ class Check:
     seen: str
 
 
-@dataclass(frozen=True)
-class _Run:
-    """Of scans without a break."""
-
-    seconds: float
-    scans: int
-    failures: int
-    healths: list[Reply]  # from before the first scan on
+_BY_HAND = [
+    Check("The WSTA rejoins a router that restarts.", "not tried", "Restart it during `live`."),
+    Check("No `MicroPython-xxxxxx` network remains.", "not tried", "Look with a phone."),
+    Check("Two WSTAs hear alike.", "not tried", "Run `doctor` with each, at one spot."),
+]
 
 
 def run_checklist(
     wsta: Board, layout: Layout, diagnosis: Diagnosis, verdict: str, seconds: float
 ) -> list[Check]:
     """`verdict` is the self-test's. Nothing in the result names a network or an address."""
-    checks = [
+    return [
         _flashing(layout, wsta.health()),
         _own_names(wsta, layout),
         _fast_scans(wsta.health(), diagnosis, verdict),
         _reopening(wsta),
         _noise(diagnosis),
+        *_endurance(wsta, seconds),
+        *_BY_HAND,
     ]
-    run = _scan_for(wsta, seconds)
-    return [*checks, _heap(run), _steadiness(run), _router(run), *_BY_HAND]
-
-
-_BY_HAND = [
-    Check("The WSTA rejoins a router that restarts.", "not tried", "Restart it during `live`."),
-    Check("No `MicroPython-xxxxxx` network remains.", "not tried", "Look with a phone."),
-    Check("Two WSTAs hear alike.", "not tried", "Run `doctor` with each, at one spot."),
-]
 
 
 def _check(claim: str, holds: bool, seen: str) -> Check:
@@ -117,46 +107,37 @@ def _noise(diagnosis: Diagnosis) -> Check:
     return _check(claim, all(reception.is_steady for reception in heard), seen)
 
 
-def _scan_for(wsta: Board, seconds: float) -> _Run:
+def _endurance(wsta: Board, seconds: float) -> Iterator[Check]:
+    """Scans without a break, with a look at the board's health now and then."""
     start = time.monotonic()
     healths = [wsta.health()]
-    counts: Counter[str] = Counter()
+    scans = failures = 0
     with suppress(KeyboardInterrupt):  # what was seen so far is still worth reporting
-        while not counts or time.monotonic() - start < seconds:
+        while not (scans or failures) or time.monotonic() - start < seconds:
             try:
                 for _ in wsta.scans(_SCANS_BETWEEN_LOOKS):
-                    counts["scans"] += 1
+                    scans += 1
                 healths.append(wsta.health())
             except LinkError:
-                counts["failures"] += 1
+                failures += 1
                 time.sleep(_PAUSE_AFTER_A_FAILURE_S)
-    return _Run(time.monotonic() - start, counts["scans"], counts["failures"], healths)
+    took = f"in {time.monotonic() - start:.0f} s"
 
-
-def _heap(run: _Run) -> Check:
-    least = min(health["heap_free"] for health in run.healths)
+    least = min(health["heap_free"] for health in healths)
     seen = f"At least {least:,} bytes were free between scans."
-    is_enough = not any(map(is_short_of_memory, run.healths))
-    return _check("The heap is enough under real traffic.", is_enough, seen)
+    is_enough = not any(map(is_short_of_memory, healths))
+    yield _check("The heap is enough under real traffic.", is_enough, seen)
 
+    restarts = len({health["boot"] for health in healths}) - 1
+    faults = f"{counted(failures, 'failed request')} and {counted(restarts, 'restart')}"
+    seen = f"{counted(scans, 'scan')} {took}, with {faults}."
+    is_steady = bool(scans) and not failures and not restarts
+    yield _check("No scan is refused, and the WSTA does not restart.", is_steady, seen)
 
-def _steadiness(run: _Run) -> Check:
-    restarts = len({health["boot"] for health in run.healths}) - 1
-    seen = (
-        f"{counted(run.scans, 'scan')} in {run.seconds:.0f} s, with "
-        f"{counted(run.failures, 'failed request')} and {counted(restarts, 'restart')}."
-    )
-    holds = bool(run.scans) and not run.failures and not restarts
-    return _check("No scan is refused, and the WSTA does not restart.", holds, seen)
-
-
-def _router(run: _Run) -> Check:
     claim = "The router link survives scans without a break."
-    first = run.healths[0]
-    if not first["joined"]:
-        return Check(claim, "not tried", "The WSTA has not joined a router.")
-    holds = all(health["joined"] and health["drops"] == first["drops"] for health in run.healths)
-    seen = (
-        f"It {'held' if holds else 'dropped'} in {run.seconds:.0f} s. `--minutes 60` tries longer."
-    )
-    return _check(claim, holds, seen)
+    holds = all(health["joined"] and health["drops"] == healths[0]["drops"] for health in healths)
+    seen = f"It {'held' if holds else 'dropped'} {took}. `--minutes 60` tries longer."
+    if healths[0]["joined"]:
+        yield _check(claim, holds, seen)
+    else:
+        yield Check(claim, "not tried", "The WSTA has not joined a router.")

@@ -37,7 +37,6 @@ class Chip:
     chip_id: int | None  # in an image's header. The ESP8266's has none.
     offset: int = 0  # of the image in the flash
     flash_modes: tuple[str, ...] = ("keep",)  # tried in turn, until one boots
-    native_usb: bool = False
 
     @property
     def image_url(self) -> str:
@@ -54,9 +53,9 @@ CHIPS = {
     for chip in (
         ESP8266,
         Chip("esp32", "ESP32", "esp32", "ESP32_GENERIC", chip_id=0, offset=0x1000),
-        Chip("esp32c3", "ESP32-C3", "esp32", "ESP32_GENERIC_C3", chip_id=5, native_usb=True),
-        Chip("esp32s3", "ESP32-S3", "esp32", "ESP32_GENERIC_S3", chip_id=9, native_usb=True),
-        Chip("esp32c6", "ESP32-C6", "esp32", "ESP32_GENERIC_C6", chip_id=13, native_usb=True),
+        Chip("esp32c3", "ESP32-C3", "esp32", "ESP32_GENERIC_C3", chip_id=5),
+        Chip("esp32s3", "ESP32-S3", "esp32", "ESP32_GENERIC_S3", chip_id=9),
+        Chip("esp32c6", "ESP32-C6", "esp32", "ESP32_GENERIC_C6", chip_id=13),
     )
 }
 

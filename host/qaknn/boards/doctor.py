@@ -44,13 +44,10 @@ class Diagnosis:
 
 def diagnose(wsta: WifiScanner, site: Site) -> Diagnosis:
     layout = site.layout
-    is_board = isinstance(wsta, Board)
-    version = None
-    health: Reply = {}
-    if isinstance(wsta, Board):
-        version = wsta.link.identify().firmware
-        health = wsta.health()
-    heard = receptions(wsta.networks(_PLAIN_SCANS) if is_board else listen(wsta))
+    board = wsta if isinstance(wsta, Board) else None
+    version = board.link.identify().firmware if board else None
+    health = board.health() if board else {}
+    heard = receptions(wsta.networks(_PLAIN_SCANS) if board else listen(wsta))
     aps = {name: heard.pop(ap.bssid or "", None) for name, ap in layout.aps.items()}
     # These measure the rate too.
     scans = list(wsta.scans(20 if health.get("listen_ms") else 3)) if layout.bssids else []
@@ -59,11 +56,11 @@ def diagnose(wsta: WifiScanner, site: Site) -> Diagnosis:
     snapshot = site.snapshot()
     findings = observations.findings(snapshot)
     others = Counter(reception.channel for reception in heard.values() if reception.channel)
-    problems = [*_unflashed(site), *_ap_problems(site, aps, is_board)]
+    problems = [*_unflashed(site), *_ap_problems(site, aps, is_board=bool(board))]
     problems += map(site.advice, findings)
     is_stale = version not in (None, firmware.version("wsta"))
     problems += _outdated(site, [wsta.name] if is_stale else [])
-    problems += _board_problems(site, wsta.name, health) if is_board else []
+    problems += _board_problems(site, wsta.name, health) if board else []
     return Diagnosis(
         wsta=wsta.name,
         link=wsta.address,

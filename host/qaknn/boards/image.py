@@ -23,22 +23,20 @@ def needs_download(image: str) -> bool:
     """A URL does, unless the cache has a whole copy."""
     if not _is_url(image):
         return False
-    path = local_path(image)
+    path = _cached(image)
     content = _read(path) if path.is_file() else b""
     chip = chip_of(content)
     return not (chip and is_whole(content, chip))
 
 
-def local_path(image: str) -> Path:
-    if not _is_url(image):
-        return Path(image)
+def _cached(url: str) -> Path:
     folder = Path(os.environ.get("QAKNN_CACHE") or user_cache_path("qaknn", appauthor=False))
-    return folder / quote(image.partition("://")[2], safe="")
+    return folder / quote(url.partition("://")[2], safe="")
 
 
 def obtain(image: str, chip: Chip = ESP8266) -> Path:
     """A checked image for this chip, from a file, the cache or a URL."""
-    path = local_path(image)
+    path = _cached(image) if _is_url(image) else Path(image)
     if needs_download(image):
         if path.exists():
             log.warning("The cached image is damaged, so it is downloaded again.")

@@ -7,7 +7,7 @@ import ast
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import serial
@@ -23,6 +23,7 @@ _RELEASE_S = 1.0
 _RETRY_S = 0.2
 _ANSWER_S = 10.0
 _PATIENCE_S = 30.0
+_RESET = b"import machine; machine.reset()"
 _STATION_OFF = "import network; network.WLAN(0).active(False)"
 _AP_OFF = "import network; network.WLAN(1).active(False)"
 
@@ -37,17 +38,17 @@ class RawRepl:
     def enter(self, deadline: float) -> None:
         while True:
             try:
-                self._send(_STOP_AND_GO_RAW, _RAW_BANNER, _RETRY_S)
+                self.send(_STOP_AND_GO_RAW, _RAW_BANNER, _RETRY_S)
                 break
             except TimeoutError:
                 if time.monotonic() > deadline:
                     raise
         # This frees the heap, and mounts the files if Ctrl-C came before that was done.
-        self._send(_RUN, rf"(?s)soft reboot.*{_RAW_BANNER}", _ANSWER_S)
+        self.send(_RUN, rf"(?s)soft reboot.*{_RAW_BANNER}", _ANSWER_S)
 
     def run(self, code: str) -> str:
         """What the code prints. It must fit the board's input ring of 255 bytes."""
-        found = self._send(code.encode() + _RUN, r"(?s)OK(.*)\x04(.*)\x04>", _ANSWER_S)
+        found = self.send(code.encode() + _RUN, r"(?s)OK(.*)\x04(.*)\x04>", _ANSWER_S)
         if error := found[2].strip():
             raise BoardError(
                 f"MicroPython on the board failed ({error.splitlines()[-1]!a}). "
@@ -62,14 +63,7 @@ class RawRepl:
         except (SyntaxError, ValueError):
             raise BoardError("The board's answer was damaged. Try another cable.") from None
 
-    def reset(self, banner: str, patience_s: float) -> re.Match[str]:
-        return self._send(b"import machine; machine.reset()" + _RUN, banner, patience_s)
-
-    def soft_reset(self, banner: str, patience_s: float) -> re.Match[str]:
-        self._send(_LEAVE_RAW, ">>> ", _ANSWER_S)  # in raw mode, main.py would not be run
-        return self._send(_RUN, banner, patience_s)
-
-    def _send(self, keys: bytes, answer: str, patience_s: float) -> re.Match[str]:
+    def send(self, keys: bytes, answer: str, patience_s: float) -> re.Match[str]:
         deadline = time.monotonic() + patience_s
         self.output = ""
         self._port.write(keys)
@@ -101,10 +95,11 @@ def restart(port: str, banner: str, patience_s: float) -> re.Match[str]:
     with raw_repl(port, patience_s) as repl:
         try:
             if not is_native(port):
-                return repl.reset(banner, patience_s)
+                return repl.send(_RESET + _RUN, banner, patience_s)
             # A real reset would take the port away, and the banner with it.
             repl.run(_STATION_OFF)
-            return repl.soft_reset(banner, patience_s)
+            repl.send(_LEAVE_RAW, ">>> ", _ANSWER_S)  # in raw mode, main.py would not be run
+            return repl.send(_RUN, banner, patience_s)
         except TimeoutError:
             error = re.findall(r"^\w+Error", repl.output, re.MULTILINE)
     raise BoardError(
@@ -128,30 +123,19 @@ def raw_repl(port: str, patience_s: float = _PATIENCE_S) -> Iterator[RawRepl]:
 @contextmanager
 def _entered(device: str, patience_s: float) -> Iterator[RawRepl]:
     """Stop what the board is running, however long it takes to start within `patience_s`."""
-    deadline = time.monotonic() + patience_s
+    start = time.monotonic()
+    # A port may be held for a moment after it was closed, or listed before it can be opened.
+    opening_s = patience_s if is_native(device) else min(patience_s, _RELEASE_S)
     while True:
-        with _opened(device, deadline) as port:
-            repl = RawRepl(port)
+        with ExitStack() as stack:
             try:
-                repl.enter(deadline)
-            except OSError:
-                if time.monotonic() > deadline:
+                repl = RawRepl(stack.enter_context(open_port(find_again(device))))
+                repl.enter(start + patience_s)
+            except (OSError, LinkError) as error:
+                limit_s = opening_s if isinstance(error, LinkError) else patience_s
+                if time.monotonic() - start > limit_s:
                     raise
             else:
                 yield repl
                 return
         time.sleep(_RETRY_S)
-
-
-def _opened(device: str, deadline: float) -> serial.Serial:
-    """A port that has just come back may be listed before it can be opened.
-
-    Any port may still be held for a moment after it was closed.
-    """
-    if not is_native(device):
-        deadline = min(deadline, time.monotonic() + _RELEASE_S)
-    while time.monotonic() < deadline:
-        with suppress(LinkError):
-            return open_port(find_again(device))
-        time.sleep(_RETRY_S)
-    return open_port(find_again(device))

@@ -101,7 +101,12 @@ def adopt(
         trial = adoption.on_channels(trial, layout.channels() or [layout.radio.channel])
     now_s, then_s = adoption.scan_times_s(layout, trial, most, instead, listen_ms)
     if then_s > now_s:
-        _agree_to_slower_scans(now_s, then_s, yes)
+        note(
+            f"These APs are on other channels, so a scan would take about {then_s:.2f} s, "
+            f"where it takes {now_s:.2f} s now. --same-channels avoids that."
+        )
+        if not (yes or confirm("Adopt them?", enter_agrees=True)):
+            raise SiteError("Nothing was adopted. Answer y to go ahead, or add --yes in a script.")
     chosen = adoption.adopt(opened, trial, most, instead)
     print_receptions(chosen)
     note(f"Added {counted(len(chosen), 'AP')}. `qaknn undo {quoted(site)}` takes that back.")
@@ -111,15 +116,6 @@ def adopt(
     if not isinstance(source, Board) and board_wstas(layout):
         note(f"The boards may scan more slowly now. Check them with: qaknn doctor {quoted(site)}")
     note(_after_adopting(opened))
-
-
-def _agree_to_slower_scans(now_s: float, then_s: float, yes: bool) -> None:
-    note(
-        f"These APs are on other channels, so a scan would take about {then_s:.2f} s, "
-        f"where it takes {now_s:.2f} s now. --same-channels avoids that."
-    )
-    if not (yes or confirm("Adopt them?", enter_agrees=True)):
-        raise SiteError("Nothing was adopted. Answer y to go ahead, or add --yes in a script.")
 
 
 def _after_adopting(site: "Site") -> str:

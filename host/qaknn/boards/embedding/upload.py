@@ -40,7 +40,6 @@ def send_table(
     on_progress: Callable[[int], object] = lambda sent_bytes: None,
 ) -> bool:
     """Says whether the board now prints its fixes, which a `printing` of None leaves as it was."""
-    _table_on(board)  # old firmware is told apart before anything is sent
     try:
         for at in range(0, len(table.content), _PIECE_BYTES):
             on_progress(_send_piece(board, at, table.content[at : at + _PIECE_BYTES]))
@@ -62,19 +61,9 @@ def send_table(
 def remove_table(site: Site, wsta: str | None = None) -> bool:
     """Says whether the WSTA had one."""
     with connect_board(site, wsta, "hold a table") as board:
-        had_one = _table_on(board) is not None
+        had_one = board.health().get("table") is not None
         ask_once(board.link, "POST", "/table/remove", {})
     return had_one
-
-
-def _table_on(board: Board) -> object:
-    health = board.health()
-    if "table" not in health:
-        raise LinkError(
-            f"The firmware of {board.name} is too old to hold a table. "
-            "Plug it in, and run `qaknn flash SITE`."
-        )
-    return health["table"]
 
 
 def _send_piece(board: Board, at: int, piece: bytes) -> int:

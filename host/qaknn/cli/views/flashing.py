@@ -35,7 +35,9 @@ class Flasher:
 
     def flash_all(self) -> None:
         """New boards are named in order, and known ones are taken in any."""
-        self._say_what_is_outdated()
+        reasons = ((slot.name, why) for slot, why in self._outdated().items())
+        for why, names in inventory.by_reasons(reasons).items():
+            note(f"Out of date: {listing(names)} ({why}).")
         skipped: set[Slot] = set()
         has_succeeded = False  # with the last board
         while True:
@@ -51,21 +53,18 @@ class Flasher:
             if answer == "skip":
                 skipped.update(missing[:1] or outdated)
             elif answer == "":
-                has_succeeded = self._try_the_board(missing)
+                try:
+                    job, mac = self._detect()
+                    self._flash(job, self._slot_for(job, mac, missing), mac)
+                    has_succeeded = True
+                except (BoardError, LinkError) as error:
+                    note(str(error))
+                    has_succeeded = False
         self._say_what_is_next()
 
     def flash(self, slot: Slot) -> None:
         job, mac = self._detect()
         self._flash(job, slot, mac)
-
-    def _try_the_board(self, missing: list[Slot]) -> bool:
-        try:
-            job, mac = self._detect()
-            self._flash(job, self._slot_for(job, mac, missing), mac)
-        except (BoardError, LinkError) as error:
-            note(str(error))
-            return False
-        return True
 
     def _left_undone(self, due: list[Slot]) -> BoardError:
         """Even with --yes, only a person can say that the right board is plugged in."""
@@ -84,11 +83,6 @@ class Flasher:
                 if wsta.board and (self.router or name in joined):
                     found.setdefault(Slot("wsta", name), ["it is to change its router"])
         return found
-
-    def _say_what_is_outdated(self) -> None:
-        reasons = ((slot.name, why) for slot, why in self._outdated().items())
-        for why, names in inventory.by_reasons(reasons).items():
-            note(f"Out of date: {listing(names)} ({why}).")
 
     def _ask_for_a_board(self, outdated: list[Slot], new: list[Slot]) -> str:
         due = [*outdated, *new]

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Generator
 from contextlib import suppress
+from importlib import import_module
 
 from qaknn.core.errors import LinkError, SiteError
 from qaknn.core.names import bssid, quoted
@@ -12,6 +13,7 @@ from qaknn.sources.laptop.radio import Beacon, Listen, channel_at
 from qaknn.sources.source import LAPTOP, HeardNetwork, WifiScanner, seconds_since
 from qaknn.store.site import Site
 
+_SYSTEMS = {"linux": "linux", "win32": "windows", "darwin": "macos"}
 _TRIES = 3
 _LONGEST_SCAN_S = 40.0  # one that took longer was interrupted by the lid
 _REST_AFTER_A_REFUSAL_S = 5.0  # since the system may log each one
@@ -19,20 +21,10 @@ _REST_AFTER_A_REFUSAL_S = 5.0  # since the system may log each one
 
 def system_radio() -> Listen:
     """Each system's library is installed on that system alone."""
-    system = sys.platform
-    if system == "linux":
-        from qaknn.sources.laptop import linux
-
-        return linux.listen
-    if system == "win32":
-        from qaknn.sources.laptop import windows
-
-        return windows.listen
-    if system == "darwin":
-        from qaknn.sources.laptop import macos
-
-        return macos.listen
-    raise SiteError("The laptop's Wi-Fi can scan on Linux, Windows and macOS only. Use a board.")
+    if sys.platform not in _SYSTEMS:
+        raise SiteError("The laptop's Wi-Fi scans on Linux, Windows and macOS only. Use a board.")
+    listen: Listen = import_module(f"qaknn.sources.laptop.{_SYSTEMS[sys.platform]}").listen
+    return listen
 
 
 class Laptop(WifiScanner):

@@ -3,12 +3,12 @@
 import logging
 import socket
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 
 from qaknn.core.errors import LinkError, SiteError
 from qaknn.sources.wsta.http_link import HttpLink
-from qaknn.sources.wsta.link import TIMEOUT_S, Identity, Reply
+from qaknn.sources.wsta.link import Identity
 from qaknn.store.site import Site
 
 log = logging.getLogger(__name__)
@@ -16,44 +16,25 @@ log = logging.getLogger(__name__)
 _LISTEN_S = 5.0  # the board announces itself every two seconds while it is idle
 
 
-class RoamingLink:
+class RoamingLink(HttpLink):
     """HTTP to the remembered address, or to wherever the board now says that it is."""
 
-    def __init__(self, site: Site, name: str, timeout_s: float = TIMEOUT_S) -> None:
+    def __init__(self, site: Site, name: str, timeout_s: float) -> None:
+        address = site.layout.wstas[name].address or ""
+        super().__init__(address, site.secrets().token, name, timeout_s)
         self._site = site
-        self._name = name
-        self._timeout_s = timeout_s
-        self._secrets = site.secrets()
-        self.address = site.layout.wstas[name].address or ""
-        self._link: HttpLink | None = None
+        self._wsta = name
 
     def identify(self) -> Identity:
-        return (self._link or self._find()).identify()
-
-    def ask(self, target: str, method: str = "GET") -> Generator[Reply, None, None]:
-        try:
-            yield from (self._link or self._find()).ask(target, method)
-        except LinkError:
-            self.close()
-            raise
-
-    def close(self) -> None:
-        if self._link:
-            self._link.close()
-        self._link = None
-
-    def _find(self) -> HttpLink:
-        failure = f"{self._name} has not announced itself. Check that it has power."
+        failure = f"{self._wsta} has not announced itself. Check that it has power."
         for url in self._candidates():
-            link = HttpLink(url, self._secrets.token, self._name, self._timeout_s)
             try:
-                link.identify()
+                if url != self.address:
+                    HttpLink(url, self._token, self._wsta, self._timeout_s).identify()
+                    self._remember(url)
+                return super().identify()
             except LinkError as error:
                 failure = str(error)
-                continue
-            self._remember(url)
-            self._link = link
-            return link
         raise LinkError(f"{failure} If the network blocks it, plug it in and use --wsta usb.")
 
     def _candidates(self) -> Iterator[str]:
@@ -61,16 +42,15 @@ class RoamingLink:
             yield self.address
         port = self._site.layout.network.announce_port
         listen_s = min(_LISTEN_S, self._timeout_s)
-        yield from announced(port, self._secrets.site_id, self._name, listen_s)
+        yield from announced(port, self._site.secrets().site_id, self._wsta, listen_s)
 
     def _remember(self, url: str) -> None:
-        if url != self.address:
-            self.address = url
-            log.warning("%s is now at %s.", self._name, url)
-            # If it cannot be written down, it can be found again next time.
-            with suppress(OSError, SiteError), self._site.locked():
-                if self._name in self._site.layout.wstas:  # it may have been removed meanwhile
-                    self._site.edit({"wstas": {self._name: {"address": url}}})
+        self.address = url
+        log.warning("%s is now at %s.", self._wsta, url)
+        # If it cannot be written down, it can be found again next time.
+        with suppress(OSError, SiteError), self._site.locked():
+            if self._wsta in self._site.layout.wstas:  # it may have been removed meanwhile
+                self._site.edit({"wstas": {self._wsta: {"address": url}}})
 
 
 def announced(port: int, site_id: str, name: str, listen_s: float) -> Iterator[str]:

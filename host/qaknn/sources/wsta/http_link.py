@@ -19,11 +19,11 @@ from qaknn.sources.source import seconds_since
 from qaknn.sources.wsta.link import (
     MAX_LINE_BYTES,
     TIMEOUT_S,
+    Challenge,
     Identity,
     Reply,
     decode_reply,
     garbled,
-    identify,
     stranger,
 )
 
@@ -56,15 +56,9 @@ class HttpLink:
     def identify(self) -> Identity:
         self._proved_at = 0.0
         self._nonce = None
-        nonce: str | None = None
-
-        def first_line(target: str) -> Reply:
-            nonlocal nonce
-            with self._exchange(self._request("GET", target)) as response:
-                nonce = _nonce_in(response)
-                return next(self._replies(response), {})
-
-        identity = identify(first_line, self._token, self.address)
+        challenge = Challenge(self._token)
+        with self._exchange(self._request("GET", challenge.target)) as response:
+            identity = challenge.identity_in(next(self._replies(response), {}), self.address)
         expected = self._name, urlsplit(self.address).hostname
         if self._name is not None and (identity.name, identity.ip) != expected:
             raise LinkError(
@@ -73,7 +67,7 @@ class HttpLink:
             )
         self._proved_at = time.time()
         self._proved_name = identity.name
-        self._nonce = nonce
+        self._nonce = _nonce_in(response)
         return identity
 
     def ask(self, target: str, method: str = "GET") -> Generator[Reply, None, None]:
@@ -85,7 +79,10 @@ class HttpLink:
             with self._exchange(request) as response:
                 if receipt is None:
                     if response.status_code == HTTPStatus.UNAUTHORIZED:
-                        raise self._outdated()
+                        raise LinkError(
+                            f"The WSTA at {self.address} has older firmware, which takes no signed "
+                            "requests. Plug it in and flash it again with `qaknn flash SITE`."
+                        )
                 elif hmac.compare_digest(ascii(response.headers.get("Receipt")), ascii(receipt)):
                     self._nonce = _nonce_in(response)
                 elif attempts_left:
@@ -121,16 +118,6 @@ class HttpLink:
         key = hmac.digest(self._token.encode(), b"requests", "sha256")
         return hmac.digest(key, text.encode(errors="replace"), "sha256").hex()[:_SIGNATURE_DIGITS]
 
-    def _outdated(self) -> LinkError:
-        return LinkError(
-            f"The WSTA at {self.address} has older firmware, which takes no signed requests. "
-            "Plug it in and flash it again with `qaknn flash SITE`."
-        )
-
-    def _replies(self, response: requests.Response) -> Iterator[Reply]:
-        for line in self._lines(response.raw):
-            yield decode_reply(line, self.address)
-
     @contextmanager
     def _exchange(self, request: requests.PreparedRequest) -> Iterator[requests.Response]:
         timeout = min(_CONNECT_TIMEOUT_S, self._timeout_s), self._timeout_s
@@ -143,15 +130,15 @@ class HttpLink:
                 "and is on this laptop's network."
             ) from None
 
-    def _lines(self, body: Any) -> Iterator[bytes]:
+    def _replies(self, response: requests.Response) -> Iterator[Reply]:
         pending = b""
         deadline = time.monotonic() + self._timeout_s
-        while chunk := body.read1(4096, decode_content=False):
+        while chunk := response.raw.read1(4096, decode_content=False):
             *lines, pending = (pending + chunk).split(b"\n")
             if len(pending) > MAX_LINE_BYTES:
                 raise garbled(self.address)
             if lines:
-                yield from lines
+                yield from (decode_reply(line, self.address) for line in lines)
                 deadline = time.monotonic() + self._timeout_s
             elif time.monotonic() > deadline:
                 raise TimeoutError

@@ -3,7 +3,7 @@
 import hmac
 import json
 import secrets
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Generator, Mapping
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any, Protocol
@@ -42,16 +42,21 @@ class Link(Protocol):
     def close(self) -> None: ...
 
 
-def identify(ask: Callable[[str], Reply], token: str, address: str) -> Identity:
-    """Have a board prove that it belongs to the site, with neither side sending the token."""
-    challenge = secrets.token_hex(16)
-    shape = {"name": str, "address": str, "proof": str}
-    reply = checked(ask(f"/identity?challenge={challenge}"), shape, address)
-    signed = f"{challenge} {reply['address']} {reply['name']}".encode(errors="replace")
-    expected = hmac.new(token.encode(), signed, "sha256").hexdigest()
-    if not (reply["proof"].isascii() and hmac.compare_digest(expected, reply["proof"])):
-        raise stranger(address)
-    return Identity(reply["name"], reply["address"], str(reply.get("firmware")))
+class Challenge:
+    """By which a board proves that it belongs to the site, with neither side sending the token."""
+
+    def __init__(self, token: str) -> None:
+        self._token = token
+        self._text = secrets.token_hex(16)
+        self.target = f"/identity?challenge={self._text}"
+
+    def identity_in(self, reply: Reply, address: str) -> Identity:
+        checked(reply, {"name": str, "address": str, "proof": str}, address)
+        signed = f"{self._text} {reply['address']} {reply['name']}".encode(errors="replace")
+        expected = hmac.new(self._token.encode(), signed, "sha256").hexdigest()
+        if not (reply["proof"].isascii() and hmac.compare_digest(expected, reply["proof"])):
+            raise stranger(address)
+        return Identity(reply["name"], reply["address"], str(reply.get("firmware")))
 
 
 def decode_reply(line: bytes, address: str) -> Reply:
@@ -61,19 +66,15 @@ def decode_reply(line: bytes, address: str) -> Reply:
         reply = None
     if not isinstance(reply, dict):
         raise garbled(address)
-    if "error" in reply:
-        raise _refusal(reply, address)
-    return reply
-
-
-def _refusal(reply: Reply, address: str) -> LinkError:
+    if "error" not in reply:
+        return reply
     reason = str(reply["error"]).encode("unicode_escape").decode()[:_MAX_REASON_CHARS]
     if reply.get("status") == HTTPStatus.SERVICE_UNAVAILABLE:
-        return FailedScanError(
+        raise FailedScanError(
             f"The WSTA at {address} could not scan: {reason}. "
             "If that goes on, press its RST button, or try from another spot."
         )
-    return LinkError(
+    raise LinkError(
         f"The WSTA at {address} refused: {reason}. If that goes on, run `qaknn flash SITE wsta`."
     )
 

@@ -24,12 +24,12 @@ BAUD = 115200
 _ESPRESSIF = 0x303A
 _MICROPYTHON_USB = (_ESPRESSIF, 0x4001)  # an S3, while MicroPython runs
 _USB_CHIPS = {
-    (0x10C4, 0xEA60): "CP2102",
-    (0x1A86, 0x7523): "CH340",
-    (0x1A86, 0x55D3): "CH343",
-    (0x1A86, 0x55D4): "CH9102",
-    (_ESPRESSIF, 0x1001): "native USB",
-    _MICROPYTHON_USB: "native USB",
+    (0x10C4, 0xEA60),  # CP2102
+    (0x1A86, 0x7523),  # CH340
+    (0x1A86, 0x55D3),  # CH343
+    (0x1A86, 0x55D4),  # CH9102
+    (_ESPRESSIF, 0x1001),  # a chip's own USB
+    _MICROPYTHON_USB,
 }
 _COMES_BACK_S = 5.0
 _LINUX = Path("/")
@@ -51,13 +51,8 @@ class _Port(serial.Serial):
         super().close()
 
 
-def board_ports() -> dict[str, str]:
-    """One port for each device that could be a board, with its USB chip. Others use these too."""
-    return {port.device: _USB_CHIPS[_usb_id(port)] for port in _boards()}
-
-
 def the_board_port(option: str) -> str:
-    ports = list(board_ports())
+    ports = [port.device for port in _boards()]
     if not ports:
         raise LinkError(
             _why_no_port()

@@ -12,10 +12,10 @@ from qaknn.core.errors import LinkError
 from qaknn.sources.wsta.link import (
     MAX_LINE_BYTES,
     TIMEOUT_S,
+    Challenge,
     Identity,
     Reply,
     decode_reply,
-    identify,
 )
 from qaknn.sources.wsta.ports import find_again, is_native, open_port, the_board_port
 
@@ -48,10 +48,6 @@ def unframe(tag: str, line: bytes) -> bytes | None:
     if check != _check(body):
         raise ValueError
     return body[len(start) :]
-
-
-def _new_tag() -> str:
-    return secrets.token_hex(2)
 
 
 def _check(body: bytes) -> bytes:
@@ -90,7 +86,7 @@ class UsbLink:
             self.address = find_again(port_of(self._device))
             self._port = open_port(self.address)
         try:
-            identity = identify(self._greet, self._token, self.address)
+            identity = self._greet()
             if self._name not in (None, identity.name):
                 raise LinkError(f"{self.address} is {identity.name}. Plug in {self._name}.")
         except LinkError:
@@ -101,7 +97,7 @@ class UsbLink:
     def ask(self, target: str, method: str = "GET") -> Generator[Reply, None, None]:
         request = f"{method} {target}"
         # A board that is starting or scanning would lose the end of a long request.
-        is_long = len(frame(_new_tag(), request)) > _RING_BYTES
+        is_long = len(frame("0000", request)) > _RING_BYTES
         if not self._is_open() or (is_long and time.monotonic() > self._listens_until):
             self.identify()
         try:
@@ -124,21 +120,23 @@ class UsbLink:
             self.close()
             return False
 
-    def _greet(self, target: str) -> Reply:
+    def _greet(self) -> Identity:
         """Opening the port resets some boards, which then miss what is sent while they start.
 
         Each greeting has its own tag. Only the reply to the last shows that the ring is empty.
         """
         deadline = time.monotonic() + self._timeout_s * _GREETING_S / TIMEOUT_S
+        challenge = Challenge(self._token)
         wait_s = 1.0
         while (left_s := deadline - time.monotonic()) > 0:
             with suppress(TimeoutError):
-                return next(self._replies(f"GET {target}", min(wait_s, left_s)), {})
+                replies = self._replies(f"GET {challenge.target}", min(wait_s, left_s))
+                return challenge.identity_in(next(replies, {}), self.address)
             wait_s = min(2 * wait_s, _LONGEST_WAIT_S)  # so that few pile up
         raise self._silent()
 
     def _replies(self, request: str, timeout_s: float) -> Iterator[Reply]:
-        tag = _new_tag()
+        tag = secrets.token_hex(2)
         self._listens_until = 0.0
         try:
             self._write(frame(tag, request))
