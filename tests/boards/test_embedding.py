@@ -29,6 +29,7 @@ from tests.helpers import (
     until,
     write,
 )
+from tests.live.test_ownership import live
 
 KITCHEN = "K\N{LATIN SMALL LETTER U WITH DIAERESIS}che \N{COOKING}"
 
@@ -201,10 +202,11 @@ def test_a_command_that_has_the_usb_port_lends_it(small, new_board):
     board = new_board()
     install_wsta(board, with_bssids(small), router=False)
     hear(board, small, [[-60, -42, -65]])
-    with connect(small) as owner:
-        assert len(list(owner.scans(1))) == 1
+    with live(small, "wsta") as owner:
+        until(lambda: owner.seen)
         table = embed(small, method="best-quartile")
-        assert owner.health()["table"] == table.id
+        with connect(small) as guest:
+            assert guest.health()["table"] == table.id
 
 
 def test_a_table_of_another_format_does_not_stop_the_board(board, site):

@@ -34,7 +34,7 @@ def dll(monkeypatch):
             entry.Rssi = -52
             entry.ChCenterFrequency = 5_180_000
             entry.HostTimestamp = int((time.time() - age_s) * 1e7) + 116_444_736_000_000_000
-        arguments[-1]._obj.snapshot = listing
+        arguments[-1]._obj.contents = listing
         return 0
 
     dll = Mock(WlanGetNetworkBssList=Mock(side_effect=list_networks))
