@@ -8,7 +8,7 @@ import pytest
 from qaknn.core import templates
 from qaknn.core.assembly import Snapshot, area_of
 from qaknn.core.capture import AlongPath, Capture
-from qaknn.live.expected_error import outlook
+from qaknn.live.expected_error import expected_error
 from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.expected_error import expected_error_m
 from qaknn.methods.radio_map.method import RadioMap
@@ -160,9 +160,9 @@ def test_the_expected_error_is_near_the_true_one(office, every):
     assert expected_error_m(method.model) == pytest.approx(scored(method, radio)[0], rel=0.3)
 
 
-def test_the_outlook_of_a_new_site_says_what_a_survey_would_gain(tmp_path):
+def test_the_expected_error_of_a_new_site_says_what_a_survey_would_gain(tmp_path):
     site = Site.create(tmp_path / "s", templates.room((5, 4), (4, 4), 6))
-    ahead = outlook(Locator(site), scan_s=2.1)
+    ahead = expected_error(Locator(site), scan_s=2.1)
     assert ahead.surveyed_error_m < 0.8 * ahead.error_m
     assert 16 * 21 < ahead.seconds_left < 16 * 30
     assert ahead.sentence.startswith("With no survey, expect a mean error of about")
@@ -177,6 +177,6 @@ def test_with_no_survey_an_aps_own_level_does_not_add_up_to_certainty(office):
     assert np.mean(errors_m(found, route) <= [each.radius_m for each in found]) > 0.75
 
 
-def test_a_site_of_named_zones_has_no_outlook(tmp_path):
+def test_a_site_of_named_zones_has_no_expected_error(tmp_path):
     table = {"zone": ["hall", "study"], "A": [-40, -70], "B": [-70, -40]}
-    assert outlook(Locator(import_survey(tmp_path / "s", table).site)) is None
+    assert expected_error(Locator(import_survey(tmp_path / "s", table).site)) is None

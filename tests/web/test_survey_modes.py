@@ -59,7 +59,7 @@ def test_a_dot_with_no_survey_sharpens_with_a_short_one(empty, serve, browse):
         expect(page.locator("#gain")).to_contain_text("minute")
         expect(page.locator("#problem")).to_be_hidden()
         wide_px = box_of(page, ".fix .radius")["width"]
-        unsurveyed_m = owner.get(link + "page/outlook").json()["error_m"]
+        unsurveyed_m = owner.get(link + "page/expected-error").json()["error_m"]
 
         go(page, "Survey to sharpen it")
         assert next_rp(page) == order[0]
@@ -72,7 +72,7 @@ def test_a_dot_with_no_survey_sharpens_with_a_short_one(empty, serve, browse):
             press(page, "Capture")
             assert next_rp(page, after=rp) == following
         expect(page.locator("#survey-expected-error")).to_contain_text("the 11 remaining RPs takes")
-        assert owner.get(link + "page/outlook").json()["error_m"] < unsurveyed_m
+        assert owner.get(link + "page/expected-error").json()["error_m"] < unsurveyed_m
         until(lambda: box_of(page, ".fix .radius")["width"] < 0.8 * wide_px)
 
         press(page, "Back")

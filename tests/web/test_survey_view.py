@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from qaknn.boards import flashing
 from qaknn.cli import app
-from qaknn.cli.demo import demo
+from qaknn.cli.simulate import demo
 from qaknn.cli.views import links
 from qaknn.live.pending import pending_rps
 from qaknn.simulation.room import SimulatedRoom

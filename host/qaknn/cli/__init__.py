@@ -18,7 +18,6 @@ import typer
 import qaknn
 from qaknn.cli import (
     changes,
-    demo,
     doctor,
     edit,
     embed,
@@ -71,7 +70,7 @@ def _before_any_command(
 
 
 for command in (
-    demo.demo,
+    simulate.demo,
     sites.init,
     flash.flash,
     doctor.doctor,

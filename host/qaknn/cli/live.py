@@ -58,11 +58,11 @@ def live(
 
 def _note_what_is_missing(locator: "Locator") -> None:
     from qaknn.core.names import listing
-    from qaknn.live.expected_error import outlook
+    from qaknn.live.expected_error import expected_error
 
     survey = locator.snapshot.survey
     command = f"`qaknn survey {quoted(locator.site.path)}`"
-    if not survey.stays and not survey.zone_captures and (expected := outlook(locator)):
+    if not survey.stays and not survey.zone_captures and (expected := expected_error(locator)):
         note(f"{expected.sentence} To improve it, run {command}.")
     known = locator.zones.placed if locator.gives_positions else set()
     known = known | {zone_capture.zone for zone_capture in survey.zone_captures}

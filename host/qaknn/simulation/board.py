@@ -15,7 +15,8 @@ from typing import Any, Self
 
 from qaknn.boards import firmware
 from qaknn.core.errors import BoardError
-from qaknn.simulation.hardware import ScanResult
+
+ScanResult = tuple[bytes, bytes, int, int, int, int]  # as WLAN.scan() gives it
 
 LOOPBACK = "127.0.0.1"
 _HEAP_FREE_BYTES = 15_000

@@ -18,9 +18,8 @@ from qaknn.core.templates import room
 from qaknn.live.client import connect
 from qaknn.live.pending import pending_rps
 from qaknn.live.survey import capture
-from qaknn.simulation.board import SimulatedBoard
+from qaknn.simulation.board import ScanResult, SimulatedBoard
 from qaknn.simulation.building import Building
-from qaknn.simulation.hardware import ScanResult
 from qaknn.simulation.radio import Propagation, SimulatedRadio
 from qaknn.store.site import Site
 

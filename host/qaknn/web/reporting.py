@@ -10,9 +10,8 @@ from starlette.responses import HTMLResponse
 from starlette.routing import Route
 
 from qaknn.core.errors import QaknnError
-from qaknn.core.layout import Section
 from qaknn.live.site_hub import SiteHub
-from qaknn.web.routing import post
+from qaknn.web.routing import action
 
 
 class _Stopped(BaseException):
@@ -30,7 +29,7 @@ class Reporter:
     def routes(self) -> list[Route]:
         return [
             Route("/report", lambda request: HTMLResponse(self._report(request))),
-            post("/page/stop-report", Section, lambda _: self._stop()),
+            action("/page/stop-report", self._stop),
         ]
 
     def _stop(self) -> None:

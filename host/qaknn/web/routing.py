@@ -68,10 +68,6 @@ def action(path: str, function: Callable[..., Any], through: Runner = operator.c
     return Route(path, endpoint, methods=["POST"])
 
 
-def post(path: str, shape: type[Section], handle: Callable[[Section], Any]) -> Route:
-    return action(path, lambda: handle(shape()))
-
-
 def _shape_of(function: Callable[..., Any]) -> type[Section]:
     fields: dict[str, Any] = {
         name: (

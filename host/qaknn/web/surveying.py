@@ -23,7 +23,7 @@ from qaknn.core.layout_changes import find
 from qaknn.core.names import floor_named
 from qaknn.core.routes import suggested_route
 from qaknn.core.scan import Scan
-from qaknn.live.expected_error import outlook
+from qaknn.live.expected_error import expected_error
 from qaknn.live.hub import Tap
 from qaknn.live.site_hub import SiteHub
 from qaknn.live.survey import ZONE_S, GuidedCapture, save_correction
@@ -63,7 +63,7 @@ class Surveying:
 
     def routes(self) -> list[Route]:
         return [
-            get("/page/outlook", self._outlook),
+            get("/page/expected-error", self._expected_error),
             Route("/page/route", self._suggestion),
             action("/page/capture", self._capture_rp),
             action("/page/capture-zone", self._capture_zone),
@@ -126,9 +126,9 @@ class Surveying:
                 return (scans[-1].time - scans[0].time) / (len(scans) - 1)
         return None
 
-    def _outlook(self) -> dict[str, Any] | None:
+    def _expected_error(self) -> dict[str, Any] | None:
         locator = self._hub.locator
-        found = outlook(locator, self._scan_s()) if locator else None
+        found = expected_error(locator, self._scan_s()) if locator else None
         return asdict(found) | {"sentence": found.sentence} if found else None
 
     def _suggestion(self, request: Request) -> Response:

@@ -97,7 +97,7 @@ export function showExpectedError(id) {
   const key = `${now.revision} ${now.knows_pace}`;
   if (key !== expectedErrorKey) {
     expectedErrorKey = key;
-    getJson("outlook")
+    getJson("expected-error")
       .catch(() => null)
       .then((reply) => {
         if (key === expectedErrorKey) expectedError = reply;

@@ -138,7 +138,7 @@ type Now = Immutable<{
 type ExpectedError = Immutable<{ sentence: string; is_surveyed: boolean; pending: number }>;
 
 /** What each GET under /page/ answers. */
-type Replies = { site: Site; now: Now; outlook: ExpectedError | null; route: Pair[]; "push-links": string[] };
+type Replies = { site: Site; now: Now; "expected-error": ExpectedError | null; route: Pair[]; "push-links": string[] };
 
 // The page's own.
 
