@@ -224,6 +224,7 @@ def test_a_recording_replays_to_the_same_fixes_after_an_ap_is_renamed_and_one_ad
             wait_for_more(live)
     header = walk.read_text(encoding="utf-8-sig").splitlines()[0]
     assert header == "time,wsta,window,AP2,AP3,AP4,AP5,AP6,AP7,AP8,new"
+    assert walk.read_text(encoding="utf-8").splitlines()[1].endswith(",not asked,not asked")
     replayed = track_file(Locator(room.site), walk)
     assert [(f.x, f.y, f.zone) for f in replayed] == [(f.x, f.y, f.zone) for f in live]
 

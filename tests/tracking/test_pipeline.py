@@ -5,6 +5,7 @@ from itertools import cycle
 import pytest
 
 from qaknn.core.scan import Scan
+from qaknn.live.batch import locate_file, track_file
 from qaknn.sources.pushed import Push, PushingDevice
 from qaknn.store.edits import Editor
 from qaknn.store.locator import Locator
@@ -116,6 +117,17 @@ def test_another_model_reaches_the_current_fix_at_once(small):
     assert [fix.zone for fix in use("mean-knn")] == ["all"]
     assert phone.is_lost_within(100)
     assert use("radio-map") == []
+
+
+@pytest.mark.parametrize("smooth", [False, True])
+def test_an_ap_that_a_file_did_not_ask_for_is_not_dead(surveyed, smooth):
+    levels = surveyed.radio.scans(1, 1, 30)
+    walk = {"time": range(30)} | dict(zip(surveyed.layout.aps, levels.T, strict=True))
+    locator = Locator(surveyed)
+    for cell, dead in (("", ("AP1",)), ("not asked", ())):
+        table = walk | {"AP1": [cell] * 30}
+        assert list(track_file(locator, table, smooth=smooth))[-1].dead_aps == dead
+        assert list(locate_file(locator, table))[-1].dead_aps == dead
 
 
 def test_a_burst_gives_one_fix_and_trouble_one_loss(small):

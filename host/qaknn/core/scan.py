@@ -37,11 +37,12 @@ class Scan:
 
 @dataclass(frozen=True)
 class Scans:
-    """A row for each scan, and a column for each AP that was listened for. NaN is not heard."""
+    """A row for each scan, and a column for each AP. NaN is not heard."""
 
     aps: tuple[str, ...]
     rssi_dbm: Array
     times: Array  # NaN where unknown
+    unasked: Array | None = None  # marks the cells of APs that were not listened for
 
     @classmethod
     def of(cls, scans: Sequence[Scan], aps: Sequence[str]) -> Self:
@@ -54,14 +55,24 @@ class Scans:
         return len(self.rssi_dbm)
 
     def __getitem__(self, rows: slice | Array) -> "Scans":
-        return Scans(self.aps, self.rssi_dbm[rows], self.times[rows])
+        unasked = None if self.unasked is None else self.unasked[rows]
+        return Scans(self.aps, self.rssi_dbm[rows], self.times[rows], unasked)
 
     def columns(self, aps: tuple[str, ...]) -> Array:
         """The readings of these APs, in this order."""
+        return self._columns_of(self.rssi_dbm, aps, missing=np.nan)
+
+    def listened(self, aps: tuple[str, ...]) -> Array | None:
+        """Whether each scan listened for each of these APs. None if all did."""
+        if self.unasked is None or not self.unasked.any():
+            return None
+        return ~self._columns_of(self.unasked, aps, missing=False)
+
+    def _columns_of(self, cells: Array, aps: tuple[str, ...], missing: float) -> Array:
         if aps == self.aps:
-            return self.rssi_dbm
+            return cells
         column_of = {ap: column for column, ap in enumerate(self.aps)}
-        padded = np.column_stack([self.rssi_dbm, np.full(len(self), np.nan, self.rssi_dbm.dtype)])
+        padded = np.column_stack([cells, np.full(len(self), missing, cells.dtype)])
         return padded[:, [column_of.get(ap, -1) for ap in aps]]
 
 

@@ -34,7 +34,12 @@ class ScanFile:
 
     table: Table
     scans: Scans
-    unasked: Array  # for each scan and AP: whether the file says that it was not listened for
+
+    @property
+    def unasked(self) -> Array:
+        """For each scan and AP: whether the file says that it was not listened for."""
+        assert self.scans.unasked is not None
+        return self.scans.unasked
 
     def labels(self, role: str = "point") -> list[str] | None:
         column = self.table.find(role)
@@ -43,8 +48,8 @@ class ScanFile:
     def without_aps(self, aps: Collection[str]) -> "ScanFile":
         is_kept = [ap not in aps for ap in self.scans.aps]
         kept = tuple(compress(self.scans.aps, is_kept))
-        scans = Scans(kept, self.scans.columns(kept), self.scans.times)
-        return ScanFile(self.table, scans, self.unasked[:, is_kept])
+        scans = Scans(kept, self.scans.columns(kept), self.scans.times, self.unasked[:, is_kept])
+        return ScanFile(self.table, scans)
 
     def by_listened(self, rows: Array) -> Iterator[tuple[tuple[str, ...], Array]]:
         """Each set of APs that some of these scans listened for, with the rows of those scans."""
@@ -132,7 +137,7 @@ def scans_in(
     if (time_column := table.find("time")) is not None:
         with problems.noting():
             check_pace(table, time_column, times)
-    return ScanFile(table, Scans(aps, rssi_dbm, times), unasked)
+    return ScanFile(table, Scans(aps, rssi_dbm, times, unasked))
 
 
 def _name(title: Heading, known: Mapping[str, str]) -> str:

@@ -8,7 +8,7 @@ from qaknn.core.errors import QaknnError
 from qaknn.core.fix import Fix
 from qaknn.core.layout import Layout
 from qaknn.core.scan import Scan
-from qaknn.exchange.cells import BOM, csv_text, time_cell
+from qaknn.exchange.cells import BOM, NOT_ASKED, csv_text, time_cell
 from qaknn.store.files import append_whole, write_whole
 
 
@@ -35,9 +35,11 @@ class Recorder:
             return
         self._take_in_layout()
         names = [column.name for column in self._columns]
-        heard = self._layout.by_name(scan.rssi_dbm)
-        by_position = {self._position_of[name]: level for name, level in heard.items()}
-        levels = map(by_position.get, range(len(names)))
+        layout = self._layout
+        asked = layout.aps if scan.listened is None else map(layout.ap_named, scan.listened)
+        cells = dict.fromkeys(asked) | layout.by_name(scan.rssi_dbm)
+        by_position = {self._position_of[ap]: cells[ap] for ap in layout.aps if ap in cells}
+        levels = [by_position.get(position, NOT_ASKED) for position in range(len(names))]
         line = csv_text([[time_cell(scan.time), fix.wsta, *levels]])
         if names == self._written_names and self._path.exists():
             append_whole(self._path, line)
@@ -50,7 +52,7 @@ class Recorder:
     def _earlier_lines(self, width: int) -> str:
         if not self._path.exists():
             return ""
-        padding = "," * (width - len(self._written_names))
+        padding = f",{NOT_ASKED}" * (width - len(self._written_names))
         _, *lines = self._path.read_text(encoding="utf-8").splitlines()
         return "".join(f"{line}{padding}\n" for line in lines)
 

@@ -119,7 +119,7 @@ class Model:
     ) -> tuple[Array, Array | None]:
         """Each scan's level for each of `aps`, and whether it was listened for. None is all."""
         if isinstance(window, Scans):
-            return window.columns(aps), None
+            return window.columns(aps), window.listened(aps)
         named = [Scan(scan.time, self.layout.by_name(scan.rssi_dbm)) for scan in window]
         rssi_dbm = Scans.of(named, aps).rssi_dbm
         if all(scan.listened is None for scan in window):

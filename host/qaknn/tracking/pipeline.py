@@ -6,6 +6,7 @@ It has no thread, clock or I/O: the caller says what time it is, in seconds.
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import NamedTuple
 
 from qaknn.core.fix import LOST, Fix
@@ -194,6 +195,9 @@ def follow(model: Model, walk: Scans, offset_db: float = 0.0) -> Iterator[Fix]:
     """A fix for each scan of one WSTA's recorded walk, as `live` would have given it."""
     pipeline = Pipeline(model, lambda model, wsta: offset_db)
     pipeline.add("")
-    for time, levels in zip(walk.times.tolist(), walk.rssi_dbm, strict=True):
-        scan = Scan(time, dict(zip(walk.aps, levels.tolist(), strict=True)))
-        yield from pipeline.feed(scan, time)
+    aps = tuple(model.layout.aps)
+    marks = walk.listened(aps)
+    for row, time in enumerate(walk.times.tolist()):
+        levels = dict(zip(walk.aps, walk.rssi_dbm[row].tolist(), strict=True))
+        listened = None if marks is None else frozenset(compress(aps, marks[row]))
+        yield from pipeline.feed(Scan(time, levels, listened=listened), time)
