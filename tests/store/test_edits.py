@@ -158,11 +158,10 @@ def test_an_address_update_neither_blocks_undo_nor_is_undone(small, editor):
     assert (small.layout.wstas["wsta"].address[-1], level_at(small, "desk")) == ("2", -41)
 
 
-@pytest.mark.parametrize(("old", "new"), [("x = 7", "x = 8"), ("[zones]", "[zones]  # mine")])
-def test_a_refused_undo_keeps_its_step(small, editor, old, new):
+def test_a_refused_undo_keeps_its_step(small, editor):
     editor.add_rp(7, 1)
     text = small.layout_text()
-    write(small.layout_path, text.replace(old, new))
+    write(small.layout_path, text.replace("x = 7", "x = 8"))
     with pytest.raises(SiteError, match="has changed since adding RP1"):
         editor.undo()
     write(small.layout_path, text)
@@ -182,6 +181,74 @@ def test_undo_never_overwrites_a_capture_that_was_edited_since(small, editor):
     assert editor.undo() == "renaming desk"
 
 
+def test_a_new_step_ends_redo(small, editor):
+    editor.remove_rp("desk")
+    editor.undo()
+    editor.change_rp("door", {"x": 2.5})  # which changes nothing
+    assert editor.next_step() == "removing desk"
+    captured(editor, "door")
+    with pytest.raises(SiteError, match="nothing to redo"):
+        editor.redo()
+
+
+def test_redo_overwrites_no_hand_edit(small, editor):
+    editor.rename("rp", "desk", "table")
+    editor.undo()
+    for path, old, new in [
+        (small.layout_path, b"desk = {x = 0.5", b"desk = {x = 0.6"),
+        (small.captures()[0].path, b"-40", b"-30"),
+    ]:
+        undone = path.read_bytes()
+        write(path, undone.replace(old, new))
+        with pytest.raises(SiteError, match=f"{path.name} has changed since renaming desk was"):
+            editor.redo()
+        write(path, undone)
+    assert editor.redo() == "renaming desk"
+
+
+def test_a_capture_that_was_copied_back_and_edited_is_not_overwritten(small, editor):
+    path = small.captures()[0].path
+    corrected = path.read_bytes().replace(b"-40", b"-30")
+    editor.drop_captures("desk")
+    write(path, corrected)
+    with pytest.raises(SiteError, match="has changed since dropping"):
+        editor.undo()
+    assert path.read_bytes() == corrected
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8"])
+def test_undo_gives_back_the_very_bytes_that_a_spreadsheet_or_an_editor_saved(
+    small, editor, encoding
+):
+    path = small.captures()[0].path
+    head, first, last = path.read_text(encoding="utf-8-sig").splitlines()
+    saved = f'{head},note\r\n{first},"fenêtre\nouverte"\r\n{last},\r\n'
+    write(path, saved.encode(encoding))
+    write(small.layout_path, f"# fenêtre\n{small.layout_text()}".encode(encoding))
+    before = path.read_bytes(), small.layout_path.read_bytes()
+    editor.rename("rp", "desk", "Küche")
+    assert (small.captures()[0].truth.name, small.warnings()) == ("Küche", [])
+    for _ in range(2):
+        assert '"fenêtre\nouverte"' in path.read_text("cp1252" if encoding == "cp1252" else "utf-8")
+        editor.undo()
+        assert (path.read_bytes(), small.layout_path.read_bytes()) == before
+        editor.redo()
+
+
+def test_an_ap_or_an_rp_can_go_to_another_floor(small, editor):
+    editor.add_floor(1)
+    with pytest.raises(ChoiceNeeded):
+        editor.change_rp("desk", {"floor": 1})
+    with pytest.raises(SiteError, match="no floor 7"):
+        editor.change_rp("desk", {"floor": 7}, "keep")
+    editor.change_rp("desk", {"floor": "1"}, "keep")
+    editor.change_rp("door", {"floor": 1}, "drop")
+    editor.place_ap("A", {"floor": 1})
+    survey = small.survey()
+    assert [(place.name, place.floor) for place in survey.places] == [("desk", 1), ("sofa", 0)]
+    assert (survey.ap_floors[0], small.warnings()) == (1, [])
+
+
 def test_an_import_can_be_undone(small, editor):
     assert editor.undo() == "importing small.csv"
     assert (small.layout.rps, list(small.captures())) == ({}, [])
@@ -192,7 +259,7 @@ def test_an_import_can_be_undone(small, editor):
 
 def test_a_step_cannot_reach_out_of_the_site(small, editor, tmp_path):
     step = next((small.cache_path / "undo").glob("0*.json"))
-    write(step, step.read_text().replace('"moves":[]', '"moves":[["taken.csv","../small.csv"]]'))
+    write(step, step.read_text().replace('"moves": []', '"moves": [["taken.csv","../small.csv"]]'))
     with pytest.raises(SiteError, match="outside"):
         editor.undo()
     assert (tmp_path / "small.csv").exists()
@@ -234,9 +301,14 @@ def test_any_run_of_edits_keeps_the_site_sound_and_undoes_to_where_it_was(small,
         else:
             assert in_use(small) == before
     assert len(earlier) > 10
-    for before in reversed(earlier):
-        editor.undo()
-        assert in_use(small) == before
+    states = [*earlier, in_use(small)]
+    for _ in range(2):
+        for before in reversed(earlier):
+            label = editor.undo()
+            assert (in_use(small), editor.next_step()) == (before, label)
+        for after in states[1:]:
+            assert (editor.redo(), in_use(small)) == (editor.last_step(), after)
+    assert editor.next_step() is None
 
 
 def test_the_commands(small):
@@ -258,12 +330,16 @@ def test_the_commands(small):
         "add-floor -1",
         "zone den 0,0 1,0 1,1 --floor -1",
         "resize 6x4",
+        "move ap B --floor -1",
         "remove rp sofa",
         "remove floor 0",
     ):
         qaknn(f"edit {words}")
     assert "Undid removing floor 0" in qaknn("undo")
+    assert "Redid removing floor 0" in qaknn("redo")
+    qaknn("undo")
     layout = small.layout
+    assert layout.aps["B"].floor == -1
     assert (list(layout.aps), layout.aps["hall"].z, layout.room.width_m) == (["hall", "B"], 2, 6)
     assert [(zone.floor, zone.polygon[0]) for zone in layout.zones["den"]] == [
         (0, (-2, 0)),

@@ -84,6 +84,7 @@ for command in (
     embed.embed,
     changes.accept,
     changes.undo,
+    changes.redo,
     sites.import_,
     sites.export,
     fixes.locate,

@@ -1,4 +1,4 @@
-"""Accepting a change that tracking has noticed, and taking any change back."""
+"""Accepting a change that tracking has noticed, and undoing or redoing any change."""
 
 from typing import Annotated
 
@@ -60,7 +60,23 @@ def undo(site: o.SitePath) -> None:
 
     with working("Undoing"):
         editor = Editor(Site(site))
-        note(f"Undid {editor.undo()}.")
+        note(f"Undid {editor.undo()}. To make it again: qaknn redo {quoted(site)}")
         if earlier := editor.last_step():
             note(f"Another undo would take back {earlier}.")
+        editor.site.warn()
+
+
+def redo(site: o.SitePath) -> None:
+    """Make the change that was last undone again. To survey again, see `qaknn edit SITE redo`.
+
+    Example: qaknn redo lab
+    """
+    from qaknn.store.edits import Editor
+    from qaknn.store.site import Site
+
+    with working("Redoing"):
+        editor = Editor(Site(site))
+        note(f"Redid {editor.redo()}.")
+        if later := editor.next_step():
+            note(f"Another redo would bring back {later}.")
         editor.site.warn()

@@ -54,8 +54,8 @@ def move(
     context: Context,
     kind: Literal["ap", "rp"],
     name: NameArgument,
-    place: Annotated[str, Argument(metavar="X,Y")],
-    floor: OnFloor = None,
+    place: Annotated[str | None, Argument(metavar="[X,Y]")] = None,
+    floor: Annotated[str | None, Option("--floor", metavar="FLOOR", help="To this floor.")] = None,
     height: Annotated[float | None, Option(help="An AP's height in metres.")] = None,
     keep: Annotated[
         bool | None,
@@ -65,12 +65,16 @@ def move(
         ),
     ] = None,
 ) -> None:
-    """Give an AP or an RP other coordinates. Asks what becomes of its scans."""
+    """Give an AP or an RP other coordinates, or another floor. Asks what becomes of its scans."""
     from qaknn.core.layout_changes import find
 
-    x, y = o.pair(place, "X,Y")
+    if kind == "rp" and height is not None:
+        raise BadParameter("only an AP has a height", param_hint="--height")
+    x, y = o.pair(place, "X,Y") if place else (None, None)
     given = {"x": x, "y": y, "floor": floor_named(floor), "z": height}
     fields = {key: value for key, value in given.items() if value is not None}
+    if not fields:
+        raise BadParameter("give X,Y or --floor, or both")
     with _editing(context) as editor:
         if kind == "ap":
             name = find("AP", editor.site.layout.ap_named(name), editor.site.layout.aps)

@@ -1,6 +1,6 @@
 """What changes to floors and their plans do to a layout and its walks. These only work them out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -56,6 +56,19 @@ def listing_floors(layout: Layout, floors: Iterable[Floor]) -> Changes:
     """A floor that has only walks on it is known by the room's list."""
     new = [floor for floor in dict.fromkeys(floors) if floor not in (None, *layout.floors())]
     return {"room": {"floors": [*layout.room.floors, *new]} if new else {}}
+
+
+def placing(layout: Layout, section: str, name: str, fields: Mapping[str, Any]) -> Changes:
+    """An AP or an RP may go to another of the site's floors. The floor that it leaves stays."""
+    if fields.get("floor") is None:
+        return {section: {name: fields}}
+    is_free = section == "aps" and not is_on_floors(layout)
+    floor = floor_named(fields["floor"]) if is_free else _known_floor(layout, fields["floor"])
+    changes: dict[str, Any] = {section: {name: {**fields, "floor": floor}}}
+    old = getattr(layout, section).get(name)
+    if old and not is_free and old.floor not in (None, floor, *layout.room.floors):
+        changes["room"] = {"floors": [*layout.room.floors, old.floor]}
+    return changes
 
 
 def adding_floor(snapshot: Snapshot, floor: Floor) -> tuple[Changes, NewTruths]:
@@ -140,7 +153,10 @@ def _known_floor(layout: Layout, spelling: Floor) -> Floor:
     floor = floor_named(spelling)
     if floor not in layout.floors():
         floors = listing(layout.floors()) or "none"
-        raise SiteError(f"There is no floor {spelling}. The site has {floors}.")
+        raise SiteError(
+            f"There is no floor {spelling}. The site has {floors}, and `qaknn edit SITE add-floor` "
+            "adds one."
+        )
     return floor
 
 

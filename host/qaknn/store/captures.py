@@ -23,6 +23,7 @@ from itertools import compress
 from pathlib import Path
 
 import numpy as np
+from turbohtml.detect import detect
 
 from qaknn.core.capture import AlongPath, AtRp, Capture, Column, InZone, State, Truth
 from qaknn.core.errors import SiteError, TableError
@@ -140,9 +141,9 @@ def _whole_rows(path: Path) -> tuple[tuple[str, ...], list[list[str]]]:
         raise ValueError("it is empty")
     if not text.endswith(("\n", _END, f'"{_END}"')):  # after a power cut, "-45" may end as "-4"
         text = text[: text.rfind("\n") + 1]
-    first_line, *lines = text.split("\n")
+    first_line, _, lines = text.partition("\n")
     header, separator = _headings(first_line)
-    rows = [row for row in csv.reader(lines, delimiter=separator) if any(row)]
+    rows = [row for row in csv.reader(io.StringIO(lines), delimiter=separator) if any(row)]
     is_ours = header[1 : len(_LEADING)] == _LEADING[1:] and header[0] in _KINDS.values()
     if header and not (is_ours and _END in header):
         raise NotACapture(
@@ -233,11 +234,23 @@ def _seconds(text: str) -> float:
 
 
 def with_truth(path: Path, truth: Truth) -> str:
-    """The text of that capture with its truth corrected, and every other cell as it is."""
+    """The text for `commit` of that capture, with its truth corrected and all else as it is."""
     header, rows = _whole_rows(path)
     corrected = csv.reader(csv_text(_truth_cells(truth, len(rows))).splitlines())
-    pairs = zip(corrected, rows, strict=True)
+    others = [row[len(_TRUTH) :] for row in rows]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerows([header, *([*cells, *row[len(_TRUTH) :]] for cells, row in pairs)])
-    return BOM + text.getvalue()
+    writer.writerows([header, *(a + b for a, b in zip(corrected, others, strict=True))])
+    if all("".join(cells).isascii() for cells in (header, *others)):
+        return BOM + text.getvalue()
+    codec = str(detect(path.read_bytes()).encoding).replace("windows-", "cp")
+    if codec.startswith("UTF"):
+        return BOM + text.getvalue()
+    # The code page is a guess. Written back in it, a letter that was misread comes out right.
+    try:
+        return text.getvalue().encode(codec).decode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        raise SiteError(
+            f"{path} was saved in a Windows code page, which may lack letters of the new name. "
+            'Nothing was changed. Save the file as "CSV UTF-8", and try again.'
+        ) from None

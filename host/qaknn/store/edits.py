@@ -41,11 +41,20 @@ class Editor:
 
     def last_step(self) -> str | None:
         """What `undo` would take back, such as "renaming AP1"."""
-        return self._undo_log.last_label()
+        return self._undo_log.last_label("undo")
+
+    def next_step(self) -> str | None:
+        """What `redo` would make again."""
+        return self._undo_log.last_label("redo")
 
     def undo(self) -> str:
         with self._editing():
-            return self._undo_log.undo()
+            return self._undo_log.take_back("undo")
+
+    def redo(self) -> str:
+        """Make the step that was last undone again. Any new step ends that."""
+        with self._editing():
+            return self._undo_log.take_back("redo")
 
     def change(self, label: str, changes: Changes) -> None:
         """Any change that needs no rule of its own, such as a setting or a new plan."""
@@ -80,7 +89,8 @@ class Editor:
         """Set `x`, `y`, `floor`, `zone` or `test`. Moving a surveyed RP needs `scans`."""
         with self._editing() as snapshot:
             name = find("RP", name, snapshot.layout.rps)
-            changes = {"rps": {name: fields}, **keeping_zone(snapshot, name)}
+            placing = floor_changes.placing(snapshot.layout, "rps", name, fields)
+            changes = {**placing, **keeping_zone(snapshot, name)}
             text = edited(self.site.layout_text(), changes)
             old = truth_at(name, snapshot.layout.rps[name])
             moves = old != truth_at(name, self.site.check(text).rps[name])
@@ -112,7 +122,7 @@ class Editor:
             name = layout.ap_named(name) if name else next(iter(unplaced), free_name("AP", taken))
             if redo and name in layout.aps:
                 fields = {**fields, **layout_changes.new_identity(layout, name)}
-            self._change(f"placing {name}", {"aps": {name: fields}})
+            self._change(f"placing {name}", floor_changes.placing(layout, "aps", name, fields))
             return name
 
     def accept(self, finding: Finding) -> None:
@@ -172,9 +182,12 @@ class Editor:
             old = find("zone", old, snapshot.layout.zone_names())
             if name_key(new) != name_key(old):
                 new = zone_spelling(snapshot.layout, new)
-            changes = layout_changes.renaming_zone(snapshot.layout, old, new, floor)
-            text = edited(self.site.layout_text(), changes)
-            self._commit(f"renaming {old}", text, zone_names={old: new})
+            changes = dict(layout_changes.renaming_zone(snapshot.layout, old, new, floor))
+            text = self.site.layout_text()
+            if changes["zones"].get(old, {}) is None and new not in snapshot.layout.zones:
+                text = renamed(text, "zones", old, new)
+                del changes["zones"]
+            self._commit(f"renaming {old}", edited(text, changes), zone_names={old: new})
 
     def rename_floor(self, old: Floor, new: Floor) -> None:
         with self._editing() as snapshot:

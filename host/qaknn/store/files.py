@@ -78,7 +78,7 @@ def commit(folder: Path, writes: Mapping[Path, str], moves: Sequence[Move] = ())
     try:
         arrivals = [(pending / str(number), path) for number, path in enumerate(writes)]
         for scratch, path in arrivals:
-            scratch.write_bytes(writes[path].encode())
+            scratch.write_bytes(writes[path].encode(errors="surrogateescape"))
         # A power cut must not trade a file for an empty one.
         _for_each(_flush, [scratch for scratch, path in arrivals if path.exists()])
         renames = [*moves, *arrivals]
@@ -104,16 +104,30 @@ def recover(folder: Path) -> None:
     shutil.rmtree(pending)
 
 
-def _move(folder: Path, source: str, target: str) -> None:
+def _move(folder: Path, source_name: str, target_name: str) -> None:
+    source = inside(folder, source_name)
+    target = inside(folder, target_name)
     try:
-        inside(folder, source).replace(inside(folder, target))
-    except FileNotFoundError:
-        pass  # it was done before the kill
+        _rename(source, target)
     except OSError as error:
+        if not source.exists():
+            return  # it was done before the kill
         raise SiteError(
-            f"A change to {folder} is waiting for {target}: {error.strerror}. Close any "
-            "spreadsheet that has the site's files open. The next command will finish it."
+            f"A change to {folder} is waiting for {target_name}: {error.strerror}. Close any "
+            "spreadsheet that has the site's files open, and check that their disk is there and "
+            "has room. The next command will finish it."
         ) from None
+
+
+def _rename(source: Path, target: Path) -> None:
+    """A folder of the site may be a link to another disk, which only a copy can reach."""
+    try:
+        source.replace(target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        write_whole(target, source.read_bytes())
+        source.unlink()
 
 
 def _flush(path: Path) -> None:

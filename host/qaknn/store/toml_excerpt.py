@@ -14,12 +14,13 @@ from itertools import groupby
 from typing import Any
 
 import tomlkit
+from tomlkit.items import Array, InlineTable
 
 # key = {...} on one line, where a # ends the value unless it is within quotes
 _STRING = r""" "(?:[^"\\]|\\.)*" | '[^']*' """
 _TABLE = rf"""\{{ (?: [^"'\#] | {_STRING} )* \}}"""
 _KEY = rf"(?: (?P<bare>[\w-]+) | (?P<quoted>{_STRING}) )"
-_ENTRY = re.compile(rf"\s* {_KEY} \s*=\s* (?P<table>{_TABLE}) \s* (?:\#.*)? \n", re.X)
+_ENTRY = re.compile(rf"\s* {_KEY} \s*=\s* (?P<table>{_TABLE}) (?P<end>\s*(?:\#.*)?\n)", re.X)
 _FIELD = re.compile(rf"\s* ([\w-]+) \s*=\s* ({_STRING} | [\w.+-]+) \s* [,}}]", re.X)
 _FLAT_TABLE = re.compile(rf"\{{ (?:{_FIELD.pattern})+", re.X)
 
@@ -34,6 +35,7 @@ class Excerpt:
     def __init__(self, text: str, shown: Container[str]) -> None:
         self._mark = f"fold-{secrets.token_hex(8)}-"
         self._folds: list[list[str]] = []
+        self._ends: dict[str, str] = {}  # of the lines that were removed, with their comments
         excerpt: list[str] = []
         lines = re.findall(r".*\n|.+", text)
         for is_folded, run in groupby(lines, lambda line: _can_fold(line, shown)):
@@ -49,11 +51,14 @@ class Excerpt:
             for number, line in enumerate(lines):
                 if (entry := _ENTRY.fullmatch(line)) and (key := _key(entry)) in others:
                     lines[number] = _changed(entry, others.pop(key))
+                    if not lines[number]:
+                        self._ends[key] = entry["end"]
         return others
 
     def add(self, table: Any, entries: Mapping[str, Any]) -> None:
         """New entries for a table of the document that has a line for each."""
-        table[self._fold([f"{_pair(*entry)}\n" for entry in entries.items()])] = 0
+        lines = [_pair(key, value) + self._ends.get(key, "\n") for key, value in entries.items()]
+        table[self._fold(lines)] = 0
 
     def whole_text(self) -> str:
         def unfolded(found: re.Match[str]) -> str:
@@ -72,6 +77,34 @@ def on_one_line(value: Any) -> Any:
     return tomlkit.value(_text(value))
 
 
+def merge(table: Any, entries: Mapping[Any, Any]) -> None:
+    """Only what differs is written anew, so the rest keeps its form and its comments."""
+    for key, value in entries.items():
+        present = table[key] if isinstance(table, list) else table.get(key)
+        if value is None:
+            table.pop(key, None)
+        elif isinstance(value, list) and isinstance(present, list) and len(value) == len(present):
+            merge(present, dict(enumerate(map(_in_place_of, present, value))))
+        elif isinstance(value, Mapping) and isinstance(present, InlineTable):
+            table[key] = tomlkit.value(_merged_text(present, value))
+        elif isinstance(value, Mapping) and isinstance(present, Mapping):
+            merge(present, value)
+        elif present != value:
+            table[key] = on_one_line(value)
+
+
+def _in_place_of(old: Any, new: Any) -> Any:
+    """A table in a list is given whole."""
+    both_tables = isinstance(old, Mapping) and isinstance(new, Mapping)
+    return {**dict.fromkeys(old), **new} if both_tables else new
+
+
+def _merged_text(table: Any, changes: Mapping[str, Any]) -> str:
+    fields = dict(table)
+    merge(fields, changes)
+    return _text(fields)
+
+
 def _can_fold(line: str, shown: Container[str]) -> bool:
     entry = _ENTRY.fullmatch(line)
     return entry is not None and _key(entry) not in shown
@@ -84,16 +117,14 @@ def _key(entry: re.Match[str]) -> str:
 def _changed(entry: re.Match[str], value: Any) -> str:
     if value is None:
         return ""
-    if isinstance(value, Mapping):
-        value = {**_fields(entry["table"]), **value}
-    start, end = entry.span("table")
-    return entry.string[:start] + _text(value) + entry.string[end:]
-
-
-def _fields(table: str) -> Any:
-    if _FLAT_TABLE.fullmatch(table):
-        return {key: _AsWritten(value) for key, value in _FIELD.findall(table)}
-    return tomlkit.value(table)
+    table = entry["table"]
+    if not isinstance(value, Mapping):
+        text = _text(value)
+    elif _FLAT_TABLE.fullmatch(table):
+        text = _text({key: _AsWritten(field) for key, field in _FIELD.findall(table)} | dict(value))
+    else:
+        text = _merged_text(tomlkit.value(table), value)
+    return entry.string[: entry.start("table")] + text + entry["end"]
 
 
 def _pair(key: str, value: Any) -> str:
@@ -104,6 +135,6 @@ def _text(value: Any) -> str:
     if isinstance(value, Mapping):
         pairs = (_pair(key, field) for key, field in value.items() if field is not None)
         return f"{{{', '.join(pairs)}}}"
-    if isinstance(value, list):
+    if isinstance(value, list) and not isinstance(value, Array):
         return f"[{', '.join(map(_text, value))}]"
     return value if isinstance(value, _AsWritten) else tomlkit.item(value).as_string()

@@ -1,23 +1,28 @@
-"""A user's changes as steps that can be taken back, from the terminal or the page alike."""
+"""A user's changes as steps to take back and make again, from the terminal or the page alike.
+
+Taking a step back is a step too, which is kept on a second stack. Redo takes that one back.
+"""
 
 import hashlib
-import re
-import tomllib
+import json
+import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from qaknn.core.errors import SiteError
 from qaknn.store.files import Move, commit, inside, relative
-from qaknn.store.layout_file import differences, edited
+from qaknn.store.layout_file import reverted
 from qaknn.store.site import Site
 
+log = logging.getLogger(__name__)
+
+Stack = Literal["undo", "redo"]
+
 _STEPS_KEPT = 100
-# The program writes these by itself, so they never stand in the way of an undo.
-_AUTOMATIC_KEYS = {"address", "id"}
 
 
 class Step(BaseModel):
@@ -25,22 +30,23 @@ class Step(BaseModel):
 
     label: str
     layouts: tuple[str, str] | None  # the text of site.toml, before and after
+    layout_as_saved: str | None = None  # before, if it had another encoding or other line ends
     moves: list[tuple[str, str]]
     added: list[str]
-    corrected: dict[str, tuple[str, str]]  # a capture's text before, and its digest after
+    corrected: dict[str, tuple[str, str]]  # a capture as it was saved before, and its digest after
 
 
 class UndoLog:
-    """The caller holds the site's lock for `record` and `undo`."""
+    """The caller holds the site's lock for `record` and `take_back`."""
 
     def __init__(self, site: Site) -> None:
         self._site = site
-        self._folder = site.cache_path / "undo"
+        self._bin = site.cache_path / "undo" / "undone"  # a commit can move a file, but not delete
         self.steps_made = 0
 
-    def last_label(self) -> str | None:
+    def last_label(self, stack: Stack) -> str | None:
         try:
-            return self._read(self._paths()[-1]).label
+            return _read(self._paths(stack)[-1]).label
         except (IndexError, OSError, SiteError):
             return None
 
@@ -63,101 +69,119 @@ class UndoLog:
         after = layout_text or before
         if not (after != before or moves or added or corrected):
             return
-        earlier = self._paths()
-        writes = {site.layout_path: after} if after != before else {}
+        step = self._step(label, (before, after), moves, corrected)
+        step.added = list(map(self._name, added))
         superseded = []
-        if continuing and (found := self._step_that_added(continuing, earlier)):
+        if continuing and (found := self._step_that_added(continuing)):
             path, begun = found
             # Other steps may rest on what it did to the layout. Then that stays a step.
-            if not begun.layouts or (path == earlier[-1] and begun.layouts[1] == before):
-                before = begun.layouts[0] if begun.layouts else before
-                superseded = [(path, self._folder / "undone")]
-        step = Step(
-            label=label,
-            layouts=None if after == before else (before, after),
-            moves=[(self._name(source), self._name(target)) for source, target in moves],
-            added=list(map(self._name, added)),
-            corrected={self._name(p): (_text(p), _digest(new)) for p, new in corrected.items()},
-        )
-        number = int(earlier[-1].stem) + 1 if earlier else 1
+            if not begun.layouts:
+                superseded = [(path, self._bin)]
+            elif path == self._paths("undo")[-1] and begun.layouts[1] == before:
+                superseded = [(path, self._bin)]
+                step.layouts = begun.layouts[0], after
+                step.layout_as_saved = begun.layout_as_saved
+        writes = {site.layout_path: after} if after != before else {}
         writes |= {path: new for path, new in added.items() if isinstance(new, str)}
-        writes |= corrected
-        writes[self._folder / f"{number:08}.json"] = step.model_dump_json()
         arrivals = [(new, path) for path, new in added.items() if isinstance(new, Path)]
-        commit(site.path, writes, [*moves, *arrivals, *superseded])
+        self._commit(step, "undo", {**writes, **corrected}, [*moves, *arrivals, *superseded])
         self.steps_made += 1
-        for old in self._paths()[:-_STEPS_KEPT]:
+        for old in [*self._paths("redo"), *self._paths("undo")[:-_STEPS_KEPT]]:
             old.unlink()
 
     def withdraw(self, capture: Path) -> None:
         """Delete a capture that holds nothing, and the step that added it."""
-        if found := self._step_that_added(capture, self._paths()):
+        if found := self._step_that_added(capture):
             found[0].unlink()
         capture.unlink(missing_ok=True)
 
-    def _step_that_added(self, capture: Path, paths: list[Path]) -> tuple[Path, Step] | None:
-        for path in reversed(paths):
+    def take_back(self, stack: Stack) -> str:
+        """The stack's last step, whose label is returned. A step that is refused is kept."""
+        site = self._site
+        if not (paths := self._paths(stack)):
+            raise SiteError(f"There is nothing to {stack}.")
+        step = _read(paths[-1])
+        since = step.label if stack == "undo" else f"{step.label} was undone"
+        refusal = (
+            f"has changed since {since}, and {stack} would overwrite that. "
+            "Take the later edit back first, or make the change by hand."
+        )
+        corrected = {}
+        for name, (text, digest) in step.corrected.items():
+            if (path := inside(site.path, name)).exists():
+                if _digest(_as_saved(path)) != digest:
+                    raise SiteError(f"{path} {refusal}")
+                corrected[path] = text
+        writes = dict(corrected)
+        now = layout_text = site.layout_text()
+        if step.layouts and now == step.layouts[1]:
+            layout_text = step.layouts[0]
+            writes[site.layout_path] = step.layout_as_saved or layout_text
+        elif step.layouts:
+            if (merged := reverted(now, *step.layouts)) is None:
+                raise SiteError(f"site.toml {refusal}")
+            site.check(merged)
+            writes[site.layout_path] = layout_text = merged
+        moves = [(inside(site.path, to), inside(site.path, origin)) for origin, to in step.moves]
+        added = [(path := inside(site.path, name), dropped_path(site, path)) for name in step.added]
+        added = added if stack == "undo" else [(dropped, path) for path, dropped in added]
+        self._check_returning([*moves, *added], refusal)
+        inverse = self._step(step.label, (now, layout_text), moves, corrected)
+        inverse.added = step.added
+        other: Stack = "redo" if stack == "undo" else "undo"
+        self._commit(inverse, other, writes, [*moves, *added, (paths[-1], self._bin)])
+        return step.label
+
+    def _check_returning(self, moves: Sequence[Move], refusal: str) -> None:
+        """The user may have copied captures back from dropped/, or emptied it."""
+        lost = 0
+        for source, target in moves:
+            if not target.is_relative_to(self._site.captures_path):
+                continue
+            if not source.exists():
+                lost += not target.exists()
+            elif target.exists() and target.read_bytes() != source.read_bytes():
+                raise SiteError(f"{target} {refusal}")
+        if lost:
+            log.warning("%d of the step's captures were deleted, and cannot come back.", lost)
+
+    def _step(
+        self,
+        label: str,
+        layouts: tuple[str, str],
+        moves: Sequence[Move],
+        corrected: Mapping[Path, str],
+    ) -> Step:
+        """Of a change that is about to be made."""
+        before, after = layouts
+        as_saved = before if after == before else _as_saved(self._site.layout_path)
+        return Step(
+            label=label,
+            layouts=None if after == before else layouts,
+            layout_as_saved=None if as_saved == before else as_saved,
+            moves=[(self._name(source), self._name(target)) for source, target in moves],
+            added=[],
+            corrected={self._name(p): (_as_saved(p), _digest(new)) for p, new in corrected.items()},
+        )
+
+    def _commit(
+        self, step: Step, stack: Stack, writes: dict[Path, str], moves: Sequence[Move]
+    ) -> None:
+        earlier = self._paths(stack)
+        number = int(earlier[-1].stem) + 1 if earlier else 1
+        path = self._site.cache_path / stack / f"{number:08}.json"
+        commit(self._site.path, writes | {path: json.dumps(step.model_dump())}, moves)
+
+    def _step_that_added(self, capture: Path) -> tuple[Path, Step] | None:
+        for path in reversed(self._paths("undo")):
             with suppress(SiteError):
-                if self._name(capture) in (step := self._read(path)).added:
+                if self._name(capture) in (step := _read(path)).added:
                     return path, step
         return None
 
-    def undo(self) -> str:
-        """Take the last step back, and return its label. A step that is refused is kept."""
-        site = self._site
-        if not (paths := self._paths()):
-            raise SiteError("There is nothing to undo.")
-        step = self._read(paths[-1])
-        writes = {}
-        for name, (text, digest) in step.corrected.items():
-            path = inside(site.path, name)
-            if path.exists() and _digest(_text(path)) != digest:
-                raise SiteError(f"{path} has changed since {step.label}, so that cannot be undone.")
-            if path.exists():
-                writes[path] = text
-        if step.layouts:
-            writes[site.layout_path] = self._layout_before(step.label, *step.layouts)
-        moves = [(inside(site.path, to), inside(site.path, origin)) for origin, to in step.moves]
-        for name in step.added:
-            path = inside(site.path, name)
-            moves.append((path, dropped_path(site, path)))
-        moves.append((paths[-1], self._folder / "undone"))
-        commit(site.path, writes, moves)
-        return step.label
-
-    def _layout_before(self, label: str, before: str, after: str) -> str:
-        """The layout from before a step, with whatever else has changed since."""
-        now = self._site.layout_text()
-        if now == after:
-            return before
-        refusal = SiteError(
-            f"site.toml has changed since {label}, and undoing would overwrite that. "
-            "Take the later edit back first, or make the change there."
-        )
-        if _comments(now) != _comments(after):
-            raise refusal
-        own = differences(before, after)
-        earlier = tomllib.loads(before)
-        kept: dict[str, dict[str, Any]] = {}
-        for section, entries in differences(after, now).items():
-            for key, change in entries.items():
-                is_automatic = isinstance(change, dict) and change.keys() <= _AUTOMATIC_KEYS
-                if key in own.get(section, {}) and not is_automatic:
-                    raise refusal
-                if key not in own.get(section, {}) or key in earlier.get(section, {}):
-                    kept.setdefault(section, {})[key] = change
-        text = edited(before, kept)
-        self._site.check(text)
-        return text
-
-    def _paths(self) -> list[Path]:
-        return sorted(self._folder.glob("[0-9]*.json"))
-
-    def _read(self, path: Path) -> Step:
-        try:
-            return Step.model_validate_json(path.read_bytes())
-        except ValidationError:
-            raise SiteError(f"{path} is damaged. Delete it to undo earlier steps.") from None
+    def _paths(self, stack: Stack) -> list[Path]:
+        """Without the copies that a sync tool may make, whose names are longer."""
+        return sorted((self._site.cache_path / stack).glob("[0-9]" * 8 + ".json"))
 
     def _name(self, path: Path) -> str:
         return relative(self._site.path, path)
@@ -168,13 +192,17 @@ def dropped_path(site: Site, capture: Path) -> Path:
     return site.dropped_path / capture.relative_to(site.captures_path)
 
 
-def _text(path: Path) -> str:
-    return path.read_bytes().decode(errors="replace")
+def _read(path: Path) -> Step:
+    try:
+        return Step.model_validate(json.loads(path.read_bytes()))
+    except ValueError:
+        raise SiteError(f"{path} is damaged. Delete it to reach the other steps.") from None
+
+
+def _as_saved(path: Path) -> str:
+    """A text that `commit` writes back as the very same bytes, whatever their encoding."""
+    return path.read_bytes().decode(errors="surrogateescape")
 
 
 def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
-
-
-def _comments(text: str) -> list[str]:
-    return re.findall(r"#.*", text)
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
