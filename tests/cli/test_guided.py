@@ -1,6 +1,7 @@
 """`survey` and `walk` at the prompt. They run in this process, which is quicker."""
 
 import csv
+import os
 import sys
 import threading
 import time
@@ -9,7 +10,8 @@ import pytest
 import typer
 
 import qaknn
-from qaknn.cli import app
+from qaknn.cli import app, output
+from qaknn.cli.views import guiding
 from qaknn.cli.views import survey as survey_view
 from qaknn.core.errors import SiteError
 from qaknn.core.templates import room
@@ -59,6 +61,11 @@ def command(lab, monkeypatch, capsys):
     return run
 
 
+def after_a_leg():
+    time.sleep(0.7)
+    return ""
+
+
 def counts(site):
     return [(capture.truth.name, len(capture)) for capture in site.captures()]
 
@@ -72,7 +79,7 @@ def test_one_can_skip_go_back_redo_and_name_an_rp(lab, command):
 
 
 def test_the_command_to_carry_on_keeps_the_wsta(lab, command):
-    said = command("survey", "--wsta", "wsta", keys=["q"])
+    said = command("survey", "--wsta", "wsta", keys=["", "q"])
     assert f"Carry on with: qaknn survey {lab.path} --wsta wsta" in said
 
 
@@ -127,7 +134,8 @@ def test_zones_are_gone_through_added_to_and_redone(home, command):
     assert "Every zone is surveyed" in command("survey", "--seconds", 0.05, "--yes")
     command("survey", "--zone", "Hall", "--seconds", 0.05, "--yes")
     assert zones() == ["hall", "hall", "kitchen"]
-    command("survey", "--redo-zone", "hall", keys=["q"])
+    with pytest.raises(SiteError, match="hall to go"):
+        command("survey", "--redo-zone", "hall", keys=["q"])
     assert (qaknn.pending_zones(home), len(zones())) == (["hall"], 3)
     command("survey", "--seconds", 0.05, "--yes")
     assert zones() == ["hall", "kitchen"]
@@ -163,10 +171,6 @@ def test_a_correction_does_not_stand_in_for_a_redo(home, command):
 
 
 def test_a_walk_beside_a_hub_keeps_its_legs_through_ctrl_c(lab, command):
-    def after_a_leg():
-        time.sleep(0.3)
-        return ""
-
     def interrupt():
         until(lab.captures)
         raise KeyboardInterrupt
@@ -182,8 +186,71 @@ def test_a_walk_beside_a_hub_keeps_its_legs_through_ctrl_c(lab, command):
 @pytest.mark.parametrize(
     "route", [[], ["--route", "RP1,RP3,RP4,RP2"], ["--route", "RP1 RP3 RP4 RP2"]]
 )
-def test_a_route_is_suggested_or_given(command, route):
-    assert "--route 0.75,0.5 0.75,1.5 2.25,1.5 2.25,0.5" in command("walk", *route)
+def test_a_route_is_suggested_or_given(command, route, capsys):
+    with pytest.raises(SiteError, match="The input ended"):
+        command("walk", *route)
+    assert "--route 0.75,0.5 0.75,1.5 2.25,1.5 2.25,0.5" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("words", "keys", "why"),
+    [
+        ("survey", [], "the input ended"),
+        ("survey --redo RP1", [], "the input ended"),
+        ("survey", ["q"], "4 RPs to go"),
+        ("survey", ["s"] * 4 + [""], "4 RPs to go"),
+        ("walk", ["", "q"], "between two corners"),
+    ],
+)
+def test_saving_nothing_is_a_failure(command, words, keys, why):
+    with pytest.raises(SiteError, match=f"Nothing was .*{why}"):
+        command(*words.split(), keys=keys)
+
+
+def test_having_nothing_to_survey_is_a_failure_unless_all_is_surveyed(lab, command):
+    command("survey", "--scans", 1, "--yes")
+    assert "Every RP is surveyed" in command("survey")
+    for rp in list(lab.layout.rps):
+        Editor(lab).remove_rp(rp)
+    with pytest.raises(SiteError, match="The site has no RPs"):
+        command("survey", "--yes")
+
+
+def test_a_doubled_enter_passes_one_corner(lab, command):
+    keys = ["", "", after_a_leg, "", "q"]
+    said = command("walk", "--route", "0,0.5", "1,0.5", "1,2", "3,2", keys=keys)
+    assert "corner 3 of 4" in said
+    assert "corner 4 of 4" not in said
+    assert set(lab.captures()[0].truth.xy[:, 1]) == {0.5}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no pseudo-terminals")
+@pytest.mark.parametrize("is_during_the_capture", [True, False])
+def test_a_doubled_enter_starts_one_capture(lab, monkeypatch, is_during_the_capture):
+    """The second one waits in the terminal, however long, or follows a very quick capture."""
+    typist, terminal = os.openpty()
+    lines = iter([b"\n\n", b"q\n"] if is_during_the_capture else [b"\n", b"\n", b"q\n"])
+    ask = output.ask
+
+    def type_and_ask(question):
+        os.write(typist, next(lines))
+        return ask(question)
+
+    monkeypatch.setattr(output, "ask", type_and_ask)
+    monkeypatch.setattr(guiding, "_DOUBLE_PRESS_S", 0 if is_during_the_capture else 60)
+    with open(terminal) as stdin, open(typist):  # noqa: PTH123
+        monkeypatch.setattr(sys, "stdin", stdin)
+        app(["survey", str(lab.path), "--scans", "1"], standalone_mode=False)
+    assert counts(lab) == [("RP1", 1)]
+
+
+def test_a_walk_that_hears_no_ap_says_so_and_claims_no_scans(tmp_path, monkeypatch, capsys):
+    lab = SimulatedRoom(tmp_path / "deaf", changes=room((3, 2), (2, 2), 4))
+    lab.dead_aps.update(lab.site.layout.aps)
+    monkeypatch.setattr(sys, "stdin", Keyboard(["y", "", after_a_leg, "q"]))
+    with lab.wsta(scan_s=0.02), pytest.raises(SiteError, match=r"Nothing was saved\. No AP"):
+        app(["walk", str(lab.site.path)], standalone_mode=False)
+    assert "Saved" not in capsys.readouterr().err
 
 
 def test_a_mistyped_corner_is_named(command):

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from matplotlib.text import Text
 
 from qaknn.core import templates
 from qaknn.core.survey import Place, Stay, Survey
-from qaknn.evaluation.report import figures
+from qaknn.evaluation.assessment import evaluate
+from qaknn.evaluation.report import maps
 from qaknn.evaluation.report.page import Report, _image
 from qaknn.evaluation.result import Evaluation
 from qaknn.evaluation.scores import CENTRE, Score
@@ -15,7 +17,8 @@ from qaknn.evaluation.zone_scores import ZoneScore
 from qaknn.methods import METHODS
 from qaknn.methods.blunders import Blunder
 from qaknn.methods.method import Estimate
-from tests.helpers import survey_of
+from qaknn.store.transfers import import_survey
+from tests.helpers import survey_of, write
 
 LAYOUT = templates.planned(templates.room((8, 6), (4, 3), 4))
 FLOORS = {0: range(4), "../attic": range(4, 8)}  # the x of each floor's places
@@ -88,7 +91,7 @@ def test_no_map_mixes_floors_and_no_floor_becomes_a_path(tmp_path):
 
 def test_thousands_of_fixes_make_a_small_map_of_mean_errors():
     places = [Place(f"P{n}", n % 50 / 7, n // 50 / 7) for n in range(2000)]
-    figure = figures.error_map(LAYOUT, score([1.0, 3.0] * 2000, np.repeat(places, 2)), None)
+    figure = maps.error_map(LAYOUT, score([1.0, 3.0] * 2000, np.repeat(places, 2)), None)
     assert figure.axes[0].collections[0].get_array().tolist() == pytest.approx([2.0] * 2000)
     assert len(_image(figure)[0]) < 300_000
 
@@ -101,7 +104,7 @@ def test_it_leads_with_what_to_do(words):
     swap, switch, survey, add_an_ap, _ = steps(page)
     assert swap == "Swap them."
     assert switch.startswith("Try pca")
-    assert "near P7 (9.0 m), where" in survey
+    assert "near P7 on floor ../attic (9.0 m), where" in survey
     assert "P0 (floor 0) and P7 (floor ../attic)" in add_an_ap
 
 
@@ -119,6 +122,50 @@ def test_it_gives_intervals_explains_its_headings_and_prints_no_keys(words):
     assert {"hits", "in radius", "floor", "95% interval"} <= set(re.findall("<dt>(.*?)<", page))
     assert "&#34;At the RPs&#34;. Run <code>qaknn survey</code>." in page
     assert not re.search(r"\w_\w", page)
+
+
+def test_each_place_that_the_text_names_is_labelled_on_its_floor_and_no_labels_overlap():
+    blunder = Blunder("wrong-rp", ("P1",), "P1 reads unlike the RPs around it.")
+    result = evaluation({"radio-map": [*[2.0] * 7, 9.0]}, blunders=[blunder])
+    bold = {}
+    for name, figure in (drawn(result, "errors") | drawn(result, "look-alikes")).items():
+        figure.draw_without_rendering()
+        texts = figure.axes[0].texts
+        bold[name] = {text.get_text() for text in texts if text.get_weight() == "bold"}
+        boxes = [Text.get_window_extent(text) for text in texts]
+        assert [box.count_overlaps(boxes) for box in boxes] == [1] * len(boxes)
+    assert (bold["errors-floor-0"], bold["errors-floor-..%2Fattic"]) == ({"P0", "P1"}, {"P7"})
+    assert bold["look-alikes-floor-0"] >= {"P0", "P7"}
+
+
+def test_rps_are_counted_as_the_import_counts_them(tmp_path, words):
+    rows = [f"{way}{x},{x},0,{-40 - x},{x - 70}" for way in "NS" for x in range(4)]
+    done = import_survey(
+        tmp_path / "s", write(tmp_path / "s.csv", "\n".join(["point,x,y,A,B", *rows]))
+    )
+    page = words(evaluate(done.site, "mean-knn"))
+    assert f"The survey has {done.rps} RPs and 2 APs" in page
+    assert "The 8 RPs lie at 4 places" in page
+
+
+def test_it_explains_qa_knn_and_k_and_every_method(words):
+    explained = set(re.findall("<dt>(.*?)<", words(evaluation({}))))
+    assert explained >= {"QA-kNN", "k", CENTRE, *METHODS}
+
+
+@pytest.mark.parametrize(
+    ("served", "best", "is_on_the_page", "is_an_edit"),
+    [
+        (None, "pca", False, True),
+        ("mean-knn", "pca", True, True),
+        ("pca", "radio-map", True, False),
+    ],
+)
+def test_its_way_to_switch_has_an_effect(words, served, best, is_on_the_page, is_an_edit):
+    page = words(evaluation({best: 1.0}, served=served))
+    assert re.findall(r"<th>([\w-]+)<small>[^<]*in use", page) == [served or "radio-map"]
+    step = steps(page)[0]
+    assert ("Live view" in step, "site.toml" in step) == (is_on_the_page, is_an_edit)
 
 
 def test_names_stay_text(words):

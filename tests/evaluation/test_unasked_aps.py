@@ -9,7 +9,7 @@ from qaknn.core import templates
 from qaknn.evaluation import trials
 from qaknn.evaluation.assessment import evaluate
 from qaknn.evaluation.coverage import find_look_alikes
-from qaknn.evaluation.report.figures import signal_maps
+from qaknn.evaluation.report.maps import signal_maps
 from qaknn.evaluation.report.page import Report
 from qaknn.evaluation.scores import CENTRE, score
 from qaknn.evaluation.sweep import sweep
@@ -89,4 +89,4 @@ def test_a_site_that_gained_an_ap_is_evaluated_and_reported(small, tmp_path):
     import_survey(small.path, later)
     result = evaluate(small)
     assert set(result.scores["between_rps"]) == {*METHODS, CENTRE} - {"trilateration"}
-    assert "4 places and 4 APs" in Report(result).html("small")
+    assert "4 RPs and 4 APs" in Report(result).html("small")

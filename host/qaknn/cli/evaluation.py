@@ -8,6 +8,7 @@ from typer import Argument, BadParameter, Option
 
 from qaknn.cli import options as o
 from qaknn.cli.output import note, print_json, working
+from qaknn.core.errors import QaknnError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -170,6 +171,8 @@ def reproduce(
 def _save(figures: dict[str, "Figure"], folder: Path, kind: str) -> None:
     from qaknn.evaluation.report.figures import save
 
+    if not figures:
+        raise QaknnError("No figure was saved, as nothing could be tested. Survey the site first.")
     for name, figure in figures.items():
         save(figure, folder / f"{name}.{kind}")
     note(f"Saved {len(figures)} figures in {folder}.")

@@ -7,6 +7,7 @@ from typer import BadParameter, Option
 from qaknn.cli import options as o
 from qaknn.cli.output import note, working
 from qaknn.cli.signals import signals_as_ctrl_c
+from qaknn.core.errors import SiteError
 from qaknn.core.names import counted, listing, quoted
 
 if TYPE_CHECKING:
@@ -101,8 +102,12 @@ def survey(
             stops = [Stop(name, seconds=seconds) for name in zones]
             stops += [Stop(name, scans) for name in pending.pending_rps(opened, again)]
         if stops:
-            Guide(opened, source, prompt=not yes).lead(stops)
+            is_done = Guide(opened, source, prompt=not yes).lead(stops)
+        else:  # which is well only if all has been surveyed before
+            is_done = bool(opened.layout.rps) or any(opened.snapshot().captures_by_zone.values())
     opened.warn()
+    if not is_done:
+        raise SiteError(f"Nothing was captured. {_next_step(opened, paper, wsta)}")
     note(_next_step(opened, paper, wsta))
 
 

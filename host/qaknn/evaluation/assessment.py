@@ -16,7 +16,7 @@ from qaknn.core.names import counted, listing, quoted
 from qaknn.core.survey import Survey, ZoneCapture
 from qaknn.evaluation import trials
 from qaknn.evaluation.inputs import as_list, named_methods, read_site, read_tests
-from qaknn.evaluation.result import TESTS, Evaluation
+from qaknn.evaluation.result import TESTS, Evaluation, rp_counts
 from qaknn.evaluation.scores import CENTRE, Centre, Tick, score
 from qaknn.evaluation.sweep import PAPER_METHODS, sweep
 from qaknn.evaluation.walks import read_walks, score_walks
@@ -49,13 +49,15 @@ def evaluate(
     on_progress: Callable[[str], None] = lambda doing: None,
     walks: TableSource | Sequence[TableSource] = (),
     window: int | None = None,
+    served: str | None = None,
 ) -> Evaluation:
     """By default every method of ours that can run is scored, a small site is swept, and in a
     very large one a sample of the RPs is asked.
 
     `methods` is one, a list, or a dict by name. Each is a name, a subclass of `Method` or a
     scikit-learn estimator, and `k` goes to those that take one. `walks` are tables of time, x, y
-    and scans. An exception from `on_progress` ends the work.
+    and scans. An exception from `on_progress` ends the work. `served` is the method that a
+    server uses in place of the site's own.
     """
     named = named_methods(methods)
     is_chosen = bool(named)
@@ -86,14 +88,14 @@ def evaluate(
     possible = trials.by_test(survey, test_stays, seed)
     on_progress("Looking for blunders")
     with threadpool_limits(1):
-        result = Evaluation(layout, survey, find_blunders(survey))
+        result = Evaluation(layout, survey, find_blunders(survey), served=served)
     if "at_rps" not in possible and any(place.is_rp for place in survey.places):
         result.skipped["at_rps"] = (
             f"No RP has two windows of {survey.window} scans to split. It needs another round, "
             f"with `qaknn survey {quoted(site.path)} --again`."
         )
     if layout.zone_names():
-        own = layout.locating.method
+        own = result.method_in_use
         method = own if own in named else next(iter(named))
         kind = named[method]
         tick = _ticker(on_progress, "Zones")
@@ -173,15 +175,22 @@ def _about_the_splits(
     survey: Survey, groups: list[trials.Trial], window: int | None
 ) -> Iterator[str]:
     rps = sum(place.is_rp for place in survey.places)
+    names, _ = rp_counts(survey)
+    what = "RPs" if names == rps else "places"
+    if names > rps:
+        yield (
+            f"The {names:,} RPs lie at {counted(rps, 'place')}. Those with the same coordinates "
+            "are tested as one, under the name of the first."
+        )
     asked = sum(len(set(group.truth)) for group in groups)
     if 0 < asked < rps:
         yield (
             f"To save time, the figures between the RPs are from a random {asked:,} of the "
-            f"{rps:,}, left out in {counted(len(groups), 'group')}. To ask all, name the methods "
-            "with --method."
+            f"{rps:,} {what}, left out in {counted(len(groups), 'group')}. To ask all, name the "
+            "methods with --method."
         )
     elif 0 < len(groups) < rps:
-        yield f"To save time, the {rps:,} RPs were left out in {len(groups)} random groups."
+        yield f"To save time, the {rps:,} {what} were left out in {len(groups)} random groups."
     scans = [len(stay.rssi_dbm) for stay in survey.stays if stay.place.is_rp]
     if window and (short := sum(count < window for count in scans)):
         yield (
@@ -194,8 +203,8 @@ def _about_the_survey(
     site: Site, survey: Survey, use_aps: str | Sequence[str] | None, is_tested: bool
 ) -> Iterator[str]:
     """What an unfinished survey means for the figures, and what the rest of it would gain."""
-    captured = sum(place.is_rp for place in survey.places)
-    planned = captured + survey.unsurveyed_rps
+    captured, waiting = rp_counts(survey)
+    planned = captured + waiting
     if not survey.gives_positions:
         return
     if not survey.stays:

@@ -24,13 +24,16 @@ TESTS = {
     ),
     "test_points": ("At the test points", "No method saw any scan of these."),
     "across_days": ("Across days", "Each day is located with the other days' captures."),
-    "at_rps": ("At the RPs", "The paper's half split. It holds only exactly on an RP."),
+    "at_rps": (
+        "At the RPs",
+        "Half of each RP's scans locate the other half. It holds only exactly on an RP.",
+    ),
     "walks": ("On the walks", "Each fix is from that scan and earlier ones, as it is live."),
     "smoothed_walks": ("On the walks, smoothed", "Each fix is from earlier and later scans."),
 }
 WALK_TESTS = ("walks", "smoothed_walks")
 ZONE_TESTS = {
-    "zones": ("Zones", "No window is from a stretch that was learned from."),
+    "zones": ("Zones", "Each window is located by a survey that lacks its scans."),
     "test_zones": (
         "Zones in the test file",
         'Outside the site\'s zones, "none of these" is right.',
@@ -70,6 +73,13 @@ def compare(scores: Mapping[str, Score], method: str, against: str) -> Compariso
     return Comparison(method, against, float(differences_m.mean()), interval_m)
 
 
+def rp_counts(survey: Survey) -> tuple[int, int]:
+    """The RPs with scans at their spot, and those with none. As in site.toml, each name is one."""
+    spots = {(place.x, place.y, place.floor) for place in survey.places if place.is_rp}
+    captured = sum((rp.x, rp.y, rp.floor) in spots for rp in survey.area.rps)
+    return max(captured, len(spots)), len(survey.area.rps) - captured
+
+
 @dataclass(repr=False)
 class Evaluation:
     layout: Layout
@@ -80,6 +90,11 @@ class Evaluation:
     skipped: dict[str, str] = field(default_factory=dict)  # why a test or a method is absent
     zones: dict[str, ZoneScore] = field(default_factory=dict)  # by test
     notes: list[str] = field(default_factory=list)
+    served: str | None = None  # the server's method, if this is for its page
+
+    @property
+    def method_in_use(self) -> str:
+        return self.served or self.layout.locating.method
 
     @cached_property
     def comparisons(self) -> dict[str, list[Comparison]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from qaknn.evaluation.result import Comparison
-from qaknn.evaluation.scores import Interval, Score
+from qaknn.evaluation.scores import CENTRE, Interval, Score
 from qaknn.evaluation.sweep import Sweep
 from qaknn.evaluation.zone_scores import NONE_OF_THESE, ZoneScore
 
@@ -35,6 +35,26 @@ _HEADINGS = {
     "clearly": "Whether that is more than chance would explain.",
 }
 QA_KNN = {"quartile-majority": "QA-kNN I", "quartile-centroid": "QA-kNN II"}
+KNN_WORDS = {
+    "QA-kNN": "Quartile analysis with k nearest neighbours, from a paper by Ferreira and others "
+    "(2020). It sums up a window by the quartiles of each AP's levels, and finds the surveyed "
+    "windows that are most like it.",
+    "k": "How many of the most alike surveyed windows, the nearest neighbours, make the answer.",
+}
+METHOD_WORDS = {
+    "radio-map": "The default. It learns each AP's level all over the site, and finds the spot "
+    "that best explains the scans.",
+    "quartile-majority": "QA-kNN I. It answers with the RP that most of the k neighbours are from.",
+    "quartile-centroid": "QA-kNN II. It answers with the mean position of the k neighbours.",
+    "best-quartile": "QA-kNN I with only the most telling quartile of each AP.",
+    "powed-sorensen": "Nearest neighbours by mean levels, with strong APs counting most.",
+    "pca": "Nearest neighbours by three principal components of the mean levels.",
+    "mean-knn": "The mean position of the k RPs whose mean levels are most like the window's.",
+    "naive-bayes": "The RP at which the levels of all APs together are likeliest.",
+    "naive-bayes-average": "The RP that is likeliest on average, with each AP judging alone.",
+    "trilateration": "It turns each AP's level into a distance, and finds where those meet.",
+    CENTRE: "A guess that ignores the scans. A method is of use only if it does better.",
+}
 
 
 def meanings(tables: Iterable[TextTable]) -> dict[str, str]:

@@ -104,7 +104,10 @@ class SiteHub(Hub):
         raise SiteError(self.problem)
 
     def choose(self, method: str) -> None:
-        """A method that cannot run is refused, and the present one stays."""
+        """A method that cannot run is refused, and the present one stays.
+
+        The choice holds until the hub ends, or until site.toml is given another method.
+        """
         with self._fitting:
             locator = self.locator_for(method)
             self._chosen_method = method
@@ -155,6 +158,8 @@ class SiteHub(Hub):
             except (QaknnError, OSError) as error:  # a typo must not stop the tracking
                 self._use(self.locator, str(error))
                 return
+            if snapshot.layout.locating.method != self.layout.locating.method:
+                self._chosen_method = None  # the latest choice holds
             self.layout = snapshot.layout
             self.site.warn(snapshot)
             self._site_warnings = self.site.warnings(snapshot)

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -45,7 +44,8 @@ class Reporter:
             self.doing = doing
 
         with self._turn:
-            method = self._hub.method
+            self._hub.refresh()  # site.toml may have been given another method just now
+            method = locator.name if (locator := self._hub.locator) else self._hub.method
             key = (self._hub.site.stamp(), method)  # k and the APs last as long as the server
             try:
                 if not self._last or self._last[0] != key:
@@ -64,8 +64,7 @@ class Reporter:
         from qaknn.evaluation.report.page import Report
 
         hub = self._hub
-        evaluation = evaluate(hub.site, k=hub.k, use_aps=hub.use_aps, on_progress=on_progress)
-        # A report leads with its layout's method.
-        layout = evaluation.layout.with_locating(method=method)
-        report = Report(replace(evaluation, layout=layout))
-        return report.html(hub.site.path.resolve().name, on_progress)
+        evaluation = evaluate(
+            hub.site, k=hub.k, use_aps=hub.use_aps, on_progress=on_progress, served=method
+        )
+        return Report(evaluation).html(hub.site.path.resolve().name, on_progress)

@@ -12,6 +12,7 @@ from qaknn.evaluation.result import TESTS, WALK_TESTS, ZONE_TESTS, Evaluation
 from qaknn.evaluation.scores import CENTRE
 from qaknn.evaluation.survey_times import METHOD, Outcome
 from qaknn.evaluation.tables import (
+    KNN_WORDS,
     QA_KNN,
     TextTable,
     comparison_table,
@@ -70,7 +71,8 @@ def _print_legend(tables: Sequence[TextTable]) -> None:
     if starred := [f"{method} is {title}" for method, title in QA_KNN.items() if method in shown]:
         print(f"* {', and '.join(starred)}.\n")
     if tables:
-        print_table(["column", "meaning"], meanings(tables).items(), labels=2)
+        words = meanings(tables) | (KNN_WORDS if starred else {})
+        print_table(["word", "meaning"], words.items(), labels=2)
 
 
 def print_path_loss(series: Mapping[str, Series], as_json: bool) -> None:

@@ -13,11 +13,11 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
 from rich.progress import Progress as Bar
 
-from qaknn.cli.output import ask_key, note
-from qaknn.cli.views.guiding import prepare
+from qaknn.cli.output import note
+from qaknn.cli.views.guiding import Keyboard, prepare
 from qaknn.cli.views.room_map import Mark, room_map
 from qaknn.cli.views.terminal import notes
-from qaknn.core.errors import QaknnError
+from qaknn.core.errors import QaknnError, SiteError
 from qaknn.core.names import counted, listing, name_key
 from qaknn.live.pending import mark_for_redo
 from qaknn.live.survey import Progress, capture, capture_zone
@@ -43,10 +43,13 @@ class Guide:
         self._source = source
         self._prompt = prompt
         self._console = notes()
+        self._keyboard = Keyboard()
         self._expected = _ExpectedError(site)
         self._taken: dict[Stop, Path | None] = {}  # in this sitting, the latest last
+        self._has_captured = False
 
-    def lead(self, stops: Sequence[Stop]) -> None:
+    def lead(self, stops: Sequence[Stop]) -> bool:
+        """Says whether anything was captured."""
         has_rps = any(stop.seconds is None for stop in stops)
         if has_rps:
             self._expected.refresh()
@@ -63,8 +66,13 @@ class Guide:
                 self._taken.pop(stop, None)
                 continue
             answer = self._ask(stops, at)
+            if self._keyboard.has_ended and not self._has_captured:
+                raise SiteError(
+                    "Nothing was captured, as the input ended before an Enter. Run this in a "
+                    "terminal, or add --yes to capture without waiting."
+                )
             if answer == "quit" or (answer == "" and not stop):
-                return
+                return self._has_captured
             if answer == "" and stop:
                 self._take(stop)
             if answer in ("", "skip"):
@@ -107,7 +115,7 @@ class Guide:
         keys += ["b goes back"] if at else []
         keys += [f"r redoes {next(reversed(self._taken)).name}"] if self._taken else []
         keys += ["q stops"] if at < len(stops) else []
-        return ask_key(f"{text}\n{', '.join(keys)}:", ("skip", "back", "redo"))
+        return self._keyboard.ask(f"{text}\n{', '.join(keys)}:", ("skip", "back", "redo"))
 
     def _directions(self, stop: Stop, number: str) -> str:
         if stop.seconds:
@@ -133,6 +141,7 @@ class Guide:
         last, scan_s = _with_bar(self._console, stop.name, steps)
         self._console.bell()
         self._taken[stop] = last.path
+        self._has_captured = True
         if not stop.seconds:
             self._expected.refresh(scan_s, stop.scans or 0)
             self._expected.tell(may_wait=self._prompt)

@@ -10,8 +10,8 @@ from itertools import pairwise
 import numpy as np
 from rich.text import Text
 
-from qaknn.cli.output import ask_key, note
-from qaknn.cli.views.guiding import prepare
+from qaknn.cli.output import note
+from qaknn.cli.views.guiding import Keyboard, prepare
 from qaknn.cli.views.room_map import Mark, room_map
 from qaknn.cli.views.terminal import notes
 from qaknn.core.errors import SiteError
@@ -39,23 +39,26 @@ def lead_walk(site: Site, source: WifiScanner, route: Sequence[Xy], floor: Floor
     prepare(site, source, prompt=True, expects_all_aps=False)
     note(_HELP)
     walk = Walk(site, source, route, floor)
+    keyboard = Keyboard(moments_matter=True)
     try:
         with walk, _telling_trouble(walk):
-            _follow_keys(walk, site.layout)
+            _follow_keys(walk, site.layout, keyboard)
     finally:
-        if saved := walk.progress.saved:
+        # What is on disk, since a walk that heard no AP is discarded at its end.
+        if saved := sum(map(len, site.snapshot().captures_by_walk.get(walk.name, ()))):
             note(
                 f"Saved {counted(saved, 'scan')} as {walk.name}. "
                 f"Next: qaknn live {quoted(site.path)}"
             )
             note(f"`qaknn undo {quoted(site.path)}` takes the walk back.")
-    if not saved and walk.progress.trouble:
-        raise SiteError(f"Nothing was saved. {walk.progress.trouble}")
     if not saved:
-        note("Nothing was saved, as no scan was taken between two corners.")
+        why = "No scan was taken between two corners."
+        if keyboard.has_ended:
+            why = "The input ended. Run this in a terminal, and press Enter at each corner."
+        raise SiteError(f"Nothing was saved. {walk.progress.trouble or why}")
 
 
-def _follow_keys(walk: Walk, layout: Layout) -> None:
+def _follow_keys(walk: Walk, layout: Layout, keyboard: Keyboard) -> None:
     console = notes()
     actions = {"back": walk.back, "pause": walk.pause, "again": walk.again, "skip": walk.skip}
     tapped_at = -math.inf
@@ -63,7 +66,9 @@ def _follow_keys(walk: Walk, layout: Layout) -> None:
         progress = walk.progress
         if not (progress.done or progress.paused):
             console.print(_map(layout, walk, progress))
-        answer = ask_key(_question(walk, progress), list(actions))
+        if progress.trouble:
+            note(progress.trouble)
+        answer = keyboard.ask(_question(walk, progress), list(actions))
         if answer == "quit" or (answer == "" and progress.done):
             return
         if answer in actions:
@@ -122,9 +127,9 @@ def _telling_trouble(walk: Walk) -> Iterator[None]:
         while not ended.wait(_WATCH_S):
             trouble = walk.progress.trouble
             if trouble and not said:
-                note(f"\n\a{trouble} Still trying. Type p to wait, or walk on and leave a gap.")
+                note(f"\n\a{trouble} Type p to wait here, or walk on.")
             elif said and not trouble:
-                note("\nThe scans are coming again.")
+                note("\nThe APs are heard again.")
             said = trouble
 
     threading.Thread(target=watch, daemon=True).start()

@@ -16,9 +16,9 @@ from qaknn.core.names import Floor, counted
 from qaknn.core.survey import Place
 from qaknn.evaluation import tables
 from qaknn.evaluation.coverage import find_look_alikes
-from qaknn.evaluation.report import figures
-from qaknn.evaluation.report.advice import best_of, next_steps
-from qaknn.evaluation.result import TESTS, WALK_TESTS, ZONE_TESTS, Evaluation
+from qaknn.evaluation.report import figures, maps
+from qaknn.evaluation.report.advice import best_of, named_in, next_steps
+from qaknn.evaluation.result import TESTS, WALK_TESTS, ZONE_TESTS, Evaluation, rp_counts
 from qaknn.evaluation.scores import CENTRE
 from qaknn.evaluation.zone_scores import NONE_OF_THESE
 from qaknn.methods import METHODS
@@ -38,7 +38,7 @@ class Report:
         self._evaluation = evaluation
         self.look_alikes = find_look_alikes(evaluation.survey) if evaluation.scores else []
         self.headline = next(iter(evaluation.scores), None)  # the test that it leads with
-        self.method = evaluation.layout.locating.method
+        self.method = evaluation.method_in_use
         if self.headline and self.method not in evaluation.scores[self.headline]:
             self.method = next(iter(evaluation.scores[self.headline]))
         self._drawings = [(kind, suffix, cache(draw)) for kind, suffix, draw in self._plan()]
@@ -64,7 +64,6 @@ class Report:
         environment.filters |= {
             "best": best_of,
             "code": _with_code,
-            "counted": counted,
             "floors": _floors_of,
         }
         return environment.get_template("page.html").render(
@@ -73,6 +72,7 @@ class Report:
             evaluation=self._evaluation,
             steps=list(next_steps(self._evaluation, self.method, self.look_alikes)),
             images=images,
+            contents=_contents(self._evaluation),
             tables=tables,
             TESTS=TESTS | ZONE_TESTS,
             CENTRE=CENTRE,
@@ -98,15 +98,17 @@ class Report:
             yield f"cdf-{test}", "", partial(figures.cdf, errors_m)
             if test in (self.headline, *WALK_TESTS) and (score := scores.get(self.method)):
                 kind = "errors" if test == self.headline else f"errors-{test}"
-                for floor in _floors_of(score.truth):
-                    yield kind, _suffix(floor), partial(figures.error_map, layout, score, floor)
+                named = named_in(evaluation, self.method, self.look_alikes)
+                rps = [rp for rp in evaluation.survey.area.rps if rp.name in named]
+                for floor in _floors_of([*score.truth, *rps]):
+                    yield kind, _suffix(floor), partial(maps.error_map, layout, score, floor, named)
         for test, sweeps in evaluation.sweeps.items():
             yield f"sweep-{test}", "", partial(figures.heat_maps, sweeps)
         if self.headline and evaluation.survey.hears_anything:
             yield from self._signal_maps()
         pairs = self.look_alikes
         for floor in _floors_of(end for pair in pairs for end in (pair.first, pair.second)):
-            draw = partial(figures.look_alike_map, layout, evaluation.survey, pairs, floor)
+            draw = partial(maps.look_alike_map, layout, evaluation.survey, pairs, floor)
             yield "look-alikes", _suffix(floor), draw
 
     def _signal_maps(self) -> Iterator[Drawing]:
@@ -115,12 +117,26 @@ class Report:
         step = _SIGNAL_MAPS_IN_A_FIGURE
         in_all = _MOST_SIGNAL_MAPS // (1 if len(survey.places) <= _QUICK_TO_DRAW else 2)
         most = step * max(in_all // step // len(floors), 1)
-        draw = partial(figures.signal_maps, self._evaluation.layout, survey)
+        draw = partial(maps.signal_maps, self._evaluation.layout, survey)
         for floor in floors:
-            columns = figures.loudest_aps(survey, floor, most)
+            columns = maps.loudest_aps(survey, floor, most)
             for number, start in enumerate(range(0, len(columns), step), 1):
                 suffix = _suffix(floor) + (f"-part-{number}" if len(columns) > step else "")
                 yield "signals", suffix, partial(draw, floor, columns[start : start + step])
+
+
+def _contents(evaluation: Evaluation) -> str:
+    """What was surveyed, counted as `import` and site.toml count it."""
+    survey = evaluation.survey
+    counts = {
+        "RP": rp_counts(survey)[0],
+        "test point": sum(rp.test for rp in evaluation.layout.rps.values()),
+        "walk": len({stay.walk for stay in survey.stays} - {None}),
+        "zone": len(evaluation.layout.zone_names()),
+        "AP": len(survey.aps),
+    }
+    *most, last = [counted(count, what) for what, count in counts.items() if count]
+    return f"{', '.join(most)} and {last}" if most else last
 
 
 def _floors_of(places: Iterable[Place]) -> list[Floor]:
