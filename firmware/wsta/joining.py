@@ -4,14 +4,16 @@ import socket
 
 from network import WLAN
 
+import port
 from settings import config
 
 
-def join(station: WLAN) -> bool:
+def join(station: WLAN, failures: int) -> bool:
     """Begin a join. False if the board was given no router."""
     if not config.get("router_ssid"):
         return False
     station.disconnect()  # an ESP32 refuses to start a join during another
+    port.prepare_join(station, failures)
     station.connect(config["router_ssid"], config["router_password"])
     return True
 

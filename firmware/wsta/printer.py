@@ -30,7 +30,8 @@ class Printer:
 
     def step(self) -> bool:
         """One scan at a time, so that a request waits no longer. False while there is a pause."""
-        if self.is_paused():
+        # Each scan would cancel the join.
+        if self.is_paused() or self.locator.scanner.router.is_joining:
             return False
         try:
             self.scan()

@@ -14,6 +14,7 @@ from router import Router
 _BSSID_BYTES = const(6)
 _BEACON_LISTEN_MS = const(120)
 _SENDING_BYTES = const(512)
+_CROWD = const(80)  # fewer networks fit beside any code
 
 # The fields of a network, as WLAN.scan() gives it.
 _BSSID = const(1)
@@ -42,7 +43,7 @@ class Scanner:
         self.count = 0  # of scans since the start
         self.listen_ms, self.channels = fast_scans.load(radio, self.crashed)
         self.has_had_trial = False
-        self.is_crowded = False  # once a scan has not fitted, each gets all the heap there is
+        self.is_crowded = False  # the last plain scan needed all the heap, and so will the next
 
     def usual_listen_ms(self, channels: list) -> int:
         if not (self.listen_ms and channels):
@@ -57,26 +58,27 @@ class Scanner:
 
         A failure raises Refusal. Call radio.rest() after the last scan.
         """
-        self.router.pause_joining()
+        self.router.end_join()
         self.count += 1
+        needs_room = self.is_crowded and not listen_ms
         while True:
             try:
-                if self.is_crowded:
+                if needs_room:
                     heap.unload_code()
-                if not bssids:
-                    _room_to_send = bytearray(_SENDING_BYTES)  # held back until the scan is over
-                    return self.radio.scan(listen_ms, channels)
+                # Both are made first, as the results may fill the heap.
                 levels = [None] * (len(bssids) // _BSSID_BYTES)
-                if self.is_crowded and listen_ms:
-                    for channel in channels:  # it takes no longer, and holds fewer at a time
-                        _note(levels, bssids, self.radio.scan(listen_ms, [channel]))
-                else:
-                    _note(levels, bssids, self.radio.scan(listen_ms, channels))
+                _room_to_send = None if bssids else bytearray(_SENDING_BYTES)
+                networks = self.radio.scan(listen_ms, channels)
+                if not listen_ms:
+                    self.is_crowded = needs_room and len(networks) > _CROWD
+                if not bssids:
+                    return networks
+                _note(levels, bssids, networks)
                 return levels
             except MemoryError:
-                if self.is_crowded:
+                if needs_room:
                     raise Refusal(503, "more networks are in range than its memory holds")
-                self.is_crowded = True
+                needs_room = True
             except OSError:
                 raise Refusal(503, "its radio would not scan")
 

@@ -61,6 +61,7 @@ def run(listener: "socket") -> None:
 
 
 def _serve(stream: object, listener: "socket") -> None:
+    scans_before = state.scanner.count
     if stream is listener:
         import http_link
 
@@ -69,6 +70,8 @@ def _serve(stream: object, listener: "socket") -> None:
         import usb_link
 
         usb_link.serve(answer)
+    if state.scanner.count != scans_before:  # whoever asked for scans will ask for more
+        state.scanner.router.postpone_join()
 
 
 def answer(method: bytes, target: bytes, is_authorised: bool) -> "Iterable[str]":

@@ -128,11 +128,12 @@ def test_a_mistyped_password_is_asked_for_again_and_nothing_is_erased(board, sit
     real_run = subprocess.run
     monkeypatch.setattr(subprocess, "run", lambda c, **k: commands.append(c) or real_run(c, **k))
     monkeypatch.delenv("QAKNN_ROUTER_PASSWORD", raising=False)
+    monkeypatch.setattr(flashing, "_JOIN_S", 5)
     board.sdk.sdk_release = "another"  # which spares the self-test
     said = run(
         "flash", site.path, "wsta", "--port", board.port, typed="lab\ntypo!\nrouter-secret\n"
     )
-    assert "The password for lab is wrong" in said.stderr
+    assert "lab keeps refusing the password" in said.stderr
     assert "2.4 GHz" not in said.stderr.partition("Updating")[2]
     assert (board.bootloader.erases, site.secrets().router_password) == (0, "router-secret")
     assert Slot("wsta", "wsta") not in outdated_boards(site)

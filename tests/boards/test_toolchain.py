@@ -5,6 +5,7 @@ import pytest
 from qaknn.boards import esptool, firmware, mpremote, repl, toolchain
 from qaknn.boards.chips import CHIPS
 from qaknn.core.errors import BoardError
+from tests.fakes import terminal
 from tests.fakes.bootloader import image_bytes
 from tests.helpers import write
 
@@ -47,6 +48,23 @@ def test_a_blank_board_of_each_chip_is_flashed(new_board, tmp_path, program, sta
     assert repl.restart(port, r"started (\d+) ready", 30)[1] == "42"
     assert [tool for tool in started if tool != "mpy-cross"] == ["esptool", "esptool", "mpremote"]
     assert (board.port != port) == (name == "esp32s3")
+
+
+@pytest.mark.parametrize(("name", "megabytes"), [("esp8266", 0.5), ("esp8266", 1), ("esp32c3", 2)])
+def test_too_small_a_flash_is_refused_before_anything_is_erased(new_board, site, name, megabytes):
+    board = new_board(name)
+    board.bootloader.fit_flash(megabytes)
+    done = terminal.run("flash", site.path, "ap", 1, "--port", board.port, "--yes", ok=False)
+    assert f"has {megabytes} MB of flash" in done.stderr
+    assert board.bootloader.erases == 0
+
+
+@pytest.mark.parametrize(("megabytes", "code"), [(2, 3), (16, 4)])  # codes of 2 and 4 MB
+def test_an_esp8266_is_told_of_no_more_than_four_megabytes(new_board, image, megabytes, code):
+    board = new_board()
+    board.bootloader.fit_flash(megabytes)
+    esptool.write_image(board.port, esptool.detect(board.port)[0], image, "dio")
+    assert board.bootloader.flash[3] >> 4 == code
 
 
 def test_an_s3_is_followed_into_its_bootloader(new_board, program):

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from qaknn.boards import firmware, flashing, inventory
+from qaknn.boards import doctor, firmware, flashing, inventory
 from qaknn.boards.chips import CHIPS
 from qaknn.boards.inventory import outdated_boards
 from qaknn.cli.views import flashing as view
@@ -88,6 +88,7 @@ def desk(tmp_path, monkeypatch):
     for tool in ("esptool", "mpremote", "repl"):
         monkeypatch.setattr(flashing, tool, desk)
     monkeypatch.setattr(flashing, "UsbLink", lambda *_: desk)
+    monkeypatch.setattr(flashing, "_JOIN_S", 0)
     monkeypatch.setattr(view, "esptool", desk)
     monkeypatch.setattr(view, "connect_board", lambda *_: desk)
     monkeypatch.setenv("QAKNN_ROUTER_PASSWORD", "pw")
@@ -213,7 +214,7 @@ def test_a_wrong_password_is_not_kept(desk, monkeypatch, yes):
     board = fake(1)
     monkeypatch.setenv("QAKNN_ROUTER_PASSWORD", "typo")
     said = desk.flash([board], "wsta", "--router", "lab", yes=yes, typed="y\n", ok=False)
-    assert "The password for lab is wrong" in said
+    assert "lab keeps refusing the password" in said
     assert desk.site.secrets().router_ssid is None
     assert reasons(desk.site) == {"wsta": "it has not joined the site's router"}
     monkeypatch.delenv("QAKNN_ROUTER_PASSWORD")
@@ -221,18 +222,57 @@ def test_a_wrong_password_is_not_kept(desk, monkeypatch, yes):
     assert (board.erases, desk.site.secrets().router_password) == (1, "pw")
 
 
-def test_a_stored_password_that_is_refused_is_dropped(desk, boards):
-    desk.site.save_secrets(desk.site.secrets().with_router("lab", "typo"))
-    desk.flash(boards[2:], "wsta", ok=False)
-    assert desk.site.secrets().router_password == ""
+def test_a_password_that_has_worked_outlasts_a_refusal(desk, boards, monkeypatch):
+    monkeypatch.setattr(desk, "health", lambda: {"join": "wrong-password"})
+    assert "keeps refusing" in desk.flash(boards[2:], "wsta", ok=False)
+    assert (desk.site.secrets().router_ssid, desk.site.secrets().router_password) == ("lab", "pw")
 
 
-def test_only_a_router_that_works_replaces_the_site_s(desk, boards, clock):
-    clock.racing = True
+def test_a_refusal_that_passes_does_not_end_the_flash(desk, boards, monkeypatch):
+    states = ["wrong-password"] * 3
+    monkeypatch.setattr(flashing, "_JOIN_S", 30)
+    monkeypatch.setattr(desk, "health", lambda: {"join": states.pop() if states else "joined"})
+    assert "wsta is up at http" in desk.flash(boards[2:], "wsta")
+
+
+def test_an_esp32_is_refused_a_channel_above_11_and_left_as_it_is(desk):
+    known = fake(1, "esp32")
+    new = fake(4, "esp32c6")
+    desk.flash([known], "ap", 1)
+    desk.site.edit({"radio": {"channel": 12}})
+    before = desk.site.layout_text()
+    for board, number in ((known, 1), (known, 2), (new, 2)):
+        assert "on channel 12" in desk.flash([board], "ap", number, ok=False)
+    assert (known.erases, new.erases, desk.site.layout_text()) == (1, 0, before)
+    desk.flash([fake(7)], "ap", 2)
+    desk.flash([new], "wsta", "--no-router")
+
+
+def test_a_c3_sends_at_low_power_unless_the_site_chooses(desk):
+    board = fake(1, "esp32c3")
+    for _ in range(2):
+        desk.flash([board], "ap", 1)
+        assert (board.config["txpower_dbm"], reasons(desk.site)) == (8.5, {})
+    desk.site.edit({"radio": {"txpower_dbm": 16.5}})
+    assert reasons(desk.site) == {"AP1": "it sends at 8.5 dBm, not 16.5"}
+    desk.flash([board], "ap", 1)
+    assert board.config["txpower_dbm"] == 16.5
+    silent = " ".join(doctor._ap_problems(desk.site, {"AP1": None}, is_board=True))
+    assert "Set txpower_dbm = 8.5" in silent
+
+
+def test_an_update_leaves_a_c3_at_the_power_of_its_survey(desk):
+    board = fake(1, "esp32c3")
+    desk.flash([board], "ap", 1)
+    desk.site.edit({"boards": {board.mac: {"txpower_dbm": 17}}})
+    desk.flash([board], "ap", 1)
+    assert (board.config["txpower_dbm"], reasons(desk.site)) == (17, {})
+
+
+def test_only_a_router_that_works_replaces_the_site_s(desk, boards):
     said = desk.flash(boards[2:], "wsta", "--router", "labb", ok=False)
     assert "hears no network named labb" in said
     assert desk.site.secrets().router_ssid == "lab"
-    clock.racing = False
     assert "Every board is flashed" in desk.flash(boards[2:], "--router", "attic", typed="\n")
     assert (desk.site.secrets().router_ssid, boards[2].erases) == ("attic", 1)
 
@@ -249,7 +289,10 @@ def test_a_robot_with_no_router_leaves_the_other_wsta_on_it(desk, boards, monkey
     assert (reasons(desk.site), robot.config["router_ssid"]) == ({}, "lab")
     assert "Every board is flashed" in desk.flash([robot, boards[2]], "--no-router", typed="\n\n")
     assert [board.config["router_ssid"] for board in (robot, boards[2])] == ["", ""]
-    assert desk.site.secrets().router_password == ""
+    assert (reasons(desk.site), desk.site.secrets().router_password) == ({}, "pw")
+    monkeypatch.delenv("QAKNN_ROUTER_PASSWORD")
+    desk.flash([robot], "--router", "lab", typed="\n")
+    assert robot.config["router_password"] == "pw"
 
 
 def readings_at_rp1(site):

@@ -1,6 +1,7 @@
 """Enough of each chip's ROM loader, and of esptool's stub, for the real esptool."""
 
 import hashlib
+import math
 import struct
 import zlib
 
@@ -60,6 +61,11 @@ class Bootloader:
         self.fail_writes = 0
         self._on_erase = on_erase
         self._pending = b""
+
+    def fit_flash(self, megabytes):
+        """The top byte of a flash chip's id is the logarithm of its size."""
+        flash_id = int(math.log2(megabytes) + 20) << 16 | FOUR_MEGABYTES & 0xFFFF
+        self.registers |= {at: flash_id for at, n in self.registers.items() if n == FOUR_MEGABYTES}
 
     @property
     def flash_mode(self):

@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 
 from qaknn.boards.mpremote import MANIFEST, manifest
 from tests.fakes.bootloader import SYNC, Bootloader
-from tests.fakes.sdk import ESP8266_HEAP, BadAddressError, Sdk
+from tests.fakes.sdk import ESP8266_HEAP, GOT_IP, BadAddressError, Sdk
 from tests.fakes.uart import ARMED_S, DEAF_S, START_S, Uart
 from tests.fakes.usb import BRIDGE, MICROPYTHON_USB, NATIVE, Usb
 
@@ -127,10 +127,24 @@ class NodeMcu:
         os.write(self.usb.host_end, keys)
 
     def wait_for(self, text, timeout_s=PATIENCE_S):
+        """A WSTA that can join its router is not taken for ready until it has."""
         deadline = time.monotonic() + timeout_s
         while text not in self.output:
             assert time.monotonic() < deadline, f"no {text} in {self.output[-600:]}"
             time.sleep(0.01)
+        if text.endswith(b"ready") and b"WSTA" in self.output:
+            config = json.loads((self.files / "config.json").read_text())
+            if (config["router_ssid"], config["router_password"]) == self.sdk.router:
+                self.hurry_until(lambda: self.sdk.state == GOT_IP)
+
+    def hurry_until(self, condition):
+        """Meanwhile the board's clock runs twenty times as fast."""
+        deadline = time.monotonic() + PATIENCE_S
+        while not condition():
+            assert time.monotonic() < deadline, "gave up waiting"
+            self.sdk.skipped_s += 0.1
+            time.sleep(0.005)
+            self.sdk.end_join()
 
     def _erase(self):
         shutil.rmtree(self.files)

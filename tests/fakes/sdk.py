@@ -17,15 +17,16 @@ STATUS = {
     GOT_IP: (5, 1010),
     "wrong-password": (2, 15),
     "no-router": (3, 201),
+    "passing": (2, 202),  # as some routers give with the right password
 }
 ESP32_TXPOWERS_DBM = (2, 5, 7, 8.5, 11, 13, 14, 15, 16.5, 18, 20)
 ESP32_SCAN_S = 2.04
+JOIN_S = 3.0
 # At 80 MHz: one read in a Python loop, and bytearray.find() over all of the RAM.
 READ_S = 0.18e-3
 FIND_S = 0.13
-# The board's own size. It is a cautious limit: the unix port's objects are larger, and
-# tests/fakes/board lives in the same heap.
-ESP8266_HEAP = "38k"
+# The board has 38k, but the unix port's objects are larger. This holds as many networks.
+ESP8266_HEAP = "65k"
 
 
 class BadAddressError(Exception):
@@ -69,6 +70,8 @@ class Sdk:
         self.radio_s = 0.0
         self.search_s = 0.0  # spent on reading the RAM, as at 80 MHz
         self.refusals = 0  # how many of the next scans it will not start
+        self.passing_failures = 0  # how many of the next joins fail for no reason
+        self.most_dbm = 20  # above which nobody hears it, as with some C3 boards
         self.erase()
         self.ram.touch()
         self.heard.touch()
@@ -85,6 +88,7 @@ class Sdk:
             self.erase()
         self.state = IDLE
         self.failure = None
+        self.join = None  # the one under way: when it ends on the board's clock, and its failure
         self.cpu_hz = 160_000_000 if self.is_esp32 else 80_000_000
         self.skipped_s = 0.0
         self.poke(RAM_START, bytes(RAM_BYTES))  # in place: a scan from before may still read it
@@ -113,7 +117,6 @@ class Sdk:
 
     def value(self, name):
         return {
-            "is_esp32": self.is_esp32,
             "release": "1.29.0" if self.is_esp32 else self.sdk_release,
             "MODE_11B": 1,
             "MODE_11G": 2,
@@ -193,21 +196,38 @@ class Sdk:
             self.misuse.append("joined with channels masked")
         if self.is_esp32 and self.state == CONNECTING:
             raise OSError("Wifi Internal Error")
-        self.state = GOT_IP if (ssid, password) == self.router else CONNECTING
-        self.failure = "wrong-password" if self.router and ssid == self.router[0] else "no-router"
+        failure = None
+        if not self.router or ssid != self.router[0]:
+            failure = "no-router"
+        elif password != self.router[1]:
+            failure = "wrong-password"
+        elif self.passing_failures or self.settings[STA].get("txpower", 20) > self.most_dbm:
+            failure = "passing"
+            self.passing_failures = max(self.passing_failures - 1, 0)
+        self.state = CONNECTING
+        self.failure = None
+        self.join = time.monotonic() + self.skipped_s + JOIN_S, failure
+
+    def end_join(self):
+        if (join := self.join) and time.monotonic() + self.skipped_s >= join[0]:
+            self.failure = join[1]
+            self.state = CONNECTING if self.failure else GOT_IP
+            self.join = None
 
     def disconnect(self, interface):
         self.state = IDLE
-        self.failure = None
+        self.failure = self.join = None
 
     def status(self, interface):
         """A join that has failed counts as under way until disconnect(), for the SDK retries."""
+        self.end_join()
         is_endless = self.is_esp32 and "reconnects" not in self.settings[STA]
         is_hidden = is_endless and self.failure == "wrong-password"
         has_failed = self.state == CONNECTING and self.failure and not is_hidden
         return STATUS[self.failure if has_failed else self.state][self.is_esp32]
 
     def isconnected(self, interface):
+        self.end_join()
         return self.state == GOT_IP
 
     def ifconfig(self, interface):

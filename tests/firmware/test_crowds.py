@@ -20,42 +20,44 @@ def heard_for_a_fix(wsta):
 
 
 def test_only_the_first_scan_in_a_crowd_is_taken_twice(board, site):
-    surround(board, site, 60)
+    surround(board, site, 195)
     with connect(site, None, PATIENCE_S) as wsta:
         for _ in range(5):
             assert len(next(wsta.scans(1)).rssi_dbm) == 8
     assert len(board.sdk.scans) == 6
 
 
-def test_fast_scans_that_do_not_fit_take_one_channel_at_a_time(board, site):
-    channels = [1, 4, 11]
-    site.edit({"aps": {"AP1": {"channel": 1}, "AP2": {"channel": 11}}})
-    ours = [
-        n._replace(channel=c) for n, c in zip(our_networks(site), [1, 11, *[4] * 6], strict=True)
-    ]
-    strangers = [n._replace(channel=channels[at % 3]) for at, n in enumerate(neighbours(140))]
-    board.sdk.air = lambda: ours
-    with connect(site, None, PATIENCE_S) as wsta:
-        wsta.networks(1, 30, channels)
-        wsta.keep_fast_scans(30, channels)
-        board.sdk.air = lambda: strangers + ours
-        levels = {network.bssid: network.rssi for network in ours}
-        assert [scan.rssi_dbm for scan in wsta.scans(3)] == [levels] * 3
-        wsta.health()  # so the batch has ended
-    assert board.sdk.scans[-3:] == [([channel], 30) for channel in channels]
-    assert board.sdk.mask() == (list(range(1, 15)), 120)
+def test_a_plain_scan_of_a_crowd_does_not_slow_what_follows(board, site):
+    def check_that_its_code_stays():
+        """Without the file, code that was dropped cannot be loaded again."""
+        for _ in range(2):
+            list(wsta.scans(1))
+        path = board.files / "scan_lines.mpy"
+        hidden = path.rename(path.with_suffix(".hidden"))
+        assert len(list(wsta.scans(1))) == 1
+        hidden.rename(path)
+
+    with connect(site, None) as wsta:
+        wsta.networks(1, 30, [4])
+        wsta.keep_fast_scans(30, [4])
+        surround(board, site, 190)
+        assert len(wsta.networks(1)[0]) == 190
+        check_that_its_code_stays()
+        wsta.keep_fast_scans(0)
+        surround(board, site, 30)
+        check_that_its_code_stays()
 
 
 def test_a_board_that_has_done_everything_still_locates_in_a_crowd(board, site):
-    """MicroPython never forgets a name, and takes 3.5 kB more once it has 300 of them."""
-    surround(board, site, 50)
+    """MicroPython never forgets a name, so each module that was loaded leaves something."""
+    surround(board, site, 170)
     embed(site, printing=True)
     until(lambda: b'"heard": 8' in board.output)
     embed(site, printing=False)
     for link in (None, board.port):
         with connect(site, link, PATIENCE_S) as wsta:
             assert wsta.health()["table"]
-            assert len(wsta.networks(1)[0]) == 50
+            assert len(wsta.networks(1)[0]) == 170
             assert heard_for_a_fix(wsta) == 8
             wsta.networks(1, 30, [4])
             wsta.keep_fast_scans(0)
@@ -64,7 +66,7 @@ def test_a_board_that_has_done_everything_still_locates_in_a_crowd(board, site):
     assert b"rror" not in board.output
 
 
-@pytest.mark.parametrize(("printing", "count"), [(False, 54), (True, 30)])
+@pytest.mark.parametrize(("printing", "count"), [(False, 185), (True, 150)])
 def test_a_table_leaves_room_for_the_laptops_scans(board, site, printing, count):
     surround(board, site, count)
     embed(site, printing=printing)

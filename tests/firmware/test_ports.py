@@ -6,8 +6,7 @@ from qaknn.boards.self_test import self_test
 from qaknn.core.errors import LinkError
 from qaknn.live.client import connect
 from tests.fakes.nodemcu import PATIENCE_S
-from tests.fakes.sdk import CONNECTING
-from tests.helpers import bssid, install_wsta, neighbours, our_networks, until
+from tests.helpers import bssid, install_wsta, neighbours, our_networks
 
 FAMILIES = ["esp8266", "esp32"]
 
@@ -55,7 +54,7 @@ def test_it_says_why_it_has_not_joined_even_after_scans_end_the_join(start, site
     for router, reason in ((("lab", "another"), "wrong-password"), (None, "no-router")):
         board.sdk.router = router
         board.reset()
-        until(lambda: board.sdk.state == CONNECTING)
+        board.hurry_until(lambda: board.sdk.failure)
         with connect(site, board.port, PATIENCE_S) as wsta:
             assert len(list(wsta.scans(2))) == 2
             assert wsta.health()["join"] == reason
@@ -66,12 +65,11 @@ def test_it_says_why_it_has_not_joined_even_after_scans_end_the_join(start, site
 @pytest.mark.parametrize("link", ["http", "usb"])
 @pytest.mark.parametrize("aps", [8, 40])
 def test_no_crowd_pushes_our_aps_out(start, site, link, aps):
-    """On an ESP32: the unix port's results are too large for this many in the smaller heap."""
     site.edit({"aps": {f"AP{n}": {"bssid": bssid(n)} for n in range(1, aps + 1)}})
-    board = start("esp32", strangers=150)
+    board = start("esp8266", strangers=130)
     with connect(site, board.port if link == "usb" else None, PATIENCE_S) as wsta:
         assert set(next(wsta.scans(1)).rssi_dbm) == set(site.layout.bssids)
-        assert len(wsta.networks(1)[0]) == 150 + aps
+        assert len(wsta.networks(1)[0]) == 130 + aps
 
 
 @pytest.mark.parametrize("listen_ms", [0, 30])
@@ -85,8 +83,8 @@ def test_a_full_heap_is_an_error_and_an_empty_scan_is_not(start, site, listen_ms
                 wsta.networks(1, listen_ms, [4])
             board.sdk.air = list
             assert wsta.networks(1, listen_ms, [4]) == [{}]
-        board.sdk.air = lambda: crowd[:50]
-        assert len(wsta.networks(1, listen_ms, [4])[0]) == 50
+        board.sdk.air = lambda: crowd[:150]
+        assert len(wsta.networks(1, listen_ms, [4])[0]) == 150
 
 
 def test_an_esp8266_restarts_itself_from_a_refused_scan(start, site):

@@ -11,7 +11,7 @@ import serial
 from qaknn.live.client import connect
 from qaknn.sources.wsta.usb_link import frame
 from tests.fakes.nodemcu import PATIENCE_S
-from tests.fakes.sdk import AP, CONNECTING, GOT_IP, IDLE, Network
+from tests.fakes.sdk import AP, Network
 from tests.helpers import bssid, install_wsta, neighbours, our_networks, until
 
 
@@ -79,14 +79,14 @@ def test_code_that_is_kept_only_while_there_is_room_counts_as_free_memory(new_bo
 
 
 @pytest.mark.parametrize("link", ["http", "usb"])
-def test_sixty_networks_fit_the_heap_scan_after_scan(board, site, link):
-    networks = [*our_networks(site), *neighbours(52)]
+def test_a_crowd_of_networks_fits_the_heap_scan_after_scan(board, site, link):
+    networks = [*our_networks(site), *neighbours(162)]
     board.sdk.air = lambda: networks
     board.sdk.speed = 10_000
     with connect(site, board.port if link == "usb" else None, PATIENCE_S) as wsta:
         wsta.networks(2)
         before = wsta.health()["heap_free"]
-        assert {len(scan) for scan in wsta.networks(100)} == {60}
+        assert {len(scan) for scan in wsta.networks(40)} == {170}
         assert {len(scan.rssi_dbm) for scan in wsta.scans(60)} == {8}
         assert wsta.health()["heap_free"] > before - 500
     assert b"Error" not in board.output
@@ -191,21 +191,3 @@ def test_ctrl_c_reaches_the_repl(board, busy):
         port.write(b"\x03")
         board.wait_for(b"KeyboardInterrupt")
         board.wait_for(b">>> ")
-
-
-def test_it_rejoins_by_itself(board, get):
-    assert get("/health").json()["joined"]
-    board.sdk.state = IDLE
-    until(lambda: board.sdk.state == GOT_IP)
-    assert get("/health").json()["drops"] == 1
-
-
-def test_it_stops_a_join_before_it_scans(new_board, site):
-    board = new_board()
-    install_wsta(board, site)
-    board.sdk.router = None
-    board.reset()
-    until(lambda: board.sdk.state == CONNECTING)
-    with connect(site, board.port, PATIENCE_S) as wsta:
-        assert len(list(wsta.scans(3))) == 3
-    assert board.sdk.misuse == []

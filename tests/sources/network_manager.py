@@ -71,6 +71,7 @@ class NetworkManager:
         self.air = list
         self.now_s = 1000.4
         self.is_stuck = False
+        self.connected = None  # the BSSID whose level is overwritten just after each scan
         self.scan_ends_s = None
         self._bus = bus
         self._began_s = 0.0
@@ -100,6 +101,7 @@ class NetworkManager:
 
     def finish_scan(self, ended_s):
         self.scan_ends_s = None
+        overwritten = []
         for bssid, mhz, dbm in self.air():
             percent = 100 - int(100 * (-40 - min(max(dbm, -100), -40)) / 60)
             name = bssid.replace(":", "")
@@ -108,11 +110,15 @@ class NetworkManager:
                 entry = ADAPTER, name, "Smith family", bssid.upper(), 2, mhz, 54000, percent, 0
                 self._mock("/org/freedesktop", "AddAccessPoint", "ssssuuuyu", *entry)
             self.set(path, "AccessPoint", "Strength", ("y", percent))
+            if bssid == self.connected:
+                overwritten = [(path, 120 + min(max(dbm, -90), -20))]
             self._heard_s[path] = ended_s - (SCAN_S - 0.1 if mhz < 3000 else 0.1)
         for path, heard_s in self._heard_s.items():
             last_seen_s = int(ended_s - int(ended_s - heard_s))
             self.set(path, "AccessPoint", "LastSeen", ("i", last_seen_s))
         self.set(ADAPTER, "Device.Wireless", "LastScan", ("x", int(1000 * ended_s)))
+        for path, percent in overwritten:
+            self.set(path, "AccessPoint", "Strength", ("y", percent))
 
     def refuse(self, error):
         code = f"raise dbus.exceptions.DBusException('refused', name='{error}')"

@@ -66,6 +66,13 @@ def test_every_level_comes_back_in_dbm_and_nmcli_lists_the_same(manager, laptop)
     }
 
 
+def test_the_connected_ap_is_on_the_scale_of_the_others(manager, laptop):
+    manager.connected = A
+    for dbm in (-45, -45, -80, -70, -70):  # at -70 both scales agree, so nothing changes
+        manager.air = lambda dbm=dbm: [(A, 2412, dbm), (B, 5180, dbm)]
+        assert next(laptop.scans(1)).rssi_dbm == {A: dbm, B: dbm}
+
+
 def test_channels():
     assert list(map(channel_at, [2412, 2472, 2484, 5180, 5955, 0])) == [1, 13, 14, 36, None, None]
 

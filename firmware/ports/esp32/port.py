@@ -22,6 +22,7 @@ JOIN_FAILURES = {  # by WLAN.status(), which passes on the SDK's reason
 }
 
 _PROTOCOLS = {"b": 1, "g": 3, "n": 7}  # a bit for each standard that is allowed
+_LOW_TXPOWER_DBM = 8.5
 _SHORTEST_SCAN_MS = 500  # a real one takes 2 s
 _SCAN_ATTEMPTS = 5
 _RETRY_MS = 200
@@ -30,6 +31,11 @@ _RETRY_MS = 200
 def activate(interface: network.WLAN, standard: str) -> None:
     interface.active(True)
     interface.config(protocol=_PROTOCOLS[standard])
+
+
+def prepare_join(station: network.WLAN, failures: int) -> None:
+    """Some boards, such as the C3 SuperMini, are heard only at low power, so the two take turns."""
+    station.config(txpower=_LOW_TXPOWER_DBM if failures % 2 else MAX_TXPOWER_DBM)
 
 
 class Radio:

@@ -33,6 +33,10 @@ def activate(interface: network.WLAN, standard: str) -> None:
     interface.active(True)
 
 
+def prepare_join(station: network.WLAN, failures: int) -> None:
+    pass  # every join is made alike
+
+
 class Radio:
     """The station as a scanner. A fast scan edits the SDK's channel table while it runs."""
 

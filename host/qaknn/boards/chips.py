@@ -6,7 +6,7 @@ What differs between chips on a board is in firmware/ports/.
 import hashlib
 import re
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from operator import xor
 
@@ -37,15 +37,24 @@ class Chip:
     chip_id: int | None  # in an image's header. The ESP8266's has none.
     offset: int = 0  # of the image in the flash
     flash_modes: tuple[str, ...] = ("keep",)  # tried in turn, until one boots
+    least_flash_mb: int = 4
+    most_flash_mb: int | None = None  # beyond which it must not be told of the flash that it has
+    last_channel: int = 11  # of an AP. MicroPython leaves an ESP32 with the rules of no country.
+    safe_txpower_dbm: float | None = None  # above which some boards are not heard
+    flash_size: str = field(default="detect", compare=False)  # what esptool tells this board
 
     @property
     def image_url(self) -> str:
         return f"{_DOWNLOADS}/{self.build}-{_RELEASE}.bin"
 
 
-# Its image's own mode, qio, does not boot on every NodeMCU.
 ESP8266 = Chip(
-    "esp8266", "ESP8266", "esp8266", "ESP8266_GENERIC", chip_id=None, flash_modes=("dio", "dout")
+    *("esp8266", "ESP8266", "esp8266", "ESP8266_GENERIC"),
+    chip_id=None,
+    flash_modes=("dio", "dout"),  # its image's own, qio, does not boot on every NodeMCU
+    least_flash_mb=2,
+    most_flash_mb=4,  # its ROM cannot write the radio's calibration any farther out
+    last_channel=13,
 )
 
 CHIPS = {
@@ -53,7 +62,7 @@ CHIPS = {
     for chip in (
         ESP8266,
         Chip("esp32", "ESP32", "esp32", "ESP32_GENERIC", chip_id=0, offset=0x1000),
-        Chip("esp32c3", "ESP32-C3", "esp32", "ESP32_GENERIC_C3", chip_id=5),
+        Chip("esp32c3", "ESP32-C3", "esp32", "ESP32_GENERIC_C3", chip_id=5, safe_txpower_dbm=8.5),
         Chip("esp32s3", "ESP32-S3", "esp32", "ESP32_GENERIC_S3", chip_id=9),
         Chip("esp32c6", "ESP32-C6", "esp32", "ESP32_GENERIC_C6", chip_id=13),
     )

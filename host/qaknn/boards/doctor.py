@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from qaknn.boards import firmware
 from qaknn.boards.adoption import Reception, listen, receptions
+from qaknn.boards.chips import CHIPS
 from qaknn.boards.embedding import table_problem
 from qaknn.boards.inventory import NO_RECORD, STALE_FIRMWARE, by_reasons, outdated_boards
 from qaknn.core.errors import QaknnError
@@ -149,6 +150,7 @@ def _ap_problems(site: Site, aps: dict[str, Reception | None], is_board: bool) -
             continue
         if heard is None:
             yield f"{name} is not heard. Check its power, unless it is out of range here."
+            yield from _too_much_power(site, name)
         elif is_board and heard.channel != expected:
             cure = (
                 f"Set channel = {heard.channel} for it in site.toml"
@@ -158,3 +160,14 @@ def _ap_problems(site: Site, aps: dict[str, Reception | None], is_board: bool) -
             yield f"{name} is on channel {heard.channel}, where fast scans miss it. {cure}."
         elif is_board and not heard.is_steady:
             yield f"{name} is unsteady. Check its supply, and keep people away while you test."
+
+
+def _too_much_power(site: Site, name: str) -> Iterator[str]:
+    for record in site.layout.boards.values():
+        chip = CHIPS.get(record.chip)
+        safe_dbm = chip and record.bssid == site.layout.aps[name].bssid and chip.safe_txpower_dbm
+        if safe_dbm and (record.txpower_dbm or 0) > safe_dbm:
+            yield (
+                f"Some boards of {name}'s kind are heard only at low power. Set txpower_dbm = "
+                f"{safe_dbm} under [radio] in site.toml, and run `qaknn flash {quoted(site.path)}`."
+            )

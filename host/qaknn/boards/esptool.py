@@ -4,6 +4,7 @@ Each function takes the port under its first name, and follows a board whose por
 """
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from qaknn.boards import toolchain
@@ -15,9 +16,9 @@ _BAUDS = (460800, 115200)
 
 
 def detect(port: str) -> tuple[Chip, str]:
-    """The chip, and its station's MAC."""
+    """The chip, and its station's MAC. A board that cannot hold MicroPython is refused."""
     open_port(find_again(port)).close()  # our own error says what to do about a busy port
-    succeeded, output = _esptool(port, "--no-stub", "read-mac", timeout_s=60)
+    succeeded, output = _esptool(port, "--no-stub", "flash-id", timeout_s=60)
     family = re.search(r"(?:Detecting chip type\.\.\.|Connected to)\s*(ESP[\w-]+)", output)
     name = family[1].lower().replace("-", "") if family else ""
     if family and name not in CHIPS:
@@ -30,7 +31,22 @@ def detect(port: str) -> tuple[Chip, str]:
             f"No board answers on {port}. Hold FLASH or BOOT, press RST, and try again; "
             "or try another cable."
         )
-    return CHIPS[name], mac[1]
+    return _with_its_flash(CHIPS[name], output), mac[1]
+
+
+def _with_its_flash(chip: Chip, output: str) -> Chip:
+    size = re.search(r"Detected flash size: (\d+)([KM])B", output)
+    if not size:
+        return chip  # a make that esptool does not know, and takes for 4 MB
+    megabytes = int(size[1]) / (1024 if size[2] == "K" else 1)
+    if megabytes < chip.least_flash_mb:
+        raise BoardError(
+            f"This {chip.label} has {megabytes:g} MB of flash, and MicroPython needs "
+            f"{chip.least_flash_mb} MB. Nothing was erased. Use a board with more."
+        )
+    if chip.most_flash_mb and megabytes > chip.most_flash_mb:
+        return replace(chip, flash_size=f"{chip.most_flash_mb}MB")
+    return chip
 
 
 def write_image(port: str, chip: Chip, image: Path, flash_mode: str) -> None:
@@ -42,7 +58,7 @@ def write_image(port: str, chip: Chip, image: Path, flash_mode: str) -> None:
         succeeded, output = _esptool(
             port,
             *("--chip", chip.name, "--baud", str(baud), "--after", after, "write-flash"),
-            *("--erase-all", "--flash-size", "detect", "--flash-mode", flash_mode),
+            *("--erase-all", "--flash-size", chip.flash_size, "--flash-mode", flash_mode),
             *(hex(chip.offset), str(image.resolve())),
             timeout_s=300,
         )

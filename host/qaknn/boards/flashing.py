@@ -23,6 +23,7 @@ from qaknn.store.site import Site
 
 log = logging.getLogger(__name__)
 
+_JOIN_S = 30.0  # time for three of the board's tries
 _JOIN_POLL_S = 0.25
 
 
@@ -52,10 +53,23 @@ def flash_ap(job: Job, name: str, mac: str) -> str:
     slot = Slot("ap", name)
     layout = job.site.layout
     secrets = job.site.secrets()
-    replacing = "It replaces that AP's board; the survey is kept. " * bool(layout.aps[name].bssid)
-    _install(job, slot, mac, firmware.ap_config(name, layout, secrets), replacing)
+    if layout.radio.channel > job.chip.last_channel:
+        raise BoardError(
+            f"An {job.chip.label} cannot be an AP on channel {layout.radio.channel}. The board was "
+            f"left as it is. Set channel to {job.chip.last_channel} or less under [radio] in "
+            "site.toml, or use an ESP8266."
+        )
+    record = layout.boards.get(mac) if _is_update(job, slot, mac) else None
+    power = {"txpower_dbm": inventory.txpower_dbm(layout, job.chip, record)}
+    remark = "It replaces that AP's board; the survey is kept. " * bool(layout.aps[name].bssid)
+    if power["txpower_dbm"] != layout.radio.txpower_dbm:
+        remark += (
+            f"It will send at {power['txpower_dbm']} dBm, as some of these boards fail at more, "
+            "so survey again where a stronger board stood. "
+        )
+    _install(job, slot, mac, firmware.ap_config(name, layout, secrets) | power, remark)
     bssid = repl.restart(job.port, r"qaknn AP .* ([0-9a-f:]{17}) ready", job.patience_s)[1]
-    holds = inventory.settings(slot, layout, secrets) | {"bssid": bssid}
+    holds = inventory.settings(slot, layout, secrets) | power | {"bssid": bssid}
     _record(job, mac, holds, {"aps": {name: {"bssid": bssid, "channel": None}}})
     return bssid
 
@@ -66,7 +80,7 @@ def flash_wsta(
     """Returns where the WSTA can be reached. Raises NotJoined.
 
     `router` is a name and a password, both empty for USB only. The site keeps them once they work,
-    and does not forget its own while another WSTA uses them.
+    and only others that work take their place.
     """
     slot = Slot("wsta", name)
     layout = job.site.layout
@@ -83,40 +97,38 @@ def flash_wsta(
         address = http_address(_await_router(job, name, secrets), layout.network.http_port)
     else:
         address = find_again(usb_address)  # an S3 has another port once MicroPython runs
-    if secrets.router_ssid or not inventory.on_the_router(layout) - {name}:
-        _keep_router(job.site, *router)
+    _keep_router(job.site, *router)
     _record(job, mac, holds, {"wstas": {name: {"address": address}}})
     return address
 
 
 def _await_router(job: Job, name: str, secrets: Secrets) -> str:
-    """The WSTA's IP address. The board keeps trying, so only a refused password ends the wait."""
+    """The WSTA's IP address. No failure ends the wait, since a right password may get one too."""
     ssid = secrets.router_ssid
-    deadline = time.monotonic() + job.patience_s
-    states = set()
+    deadline = time.monotonic() + _JOIN_S
     with closing(UsbLink(find_again(job.port), secrets.token, name)) as link:
-        while not (ip := link.identify().ip):
-            states.add(ask_once(link, "GET", "/health", {"join": str})["join"])
-            if "wrong-password" in states:
-                stored = job.site.secrets()
-                if stored == stored.with_router(ssid, secrets.router_password):
-                    _keep_router(job.site, None, "")
-                raise WrongPassword(f"The password for {ssid} is wrong, so it was not kept.")
-            if time.monotonic() > deadline:
-                raise NotJoined(
-                    f"{name} hears no network named {ssid}. Check the name, and that it is 2.4 GHz."
-                    if "no-router" in states
-                    else f"{name} did not join {ssid}. Check the password, and that the router "
-                    f"allows 802.11{job.site.layout.radio.standard} and needs no other login."
-                )
+        log.warning("Joining %s, for up to half a minute.", ssid)
+        while not (ip := link.identify().ip) and time.monotonic() < deadline:
             time.sleep(_JOIN_POLL_S)
-    return ip
+        if ip:
+            return ip
+        state = ask_once(link, "GET", "/health", {"join": str})["join"]
+    if state == "wrong-password":
+        raise WrongPassword(f"{ssid} keeps refusing the password.")
+    raise NotJoined(
+        f"{name} hears no network named {ssid}. Check the name, and that it is 2.4 GHz."
+        if state == "no-router"
+        else f"{name} did not join {ssid}. Check the password, and that the router "
+        f"allows 802.11{job.site.layout.radio.standard} and needs no other login."
+    )
 
 
-def _keep_router(site: Site, ssid: str | None, password: str) -> None:
+def _keep_router(site: Site, ssid: str, password: str) -> None:
     """The other secrets are read anew, as a token may have been replaced during the flash."""
     with site.locked():
-        site.save_secrets(site.secrets().with_router(ssid, password))
+        stored = site.secrets()
+        if ssid or not stored.router_ssid:
+            site.save_secrets(stored.with_router(ssid, password))
 
 
 def _record(job: Job, mac: str, holds: dict[str, Any], entry: Changes) -> None:
@@ -128,13 +140,17 @@ def _record(job: Job, mac: str, holds: dict[str, Any], entry: Changes) -> None:
 def _install(job: Job, slot: Slot, mac: str, config: dict[str, Any], replacing: str) -> None:
     files = firmware.compiled(slot.role, job.chip.port)  # a fault here leaves the board as it is
     known_as = inventory.slot_of(job.site.layout, job.chip, mac)
-    if known_as == slot and not job.erase:
+    if _is_update(job, slot, mac):
         _begin_update(job, slot, mac)
     else:
         was = f"It is {known_as.name} now. " if known_as else ""
         _erase(job, slot, mac, "" if known_as == slot else was + replacing, known_as)
     log.warning("Copying the firmware.")
     mpremote.upload(job.port, files, json.dumps(config, ensure_ascii=False))
+
+
+def _is_update(job: Job, slot: Slot, mac: str) -> bool:
+    return inventory.slot_of(job.site.layout, job.chip, mac) == slot and not job.erase
 
 
 def _begin_update(job: Job, slot: Slot, mac: str) -> None:
@@ -146,7 +162,9 @@ def _begin_update(job: Job, slot: Slot, mac: str) -> None:
         )
     _check_format(job, slot, "Its files were left as they are. Run this again with --erase.")
     bssid = job.site.layout.aps[slot.name].bssid if slot.role == "ap" else None
-    _record(job, mac, {"bssid": bssid}, {})  # out of date, until the update is through
+    record = job.site.layout.boards.get(mac)
+    kept = record.model_dump(include={"txpower_dbm", "router"}) if record else {}
+    _record(job, mac, kept | {"bssid": bssid}, {})  # out of date, until the update is through
 
 
 def _erase(job: Job, slot: Slot, mac: str, remark: str, known_as: Slot | None) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from qaknn.boards import firmware
-from qaknn.boards.chips import ESP8266, Chip
+from qaknn.boards.chips import CHIPS, ESP8266, Chip
 from qaknn.core.errors import SiteError
-from qaknn.core.layout import BoardRecord, Changes, Layout
+from qaknn.core.layout import BoardRecord, Changes, Layout, RadioSettings
 from qaknn.core.names import listing, name_key
 from qaknn.store.secrets import Secrets
 from qaknn.store.site import Site
@@ -53,6 +53,8 @@ def outdated_boards(site: Site) -> dict[Slot, list[str]]:
         record = layout.boards.get(mac or "")
         is_apart = slot.role == "wsta" and stays_off_the_router(layout, secrets, slot.name)
         wanted = settings(slot, layout, secrets.with_router("", "") if is_apart else secrets)
+        if record and slot.role == "ap" and record.chip in CHIPS:
+            wanted["txpower_dbm"] = txpower_dbm(layout, CHIPS[record.chip], record)
         if reasons := _reasons(record, wanted):
             found[slot] = reasons
     return found
@@ -66,18 +68,27 @@ def by_reasons(reasons: Iterable[tuple[str, list[str]]]) -> dict[str, list[str]]
     return names
 
 
-def on_the_router(layout: Layout) -> set[str]:
-    """The WSTAs whose boards have joined it."""
-    wstas = layout.wstas.items()
-    return {name for name, w in wstas if w.board and (w.address or "").startswith("http")}
-
-
 def stays_off_the_router(layout: Layout, secrets: Secrets, name: str) -> bool:
-    """Whether this WSTA was flashed with no router, as a robot may be, while others use one."""
+    """Whether this WSTA was flashed with no router, as a robot may be."""
     wsta = layout.wstas.get(name)
     record = layout.boards.get(wsta.board or "") if wsta else None
-    has_none = record is not None and record.router == _digest(secrets, "", "")
-    return has_none and bool(on_the_router(layout) - {name})
+    if not (wsta and wsta.address and record):
+        return False
+    if record.site != secrets.site_id:  # its digest was made with another token
+        return not wsta.address.startswith("http")
+    return record.router == _digest(secrets, "", "")
+
+
+def txpower_dbm(layout: Layout, chip: Chip, record: BoardRecord | None) -> float:
+    """An AP's. It is the chip's safe one, unless the site has chosen another than the default.
+
+    A board that already sends at more goes on so, as its survey would no longer hold.
+    """
+    wanted_dbm = layout.radio.txpower_dbm
+    is_in_use = record is not None and record.txpower_dbm == wanted_dbm
+    if chip.safe_txpower_dbm and wanted_dbm == RadioSettings().txpower_dbm and not is_in_use:
+        return chip.safe_txpower_dbm
+    return wanted_dbm
 
 
 def ap_named(layout: Layout, spelling: str) -> str:

@@ -85,5 +85,4 @@ class WLAN:
 
 
 sys.modules.update(network=WLAN(), machine=WLAN(), uctypes=WLAN(), os=WLAN(os), socket=WLAN(socket))
-if call("value", "is_esp32"):
-    sys.modules["time"] = WLAN(time)
+sys.modules["time"] = WLAN(time)

@@ -77,11 +77,12 @@ class Flasher:
 
     def _outdated(self) -> dict[Slot, list[str]]:
         found = inventory.outdated_boards(self.site)
-        if self.router not in (None, self.site.secrets().router_ssid):
-            joined = inventory.on_the_router(self.site.layout)
-            for name, wsta in self.site.layout.wstas.items():
-                if wsta.board and (self.router or name in joined):
-                    found.setdefault(Slot("wsta", name), ["it is to change its router"])
+        is_new = self.router != self.site.secrets().router_ssid
+        for name, wsta in self.site.layout.wstas.items():
+            has_joined = (wsta.address or "").startswith("http")
+            changes = (is_new or not has_joined) if self.router else has_joined
+            if wsta.board and self.router is not None and changes:
+                found.setdefault(Slot("wsta", name), ["it is to change its router"])
         return found
 
     def _ask_for_a_board(self, outdated: list[Slot], new: list[Slot]) -> str:
@@ -177,6 +178,8 @@ class Flasher:
         if ssid is None:
             raise BoardError("Say which network the WSTA joins: --router SSID, or --no-router.")
         password = os.environ.get(_PASSWORD_VARIABLE) if ssid else ""
+        if password is None and self.yes and ssid == secrets.router_ssid:
+            return ssid, secrets.router_password
         if password is None and self.yes:
             raise BoardError(f"Put the router's password in the variable {_PASSWORD_VARIABLE}.")
         return ssid, _ask_password(f"Password of {ssid}:") if password is None else password

@@ -1,9 +1,19 @@
 """Scans from NetworkManager, over D-Bus, since nmcli does not say how old a reading is."""
 
 import time
+from collections import deque
+from collections.abc import Iterable
 from typing import Any
 
-from jeepney import DBusAddress, DBusErrorResponse, new_method_call
+from jeepney import (
+    DBusAddress,
+    DBusErrorResponse,
+    HeaderFields,
+    MatchRule,
+    Message,
+    message_bus,
+    new_method_call,
+)
 from jeepney.io.blocking import DBusConnection, open_dbus_connection
 from jeepney.wrappers import unwrap_msg
 
@@ -14,6 +24,7 @@ _MANAGER = "org.freedesktop.NetworkManager"
 _DEVICE = f"{_MANAGER}.Device"
 _WIRELESS = f"{_MANAGER}.Device.Wireless"
 _ACCESS_POINT = f"{_MANAGER}.AccessPoint"
+_PROPERTIES = "org.freedesktop.DBus.Properties"
 _UNMANAGED = 10  # states of a device
 _DISCONNECTED = 30  # the lowest in which it scans
 
@@ -41,13 +52,22 @@ _REFUSALS = {
     f"{_MANAGER}.PermissionDenied": _NOT_ALLOWED,
 }
 
+_CHANGES = MatchRule(
+    type="signal",
+    interface=_PROPERTIES,
+    member="PropertiesChanged",
+    path_namespace="/org/freedesktop/NetworkManager/AccessPoint",
+)
+
 Properties = dict[str, Any]
+Objects = dict[str, dict[str, Properties]]  # by path and by interface
 
 
 def listen() -> list[Beacon]:
     try:
-        with open_dbus_connection("SYSTEM") as bus:
-            return _scan(bus)
+        with open_dbus_connection("SYSTEM") as bus, bus.filter(_CHANGES, queue=deque()) as changes:
+            bus.send_and_get_reply(message_bus.AddMatch(_CHANGES), timeout=_REPLY_S)
+            return _scan(bus, changes)
     except DBusErrorResponse as error:
         other = f"NetworkManager could not scan: {error}. Check `nmcli device`."
         raise LinkError(_REFUSALS.get(error.name, other)) from None
@@ -55,8 +75,9 @@ def listen() -> list[Beacon]:
         raise LinkError(_NOT_RUNNING) from None
 
 
-def _scan(bus: DBusConnection) -> list[Beacon]:
-    adapter = _adapter(bus)
+def _scan(bus: DBusConnection, changes: Iterable[Message]) -> list[Beacon]:
+    before = _objects(bus)
+    adapter = _adapter(before)
     deadline_s = _now_s() + _SCAN_S
     while _now_s() < (previous_s := _last_scan_s(bus, adapter)) + _PAUSE_S:
         _wait(deadline_s)
@@ -68,7 +89,8 @@ def _scan(bus: DBusConnection) -> list[Beacon]:
 
     objects = _objects(bus)
     paths = objects.get(adapter, {}).get(_WIRELESS, {}).get("AccessPoints", [])
-    entries = [objects[path][_ACCESS_POINT] for path in paths if path in objects]
+    scanned = _as_scanned(before, changes)
+    entries = [objects[at][_ACCESS_POINT] | scanned.get(at, {}) for at in paths if at in objects]
     new_after_s = asked_s - _ROUNDING_S
     if any(previous_s + _ROUNDING_S < entry["LastSeen"] <= new_after_s for entry in entries):
         return []  # it was under way before we asked, and its later part is no whole scan
@@ -79,16 +101,33 @@ def _scan(bus: DBusConnection) -> list[Beacon]:
     ]
 
 
+def _as_scanned(before: Objects, changes: Iterable[Message]) -> dict[str, Properties]:
+    """Each AP's Strength at the moment when it was last seen, by path.
+
+    Between scans NetworkManager overwrites the connected AP's with a level on another scale,
+    which leaves LastSeen as it is.
+    """
+    now = {path: each[_ACCESS_POINT] for path, each in before.items() if _ACCESS_POINT in each}
+    scanned = {}
+    for change in changes:
+        path = change.header.fields[HeaderFields.path]
+        changed = _values(change.body[1])
+        now[path] = now.get(path, {}) | changed
+        if "LastSeen" in changed and "Strength" in now[path]:
+            scanned[path] = {"Strength": now[path]["Strength"]}
+    return scanned
+
+
 def _dbm(percent: int) -> int:
     """NetworkManager spreads -100 to -40 dBm over 0 to 100, and clips the rest."""
     return round(0.6 * percent - 100)
 
 
-def _adapter(bus: DBusConnection) -> str:
+def _adapter(objects: Objects) -> str:
     """The first by name that is on, so that it is the same one each time."""
     adapters = sorted(
         (device[_DEVICE]["Interface"], device[_DEVICE]["State"], path)
-        for path, device in _objects(bus).items()
+        for path, device in objects.items()
         if _WIRELESS in device
     )
     if not adapters:
@@ -120,21 +159,22 @@ def _wait(deadline_s: float) -> None:
 def _last_scan_s(bus: DBusConnection, adapter: str) -> float:
     """When it ended."""
     which = _WIRELESS, "LastScan"
-    ((_, ended_ms),) = _call(bus, adapter, "org.freedesktop.DBus.Properties", "Get", "ss", which)
+    ((_, ended_ms),) = _call(bus, adapter, _PROPERTIES, "Get", "ss", which)
     return ended_ms / 1000
 
 
-def _objects(bus: DBusConnection) -> dict[str, dict[str, Properties]]:
-    """Everything at one moment, by path and by interface."""
+def _objects(bus: DBusConnection) -> Objects:
+    """Everything at one moment."""
     manager = "org.freedesktop.DBus.ObjectManager"
     (objects,) = _call(bus, "/org/freedesktop", manager, "GetManagedObjects")
     return {
-        path: {
-            interface: {name: value for name, (_, value) in properties.items()}
-            for interface, properties in interfaces.items()
-        }
+        path: {interface: _values(variants) for interface, variants in interfaces.items()}
         for path, interfaces in objects.items()
     }
+
+
+def _values(variants: dict[str, tuple[str, Any]]) -> Properties:
+    return {name: value for name, (_, value) in variants.items()}
 
 
 def _call(
