@@ -145,9 +145,22 @@ def test_a_lost_link_leaves_a_gap_and_shifts_nothing(site, walk, scanner):
 
 def test_a_walk_that_hears_nothing_is_not_kept(site, walk, scanner):
     scanner.levels = {}
-    play(walk, scanner, (2, "corner"), (12, "corner"), (14, "close"))
+    play(walk, scanner, (2, "corner"))
+    assert "No AP was heard" in walk.progress.trouble
+    play(walk, scanner, (12, "corner"))
+    assert walk.progress.saved == 0
+    play(walk, scanner, (14, "close"))
     assert (site.captures(), walk.progress.saved) == ([], 0)
     assert "No AP was heard" in walk.progress.trouble
+
+
+def test_only_scans_that_hear_an_ap_are_saved(site, walk, scanner):
+    scanner.levels = {bssid(99): -50}
+    play(walk, scanner, (0, "corner"), (10, "corner"))
+    assert (walk.progress.saved, walk.progress.scanning) == (0, False)
+    scanner.levels = {bssid(1): -50}
+    play(walk, scanner, (20, "corner"))
+    assert (walk.progress.trouble, placed(site)) == (None, SECOND_LEG)
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,16 @@ def press(page, button):
     page.get_by_role("button", name=button, exact=True).click()
 
 
+def double_tap(page, spot, between=lambda: None):
+    """250 ms apart as the page sees it, however long `between` waits."""
+    page.evaluate("window.tapTime = 1000 * performance.now()")
+    page.touchscreen.tap(*spot)
+    between()
+    page.evaluate("window.tapTime += 250")
+    page.touchscreen.tap(*spot)
+    page.evaluate("new Promise(requestAnimationFrame).then(() => delete window.tapTime)")
+
+
 def scans_of(site, rp):
     return sum(map(len, site.snapshot().captures_by_rp[rp]))
 

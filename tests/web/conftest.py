@@ -12,6 +12,14 @@ from tests.helpers import TOKEN, program, with_known_tokens
 
 expect.set_options(timeout=30_000)
 
+# Tests tap faster than people, so the page is told that their taps are far apart.
+_UNHURRIED_TAPS = """{
+    const { get } = Object.getOwnPropertyDescriptor(Event.prototype, "timeStamp");
+    Object.defineProperty(Event.prototype, "timeStamp", {
+        get() { return window.tapTime ?? 1000 * get.call(this) },
+    });
+}"""
+
 
 @contextmanager
 def _serving(site, share=False, port=0, **options):
@@ -70,7 +78,9 @@ def tabs():
         @cache
         def tab(phone):
             size = {"width": 375, "height": 720} if phone else {"width": 960, "height": 740}
-            return browser.new_context(viewport=size, has_touch=phone).new_page()
+            context = browser.new_context(viewport=size, has_touch=phone)
+            context.add_init_script(_UNHURRIED_TAPS)
+            return context.new_page()
 
         yield tab
 

@@ -54,6 +54,13 @@ def test_the_layout_is_edited_with_hand_edits_kept(room, serve, browse, tmp_path
     assert scans_of(site, "RP1") == 30
     assert [plan.width_m for plan in site.layout.plans.values()] == [pytest.approx(10, abs=0.2)]
 
+    (scaled,) = site.layout.plans.items()
+    Image.new("RGB", (700, 350), "white").save(tmp_path / "newer.png")
+    page.set_input_files("#picture", tmp_path / "newer.png")
+    done(page, "adding the floor plan")
+    assert scaled[0] not in site.layout.plans
+    assert list(site.layout.plans.values()) == [scaled[1]]
+
     page.select_option("#tool", "origin")
     page.fill("[name=x]", "1")
     page.fill("[name=y]", "0")
@@ -78,6 +85,14 @@ def test_the_layout_is_edited_with_hand_edits_kept(room, serve, browse, tmp_path
     done(page, "adding RP17")
     assert [site.layout.rps[name].floor for name in ("RP1", "RP17")] == [0, 1]
     expect(page.locator(".rp")).to_have_count(1)
+    page.select_option("#tool", "select")
+    page.select_option("#floor", "0")
+    for name, floor in (("AP1", "1"), ("RP17", "0")):
+        page.press(f"[data-name={name}]", "Enter")
+        page.select_option("[name=on_floor]", floor)
+        press(page, "Apply")
+        expect(page.locator("#floor")).to_have_value(floor)
+    assert (site.layout.aps["AP1"].floor, site.layout.rps["RP17"].floor) == (1, 0)
     assert "# by the door" in site.layout_text()
     assert "# my last word" in site.layout_text()
 
@@ -178,8 +193,14 @@ def test_things_are_renamed_reshaped_and_retired_with_nothing_lost(room, serve, 
     until(lambda: corners()[1] == (0.875, 0.1))
     page.keyboard.press("Delete")
     until(lambda: len(corners()) == 4)
+    moved = [pytest.approx((x + 0.5, y), abs=0.03) for x, y in corners()]
+    drag(page, pixels(page, 0.9, 0.9), pixels(page, 1.4, 0.9))
+    until(lambda: corners() == moved)
 
     page.mouse.click(*middle(page, "[data-name=desk] .reach"))
+    page.fill("[name=x]", "")
+    press(page, "Apply")
+    expect(page.locator("#toast")).to_have_text("Type both x and y.")
     page.click("#remove")
     done(page, "removing desk")
     page.select_option("#tool", "aps")

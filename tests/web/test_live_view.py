@@ -100,6 +100,9 @@ def test_the_heat_map_lies_under_the_dot_and_is_sent_only_while_it_is_on(room, s
         assert not is_sent()
         page.check("#heat")
         until(lambda: math.dist(middle(page, ".heat"), pixels(page, 0.4375, 3.115)) < 150)
+        expect(page.locator("#heat-owner")).to_have_text(
+            f"Heat map of {page.text_content('.wsta b')}"
+        )
         page.uncheck("#heat")
         until(lambda: not is_sent())
         expect(page.locator(".heat")).to_have_count(0)
@@ -200,14 +203,21 @@ def test_an_open_page_says_that_its_token_has_ended_and_comes_back(small, servin
         page = browse(link, phone=True, token="wrong")
         expect(page.locator("code").last).to_have_text("Authorization: Bearer TOKEN")
         page.route("**/stream.js", without_shared_workers)
-        page.goto(f"{link}?token={TOKEN}")
+        page.get_by_label("The token").fill(f" {link}?token={TOKEN} ")
+        press(page, "Open")
+        expect(page.locator(".rp")).to_have_count(3)
         page.press("#pushing summary", "Enter")  # the cards above it are still arriving
         expect(page.locator("#push-links")).to_have_text(f"{link}push/{PUSH_TOKEN}")
         assert page.evaluate("document.documentElement.scrollWidth") == 375
-        renew_tokens(small, serve=True)
+        renewed = renew_tokens(small, serve=True)
         expect(page.locator("#offline")).to_contain_text("has been replaced")
+        page.get_by_label("The token").fill(renewed.serve)
+        press(page, "Open")
+        expect(page.locator("#offline, #sign-in").filter(visible=True)).to_have_count(0)
     expect(page.locator("#offline")).to_contain_text("does not answer")
     with serving(small, port=port):  # which brings the first token back
+        page.get_by_label("The token").fill(TOKEN)
+        press(page, "Open")
         expect(page.locator("#offline")).to_be_hidden()
         Editor(small).remove_rp("desk")
         expect(page.locator(".rp")).to_have_count(2)

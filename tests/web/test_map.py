@@ -1,7 +1,10 @@
 from playwright.sync_api import expect
 
 from qaknn.core import templates
+from qaknn.core.fix import Fix
+from qaknn.live.site_hub import SiteHub
 from qaknn.store.site import Site
+from qaknn.tracking.pipeline import Sighting
 from tests.web.browsing import pixels
 
 COLLISIONS = """() => {
@@ -36,3 +39,18 @@ def test_a_crowded_map_stays_legible_and_any_rp_can_be_tapped(tmp_path, serve, b
     assert 20 < page.locator(".rp text").count() < 100
     assert [pair for pair in page.evaluate(COLLISIONS) if "RP" in pair[0]] == []
     expect(page.locator("[name=x]")).to_have_value("1.23")
+
+
+def test_no_label_covers_the_rp_that_one_is_sent_to(tmp_path, serve, browse, monkeypatch):
+    layout = {
+        "aps": {"the router above it": {"x": 0.5, "y": 3}},
+        "rps": {"here": {"x": 0.5, "y": 3.2}},
+        "zones": {"the study": {"polygon": [[0, 3.56], [2, 3.56], [2, 2], [0, 2]]}},
+    }
+    site = Site.create(tmp_path / "s", templates.room() | layout)
+    fix = Fix(wsta="a phone", x=0.5, y=2.85, status="ok", method="")
+    monkeypatch.setattr(SiteHub, "sightings", lambda hub: [Sighting(fix)])
+    page = browse(serve(site) + "#survey", phone=True)
+    expect(page.locator(".fix text")).to_be_visible()
+    with_the_ring = COLLISIONS.replace(".over > *", ".fix text, .selected .reach")
+    assert [pair for pair in page.evaluate(with_the_ring) if {"", "here"} & set(pair)] == []

@@ -6,14 +6,16 @@ from itertools import pairwise
 import pytest
 from playwright.sync_api import expect
 
+from qaknn.core.scan import Scan
 from qaknn.core.templates import named_zones
 from qaknn.core.templates import room as plain_room
 from qaknn.live.pending import pending_rps
+from qaknn.live.survey import save_correction
 from qaknn.methods.zones import settings
 from qaknn.simulation.room import SimulatedRoom
 from qaknn.web import surveying
 from tests.helpers import owner, until
-from tests.web.browsing import box_of, done, next_rp, pixels, press, scans_of
+from tests.web.browsing import box_of, done, double_tap, middle, next_rp, pixels, press, scans_of
 
 SCAN_S = 0.02
 HOSTILE = "<img src=x>"
@@ -175,7 +177,9 @@ def test_rooms_are_named_captured_shown_and_corrected(tmp_path, serve, browse):
         carry(carrier, -15, 25)
         expect(tile(page, "None of these").locator(".occupant")).to_have_text("cat")
         expect(page.locator(".wsta .where")).to_have_text("None of these")
+        carrier.scan_s = SCAN_S / 4
         press(page, "Tap if cat is here, in kitchen")
+        expect(page.locator("#correction")).to_contain_text("kitchen has learnt")
         expect(tile(page, "kitchen").locator(".occupant")).to_be_visible()
         assert len(site.snapshot().captures_by_zone["kitchen"]) == 2
         page.tap("#undo")
@@ -200,12 +204,41 @@ def test_a_mixed_site_shows_the_map_and_the_rooms(room, serve, browse):
         expect(page.locator(".fix .dot")).to_be_visible()
 
 
-def test_a_correction_stores_no_scan_twice(room, serve):
-    with room.wsta(scan_s=0.1):
-        link = serve(room.site)
-        until(lambda: owner.get(link + "page/now").json()["knows_pace"])
-        for zone in ("west", "east", "west"):
-            owner.post(link + "page/correct", json={"zone": zone})
-    by_zone = room.site.snapshot().captures_by_zone
-    times = [time for captures in by_zone.values() for each in captures for time in each.times]
-    assert len(times) == len(set(times)) > 1
+@pytest.mark.parametrize("scans_before", [1, 3])
+def test_a_correction_stores_only_scans_from_after_the_tap(small, serve, scans_before):
+    def push(level):
+        body = {"wsta": "phone", "scans": [{"A": level, "B": -60}]}
+        owner.post(link + "api/scans", json=body).raise_for_status()
+
+    small.edit(named_zones(["hall"]))
+    link = serve(small)
+    for number in range(scans_before):
+        push(-40 - number)
+    owner.post(link + "page/correct", json={"zone": "hall"}).raise_for_status()
+    push(-45)  # which was under way at the tap
+    for number in range(5):
+        push(-70 - number)
+    snapshot = small.snapshot()
+    (capture,) = snapshot.captures_by_zone["hall"]
+    assert snapshot.scans(capture).columns(["A"]).ravel().tolist() == [-70, -71, -72][:scans_before]
+
+
+def test_a_double_tap_acts_once_whatever_comes_under_the_finger(room, serve, browse):
+    site = room.site
+    site.edit({"zones": named_zones(["porch"])["zones"]})
+    save_correction(site, "porch", "wsta", [Scan(0, {"AP1": -50})])
+    page = browse(serve(site) + "#rooms", phone=True)
+    page.tap("[value=porch]:visible")
+    page.locator("#drop-room").scroll_into_view_if_needed()
+    double_tap(page, middle(page, "#drop-room"), page.locator("#remove-room").wait_for)
+    go(page, "Layout")
+    page.select_option("#tool", "rps")
+    for x, name in ((1, "RP17"), (2, "RP18")):
+        double_tap(page, pixels(page, x, 1.78))
+        done(page, f"adding {name}")
+    for left in ("adding RP17", "dropping the scans in porch"):
+        double_tap(page, middle(page, "#undo"), lambda left=left: done(page, left))
+    double_tap(page, middle(page, "#redo-step"), lambda: done(page, "adding RP17"))
+    page.tap("#undo")
+    expect(page.locator("#redo-step")).to_have_text("Redo adding RP17")
+    assert (len(site.layout.rps), "porch" in site.layout.zones) == (16, True)

@@ -24,6 +24,9 @@ from qaknn.tracking.events import Event, Trouble
 
 _LAST_SCAN_S = 3.0  # how long the end of a walk waits for the scan under way
 _SCANS_TIMED = 5
+_DEAF_S = 1.0  # a fast board may hear nothing in one scan, and that is no cause for alarm
+
+NO_AP_HEARD = "No AP was heard in the last scan, so it is of no use. Check that the APs have power."
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class WalkProgress:
     done: bool  # every corner is reached, or the walk is closed
     moving: bool  # on a leg. If not, the next tap only starts one.
     paused: bool
-    scanning: bool  # the WSTA has answered, so it is worth setting off
+    scanning: bool  # the WSTA hears an AP, so it is worth setting off
 
 
 class Passage(NamedTuple):
@@ -67,7 +70,7 @@ class Walk:
         self.name = self._session.truth.name
         self._source = source if isinstance(source, Tap) else Poller(source, closes=False)
         self._clock = clock
-        self._scans: list[Scan] = []  # placed or not, each with the time of its middle
+        self._scans: list[Scan] = []  # that heard an AP, each with the time of its middle
         self._looked_at = 0  # how many of them are placed, or known to lie on no leg
         self._gaps_s: deque[float] = deque(maxlen=_SCANS_TIMED)  # between the latest arrivals
         self._passages: list[Passage] = []
@@ -257,6 +260,9 @@ class Walk:
         # arrivals is its length, whatever hitches the link has.
         self._gaps_s.append(arrived - self._last_event_at)
         length_s = min(median_low(self._gaps_s), self._gaps_s[-1])
-        self._scans.append(replace(scan, time=arrived - length_s / 2))
-        self._place()
-        self._trouble = None
+        if self._session.layout.by_name(scan.rssi_dbm):
+            self._scans.append(replace(scan, time=arrived - length_s / 2))
+            self._place()
+            self._trouble = None
+        elif not self._scans or arrived - self._scans[-1].time > _DEAF_S:
+            self._trouble = NO_AP_HEARD

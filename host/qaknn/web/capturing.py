@@ -9,6 +9,7 @@ from qaknn.core.errors import QaknnError
 from qaknn.live.hub import Tap
 from qaknn.live.site_hub import SiteHub
 from qaknn.live.survey import GuidedCapture
+from qaknn.live.walk import NO_AP_HEARD
 from qaknn.tracking.events import Event
 
 
@@ -20,7 +21,7 @@ class ServedCapture:
         self.running = True
         self._hub = hub
         self._guided = guided
-        self._number = number
+        self.number = number
         self._error: str | None = None
         self._tap = Tap(hub, guided.session.wsta)
         self._tap.start(self._take)
@@ -33,9 +34,11 @@ class ServedCapture:
         """Once it has ended, its scans count as saved only while the site is using them."""
         running = self.running  # first, so that its end never shows before its scans do
         progress = self._guided.progress
+        session = self._guided.session
+        is_deaf = bool(session.scans) and not session.hears_an_ap
         name = None if running else self._name_in(snapshot())
         return {
-            "number": self._number,
+            "number": self.number,
             "wsta": self._tap.name,
             "running": running,
             "error": self._error,
@@ -46,7 +49,7 @@ class ServedCapture:
             "complete": progress.saved == progress.wanted,
             "seconds_left": progress.seconds_left,
             "silent_aps": progress.silent_aps,
-            "trouble": progress.trouble,
+            "trouble": progress.trouble or (NO_AP_HEARD if is_deaf else None),
         }
 
     def _take(self, event: Event) -> None:

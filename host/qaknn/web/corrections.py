@@ -15,6 +15,7 @@ from starlette.routing import Route
 
 from qaknn.core.errors import SiteError
 from qaknn.core.fix import Finding
+from qaknn.core.layout import Plan
 from qaknn.core.limits import MAX_PICTURE_BYTES, MAX_PICTURE_PIXELS
 from qaknn.core.names import Floor, floor_named
 from qaknn.store.edits import Editor
@@ -38,6 +39,7 @@ class Corrections:
         editor = self._editor
         actions: list[Callable[..., Any]] = [
             editor.undo,
+            editor.redo,
             editor.add_rp,
             editor.change_rp,
             editor.remove_rp,
@@ -93,14 +95,15 @@ class Corrections:
         return JSONResponse(None)
 
     def _add_plan(self, content: bytes, floor: Floor) -> None:
-        """In place of the floor's present one, and as wide as the site until it is scaled."""
+        """It takes the place and scale of the floor's present one, or else the site's width."""
         site = self._editor.site
         name = store_picture(site, content, floor)
         layout = site.layout
         left, bottom, right, _ = layout.bounds()
-        old = {other: None for other, plan in layout.plans.items() if plan.floor == floor}
-        new = {"x": left, "y": bottom, "width_m": right - left, "floor": floor}
-        self._editor.change("adding the floor plan", {"plans": {**old, name: new}})
+        old = {other: plan for other, plan in layout.plans.items() if plan.floor in (None, floor)}
+        place = next(iter(old.values()), Plan(x=left, y=bottom, width_m=right - left))
+        plans = {**dict.fromkeys(old), name: place.model_dump() | {"floor": floor}}
+        self._editor.change("adding the floor plan", {"plans": plans})
 
 
 def store_picture(site: Site, content: bytes, floor: Floor) -> str:

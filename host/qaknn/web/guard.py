@@ -23,16 +23,15 @@ _COOKIE_S = 400 * 24 * 3600  # the longest that browsers allow
 _TOKEN_IN_PATH = re.compile(r"/push/([^/]*)/*(/.*)")  # for clients that cannot send a header
 _HEADERS = {
     "content-security-policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; "
-    "style-src 'self' 'unsafe-inline'; frame-ancestors 'none'; form-action 'none'",
+    "style-src 'self' 'unsafe-inline'; frame-ancestors 'none'; form-action 'self'",
     "cross-origin-resource-policy": "same-origin",
     "x-content-type-options": "nosniff",
     "referrer-policy": "same-origin",
     "cache-control": "no-store",
 }
 _NO_TOKEN = (
-    "The token is missing, wrong or has been replaced. Open the link or QR code that "
-    "`qaknn serve` printed, or add ?token=TOKEN to the page's address. `qaknn token SITE` prints "
-    "the token, which a program sends as `Authorization: Bearer TOKEN`."
+    "The token is missing, wrong or has been replaced. `qaknn token SITE` prints it, to paste "
+    "into the page's field. A program sends it as `Authorization: Bearer TOKEN`."
 )
 _NO_PUSH_TOKEN = (
     "The token is missing, wrong or has been replaced. `qaknn token SITE --push` prints it. Send "
@@ -117,7 +116,8 @@ class Guard:
         ]
         if pushes:
             offered += [pushers_token, in_query]
-        if _is_opening(request) and in_query and _is_among(tokens.serve, [in_query, *offered]):
+        pasted = in_query.strip().rpartition("?token=")[2]  # the whole link will do too
+        if _is_opening(request) and in_query and _is_among(tokens.serve, [pasted, *offered]):
             response = RedirectResponse("/", 303)  # so that it does not stay in the address bar
             response.set_cookie(self._cookie, tokens.serve, _COOKIE_S, httponly=True)
             return response
@@ -132,8 +132,10 @@ class Guard:
             return None
         if may_push:
             message = "This token may only push scans. `qaknn token SITE` prints the server's own."
-            return refusal(request, 403, message)
-        refused = refusal(request, 401, _NO_PUSH_TOKEN if pushes else _NO_TOKEN)
+            return refusal(request, 403, message, asks_for_token=True)
+        refused = refusal(
+            request, 401, _NO_PUSH_TOKEN if pushes else _NO_TOKEN, asks_for_token=True
+        )
         refused.headers["www-authenticate"] = "Bearer"
         return refused
 

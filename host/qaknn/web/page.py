@@ -134,6 +134,7 @@ class Page:
                 for found in hub.findings()
             ],
             "undo": self._editor.last_step(),
+            "redo": self._editor.next_step(),
             "reporting": self._reporter.doing,
             **self._adopter.status(),
             **surveying,

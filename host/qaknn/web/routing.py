@@ -44,6 +44,12 @@ _REFUSAL = """<!doctype html>
 <h1>qaknn</h1>
 <p>{}</p>
 """
+_TOKEN_FORM = """<form action="/" style="display: flex; gap: 8px; height: 44px">
+<input name="token" aria-label="The token" placeholder="The token" autocomplete="off"
+ autocapitalize="none" required autofocus style="flex: 1; min-width: 0; font: inherit">
+<button style="font: inherit">Open</button>
+</form>
+"""
 
 
 async def read_body(request: Request, max_bytes: int) -> bytes:
@@ -145,11 +151,11 @@ def explain(request: Request, error: Exception) -> Response:
     return refusal(request, status, message)
 
 
-def refusal(request: Request, status: int, message: str) -> Response:
+def refusal(request: Request, status: int, message: str, asks_for_token: bool = False) -> Response:
     """A page for a person, and JSON for a program."""
     if request.scope["path"] == "/data":  # FIND3's form
         return JSONResponse({"success": False, "message": message}, status)
     if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
         text = re.sub("`(.*?)`", r"<code>\1</code>", html.escape(message))
-        return HTMLResponse(_REFUSAL.format(text), status)
+        return HTMLResponse(_REFUSAL.format(text) + (_TOKEN_FORM if asks_for_token else ""), status)
     return JSONResponse({"error": message}, status)

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
-from pathlib import Path
 from statistics import fmean
 from typing import Annotated, Any, TypeVar
 
@@ -22,11 +21,11 @@ from qaknn.core.layout import FloorName, Layout, Metres, Section
 from qaknn.core.layout_changes import find
 from qaknn.core.names import floor_named
 from qaknn.core.routes import suggested_route
-from qaknn.core.scan import Scan
 from qaknn.live.expected_error import expected_error
 from qaknn.live.hub import Tap
+from qaknn.live.session import CaptureSession
 from qaknn.live.site_hub import SiteHub
-from qaknn.live.survey import ZONE_S, GuidedCapture, save_correction
+from qaknn.live.survey import ZONE_S, GuidedCapture
 from qaknn.live.walk import Walk
 from qaknn.simulation.room import Carrier
 from qaknn.sources.connection import remember
@@ -58,7 +57,6 @@ class Surveying:
         self._capture: ServedCapture | None = None  # the latest, as is the walk
         self._walk: Walk | None = None
         self._begun = 0  # captures and walks
-        self._corrected: dict[Path, tuple[Scan, ...]] = {}  # the scans of each correction
         self._turn = threading.RLock()
 
     def routes(self) -> list[Route]:
@@ -169,23 +167,25 @@ class Surveying:
             self._capture.stop()
 
     def _serve(self, guided: GuidedCapture) -> None:
-        self._capture = ServedCapture(self._hub, guided, self._begun + 1)
+        number = self._capture.number + 1 if self._capture else 1
+        self._capture = ServedCapture(self._hub, guided, number)
         self._begun += 1
 
     def _correct(self, zone: str, wsta: str | None = None) -> None:
-        self.change(lambda: self._save_recent_scans(self._wsta(wsta), zone))
+        """A tap says where the WSTA is now, and nothing of where it was. So the next scans count.
 
-    def _save_recent_scans(self, wsta: str, zone: str) -> None:
-        """No scan is stored twice or for two rooms, unless its correction was undone."""
-        sightings = (each for each in self._hub.sightings() if each.fix.wsta == wsta)
-        recent = next((each.recent_scans for each in sightings), ())
-        stored = [
-            scan for path, scans in self._corrected.items() if path.exists() for scan in scans
-        ]
-        fresh = tuple(scan for scan in recent if scan not in stored)
-        if recent and not fresh:
-            raise SiteError("Those scans are stored already. If the room was wrong, undo that.")
-        self._corrected[save_correction(self._site, zone, wsta, fresh)] = fresh
+        They are as many as it makes in a few seconds, and replace no capture.
+        """
+        name = self._wsta(wsta)
+        recent = {each.fix.wsta: each.recent_scans for each in self._hub.sightings()}.get(name)
+        if not recent:
+            raise SiteError(f"{name} is not scanning. Wait for a fix, and try again.")
+
+        def begin() -> tuple[CaptureSession, int]:
+            return CaptureSession.in_zone(self._site, zone, name, redo=None), 0
+
+        with self._idle():
+            self._serve(GuidedCapture(begin, scans=len(recent)))
 
     def _begin_walk(
         self, route: _Corners, floor: FloorName = None, wsta: str | None = None

@@ -1,7 +1,7 @@
 // How sure a fix is: the probabilities of its zones, and the whole belief as a heat map.
 // The zone itself is always `fix.zone`. The server settles it, and a likelier rival never takes the lead here.
 
-import { byId, setAttributes, setChildren, setTextOf, svg } from "./dom.js";
+import { byId, colour, setAttributes, setChildren, setNotice, setTextOf, svg } from "./dom.js";
 import { drawnItems, layers, viewport } from "./map.js";
 import { isPlaced, now, shownFloor } from "./state.js";
 
@@ -61,7 +61,9 @@ export function drawHeat(fix) {
   const wanted = heatSwitch.checked && fix && isPlaced(fix);
   const heat = wanted && now.heats.find((each) => each.wsta === fix.wsta && each.floor === shownFloor());
   byId("no-heat").hidden = !wanted || fix.covariance_m2 !== null;
+  setNotice("heat-owner", heat ? `Heat map of ${heat.wsta}` : "");
   if (!heat) return setChildren(layers.under, []);
+  setAttributes(byId("heat-owner"), { style: colour(now.wstas.indexOf(fix)) });
   // The element is kept, since a new one would be blank until its picture is decoded.
   const image = layers.under.firstElementChild ?? layers.under.appendChild(svg("image", { class: "heat" }));
   setAttributes(image, { href: heat.picture, ...viewport.box(...heat.box) });

@@ -21,7 +21,7 @@ export const lastCapture = (kind) => (now.capture?.kind === kind ? now.capture :
  */
 export function startSession(path, content) {
   audio ??= new AudioContext();
-  return send(path, { ...content, wsta: dropdown("wsta").value || null });
+  return send(path, { wsta: dropdown("wsta").value || null, ...content });
 }
 
 /** @param {string} path @param {Record<string, unknown>} content */

@@ -132,7 +132,7 @@ let toastTimer = 0;
 
 /** @param {string} message */
 export function showError(message) {
-  setNotice("toast", message);
+  setNotice("toast", withoutBackticks(message));
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => setNotice("toast", ""), TOAST_MS);
 }

@@ -2,7 +2,7 @@
 
 import { byId, html, setChildren, setTextOf, svg } from "./dom.js";
 import { layers, viewport } from "./map.js";
-import { offerUndoInLive } from "./notices.js";
+import { offerInLive } from "./notices.js";
 import { edit } from "./server.js";
 import { isOnFloor, isPlaced, named, now, site } from "./state.js";
 
@@ -14,7 +14,7 @@ function makeCard({ kind, aps }) {
   const button = html("button");
   button.onclick = async () => {
     button.disabled = true;
-    if (await edit("accept", { kind, aps })) offerUndoInLive(true);
+    if (await edit("accept", { kind, aps })) offerInLive("undo");
     button.disabled = false;
   };
   return html("div", { class: "card finding" }, html("p"), button);

@@ -1,10 +1,12 @@
 // Fixes on the map: each WSTA's dot and trail, and the cross that moves the demo's WSTA.
 
 import { colour, setAttributes, setChildren, svg } from "./dom.js";
+import { Labels } from "./items.js";
 import { layers, viewport } from "./map.js";
 import { send } from "./server.js";
 import { hasWsta, isOnFloor, isPlaced, now, previewNow } from "./state.js";
 
+const LABEL_OFFSETS_PX = [-16, 26, -32, 42, -48];
 const TRAIL_MS = 8000;
 const SMOOTHING_MS = 600; // to either side of a step, so that a trail shows the way taken
 
@@ -48,10 +50,14 @@ function extendTrail(fix) {
   });
 }
 
-/** @param {Fix} fix @param {number} index @param {boolean} withZone */
-function drawFix(fix, index, withZone) {
+/** @param {Fix} fix @param {number} index @param {boolean} withZone @param {Labels} labels */
+function drawFix(fix, index, withZone, labels) {
   if (!isPlaced(fix) || !isOnFloor(fix)) return [];
   const label = withZone && fix.zone !== null ? `${fix.wsta} in ${fix.zone}` : fix.wsta;
+  const text = fix.status === "ok" ? label : `${label}?`;
+  const [x, y] = viewport.toPixels(fix);
+  const spots = LABEL_OFFSETS_PX.map((down) => /** @type {Pair} */ ([x, y + down]));
+  const spot = labels.place(text, spots, { font: "600 13px" });
   return svg(
     "g",
     { class: `fix ${statusClass(fix)}`, style: colour(index) },
@@ -61,15 +67,20 @@ function drawFix(fix, index, withZone) {
       viewport.at(fix),
       svg("circle", { class: "radius", r: (fix.radius_m ?? 0) * viewport.scale }),
       svg("circle", { class: "dot", r: 9 }),
-      svg("text", { y: -16 }, fix.status === "ok" ? label : `${label}?`),
+      spot && svg("text", { y: spot[1] - y }, text),
     ),
   );
 }
 
-// In a survey the labels stay short, to cover fewer RPs.
-export function drawFixes({ withZones = false } = {}) {
+/**
+ * In a survey the labels stay short, to cover fewer RPs.
+ * @param {{ withZones?: boolean, destination?: Destination | null }} options
+ */
+export function drawFixes({ withZones = false, destination } = {}) {
+  const labels = new Labels();
+  if (destination) labels.reserve(viewport.toPixels(destination), destination.name);
   for (const wsta of trails.keys()) if (!hasWsta(wsta)) trails.delete(wsta);
-  const dots = now.wstas.flatMap((fix, index) => drawFix(fix, index, withZones));
+  const dots = now.wstas.flatMap((fix, index) => drawFix(fix, index, withZones, labels));
   setChildren(layers.fixes, dots);
 }
 

@@ -19,7 +19,8 @@ export const typedNumber = (input) => (input.value === "" ? null : input.valueAs
 /** @param {HTMLInputElement} input */
 export const typedText = (input) => input.value.trim().replace(/\s+/g, " ");
 /** @param {HTMLInputElement} input */
-export const typedFloor = (input) => (/^[+-]?\d+$/.test(typedText(input)) ? Number(input.value) : typedText(input));
+export const typedFloor = (input) =>
+  /^[+-]?\d{1,15}$/.test(typedText(input)) ? Number(input.value) : typedText(input);
 
 /**
  * A field is filled only when the site's value changes, so that a redraw never wipes what is typed.

@@ -11,7 +11,9 @@ const MOST_ELEMENTS = 400; // more RPs than this in sight are drawn as a crowd, 
 const NAMED_SPACING_PX = 44;
 const SPACING_SAMPLES = 25;
 const STACK_STEP_PX = 32;
-const ZONE_WEIGHT = 600;
+const ZONE_FONT = "600 12px";
+const RING_PX = REACH_PX + 8; // with room for a label's halo
+const RING_NAME_PX = 32; // down to the baseline
 const ABOVE_PX = 10; // of a label's baseline
 const BELOW_PX = 2;
 const APART_PX = 2;
@@ -19,8 +21,8 @@ const APART_PX = 2;
 const ruler = /** @type {OffscreenCanvasRenderingContext2D} */ (new OffscreenCanvas(1, 1).getContext("2d"));
 
 /** @param {string} text */
-function widthOf(text, weight = 400) {
-  ruler.font = `${weight} 12px system-ui, sans-serif`;
+function widthOf(text, font = "12px") {
+  ruler.font = `${font} system-ui, sans-serif`;
   return ruler.measureText(text).width;
 }
 
@@ -28,7 +30,7 @@ function widthOf(text, weight = 400) {
 const overlap = (a, b) => a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3];
 
 // Finds each name a spot where it covers nothing. A box is [left, top, right, bottom] in pixels.
-class Labels {
+export class Labels {
   /** @type {Box[]} */
   #marks = [];
   /** @type {Box[]} */
@@ -39,12 +41,19 @@ class Labels {
     this.#marks.push([x - radius, y - radius, x + radius, y + radius]);
   }
 
+  /** No label at all may cover this ring, or the name under it. @param {Pair} pixels */
+  reserve([x, y], name = "") {
+    const half = widthOf(name) / 2 + RING_PX - REACH_PX;
+    this.#labels.push([x - RING_PX, y - RING_PX, x + RING_PX, y + RING_PX]);
+    if (name) this.#labels.push([x - half, y + REACH_PX, x + half, y + RING_NAME_PX + RING_PX - REACH_PX]);
+  }
+
   /**
    * Takes the first of `spots` that is free, each the middle of a baseline. One that `matters` may cover a mark.
-   * @param {string} text @param {Pair[]} spots @param {{ matters?: boolean, weight?: number }} options
+   * @param {string} text @param {Pair[]} spots @param {{ matters?: boolean, font?: string }} options
    */
-  place(text, spots, { matters = false, weight } = {}) {
-    const half = widthOf(text, weight) / 2 + APART_PX;
+  place(text, spots, { matters = false, font } = {}) {
+    const half = widthOf(text, font) / 2 + APART_PX;
     /** @type {(spot: Pair) => Box} */
     const boxOf = ([x, y]) => [x - half, y - ABOVE_PX, x + half, y + BELOW_PX];
     /** @type {(taken: Box[]) => (spot: Pair) => boolean} */
@@ -116,7 +125,7 @@ function zoneLabelSpots(viewport, name, corners) {
   const pixels = corners.map((corner) => viewport.toPixels(corner));
   const width = Math.max(...pixels.map(([x]) => x)) - left;
   const depth = Math.max(...pixels.map(([, y]) => y)) - top;
-  const half = widthOf(name, ZONE_WEIGHT) / 2;
+  const half = widthOf(name, ZONE_FONT) / 2;
   if (half > width) return [];
   const x = left + Math.min(7 + half, width / 2);
   return Array.from({ length: 16 }, (_, step) => 17 + 3 * step)
@@ -189,10 +198,9 @@ export function drawItems(viewport, view) {
   for (const { pixels } of single) labels.avoid(pixels, radius);
   for (const spot of view.marks?.() ?? []) labels.avoid(viewport.toPixels(spot), 10);
 
-  // The labels that matter most choose first.
-  const chosenLabels = new Map(
-    chosen.map(({ rp, pixels }) => [rp, labelAt(pixels, rp.name, [[0, 32]], { matters: true })]),
-  );
+  for (const { rp, pixels } of chosen) labels.reserve(pixels, rp.name);
+  const destination = view.destination?.();
+  if (destination) labels.reserve(viewport.toPixels(destination), destination.name);
 
   const middle = (viewport.bounds[1] + viewport.bounds[3]) / 2;
   const aps = placedAps.map(({ ap, pixels }) => {
@@ -211,6 +219,8 @@ export function drawItems(viewport, view) {
         [
           [0, outward],
           [0, inward],
+          [-aside, outward],
+          [aside, outward],
           [aside, 4],
           [-aside, 4],
         ],
@@ -221,14 +231,14 @@ export function drawItems(viewport, view) {
 
   const zones = site.zones.filter(isOnFloor).map(({ name, polygon }, index) => {
     const corners = polygon.map(toPoint);
-    const spot = labels.place(name, zoneLabelSpots(viewport, name, corners), { matters: true, weight: ZONE_WEIGHT });
+    const spot = labels.place(name, zoneLabelSpots(viewport, name, corners), { matters: true, font: ZONE_FONT });
     return item(
       "zones",
       name,
       "zone",
       { style: colour(index + 1) },
       svg("polygon", { points: viewport.points(corners) }),
-      svg("text", spot ? { x: spot[0] - widthOf(name, ZONE_WEIGHT) / 2, y: spot[1] } : { display: "none" }, name),
+      svg("text", spot ? { x: spot[0] - widthOf(name, ZONE_FONT) / 2, y: spot[1] } : { display: "none" }, name),
     );
   });
 
@@ -239,9 +249,11 @@ export function drawItems(viewport, view) {
       rp.name,
       `rp ${progressOf(rp)}`,
       { transform: `translate(${pixels})` },
-      svg("circle", { class: "reach", r: chosenLabels.has(rp) ? REACH_PX : clamp(spacingPx / 2, 3, REACH_PX) }),
+      svg("circle", { class: "reach", r: isSelected("rps", rp.name) ? REACH_PX : clamp(spacingPx / 2, 3, REACH_PX) }),
       svg("circle", { class: "dot", r: radius }),
-      chosenLabels.get(rp) ?? (namesRps && labelAt(pixels, rp.name, [[0, 20]])),
+      isSelected("rps", rp.name)
+        ? svg("text", { y: RING_NAME_PX }, rp.name)
+        : namesRps && labelAt(pixels, rp.name, [[0, 20]]),
     ),
   );
 

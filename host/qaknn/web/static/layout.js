@@ -7,6 +7,7 @@ import { drawPin, layers, redraw, showFloor, viewport } from "./map.js";
 import {
   changeSelected,
   drawHandles,
+  grabZone,
   nudgeItem,
   removeSelected,
   renameSelected,
@@ -21,13 +22,15 @@ import {
 import { edit, floorQuery, send } from "./server.js";
 import { chooseFloor, planHere, shownFloor, site, zoneNamesHere } from "./state.js";
 
+const SAME_SHAPE = 0.002; // of two pictures, as a share of their aspect
+
 const pickChoice = dropdown("pick");
 const pictureInput = byId("picture", HTMLInputElement);
 
 // The form for each kind of selection.
 const FORMS = {
-  aps: { fields: ["name", "xy", "z"], removal: "Retire" },
-  rps: { fields: ["name", "xy", "zone"], removal: "Remove" },
+  aps: { fields: ["name", "xy", "z", "floor"], removal: "Retire" },
+  rps: { fields: ["name", "xy", "zone", "floor"], removal: "Remove" },
   zones: { fields: ["name"], removal: "Remove" },
   corner: { fields: ["xy"], removal: "Remove corner" },
 };
@@ -43,15 +46,21 @@ async function applyForm() {
   /** @type {Record<string, unknown> | undefined} */
   const spot = selectedSpot();
   const name = typedText(field("label"));
+  const floor = site.floors.find((each) => String(each) === field("on_floor").value);
   const typed = {
     x: typedNumber(field("x")),
     y: typedNumber(field("y")),
     ...(kind === "aps" && { z: typedNumber(field("z")) }),
     ...(kind === "rps" && { zone: typedText(field("zone")) || null }),
+    ...(kind !== "corner" && floor !== undefined && { floor }),
   };
+  const hasNoPosition = kind === "aps" && typed.x === null && typed.y === null;
+  if (spot && !hasNoPosition && (typed.x === null || typed.y === null)) return showError("Type both x and y.");
+  if (kind !== "corner" && !name) return showError("Type a name.");
   const changed = spot ? Object.entries(typed).filter(([key, value]) => value !== spot[key]) : [];
-  const placing = kind === "aps" && spot?.x === null ? onThisFloor() : {};
-  if (changed.length && !(await changeSelected({ ...Object.fromEntries(changed), ...placing }))) return;
+  const placing = kind === "aps" && spot?.x === null && !hasNoPosition ? onThisFloor() : {};
+  if (changed.length && !(await changeSelected({ ...placing, ...Object.fromEntries(changed) }))) return;
+  if (floor !== undefined && floor !== spot?.floor && spot) showFloor(floor);
   if (kind !== "corner" && name !== selectedItem?.name) await renameSelected(name);
 }
 
@@ -60,7 +69,8 @@ function drawForm() {
   const kind = formKind();
   const shown = entry ? [...FORMS[kind].fields, "apply", "remove"] : tool().fields;
   for (const node of byId("item").querySelectorAll("[data-for]")) {
-    node.toggleAttribute("hidden", !shown.includes(node.getAttribute("data-for") ?? ""));
+    const part = node.getAttribute("data-for") ?? "";
+    node.toggleAttribute("hidden", !shown.includes(part) || (part === "floor" && site.floors.length < 2));
   }
   setText("apply", entry ? "Apply" : "Use this x, y");
   byId("take-back-spot").hidden = !draft.length;
@@ -68,10 +78,15 @@ function drawForm() {
     forgetFilled("item");
     return setText("hint", tool().hint);
   }
-  const { x, y, z, zone } = selectedSpot() ?? {};
-  fill("item", { label: entry.name, x, y, z, zone }, JSON.stringify([selectedItem, selectedCorner]));
+  const { x, y, z, zone, floor } = selectedSpot() ?? {};
+  setOptions(field("on_floor"), site.floors);
+  fill(
+    "item",
+    { label: entry.name, x, y, z, zone, on_floor: floor },
+    JSON.stringify([selectedItem, selectedCorner, site.floors]),
+  );
   setText("remove", FORMS[kind].removal);
-  const outlineHint = selectedZone()?.polygon.length ? "Drag a corner, or tap a plus to add one." : "";
+  const outlineHint = selectedZone()?.polygon.length ? "Drag the zone or a corner, or tap a plus to add one." : "";
   setText("hint", kind === "corner" ? `A corner of ${entry.name}` : outlineHint);
 }
 
@@ -141,9 +156,13 @@ pickChoice.onchange = () => {
 
 pictureInput.onchange = async () => {
   const picture = pictureInput.files?.[0];
+  const oldAspect = planHere()?.aspect;
   const taken = picture && (await send(`plan${floorQuery()}`, picture));
   pictureInput.value = "";
-  if (taken) startAfresh("scale");
+  if (!taken) return;
+  const { width, height } = await createImageBitmap(picture);
+  const keepsScale = oldAspect && Math.abs(height / width / oldAspect - 1) < SAME_SHAPE;
+  startAfresh(keepsScale ? "select" : "scale");
 };
 
 onClick("remove", removeSelected);
@@ -165,8 +184,8 @@ export const layoutView = {
     redraw();
   },
 
-  grab(item) {
-    if (item.kind === "zones") return null; // dragging across a zone pans the map
+  grab(item, from) {
+    if (item.kind === "zones") return grabZone(item.name, from);
     return (spot, dropped) => {
       layers.over.replaceChildren(drawPin(spot));
       if (!dropped) return;

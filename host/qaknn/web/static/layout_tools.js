@@ -8,6 +8,7 @@ import { edit } from "./server.js";
 import { planHere, shownFloor } from "./state.js";
 
 const MOST_CORNERS = 1000;
+const WIDEST_SITE_M = 3000;
 const CARRY_ANSWERS = {
   "Carry them along": { carry: true },
   "Leave them where they are": { carry: false },
@@ -45,7 +46,12 @@ async function add(action, content) {
 async function movePlan(placing) {
   const plan = planHere();
   if (!plan) return showError("Choose a picture of this floor first.");
-  const content = { name: plan.name, plan: placing(plan) };
+  const placed = placing(plan);
+  const growthM = Math.hypot(placed.x, placed.y) - Math.hypot(plan.x, plan.y); // of its distance from the origin
+  if (placed.width_m <= 0 || Math.max(placed.width_m, growthM) > WIDEST_SITE_M) {
+    return showError(`That does not fit a site of up to ${WIDEST_SITE_M} m. Check that what you typed is in metres.`);
+  }
+  const content = { name: plan.name, plan: placed };
   if (await edit("move_plan", content, { answers: CARRY_ANSWERS })) startAfresh("select");
 }
 
@@ -73,7 +79,7 @@ export const onThisFloor = () => (shownFloor() === null ? {} : { floor: shownFlo
 
 /** @type {Tool} */
 const SELECT_TOOL = {
-  hint: "Drag an AP or an RP, or tap anything to change it. The arrow keys move it too.",
+  hint: "Drag an AP or an RP, or tap anything to change or drag it. The arrow keys move it too.",
   fields: ["pick"],
 };
 

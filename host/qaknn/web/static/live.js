@@ -20,7 +20,7 @@ import {
 import { showFindings } from "./findings.js";
 import { crossGestures, drawCross, drawFixes, statusClass } from "./fixes.js";
 import { drawnItems, showFloor } from "./map.js";
-import { offerUndoInLive } from "./notices.js";
+import { offerInLive } from "./notices.js";
 import { drawRooms, hasRooms, isInNoRoom, showOccupants } from "./occupancy.js";
 import { getJson, send } from "./server.js";
 import { hasWsta, isPlaced, now, previewNow, site } from "./state.js";
@@ -90,6 +90,7 @@ function showCard(fix, index) {
   const node = cards.get(fix.wsta) ?? addCard(fix.wsta);
   setAttributes(node, {
     style: colour(index),
+    "aria-pressed": fix === chosenFix(),
     class: `card wsta ${statusClass(fix)}${zonesInDoubt(fix).length ? " in-doubt" : ""}`,
   });
   for (const [name, text] of Object.entries(texts)) setTextOf(node.querySelector(`.${name}`), text);
@@ -165,7 +166,7 @@ export const liveView = {
   needsMap: () => site.gives_positions || !hasRooms(),
 
   enter() {
-    offerUndoInLive(false);
+    offerInLive(null);
   },
 
   draw() {

@@ -1,14 +1,15 @@
 // Keeps the page in step with the server, and opens the view that the address names.
 
 import { showAdoption } from "./adoption.js";
-import { byId, messageOf, scrollPanelToTop, setAttributes, setNotice, withoutBackticks } from "./dom.js";
+import { byId, messageOf, scrollPanelToTop, setAttributes, setNotice, showError, withoutBackticks } from "./dom.js";
+import { inputOf, onSubmit } from "./forms.js";
 import { layoutView } from "./layout.js";
 import { liveView } from "./live.js";
 import { openView, redraw } from "./map.js";
 import { showNotices } from "./notices.js";
 import { reportView } from "./report.js";
 import { roomsView } from "./rooms.js";
-import { getJson, pause, wake, watchChanges } from "./server.js";
+import { getJson, pause, request, wake, watchChanges } from "./server.js";
 import { forgetFixes, isBusy, isLoaded, isSiteStale, now, receive, receiveFixes, site } from "./state.js";
 import { hasFallenSilent, latestEvent, listen, TIMEOUT_MS } from "./stream.js";
 import { surveyView } from "./survey.js";
@@ -104,6 +105,15 @@ async function keepRefreshing() {
   pause(trouble ? RETRY_MS : REDRAW_MS).then(keepRefreshing);
   if (trouble) disconnect(SILENCE);
 }
+
+// The reply sets the cookie. The page stays as it is, with whatever was being drawn or typed.
+onSubmit("sign-in", async () => {
+  const field = inputOf("sign-in", "token");
+  const opening = request(`./?${new URLSearchParams({ token: field.value })}`);
+  field.value = "";
+  showError(await opening.then(() => "").catch(() => "That token was not accepted."));
+  wake();
+});
 
 document.onvisibilitychange = () => {
   disconnect("The page was asleep.");

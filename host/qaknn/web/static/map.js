@@ -42,9 +42,9 @@ function tappedItem(spot, target) {
 export const viewport = new Viewport(element, {
   redraw,
   tap: (spot, target) => view?.tap?.(spot, tappedItem(spot, target)),
-  grab(target) {
+  grab(spot, target) {
     const item = itemOf(target);
-    return (item && view?.grab?.(item)) ?? null;
+    return (item && view?.grab?.(item, spot)) ?? null;
   },
 });
 

@@ -1,16 +1,15 @@
-// What every view shows: the site's name, its mistakes and warnings, and Undo.
+// What every view shows: the site's name, its mistakes and warnings, and Undo and Redo.
 
-import { byId, counted, html, onClick, setChildren, setNotice, setText } from "./dom.js";
+import { byId, counted, html, onClick, setChildren, setDisabled, setNotice, setText } from "./dom.js";
 import { edit } from "./server.js";
 import { isBusy, now, site } from "./state.js";
 
-const undoButton = byId("undo", HTMLButtonElement);
+/** @type {"undo" | "redo" | null} */
+export let offeredInLive = null; // Live offers Undo only for what was done there, and then Redo
 
-export let isUndoOfferedInLive = false; // Live offers Undo only for what was done there
-
-/** @param {boolean} isOffered */
-export function offerUndoInLive(isOffered) {
-  isUndoOfferedInLive = isOffered;
+/** @param {"undo" | "redo" | null} step */
+export function offerInLive(step) {
+  offeredInLive = step;
 }
 
 /** @param {boolean} isLive */
@@ -19,8 +18,9 @@ export function showNotices(isLive) {
   setText("title", `${site.name} – qaknn`);
   byId("simulated").hidden = !now.simulated;
   setNotice("mistake", now.mistake);
-  setNotice("undo", now.undo && (!isLive || isUndoOfferedInLive) ? `Undo ${now.undo}` : "");
-  undoButton.disabled = isBusy();
+  setNotice("undo", now.undo && (!isLive || offeredInLive === "undo") ? `Undo ${now.undo}` : "");
+  setNotice("redo-step", now.redo && (!isLive || offeredInLive === "redo") ? `Redo ${now.redo}` : "");
+  for (const id of ["undo", "redo-step"]) setDisabled(id, isBusy());
   byId("warnings").hidden = !site.warnings.length;
   setText("warning-count", `${counted(site.warnings.length, "warning")} about the site`);
   setChildren(
@@ -32,8 +32,12 @@ export function showNotices(isLive) {
 }
 
 onClick("undo", () => {
-  offerUndoInLive(false);
+  offerInLive("redo");
   return edit("undo");
+});
+onClick("redo-step", () => {
+  offerInLive("undo");
+  return edit("redo");
 });
 onClick("keep-strays", () => edit("settle_strays", { scans: "keep" }));
 onClick("drop-strays", () => edit("settle_strays", { scans: "drop" }));

@@ -1,16 +1,28 @@
 // The rooms in Live: who is in each and how surely, and the tap that corrects a wrong answer.
 
 import { percent } from "./belief.js";
-import { byId, colour, html, onChoice, setAttributes, setChildren, setNotice, setTextOf } from "./dom.js";
-import { isUndoOfferedInLive, offerUndoInLive } from "./notices.js";
+import { lastCapture, startCapture, transitionOf } from "./capture.js";
+import {
+  byId,
+  colour,
+  counted,
+  html,
+  onChoice,
+  onClick,
+  setAttributes,
+  setChildren,
+  setNotice,
+  setTextOf,
+} from "./dom.js";
+import { offerInLive } from "./notices.js";
 import { send } from "./server.js";
-import { now, site } from "./state.js";
+import { isBusy, now, site } from "./state.js";
 
-const NOTE_MS = 8000;
+const HINT = "A tap corrects a wrong answer: the next scans then count for that room.";
 
 /** @type {ReturnType<typeof makeTile>[]} */
 let tiles = [];
-let lastCorrection = { note: "", madeAt: -Infinity };
+let correctionNumber = 0; // of the capture that the last tap began
 
 // Zones that are only drawn, or only labels of RPs, are shown on the map alone.
 export const hasRooms = () => site.rooms.some((room) => room.only_a_name || room.scans);
@@ -59,17 +71,32 @@ export function showOccupants(chosen) {
     const label = `Tap if ${chosen?.wsta ?? "it"} is here`;
     setTextOf(button, label);
     setAttributes(button, { "aria-label": `${label}, in ${room.name}` });
-    button.disabled = !wsta;
+    button.disabled = !wsta || isBusy();
   }
   onChoice("room-tiles", (zone) => wsta && correct(wsta, zone));
-  const isRecent = isUndoOfferedInLive && performance.now() - lastCorrection.madeAt < NOTE_MS;
-  const hint = "A tap corrects a wrong answer: the last scans then count for that room.";
-  setNotice("correction", isRecent ? lastCorrection.note : hint);
+  showCorrection();
+}
+
+function showCorrection() {
+  const capture = lastCapture("zone");
+  if (transitionOf(capture) === "ended" && capture?.saved) offerInLive("undo");
+  byId("stop-correction").hidden = !capture?.running;
+  const isNews = capture && (capture.running || capture.number === correctionNumber);
+  setNotice("correction", (isNews && correctionNote(capture)) || HINT);
+}
+
+/** @param {Capture} capture */
+function correctionNote({ wsta, name, running, saved, wanted, trouble, error }) {
+  const stay = `Keep ${wsta} in ${name} until the tone: ${saved} of ${counted(wanted, "scan")}.`;
+  if (running) return trouble ? `${trouble} Still trying.` : stay;
+  return error ?? (saved > 0 && `${name} has learnt from ${counted(saved, "scan")} of ${wsta}.`);
 }
 
 /** @param {string} wsta @param {string} zone */
-async function correct(wsta, zone) {
-  if (!(await send("correct", { wsta, zone }))) return;
-  lastCorrection = { note: `The last scans of ${wsta} now count for ${zone}.`, madeAt: performance.now() };
-  offerUndoInLive(true);
+function correct(wsta, zone) {
+  correctionNumber = (now.capture?.number ?? 0) + 1;
+  offerInLive(null);
+  startCapture("correct", { wsta, zone });
 }
+
+onClick("stop-correction", () => send("stop"));

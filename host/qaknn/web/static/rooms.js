@@ -12,6 +12,7 @@ import {
   setDisabled,
   setText,
   showButtons,
+  showError,
 } from "./dom.js";
 import { crossGestures, drawCross, drawFixes } from "./fixes.js";
 import { inputOf, onSubmit } from "./forms.js";
@@ -64,6 +65,7 @@ onSubmit("new-room", async () => {
     .map((name) => name.trim())
     .filter(Boolean);
   field.value = "";
+  if (!names.length) showError("Type a name for each room.");
   for (const [index, name] of names.entries()) {
     if (await edit("add_zone", { name })) continue;
     field.value = names.slice(index).join(", ");

@@ -1,7 +1,7 @@
 // What is selected in Layout, and each way to change it: an AP, an RP, a zone or one of its corners.
 
 import { showError, svg } from "./dom.js";
-import { focusItem, redraw, viewport } from "./map.js";
+import { focusItem, layers, redraw, viewport } from "./map.js";
 import { edit } from "./server.js";
 import { isOnFloor, isPlaced, named, previewEntry, shownFloor, site, zoneNamesHere } from "./state.js";
 import { toPoint } from "./viewport.js";
@@ -67,6 +67,23 @@ function reshape(zone, polygon, subject) {
   return edit("reshape_zone", { name: zone.name, polygon, floor: zone.floor }, { subject });
 }
 
+/** @param {Zone} zone @param {number} east @param {number} north @returns {Pair[]} */
+const shifted = ({ polygon }, east, north) => polygon.map(([x, y]) => [roundToMm(x + east), roundToMm(y + north)]);
+
+/**
+ * Only the selected one, since zones may cover the map, and a drag must still be able to pan it.
+ * @param {string} name @param {Point} from @returns {FollowDrag | null}
+ */
+export function grabZone(name, from) {
+  const zone = selectedZone();
+  if (zone?.name !== name) return null;
+  return (spot, dropped) => {
+    const polygon = shifted(zone, spot.x - from.x, spot.y - from.y);
+    layers.over.replaceChildren(svg("polygon", { class: "draft", points: viewport.points(polygon.map(toPoint)) }));
+    if (dropped) reshape(selectedZone() ?? zone, polygon);
+  };
+}
+
 /** @param {Zone} zone */
 function edgeMiddles({ polygon }) {
   return polygon.map(([x, y], index) => {
@@ -94,11 +111,8 @@ export async function changeSelected(fields, { subject, scans } = {}) {
   if (!entry) return null;
   if ("polygon" in entry) {
     const corner = { x: null, y: null, ...selectedSpot(), ...fields };
-    if (corner.x !== null && corner.y !== null && selectedCorner !== null) {
-      return reshape(entry, entry.polygon.with(selectedCorner, [corner.x, corner.y]), subject);
-    }
-    showError("Type both x and y.");
-    return null;
+    if (!isPlaced(corner) || selectedCorner === null) return null;
+    return reshape(entry, entry.polygon.with(selectedCorner, [corner.x, corner.y]), subject);
   }
   const { name } = entry;
   const kind = selectedItem?.kind === "aps" ? "aps" : "rps";
@@ -110,11 +124,14 @@ export async function changeSelected(fields, { subject, scans } = {}) {
 
 /** @param {Item} item @param {number} east @param {number} north */
 export async function nudgeItem(item, east, north) {
-  if (item.kind === "zones" || item.kind === "edge") return;
+  if (item.kind === "edge") return;
   setSelection(item);
+  const subject = `${selectedItem?.name} ${item.kind} ${item.name}`;
+  const zone = item.kind === "zones" && selectedZone();
+  if (zone) return void reshape(zone, shifted(zone, east, north), subject);
   const spot = selectedSpot();
   if (!spot || !isPlaced(spot)) return;
-  const options = { subject: `${selectedItem?.name} ${item.kind} ${item.name}`, scans: nudgeAnswer };
+  const options = { subject, scans: nudgeAnswer };
   const taken = await changeSelected({ x: roundToMm(spot.x + east), y: roundToMm(spot.y + north) }, options);
   if (selectedItem === item) nudgeAnswer = taken ? (taken.scans ?? options.scans) : undefined;
 }
@@ -137,6 +154,7 @@ export async function removeSelected() {
   if (kind === "rps") return edit("remove_rp", { name });
   const zone = selectedZone();
   const corner = selectedCorner;
+  if (corner !== null && zone?.polygon.length === 3) return showError("A zone needs three corners, so this one stays.");
   selectedCorner = null;
   if (zone && corner !== null) return reshape(zone, zone.polygon.toSpliced(corner, 1));
   return edit("remove_zone", { name, floor: shownFloor() });

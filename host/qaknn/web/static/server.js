@@ -1,8 +1,9 @@
 // Requests to the server. Every change that the page makes goes through `send`.
 
-import { messageOf, question, setNotice, showError } from "./dom.js";
+import { byId, messageOf, question, setNotice, showError } from "./dom.js";
 import { markSiteStale, shownFloor } from "./state.js";
 
+const NO_TOKEN = 401;
 const CHOICE_NEEDED = 409;
 const SLOW_MS = 700; // a change to a large site takes seconds
 
@@ -29,6 +30,7 @@ export async function request(address, options) {
   const response = await fetch(address, options).catch(() => {
     throw new Error("The server does not answer. Check that qaknn is still running.");
   });
+  if (response.ok || response.status === NO_TOKEN) byId("sign-in").hidden = response.ok;
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({ error: "The server failed. See its terminal." }));
   throw new Refusal(error, response.status);

@@ -154,6 +154,7 @@ byId("rp").onchange = () => choose(dropdown("rp").value);
 /** @type {View} */
 export const surveyView = {
   pickable: () => ["rps"],
+  destination: currentTarget,
 
   selected() {
     const name = currentTarget()?.name;
@@ -194,7 +195,7 @@ export const surveyView = {
     if (capturing && !isOnFloor(capturing)) return showFloor(capturing.floor);
     const target = currentTarget();
     for (const id of ["floor", "rp", "scans"]) setDisabled(id, running);
-    drawFixes();
+    drawFixes({ destination: target });
     setDisabled("capture", !target || (!running && isBusy()));
     setText("capture", target?.done ? "Add scans" : "Capture");
     showButtons({

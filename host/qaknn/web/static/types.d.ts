@@ -90,6 +90,7 @@ type Finding = Immutable<{
 
 type Capture = Immutable<{
   number: number;
+  wsta: string;
   kind: "rp" | "zone";
   name: string;
   running: boolean;
@@ -126,6 +127,7 @@ type Now = Immutable<{
   heats: { wsta: string; floor: Floor; box: Box; picture: string }[];
   findings: Finding[];
   undo: string | null;
+  redo: string | null;
   reporting: string | null;
   adopters: string[]; // the WSTAs that may listen for APs
   adoption: { note: string; running: boolean } | null;
@@ -148,6 +150,8 @@ type Child = Node | string | number | false | null | undefined;
 /** Something on the map. Corners and edges are named by their index in the selected zone. */
 type Item = { kind: "aps" | "rps" | "zones" | "corner" | "edge" | "truth"; name: string };
 
+type Destination = Point & { name?: string };
+
 type FollowDrag = (spot: Point, dropped: boolean) => void;
 
 /** One of the page's views, as main.js and map.js drive it. */
@@ -167,9 +171,11 @@ interface View {
   handles?(): SVGElement[];
   /** Spots that labels keep clear of. */
   marks?(): Point[];
+  /** Where the user is sent, which no label may cover. */
+  destination?(): Destination | null;
   /** A key gives no spot. */
   tap?(spot: Point | null, item: Item | null): void;
-  grab?(item: Item): FollowDrag | null;
+  grab?(item: Item, from: Point): FollowDrag | null;
   nudge?(item: Item, eastM: number, northM: number): void;
   erase?(item: Item): void;
 }

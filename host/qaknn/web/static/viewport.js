@@ -1,5 +1,7 @@
 // From metres to pixels and back, with taps, drags, pans, pinches and zooms.
 
+import { isSecondTap } from "./taps.js";
+
 const MARGIN_PX = { left: 48, right: 26, top: 68, bottom: 46 }; // for the metres, the labels and the buttons
 const TAP_PX = 6;
 
@@ -8,7 +10,7 @@ const TAP_PX = 6;
  * @typedef {object} Handlers
  * @property {() => void} redraw
  * @property {(spot: Point, target: Element) => void} tap
- * @property {(target: Element) => FollowDrag | null} grab With null, the drag pans the map.
+ * @property {(spot: Point, target: Element) => FollowDrag | null} grab With null, the drag pans the map.
  */
 
 /** @param {Pair} pair */
@@ -52,7 +54,8 @@ export class Viewport {
       this.#pointers.set(event.pointerId, this.#pixels(event));
       if (this.#pointers.size > 1) return this.#abandonPress();
       const target = /** @type {Element} */ (event.target);
-      this.#press = { at: this.#pixels(event), target, follow: grab(target), moved: false };
+      const at = this.#pixels(event);
+      this.#press = { at, target, follow: grab(this.toMetres(at), target), moved: false };
     });
     element.addEventListener("pointermove", (event) => {
       if (!this.#pointers.has(event.pointerId)) return;
@@ -70,8 +73,8 @@ export class Viewport {
       this.#press = null;
       if (!press) return;
       const spot = this.toMetres(this.#pixels(event));
-      if (!press.moved) tap(spot, press.target);
-      else if (press.follow) press.follow(spot, true);
+      if (press.moved) press.follow?.(spot, true);
+      else if (!isSecondTap(event)) tap(spot, press.target);
     });
   }
 

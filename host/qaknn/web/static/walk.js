@@ -136,7 +136,7 @@ function listWalks() {
 
 /** @param {Walk} walk */
 function walkNote({ running, saved, trouble, stored, moving, paused, scanning }) {
-  if (trouble) return trouble;
+  if (trouble && (running || !stored)) return trouble;
   if (running && !scanning) return "Waiting for the first scan.";
   if (running && paused) return "Paused. Resume where you stopped.";
   if (running) return moving || saved ? `${counted(saved, "scan")} saved.` : "Tap as you set off.";
@@ -181,7 +181,7 @@ export const walkView = {
     const running = last?.running === true;
     if (running && !isOnFloor(last) && site.floors.includes(last.floor)) return showFloor(last.floor);
     if (stepKey() !== shownStep) {
-      if (!running) beep(!last?.trouble);
+      if (!running) beep(Boolean(last?.stored));
       return redraw();
     }
     const drawing = !running && isDrawing();
@@ -203,6 +203,10 @@ export const walkView = {
     byId("typed-corner").hidden = !drawing;
     setDisabled("floor", running);
     setText("walk-note", last ? walkNote(last) : "");
+    const hasTrouble = running && last.trouble !== null;
+    const { classList } = byId("walk-note");
+    if (hasTrouble && !classList.contains("trouble")) beep(false); // a walker does not watch the screen
+    classList.toggle("trouble", hasTrouble);
     showExpectedError("walk-expected-error");
     showWstaChoice();
     if (running) drawCross();
