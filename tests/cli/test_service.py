@@ -4,9 +4,12 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from qaknn.cli import app, service
 from qaknn.store.site import Site
 from tests import helpers
 from tests.fakes.terminal import run
@@ -39,6 +42,16 @@ def test_systemd_accepts_the_unit_and_reads_an_awkward_path_as_it_is(small, tmp_
     (line,) = [line for line in dump.splitlines() if "Command Line:" in line]
     words = [word.replace("\\$\\$", "$") for word in shlex.split(line.partition(":")[2])]
     assert words[1:] == ["-m", "qaknn", "serve", str(site), "--port", "8266", "--share"]
+
+
+def test_no_two_sites_share_a_unit(small, tmp_path, monkeypatch):
+    monkeypatch.setattr(service, "_INSTALLED", tmp_path)
+    units = []
+    for name in ("дом", "офис", "a/home", "b/home", "a/home"):
+        site = shutil.copytree(small.path, tmp_path / name, dirs_exist_ok=True)
+        written = CliRunner().invoke(app, ["service", str(site)]).stdout.strip()
+        units.append(Path(shutil.copy(written, tmp_path)).name)
+    assert (len(set(units)), units[2], units[4]) == (4, "qaknn-home.service", "qaknn-home.service")
 
 
 def test_secrets_stay_out_of_the_unit_and_the_site_and_outlast_a_rerun(small, config, monkeypatch):

@@ -1,6 +1,7 @@
 """What a capture means after its site has been edited by hand, and after its file has suffered."""
 
 import logging
+import shutil
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from qaknn.core.capture import AtRp, Capture, Column
 from qaknn.store.captures import capture_text, read_capture
 from qaknn.store.edits import Editor
+from qaknn.store.transfers import import_survey
 from tests.helpers import bssid, write
 from tests.store.capturing import capture_at
 
@@ -145,6 +147,60 @@ def test_a_capture_that_a_spreadsheet_saved_keeps_its_accents(small, encoding):
     path = small.captures()[0].path
     write(path, path.read_text(encoding="utf-8-sig").encode(encoding))
     assert small.captures()[0].truth.name == "Küche"
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("Stue-ø", "cp1252"), ("Étage", "cp1252"), ("Łóż", "cp1250"), ("Зал", "cp1251")],
+)
+def test_a_short_name_that_is_misread_still_finds_its_zone_or_floor(small, name, encoding):
+    editor = Editor(small)
+    editor.add_floor(1)
+    editor.rename_floor(0, name)
+    editor.rename("rp", "desk", name)
+    import_survey(small, {"zone": [name], "A": [-40]})
+    before = small.survey().digest
+    for capture in small.captures():
+        write(capture.path, capture.path.read_text(encoding="utf-8-sig").encode(encoding))
+    assert (small.survey().digest, small.warnings()) == (before, [])
+    editor.rename_zone(name, "lounge")
+    assert len(small.snapshot().captures_by_zone["lounge"]) == 1
+
+
+@pytest.mark.parametrize(
+    "copy_name",
+    [
+        "{} (Anna's conflicted copy 2026-12-02).csv",
+        "{}.sync-conflict-20261202-100000-ABCDEFG.csv",
+        "{}-LAPTOP.csv",
+        "Copy of {}.csv",
+    ],
+)
+def test_a_copy_never_counts_even_if_it_differs_or_its_original_is_dropped(small, copy_name):
+    capture_at(small, "desk", {"A": -45})
+    before = small.survey().digest
+    for path in [capture.path for capture in small.captures()]:
+        copy = path.with_name(copy_name.format(path.stem))
+        write(copy, path.read_bytes().replace(b"-45", b"-46"))
+    assert (small.survey().digest, len(small.warnings())) == (before, 1)
+    Editor(small).drop_captures("desk")
+    assert small.snapshot().pending_rps() == ["desk"]
+    Editor(small).undo()
+    Editor(small).settle_strays("drop")
+    assert (small.survey().digest, small.warnings()) == (before, [])
+
+
+def test_nor_does_a_copied_folder_a_renamed_copy_or_a_partial_file_that_came_back(small):
+    path = capture_at(small, "desk", {"A": -45})
+    before = small.survey().digest
+    imported = small.captures()[0].path.parent
+    shutil.copytree(imported, f"{imported} 2")
+    shutil.copy(path, path.with_name("backup.csv"))
+    shutil.copy(path, path.with_suffix(".partial.csv"))
+    steps = small.cache_path / "undo"
+    shutil.copy(steps / "00000001.json", steps / "00000001 (conflicted copy).json")
+    assert (small.survey().digest, len(small.snapshot().unreadable)) == (before, 5)
+    assert Editor(small).add_rp(1, 1) == "RP1"
 
 
 NAMES = st.text("aä =+-@,;\"'[]1", min_size=1, max_size=8).map(lambda t: " ".join(t.split()) or "a")

@@ -179,11 +179,12 @@ def test_writers_at_once_lose_nothing_and_double_nothing(small, tmp_path):
             "point,x,y,A\n" + "".join(f"p{n},{n % 99},{n // 99},-40\n" for n in range(25_001)),
             "25,000",
         ),
-        (SURVEY + "typo,3500,1,-40,-50,-60\n", "rps.typo has x = 3500"),
+        ("zone,A\n" + "".join(f"room {n},-{40 + n % 50}\n" for n in range(3001)), "3,000"),
+        (SURVEY + "typo,3500,1,-40,-50,-60\n", "RP typo has x = 3500"),
         ("point,x,y,A\n" + "x" * 5_000_000, "line"),
         (None, "200 MB"),
     ],
-    ids=["aps", "rps", "span", "line", "size"],
+    ids=["aps", "rps", "zones", "span", "line", "size"],
 )
 def test_past_a_limit_the_refusal_is_clear_under_a_cap_on_memory(tmp_path, text, words):
     with write(tmp_path / "big.csv", text or "").open("ab") as file:

@@ -1,8 +1,11 @@
 """Correcting a site, and taking that back."""
 
+import errno
+import os
 import random
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,8 +13,10 @@ from typer.testing import CliRunner
 
 from qaknn.cli import app
 from qaknn.core.errors import ChoiceNeeded, SiteError
+from qaknn.core.fix import Finding
 from qaknn.core.layout import Plan
 from qaknn.store.edits import Editor
+from qaknn.store.observations import Observations
 from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
 from tests.helpers import snapshot, write
@@ -90,10 +95,68 @@ def test_floors_and_zones(small, editor):
     assert (len(small.captures()), small.warnings()) == (3, [])
 
 
+def test_rooms_by_name_stay_on_no_floor_until_they_are_outlined(tmp_path):
+    site = import_survey(tmp_path / "site", {"zone": ["office", "den"], "A": [-40, -70]}).site
+    editor = Editor(site)
+    editor.add_floor(1)
+    editor.add_zone("office", LEFT, 1)
+    editor.rename_zone("office", "study", 1)
+    editor.rename_zone("study", "den", 1)  # which joins the two
+    editor.rename_zone("den", "loft", 1)
+    editor.add_zone("cellar")
+    editor.remove_floor(0)
+    by_zone = site.snapshot().captures_by_zone
+    assert {zone: len(each) for zone, each in by_zone.items()} == {"loft": 2, "cellar": 0}
+
+
+def test_a_retired_ap_does_not_bring_a_removed_floor_back(small, editor):
+    editor.add_floor(1)
+    editor.place_ap("A", {"x": 1, "y": 1, "floor": 1})
+    editor.retire_aps(["A"])
+    editor.remove_floor(1)
+    editor.restore_ap("A")
+    assert (small.layout.floors(), small.layout.aps["A"].x) == ([0], None)
+
+
+def test_a_move_that_was_noticed_is_forgotten_when_its_frame_changes(small, editor):
+    editor.change("adding a plan", {"plans": {"p.png": {"width_m": 4}}})
+    editor.place_ap("A", {"x": 1, "y": 0})
+    observations = Observations(small)
+    observations.keep(small.snapshot(), [Finding("moved", ("A",), x=3, y=3)])
+    assert observations.findings(small.snapshot())
+    editor.move_plan("p.png", Plan(width_m=8), carry=True)
+    assert not observations.findings(small.snapshot())
+
+
+def test_captures_may_be_on_another_disk(small, editor, tmp_path, monkeypatch):
+    disk = small.captures_path.rename(tmp_path / "disk")
+    small.captures_path.symlink_to(disk)
+    replace = os.replace
+
+    def within_a_disk(source, target):
+        if len({disk in Path(path).parent.resolve().parents for path in (source, target)}) > 1:
+            raise OSError(errno.EXDEV, "Invalid cross-device link")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", within_a_disk)
+    before = in_use(small)
+    editor.rename("rp", "desk", "table")
+    editor.remove_rp("door")
+    assert [capture.truth.name for capture in small.captures()] == ["table", "sofa"]
+    editor.undo()
+    editor.undo()
+    assert in_use(small) == before
+    disk.rename(tmp_path / "unplugged")
+    with pytest.raises(SiteError, match="Connect its disk"):
+        editor.rename("rp", "desk", "table")
+
+
 def test_a_rescaled_plan_can_carry_what_is_on_it(small, editor):
     editor.change("adding a plan", {"plans": {"p.png": {"x": 0, "y": 0, "width_m": 4}}})
     editor.add_zone("hall", LEFT)
     editor.place_ap("A", {"x": 1, "y": 0})
+    editor.place_ap("B", {"x": 2, "y": 1})
+    editor.retire_aps(["B"])
     editor.resize_room(3, 2.5)
     with pytest.raises(ChoiceNeeded):
         editor.move_plan("p.png", Plan(width_m=8))
@@ -101,7 +164,8 @@ def test_a_rescaled_plan_can_carry_what_is_on_it(small, editor):
     editor.move_plan("p.png", Plan(width_m=5), carry=False)
     layout = small.layout
     assert (layout.aps["A"].x, layout.zones["hall"][0].polygon[2]) == (3, (3, 2))
-    assert (layout.room.width_m, layout.room.depth_m) == (6, 5)
+    assert (layout.room.walls, layout.retired_aps["B"].x) == ((1, 0, 7, 5), 5)
+    assert small.survey().area.outlines[-1].corners[::2] == ((1, 0), (7, 5))
     assert small.survey().xy.tolist() == [[2, 1], [6, 1], [4, 4.5]]
 
 

@@ -83,6 +83,19 @@ def test_format_1_as_a_spreadsheet_and_notepad_saved_it(first):
     assert site.secrets().router_password == "schlüssel"
 
 
+@pytest.mark.parametrize("name", ["Stue-ø", "Å", "Crème", "Baño"])
+def test_format_1_with_short_names_in_a_code_page(first, name):
+    capture = next(first.glob("captures/*/*.csv"))
+    for path in (first / "site.toml", *first.glob("captures/*.csv"), capture):
+        text = path.read_text(encoding="utf-8-sig").replace("Küche", name)
+        text = text.replace("\nAP1 =", '\n"Tø" =').replace(f"\n{name} =", f'\n"{name}" =')
+        write(path, text.replace("AP1", "Tø").encode("cp1252" if path == capture else "utf-8"))
+    site = Site(first)
+    survey = site.survey()
+    assert (survey.places[0].name, survey.means_dbm[0].tolist()) == (name, [-41, -70.5])
+    assert site.warnings() == []
+
+
 def test_a_rename_after_the_migration_keeps_the_survey(first):
     site = Site(first)
     write(site.layout_path, site.layout_text().replace("\nAP1 =", "\nhall ="))

@@ -1,5 +1,6 @@
 """Keeping `serve` running on a computer that nobody watches."""
 
+import hashlib
 import os
 import re
 import shlex
@@ -14,6 +15,7 @@ from qaknn.cli import options as o
 from qaknn.cli.output import note
 from qaknn.core.errors import QaknnError
 
+_INSTALLED = Path("/etc/systemd/system")
 _UNIT = """\
 [Unit]
 Description=qaknn positions for {title}
@@ -64,7 +66,6 @@ def service(
 
     from qaknn.methods import method_class
     from qaknn.mqtt.broker import Broker
-    from qaknn.store.captures import safe_name
     from qaknn.store.files import write_whole
     from qaknn.store.locator import check_k
     from qaknn.store.site import Site
@@ -94,7 +95,7 @@ def service(
     options += ["--share"] if share else []
 
     folder = site.resolve()
-    name = f"qaknn-{safe_name(folder.name)}"
+    name = _unit_name(folder)
     unit = output or site / f"{name}.service"
     if unit.suffix != ".service":
         raise QaknnError(f"A unit's name ends in .service. Try --output {unit / name}.service.")
@@ -104,10 +105,28 @@ def service(
     print(unit)
     _keep_secrets(environment, needs_password=bool(broker and broker.user))
     note("To start it now and at every boot, or to take up a change:")
-    note(f"  sudo cp {shlex.quote(str(unit))} /etc/systemd/system/")
+    note(f"  sudo cp {shlex.quote(str(unit))} {_INSTALLED}/")
     note(f"  sudo systemctl daemon-reload && sudo systemctl enable {shlex.quote(unit.stem)}")
     note(f"  sudo systemctl restart {shlex.quote(unit.stem)}")
     note(f"Its log: journalctl -u {shlex.quote(unit.stem)}")
+
+
+def _unit_name(site: Path) -> str:
+    """After the folder, with a mark of its path if that alone could be another site's name."""
+    from qaknn.store.captures import safe_name
+
+    name = f"qaknn-{safe_name(site.name)}"
+    if name == f"qaknn-{site.name}" and not _serves_another(_INSTALLED / f"{name}.service", site):
+        return name
+    return f"{name.rstrip('_-')}-{hashlib.sha256(bytes(site)).hexdigest()[:6]}"
+
+
+def _serves_another(unit: Path, site: Path) -> bool:
+    """A folder that is gone may be this site, before it was moved."""
+    text = unit.read_text(encoding="utf-8") if os.access(unit, os.R_OK) else ""
+    found = re.search(r"(?m)^RequiresMountsFor=(.+)", text)
+    served = Path(shlex.split(found[1])[0].replace("%%", "%")) if found else site
+    return served != site and os.access(served, os.F_OK)
 
 
 def _unit_text(name: str, site: Path, options: Sequence[str], environment: Path) -> str:
@@ -118,7 +137,7 @@ def _unit_text(name: str, site: Path, options: Sequence[str], environment: Path)
     # systemd expands variables in the arguments, but not in the program's path.
     arguments = [_quoted(word).replace("$", "$$") for word in words]
     return _UNIT.format(
-        title=name.removeprefix("qaknn-"),
+        title=_quoted(site.name),
         name=name,
         site=_quoted(str(site)),
         user=site.owner(),

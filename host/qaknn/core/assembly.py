@@ -25,7 +25,7 @@ class Snapshot:
 
     layout: Layout
     captures: Sequence[Capture] = ()
-    damage: Mapping[Path, str] = field(default_factory=dict)  # of files that are not whole
+    damage: Mapping[Path, str] = field(default_factory=dict)  # of files that are not in order
     folder: str = "SITE"  # as a command that is suggested should name the site
     _ap_digests: dict[str, str] = field(default_factory=dict, init=False, repr=False)
     _listened: dict[tuple[str, ...], Array] = field(default_factory=dict, init=False, repr=False)
@@ -71,7 +71,7 @@ class Snapshot:
 
     @property
     def unreadable(self) -> list[Path]:
-        """The damaged files of which nothing can be used."""
+        """The damaged files of which nothing can be used, and the copies of captures."""
         readable = {capture.path for capture in self.captures}
         return [path for path in self.damage if path not in readable]
 
@@ -261,7 +261,7 @@ class Snapshot:
     def warnings(self) -> list[str]:
         """What the user should know about the site, each with the next step."""
         return [
-            *self.damage.values(),
+            *dict.fromkeys(self.damage.values()),
             *self._about_strays(),
             *self._about_orphans(),
             *self._about_unsurveyed_aps(),
@@ -347,12 +347,11 @@ def area_of(layout: Layout, walked_floors: Collection[Floor] = ()) -> Area:
         floors = [floor for floor in dict.fromkeys(floors) if floor is not None] or [None]
 
     outlines = []
-    room = layout.room
     for floor in floors:
         drawn = [zone for zone in zones if floor is None or zone.floor in (None, floor)]
         outlines += [Outline(floor, tuple(zone.polygon)) for zone in drawn]
-        if room.width_m and room.depth_m:
-            outlines.append(_rectangle(floor, [0, room.width_m], [0, room.depth_m], 0))
+        if walls := layout.room.walls:
+            outlines.append(_rectangle(floor, walls[::2], walls[1::2], 0))
         elif aps and not drawn and all(rp.floor != floor for rp in rps):
             xs = [ap.x or 0 for ap in aps]
             ys = [ap.y or 0 for ap in aps]
@@ -360,7 +359,7 @@ def area_of(layout: Layout, walked_floors: Collection[Floor] = ()) -> Area:
     return Area(tuple(rps), tuple(outlines))
 
 
-def _rectangle(floor: Floor, xs: list[float], ys: list[float], margin_m: float) -> Outline:
+def _rectangle(floor: Floor, xs: Sequence[float], ys: Sequence[float], margin_m: float) -> Outline:
     left = min(xs) - margin_m
     right = max(xs) + margin_m
     bottom = min(ys) - margin_m

@@ -10,7 +10,7 @@ from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import AlongPath, Capture
 from qaknn.core.capture_changes import NewTruths
 from qaknn.core.errors import ChoiceNeeded, SiteError
-from qaknn.core.layout import Changes, Layout, Plan
+from qaknn.core.layout import Ap, Changes, Layout, Plan, Room, Rp, Zone
 from qaknn.core.layout_changes import is_on_floors, zone_entries, zones_becoming
 from qaknn.core.names import Floor, floor_named, listing
 from qaknn.core.routes import walked_floor
@@ -72,7 +72,7 @@ def placing(layout: Layout, section: str, name: str, fields: Mapping[str, Any]) 
 
 
 def adding_floor(snapshot: Snapshot, floor: Floor) -> tuple[Changes, NewTruths]:
-    """What has no floor goes on floor 0, or on floor 1 if 0 is the one that is added."""
+    """What is placed, but on no floor, goes on floor 0, or on 1 if 0 is the one that is added."""
     layout = snapshot.layout
     floor = _new_floor(layout, floor)
     if is_on_floors(layout):
@@ -101,6 +101,9 @@ def removing_floor(snapshot: Snapshot, floor: Floor) -> tuple[Changes, NewTruths
     changes: Changes = {
         "room": {"floors": listed or None} if layout.room.floors else {},
         "aps": {name: unplaced for name, ap in layout.aps.items() if ap.floor == floor},
+        "retired_aps": {
+            name: unplaced for name, ap in layout.retired_aps.items() if ap.floor == floor
+        },
         "rps": {name: None for name, rp in layout.rps.items() if rp.floor == floor},
         "plans": {name: None for name, plan in layout.plans.items() if plan.floor == floor},
         **zones_becoming(layout, outlines),
@@ -115,38 +118,54 @@ def moving_plan(
     layout = snapshot.layout
     old = layout.plans[name]
     scale = new.width_m / old.width_m
+    is_whole_site = old.floor is None or len(layout.floors()) <= 1
+
+    def is_on_it(floor: Floor) -> bool:
+        return is_whole_site or floor == old.floor
 
     def carried(xy: Any) -> Array:
         # p' = corner' + scale (p - corner)
         return np.round((new.x, new.y) + scale * (np.array(xy) - (old.x, old.y)), 3)
 
+    def position(thing: Ap | Rp | Room) -> dict[str, Any]:
+        return dict(zip("xy", carried((thing.x, thing.y)).tolist(), strict=True))
+
     outlines = zone_entries(layout)
     for _, entry in outlines:
-        if entry["polygon"] and old.floor in (None, entry["floor"]):
+        if entry["polygon"] and is_on_it(entry["floor"]):
             entry["polygon"] = carried(entry["polygon"]).tolist()
     along = dict(zones_becoming(layout, outlines))
-    for section in ("aps", "rps"):
+    for section in ("aps", "retired_aps", "rps"):
         along[section] = {
-            key: dict(zip("xy", carried((thing.x, thing.y)).tolist(), strict=True))
+            key: position(thing)
             for key, thing in getattr(layout, section).items()
-            if thing.x is not None and old.floor in (None, thing.floor)
+            if thing.x is not None and is_on_it(thing.floor)
         }
     paths = {
         capture: replace(path, xy=carried(path.xy))
         for capture, path in walks(snapshot)
-        if old.floor in (None, path.floor)
+        if is_on_it(path.floor)
     }
+    room = layout.room
+    # All floors share the walls, so they stay for any other floor that has something in them.
+    if room.width_m and room.depth_m and all(map(is_on_it, _floors_in_use(snapshot))):
+        corner = {key: value or None for key, value in position(room).items()}
+        sides = {"width_m": room.width_m, "depth_m": room.depth_m}
+        along["room"] = corner | {key: round(scale * side_m, 3) for key, side_m in sides.items()}
     if carry is None and (paths or any(along.values())):
         raise ChoiceNeeded(
-            "There are APs, RPs, zones or walks on this floor. Were they placed on the plan, so "
-            "that they go with it, or do they keep their coordinates?"
+            "There are walls, APs, RPs, zones or walks on this floor. Were they placed on the "
+            "plan, so that they go with it, or do they keep their coordinates?"
         )
     placed = {"plans": {name: {"x": new.x, "y": new.y, "width_m": new.width_m}}}
-    room = layout.room
-    if room.width_m and room.depth_m and len(layout.floors()) <= 1:  # else others share the walls
-        sides = {"width_m": room.width_m, "depth_m": room.depth_m}
-        along["room"] = {key: round(scale * side_m, 3) for key, side_m in sides.items()}
     return (placed | along, paths) if carry else (placed, {})
+
+
+def _floors_in_use(snapshot: Snapshot) -> set[Floor]:
+    layout = snapshot.layout
+    placed: list[Ap | Rp | Zone] = [ap for ap in layout.aps.values() if ap.x is not None]
+    placed += [*layout.rps.values(), *(zone for _, zone in layout.outlines())]
+    return {thing.floor for thing in placed} | walked_floors(snapshot)
 
 
 def _known_floor(layout: Layout, spelling: Floor) -> Floor:
@@ -172,7 +191,8 @@ def _new_floor(layout: Layout, spelling: Floor) -> Floor:
 def _refloored(layout: Layout, old: Floor, new: Floor) -> Changes:
     outlines = zone_entries(layout)
     for _, entry in outlines:
-        if entry["floor"] == old:
+        # A zone that is only a name may be anywhere, so nothing puts it on the first floor.
+        if entry["floor"] == old and (entry["polygon"] or old is not None):
             entry["floor"] = new
     changes = dict(zones_becoming(layout, outlines))
     for section in ("aps", "retired_aps", "rps", "plans"):

@@ -3,7 +3,6 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from functools import cached_property
 from itertools import count
 from typing import Annotated, Any, Self
@@ -14,12 +13,10 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    ValidationError,
     model_validator,
 )
 
 from qaknn.core.capture import Column
-from qaknn.core.errors import SiteError
 from qaknn.core.limits import (
     MAX_APS,
     MAX_INTERVAL_S,
@@ -28,6 +25,8 @@ from qaknn.core.limits import (
     MAX_SPAN_M,
     MAX_WINDOW,
 )
+from qaknn.core.mistakes import describe as describe
+from qaknn.core.mistakes import entry_named
 from qaknn.core.names import Floor, bssid, floor_named, name_key
 
 FORMAT = 2
@@ -69,10 +68,18 @@ class Section(BaseModel):
 
 
 class Room(Section):
+    x: Metres = 0  # of the lower left corner of its walls
+    y: Metres = 0
     width_m: Length | None = None
     depth_m: Length | None = None
     wsta_height_m: Metres | None = None
     floors: list[FloorName] = []  # needed only for a floor that has nothing on it yet
+
+    @property
+    def walls(self) -> Bounds | None:
+        if not (self.width_m and self.depth_m):
+            return None
+        return self.x, self.y, self.x + self.width_m, self.y + self.depth_m
 
 
 class RadioSettings(Section):
@@ -188,15 +195,15 @@ class Layout(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        _refuse_twins("aps", "name", map(name_key, self.aps))
-        _refuse_twins("aps", "bssid", (ap.bssid for ap in self.aps.values() if ap.bssid))
-        _refuse_twins("aps", "id", self.written_ap_ids(), ": take it out of the newer one")
-        _refuse_twins("rps", "name", map(name_key, self.rps))
+        _refuse_twins("APs", "name", map(name_key, self.aps))
+        _refuse_twins("APs", "bssid", (ap.bssid for ap in self.aps.values() if ap.bssid))
+        _refuse_twins("APs", "id", self.written_ap_ids(), "take it out of the newer one")
+        _refuse_twins("RPs", "name", map(name_key, self.rps))
         for name, outlines in self.zones.items():
-            _refuse_twins(f"zones.{name}", "floor", (str(zone.floor) for zone in outlines))
+            _refuse_twins(f"outlines of {name}", "floor", (str(zone.floor) for zone in outlines))
         floorless = [name for name, rp in self.rps.items() if rp.floor is None]
         if 0 < len(floorless) < len(self.rps):
-            raise ValueError(f"rps.{floorless[0]} has no floor, though other RPs have one")
+            raise ValueError(f"{entry_named('rps', floorless[0])} needs a floor, as others have")
         self._refuse_sprawl()
         return self
 
@@ -207,25 +214,25 @@ class Layout(Section):
                 middle = spots[len(spots) // 2][0]
                 value, key = max(spots[0], spots[-1], key=lambda spot: abs(spot[0] - middle))
                 raise ValueError(
-                    f"{key} has {axis_name} = {value:g}, which makes the site wider than the "
-                    f"limit of {MAX_SPAN_M:g} m: coordinates are in metres"
+                    f"{entry_named(*key)} has {axis_name} = {value:g}, which makes the site wider "
+                    f"than the limit of {MAX_SPAN_M:g} m: give coordinates in metres"
                 )
 
-    def _spots(self) -> Iterator[tuple[str, tuple[float, float]]]:
+    def _spots(self) -> Iterator[tuple[tuple[str, str], tuple[float, float]]]:
         for name, rp in self.rps.items():
-            yield f"rps.{name}", (rp.x, rp.y)
+            yield ("rps", name), (rp.x, rp.y)
         for name, ap in self.aps.items():
             if ap.x is not None and ap.y is not None:
-                yield f"aps.{name}", (ap.x, ap.y)
+                yield ("aps", name), (ap.x, ap.y)
         for name, zone in self.outlines():
             for corner in zone.polygon:
-                yield f"zones.{name}", corner
+                yield ("zones", name), corner
 
     def bounds(self) -> Bounds:
         """The rectangle round the room and everything that is placed in it."""
         spots = [spot for _, spot in self._spots()]
-        if self.room.width_m and self.room.depth_m:
-            spots += [(0, 0), (self.room.width_m, self.room.depth_m)]
+        if walls := self.room.walls:
+            spots += [walls[:2], walls[2:]]
         xs, ys = zip(*spots or [(0, 0), (5, 5)], strict=True)
         return min(xs), min(ys), max(max(xs), min(xs) + 1), max(max(ys), min(ys) + 1)
 
@@ -313,35 +320,7 @@ def free_ap_id(name: str, taken: set[str]) -> str:
     return ap_id
 
 
-def _refuse_twins(section: str, what: str, keys: Iterable[str], advice: str = "") -> None:
+def _refuse_twins(kind: str, what: str, keys: Iterable[str], advice: str = "change one") -> None:
     for key, times in Counter(keys).most_common(1):
         if times > 1:
-            raise ValueError(f"two entries of {section} have the {what} {key}{advice}")
-
-
-@contextmanager
-def checking(source: str, advice: str) -> Iterator[None]:
-    """A mistake in a layout is raised as a message that says whose it is, and what to do."""
-    try:
-        yield
-    except ValidationError as error:
-        raise SiteError(f"{source}: {describe(error)}. {advice}") from None
-    except ValueError as error:
-        raise SiteError(f"{source}: {error}. {advice}") from None
-
-
-def describe(error: ValidationError) -> str:
-    """The first few mistakes, each with its key."""
-    wording = {"extra_forbidden": "is not a known key", "missing": "is missing"}
-    mistakes = []
-    for mistake in error.errors()[:3]:
-        parts = [part for part in mistake["loc"] if part != "[key]"]
-        if parts[:1] == ["zones"] and parts[2:3] == [0]:
-            del parts[2]  # a zone on one floor is not written as a list
-        key = ".".join(map(str, parts))
-        message = mistake["msg"].removeprefix("Value error, ").replace("Input should", "should")
-        if mistake["type"] in wording:
-            mistakes.append(f"{key} {wording[mistake['type']]}")
-        else:
-            mistakes.append(f"{key}: {message}" if key else message)
-    return "; ".join(mistakes)
+            raise ValueError(f"two {kind} have the {what} {key}: {advice}")

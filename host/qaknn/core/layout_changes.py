@@ -138,6 +138,10 @@ def renaming_zone(layout: Layout, old: str, new: str | None, floor: Floor) -> Ch
     old = find("zone", old, layout.zone_names())
     outlines = zone_entries(layout)
     chosen = _chosen(outlines, old, floor) if old in layout.zones else []
+    floors = {z.floor for z in layout.zones.get(old, []) if z.polygon or z.floor is not None}
+    if chosen and len(floors | {rp.floor for rp in layout.rps.values() if rp.zone == old}) <= 1:
+        floor = None  # it is one room, so all of it goes, and its captures follow
+        chosen = _chosen(outlines, old, floor)
     renamed = [(new if (name, entry) in chosen else name, entry) for name, entry in outlines]
     kept = [(name, entry) for name, entry in renamed if name is not None]
     labelled = {

@@ -5,12 +5,18 @@ import shlex
 import sys
 import unicodedata
 from collections.abc import Collection
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 Floor = int | str | None
 
 _MINUS_SIGNS = str.maketrans(dict.fromkeys("\u2212\u2010\u2011\u2012\u2013\u2014", "-"))
+_CODE_PAGES = (
+    *(f"cp{number}" for number in (866, 874, 932, 936, 949, 950, *range(1250, 1259))),
+    *(f"iso8859-{number}" for number in (2, 4, 5, 6, 7, 8, 13)),
+    "koi8-u",
+)
 _WHOLE_NUMBER = re.compile(r"([+-]?\d{1,9})(?:[.,]0*)?", re.ASCII)
 _BSSID = re.compile(
     r"[0-9a-f]{1,2}([:. _-])(?:[0-9a-f]{1,2}\1){4}[0-9a-f]{1,2}"
@@ -37,6 +43,23 @@ def bssid(text: str) -> str | None:
 def name_key(name: str) -> str:
     """Two spellings of one name have the same key: "AP 1" and "ap1", or two forms of a BSSID."""
     return bssid(name) or re.sub(r"(?<=\D) | (?=\D)", "", plain(name))
+
+
+def as_meant(name: str, known: Collection[Floor]) -> str:
+    """A short name in a code page is often misread, as Stue-ř for Stue-ø. Its bytes still match."""
+    if name.isascii() or name in known:
+        return name
+    alike = [each for each in map(str, known) if _in_code_pages(each) & _in_code_pages(name)]
+    return alike[0] if len(alike) == 1 else name
+
+
+@lru_cache(maxsize=65536)
+def _in_code_pages(name: str) -> frozenset[bytes]:
+    spellings = set()
+    for page in () if name.isascii() else _CODE_PAGES:
+        with suppress(UnicodeEncodeError):
+            spellings.add(name.encode(page))
+    return frozenset(spellings)
 
 
 def floor_named(spelling: object) -> Floor:

@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 
 from qaknn.core.errors import SiteError
-from qaknn.core.layout import Changes, Layout, checking
+from qaknn.core.layout import Changes, Layout
 from qaknn.core.limits import MAX_APS, MAX_RPS
+from qaknn.core.mistakes import checking
 from qaknn.core.names import name_key
 
 PAPER_SIZE_M = (3.5, 3.56)

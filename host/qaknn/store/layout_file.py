@@ -40,7 +40,7 @@ def parse_layout(text: str) -> Layout:
         raise ValueError(f"the first setting must be `format = {FORMAT}`")
     layout = Layout.model_validate(content)
     if (method := layout.locating.method) not in METHODS:
-        raise ValueError(f"locating.method is {method!r}, which is none of {', '.join(METHODS)}")
+        raise ValueError(f"method is {method!r}, and must be one of {', '.join(METHODS)}")
     return layout
 
 

@@ -16,7 +16,7 @@ from qaknn.core.assembly import truth_at
 from qaknn.core.capture import AtRp, Capture, Column
 from qaknn.core.errors import Problems, TableError
 from qaknn.core.layout import FORMAT, Layout, free_ap_id
-from qaknn.core.names import name_key
+from qaknn.core.names import as_meant, name_key
 from qaknn.store import files
 from qaknn.store.captures import (
     LoadedCapture,
@@ -84,7 +84,7 @@ def _read_format_1(path: Path, layout: Layout) -> Capture:
             raise TableError("It has several RPs. Move it out, and add it with `qaknn import`.")
     except TableError as error:
         raise NotACapture(f"{path} is not used. {error}") from None
-    name = layout.rp_spellings.get(name_key(labels[0]))
+    name = layout.rp_spellings.get(name_key(as_meant(labels[0], layout.rps)))
     truth = truth_at(name, layout.rps[name]) if name else AtRp(labels[0], None, None)
     wstas = set(file.table.optional_texts("wsta"))
     return Capture(
@@ -105,7 +105,7 @@ def _with_own_roles(table: "Table", layout: Layout) -> "Table":
     headings = []
     for column, title in enumerate(table.headings):
         is_free = can_name_an_ap(title.text)
-        ap = layout.ap_spellings.get(name_key(title.text))
+        ap = layout.ap_spellings.get(name_key(as_meant(title.text, layout.aps)))
         if is_free and (ap or table.holds_levels(column)):
             title = replace(title, role=LEVEL, ap=ap or title.ap)
         headings.append(replace(title, unit=title.unit or "s", is_declared=bool(title.role)))

@@ -60,7 +60,7 @@ class Observations:
             ]
             for finding in findings:
                 ids = tuple(snapshot.layout.columns[ap].ap_id for ap in finding.aps)
-                digests = [snapshot.ap_digest(ap) for ap in finding.aps]
+                digests = _digests(snapshot, finding.kind, finding.aps)
                 file.findings.append(_Noticed(finding=replace(finding, aps=ids), digests=digests))
             file.findings.sort(key=lambda noticed: noticed.finding.aps)
 
@@ -115,5 +115,11 @@ def _named(noticed: _Noticed, snapshot: Snapshot) -> Finding | None:
     """Under the present names of its APs, or None if it is out of date."""
     names = {column.ap_id: name for name, column in snapshot.layout.columns.items()}
     aps = tuple(names[ap_id] for ap_id in noticed.finding.aps if ap_id in names)
-    holds = list(map(snapshot.ap_digest, aps)) == noticed.digests
+    holds = _digests(snapshot, noticed.finding.kind, aps) == noticed.digests
     return replace(noticed.finding, aps=aps) if holds else None
+
+
+def _digests(snapshot: Snapshot, kind: str, aps: Sequence[str]) -> list[str]:
+    """Where an AP was moved to is out of date, too, once it has been given another position."""
+    entries = [snapshot.layout.aps[ap] for ap in aps if kind == "moved"]
+    return [*map(snapshot.ap_digest, aps), *(f"{ap.x} {ap.y}" for ap in entries)]

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Self
@@ -11,12 +12,14 @@ from typing import Self
 from filelock import FileLock, Timeout
 
 from qaknn.core.assembly import Snapshot
-from qaknn.core.capture import Capture
+from qaknn.core.capture import Capture, InZone
 from qaknn.core.errors import SiteError
 from qaknn.core.fix import Finding
-from qaknn.core.layout import FORMAT, Changes, Layout, checking
+from qaknn.core.layout import FORMAT, Changes, Layout
 from qaknn.core.layout_changes import find
-from qaknn.core.names import quoted
+from qaknn.core.limits import MAX_ZONES
+from qaknn.core.mistakes import checking
+from qaknn.core.names import as_meant, listing, quoted
 from qaknn.core.survey import Survey
 from qaknn.exchange.headings import can_name_an_ap
 from qaknn.store import files, migration
@@ -27,6 +30,7 @@ from qaknn.store.captures import (
     read_capture,
     state_by_name,
 )
+from qaknn.store.copies import copies_among
 from qaknn.store.layout_file import blank_layout, edited, parse_layout
 from qaknn.store.secrets import SECRETS_FILE, Secrets, new_secrets, read_secrets, write_secrets
 
@@ -102,10 +106,12 @@ class Site:
 
     def check(self, text: str) -> Layout:
         """The layout that this text would give. One that breaks a rule is refused."""
-        known_aps = self.layout.aps.keys()
+        present = self.layout
         with checking(*_REFUSAL):
             layout = self._parse(text)
-        check_ap_names(layout.aps.keys() - known_aps)
+            if len(layout.zone_names()) > len(present.zone_names()):
+                _check_zones(layout)
+        check_ap_names(layout.aps.keys() - present.aps.keys())
         return layout
 
     def snapshot(self) -> Snapshot:
@@ -113,6 +119,8 @@ class Site:
         with ExitStack() as stack:
             with suppress(OSError):  # nobody changes a site that cannot be locked
                 stack.enter_context(self.locked())
+            if self.captures_path.is_symlink() and not self.captures_path.exists():
+                raise SiteError(f"{self.captures_path} is a link to nothing. Connect its disk.")
             layout = self.layout
             versions = self._versions()
             known = self._snapshot
@@ -122,9 +130,21 @@ class Site:
             loaded = {v: earlier.get(v) or _read(Path(v[0]), layout) for v in versions}
             captures = [capture for capture, _ in loaded.values() if capture]
             damage = {Path(v[0]): why for v, (_, why) in loaded.items() if why}
+            copies = self._copies(captures)
+            originals = [capture for capture in captures if capture.path not in copies]
+            captures = list(_with_names_as_meant(originals, layout))
             self._loaded = loaded
-            self._snapshot = Snapshot(layout, captures, damage, quoted(self.path))
+            self._snapshot = Snapshot(layout, captures, damage | copies, quoted(self.path))
             return self._snapshot
+
+    def _copies(self, captures: Sequence[Capture]) -> dict[Path, str]:
+        copies = copies_among(captures, capture_entries(self.dropped_path))
+        warning = (
+            "These are copies of other captures, as a sync tool makes them, and are not used: "
+            f"{listing([path.name for path in copies], 3)}. If one is the better, give it its "
+            f"original's name. `qaknn edit {quoted(self.path)} strays --drop` drops the rest."
+        )
+        return dict.fromkeys(copies, warning)
 
     def captures(self) -> Sequence[Capture]:
         return self.snapshot().captures
@@ -154,6 +174,8 @@ class Site:
     ) -> Survey:
         """Without `needs_places`, placed APs or captures in zones are enough."""
         snapshot = snapshot or self.snapshot()
+        with checking(str(self.path), "If an import added them, run `qaknn undo SITE`."):
+            _check_zones(snapshot.layout)
         self.warn(snapshot)
         survey = snapshot.survey
         if use_aps is not None and (survey.stays or not needs_places):
@@ -210,7 +232,9 @@ def start_site(folder: Path, changes: Changes) -> bool:
         raise SiteError(f"{folder} is in use, but has no {LAYOUT_FILE}. Name a new folder.")
     text = edited(blank_layout(), changes)
     with checking(*_REFUSAL):
-        check_ap_names(parse_layout(text).aps)
+        layout = parse_layout(text)
+        _check_zones(layout)
+    check_ap_names(layout.aps)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # scans say where someone has been
     with _holding(_lock_of(folder), folder):
         if layout_path.exists():
@@ -227,6 +251,27 @@ def check_ap_names(names: Iterable[str]) -> None:
                 f"An AP named {name} would be taken for another column in a file of scans. "
                 "Give it another name."
             )
+
+
+def _check_zones(layout: Layout) -> None:
+    """Not a rule of the layout, so that a site that is over the limit can still be put right."""
+    if (count := len(layout.zone_names())) > MAX_ZONES:
+        raise ValueError(
+            f"it has {count:,} zones, and the limit is {MAX_ZONES:,}, so join some or split the "
+            "site up"
+        )
+
+
+def _with_names_as_meant(captures: Iterable[Capture], layout: Layout) -> Iterator[Capture]:
+    zones = set(layout.zone_names())
+    floors = layout.floors()
+    for capture in captures:
+        truth = capture.truth
+        if isinstance(truth, InZone):
+            truth = InZone(as_meant(truth.name, zones))
+        elif isinstance(truth.floor, str) and truth.floor not in floors:
+            truth = replace(truth, floor=as_meant(truth.floor, floors))
+        yield capture if truth == capture.truth else replace(capture, truth=truth)
 
 
 def _read(path: Path, layout: Layout) -> LoadedCapture:
