@@ -140,6 +140,11 @@ def test_a_mistake_is_reported_with_its_key(site, old, new, message):
         Site(site.path)
 
 
+def test_no_edit_makes_a_layout_too_large_to_open(small):
+    with pytest.raises(SiteError, match="over 5 MB"):
+        small.edit({"wstas": {"wsta": {"address": "x" * 5_000_000}}})
+
+
 def test_an_ap_named_like_a_column_opens_but_is_neither_given_nor_exported(small, tmp_path):
     with pytest.raises(SiteError, match="AP named time"):
         Editor(small).rename("ap", "A", "time")

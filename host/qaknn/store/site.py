@@ -17,7 +17,7 @@ from qaknn.core.errors import SiteError
 from qaknn.core.fix import Finding
 from qaknn.core.layout import FORMAT, Changes, Layout
 from qaknn.core.layout_changes import find
-from qaknn.core.limits import MAX_ZONES
+from qaknn.core.limits import MAX_LAYOUT_BYTES, MAX_ZONES
 from qaknn.core.mistakes import checking
 from qaknn.core.names import as_meant, listing, quoted
 from qaknn.core.survey import Survey
@@ -108,6 +108,8 @@ class Site:
         """The layout that this text would give. One that breaks a rule is refused."""
         present = self.layout
         with checking(*_REFUSAL):
+            if len(text.encode()) > MAX_LAYOUT_BYTES:  # it could not be opened again
+                raise ValueError(f"it is over {MAX_LAYOUT_BYTES // 10**6} MB, so split the site up")
             layout = self._parse(text)
             if len(layout.zone_names()) > len(present.zone_names()):
                 _check_zones(layout)
