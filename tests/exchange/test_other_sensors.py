@@ -85,9 +85,11 @@ def test_aps_of_any_name_raise_no_question(aps_of, aps, decimals):
     assert aps_of(survey(aps, decimals)) == aps
 
 
-def test_a_steady_ap_is_known_by_its_name_or_by_being_missed(aps_of):
+def test_a_steady_ap_is_known_by_its_name_its_scatter_or_by_being_missed(aps_of):
     far = np.full(len(X), -90.0)
     assert "AP4" in aps_of(survey(("AP1", "AP2", "AP3")) | {"AP4": far})
+    two_rooms = {"zone": X > 4, "near": -50 - 20 * (X > 4), "far": (far + 5 * JITTER[0]).round()}
+    assert aps_of(two_rooms) == ("near", "far")
     far[::5] = np.nan
     assert "next door" in aps_of(survey() | {"next door": far})
 

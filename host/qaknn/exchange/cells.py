@@ -17,8 +17,10 @@ from qaknn.core.scan import WEAKEST_DBM, is_date
 FORMULA_STARTS = ("=", "+", "-", "@")
 NOT_ASKED = "not asked"  # in an AP's column, where an empty cell would mean not heard
 LOUDEST_USUAL_DBM = -10
+NO_STATES = {"unknown", "unavailable"}  # as Home Assistant writes "not heard"
 
 _BLANKS = {"", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "?", "not heard"}
+_BLANKS |= NO_STATES
 _LONGEST_BLANK = max(map(len, _BLANKS))
 _INVISIBLE = str.maketrans(dict.fromkeys("\ufeff\u200b\u200e\u200f\u2060\x1a"))
 _NUMBER = re.compile(r"'?([+-]?) ?((?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d{1,3})?) ?([a-z]*)", re.ASCII)

@@ -52,13 +52,13 @@ def drafts_in(file: ScanFile, labelled_rows: Iterable[tuple[str, Array]]) -> Ite
     for label, rows in labelled_rows:
         for wsta, own in group_rows([wstas[row] for row in rows]).items():
             for aps, alike in file.by_listened(rows[own]):
-                for stay in _stays(alike, file.scans.times):
+                for stay in stays(alike, file.scans.times):
                     scans = file.scans[stay]
                     listened = Scans(aps, scans.columns(aps), scans.times)
                     yield Draft(label, wsta, listened, stay, numbers[stay])
 
 
-def _stays(rows: Array, times: Array) -> list[Array]:
+def stays(rows: Array, times: Array) -> list[Array]:
     """Scans of one label that are hours apart are separate captures, as of different days."""
     moments = times[rows]
     in_order = np.sort(moments)

@@ -30,13 +30,15 @@ _RESERVED = {
 }
 # These give way to a reserved word, to an earlier word, and to cells that say otherwise.
 _LIKELY = {
-    "ap": "ap apname apid accesspoint beacon transmitter",
+    "ap": "ap apname apid accesspoint beacon transmitter entityid",
     "bssid": "bssid mac macaddress apmac macaddr",
     "ssid": "ssid essid",
     "channel": "channel",
     "distance": "distance dist",
     "rssi": "strength level rssivalue rssiavg avgrssi rssimean meanrssi rxpower power quality",
-    "time": "scantime unixtime unixtimestamp epoch ts t elapsed elapsedtime millis micros seconds",
+    "time": "scantime unixtime unixtimestamp epoch ts t elapsed elapsedtime millis micros seconds "
+    "lastchanged lastupdated minutes timemin",
+    "wsta": "tag tagid tagname",
     "date": "date day",
     "floor": "floornumber floorno floorlevel etage étage stockwerk andar piso planta verdieping",
     "x": "coordx locx locationx easting",
@@ -70,6 +72,8 @@ _UNIT_NAMES = {"sec": "s", "seconds": "s", "msec": "ms", "millis": "ms", "millis
 _UNIT_NAMES |= {"usec": "us", "micros": "us", "microseconds": "us", "nanos": "ns", "minutes": "min"}
 _UNIT_NAMES |= {"nanoseconds": "ns", "meters": "m", "metres": "m", "feet": "ft", "percent": "%"}
 _UNIT_NAMES |= {"secs": "s", "msecs": "ms", "usecs": "us", "nsec": "ns", "pixels": "px"}
+_UNIT_NAMES |= {"mins": "min", "timemin": "min", "hours": "h"}
+_UNITS_BY_THEMSELVES = ("millis", "micros", "minutes", "timemin")
 _OF_A_LEVEL = {"", "dbm", "db", "%", "avg", "average", "mean", "median", "raw"}
 
 # Between the words of posX and timeMs, but not within a unit such as dBm or (uT).
@@ -100,7 +104,7 @@ def heading(text: str) -> Heading:
     stem = with_unit[1] if with_unit else lower
     unit = (with_unit[2] or with_unit[3] or with_unit[4]) if with_unit else ""
     word = re.sub(r"[\s_.:*-]", "", stem)
-    unit = _UNIT_NAMES.get(unit or (word if word in ("millis", "micros") else ""), unit)
+    unit = _UNIT_NAMES.get(unit or (word if word in _UNITS_BY_THEMSELVES else ""), unit)
     role, rank = _ROLE_OF.get(word, (None, 0))
     if (role == "rssi" and unit not in _OF_A_LEVEL) or (role != "time" and re.search(r"\d", unit)):
         role = None  # the brackets name an AP, as in "RSSI (hall)" and "AP (1)"

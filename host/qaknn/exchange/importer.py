@@ -104,7 +104,7 @@ def _warn_of_blunders(file: ScanFile, placement: Placement) -> None:
         log.warning(
             "%s: each scan hears one AP only, which locates poorly. If each AP has a file of its "
             "own, undo this import, join the files end to end with the columns ap and rssi, and "
-            "import them as one.",
+            "import them as one. If the APs share a name, add a bssid column.",
             name,
         )
     if not placement.walks:

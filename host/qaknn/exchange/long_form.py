@@ -1,28 +1,47 @@
 """A table with one reading to a row: which AP each is of, and which of them make one scan."""
 
-import math
-import re
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from itertools import compress, groupby
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from itertools import groupby
 
 import numpy as np
 
 from qaknn.core.errors import TableError
 from qaknn.core.names import listing, name_key
-from qaknn.core.scan import Array, rows_alike
+from qaknn.core.scan import Array, is_date, rows_alike
 from qaknn.exchange import cells
-from qaknn.exchange.headings import LEVEL, ap_name
-from qaknn.exchange.roles import IGNORE, NAMES_OF_AN_AP, column_option
+from qaknn.exchange.headings import ap_name, heading
+from qaknn.exchange.mixtures import (
+    WITHIN_A_SCAN_S,
+    refuse_addresses_of_tags,
+    successive,
+)
+from qaknn.exchange.roles import NAMES_OF_AN_AP, is_history
 from qaknn.exchange.rows import check_size
-from qaknn.exchange.table import Table
+from qaknn.exchange.table import Table, numbered
 
-_OF_A_STAY = ("point", "x", "y", "floor", "zone", "walk", "wsta")
+log = logging.getLogger(__name__)
+
 _SHORTEST_BREAK_S = 1
 _BREAK_IN_STEPS = 5
-_NUMBER_OR_TIME = re.compile(r"[\d\s.,:/+TZ-]+(?:[AaPp][Mm])?")
-_JUMP_DB = 12  # one radio's level seldom changes by this from scan to scan, at one place
-_ENOUGH_JUMPS = 4
+_MOST_OF_A_STAY = 0.75
+
+
+def without_other_entities(table: Table) -> Table:
+    """Home Assistant's download has whatever else was on the screen, such as batteries."""
+    if not is_history(table.headings):
+        return table
+    entities = table.texts(table.require("ap"))
+    states = defaultdict(list)
+    for entity, state in dict.fromkeys(zip(entities, table.optional_texts("rssi"), strict=True)):
+        if not cells.is_blank(state):
+            states[entity].append(cells.is_level(cells.number(state, "dbm")))
+    others = {entity: None for entity, are_levels in states.items() if np.mean(are_levels) < 0.5}
+    if len(others) in (0, len(states)):
+        return table
+    log.warning("%s: left out, as not RSSI: %s.", table.path.name, listing(others))
+    return table.only(np.array([entity not in others for entity in entities]))
 
 
 def number_aps(table: Table, known: Mapping[str, str]) -> tuple[list[str], Array]:
@@ -37,6 +56,7 @@ def number_aps(table: Table, known: Mapping[str, str]) -> tuple[list[str], Array
             "--column NAME=ap, or add one. If each AP has a file of its own, add that column to "
             "each, and join them end to end."
         )
+    refuse_addresses_of_tags(table)
     rows = list(zip(*map(table.optional_texts, NAMES_OF_AN_AP), strict=True))
     distinct = dict.fromkeys(rows)
     radios = {(name_key(name or ssid), name_key(at)) for name, at, ssid in distinct if at}
@@ -48,104 +68,92 @@ def number_aps(table: Table, known: Mapping[str, str]) -> tuple[list[str], Array
         is_own_name = radios_by_name[key] == 1 and (name or key in known)
         by_name = not address or (is_own_name and name_key(address) not in known)
         text = (name or ssid) if by_name else address
-        ap = known.get(name_key(text)) or ap_name(text)
+        ap = known.get(name_key(text)) or known.get(name_key(heading(text).ap)) or ap_name(text)
         index[name, address, ssid], _ = aps.setdefault(name_key(ap), (len(aps), ap))
     table.refuse([not any(row) for row in rows], columns[0], "names no AP. Fill it in.")
     check_size(table.path, aps=len(aps))
     return [ap for _, ap in aps.values()], np.array([index[row] for row in rows])
 
 
-def refuse_unnamed_long_form(table: Table, levels: list[int], aps: int) -> None:
-    """Beside a column of names that take turns, a column of `levels` may be of many APs."""
-    if any(title.is_declared and title.role in ("ap", LEVEL) for title in table.headings):
-        return
+def gathered(
+    table: Table, times: Array, aps: int, ap: Array, readings_dbm: Array, is_unasked: Array
+) -> tuple[Table, Array, Array, Array]:
+    """From a row for each reading to one for each scan: its cells, time, levels and unasked APs."""
+    levels_dbm = np.fmax.reduce(readings_dbm, axis=1)
+    starts = _scan_of_each_row(table, ap, times)
+    first_rows, scan = np.unique(starts, return_inverse=True)
+    check_size(table.path, cells=len(first_rows) * aps)
+    reading = np.full((len(first_rows), aps), -1, np.int32)  # its row, by scan and AP
+    reading[scan, ap] = np.arange(len(table))
+
+    wstas = table.keys("wsta")
+    sensors = numbered([wstas, ap])
+    by_sensor = np.argsort(sensors, kind="stable")
+    is_step = np.diff(sensors[by_sensor]) == 0
+    # Unless logs whose clocks each start anew were joined, the order of the file says nothing.
+    if is_date(times.min()) or (np.diff(times[by_sensor])[is_step] >= 0).all():
+        order = np.argsort(times[first_rows], kind="stable")
+        first_rows = first_rows[order]
+        reading = reading[order]
+    has_repeats = (np.diff(levels_dbm[by_sensor])[is_step] == 0).any()
+    says_unknown = not cells.NO_STATES.isdisjoint(table.optional_texts("rssi"))
+    has_states = is_history(table.headings) or (says_unknown and not has_repeats)
+    if has_states and np.isfinite(times).all():
+        for rows in rows_alike(wstas[first_rows]):
+            reading[rows] = _held(reading[rows])
+
+    rssi_dbm = np.append(levels_dbm, np.float32(np.nan))[reading]
+    unasked = np.append(is_unasked[:, 0], False)[reading]
+    return table.only(first_rows), times[first_rows], rssi_dbm, unasked
+
+
+def _held(reading: Array) -> Array:
+    """A log of states has a row only where a level changes, so each holds until the next."""
+    scans = np.arange(len(reading))[:, None]
+    latest = np.maximum.accumulate(np.where(reading >= 0, scans, 0))
+    return np.take_along_axis(reading, latest, axis=0)
+
+
+def _scan_of_each_row(table: Table, ap: Array, times: Array) -> Array:
+    """Number each row by the first row of its scan."""
+    keys = [table.keys("walk"), table.keys("wsta"), table.scan_numbers()]
+    is_numbered = bool(table.scan_numbers().any())
     places = table.places()
-    for column, title in enumerate(table.headings):
-        is_in_use = title.role in NAMES_OF_AN_AP and table.find("rssi") is not None
-        may_name_aps = title.role in (None, *NAMES_OF_AN_AP) if aps == 1 else title.role == "ap"
-        if is_in_use or title.is_declared or column in levels or not (title.text and may_name_aps):
-            continue
-        words = table.distinct(column)
-        are_names = title.role or not any(map(_NUMBER_OR_TIME.fullmatch, words))
-        turns = len(np.unique(np.column_stack([places, table.codes[:, column]]), axis=0))
-        if are_names and len(words) > 1 and turns >= 1.5 * (places.max() + 1):
-            level = column_option(table.headings[levels[0]], "rssi")
-            if len(levels) > 1:
-                remedy = "put each reading on a row of its own, under the heading rssi"
-            else:
-                remedy = f"add {column_option(title, 'ap')} {level}"
-            raise TableError(
-                f"{table.path}: the column {title.text!r} may say which AP each row is of. If so, "
-                f"{remedy}. If not, add {column_option(title, IGNORE)}."
-            )
-
-
-def scan_of_each_row(
-    table: Table, ap: Array, names: list[str], times: Array, levels_dbm: Array
-) -> Array:
-    """Number each row by the first row of its scan. `ap` has each row's index among `names`."""
-    keys = _place_keys(table)
-    numbers = _keys(table, "scan")
-    # A column that differs in every row counts readings, and not scans.
-    is_numbered = numbers.any() and numbers.max() < len(table)
-    if is_numbered:
-        keys["scan"] = numbers
-    moments = _groups([*keys.values(), np.unique(times, return_inverse=True)[1]])
-    _refuse_shared_names(table, moments, ap, names, levels_dbm, bool(is_numbered))
-    by_stamp = _scans(moments, ap)
+    moments = numbered([places, *keys, times])
+    by_stamp = _scans(moments, ap, np.zeros(len(table)), is_at_rest=True)
     if not np.isfinite(times).all():
         return by_stamp
-    stays = _groups(keys.values())
-    # On the move, each reading may have its own position too.
-    if len(stays) > 0.9 * len(table) and table.find("point") is None:
-        stays = _groups(key for role, key in keys.items() if role not in ("x", "y"))
-    by_turn = _scans(stays, ap, times)
+    stays = numbered([places, *keys])
+    is_at_rest = is_numbered or any(map(table.has_text, ("point", "x", "zone")))
+    if table.find("point") is None and _has_a_position_for_each_reading(stays, keys, times):
+        stays = numbered([table.keys("floor"), table.keys("zone"), *keys])
+        is_at_rest = False
+    by_turn = _scans(stays, ap, times, is_at_rest)
     # Where each reading has its own time, far fewer scans come of going by the APs' turns.
     enough = 1 if is_numbered else 2 / 3
     return by_turn if len(np.unique(by_turn)) < enough * len(np.unique(by_stamp)) else by_stamp
 
 
-def _keys(table: Table, role: str) -> Array:
-    """A number for each row, which is the same where cells mean the same, as 2 and 2.0 do."""
-    column = table.find(role)
-    if column is None:
-        return np.zeros(len(table), int)
-    codes, inverse = np.unique(table.codes[:, column], return_inverse=True)
-    numbers: dict[float | str, int] = {"": 0}
-    keys = []
-    for word in (table.words[code] for code in codes.tolist()):
-        value = cells.number(word) if role in ("x", "y", "floor") else math.nan
-        meaning = value if math.isfinite(value) else "" if cells.is_blank(word) else name_key(word)
-        keys.append(numbers.setdefault(meaning, len(numbers)))
-    return np.array(keys)[inverse]
+def _has_a_position_for_each_reading(stays: Array, keys: list[Array], times: Array) -> bool:
+    """As on the move, where the position changes even within a burst of readings."""
+    before, after = successive(keys, np.zeros(len(times)))
+    steps_s = times[after] - times[before]
+    is_move = (steps_s > 0) & (steps_s < WITHIN_A_SCAN_S) & (stays[before] != stays[after])
+    return bool(stays.max() + 1 > 0.9 * len(stays) or is_move.sum() > 0.1 * len(stays))
 
 
-def _place_keys(table: Table) -> dict[str, Array]:
-    """One row of a point may say where it is for all."""
-    keys = {role: _keys(table, role) for role in _OF_A_STAY}
-    if table.find("point") is not None:
-        for role in ("x", "y", "floor", "zone"):
-            of_point = np.zeros(keys["point"].max() + 1, int)
-            np.maximum.at(of_point, keys["point"], keys[role])
-            keys[role] = np.where(keys[role], keys[role], of_point[keys["point"]])
-    return keys
-
-
-def _groups(keys: Iterable[Array]) -> list[list[int]]:
-    return rows_alike(np.column_stack(list(keys)))
-
-
-def _scans(groups: list[list[int]], ap: Array, times: Array | None = None) -> Array:
+def _scans(groups: Array, ap: Array, times: Array, is_at_rest: bool) -> Array:
     """Within a group, an AP's second reading opens a new scan, as does a break in `times`."""
     aps = ap.tolist()
-    moments = [0.0] * len(aps) if times is None else times.tolist()
+    moments = times.tolist()
     steps_s = np.diff(np.unique(moments))
     break_s = max(_SHORTEST_BREAK_S, _BREAK_IN_STEPS * np.median(steps_s) if steps_s.size else 0)
     scan = list(range(len(aps)))
-    for rows in groups:
+    for rows in rows_alike(groups):
         runs = [list(run) for _, run in groupby(rows, aps.__getitem__)]
-        if len(rows) > len(runs) == len({aps[row] for row in rows}):
-            longest = max(runs, key=len)  # sorted by AP: the nth readings belong together
+        is_by_ap = len(rows) > len(runs) == len({aps[row] for row in rows})
+        if is_by_ap and is_at_rest and _are_one_by_one(runs, times):
+            longest = max(runs, key=len)  # the nth readings belong together
             for run in runs:
                 for row, first in zip(run, longest, strict=False):
                     scan[row] = first
@@ -163,36 +171,7 @@ def _scans(groups: list[list[int]], ap: Array, times: Array | None = None) -> Ar
     return np.array(scan)
 
 
-def _refuse_shared_names(
-    table: Table,
-    moments: list[list[int]],
-    ap: Array,
-    names: list[str],
-    levels_dbm: Array,
-    is_numbered: bool,
-) -> None:
-    """Radios of one name show as a name that comes twice in a scan, or as a level that jumps."""
-    is_network = table.find("ap") is None
-    column = table.find("ssid" if is_network else "ap")
-    if column is None or table.find("bssid") is not None or not (is_network or is_numbered):
-        return
-    title = table.headings[column]
-    moment = np.empty(len(table), int)
-    for number, rows in enumerate(moments):
-        moment[rows] = number
-    order = np.lexsort((moment, ap))
-    is_repeat = (np.diff(ap[order]) == 0) & (np.diff(moment[order]) == 0)
-    is_jump = is_repeat & (np.abs(np.diff(levels_dbm[order])) >= _JUMP_DB)
-    repeats = np.bincount(ap[order][1:], is_repeat, len(names))
-    jumps = np.bincount(ap[order][1:], is_jump, len(names))
-    moments_heard = np.bincount(ap) - repeats
-    has_single = ((repeats == 0) & (2 * moments_heard >= len(moments))).any()
-    are_scans = has_single or (is_network and (is_numbered or table.find("time") is not None))
-    is_shared = are_scans & (2 * repeats >= moments_heard)
-    is_shared |= is_network & (jumps >= _ENOUGH_JUMPS) & (2 * jumps > repeats)
-    if is_shared.any() and not title.is_declared:
-        raise TableError(
-            f"{table.path} has {listing(list(compress(names, is_shared)))} more than once in a "
-            "scan, so several radios may share a name. Add a bssid column that tells them apart. "
-            f"If each name is one radio, add {column_option(title, 'ap')}."
-        )
+def _are_one_by_one(runs: list[list[int]], times: Array) -> bool:
+    """Whether the APs were logged one after another, or with no times that could match them."""
+    longest_s = max(np.ptp(times[run]) for run in runs)
+    return bool(longest_s <= _MOST_OF_A_STAY * np.ptp(times[np.concatenate(runs)]))

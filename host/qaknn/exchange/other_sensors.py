@@ -24,6 +24,7 @@ _STEADY_DB = 2.5
 _STEADY_SHARE = 1 / 3  # of how much the other columns differ between places
 # An AP can be equally far from a few places, but seldom at the levels of noise or of a cold day.
 _USUAL_DBM = (-85, -28)
+_SCATTER_DB = 3  # a noise floor wavers by less
 _PLACES_IF_USUAL = 6
 
 
@@ -136,7 +137,8 @@ class OtherSensors:
         if len(levels) < len(self._table):  # an AP that is far from every place is missed at times
             return False
         is_usual = _USUAL_DBM[0] < levels.mean() < _USUAL_DBM[1]
-        if is_usual and self._place_of_row.max() + 1 < _PLACES_IF_USUAL:
+        is_like_an_ap = is_usual or levels.std() > _SCATTER_DB
+        if is_like_an_ap and self._place_of_row.max() + 1 < _PLACES_IF_USUAL:
             return False
         varied_db = [spread for spread in self._spreads_db.values() if spread >= _STEADY_DB]
         most_db = min(_STEADY_DB, _STEADY_SHARE * np.median(varied_db)) if varied_db else 0

@@ -18,14 +18,18 @@ from qaknn.core.limits import MAX_NAME_LENGTH, MAX_SPAN_M
 from qaknn.core.names import name_key, quoted
 from qaknn.core.scan import Array
 from qaknn.exchange.drafts import Placement, drafts_in, stretches
-from qaknn.exchange.positions import require_xy
+from qaknn.exchange.positions import has_stated_axes, not_positions, require_xy
 from qaknn.exchange.repeats import StoredCapture, fresh_drafts
+from qaknn.exchange.roles import column_option
 from qaknn.exchange.scan_file import ScanFile
+from qaknn.exchange.table import Table
 
 log = logging.getLogger(__name__)
 
 _SHORTEST_STAY_S = 3  # a walker's position may be logged less often than the scans, but not by this
 _FEW_SPOTS = 10
+_ENOUGH_STEPS = 20
+_FASTEST_M_PER_S = 10
 _SAME_SPOT_M = 0.01
 
 
@@ -45,7 +49,30 @@ def own_trajectory(file: ScanFile, layout: Layout, unit_m: float | None) -> Traj
     if table.find("x") is None or table.find("point") is not None or (is_untimed and not is_named):
         return None
     trajectory = Trajectory(require_xy(table, unit_m), table.floors())
-    return trajectory if is_named or not _stands_still(file, trajectory, layout) else None
+    if not is_named and _stands_still(file, trajectory, layout):
+        return None
+    if not is_named and unit_m is None and not has_stated_axes(table):
+        for rows in stretches(file, trajectory.floors.tolist()):
+            _refuse_impossible_motion(file.table, trajectory.xy[rows], file.scans.times[rows])
+    return trajectory
+
+
+def _refuse_impossible_motion(table: Table, xy: Array, times: Array) -> None:
+    """Whatever carries a WSTA has a top speed, and is near where it was a moment ago."""
+    if len(xy) < _ENOUGH_STEPS or np.isnan(times).any():
+        return
+    # A second apart, so that the jitter of a measured position does not count as speed.
+    _, each_second = np.unique(times // 1, return_index=True)
+    steps_m = np.linalg.norm(np.diff(xy[each_second], axis=0), axis=1)
+    speed = np.median(steps_m / np.diff(times[each_second]).clip(1)) if len(steps_m) else 0
+    if speed > _FASTEST_M_PER_S:
+        option = column_option(table.headings[table.require("time")], "time:min")
+        why = f"x and y move at {speed:.0f} m/s"
+        raise not_positions(table, why, f" If the times are minutes, add {option}.")
+    # mean(step^2) = 2 var(position) (1 - correlation), so this is a correlation below a half.
+    is_erratic = (np.diff(xy, axis=0) ** 2).mean() > xy.var(axis=0).mean()
+    if is_erratic and np.median(np.diff(times)) < _SHORTEST_STAY_S:
+        raise not_positions(table, "x and y leap to and fro, as nothing that is carried does")
 
 
 def _stands_still(file: ScanFile, trajectory: Trajectory, layout: Layout) -> bool:

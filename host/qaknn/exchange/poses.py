@@ -9,13 +9,14 @@ from qaknn.core.errors import TableError
 from qaknn.core.names import counted, listing, name_key
 from qaknn.core.scan import Array
 from qaknn.exchange.drafts import longest_step_s
+from qaknn.exchange.pace import COARSE_TICK_S, check_pace, check_walking_pace, spread, tick_s
 from qaknn.exchange.path_form import Trajectory
 from qaknn.exchange.positions import read_xy
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.rows import TableSource
 from qaknn.exchange.scan_file import ScanFile, group_rows
 from qaknn.exchange.table import Table
-from qaknn.exchange.times import check_pace, read_times
+from qaknn.exchange.times import read_times
 
 log = logging.getLogger(__name__)
 
@@ -48,11 +49,19 @@ def trajectory_from_poses(
     floors = np.full(len(scan_times), None)
     for scans, own in _pairings(file, table):
         own = own[is_whole[own]]
+        for name, times in (recording, scan_times[scans]), (path, pose_times[own]):
+            if (tick := tick_s(times)) > COARSE_TICK_S:
+                raise TableError(
+                    f"{name} gives its times only to {tick:g} s, too coarsely to match scans with "
+                    "poses. A spreadsheet drops the seconds: use the file as it was first saved."
+                )
+        times = spread(scan_times[scans])
+        check_walking_pace(file.table, times, file.scans.rssi_dbm[scans])
         _, firsts = np.unique(pose_times[own], return_index=True)
         own = own[firsts]
         if len(own) > 1:
             route = Trajectory(poses.xy[own], poses.floors[own])
-            xy[scans], floors[scans] = _interpolated(route, pose_times[own], scan_times[scans])
+            xy[scans], floors[scans] = _interpolated(route, pose_times[own], times)
 
     unplaced = int(np.isnan(xy[:, 0]).sum())
     if unplaced == len(xy):

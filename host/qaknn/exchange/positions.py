@@ -10,7 +10,7 @@ import numpy as np
 
 from qaknn.core.errors import Problems, TableError, first_few
 from qaknn.core.layout import Layout
-from qaknn.core.names import bssid, listing, name_key
+from qaknn.core.names import bssid, listing, name_key, quoted
 from qaknn.core.scan import Array
 from qaknn.exchange import cells
 from qaknn.exchange.readings import ReadOptions
@@ -25,6 +25,8 @@ _Finder = Callable[[str], tuple[str, Entry] | None]
 _BUILDING = re.compile(r"(?i)(?:building|bldg)[ _]?(?:id|name|number|no)?")
 _WIDEST_SITE_DEG = 0.05
 _LONG_ROOM_M = 20
+_ENOUGH_HEIGHTS = 15
+_GRAVITIES = (1, 9.81, 1000)  # in g, m/s² and mg
 _FROM_DEGREES = (
     "Degrees must be converted to metres first: x = (longitude - that of a corner) × 111320 × "
     "cos(latitude), and y = (latitude - that of the corner) × 111320."
@@ -43,6 +45,7 @@ def read_xy(table: Table, unit_m: float | None) -> Array:
     known = xy[np.isfinite(xy).all(axis=1)]
     if len(known) and unit_m is None:
         _refuse_other_units(table, known)
+        _refuse_accelerations(table, xy)
     return xy
 
 
@@ -69,6 +72,31 @@ def _refuse_other_units(table: Table, xy: Array) -> None:
             f"{table.path}: {shorter.text!r} has a unit, and {longer.text!r} has none. Give it, "
             f"as with --unit {shorter.unit} or --unit m."
         )
+
+
+def _refuse_accelerations(table: Table, xy: Array) -> None:
+    """An accelerometer's x, y and z keep changing, and yet their length stays that of gravity."""
+    column = table.find("z")
+    if column is None or len(table.distinct(column)) < _ENOUGH_HEIGHTS or has_stated_axes(table):
+        return
+    z = np.array(list(map(cells.number, table.texts(column))))
+    lengths = np.hypot(np.hypot(*xy.T), z)
+    if any(np.mean(np.abs(lengths / gravity - 1) < 0.3) > 0.7 for gravity in _GRAVITIES):
+        raise not_positions(table, "x, y and z add up to about the pull of gravity")
+
+
+def has_stated_axes(table: Table) -> bool:
+    title = table.headings[table.require("x")]
+    return title.is_declared or bool(title.unit)
+
+
+def not_positions(table: Table, why: str, otherwise: str = "") -> TableError:
+    axes = [title.text for title in table.headings if title.role in ("x", "y", "z")]
+    return TableError(
+        f"{table.path}: {why}, so they may be accelerations and not positions. If so, add --ignore "
+        f"{quoted(','.join(axes))}, and say where the scans were taken with a zone column or "
+        f"--poses. If they are positions, give their unit, as with --unit m.{otherwise}"
+    )
 
 
 def _refuse_longitude(table: Table) -> None:
@@ -148,6 +176,14 @@ def place_scans(
     table = file.table
     labels = file.labels()
     has_coordinates = table.find("x") is not None or table.find("y") is not None
+    if not labels and not has_coordinates:
+        _refuse_longitude(table)
+        raise TableError(
+            f"{table.path} has no x column, nor any other that says where its scans were taken, "
+            f"only {table.listed_columns()}. Add point,x,y or zone, or say which they are with "
+            "--column NAME=ROLE. If a second file has each row's position, paste the two side by "
+            "side, or if it has times, give it with --poses."
+        )
     labels = labels or _labels_from_coordinates(table, options.unit_m, layout)
     own = _by_name(table, labels, _entries(table, options.unit_m)) if has_coordinates else {}
     listed = _finder(points)

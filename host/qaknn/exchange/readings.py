@@ -4,14 +4,16 @@ import logging
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
-from qaknn.core.errors import Problems, TableError, first_few
+from qaknn.core.errors import MOST_SHOWN, Problems, TableError, first_few
 from qaknn.core.names import bssid, listing, name_key
 from qaknn.core.scan import Array, is_reading
 from qaknn.exchange import cells
 from qaknn.exchange.headings import LEVEL
+from qaknn.exchange.markers import suspects
 from qaknn.exchange.other_sensors import OtherSensors
 from qaknn.exchange.roles import IGNORE, column_option, is_by_number
 from qaknn.exchange.rows import TableSource
@@ -162,8 +164,11 @@ class RssiCells:
                 listing(unused, MOST_COLUMNS_LISTED),
             )
 
-    def values(self, columns: list[int], problems: Problems) -> Array:
-        """The columns' readings in dBm, with NaN for "not heard" and for what is wrong."""
+    def values(self, columns: list[int], problems: Problems, ap: Array | None = None) -> Array:
+        """The columns' readings in dBm, with NaN for "not heard" and for what is wrong.
+
+        In the long form, `ap` numbers the AP of each row.
+        """
         codes = self.table.codes[:, columns]
         used = np.zeros(len(self.dbm), bool)
         used[codes] = True
@@ -178,9 +183,8 @@ class RssiCells:
             self._note_wrong(used & self.wrong, columns, problems)
         elif (levels % 1).any() and levels.min() > cells.LOUDEST_USUAL_DBM:
             problems.add(self._first(self.heard, columns, f"is not in dBm. {_OTHER_SCALES}"))
-        if not self.options.not_heard:
-            with problems.noting():
-                self._refuse_stand_in(codes, used, columns)
+        elif 0 not in self.options.not_heard:
+            self._note_stand_ins(columns, ap, bool((self.marker & used).any()), problems)
         if markers := sorted(set(self.written[used & self.marker])):
             shown = listing([f"{marker:g}" for marker in markers])
             log.warning("%s: %s taken as not heard.", self.table.path.name, shown)
@@ -188,10 +192,13 @@ class RssiCells:
 
     def _note_wrong(self, wrong: Array, columns: list[int], problems: Problems) -> None:
         codes = self.table.codes[:, columns]
+        # The long form cannot do without its one column of levels.
+        is_long = self.table.find("rssi") is not None
+        ignore = "" if is_long else " If a column is not an AP, leave it out with --ignore."
         is_text = wrong & np.isnan(self.written)
         if is_text.any():
             found = [(row, columns[index]) for row, index in np.argwhere(is_text[codes]).tolist()]
-            problem = "is not a number. Correct that cell, or leave the column out with --ignore."
+            problem = f"is not a number. Correct it, or empty it if it means not heard.{ignore}"
             problems.add(self.table.errors(found, problem))
         is_number = wrong & ~is_text
         if not is_number.any():
@@ -209,24 +216,19 @@ class RssiCells:
         if len(values) <= 3:
             options = " ".join(f"--not-heard {value:g}" for value in values)
             advice += [f"If it means not heard, add {options}."]
-        advice += ["If a column is not an AP, leave it out with --ignore."]
-        problems.add(self._first(is_number, columns, " ".join(advice)))
+        problems.add(self._first(is_number, columns, " ".join(advice) + ignore))
 
-    def _refuse_stand_in(self, codes: Array, used: Array, columns: list[int]) -> None:
-        """Some files write -100 or -110 for "not heard", which would pass for a reading."""
-        levels = np.unique(self.dbm[used & self.heard])
-        if len(levels) < 2 or levels[0] > -100 or (self.marker & used).any():
-            return
-        suspect = self.dbm == levels[0]
-        weakest = suspect[codes].sum()
-        next_weakest = (self.dbm == levels[1])[codes].sum()
-        if (levels[1] - levels[0] >= 5 and weakest >= 3) or weakest >= 20 * next_weakest:
-            raise self._first(
-                suspect,
-                columns,
-                "is far more common than the levels just above it. If it means not heard, add "
-                f"--not-heard {levels[0]:g}; if it is a reading, add --not-heard 0.",
-            )
+    def _note_stand_ins(
+        self, columns: list[int], ap: Array | None, has_marker: bool, problems: Problems
+    ) -> None:
+        codes = self.table.codes[:, columns]
+        rows, indexes = np.nonzero(self.heard[codes])
+        levels_dbm = self.dbm[codes[rows, indexes]]
+        aps = indexes if ap is None else ap[rows]
+        found = dict(suspects(levels_dbm, aps, has_marker or bool(self.options.not_heard)))
+        for value, why in islice(found.items(), MOST_SHOWN):
+            advice = f"If it means not heard, add --not-heard {value:g}; if it is a reading, add"
+            problems.add(self._first(self.dbm == value, columns, f"{why}. {advice} --not-heard 0."))
 
     def _first(self, words: Array, columns: list[int], problem: str) -> TableError:
         flagged = words[self.table.codes[:, columns]]

@@ -78,6 +78,11 @@ def settled(
     for column in likely:
         if roles[column] not in ("rssi", "x", "y") and holds_levels(column):
             roles[column] = None  # an AP that is called Beacon
+    if is_history(titles):
+        roles = [
+            "rssi" if role is None and name_key(title.text) == "state" else role
+            for role, title in zip(roles, titles, strict=True)
+        ]
     is_long = any(role in (*NAMES_OF_AN_AP, "distance") for role in roles)
     tagged = [c for c, title in enumerate(titles) if title.says_rssi and roles[c] is None]
     named = [c for c, role in enumerate(roles) if role in NAMES_OF_AN_AP]
@@ -101,6 +106,11 @@ def settled(
         if roles[column] not in (None, LEVEL) and title.rank > best_rank[roles[column]]:
             roles[column] = OTHER
     return [replace(title, role=role) for title, role in zip(titles, roles, strict=True)]
+
+
+def is_history(titles: list[Heading]) -> bool:
+    """Whether these are the columns of Home Assistant's download."""
+    return {"entity_id", "state"} <= {name_key(title.text) for title in titles}
 
 
 def _statistics(

@@ -7,6 +7,7 @@ import os
 import re
 import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
 from itertools import chain, islice
@@ -15,7 +16,7 @@ from typing import Any, Protocol
 
 from qaknn.core.errors import TableError
 from qaknn.core.limits import MAX_APS, MAX_CELLS, MAX_FILE_BYTES
-from qaknn.core.names import bssid
+from qaknn.core.names import bssid, listing
 from qaknn.exchange.cells import is_blank, number, tidy
 from qaknn.exchange.find3 import dump_rows, is_dump
 from qaknn.exchange.headings import OTHER, heading
@@ -27,6 +28,7 @@ MAX_COLUMNS = MAX_APS + 20
 
 _HEADER_WITHIN_ROWS = 25
 _CELLS_SCORED = 40
+_COMMENTS = ("#", "%", "//")
 _DELIMITERS = ",;\t|"
 _OUR_OWN_HEADERS = ("point,", "walk,", "time,")
 _JSON = re.compile(r'\s*(?:\{\s*["\'}]|\[\s*[{\["\]])')
@@ -88,6 +90,36 @@ def _refuse_other_kinds(path: Path, start: str) -> None:
         raise not_a_table(path, "is JSON, of which only FIND3's dumps are read")
     if _MARKUP.match(start):
         raise not_a_table(path, "is XML or a web page, and not a table")
+
+
+def refuse_typed_records(path: Path, rows: list[list[str]]) -> None:
+    """In a log, a word near the start of each line says which cells follow."""
+    if not rows or len(rows[0]) > _CELLS_SCORED:
+        return
+    is_header = all(map(_is_word, rows[0])) and len(rows[0]) == max(map(len, rows))
+    is_header &= not rows[0][0].startswith(_COMMENTS)
+    records = [row[:_CELLS_SCORED] for row in rows[is_header:] if not row[0].startswith(_COMMENTS)]
+    for column in range(3):
+        shapes: dict[str, set[tuple[int, bool]]] = defaultdict(set)  # where words and numbers are
+        widths: dict[str, set[int]] = defaultdict(set)
+        for row in records:
+            kind = "".join(row[column : column + 1])
+            shapes[kind] |= {(at, _is_word(c)) for at, c in enumerate(row) if not is_blank(c)}
+            widths[kind].add(len(row))
+        if not (1 < len(shapes) <= len(records) / 2 and all(map(_is_word, shapes))):
+            continue
+        # The kinds differ from each other in a way that the rows of one kind do not.
+        is_each_even = all(len(each) == 1 for each in widths.values())
+        by_width = is_each_even and len(set.union(*widths.values())) > 1 and not is_header
+        mixed = [{at for at, is_word in s if (at, not is_word) in s} for s in shapes.values()]
+        every = set.union(*shapes.values())
+        by_cells = {at for at, is_word in every if (at, not is_word) in every} - set.union(*mixed)
+        if by_width or by_cells:
+            raise not_a_table(
+                path,
+                f"is a log and not a table: it has several kinds of record, {listing(shapes, 4)}, "
+                "of which only those with a level in dBm are needed",
+            )
 
 
 def _ends(cells: list[str]) -> list[str]:

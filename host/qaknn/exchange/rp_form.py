@@ -1,5 +1,6 @@
 """A file of scans that were taken at RPs."""
 
+import logging
 import math
 from pathlib import Path
 
@@ -8,15 +9,18 @@ import numpy as np
 from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import AtRp
 from qaknn.core.errors import SiteError
-from qaknn.core.layout import SAME_PLACE_M, Rp
+from qaknn.core.layout import SAME_PLACE_M, Layout, Rp
 from qaknn.core.limits import MAX_RPS
-from qaknn.core.names import Floor, listing, name_key
-from qaknn.core.scan import Array
+from qaknn.core.names import Floor, counted, listing, name_key
+from qaknn.core.scan import Array, mean_heard
 from qaknn.exchange.drafts import Placement, drafts_in
 from qaknn.exchange.positions import Entry
 from qaknn.exchange.repeats import StoredCapture, fresh_drafts
 from qaknn.exchange.scan_file import ScanFile
 
+log = logging.getLogger(__name__)
+
+_UNLIKE_DB = 3
 _Spot = tuple[float, float, Floor]
 
 
@@ -60,8 +64,33 @@ def at_rps(
         for name, entry in new_rps.items()
         if name in captured or _spot(truths[name]) not in occupied
     }
+    _note_shared_spots(layout, file, {name: truths[name] for name in added}, dict(rows_by_rp), test)
     at_truths = [(truths[draft.label], draft) for draft in fresh]
     return Placement({"rps": added}, drafts, at_truths, rps=len(truths))
+
+
+def _note_shared_spots(
+    layout: Layout, file: ScanFile, added: dict[str, AtRp], rows: dict[str, Array], test: bool
+) -> None:
+    """Two labels at one place may be two ways of facing, but are as often a slip in typing."""
+    first_at = {_spot(rp): name for name, rp in layout.rps.items() if rp.test == test}
+    pairs = []
+    for name, at in added.items():
+        if (first := first_at.setdefault(_spot(at), name)) == name:
+            continue
+        both = (file.scans.rssi_dbm[rows.get(each, [])] for each in (first, name))
+        gaps_db = np.abs(np.subtract(*map(mean_heard, both)))
+        gap_db = float(np.nan_to_num(mean_heard(gaps_db[:, None])[0]))
+        unlike = f", and read unlike each other, by {gap_db:.0f} dB" if gap_db >= _UNLIKE_DB else ""
+        pairs.append((gap_db, f"{first} and {name} are both at ({at.x:g}, {at.y:g}){unlike}."))
+    if pairs:
+        pairs.sort(key=lambda pair: -pair[0])
+        log.warning(
+            "%s: %s%s If a position is mistyped, undo this import and correct it.",
+            file.table.path.name,
+            " ".join(sentence for _, sentence in pairs[:3]),
+            f" So are {counted(len(pairs) - 3, 'more pair')}." if pairs[3:] else "",
+        )
 
 
 def _bearers(snapshot: Snapshot, test: bool) -> dict[str, list[str]]:

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
@@ -14,12 +14,18 @@ from qaknn.core.names import listing, name_key
 from qaknn.core.scan import Array, Scans, rows_alike
 from qaknn.exchange.cells import number
 from qaknn.exchange.headings import Heading
-from qaknn.exchange.long_form import number_aps, refuse_unnamed_long_form, scan_of_each_row
+from qaknn.exchange.long_form import gathered, number_aps, without_other_entities
+from qaknn.exchange.mixtures import (
+    refuse_shared_names,
+    refuse_unnamed_long_form,
+    refuse_unnamed_wstas,
+)
+from qaknn.exchange.pace import check_pace, check_walking_pace
 from qaknn.exchange.readings import ReadOptions, RssiCells
 from qaknn.exchange.roles import NAMES_OF_AN_AP, column_option
-from qaknn.exchange.rows import TableSource, check_size, not_a_table
+from qaknn.exchange.rows import TableSource, not_a_table
 from qaknn.exchange.table import Table
-from qaknn.exchange.times import check_pace, read_times
+from qaknn.exchange.times import read_times
 
 _LABELS = ("point", "floor", "zone", "walk", "wsta", "scan")
 _OF_A_SCAN = (*_LABELS, "x", "y", "time")
@@ -70,6 +76,7 @@ class ScanFile:
             if (steps_s < 0).sum() > max(len(steps_s) // 4, 1):
                 row = int(rows[1:][steps_s < 0][0])
                 raise table.error(row, column, "is before the row above. Sort the file by time.")
+            check_walking_pace(table, times[rows], self.scans.rssi_dbm[rows])
         return by_wsta
 
 
@@ -103,30 +110,40 @@ def scans_in(
         raise TableError(
             f"{table.path} has a header but no scans. Check that it is the right file."
         )
+    table = without_other_entities(table)
     rssi_cells = RssiCells(table, options)
     _refuse_log(table, rssi_cells)
     _note_misread_rows_and_columns(table, problems)
     times = _times(table, problems)
-    rssi_column = table.find("rssi")
-    used = {column for role in _OF_A_SCAN if (column := table.find(role)) is not None}
-    if table.find("time") is not None and (date := table.find("date")) is not None:
-        used.add(date)
-    if rssi_column is None:
+    roles = [*_OF_A_SCAN]
+    roles += ["date"] if table.find("time") is not None or not adds_aps else []
+    roles += NAMES_OF_AN_AP if table.find("rssi") is not None else []
+    used = {column for role in roles if (column := table.find(role)) is not None}
+    ap = None  # of each row, where a row is one reading
+    if (rssi_column := table.find("rssi")) is None:
         _refuse_pairs(table)
         columns = rssi_cells.ap_columns(known, used, problems if adds_aps else None)
         names = [_name(table.headings[column], known) for column in columns]
     else:
         columns = [rssi_column]
         names, ap = number_aps(table, known)
-        used |= {c for c, title in enumerate(table.headings) if title.role in NAMES_OF_AN_AP}
-    rssi_dbm = rssi_cells.values(columns, problems)
+    used.update(columns)
+    rssi_dbm = rssi_cells.values(columns, problems, ap)
     unasked = rssi_cells.unasked[table.codes[:, columns]]
     if not any(name_key(name) in known for name in names):
         refuse_unnamed_long_form(table, columns, len(names))
-    rssi_cells.note_left_out({*used, *columns})
-    if rssi_column is not None or (adds_aps and _is_pivoted(rssi_dbm, unasked)):
-        ap = np.isfinite(rssi_dbm).argmax(axis=1) if rssi_column is None else ap
-        table, times, rssi_dbm, unasked = _gathered(table, times, names, ap, rssi_dbm, unasked)
+    is_timed = np.isfinite(times).all()
+    is_as_declared = all(table.headings[column].is_declared for column in columns)
+    if (adds_aps or (is_timed and not is_as_declared)) and _is_pivoted(rssi_dbm, unasked):
+        ap = np.isfinite(rssi_dbm).argmax(axis=1)
+    if ap is not None:
+        refuse_shared_names(table, names, ap, np.fmax.reduce(rssi_dbm, axis=1), times)
+    # The true places of a walk play no part in following it.
+    is_followed = is_timed and not adds_aps and table.find("point") is None
+    refuse_unnamed_wstas(table, used, ap, rssi_dbm, times, by_place=not is_followed)
+    rssi_cells.note_left_out(used)
+    if ap is not None:
+        table, times, rssi_dbm, unasked = gathered(table, times, len(names), ap, rssi_dbm, unasked)
     aps = tuple(known.get(name_key(name), name) for name in names)
     for key, count in Counter(map(name_key, aps)).items():
         if count > 1:
@@ -194,19 +211,3 @@ def _is_pivoted(rssi_dbm: Array, unasked: Array) -> bool:
     is_lone = np.isfinite(rssi_dbm).sum(axis=1) == 1
     aps = rssi_dbm.shape[1]
     return bool(1 < aps <= len(rssi_dbm) / 3 and is_lone.all() and not unasked.any())
-
-
-def _gathered(
-    table: Table, times: Array, names: list[str], ap: Array, readings_dbm: Array, is_unasked: Array
-) -> tuple[Table, Array, Array, Array]:
-    """From a row for each reading to one for each scan: its cells, time, levels and unasked APs."""
-    levels_dbm = np.fmax.reduce(readings_dbm, axis=1)
-    starts = scan_of_each_row(table, ap, names, times, levels_dbm)
-    first_rows, scan = np.unique(starts, return_inverse=True)
-    check_size(table.path, cells=len(first_rows) * len(names))
-    rssi_dbm = np.full((len(first_rows), len(names)), np.nan, np.float32)
-    rssi_dbm[scan, ap] = levels_dbm
-    unasked = np.zeros(rssi_dbm.shape, bool)
-    unasked[scan, ap] = is_unasked[:, 0]
-    one_per_scan = replace(table, codes=table.codes[first_rows], lines=table.lines[first_rows])
-    return one_per_scan, times[first_rows], rssi_dbm, unasked

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qaknn.core.errors import TableError, first_few
-from qaknn.core.names import listing
+from qaknn.core.names import listing, name_key
 from qaknn.core.scan import Array
 from qaknn.exchange import cells, roles
 from qaknn.exchange.headings import METRES_PER_UNIT, OTHER, Heading, heading
@@ -25,11 +25,14 @@ from qaknn.exchange.rows import (
     not_a_table,
     path_of,
     read_rows,
+    refuse_typed_records,
 )
 
 MOST_COLUMNS_LISTED = 40
 _PLACE = ("point", "x", "y", "floor", "zone")
 _ROWS_OF_A_GLANCE = 25
+_ROWS_OF_A_LOG = 1000
+_OF_A_TABLE = ("point", "x", "zone", "rssi", "ap", "wsta")
 _LOG = "is a log and not a table: its rows differ in length"
 _THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}(?: ?[a-z]+)?")
 
@@ -101,12 +104,37 @@ class Table:
         levels = sum(cells.is_level(cells.number(word, "dbm")) for word in words)
         return bool(levels and 2 * levels >= len(words))
 
-    def places(self) -> Array:
-        """A number for each row, which is the same where the columns that say where are."""
-        columns = [column for role in _PLACE if (column := self.find(role)) is not None]
-        if not columns:
+    def keys(self, role: str) -> Array:
+        """A number for each row, alike where cells mean the same, as 2 and 2.0 do. 0 is blank."""
+        column = self.find(role)
+        if column is None:
             return np.zeros(len(self), int)
-        return np.unique(self.codes[:, columns], axis=0, return_inverse=True)[1].ravel()
+        codes, inverse = np.unique(self.codes[:, column], return_inverse=True)
+        numbers: dict[float | str, int] = {"": 0}
+        keys = []
+        for word in (self.words[code] for code in codes.tolist()):
+            value = cells.number(word) if role in ("x", "y", "floor") else math.nan
+            is_blank = not word if role in ("point", "wsta") else cells.is_blank(word)
+            meaning = value if math.isfinite(value) else "" if is_blank else name_key(word)
+            keys.append(numbers.setdefault(meaning, len(numbers)))
+        return np.array(keys)[inverse]
+
+    def places(self) -> Array:
+        """A number for each row, alike at one place. One row of a point may say where it is."""
+        point, *others = map(self.keys, _PLACE)
+        for key in others:
+            of_point = np.zeros(point.max() + 1, int)
+            np.maximum.at(of_point, point, key * (point > 0))
+            key[key == 0] = of_point[point[key == 0]]
+        return numbered([point, *others])
+
+    def scan_numbers(self) -> Array:
+        """All 0 if the column differs in every row, as it then counts readings and not scans."""
+        numbers = self.keys("scan")
+        return numbers * (numbers.max() < len(self))
+
+    def only(self, rows: Array) -> "Table":
+        return replace(self, codes=self.codes[rows], lines=self.lines[rows])
 
     def metres(self, column: int, scale: float | None = None) -> Array:
         """Lengths, in the heading's unit or else in `scale` metres. NaN where a cell is blank."""
@@ -178,6 +206,15 @@ class Table:
         )
 
 
+def numbered(keys: list[Array]) -> Array:
+    """A number from 0 for each row, alike where all of the keys are."""
+    numbers = np.zeros(len(keys[0]), int)
+    for key in keys:
+        values, index = np.unique(key, return_inverse=True)
+        numbers = np.unique(numbers * len(values) + index, return_inverse=True)[1]
+    return numbers
+
+
 def _has_decimal(word: str, mark: str) -> bool:
     is_number = not math.isnan(cells.number(word))
     return is_number and bool(re.search(rf"(?:^-?0|\d{{4}})[{mark}]|[{mark}](?!\d{{3}}\b)", word))
@@ -229,7 +266,10 @@ def _header(path: Path, rows: Iterator[Row], is_numbered: bool) -> tuple[list[st
     """The header and the other rows. Columns that the user has numbered need none in the file."""
     first = list(islice(rows, _ROWS_OF_A_GLANCE))
     line, header = first[0] if first else (0, [])
-    if not _is_data([row[:MAX_COLUMNS] for _, row in first]):
+    if not any(heading(cells.tidy(cell)).role in _OF_A_TABLE for cell in header[:MAX_COLUMNS]):
+        first += islice(rows, _ROWS_OF_A_LOG)
+        refuse_typed_records(path, [row for _, row in first])
+    if not _is_data([row[:MAX_COLUMNS] for _, row in first[:_ROWS_OF_A_GLANCE]]):
         return header, chain(first[1:], rows)
     if is_numbered:
         return [f"AP{number}" for number in range(1, len(header) + 1)], chain(first, rows)
@@ -237,8 +277,9 @@ def _header(path: Path, rows: Iterator[Row], is_numbered: bool) -> tuple[list[st
         raise not_a_table(path, _LOG)
     raise TableError(
         f"{path} has no header above line {line}. Add a row of column names, or say by number "
-        "what the columns hold, as with --column 1-4=level --column 5=zone. If a second file has "
-        "each row's position, paste the two side by side under one header."
+        "what the columns hold, as with --column 1-4=level --column 5=zone, or for one reading to "
+        "a row --column 2=ap --column 3=rssi. If a second file has each row's position, paste the "
+        "two side by side under one header."
     )
 
 

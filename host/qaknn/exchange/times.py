@@ -1,6 +1,5 @@
 """A column of times, however a logger or a spreadsheet wrote them."""
 
-import logging
 import math
 import re
 from datetime import UTC, datetime
@@ -10,13 +9,11 @@ import numpy as np
 from dateutil import parser
 
 from qaknn.core.errors import TableError
-from qaknn.core.scan import Array, is_date
+from qaknn.core.scan import Array
 from qaknn.exchange import cells
 from qaknn.exchange.headings import SECONDS_PER_UNIT
 from qaknn.exchange.roles import column_option
 from qaknn.exchange.table import Table
-
-log = logging.getLogger(__name__)
 
 _NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d\d?)([/.-])(\d\d?)\2\d\d(?:\d\d)?(?!\d)")
 _YEAR_AT_EITHER_END = re.compile(r"(?<![\d-])\d\d-\d\d-\d\d(?![\d-])")
@@ -25,14 +22,9 @@ _WHOLE_DATE = re.compile(
 )
 _CLOCK = re.compile(r"(.*?)[ T_-]?(?<!\d)(\d{1,3}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(?![\d:.,])(.*)")
 _DIGITS_OF_A_MOMENT = re.compile(r"(20\d{6})[ T_-]?(\d\d)(\d\d)(\d\d)(\d{3})?")
-_SIX_DIGITS = re.compile(r"\d(?:[.,]\d{1,5})?E\+\d\d", re.I)
 _DAY_S = 86_400
 _SPREADSHEET_DAY_OF_1970 = 25_569
 _EPOCH_S = (1e9, 4e9)  # from 2001 to 2096
-_SLOW_STEP_S = 20
-_UNLIKELY_STEP_S = 100
-_SLOW_DATE_STEP_S = 950
-_FAST_STEP_S = 0.001
 _ENOUGH_TO_TELL = 8
 
 
@@ -56,47 +48,6 @@ def read_times(table: Table, column: int) -> Array:
     if all(map(cells.is_blank, moments)):
         return times if unit_s else _by_size(table, column, times)
     return _with_days(table, times) if np.nanmax(times) < _DAY_S else times
-
-
-def check_pace(table: Table, column: int, times: Array, are_poses: bool = False) -> None:
-    """A count since a board started is as often in milliseconds as in seconds.
-
-    A phone may well scan once a minute, but a robot logs its poses far more often.
-    """
-    title = table.headings[column]
-    point = table.find("point")
-    is_moving = point is None
-    order = np.argsort(times)
-    steps = np.diff(times[order])
-    if point is not None:  # the way to the next point takes any time
-        steps = steps[np.diff(table.codes[order, point]) == 0]
-    words = table.distinct(column)
-    if is_moving and 2 * (steps == 0).sum() > len(steps) and all(map(_SIX_DIGITS.fullmatch, words)):
-        problem = "has been rounded by a spreadsheet. Use the file as it was first saved."
-        raise table.error(0, column, problem)
-    steps = steps[steps > 0]
-    if title.unit in SECONDS_PER_UNIT or len(steps) < 2:
-        return
-    step = float(np.median(steps))
-    latest = np.nanmax(times)
-    # Weeks in milliseconds pass for a date in seconds, but then the scans are far apart.
-    slow_s = (_SLOW_DATE_STEP_S if is_moving else _DAY_S) if is_date(latest) else _SLOW_STEP_S
-    is_part_of_a_day = latest < 1 and step < _FAST_STEP_S
-    if step < slow_s and not is_part_of_a_day:
-        return
-    if any(math.isnan(cells.number(word)) for word in words):
-        return
-    rises = f"{title.text!r} rises by about {step:g} from row to row"
-    option = column_option(title, "time:days" if is_part_of_a_day else "time:ms")
-    advice = f"as with {option}, or time:s, time:us or time:ns"
-    is_our_form = table.find("wsta") is not None  # a recording or an export, in seconds
-    if are_poses or is_part_of_a_day or (step >= _UNLIKELY_STEP_S and not is_our_form):
-        raise TableError(
-            f"{table.path}: {rises}, so it may not be seconds. Give its unit, {advice}."
-        )
-    log.warning(
-        "%s: %s, taken as seconds. If not, give its unit, %s.", table.path.name, rises, advice
-    )
 
 
 def _by_size(table: Table, column: int, counts: Array) -> Array:

@@ -6,18 +6,26 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from qaknn.core.errors import TableError
 from qaknn.core.fix import Fix
 from qaknn.core.layout import Layout
 from qaknn.core.names import listing
+from qaknn.core.scan import Array, rows_alike
+from qaknn.exchange.drafts import stays, stretches
+from qaknn.exchange.pace import COARSE_TICK_S, spread
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.rows import TableSource
 from qaknn.exchange.scan_file import ScanFile, group_rows, read_scan_file
+from qaknn.exchange.table import numbered
 from qaknn.store.locator import Locator
 from qaknn.store.observations import Observations
 from qaknn.tracking.pipeline import follow
 
 log = logging.getLogger(__name__)
+
+_LONGEST_PAUSE_S = 600  # within a window, however slow the scanner
 
 
 def read_scans(layout: Layout, source: TableSource, options: ReadOptions | None) -> ScanFile:
@@ -32,25 +40,57 @@ def read_scans(layout: Layout, source: TableSource, options: ReadOptions | None)
         )
     if strangers:
         log.warning("%s: left out, as not APs of the site: %s.", path.name, listing(strangers))
-    return file
+    return _with_spread_times(file)
+
+
+def _with_spread_times(file: ScanFile) -> ScanFile:
+    """No time would seem to pass between scans that share one, and a tracker would stand still."""
+    times = file.scans.times.copy()
+    for rows in group_rows(file.table.optional_texts("wsta")).values():
+        times[rows] = spread(times[rows])
+    if (np.abs(times - file.scans.times) > COARSE_TICK_S).any():
+        log.warning(
+            "%s: many scans share a time, as when a spreadsheet has dropped the seconds. They are "
+            "taken as evenly spaced, in the order of the file.",
+            file.table.path.name,
+        )
+    return replace(file, scans=replace(file.scans, times=times))
 
 
 def locate_file(
     locator: Locator, path: TableSource, options: ReadOptions | None = None
 ) -> Iterator[Fix]:
-    """A fix for each point label, or without labels for each consecutive window."""
+    """A fix for each stay at a labelled point, or without labels for each consecutive window."""
     file = read_scans(locator.layout, path, options)
-    if labels := file.labels():
-        for label, rows in group_rows(labels).items():
-            yield replace(locator.locate(file.scans[rows]), point=label)
+    table = file.table
+    labels = file.labels()
+    wstas = table.optional_texts("wsta")
+    for rows in sorted(_rows_of_fixes(file, locator.window), key=min):
+        scans = file.scans[rows]
+        time = float(scans.times.max())
+        yield replace(
+            locator.locate(scans),
+            point=labels[rows[0]] if labels else None,
+            time=None if math.isnan(time) else time,
+            wsta=wstas[rows[0]] or None,
+        )
+
+
+def _rows_of_fixes(file: ScanFile, window: int) -> Iterator[Array]:
+    """No fix pools the scans of two places, WSTAs or days."""
+    table = file.table
+    times = file.scans.times
+    keys = [table.places(), table.keys("wsta"), table.keys("walk")]
+    keys += [table.keys("date")] if table.find("time") is None else []
+    group = numbered(keys)
+    if file.labels():
+        for rows in rows_alike(group):
+            yield from stays(np.array(rows), times)
         return
-    size = locator.window
-    for wsta, rows in group_rows(file.table.optional_texts("wsta")).items():
-        for start in range(0, len(rows), size):
-            window = file.scans[rows[start : start + size]]
-            time = float(window.times[-1])
-            fix = locator.locate(window)
-            yield replace(fix, time=None if math.isnan(time) else time, wsta=wsta or None)
+    for stretch in stretches(file, group.tolist()):
+        breaks = np.flatnonzero(np.diff(times[stretch]) > _LONGEST_PAUSE_S) + 1
+        for run in np.split(stretch, breaks):
+            yield from np.split(run, range(window, len(run), window))
 
 
 def track_file(

@@ -105,7 +105,8 @@ def export(site: Site | str | Path, folder: str | Path, overwrite: bool = False)
         raise SiteError(f"Files in {folder} would be read as captures. Name another folder.")
     if not overwrite and (taken := [name for name in rows_by_name if (folder / name).exists()]):
         raise SiteError(f"{folder / taken[0]} exists. Name another folder, or add --overwrite.")
-    folder.mkdir(parents=True, exist_ok=True)
+    # Scans say who was where, and when.
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     for name, rows in rows_by_name.items():
-        write_whole(folder / name, BOM + csv_text(rows))
+        write_whole(folder / name, BOM + csv_text(rows), mode=0o600)
     return [folder / name for name in rows_by_name]
