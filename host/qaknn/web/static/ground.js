@@ -27,9 +27,9 @@ export function roomBounds() {
 
 /** @param {Viewport} viewport */
 export function drawGround(viewport) {
-  const { width_m, depth_m } = site.room;
+  const { x, y, width_m, depth_m } = site.room;
   const plan = planHere();
-  const walls = width_m && depth_m ? svg("rect", { class: "walls", ...viewport.box(0, 0, width_m, depth_m) }) : null;
+  const walls = width_m && depth_m ? svg("rect", { class: "walls", ...viewport.box(x, y, width_m, depth_m) }) : null;
   const picture = plan
     ? svg("image", {
         href: `plans/${encodeURIComponent(plan.name)}`,

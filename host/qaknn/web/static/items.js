@@ -43,9 +43,9 @@ export class Labels {
 
   /** No label at all may cover this ring, or the name under it. @param {Pair} pixels */
   reserve([x, y], name = "") {
-    const half = widthOf(name) / 2 + RING_PX - REACH_PX;
+    const half = widthOf(name) / 2 + APART_PX;
     this.#labels.push([x - RING_PX, y - RING_PX, x + RING_PX, y + RING_PX]);
-    if (name) this.#labels.push([x - half, y + REACH_PX, x + half, y + RING_NAME_PX + RING_PX - REACH_PX]);
+    if (name) this.#labels.push([x - half, y + REACH_PX, x + half, y + RING_NAME_PX + BELOW_PX]);
   }
 
   /**

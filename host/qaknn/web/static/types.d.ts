@@ -36,7 +36,7 @@ type Coverage = Immutable<{
 type Site = Immutable<{
   name: string;
   bounds: Box;
-  room: { width_m: number | null; depth_m: number | null };
+  room: { x: number; y: number; width_m: number | null; depth_m: number | null };
   floors: Floor[];
   methods: string[];
   aps: Ap[];
