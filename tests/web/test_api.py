@@ -163,8 +163,9 @@ def test_the_report_follows_the_options_the_method_and_the_layout(room, serve, m
         layout = report.evaluation.layout
         return json.dumps([layout.locating.method, *layout.zones, report.evaluation.skipped])
 
-    def evaluate(site, on_progress, **options):
-        return Evaluation(site.layout, site.survey(), [], skipped=options)
+    def evaluate(site, on_progress, served, **options):
+        layout = site.layout.with_locating(method=served)
+        return Evaluation(layout, site.survey(), [], skipped=options)
 
     monkeypatch.setattr(assessment, "evaluate", evaluate)
     monkeypatch.setattr(Report, "__init__", lambda self, it: setattr(self, "evaluation", it))
