@@ -30,7 +30,7 @@ def test_importing_twice_or_a_longer_file_adds_only_what_is_new(small, tmp_path)
         ("new,1,1,-40,oops,-50", "line 8, column 'B'"),
         ("desk,9,9,-40,-41,-50", "line 8: desk has x = 9"),
         ("new,,,-40,-41,-50", "nothing says where new is"),
-        ("new,4500,1,-40,-41,-50", "rps.new has x = 4500"),
+        ("new,4500,1,-40,-41,-50", "new has x = 4500"),
     ],
 )
 def test_a_failed_import_changes_nothing(small, tmp_path, row, message):

@@ -52,6 +52,8 @@ def test_readings_are_matched_by_time_in_any_order(table, start, zone):
     assert by_sensor.rssi_dbm[4].tolist() == [-44, -64, -84]
     np.testing.assert_array_equal(by_sensor.rssi_dbm, by_time.columns(by_sensor.aps))
     np.testing.assert_array_equal(by_sensor.times, by_time.times)
+    newest_first = scans_of(table("time,ap,rssi,zone", readings[::-1]))
+    np.testing.assert_array_equal(newest_first.columns(by_sensor.aps), by_sensor.rssi_dbm)
 
 
 def test_aps_that_were_logged_one_after_another_at_a_point_still_make_scans(table):
@@ -206,8 +208,9 @@ def test_several_tags_are_not_blended(small, table, names, form):
     if form == "long":
         header = "time,{},ap,rssi"
         rows = [(*row[:2], *pair) for row in rows for pair in zip("ABC", row[2:], strict=True)]
-    with pytest.raises(TableError, match="who=wsta"):
-        scans_of(table(header.format("who"), rows))
+    for title in ("who", "id") if form == "long" else ("who", "mac"):
+        with pytest.raises(TableError, match=f"{title}=wsta"):
+            scans_of(table(header.format(title), rows))
     fixes = track_file(Locator(small), table(header.format("Tag"), rows))
     assert {fix.wsta: fix.x < 1.5 for fix in fixes} == {str(names[0]): True, str(names[1]): False}
 
@@ -280,7 +283,8 @@ WIFI = (5, "WIFI", "home", -40, 2412)
         ("# start: 0", [(1, "ACC", -0.1, 9.8)] * 40 + [WIFI] * 2),
         ("0;ACC;0.1;9.8", [WIFI, (6, "ACC", 0.1, 9.8)] * 3),
         ("0;ACC;-0.1;0.2;9.8", [WIFI, (6, "ACC", -0.1, 0.2, 9.8)] * 3),
-        ("time;type;a;b;c", [WIFI, (6, "ACC", -0.1, 0.2, 9.8)] * 3),
+        ("% WIFI;time;SSID;RSS", [(1, "ACC", -0.1, 9.8)] * 3000 + [WIFI]),
+        ("time;type;x;y;z", [WIFI, (6, "ACC", -0.1, 0.2, 9.8)] * 3),
     ],
 )
 def test_a_log_of_several_kinds_of_record_is_called_one(table, header, rows):

@@ -9,7 +9,7 @@ import numpy as np
 
 from qaknn.core.errors import TableError
 from qaknn.core.names import listing, name_key
-from qaknn.core.scan import Array, is_date, rows_alike
+from qaknn.core.scan import Array, rows_alike
 from qaknn.exchange import cells
 from qaknn.exchange.headings import ap_name, heading
 from qaknn.exchange.mixtures import (
@@ -17,6 +17,7 @@ from qaknn.exchange.mixtures import (
     refuse_addresses_of_tags,
     successive,
 )
+from qaknn.exchange.pace import is_one_clock
 from qaknn.exchange.roles import NAMES_OF_AN_AP, is_history
 from qaknn.exchange.rows import check_size
 from qaknn.exchange.table import Table, numbered
@@ -90,8 +91,7 @@ def gathered(
     sensors = numbered([wstas, ap])
     by_sensor = np.argsort(sensors, kind="stable")
     is_step = np.diff(sensors[by_sensor]) == 0
-    # Unless logs whose clocks each start anew were joined, the order of the file says nothing.
-    if is_date(times.min()) or (np.diff(times[by_sensor])[is_step] >= 0).all():
+    if is_one_clock(times, np.diff(times[by_sensor])[is_step]):
         order = np.argsort(times[first_rows], kind="stable")
         first_rows = first_rows[order]
         reading = reading[order]

@@ -30,7 +30,6 @@ def refuse_unnamed_long_form(table: Table, levels: list[int], aps: int) -> None:
     """Beside a column of names that take turns, a column of `levels` may be of many APs."""
     if any(title.is_declared and title.role in ("ap", LEVEL) for title in table.headings):
         return
-    places = table.places()
     for column, title in enumerate(table.headings):
         is_in_use = title.role in NAMES_OF_AN_AP and table.find("rssi") is not None
         may_name_aps = title.role in (None, *NAMES_OF_AN_AP) if aps == 1 else title.role == "ap"
@@ -38,6 +37,7 @@ def refuse_unnamed_long_form(table: Table, levels: list[int], aps: int) -> None:
             continue
         words = table.distinct(column)
         are_names = title.role or not any(map(_NUMBER_OR_TIME.fullmatch, words))
+        places = table.places()
         turns = len(np.unique(np.column_stack([places, table.codes[:, column]]), axis=0))
         if are_names and len(words) > 1 and turns >= 1.5 * (places.max() + 1):
             level = column_option(table.headings[levels[0]], "rssi")
@@ -133,11 +133,11 @@ def refuse_unnamed_wstas(
 
     A row is compared with others of its `ap`, if it has one, and with `by_place` of its place.
     """
-    is_varied = (table.codes != table.codes[0]).any(axis=0)
     candidates = [
         column
         for column, title in enumerate(table.headings)
-        if is_varied[column] and title.role in (None, OTHER) and title.text and column not in used
+        if title.text and title.role in (None, OTHER, *NAMES_OF_AN_AP)
+        if column not in used and np.ptp(table.codes[:, column])
     ]
     if not candidates:
         return

@@ -29,6 +29,7 @@ _TOO_FAST_STEP_S = 0.045
 _FAR_DB = 3
 _LONGEST_TICK_S = 60
 _ENOUGH_SCANS = 8
+_MOST_RESTARTS = 0.2  # of the steps. Any more that go backwards, and the rows are out of order.
 
 
 def check_pace(table: Table, column: int, times: Array, are_poses: bool = False) -> None:
@@ -101,6 +102,13 @@ def _goes_far_in_a_second(rssi_dbm: Array, step_s: float) -> bool:
     # The lower quartile, since a few sudden moves prove nothing.
     near_db, far_db = (np.quantile(changes_db(rssi_dbm, rows, rows + n), 0.25) for n in (1, lag))
     return bool(far_db - near_db > _FAR_DB)
+
+
+def is_one_clock(times: Array, steps_s: Array) -> bool:
+    """Whether rows can be sorted by time. Not if logs whose clocks each start anew were joined."""
+    restarts = (steps_s < 0).sum()
+    is_shuffled = restarts > max(1, _MOST_RESTARTS * len(times))
+    return not np.isnan(times).any() and bool(is_shuffled or not restarts or is_date(times.min()))
 
 
 def tick_s(times: Array) -> float:

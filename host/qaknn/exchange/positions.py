@@ -127,6 +127,11 @@ def read_ap_positions(source: TableSource, options: ReadOptions) -> dict[str, En
 
 def read_point_positions(source: TableSource, options: ReadOptions) -> dict[str, Entry]:
     table = options.read_companion(source)
+    if not any(math.isnan(cells.number(title.text)) for title in table.headings):
+        raise TableError(
+            f"{table.path} has no header. Give it point,x,y, or if its rows match those of the "
+            "survey, paste the two side by side under one header."
+        )
     return _by_name(table, _names(table, "point"), _entries(table, options.unit_m))
 
 

@@ -184,7 +184,7 @@ class RssiCells:
         elif (levels % 1).any() and levels.min() > cells.LOUDEST_USUAL_DBM:
             problems.add(self._first(self.heard, columns, f"is not in dBm. {_OTHER_SCALES}"))
         elif 0 not in self.options.not_heard:
-            self._note_stand_ins(columns, ap, bool((self.marker & used).any()), problems)
+            self._note_stand_ins(columns, codes, ap, used, problems)
         if markers := sorted(set(self.written[used & self.marker])):
             shown = listing([f"{marker:g}" for marker in markers])
             log.warning("%s: %s taken as not heard.", self.table.path.name, shown)
@@ -219,13 +219,13 @@ class RssiCells:
         problems.add(self._first(is_number, columns, " ".join(advice) + ignore))
 
     def _note_stand_ins(
-        self, columns: list[int], ap: Array | None, has_marker: bool, problems: Problems
+        self, columns: list[int], codes: Array, ap: Array | None, used: Array, problems: Problems
     ) -> None:
-        codes = self.table.codes[:, columns]
-        rows, indexes = np.nonzero(self.heard[codes])
+        has_marker = bool(self.options.not_heard or (self.marker & used).any())
+        indexes, rows = np.divmod(np.flatnonzero(self.heard[codes.T]), len(codes))
         levels_dbm = self.dbm[codes[rows, indexes]]
         aps = indexes if ap is None else ap[rows]
-        found = dict(suspects(levels_dbm, aps, has_marker or bool(self.options.not_heard)))
+        found = dict(suspects(levels_dbm, aps, has_marker))
         for value, why in islice(found.items(), MOST_SHOWN):
             advice = f"If it means not heard, add --not-heard {value:g}; if it is a reading, add"
             problems.add(self._first(self.dbm == value, columns, f"{why}. {advice} --not-heard 0."))

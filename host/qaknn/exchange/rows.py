@@ -25,10 +25,10 @@ from qaknn.exchange.text import check_file, read_text
 Row = tuple[int, list[str]]  # the line it is on, and its cells
 
 MAX_COLUMNS = MAX_APS + 20
+COMMENTS = ("#", "%", "//")
 
 _HEADER_WITHIN_ROWS = 25
 _CELLS_SCORED = 40
-_COMMENTS = ("#", "%", "//")
 _DELIMITERS = ",;\t|"
 _OUR_OWN_HEADERS = ("point,", "walk,", "time,")
 _JSON = re.compile(r'\s*(?:\{\s*["\'}]|\[\s*[{\["\]])')
@@ -94,32 +94,33 @@ def _refuse_other_kinds(path: Path, start: str) -> None:
 
 def refuse_typed_records(path: Path, rows: list[list[str]]) -> None:
     """In a log, a word near the start of each line says which cells follow."""
-    if not rows or len(rows[0]) > _CELLS_SCORED:
-        return
-    is_header = all(map(_is_word, rows[0])) and len(rows[0]) == max(map(len, rows))
-    is_header &= not rows[0][0].startswith(_COMMENTS)
-    records = [row[:_CELLS_SCORED] for row in rows[is_header:] if not row[0].startswith(_COMMENTS)]
+    first = rows[0]
+    is_header = all(map(_is_word, first)) and len(first) == max(map(len, rows))
+    has_header = is_header and not first[0].startswith(COMMENTS)
+    records = [row[:_CELLS_SCORED] for row in rows[has_header:] if not row[0].startswith(COMMENTS)]
     for column in range(3):
-        shapes: dict[str, set[tuple[int, bool]]] = defaultdict(set)  # where words and numbers are
-        widths: dict[str, set[int]] = defaultdict(set)
+        kinds = defaultdict(list)
         for row in records:
-            kind = "".join(row[column : column + 1])
-            shapes[kind] |= {(at, _is_word(c)) for at, c in enumerate(row) if not is_blank(c)}
-            widths[kind].add(len(row))
-        if not (1 < len(shapes) <= len(records) / 2 and all(map(_is_word, shapes))):
+            kinds["".join(row[column : column + 1])].append(row)
+        if not (1 < len(kinds) <= len(records) / 2 and all(map(_is_word, kinds))):
             continue
         # The kinds differ from each other in a way that the rows of one kind do not.
-        is_each_even = all(len(each) == 1 for each in widths.values())
-        by_width = is_each_even and len(set.union(*widths.values())) > 1 and not is_header
-        mixed = [{at for at, is_word in s if (at, not is_word) in s} for s in shapes.values()]
-        every = set.union(*shapes.values())
-        by_cells = {at for at, is_word in every if (at, not is_word) in every} - set.union(*mixed)
+        samples = [own[:_HEADER_WITHIN_ROWS] for own in kinds.values()]
+        widths = [set(map(len, sample)) for sample in samples]
+        by_width = max(map(len, widths)) == 1 < len(set.union(*widths)) and not is_header
+        by_cells = _mixed_columns(list(chain(*samples))).difference(*map(_mixed_columns, samples))
         if by_width or by_cells:
             raise not_a_table(
                 path,
-                f"is a log and not a table: it has several kinds of record, {listing(shapes, 4)}, "
+                f"is a log and not a table: it has several kinds of record, {listing(kinds, 4)}, "
                 "of which only those with a level in dBm are needed",
             )
+
+
+def _mixed_columns(rows: list[list[str]]) -> set[int]:
+    """Those that have both words and numbers."""
+    sorts = {(at, _is_word(c)) for row in rows for at, c in enumerate(row) if not is_blank(c)}
+    return {at for at, is_word in sorts if (at, not is_word) in sorts}
 
 
 def _ends(cells: list[str]) -> list[str]:

@@ -18,6 +18,7 @@ from qaknn.core.scan import Array
 from qaknn.exchange import cells, roles
 from qaknn.exchange.headings import METRES_PER_UNIT, OTHER, Heading, heading
 from qaknn.exchange.rows import (
+    COMMENTS,
     MAX_COLUMNS,
     Row,
     TableSource,
@@ -31,8 +32,9 @@ from qaknn.exchange.rows import (
 MOST_COLUMNS_LISTED = 40
 _PLACE = ("point", "x", "y", "floor", "zone")
 _ROWS_OF_A_GLANCE = 25
-_ROWS_OF_A_LOG = 1000
-_OF_A_TABLE = ("point", "x", "zone", "rssi", "ap", "wsta")
+_ROWS_OF_A_LOG = 20_000
+_WIDEST_LOG = 20
+_OF_A_TABLE = ("point", "zone", "rssi", "ap", "wsta")
 _LOG = "is a log and not a table: its rows differ in length"
 _THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}(?: ?[a-z]+)?")
 
@@ -266,7 +268,8 @@ def _header(path: Path, rows: Iterator[Row], is_numbered: bool) -> tuple[list[st
     """The header and the other rows. Columns that the user has numbered need none in the file."""
     first = list(islice(rows, _ROWS_OF_A_GLANCE))
     line, header = first[0] if first else (0, [])
-    if not any(heading(cells.tidy(cell)).role in _OF_A_TABLE for cell in header[:MAX_COLUMNS]):
+    is_known = any(heading(cells.tidy(cell)).role in _OF_A_TABLE for cell in header[:MAX_COLUMNS])
+    if 0 < len(header) <= _WIDEST_LOG and (header[0].startswith(COMMENTS) or not is_known):
         first += islice(rows, _ROWS_OF_A_LOG)
         refuse_typed_records(path, [row for _, row in first])
     if not _is_data([row[:MAX_COLUMNS] for _, row in first[:_ROWS_OF_A_GLANCE]]):
