@@ -59,7 +59,7 @@ def test_expected_failures_say_what_to_do(small, tmp_path):
     misspelt = import_survey(tmp_path / "misspelt", scans).site
     misspelt.edit({"locating": {"method": "pca"}})
     write(misspelt.layout_path, misspelt.layout_text().replace('"pca"', '"radiomap"'))
-    cases["locating.method"] = ["locate", misspelt.path, scans]
+    cases["must be one of radio-map"] = ["locate", misspelt.path, scans]
     for message, arguments in cases.items():
         done = terminal.run(*arguments, ok=False)
         assert (message in done.stderr, done.stdout) == (True, "")

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from qaknn.core.capture import Capture
@@ -20,11 +21,11 @@ def copies_among(captures: Sequence[Capture], dropped: Iterable[os.DirEntry[str]
     """All but the fullest of each capture's files, and those whose original has been dropped."""
     by_origin: dict[object, list[Capture]] = {}
     for capture in captures:
-        by_origin.setdefault(_origin(capture.path), []).append(capture)
+        by_origin.setdefault(_origin(str(capture.path)), []).append(capture)
     named_by_hand = by_origin.pop(None, [])
     copies = []
     for entry in dropped:
-        for capture in by_origin.get(_origin(entry), ()):
+        for capture in by_origin.get(_origin(entry.path), ()):
             if _length(capture.path) > _length(Path(entry)):
                 copies.append(capture.path)
     for group in by_origin.values():
@@ -39,8 +40,9 @@ def copies_among(captures: Sequence[Capture], dropped: Iterable[os.DirEntry[str]
     return sorted(set(copies))
 
 
-def _origin(path: Path | os.DirEntry[str]) -> object:
-    found = _ORIGIN.search(os.fspath(path))
+@lru_cache(maxsize=65536)
+def _origin(path: str) -> object:
+    found = _ORIGIN.search(path)
     return found.groups() if found else None
 
 
