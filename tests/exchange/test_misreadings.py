@@ -56,6 +56,11 @@ def test_readings_are_matched_by_time_in_any_order(table, start, zone):
     np.testing.assert_array_equal(newest_first.columns(by_sensor.aps), by_sensor.rssi_dbm)
 
 
+def test_a_last_line_that_is_cut_short_does_not_scatter_the_readings(table):
+    with pytest.raises(TableError, match=r"line 4.*is no time"):
+        scans_of(table("Entity ID,State,Last changed", [("a", -40, 0), ("b", -60, 0.1), ("b", -6)]))
+
+
 def test_aps_that_were_logged_one_after_another_at_a_point_still_make_scans(table):
     rows = [("p", 60 * at + n, ap, -40 - n) for at, ap in enumerate("AB") for n in range(3)]
     assert (

@@ -121,9 +121,13 @@ def _scan_of_each_row(table: Table, ap: Array, times: Array) -> Array:
     places = table.places()
     moments = numbered([places, *keys, times])
     by_stamp = _scans(moments, ap, np.zeros(len(table)), is_at_rest=True)
-    if not np.isfinite(times).all():
+    is_untimed = np.isnan(times)
+    if is_untimed.all():
         return by_stamp
     stays = numbered([places, *keys])
+    is_stray = is_untimed & np.isin(stays, stays[~is_untimed]) & (not is_numbered)
+    table.refuse(is_stray, table.require("time"), "is no time. Add it, or delete that row.")
+    times = np.nan_to_num(times)
     is_at_rest = is_numbered or any(map(table.has_text, ("point", "x", "zone")))
     if table.find("point") is None and _has_a_position_for_each_reading(stays, keys, times):
         stays = numbered([table.keys("floor"), table.keys("zone"), *keys])

@@ -110,7 +110,7 @@ def settled(
 
 def is_history(titles: list[Heading]) -> bool:
     """Whether these are the columns of Home Assistant's download."""
-    return {"entity_id", "state"} <= {name_key(title.text) for title in titles}
+    return {"entityid", "state"} <= {name_key(title.text).replace("_", "") for title in titles}
 
 
 def _statistics(
