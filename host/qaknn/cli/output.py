@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
+from qaknn.core.errors import QaknnError
 from qaknn.core.names import quoted
 
 if TYPE_CHECKING:
@@ -65,9 +66,11 @@ def ask_key(question: str, words: Sequence[str], unanswered: str = "quit") -> st
 
 
 def confirm(question: str, enter_agrees: bool = False) -> bool:
-    """Where there is nobody to answer, nothing is agreed to."""
+    """Where there is nobody to answer, the command fails."""
     answer = ask(f"{question} {'[Y/n]' if enter_agrees else '[y/N]'}")
-    return enter_agrees if answer == "" else (answer or "").lower() in ("y", "yes")
+    if answer is None:
+        raise QaknnError("The input ended with no answer. Run this in a terminal, or add --yes.")
+    return enter_agrees if answer == "" else answer.lower() in ("y", "yes")
 
 
 def print_json(content: Any) -> None:
