@@ -87,7 +87,7 @@ def evaluate(
             drawn = Report(result)
             if report:
                 report.parent.mkdir(parents=True, exist_ok=True)
-                write_whole(report, drawn.html(site.resolve().name))
+                write_whole(report, drawn.html(site.resolve().name), mode=0o600)
                 note(f"Wrote {report}. Open it in a browser.")
             if figures:
                 _save(drawn.figures, figures, figure_format)

@@ -25,7 +25,6 @@ from qaknn.core.limits import (
     MAX_SPAN_M,
     MAX_WINDOW,
 )
-from qaknn.core.mistakes import describe as describe
 from qaknn.core.mistakes import entry_named
 from qaknn.core.names import Floor, bssid, floor_named, name_key
 

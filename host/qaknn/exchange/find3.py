@@ -7,8 +7,9 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from qaknn.core.errors import TableError
-from qaknn.core.layout import Name, describe
+from qaknn.core.layout import Name
 from qaknn.core.limits import MAX_NETWORKS_IN_A_SCAN
+from qaknn.core.mistakes import describe
 from qaknn.core.names import bssid
 from qaknn.core.scan import is_date, is_reading
 

@@ -7,8 +7,10 @@ from typing import Any
 
 from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import InZone
+from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout
 from qaknn.core.layout_changes import zone_spelling
+from qaknn.core.limits import MAX_ZONES
 from qaknn.core.names import Floor, listing, name_key
 from qaknn.core.scan import Array
 from qaknn.exchange.drafts import Draft, Placement, drafts_in, stretches
@@ -44,6 +46,11 @@ def zone_of_each_scan(file: ScanFile, layout: Layout) -> list[str] | None:
 
 def in_zones(snapshot: Snapshot, file: ScanFile, zones: list[str]) -> Placement:
     layout = snapshot.layout
+    if len(set(zones)) > MAX_ZONES:
+        raise SiteError(
+            f"{file.table.path} has {len(set(zones)):,} zones, and the limit is {MAX_ZONES:,}. "
+            "Check that the column names rooms, or join some."
+        )
     rows_by_zone = {zone_spelling(layout, zone): rows for zone, rows in group_rows(zones).items()}
     drafts = list(drafts_in(file, _captured_rows(file, zones, rows_by_zone)))
     stored: dict[str, list[StoredCapture]] = {}

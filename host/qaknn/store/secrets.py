@@ -13,7 +13,8 @@ import tomlkit
 from pydantic import Field, ValidationError
 
 from qaknn.core.errors import SiteError
-from qaknn.core.layout import Section, describe
+from qaknn.core.layout import Section
+from qaknn.core.mistakes import describe
 from qaknn.store.files import read_toml, staged
 
 SECRETS_FILE = "secrets.toml"

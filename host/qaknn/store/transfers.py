@@ -100,7 +100,11 @@ def export(site: Site | str | Path, folder: str | Path, overwrite: bool = False)
     folder = Path(folder)
     snapshot = site.snapshot()
     check_ap_names(snapshot.layout.aps)
-    rows_by_name = tables(snapshot, site.survey(snapshot=snapshot, needs_places=False))
+    # A site with more zones than a model can take must still give up its scans.
+    has_captures = bool(snapshot.survey.zone_captures)
+    survey = snapshot.survey if has_captures else site.survey(None, snapshot, needs_places=False)
+    site.warn(snapshot)
+    rows_by_name = tables(snapshot, survey)
     if folder.resolve().is_relative_to(site.captures_path.resolve()):
         raise SiteError(f"Files in {folder} would be read as captures. Name another folder.")
     if not overwrite and (taken := [name for name in rows_by_name if (folder / name).exists()]):

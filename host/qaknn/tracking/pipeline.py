@@ -22,7 +22,7 @@ WAITING = "Waiting for the first scan."
 
 _SILENT = "No new scan has come. Check that it has power, and that it scans."
 _LONGEST_REPEAT_S = 300.0  # repeats show that a device is there, but not for ever where it is
-# A correction takes the scans of so long, as older ones may be from the room before.
+# The scans of so long show a WSTA's pace.
 _RECENT_S = 5.0
 _MOST_RECENT_SCANS = 40
 

@@ -20,8 +20,9 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from qaknn.core.errors import ChoiceNeeded
-from qaknn.core.layout import Section, describe
+from qaknn.core.layout import Section
 from qaknn.core.limits import MAX_REQUEST_BYTES
+from qaknn.core.mistakes import describe
 from qaknn.live.hub import BACKLOG
 from qaknn.sources.pushed import OverLimit
 

@@ -203,7 +203,7 @@ def _frame(axes: Axes, layout: Layout, ticks: int) -> None:
     left, bottom, right, top = layout.bounds()
     if layout.room.width_m and layout.room.depth_m:
         walls = layout.room.width_m, layout.room.depth_m
-        axes.add_patch(Rectangle((0, 0), *walls, fill=False, color="0.6"))
+        axes.add_patch(Rectangle((layout.room.x, layout.room.y), *walls, fill=False, color="0.6"))
     margin = 0.08 * max(right - left, top - bottom)
     axes.set(xlim=(left - margin, right + margin), ylim=(bottom - margin, top + margin))
     axes.set_aspect("equal")
