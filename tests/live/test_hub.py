@@ -9,6 +9,7 @@ import pytest
 from qaknn.cli.views.live import follow
 from qaknn.core.scan import Scan
 from qaknn.live.batch import track_file
+from qaknn.live.hub import Tap
 from qaknn.live.recorder import Recorder
 from qaknn.live.site_hub import SiteHub
 from qaknn.live.survey import capture
@@ -104,6 +105,25 @@ def test_tracking_and_edits_go_on_during_a_capture(small):
         steps.close()
     assert "lost" not in seen
     assert "neighbour" not in small.captures()[-1].path.read_text()
+
+
+def test_a_tap_gets_no_scan_that_was_taken_before_it(small):
+    class Buffered(OwnSource):
+        level = -40
+
+        def scans(self, count):
+            for level in [self.level] * count:  # all are taken at once, and wait to be read
+                time.sleep(0.003)
+                yield Scan(time.time(), {"A": level})
+
+    source = Buffered()
+    tapped = []
+    with SiteHub(small, sources=[source]) as hub:
+        until(lambda: status(hub) != "lost")
+        source.level = -70
+        Tap(hub, "own").start(tapped.append)
+        wait_for_more(tapped)
+    assert {scan.rssi_dbm["A"] for scan in tapped} == {-70}
 
 
 def test_a_follower_that_fails_in_any_way_is_lost_and_restarts(small):

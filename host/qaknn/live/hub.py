@@ -213,6 +213,8 @@ class Tap:
         self._emit = emit
         self._started = time.monotonic()
         self._first_arrival: float | None = None
+        if isinstance(source := self.hub.sources.get(self.name), Poller):
+            source.ask_anew()
         self.hub.taps.append(self)
 
     def stop(self) -> None:

@@ -33,6 +33,7 @@ class Poller:
         self.is_hurried = False  # by a capture, for which it does not rest
         self.is_lent = False
         self.has_let_go = False  # of the scanner, which is lent
+        self._is_outdated = False  # the request under way
         self._scanner = scanner
         self._closes = closes
         self._scan_s = _ASSUMED_SCAN_S
@@ -54,6 +55,10 @@ class Poller:
 
     def stop(self) -> None:
         self._stopping.set()
+
+    def ask_anew(self) -> None:
+        """After the scan under way. Those that have waited in the link's buffer are left out."""
+        self._is_outdated = True
 
     def join(self, timeout_s: float) -> None:
         if self._thread:
@@ -82,10 +87,11 @@ class Poller:
             self._scanner.close()
 
     def _scans(self, count: int, goes_on: Callable[[], bool]) -> Iterator[Scan]:
+        self._is_outdated = False
         with closing(self._scanner.scans(count)) as scans:
             for scan in scans:
                 yield replace(scan, wsta=self.name)
-                if self._stopping.is_set() or self.is_lent or not goes_on():
+                if self._stopping.is_set() or self.is_lent or self._is_outdated or not goes_on():
                     return
 
     def _scan_on(self, emit: Emit) -> None:
