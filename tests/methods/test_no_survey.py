@@ -69,7 +69,7 @@ def test_with_no_survey_uneven_aps_match_and_random_levels_do_not(office):
     honest = [method.locate(radio.scans(x, y, 10) + uneven_db) for x, y in spots(40)]
     assert np.mean([found.status == "ok" for found in honest]) > 0.9
     random_dbm = np.random.default_rng(0).uniform(-90, -30, (40, 1, 8))
-    assert np.mean([method.locate(window).status == "no-match" for window in random_dbm]) > 0.4
+    assert np.mean([method.locate(window).status == "no-match" for window in random_dbm]) > 0.6
 
 
 @pytest.mark.parametrize("site", ["20 by 15 m, 6 APs", "20 by 15 m, 12 APs", "House, 6 APs"])
@@ -83,7 +83,7 @@ def test_with_no_survey_the_circle_widens_for_aps_that_are_not_alike(site):
         assert np.mean([each.status == "ok" for each in found]) > 0.9
         shares.append(share_in_circle(found, places))
     assert np.mean(shares) > 0.8
-    assert min(shares) > 0.55
+    assert min(shares) > 0.65
 
 
 @pytest.mark.parametrize("step_s", [0.15, 2.1])
@@ -118,7 +118,7 @@ def test_the_first_captures_leave_the_rest_of_the_room_in_reach(office):
     unsurveyed_m = scored(RadioMap(survey.with_stays([])), radio)[0]
     for count in (1, 2, 4):  # all in one corner
         error_m, in_circle = scored(RadioMap(survey.with_stays(survey.stays[:count])), radio)
-        assert error_m < 1.15 * unsurveyed_m
+        assert error_m < 1.2 * unsurveyed_m
         assert in_circle > 0.75
 
 

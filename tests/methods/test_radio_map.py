@@ -80,7 +80,7 @@ def test_another_room_and_shuffled_aps_match_nowhere(office):
     windows = [radio.scans(x, y, 10) for x, y in spots(40)]
     assert {method.locate(window - 28).status for window in windows} == {"no-match"}
     shuffled = [method.locate(window[:, [0, 4, 1, 5, 2, 6, 3, 7]]) for window in windows]
-    assert np.mean([found.status == "no-match" for found in shuffled]) > 0.6
+    assert np.mean([found.status == "no-match" for found in shuffled]) > 0.7
     assert np.mean([found.status == "ok" and not found.findings for found in shuffled]) < 0.15
     assert all(np.isfinite(found.x) for found in shuffled)
 
@@ -141,9 +141,24 @@ def test_places_surveyed_twice_a_few_centimetres_apart_change_nothing(office):
 def test_a_wsta_well_outside_the_room_matches_nowhere(office, monkeypatch):
     radio, _, method = office
     outside = [(18, y) for y in np.linspace(0, 8, 20)]
-    assert np.mean([f.status == "no-match" for f in located(method, radio, outside)]) > 0.7
+    assert np.mean([f.status == "no-match" for f in located(method, radio, outside)]) > 0.8
     monkeypatch.setattr(settings, "OUTSIDE_CHANCE", 1e-30)
     assert np.mean([f.status == "no-match" for f in located(method, radio, outside)]) < 0.6
+
+
+def test_beyond_the_survey_a_fix_is_flagged_or_its_circle_reaches_the_truth(office, monkeypatch):
+    radio, survey, _ = office
+    half = survey.with_stays([stay for stay in survey.stays if stay.place.x < 5])
+    beyond = [(x, y) for x, y in spots(150) if x > 8]
+
+    def sure_and_wrong():
+        found = located(RadioMap(half), radio, beyond)
+        is_out = errors_m(found, beyond) > [each.radius_m for each in found]
+        return np.mean(is_out & [each.status == "ok" for each in found])
+
+    assert sure_and_wrong() < 0.1
+    monkeypatch.setattr(settings, "OUTSIDE_CHANCE", 1e-30)
+    assert sure_and_wrong() > 0.15
 
 
 def test_a_fix_lies_on_its_own_floor():

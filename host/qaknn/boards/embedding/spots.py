@@ -78,7 +78,7 @@ def map_spots(model: MapModel) -> Spots:
 
     votes = radio_map.usable / radio_map.overlap.sum(axis=1)  # twins share one
     in_range = pooled(radio_map.heard_share)
-    log_heard, log_silent = log_hearing(in_range, pooled(radio_map.listened))
+    log_heard, log_silent = log_hearing(in_range, pooled(radio_map.listened), radio_map.sparsity)
     silent_cost = -2 * votes * log_silent
     hearing_cost = -2 * votes * log_heard
     precision = votes / variance_db2

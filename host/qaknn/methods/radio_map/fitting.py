@@ -116,6 +116,10 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
     fading_db2 = settings.WALKED_FADING_SHARE * _walked_share(survey) * scan_variance_db2
     lasting_db2 = _recapture_variance_db2(survey) + fading_db2
     variance_db2 += np.float32(lasting_db2)
+    beyond = heard_share[:, grid.outside]
+    beyond += settings.HEARD_ANYWHERE * (
+        heard_share[:, grid.inside].mean(1, keepdims=True) - beyond
+    )
     cells = np.s_[:, : len(grid.cells)]
     return Map(
         level_dbm=level_dbm,

@@ -13,7 +13,7 @@ from qaknn.methods.radio_map import settings
 
 _MOST_CELLS = 6_000  # a fix costs time in proportion
 _MOST_BOX_CELLS = 250_000  # with those that are far from any place, for the memory they take
-_SPOTS_PER_RING = 32  # levels change slowly out there
+_SPOTS_OUTSIDE = 200  # of each floor. Levels change slowly out there.
 
 
 @dataclass(frozen=True)
@@ -83,8 +83,9 @@ def make_grid(survey: Survey) -> Grid:
     on_rps = np.full(
         len(places), settings.CHANCE_ON_AN_RP / max(is_rp.sum(), len(survey.area.rps), 1)
     )
-    outside_xy = np.concatenate([_rings(floor.bounds(0)) for floor in floors])
-    outside_floor = np.repeat(np.arange(len(floors)), len(outside_xy) // len(floors))
+    numbers = np.unique(cells[:, 0])
+    outside_xy = np.concatenate([_outside(cells_xy[cells[:, 0] == n], step_m) for n in numbers])
+    outside_floor = np.repeat(numbers, _SPOTS_OUTSIDE)
     return Grid(
         spacing_m=spacing_m,
         step_m=step_m,
@@ -167,7 +168,8 @@ def _chance(floor: _FloorShape, xy: Array, spacing_m: float, step_m: float) -> A
     chance = _chance_by_rps(floor.rps, xy, spacing_m, step_m)
     off_path_m, _ = floor.walked.query(xy, distance_upper_bound=max(settings.PATH_REACH_M, step_m))
     on_path = np.exp(-((off_path_m / max(settings.PATH_WIDTH_M, step_m)) ** 2) / 2)
-    chance = np.maximum(chance, on_path.clip(settings.CHANCE_OFF_A_PATH) * np.isfinite(off_path_m))
+    off_path = settings.CHANCE_OFF_A_PATH * np.exp(-2 * off_path_m / settings.PATH_REACH_M)
+    chance = np.maximum.reduce([chance, on_path, off_path])
     elsewhere = settings.CHANCE_OFF_A_PATH if floor.walked.n else 1
     for corners in floor.outlines:
         inside = np.broadcast_to(contains(corners.tolist(), *xy.T), len(xy)).copy()
@@ -186,12 +188,13 @@ def _chance_by_rps(tree: KDTree, xy: Array, spacing_m: float, step_m: float) -> 
     return np.where(is_likely, 1, settings.CHANCE_IN_A_GAP) * (in_bounds & np.isfinite(apart_m))
 
 
-def _rings(bounds: Array) -> Array:
-    """Spots on rectangles round the floor."""
-    angles = np.linspace(0, 2 * np.pi, _SPOTS_PER_RING, endpoint=False)
-    circle = np.column_stack([np.cos(angles), np.sin(angles)])
-    square = circle / np.abs(circle).max(axis=1, keepdims=True)
-    half_m = (bounds[1] - bounds[0]) / 2
-    return np.concatenate(
-        [bounds.mean(axis=0) + square * (half_m + out_m) for out_m in settings.OUTSIDE_RINGS_M]
-    )
+def _outside(cells_xy: Array, step_m: float) -> Array:
+    """Equally likely spots round the area and in its gaps, most of them close to it."""
+    margin_m = 5 * settings.OUTSIDE_M + 2 * step_m
+    low = cells_xy.min(axis=0) - margin_m
+    high = cells_xy.max(axis=0) + margin_m
+    xy = np.random.default_rng(0).uniform(low, high, (50 * _SPOTS_OUTSIDE, 2))
+    apart_m, _ = KDTree(cells_xy).query(xy)
+    is_outside = apart_m > max(step_m, settings.LEAST_REACH_M)
+    chances = np.cumsum(np.exp(-apart_m / settings.OUTSIDE_M) * is_outside)
+    return xy[chances.searchsorted(np.linspace(0, chances[-1], _SPOTS_OUTSIDE + 2)[1:-1])]

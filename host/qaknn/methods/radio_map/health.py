@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from qaknn.core.scan import Array
-from qaknn.methods.probability import log_sum_exp
+from qaknn.methods.probability import log_sum_exp, softmax
 from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.fitting import Map
 from qaknn.methods.radio_map.grid import Grid
@@ -14,6 +14,7 @@ from qaknn.methods.radio_map.likelihood import Match
 from qaknn.methods.radio_map.posterior import NEGLIGIBLE
 
 NO_APS = np.empty(0, int)
+_RANGE_OF_LEVELS_DB = 70  # from -100 to -30 dBm
 _SPOTS_TO_TEST = 64  # the likeliest: if none of them fits, no other will
 _HEAVY = 0.03  # of the likeliest spot's weight. It changes the speed, and not the answer.
 
@@ -46,18 +47,15 @@ def dead_aps(radio_map: Map, misses: Array, weights: Array) -> Array:
 
 
 def belongs(radio_map: Map, grid: Grid, match: Match) -> bool:
-    return (
-        _is_inside(grid, match)
-        and _fits_somewhere(radio_map, grid, match)
-        # With no survey, the levels that chance would give are not known.
-        and (radio_map.is_unsurveyed or _beats_chance(radio_map, grid, match))
-    )
+    return _fits_somewhere(radio_map, grid, match) and _beats_chance(radio_map, grid, match)
 
 
-def _is_inside(grid: Grid, match: Match) -> bool:
+def outside_weights(grid: Grid, match: Match) -> Array:
+    """How likely each spot outside is. Together they are the chance that it has left the area."""
+    inside = log_sum_exp(match.log_likelihood[grid.inside] + grid.log_prior)
     outside = match.log_likelihood[grid.outside]
-    for_outside = log_sum_exp(outside) + math.log(settings.OUTSIDE_CHANCE / len(outside))
-    return log_sum_exp(match.log_likelihood[grid.inside] + grid.log_prior) > for_outside
+    log_odds = outside + math.log(settings.OUTSIDE_CHANCE / len(outside))
+    return softmax(np.append(log_odds, inside))[:-1]
 
 
 def _fits_somewhere(radio_map: Map, grid: Grid, match: Match) -> bool:
@@ -83,10 +81,13 @@ def _beats_chance(radio_map: Map, grid: Grid, match: Match) -> bool:
     """Against the ideas that any AP may read any level, and that the APs have been shuffled."""
     summary = match.summary
     by_map = log_sum_exp(match.log_density[grid.inside] + grid.log_prior)
+    threshold = by_map + match.tempering * math.log(settings.ODDS_TO_DOUBT)
+    if radio_map.is_unsurveyed:  # chance may then give any level that a receiver can report
+        is_too_few = len(summary.aps) <= settings.FEWEST_APS_TO_COMPARE
+        return is_too_few or threshold > -len(summary.aps) * math.log(_RANGE_OF_LEVELS_DB)
     variance_db2 = radio_map.any_level_db2 + radio_map.scan_variance_db2 / summary.readings
     squares = (summary.level_dbm - radio_map.any_level_dbm) ** 2 / variance_db2
     by_chance = -match.weights @ (squares + np.log(2 * np.pi * variance_db2)) / 2
-    threshold = by_map + match.tempering * math.log(settings.ODDS_TO_DOUBT)
     if by_chance >= threshold:
         return False
     if not len(grid.places) or len(summary.aps) > settings.MOST_APS_TO_SWAP:

@@ -58,16 +58,25 @@ class Match:
     log_likelihood: Array  # with the silences and any swaps, and tempered
 
 
-def log_hearing(heard_share: Array, listened: Array) -> tuple[Array, Array]:
+def log_hearing(heard_share: Array, listened: Array, sparsity: float) -> tuple[Array, Array]:
     """The log likelihood of hearing an AP, and of missing it, where the survey shows either."""
     chance = heard_share * (1 - settings.SILENT_BY_CHANCE) + settings.HEARD_BY_CHANCE
-    weight = np.float32(settings.SILENCE_WEIGHT) * listened
+    weight = (
+        np.float32(settings.SILENCE_WEIGHT * (1 - settings.SILENCE_OVERLAP * sparsity)) * listened
+    )
     return weight * np.log(chance), weight * np.log1p(-chance)
 
 
 def tempering_for(radio_map: Map, aps_heard: float) -> float:
     """Behind walls the APs' errors go together, so their evidence does not simply add up."""
     return 1 + radio_map.sparsity * aps_heard / settings.APS_PER_TEMPERING
+
+
+def degrees_of_freedom(radio_map: Map, aps_heard: float) -> int:
+    """Many independent APs can afford to outvote a few that have changed. Three cannot."""
+    independent = aps_heard / tempering_for(radio_map, aps_heard)
+    by_aps = settings.DEGREES_OF_FREEDOM
+    return round(np.interp(independent, list(by_aps), list(by_aps.values())))
 
 
 def offset_chance(radio_map: Map) -> float:
@@ -79,7 +88,9 @@ def offset_chance(radio_map: Map) -> float:
 class Likelihood:
     def __init__(self, radio_map: Map) -> None:
         self._map = radio_map
-        log_heard, self._log_silent = log_hearing(radio_map.heard_share, radio_map.listened)
+        log_heard, self._log_silent = log_hearing(
+            radio_map.heard_share, radio_map.listened, radio_map.sparsity
+        )
         self._log_odds = log_heard - self._log_silent
         self._all_silent = self._log_silent.sum(axis=0)
         self._offset_chance = offset_chance(radio_map)
@@ -92,10 +103,11 @@ class Likelihood:
         # Only a survey shows whether the APs are alike, so both kinds of site are summed over.
         # The residuals are those of the more forgiving kind.
         uneven = self._match(summary, left_out, with_swaps, self._uneven_variance_db2)
+        tempering = max(len(summary.aps) / settings.APS_WITHOUT_A_SURVEY, 1)
         return replace(
             uneven,
             log_density=_log_either(even.log_density, uneven.log_density),
-            log_likelihood=_log_either(even.log_likelihood, uneven.log_likelihood),
+            log_likelihood=_log_either(even.log_likelihood, uneven.log_likelihood) / tempering,
         )
 
     @cached_property
@@ -127,7 +139,9 @@ class Likelihood:
         offset_db = weights @ (residual_db * precision) / certainty
         cost = (offset_db / settings.OFFSET_DB) ** 2 + np.log(certainty * settings.OFFSET_DB**2)
         # The floor keeps one bad AP from vetoing a spot.
-        errors = StudentT(precision, settings.DEGREES_OF_FREEDOM, settings.OUTLIER_DENSITY)
+        errors = StudentT(
+            precision, degrees_of_freedom(radio_map, len(aps)), settings.OUTLIER_DENSITY
+        )
         without = weights @ errors.log_density(residual_db)
         without += math.log(1 - self._offset_chance)
         shifted = weights @ errors.log_density(residual_db - offset_db)

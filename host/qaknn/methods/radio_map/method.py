@@ -24,7 +24,6 @@ from qaknn.methods.radio_map.neighbours import ReferenceScans, log_nearness, ref
 from qaknn.methods.radio_map.posterior import point_estimate
 from qaknn.methods.radio_map.tracking import FilterStep, ScanFilter, smoothed_belief
 
-_LEAST_SPARSITY = 0.05  # below this the neighbours would weigh too little to be worth their time
 _SMOOTHING_BATCH = 1_000  # scans that are smoothed at once, for the memory they take
 _SMOOTHING_AHEAD_S = 60.0  # later scans than this say nothing about where it was
 
@@ -82,7 +81,10 @@ class RadioMap(StorableMethod):
         if len(dead):
             match = self.likelihood.match(summary, dead, with_swaps=True)
         weights = softmax(model.grid.log_prior + self.log_likelihood(match, dead))
-        estimate = point_estimate(model.grid, model.floors, weights)
+        outside = health.outside_weights(model.grid, match)
+        estimate = point_estimate(model.grid, model.floors, weights, outside)
+        if outside.sum() > settings.CHANCE_TO_FLAG:
+            return replace(estimate, status=NO_MATCH)
         changes = self.change_detector(0.0, settings.EVIDENCE_IN_ONE_WINDOW, places=1)
         if changes.stands_out(match, int(weights.argmax())):
             changes.weigh(window, listened, match)
@@ -100,13 +102,13 @@ class RadioMap(StorableMethod):
         return self.known_only(asked_only(rssi_dbm, listened)), marks
 
     def log_likelihood(self, match: Match, left_out: Array) -> Array:
-        """Of each spot inside. In a sparse site the nearest neighbours have a say too."""
+        """Of each spot inside. Among many APs the nearest neighbours have a say too."""
         model = self.model
         log_likelihood = match.log_likelihood[model.grid.inside]
-        if model.map.sparsity < _LEAST_SPARSITY:
+        if len(model.aps) <= settings.MOST_APS_TO_SWAP or model.map.is_unsurveyed:
             return log_likelihood
         nearness = log_nearness(model.references, model.grid, match.summary, left_out)
-        return log_likelihood + settings.NEIGHBOURS_WEIGHT * model.map.sparsity * nearness
+        return log_likelihood + settings.NEIGHBOURS_WEIGHT * nearness
 
     def named(self, aps: Array) -> tuple[str, ...]:
         return tuple(self.aps[ap] for ap in aps)
@@ -156,12 +158,15 @@ class _Tracked:
     time: float
     rssi_dbm: Array
     step: FilterStep
+    outside: Array | None  # the weights of the spots there
     diagnostics: dict[str, Any] | None  # for the estimate, or None if there is nothing to go by
 
     def estimate(self, model: MapModel, belief: Array) -> Estimate | None:
         if self.diagnostics is None:
             return None
-        return replace(point_estimate(model.grid, model.floors, belief), **self.diagnostics)
+        return replace(
+            point_estimate(model.grid, model.floors, belief, self.outside), **self.diagnostics
+        )
 
 
 class MapTracker:
@@ -176,6 +181,8 @@ class MapTracker:
         self._recent = RecentScans(settings.MOST_SCANS_IN_A_CHECK)
         self._listened = RecentScans(settings.MOST_SCANS_IN_A_CHECK)
         self._belonged: deque[bool] = deque(maxlen=settings.CHECKS_TO_JUDGE)
+        self._outsides: deque[Array] = deque(maxlen=settings.CHECKS_TO_JUDGE)
+        self._outside: Array | None = None
         self._dead = health.NO_APS  # as columns of the corrected readings
         self._last_check = -np.inf
         self._scans_since_check = 0
@@ -193,6 +200,7 @@ class MapTracker:
         listened = self._listened.add(time, listened)
         if len(recent) == 1:  # after a gap, earlier checks say nothing
             self._belonged.clear()
+            self._outsides.clear()
             self._last_check = -np.inf
         self._scans_since_check += 1
         corrected = changes.corrected(recent)
@@ -209,7 +217,9 @@ class MapTracker:
         else:
             step = self._filter.step(time, rssi_dbm, np.zeros(len(method.model.grid.prior)))
         is_silent = np.isnan(corrected[-FAILED_SCANS:]).all()
-        return _Tracked(time, rssi_dbm, step, None if is_silent else self._diagnostics())
+        return _Tracked(
+            time, rssi_dbm, step, self._outside, None if is_silent else self._diagnostics()
+        )
 
     def _check(
         self, recent: Array, listened: Array, corrected: Array, match: Match, weights: Array
@@ -227,7 +237,10 @@ class MapTracker:
         misses = unheard(corrected) * asked.sum(axis=0)
         misses[self._changes.moved] = 0
         self._dead = health.dead_aps(model.map, misses, weights)
-        self._belonged.append(health.belongs(model.map, model.grid, match))
+        self._outsides.append(health.outside_weights(model.grid, match))
+        self._outside = sorted(self._outsides, key=np.sum)[(len(self._outsides) - 1) // 2]
+        is_inside = self._outsides[-1].sum() <= settings.CHANCE_TO_FLAG
+        self._belonged.append(is_inside and health.belongs(model.map, model.grid, match))
         self._changes.weigh(recent[fresh], listened[fresh], match, self._belonged[-1])
 
     def _diagnostics(self) -> dict[str, Any]:

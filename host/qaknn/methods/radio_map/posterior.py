@@ -14,7 +14,10 @@ _TOLERANCE_STEPS = 1e-2
 NEGLIGIBLE = 1e-4  # spots with less of the best one's weight are left out, for speed
 
 
-def point_estimate(grid: Grid, floors: tuple[Floor, ...], weights: Array) -> Estimate:
+def point_estimate(
+    grid: Grid, floors: tuple[Floor, ...], weights: Array, outside: Array | None = None
+) -> Estimate:
+    """The point is always inside the area. The circle allows for the weights `outside` too."""
     belief = Belief(grid.inside_xy, grid.floor[grid.inside], floors, grid.step_m, weights)
     likely = np.flatnonzero(weights > NEGLIGIBLE * weights.max())
     spots = grid.xy.view(complex)[likely, 0]
@@ -23,6 +26,11 @@ def point_estimate(grid: Grid, floors: tuple[Floor, ...], weights: Array) -> Est
     on_floor = grid.floor[likely] == floor
     point = _geometric_median(spots[on_floor], shares[on_floor], grid.step_m)
     point = _within_the_floor(grid, floor, point, spots[on_floor])
+    if outside is not None and outside.sum() > settings.OUTSIDE_CHANCE:
+        # The share that the circle may miss already covers the chance before any scan.
+        outside = outside * (1 - settings.OUTSIDE_CHANCE / outside.sum())
+        spots = np.concatenate([spots, grid.xy.view(complex)[grid.outside, 0]])
+        shares = np.concatenate([(1 - outside.sum()) * shares, outside])
     apart = spots - point
     distances_m = np.abs(apart)
     order = distances_m.argsort()

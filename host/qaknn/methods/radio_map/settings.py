@@ -17,9 +17,9 @@ MOST_ASSUMED_SPACING_M = 2.0
 WALK_CELL_M = 0.5  # a walk's scans are pooled in such cells
 PATH_WIDTH_M = 0.5  # the spread, to each side of a walk, of where people go
 CHANCE_OFF_A_PATH = 0.1  # against that of a cell on it: a walk leaves out much floor
-PATH_REACH_M = 2.0  # how far from a walk that floor goes, beyond any outline
+PATH_REACH_M = 6.0  # how far from a walk that floor goes, ever less likely, beyond any outline
 READINGS_TO_KNOW_AN_RP = 5  # fewer do not pin its fading down
-OUTSIDE_RINGS_M = (3.0, 5.0, 8.0, 13.0, 20.0)  # from the next room to the end of the range
+OUTSIDE_M = 4.0  # with every so many metres from the area, a spot is e times less likely
 
 # What all APs share (propagation.py). These are priors, which a few RPs outweigh.
 LEVEL_AT_1_M_DBM = -42.0  # of our boards
@@ -61,19 +61,23 @@ PLACES_TO_TELL_RANGE = 12  # whether an AP is heard at a spot is taken from the 
 RANGE_EDGE_SPACINGS = 0.3  # and the nearest counts most, as a wall ends a range abruptly
 RANGE_REACH_M = 4.0  # or REACH_SPACINGS. Farther from any place, an AP's level tells its range.
 SCANS_TO_TELL_RANGE = 4  # a place with fewer counts less
+HEARD_ANYWHERE = 0.3  # who is heard outside the area is only partly told by the nearest places
 CHANCE_OVERLAP = 4.0  # r^2 below this over the number of places is chance: two sigmas
 
 # How well a spot explains a window (likelihood.py)
-DEGREES_OF_FREEDOM = 11  # of Student's t, as levels stray far more often than a Gaussian's
+# Of Student's t, by the independent APs heard. Levels stray far more often than a Gaussian's.
+DEGREES_OF_FREEDOM = {12: 11, 16: 2}
 OUTLIER_DENSITY = 2e-4  # the density, per dB, of a level that nothing explains
 OFFSET_DB = 6.0  # another receiver, or a body in the way, moves every level together
 OFFSET_CHANCE = 0.15  # in a room. A sparse site is usually one of many receivers.
 MOST_OFFSET_CHANCE = 0.99
 UNEVEN_CHANCE = 0.3  # that the APs' exponents differ widely, as in two of six measured sites
 UNEVEN_LOSS_SHARE = 0.4  # the spread of an AP's loss there: the paper's exponents, 0.8 about 2
-SILENCE_WEIGHT = 0.4  # packets are lost in bursts, so silences are not independent
+SILENCE_WEIGHT = 0.7  # packets are lost in bursts, so silences are not independent
+SILENCE_OVERLAP = 0.55  # and in a wholly sparse site one wall silences many APs together
 SILENT_BY_CHANCE = 0.2  # an AP in range is missed so often
 HEARD_BY_CHANCE = 0.003  # and one out of range is heard so often
+APS_WITHOUT_A_SURVEY = 4.5  # unsurveyed walls and exponents leave the APs worth at most so many
 APS_PER_TEMPERING = 7  # in a wholly sparse site, so many APs share one error
 SWAP_CHANCE = 0.05  # that two APs have changed places since the survey
 MOST_APS_TO_SWAP = 16  # among more, two wrong APs are outvoted anyway
@@ -83,7 +87,7 @@ FEWEST_APS_TO_COMPARE = 4  # with fewer, any one of them explains the others awa
 # The nearest neighbours (neighbours.py)
 NEIGHBOURS = 13  # of the best kNN in the literature, by Sørensen distance on powed levels
 SILENCE_DBM = -104.0  # its zero
-NEIGHBOURS_WEIGHT = 0.4  # in a wholly sparse site
+NEIGHBOURS_WEIGHT = 0.28  # of their say, against the map's
 
 # The fix (posterior.py)
 CIRCLE_SHARE = 0.9  # the promise that radius_m makes
@@ -102,9 +106,11 @@ QUICK_MEAN_S = 1.5  # the levels' mean over this long is compared with that over
 SLOW_MEAN_S = 6.0  # this long, to tell whether the WSTA is moving
 MOVING_DRIFT_SHARE = 0.15  # it is, if they differ by this share of the map's variance
 MOST_PACE = 3.0  # a brisk walk, over a stroll
+SPARSE_CORRELATION = 0.7  # in a sparse site the map's errors are walls, and follow a walker about
 
 # Whether a window belongs to the site, and which APs are dead (health.py)
-OUTSIDE_CHANCE = 0.05  # that the WSTA has left the surveyed area
+OUTSIDE_CHANCE = 0.1  # that the WSTA has left the surveyed area
+CHANCE_TO_FLAG = 0.4  # and how likely that must have become for a fix to be no match
 ODDS_TO_DOUBT = 20  # that random or shuffled levels must have over the map
 ALLOWANCE_DB2 = 9.0  # another make of receiver hears each AP a little differently,
 APS_FOR_THE_ALLOWANCE = 30  # which is enough to fail the test only among this many APs

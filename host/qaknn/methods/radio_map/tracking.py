@@ -223,6 +223,7 @@ class _LevelDrift:
         self._quick_dbm = np.full(len(radio_map.usable), np.nan)
         self._slow_dbm = self._quick_dbm.copy()
         self._last_dbm = self._quick_dbm.copy()
+        self._sparsity = radio_map.sparsity
         self._drift_db2 = 0.0
         self._jump_db2 = 0.0
 
@@ -255,10 +256,12 @@ class _LevelDrift:
             return 1.0  # each AP's own error follows a walker about, and may dwarf the noise
         drift = self._drift_db2 / self._map_db2
         resting = 1 - min(max(drift / settings.MOVING_DRIFT_SHARE, 0), 1)
-        return resting * self._map_db2 / (self._map_db2 + self._noise_db2)
+        lasting = max(resting, settings.SPARSE_CORRELATION * self._sparsity)
+        return lasting * self._map_db2 / (self._map_db2 + self._noise_db2)
 
     def pace(self, dt_s: float) -> float:
         """How many times sooner than on a stroll the WSTA seems to be reaching other fading."""
         # The share of a scan's error that is fading which the last scan did not have
         fresh = min(self._jump_db2 / (self._map_db2 + self._noise_db2), 1)
-        return min(max(fresh * settings.DECORRELATION_S / dt_s, 1), settings.MOST_PACE)
+        least = 1 + (settings.MOST_PACE - 1) * self._sparsity  # people stride through large sites
+        return min(max(fresh * settings.DECORRELATION_S / dt_s, least), settings.MOST_PACE)
