@@ -14,7 +14,7 @@ from qaknn.core.capture import AlongPath, AtRp, Capture, Column, InZone, Truth
 from qaknn.core.layout import SAME_PLACE_M, Layout, Rp
 from qaknn.core.names import Floor, listing, name_key, quoted
 from qaknn.core.scan import WEAKEST_DBM, Array, Scans, is_date
-from qaknn.core.survey import Area, Outline, Place, Stay, Survey, ZoneCapture, pieces
+from qaknn.core.survey import Area, Outline, Place, Receiver, Stay, Survey, ZoneCapture, pieces
 
 _BEYOND_THE_APS_M = 0.5  # so that APs in a line still leave some floor
 
@@ -220,6 +220,7 @@ class Snapshot:
             zone_captures=[] if test else list(self._zone_captures()),
             area=area_of(layout, dict.fromkeys(stay.place.floor for stay in walked)),
             ap_floors=tuple(ap.floor for ap in layout.aps.values()),
+            receivers=_receivers(layout),
             window=layout.locating.window,
             wsta_height_m=layout.room.wsta_height_m,
             path_loss=(loss.level_1m_dbm, loss.exponent) if loss else None,
@@ -329,6 +330,11 @@ class Snapshot:
 
 def truth_at(name: str, rp: Rp) -> AtRp:
     return AtRp(name, rp.x, rp.y, rp.floor)
+
+
+def _receivers(layout: Layout) -> tuple[Receiver | None, ...]:
+    aps = layout.aps.values() if layout.receivers else ()
+    return tuple(Receiver(ap.zone, ap.average_s or 0.0) if ap.receiver else None for ap in aps)
 
 
 def _day(capture: Capture) -> str | None:

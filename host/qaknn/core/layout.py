@@ -23,10 +23,12 @@ from qaknn.core.limits import (
     MAX_NAME_LENGTH,
     MAX_RPS,
     MAX_SPAN_M,
+    MAX_TAGS,
     MAX_WINDOW,
 )
 from qaknn.core.mistakes import entry_named
 from qaknn.core.names import Floor, bssid, floor_named, name_key
+from qaknn.core.reading import IDENTITY_FORMS, identity_of, irk_in
 
 FORMAT = 2
 SAME_PLACE_M = 0.005
@@ -52,6 +54,14 @@ def _bssid(text: str) -> str:
     if address := bssid(text):
         return address
     raise ValueError("a BSSID looks like 5e:cf:7f:01:02:03")
+
+
+def _identity(text: str) -> str:
+    if irk_in(text):
+        raise ValueError("an IRK is a secret: take it out, and give it to `qaknn tag SITE add`")
+    if identity := identity_of(text):
+        return identity
+    raise ValueError(f"a tag is {IDENTITY_FORMS}")
 
 
 Name = Annotated[str, AfterValidator(_name)]
@@ -114,6 +124,9 @@ class Ap(Section):
     bssid: Annotated[str, AfterValidator(_bssid)] | None = None
     channel: Channel | None = None
     existing: bool = False  # the building's own, so not one that we flash
+    receiver: Name | None = None  # if it listens for tags: the id under which it reports
+    zone: Name | None = None  # the room that a receiver stands in
+    average_s: Annotated[float, Field(gt=0, le=600)] | None = None  # if it reports means
     id: ApId | None = None  # by which captures know it. It is written at its first capture.
     old_ids: list[ApId] = []  # under which it has readings that are to be redone
     # Former ids whose readings still hold, each with the dB that the AP has gained since.
@@ -145,6 +158,13 @@ class WstaEntry(Section):
     address: str | None = None
     board: str | None = None  # the station's MAC, by which flashing knows the board again
     interval_s: Annotated[float, Field(gt=0, le=MAX_INTERVAL_S, strict=True)] | None = None
+    tag: Annotated[str, AfterValidator(_identity)] | None = None  # if receivers hear it
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_tag_has_no_address(cls, entry: Any) -> Any:
+        is_tag = isinstance(entry, dict) and entry.get("tag")
+        return entry | {"address": PUSHED} if is_tag else entry
 
 
 class BoardRecord(Section):
@@ -197,6 +217,10 @@ class Layout(Section):
         _refuse_twins("APs", "name", map(name_key, self.aps))
         _refuse_twins("APs", "bssid", (ap.bssid for ap in self.aps.values() if ap.bssid))
         _refuse_twins("APs", "id", self.written_ap_ids(), "take it out of the newer one")
+        _refuse_twins("receivers", "id", (name_key(each) for each in self.receivers.values()))
+        _refuse_twins("tags", "identity", self.tags.values())
+        if len(self.tags) > MAX_TAGS:
+            raise ValueError(f"there are more tags than the limit of {MAX_TAGS}: remove some")
         _refuse_twins("RPs", "name", map(name_key, self.rps))
         for name, outlines in self.zones.items():
             _refuse_twins(f"outlines of {name}", "floor", (str(zone.floor) for zone in outlines))
@@ -244,8 +268,9 @@ class Layout(Section):
         return [(name, zone) for name, entries in self.zones.items() for zone in entries]
 
     def zone_names(self) -> list[str]:
-        """Of the site's zones, and of those that are only labels of RPs."""
+        """Of the site's zones, and of those that are only labels of RPs or receivers."""
         labels = [rp.zone for rp in self.rps.values() if rp.zone]
+        labels += [ap.zone for ap in self.aps.values() if ap.zone]
         return list(dict.fromkeys([*self.zones, *labels]))
 
     def placed_zones(self) -> set[str]:
@@ -276,14 +301,37 @@ class Layout(Section):
         return tuple(ap.bssid for ap in self.aps.values() if ap.bssid)
 
     @cached_property
+    def receivers(self) -> dict[str, str]:
+        """The APs that listen for tags, each with the id under which it reports."""
+        return {name: ap.receiver for name, ap in self.aps.items() if ap.receiver}
+
+    @cached_property
+    def tags(self) -> dict[str, str]:
+        """The WSTAs that receivers hear, each with its identity."""
+        return {name: wsta.tag for name, wsta in self.wstas.items() if wsta.tag}
+
+    @cached_property
+    def has_a_map(self) -> bool:
+        return any(self._spots())
+
+    def receiver_named(self, spelling: str) -> str | None:
+        """By its id or its name."""
+        return self._receiver_spellings.get(name_key(spelling))
+
+    @cached_property
+    def _receiver_spellings(self) -> dict[str, str]:
+        by_id = {name_key(each): name for name, each in self.receivers.items()}
+        return {name_key(name): name for name in self.receivers} | by_id
+
+    @cached_property
     def rp_spellings(self) -> dict[str, str]:
         return {name_key(name): name for name in self.rps}
 
     @cached_property
     def ap_spellings(self) -> dict[str, str]:
-        """An AP's name, by the key of its name or of its BSSID."""
+        """An AP's name, by the key of its name, its BSSID or its id as a receiver."""
         by_bssid = {ap.bssid: name for name, ap in self.aps.items() if ap.bssid}
-        return by_bssid | {name_key(name): name for name in self.aps}
+        return by_bssid | self._receiver_spellings | {name_key(name): name for name in self.aps}
 
     def ap_named(self, spelling: str) -> str:
         return self.ap_spellings.get(name_key(spelling.strip()), spelling)

@@ -149,7 +149,12 @@ def renaming_zone(layout: Layout, old: str, new: str | None, floor: Floor) -> Ch
         for name, rp in layout.rps.items()
         if rp.zone == old and floor_named(floor) in (None, rp.floor)
     }
-    return {**zones_becoming(layout, kept), "rps": labelled}
+    standing = {
+        name: {"zone": new}
+        for name, ap in layout.aps.items()
+        if ap.zone == old and floor_named(floor) in (None, ap.floor)
+    }
+    return {**zones_becoming(layout, kept), "rps": labelled, "aps": standing}
 
 
 def _entry(zone: Zone) -> dict[str, Any]:

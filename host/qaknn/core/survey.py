@@ -65,6 +65,11 @@ class Outline(NamedTuple):
     corners: tuple[tuple[float, float], ...]
 
 
+class Receiver(NamedTuple):
+    zone: str | None = None  # that it stands in
+    average_s: float = 0.0  # of the means that it reports
+
+
 @dataclass(frozen=True)
 class Area:
     """Where the WSTA may be, whether or not it has been surveyed."""
@@ -84,6 +89,7 @@ class Survey:
     ap_floors: tuple[Floor, ...] = ()  # of each AP, or empty where none has one
     area: Area = Area()
     zone_captures: Sequence[ZoneCapture] = ()
+    receivers: tuple[Receiver | None, ...] = ()  # for each AP, or empty where none is one
 
     @cached_property
     def stays_by_place(self) -> dict[Place, list[Stay]]:
@@ -223,6 +229,7 @@ class Survey:
             aps=tuple(self.aps[column] for column in columns),
             ap_xyz=self.ap_xyz[columns],
             ap_floors=tuple(self.ap_floors[column] for column in columns if self.ap_floors),
+            receivers=tuple(self.receivers[column] for column in columns if self.receivers),
             stays=_with_columns(self.stays, columns),
             zone_captures=_with_columns(self.zone_captures, columns),
         )

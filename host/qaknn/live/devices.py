@@ -19,6 +19,7 @@ from qaknn.live.ownership import Owner, find_owner
 from qaknn.sources.poller import Poller
 from qaknn.sources.pushed import OverLimit, PushingDevice
 from qaknn.sources.source import LAPTOP, Scanner, Source, WifiScanner
+from qaknn.sources.tag import Tag
 from qaknn.store.pushing_devices import PushingDevices
 from qaknn.store.site import Site
 from qaknn.tracking.events import LONGEST_SILENCE_S, Pace
@@ -33,7 +34,13 @@ class Devices:
     """The arguments are those of `SiteHub`. Its methods are for the hub's thread."""
 
     def __init__(
-        self, hub: Hub, site: Site, wstas: Sequence[str], scanners: Sequence[Scanner], serving: bool
+        self,
+        hub: Hub,
+        site: Site,
+        wstas: Sequence[str],
+        scanners: Sequence[Scanner],
+        serving: bool,
+        takes_readings: bool,
     ) -> None:
         self.refusals: list[str] = []  # why some WSTAs are not followed
         self.is_owner = False  # of the site. If not, scans come from the command that is.
@@ -41,6 +48,7 @@ class Devices:
         self._site = site
         self._layout = site.layout
         self._serving = serving
+        self._takes_readings = serving or takes_readings
         self._pushing = PushingDevices(site)
         self._addresses: dict[str, str | None] = {}  # that the site had, for those followed by name
         self._absent: list[str] = []  # addresses
@@ -127,6 +135,8 @@ class Devices:
         log.warning("%s has begun to push scans.", name)
 
     def _source(self, name: str, address: str | None) -> Source:
+        if name in self._layout.tags and self._takes_readings:
+            return Tag(name)
         if address == PUSHED and self._serving:
             return PushingDevice(name)
         return _polled(self._connect(name))

@@ -44,6 +44,7 @@ class Hub:
         # Any thread may add and remove these, so the hub's own goes through copies.
         self.listeners: list[Listener] = []
         self.taps: list[Tap] = []
+        self.timers: list[Callable[[], object]] = []  # called at each tick
         self._queue = queue.SimpleQueue[tuple[Callable[[], Any], float, Future[Any]]]()
         self._thread = threading.Thread(target=self._drain, name="hub", daemon=True)
         self.is_running = False
@@ -142,7 +143,9 @@ class Hub:
                 self._guarded(partial(tap.pass_scans, scans, self._now))
 
     def _tick(self) -> None:
-        now = time.time()
+        self._now = now = time.time()
+        for timer in self.timers.copy():
+            self._guarded(timer)
         self.publish(self.pipeline.tick(now))
         self._hurry_the_tapped()
         if self.taps:

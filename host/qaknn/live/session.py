@@ -72,7 +72,7 @@ class CaptureSession:
         site = self._site
         with site.locked():
             self._layout = site.layout
-            self.columns = columns_of(self._layout)
+            self.columns = columns_of(self._layout, self.wsta)
             site.edit(layout_changes.writing_ids(self._layout, (c.name for c in self.columns)))
             earlier = site.snapshot().captures_of(self.truth)
         self._redo = redo
@@ -225,9 +225,12 @@ class CaptureSession:
         return Capture(truth, self.wsta, self.columns, rssi_dbm, times, state)
 
 
-def columns_of(layout: Layout) -> tuple[Column, ...]:
+def columns_of(layout: Layout, wsta: str) -> tuple[Column, ...]:
     """An AP with no BSSID cannot be listened for, unless the site knows all its APs by name."""
-    return tuple(column for column in layout.columns.values() if column.bssid or not layout.bssids)
+    if wsta in layout.tags:
+        return tuple(layout.columns[name] for name in layout.receivers)
+    aps = [column for name, column in layout.columns.items() if name not in layout.receivers]
+    return tuple(column for column in aps if column.bssid or not layout.bssids)
 
 
 def radio(column: Column) -> str:

@@ -11,6 +11,7 @@ from qaknn.core.fix import Finding
 from qaknn.live.devices import Devices
 from qaknn.live.findings import Findings
 from qaknn.live.hub import Hub
+from qaknn.live.tags import Tags
 from qaknn.methods import method_class
 from qaknn.sources.connection import no_wsta
 from qaknn.sources.source import Scanner, Source
@@ -28,6 +29,7 @@ class SiteHub(Hub):
 
     `k` holds for each method that takes one, and `use_aps` for all. One that is `serving` takes
     pushed scans, waits for a WSTA that is absent at the start, and logs each loss and return.
+    It follows tags itself, as does one that `takes_readings`. Others leave that to the owner.
     """
 
     def __init__(
@@ -40,6 +42,7 @@ class SiteHub(Hub):
         use_aps: Sequence[str] | None = None,
         sources: Sequence[Scanner] = (),
         serving: bool = False,
+        takes_readings: bool = False,
     ) -> None:
         observations = Observations(site)
         super().__init__(
@@ -64,7 +67,9 @@ class SiteHub(Hub):
         if method:
             method_class(method)  # refuses a name that is misspelt
         self.listeners.append(self._findings)
-        self.devices = Devices(self, site, wstas or (), sources, serving)
+        self.tags = Tags(self, site)
+        self.timers.append(self.tags.tick)
+        self.devices = Devices(self, site, wstas or (), sources, serving, takes_readings)
         self.refresh()
 
     def __enter__(self) -> Self:
@@ -164,6 +169,7 @@ class SiteHub(Hub):
             self.site.warn(snapshot)
             self._site_warnings = self.site.warnings(snapshot)
             self.call(lambda: self.devices.update(snapshot.layout))
+            self.call(lambda: self.tags.use(snapshot.layout))
             self._locators = {}
             try:
                 locator = self._new_locator(self.method)
@@ -191,6 +197,7 @@ class SiteHub(Hub):
             self._is_due.clear()
             if not self.is_running:
                 return
+            self.tags.save_receivers()
             stamp = self.site.stamp()
             still_checks = still_checks + 1 if stamp == seen else 0
             seen = stamp

@@ -114,7 +114,7 @@ class GuidedCapture:
             self._give_up_if_late(event.reason)
             self.progress = replace(self.progress, seconds_left=None, trouble=event.reason)
             return True
-        if _radios(columns_of(session.layout)) != _radios(session.columns):
+        if _radios(columns_of(session.layout, session.wsta)) != _radios(session.columns):
             self._start()  # all scans of one capture have listened for the same radios
         elif isinstance(event, Scan) and session.covers(event):
             self._add(event)

@@ -17,6 +17,8 @@ from qaknn.core.fix import Finding
 from qaknn.core.layout import Changes, Plan
 from qaknn.core.layout_changes import Polygon, find, free_name, unused_name, zone_spelling
 from qaknn.core.names import Floor, listing, name_key
+from qaknn.core.reading import irk_identity, irk_in
+from qaknn.core.receivers import naming_tag
 from qaknn.store.captures import capture_text, new_stem, path_in_state, safe_name, with_truth
 from qaknn.store.layout_file import edited, renamed
 from qaknn.store.pushing_devices import PushingDevices
@@ -145,6 +147,16 @@ class Editor:
             entry = retired[name].model_dump(mode="json", exclude_defaults=True)
             aps = {unused_name(name, snapshot.layout.aps): entry}
             self._change(f"restoring {name}", {"aps": aps, "retired_aps": {name: None}})
+
+    def name_tag(self, name: str, identity: str, irk: bytes | None = None) -> None:
+        """`irk` is the key of an identity that is only its mark."""
+        with self._editing() as snapshot:
+            changes = naming_tag(snapshot.layout, name, identity)
+            secrets = self.site.secrets()
+            if key := irk or irk_in(identity):
+                irks = secrets.irks | {irk_identity(key): key.hex()}
+                self.site.save_secrets(secrets.model_copy(update={"irks": irks}))
+            self._change(f"naming the tag {name}", changes)
 
     def remove_wsta(self, name: str) -> None:
         with self._editing() as snapshot:

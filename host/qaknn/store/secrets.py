@@ -21,6 +21,7 @@ SECRETS_FILE = "secrets.toml"
 _PREAMBLE = "# Keep this file private. Whoever has its tokens can ask where a WSTA is.\n"
 
 _Token = Annotated[str, Field(pattern=r"^[0-9A-Za-z_-]{16,64}$")]
+_Irk = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 
 
 class Secrets(Section):
@@ -31,6 +32,8 @@ class Secrets(Section):
     serve_token: Annotated[_Token | None, Field(repr=False)] = None
     push_token: Annotated[_Token | None, Field(repr=False)] = None
     mqtt_id: Annotated[str | None, Field(pattern=r"^[0-9a-f]{6}$")] = None  # of a copied site
+    # By the identity that stands for each in site.toml. Whoever has one can follow its phone.
+    irks: dict[str, _Irk] = Field(default_factory=dict, repr=False)
 
     @property
     def site_id(self) -> str:
@@ -69,7 +72,12 @@ def read_secrets(path: Path) -> Secrets:
 
 def write_secrets(path: Path, content: Secrets) -> None:
     with staged(
-        path, _PREAMBLE + tomlkit.dumps(content.model_dump(exclude_none=True)), mode=0o600
+        path,
+        _PREAMBLE
+        + tomlkit.dumps(
+            content.model_dump(exclude_none=True, exclude=None if content.irks else {"irks"})
+        ),
+        mode=0o600,
     ) as scratch:
         if os.name == "nt":  # Windows ignores the mode
             owner_only = ["/inheritance:r", "/grant:r", f"{getpass.getuser()}:F"]

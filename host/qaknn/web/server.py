@@ -28,6 +28,7 @@ from qaknn.web.api import api_routes
 from qaknn.web.guard import Guard
 from qaknn.web.owner import owner_routes
 from qaknn.web.pushing import Pushes
+from qaknn.web.readings import reading_routes
 from qaknn.web.routing import explain, get
 
 log = logging.getLogger(__name__)
@@ -101,6 +102,7 @@ class Server:
         routes = [
             *api_routes(hub),
             *pushes.routes(),
+            *reading_routes(hub),
             get("/page/push-links", self.push_links),
             *page.routes(),
         ]

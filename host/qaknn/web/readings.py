@@ -1,0 +1,134 @@
+"""Readings that receivers push, and the naming of tags. docs/tags.md is the contract."""
+
+import time
+from contextlib import suppress
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter, ValidationError
+from starlette.routing import Route
+
+from qaknn.core.errors import SiteError
+from qaknn.core.layout import Name, Section
+from qaknn.core.limits import MAX_READINGS_IN_A_PUSH, MAX_RECEIVERS, MAX_TAGS
+from qaknn.core.names import name_key
+from qaknn.core.reading import Reading, identity_of
+from qaknn.core.receivers import ReceiverNews
+from qaknn.core.scan import is_date
+from qaknn.live.site_hub import SiteHub
+from qaknn.store.edits import Editor
+from qaknn.web.api import Level
+from qaknn.web.routing import action, get
+
+_LONGEST_DELAY_S = 120.0  # allows for a clock that is a little off
+_LONGEST_SPAN_S = 10.0  # of one push. What is older tells where the tag was, and not where it is.
+
+
+class PushedReading(Section):
+    receiver: Name
+    tag: Annotated[str, Field(max_length=200)]
+    rssi: Level
+    time: Annotated[float, Field(allow_inf_nan=False)] | None = None
+
+
+class PushedReceiver(Section):
+    receiver: Name
+    name: Name | None = None
+    zone: Name | None = None
+    online: bool = True
+
+
+class PushedTag(Section):
+    name: Name
+    identity: str
+
+
+_READING = TypeAdapter(PushedReading)
+
+
+def reading_routes(hub: SiteHub) -> list[Route]:
+    editor = Editor(hub.site)
+
+    def push(
+        readings: Annotated[list[Any], Field(max_length=MAX_READINGS_IN_A_PUSH)],
+        receivers: Annotated[list[PushedReceiver], Field(max_length=MAX_RECEIVERS)] = [],  # noqa: B006
+        tags: Annotated[list[PushedTag], Field(max_length=MAX_TAGS)] = [],  # noqa: B006
+    ) -> dict[str, Any]:
+        _add_the_new(hub, editor, tags)
+        sound, mistake = _sound(readings)
+        current = _current(sound, time.time())
+
+        def take() -> set[str]:
+            for each in receivers:
+                hub.tags.meet(ReceiverNews(each.receiver, each.name, each.zone), each.online)
+            hub.tags.skipped += len(readings) - len(sound)
+            return hub.tags.hear(current)
+
+        followed = hub.call(take)
+        return {
+            "accepted": sum(reading.tag in followed for reading in current),
+            "skipped": len(readings) - len(sound),
+            "late": len(sound) - len(current),
+            "followed": sorted(tag for tag in followed if "irk:" not in tag.lower()),
+            "problem": mistake,
+        }
+
+    def name_tag(name: str, identity: str) -> None:
+        editor.name_tag(name, identity, hub.call(lambda: hub.tags.nearby.irk_of(identity)))
+        hub.refresh()
+
+    return [
+        action("/api/readings", push),
+        get("/api/nearby", lambda: hub.call(lambda: _nearby(hub))),
+        action("/api/tags", name_tag),
+    ]
+
+
+def _sound(readings: list[Any]) -> tuple[list[PushedReading], str | None]:
+    """One bad reading costs only itself. Gives what is wrong with the last of those."""
+    sound = []
+    mistake = None
+    for number, reading in enumerate(readings, 1):
+        try:
+            sound.append(_READING.validate_python(reading))
+        except ValidationError as error:
+            first = error.errors()[0]
+            mistake = f"Reading {number}: {' '.join(map(str, first['loc']))}: {first['msg']}."
+    return sound, mistake
+
+
+def _current(pushed: list[PushedReading], now: float) -> list[Reading]:
+    """They are timed by our clock, as the clocks of receivers differ."""
+    oldest = max((each.time for each in pushed if each.time), default=0) - _LONGEST_SPAN_S
+    if is_date(oldest):
+        oldest = max(oldest, now - _LONGEST_DELAY_S)
+    return [
+        Reading(now, each.receiver, each.tag, each.rssi)
+        for each in pushed
+        if not each.time or each.time >= oldest
+    ]
+
+
+def _add_the_new(hub: SiteHub, editor: Editor, tags: list[PushedTag]) -> None:
+    """Those that were chosen where the readings come from. No tag of the site is changed."""
+    for tag in tags:
+        layout = hub.layout
+        is_taken = name_key(tag.name) in map(name_key, layout.wstas)
+        if not is_taken and identity_of(tag.identity) not in layout.tags.values():
+            with suppress(SiteError):
+                editor.name_tag(tag.name, tag.identity)
+                hub.refresh()
+
+
+def _nearby(hub: SiteHub) -> dict[str, Any]:
+    now = time.time()
+    devices = [
+        {
+            "identity": device.identity,
+            "receiver": device.receiver,
+            "rssi_dbm": round(device.rssi_dbm),
+            "age_s": round(abs(now - device.time), 1),
+            "caution": device.caution,
+        }
+        for device in hub.tags.nearby.loudest(now)
+    ]
+    return {"devices": devices, "offline": sorted(hub.tags.offline), "skipped": hub.tags.skipped}
