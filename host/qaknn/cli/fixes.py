@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,16 +16,20 @@ if TYPE_CHECKING:
     from qaknn.core.fix import Finding, Fix
 
 Csv = Annotated[bool, Option("--csv", help="Print CSV, for a spreadsheet.")]
+Tags = Annotated[
+    list[str] | None, Option("--tag", metavar="NAME", help="Only this tag, by name or identity.")
+]
 
 
 def locate(
     site: o.SitePath,
-    scans: Annotated[Path, Argument(metavar="SCANS.csv", help="A column per AP.")],
+    scans: Annotated[Path, Argument(metavar="SCANS.csv", help="A column per AP, or readings.")],
     as_json: o.Json = False,
     as_csv: Csv = False,
     method: o.MethodName = None,
     k: o.K = None,
     use_aps: o.UseAps = None,
+    tag: Tags = None,
     sheet: o.Sheet = None,
     ignore: o.Ignore = None,
     unsigned: o.Unsigned = False,
@@ -38,19 +43,23 @@ def locate(
     from qaknn.live.batch import locate_file
 
     how = o.read_options(sheet, ignore, unsigned, not_heard, columns=columns)
+    how = replace(how, tags=tuple(tag or ()))
     with working(f"Locating {scans.name}"):
         _print(locate_file(o.locator(site, method, k, use_aps), scans, how), as_json, as_csv)
 
 
 def track(
     site: o.SitePath,
-    walk: Annotated[Path, Argument(metavar="WALK.csv", help="time and a column per AP.")],
+    walk: Annotated[
+        Path, Argument(metavar="WALK.csv", help="time and a column per AP, or time,receiver,rssi.")
+    ],
     as_json: o.Json = False,
     as_csv: Csv = False,
     smooth: Annotated[bool, Option("--smooth", help="Use later scans too.")] = False,
     method: o.MethodName = None,
     k: o.K = None,
     use_aps: o.UseAps = None,
+    tag: Tags = None,
     sheet: o.Sheet = None,
     ignore: o.Ignore = None,
     unsigned: o.Unsigned = False,
@@ -64,6 +73,7 @@ def track(
     from qaknn.live.batch import track_file
 
     how = o.read_options(sheet, ignore, unsigned, not_heard, columns=columns)
+    how = replace(how, tags=tuple(tag or ()))
     with working(f"Following {walk.name}"):
         fixes = track_file(o.locator(site, method, k, use_aps), walk, how, smooth=smooth)
         findings = _print(fixes, as_json, as_csv)

@@ -1,5 +1,6 @@
 """Making a site, and moving data in and out of it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -72,13 +73,22 @@ def init(
 def import_(
     site: o.SitePath,
     survey: Annotated[
-        Path,
+        Path | None,
         Argument(
-            metavar="SURVEY.csv",
-            help="A column for each AP, and point,x,y or x,y,time or zone. Or FIND3's .jsons.",
+            metavar="[SURVEY.csv]",
+            help="A column for each AP, or time,receiver,rssi, and point,x,y or x,y,time or zone. "
+            "Or FIND3's .jsons.",
         ),
-    ],
+    ] = None,
     aps: Annotated[Path | None, Option(metavar="APS.csv", help="ap,x,y,z")] = None,
+    receivers: Annotated[
+        Path | None,
+        Option(metavar="RECEIVERS.csv", help="receiver, and any of x,y,z,floor,zone,average_s."),
+    ] = None,
+    tags: Annotated[Path | None, Option(metavar="TAGS.csv", help="tag,identity")] = None,
+    tag: Annotated[
+        list[str] | None, Option(metavar="NAME", help="The tag that was carried on the survey.")
+    ] = None,
     points: Annotated[
         Path | None, Option(metavar="POINTS.csv", help="point,x,y, if the survey lacks them.")
     ] = None,
@@ -103,7 +113,9 @@ def import_(
 
     Example: qaknn import lab survey.csv --aps aps.csv
 
-    Example: qaknn import lab log.csv --column receiver=ap --column t=time:ms
+    Example: qaknn import lab log.csv --column radio=ap --column t=time:ms
+
+    Example: qaknn import home --receivers receivers.csv
 
     Example: qaknn import lab recording.csv --poses poses.csv
     """
@@ -111,7 +123,8 @@ def import_(
     from qaknn.store.transfers import import_survey
 
     how = o.read_options(sheet, ignore, unsigned, not_heard, unit, columns)
-    with working(f"Importing {survey.name}"):
+    how = replace(how, tags=tuple(tag or ()))
+    with working(f"Importing {survey.name}" if survey else "Importing"):
         done = import_survey(
             site,
             survey,
@@ -122,7 +135,17 @@ def import_(
             test=test,
             poses=poses,
             clock_offset_s=clock_offset,
+            receivers=receivers,
+            tags=tags,
         )
+    layout = done.site.layout
+    if receivers or tags:
+        radios = (
+            f"{counted(len(layout.receivers), 'receiver')} and {counted(len(layout.tags), 'tag')}"
+        )
+        note(f"{site} has {radios}.")
+    if survey is None:
+        return
     if done.repeated_scans and not done.scans:
         note(f"Nothing was added: {site} already has the {counted(done.repeated_scans, 'scan')}.")
         return
@@ -137,7 +160,8 @@ def import_(
         note(f"Added: {listing(done.walks, 4)}.")
     if done.repeated_scans:
         note(f"Not added again: {counted(done.repeated_scans, 'scan')} that the site already has.")
-    note(f"Taken as APs: {listing(done.aps, _MOST_APS_LISTED)}.")
+    kind = "receivers" if set(done.aps) <= layout.receivers.keys() else "APs"
+    note(f"Taken as {kind}: {listing(done.aps, _MOST_APS_LISTED)}.")
     if unsigned:
         note(
             "Levels were given minus signs, so 40 is louder than 80. If they are percent, that is "

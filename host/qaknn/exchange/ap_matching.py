@@ -4,15 +4,72 @@ import logging
 
 from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import Column
-from qaknn.core.errors import Problems, SiteError
-from qaknn.core.layout import Layout, free_ap_id
+from qaknn.core.errors import Problems, SiteError, TableError
+from qaknn.core.layout import Ap, Layout, WstaEntry, free_ap_id
+from qaknn.core.layout_changes import zone_spelling
+from qaknn.core.limits import MAX_RECEIVERS
 from qaknn.core.names import bssid, listing, name_key
-from qaknn.exchange.positions import Entry, read_ap_positions
+from qaknn.core.reading import irk_in
+from qaknn.core.receivers import naming_tag
+from qaknn.exchange.positions import Entry, read_ap_positions, read_receivers
 from qaknn.exchange.readings import ReadOptions
-from qaknn.exchange.rows import TableSource
+from qaknn.exchange.rows import TableSource, path_of
 from qaknn.exchange.scan_file import ScanFile, scans_in
 
 log = logging.getLogger(__name__)
+
+
+def receiver_entries(layout: Layout, source: TableSource, options: ReadOptions) -> dict[str, Entry]:
+    """What a file of receivers sets, under the site's names for those that it has."""
+    retired = {name_key(ap.receiver or name) for name, ap in layout.retired_aps.items()}
+    entries: dict[str, Entry] = {}
+    for reports_as, entry in read_receivers(source, options).items():
+        wanted = entry.pop("name", reports_as)
+        name = layout.ap_spellings.get(name_key(reports_as)) or layout.ap_named(wanted)
+        if name not in layout.aps and name_key(reports_as) in retired:
+            log.warning("%s: left out, as retired: %s.", path_of(source).name, name)
+            continue
+        if name in entries or (name in layout.aps and layout.aps[name].bssid):
+            raise TableError(
+                f"{path_of(source)}: {name} is already an AP or another receiver. Give this one "
+                "its own name."
+            )
+        if name_key(reports_as) != name_key(name) or name not in layout.receivers:
+            entry["receiver"] = reports_as
+        if "zone" in entry:
+            entry["zone"] = zone_spelling(layout, entry["zone"])
+        entries[name] = entry
+    if len({*layout.receivers, *entries}) > MAX_RECEIVERS:
+        raise TableError(f"A site can have {MAX_RECEIVERS:,} receivers. Leave some out.")
+    return entries
+
+
+def tag_entries(layout: Layout, source: TableSource, options: ReadOptions) -> dict[str, Entry]:
+    """What a file of tag,identity sets."""
+    table = options.read_companion(source)
+    column = table.titled("identity")
+    if column is None or table.find("wsta") is None:
+        raise TableError(f"{table.path} needs the header tag,identity. Add it.")
+    entries: dict[str, Entry] = {}
+    names = table.names(table.require("wsta"))
+    for line, name, identity in zip(table.lines, names, table.texts(column), strict=True):
+        try:
+            if irk_in(identity):
+                raise SiteError("An IRK is a secret. Give it to `qaknn tag SITE add` instead.")
+            entries |= naming_tag(layout, name, identity)["wstas"]
+        except SiteError as error:
+            raise TableError(f"{table.path}, line {line}: {error}") from None
+    return entries
+
+
+def with_listed(layout: Layout, receivers: dict[str, Entry], tags: dict[str, Entry]) -> Layout:
+    """The radios of the site as it will be, by which a survey is read."""
+    aps = {
+        name: layout.aps.get(name, Ap()).model_copy(update=entry)
+        for name, entry in receivers.items()
+    }
+    wstas = {name: WstaEntry(**entry) for name, entry in tags.items()}
+    return Layout.model_construct(aps=layout.aps | aps, wstas=layout.wstas | wstas)
 
 
 def read_survey(
@@ -21,11 +78,12 @@ def read_survey(
     aps: TableSource | None,
     options: ReadOptions,
     problems: Problems,
+    radios: Layout,
 ) -> tuple[ScanFile, dict[str, Entry]]:
     """The scans and the APs' positions, under the site's names and without its retired APs."""
     layout = snapshot.layout
     former = _former_ap_spellings(snapshot)
-    known = former | layout.ap_spellings
+    known = former | radios.ap_spellings
     entries = {}
     listed: dict[str, Entry] = {}
     if aps is not None:
@@ -36,7 +94,7 @@ def read_survey(
         entries[spelt] = entry
         if "bssid" in entry:
             known.setdefault(name_key(entry["bssid"]), spelt)
-    file = scans_in(options.read(source), known, options, problems, adds_aps=True)
+    file = scans_in(options.read(source), known, options, problems, adds_aps=True, layout=radios)
     survey = file.table.path
 
     for title in file.table.headings:
@@ -58,6 +116,9 @@ def read_survey(
             )
         log.warning("%s: left out, as retired: %s.", survey.name, listing(left_out))
         file = file.without_aps(left_out)
+    for ap in file.scans.aps if file.is_of_receivers else ():
+        if ap not in radios.receivers:
+            entries[ap] = entries.get(ap, {}) | {"receiver": ap}
     return file, entries
 
 
@@ -74,7 +135,7 @@ def _former_ap_spellings(snapshot: Snapshot) -> dict[str, str]:
                 spellings[name_key(column.bssid or column.name)] = name
     for name, ap in layout.retired_aps.items():
         spellings[name_key(name)] = name
-        spellings[name_key(ap.bssid or name)] = name
+        spellings[name_key(ap.bssid or ap.receiver or name)] = name
     return spellings
 
 
@@ -86,13 +147,15 @@ def capture_columns(
     changes = {ap: dict(entry) for ap, entry in entries.items() if ap in layout.aps}
     columns = {}
     for ap in aps:
+        is_receiver = ap in layout.receivers or "receiver" in entries.get(ap, {})
+        address = None if is_receiver else bssid(ap)
         if ap in layout.aps:
             ap_id = layout.columns[ap].ap_id
         else:
             ap_id = free_ap_id(ap, taken_ids)
-            radio: Entry = {"bssid": ap, "existing": True} if bssid(ap) else {}
+            radio: Entry = {"bssid": ap, "existing": True} if address else {}
             changes[ap] = radio | entries.get(ap, {})
         if ap not in layout.aps or not layout.aps[ap].id:
             changes.setdefault(ap, {})["id"] = ap_id
-        columns[ap] = Column(ap_id, ap, bssid(ap))
+        columns[ap] = Column(ap_id, ap, address)
     return columns, changes

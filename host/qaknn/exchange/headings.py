@@ -31,6 +31,7 @@ _RESERVED = {
 # These give way to a reserved word, to an earlier word, and to cells that say otherwise.
 _LIKELY = {
     "ap": "ap apname apid accesspoint beacon transmitter entityid",
+    "receiver": "receiver receiverid receivername",
     "bssid": "bssid mac macaddress apmac macaddr",
     "ssid": "ssid essid",
     "channel": "channel",

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,8 +10,14 @@ from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import AlongPath, AtRp, Capture, Truth
 from qaknn.core.errors import Problems, SiteError, TableError
 from qaknn.core.layout import Changes
-from qaknn.core.names import listing
-from qaknn.exchange.ap_matching import capture_columns, read_survey
+from qaknn.core.names import listing, name_key
+from qaknn.exchange.ap_matching import (
+    capture_columns,
+    read_survey,
+    receiver_entries,
+    tag_entries,
+    with_listed,
+)
 from qaknn.exchange.drafts import Placement
 from qaknn.exchange.path_form import along_paths, own_trajectory
 from qaknn.exchange.poses import trajectory_from_poses
@@ -41,7 +47,7 @@ class Addition:
 
 def read_addition(
     snapshot: Snapshot,
-    survey: TableSource,
+    survey: TableSource | None,
     aps: TableSource | None,
     points: TableSource | None,
     options: ReadOptions,
@@ -50,14 +56,25 @@ def read_addition(
     test: bool,
     poses: TableSource | None,
     clock_offset_s: float,
+    receivers: TableSource | None,
+    tags: TableSource | None,
 ) -> Addition:
     if poses is not None and (points is not None or test):
         raise SiteError("Poses make a walk, which has no points. Leave out --points and --test.")
     if clock_offset_s and poses is None:
         raise SiteError("A clock offset is for a file of poses. Name one with --poses.")
     layout = snapshot.layout
+    listed_receivers = {} if receivers is None else receiver_entries(layout, receivers, options)
+    listed_tags = {} if tags is None else tag_entries(layout, tags, options)
+    if survey is None:
+        is_misplaced = any(each is not None for each in (aps, points, poses))
+        if is_misplaced or (receivers is None and tags is None):
+            raise SiteError("Name a file of surveyed scans, or give --receivers by itself.")
+        changes = {"aps": listed_receivers, "wstas": listed_tags}
+        return Addition(Placement({}, [], []), changes, [], tuple(listed_receivers))
+    radios = with_listed(layout, listed_receivers, listed_tags)
     with Problems() as problems:
-        file, ap_entries = read_survey(snapshot, survey, aps, options, problems)
+        file, ap_entries = read_survey(snapshot, survey, aps, options, problems, radios)
         if poses is not None:
             problems.stop_if_any()  # with wrong times, no pose would fit
             trajectory = trajectory_from_poses(file, poses, clock_offset_s, options)
@@ -76,10 +93,18 @@ def read_addition(
             listed = read_point_positions(points, options) if points is not None else {}
             placed = place_scans(file, layout, listed, options)
             placement = at_rps(snapshot, file, {prefix + n: at for n, at in placed.items()}, test)
-    if aps is not None and options.unit_m is None:
-        _refuse_distant_aps(aps, ap_entries, snapshot, placement)
+    zone_spellings = {name_key(zone): zone for zone in placement.zones}
+    for entry in listed_receivers.values():
+        if "zone" in entry:
+            entry["zone"] = zone_spellings.get(name_key(entry["zone"]), entry["zone"])
+    for source, entries in (aps, ap_entries), (receivers, listed_receivers):
+        if source is not None and options.unit_m is None:
+            _refuse_distant_aps(source, entries, snapshot, placement)
     _warn_of_blunders(file, placement)
-    return _addition(snapshot, file, ap_entries, placement)
+    addition = _addition(snapshot, file, ap_entries | listed_receivers, placement)
+    # A receiver that heard nothing on the survey is there all the same.
+    with_unheard = {"aps": listed_receivers | dict(addition.changes["aps"]), "wstas": listed_tags}
+    return replace(addition, changes={**addition.changes, **with_unheard})
 
 
 def _refuse_distant_aps(
@@ -99,6 +124,8 @@ def _refuse_distant_aps(
 
 
 def _warn_of_blunders(file: ScanFile, placement: Placement) -> None:
+    if file.gathered is not None:  # these are signs of a scanner's faults
+        return
     name = file.table.path.name
     if len(file.scans) > 1 and (np.isfinite(file.scans.rssi_dbm).sum(axis=1) <= 1).all():
         log.warning(

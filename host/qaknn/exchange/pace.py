@@ -12,7 +12,7 @@ from qaknn.exchange import cells
 from qaknn.exchange.headings import SECONDS_PER_UNIT
 from qaknn.exchange.mixtures import changes_db
 from qaknn.exchange.roles import column_option
-from qaknn.exchange.table import Table
+from qaknn.exchange.table import Table, numbered
 
 log = logging.getLogger(__name__)
 
@@ -32,15 +32,18 @@ _ENOUGH_SCANS = 8
 _MOST_RESTARTS = 0.2  # of the steps. Any more that go backwards, and the rows are out of order.
 
 
-def check_pace(table: Table, column: int, times: Array, are_poses: bool = False) -> None:
+def check_pace(
+    table: Table, column: int, times: Array, are_poses: bool = False, receiver: Array | None = None
+) -> None:
     """A count since a board started is as often in milliseconds as in seconds.
 
-    A phone may well scan once a minute, but a robot logs its poses far more often.
+    A phone may well scan once a minute, but a robot logs its poses far more often. Where a row
+    is one reading, the pace is that of its `receiver`.
     """
     title = table.headings[column]
     point = table.find("point")
     is_moving = point is None
-    wstas = table.keys("wsta")
+    wstas = table.keys("wsta") if receiver is None else numbered([table.keys("wsta"), receiver])
     order = np.lexsort([times, wstas])
     is_step = np.diff(wstas[order]) == 0
     if point is not None:  # the way to the next point takes any time

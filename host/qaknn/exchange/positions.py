@@ -125,6 +125,24 @@ def read_ap_positions(source: TableSource, options: ReadOptions) -> dict[str, En
     return _by_name(table, names, entries)
 
 
+def read_receivers(source: TableSource, options: ReadOptions) -> dict[str, Entry]:
+    """By the id under which each reports. An entry may have a `name` for people, too."""
+    table = options.read_companion(source)
+    if not len(table):
+        raise TableError(f"{table.path} has a header but no rows. Check that it is the right file.")
+    entries = _entries(table, options.unit_m, with_height=True, needs_xy=False)
+    ids = _names(table, "receiver", "ap")
+    if (column := table.titled("average_s")) is not None:
+        seconds = table.parse(column, lambda text: cells.number(text, "s"), "seconds, such as 15")
+        table.refuse((seconds < 0) | (seconds > 600), column, "should be from 0 to 600 seconds.")
+        for entry, average_s in zip(entries, seconds.tolist(), strict=True):
+            entry |= {} if math.isnan(average_s) else {"average_s": average_s or None}
+    if (column := table.titled("name")) is not None:
+        for entry, name in zip(entries, table.texts(column), strict=True):
+            entry |= {"name": name} if name else {}
+    return _by_name(table, ids, entries)
+
+
 def read_point_positions(source: TableSource, options: ReadOptions) -> dict[str, Entry]:
     table = options.read_companion(source)
     if not any(math.isnan(cells.number(title.text)) for title in table.headings):
@@ -141,8 +159,14 @@ def _names(table: Table, *roles: str) -> list[str]:
     return table.names(columns[0] if columns else table.require(roles[0]))
 
 
-def _entries(table: Table, unit_m: float | None, with_height: bool = False) -> list[Entry]:
-    spots = read_xy(table, unit_m)
+def _entries(
+    table: Table, unit_m: float | None, with_height: bool = False, needs_xy: bool = True
+) -> list[Entry]:
+    if needs_xy or table.find("x") is not None or table.find("y") is not None:
+        spots = read_xy(table, unit_m)
+    else:
+        _refuse_longitude(table)
+        spots = np.full((len(table), 2), np.nan)
     if with_height and (height := table.find("z")) is not None:
         spots = np.column_stack([spots, table.metres(height, unit_m)])
     floors = table.floors()

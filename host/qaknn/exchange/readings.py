@@ -41,6 +41,7 @@ class ReadOptions:
     not_heard: tuple[float, ...] = ()
     unit_m: float | None = None
     columns: Mapping[str, str] = field(default_factory=dict)  # a role for a column's name
+    tags: tuple[str, ...] = ()  # whose readings are wanted, by name or identity
 
     def read(self, source: TableSource) -> Table:
         table = read_table(source, self.sheet, self._roles())

@@ -50,7 +50,7 @@ def as_declared(titles: list[Heading], roles: Mapping[str, str]) -> list[Heading
     declared = list(titles)
     for name, text in roles.items():
         role, _, detail = (part.strip() for part in text.partition(":"))
-        role = role.lower()
+        role = "wsta" if role.lower() == "tag" else role.lower()
         unit = "" if role == LEVEL else detail.lower().replace("µ", "u")
         if role not in (*ROLES, IGNORE):
             choices = listing([*ROLES, IGNORE], most=len(ROLES) + 1)
@@ -83,9 +83,9 @@ def settled(
             "rssi" if role is None and name_key(title.text) == "state" else role
             for role, title in zip(roles, titles, strict=True)
         ]
-    is_long = any(role in (*NAMES_OF_AN_AP, "distance") for role in roles)
+    is_long = any(role in (*NAMES_OF_AN_AP, "receiver", "distance") for role in roles)
     tagged = [c for c, title in enumerate(titles) if title.says_rssi and roles[c] is None]
-    named = [c for c, role in enumerate(roles) if role in NAMES_OF_AN_AP]
+    named = [c for c, role in enumerate(roles) if role in (*NAMES_OF_AN_AP, "receiver")]
     if len(tagged) == 1 and "rssi" not in roles and any(len(distinct(c)) > 1 for c in named):
         untagged = (c for c, role in enumerate(roles) if role is None and c not in tagged)
         if not any(map(holds_levels, untagged)):

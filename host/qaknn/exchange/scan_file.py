@@ -10,8 +10,9 @@ from itertools import compress
 import numpy as np
 
 from qaknn.core.errors import Problems, TableError
+from qaknn.core.layout import Layout
 from qaknn.core.names import listing, name_key
-from qaknn.core.scan import Array, Scans, rows_alike
+from qaknn.core.scan import Array, Scan, Scans, rows_alike
 from qaknn.exchange.cells import number
 from qaknn.exchange.headings import Heading
 from qaknn.exchange.long_form import gathered, number_aps, without_other_entities
@@ -21,10 +22,12 @@ from qaknn.exchange.mixtures import (
     refuse_unnamed_wstas,
 )
 from qaknn.exchange.pace import check_pace, check_walking_pace
+from qaknn.exchange.reading_form import as_matrix, refuse_unnamed_tags, scans_of_readings
 from qaknn.exchange.readings import ReadOptions, RssiCells
-from qaknn.exchange.roles import NAMES_OF_AN_AP, column_option
+from qaknn.exchange.roles import NAMES_OF_AN_AP, column_option, is_history
 from qaknn.exchange.rows import TableSource, not_a_table
 from qaknn.exchange.table import Table
+from qaknn.exchange.tag_columns import with_chosen_tags, with_receiver_column, with_tag_column
 from qaknn.exchange.times import read_times
 
 _LABELS = ("point", "floor", "zone", "walk", "wsta", "scan")
@@ -40,6 +43,8 @@ class ScanFile:
 
     table: Table
     scans: Scans
+    is_of_receivers: bool = False
+    gathered: list[Scan] | None = None  # the same scans, if they were made of single readings
 
     @property
     def unasked(self) -> Array:
@@ -55,7 +60,7 @@ class ScanFile:
         is_kept = [ap not in aps for ap in self.scans.aps]
         kept = tuple(compress(self.scans.aps, is_kept))
         scans = Scans(kept, self.scans.columns(kept), self.scans.times, self.unasked[:, is_kept])
-        return ScanFile(self.table, scans)
+        return ScanFile(self.table, scans, self.is_of_receivers)
 
     def by_listened(self, rows: Array) -> Iterator[tuple[tuple[str, ...], Array]]:
         """Each set of APs that some of these scans listened for, with the rows of those scans."""
@@ -76,7 +81,8 @@ class ScanFile:
             if (steps_s < 0).sum() > max(len(steps_s) // 4, 1):
                 row = int(rows[1:][steps_s < 0][0])
                 raise table.error(row, column, "is before the row above. Sort the file by time.")
-            check_walking_pace(table, times[rows], self.scans.rssi_dbm[rows])
+            if self.gathered is None:
+                check_walking_pace(table, times[rows], self.scans.rssi_dbm[rows])
         return by_wsta
 
 
@@ -101,16 +107,26 @@ def scans_in(
     options: ReadOptions,
     problems: Problems,
     adds_aps: bool = False,
+    layout: Layout | None = None,
+    by_place: bool = True,
 ) -> ScanFile:
     """What is wrong with cells goes to `problems`, and the scans are then fit only to find more.
 
     Unless the file `adds_aps`, one that is not `known` has no effect, and so raises no question.
+    `layout` has the receivers and the tags. Their readings are gathered `by_place`, or as is.
     """
     if not len(table):
         raise TableError(
             f"{table.path} has a header but no scans. Check that it is the right file."
         )
+    layout = layout or Layout()
     table = without_other_entities(table)
+    table, is_of_receivers = with_receiver_column(table, layout)
+    is_of_receivers = is_of_receivers or _names_receivers_alone(table, known, layout)
+    if is_of_receivers:
+        table = with_tag_column(table, layout)
+    if is_of_receivers or options.tags:
+        table = with_chosen_tags(table, layout, options.tags, is_survey=adds_aps)
     rssi_cells = RssiCells(table, options)
     _refuse_log(table, rssi_cells)
     _note_misread_rows_and_columns(table, problems)
@@ -136,25 +152,51 @@ def scans_in(
     is_as_declared = all(table.headings[column].is_declared for column in columns)
     if (adds_aps or (is_timed and not is_as_declared)) and _is_pivoted(rssi_dbm, unasked):
         ap = np.isfinite(rssi_dbm).argmax(axis=1)
-    if ap is not None:
+    # A log of states has no row for a reading that is like the last.
+    are_readings = is_of_receivers and is_timed and not is_history(table.headings)
+    receiver = ap if are_readings and not table.scan_numbers().any() else None
+    if receiver is not None:
+        refuse_unnamed_tags(table, used, receiver, times, by_place)
+    elif ap is not None:
         refuse_shared_names(table, names, ap, np.fmax.reduce(rssi_dbm, axis=1), times)
     # The true places of a walk play no part in following it.
     is_followed = is_timed and not adds_aps and table.find("point") is None
     refuse_unnamed_wstas(table, used, ap, rssi_dbm, times, by_place=not is_followed)
     rssi_cells.note_left_out(used)
+    aps = tuple(known.get(name_key(name), name) for name in names)
+    _refuse_twin_columns(table, aps)
+    if receiver is not None:
+        check_pace(table, table.require("time"), times, receiver=receiver)
+        levels_dbm = np.fmax.reduce(rssi_dbm, axis=1)
+        problems.stop_if_any()
+        table, scans = scans_of_readings(table, layout, aps, receiver, levels_dbm, times, by_place)
+        return ScanFile(table, as_matrix(scans, aps), is_of_receivers, scans)
     if ap is not None:
         table, times, rssi_dbm, unasked = gathered(table, times, len(names), ap, rssi_dbm, unasked)
-    aps = tuple(known.get(name_key(name), name) for name in names)
+    if (time_column := table.find("time")) is not None:
+        with problems.noting():
+            check_pace(table, time_column, times)
+    return ScanFile(table, Scans(aps, rssi_dbm, times, unasked), is_of_receivers)
+
+
+def _names_receivers_alone(table: Table, known: Mapping[str, str], layout: Layout) -> bool:
+    """Whether those of the file's APs that the site knows are its receivers."""
+    if not layout.receivers:
+        return False
+    spellings = [_name(title, known) for title in table.headings]
+    if table.find("rssi") is not None and (column := table.find("ap")) is not None:
+        spellings = table.distinct(column)
+    aps = {known[key] for key in map(name_key, spellings) if key in known}
+    return bool(aps) and aps <= layout.receivers.keys()
+
+
+def _refuse_twin_columns(table: Table, aps: tuple[str, ...]) -> None:
     for key, count in Counter(map(name_key, aps)).items():
         if count > 1:
             raise TableError(
                 f"{table.path} has {count} columns for the AP {key}. If they are several radios, "
                 "name each by its column's number, as with --column 5=level:hall."
             )
-    if (time_column := table.find("time")) is not None:
-        with problems.noting():
-            check_pace(table, time_column, times)
-    return ScanFile(table, Scans(aps, rssi_dbm, times, unasked))
 
 
 def _name(title: Heading, known: Mapping[str, str]) -> str:

@@ -63,6 +63,11 @@ class Table:
             )
         return found[0] if found else None
 
+    def titled(self, text: str) -> int | None:
+        """The column with this very heading, for what has no role."""
+        keys = [name_key(title.text) for title in self.headings]
+        return keys.index(name_key(text)) if name_key(text) in keys else None
+
     def require(self, role: str) -> int:
         column = self.find(role)
         if column is None:
@@ -137,6 +142,18 @@ class Table:
 
     def only(self, rows: Array) -> "Table":
         return replace(self, codes=self.codes[rows], lines=self.lines[rows])
+
+    def with_role(self, column: int, role: str) -> "Table":
+        headings = list(self.headings)
+        headings[column] = replace(headings[column], role=role)
+        return replace(self, headings=headings)
+
+    def reworded(self, column: int, new_word: Callable[[str], str]) -> "Table":
+        old, inverse = np.unique(self.codes[:, column], return_inverse=True)
+        codes = self.codes.copy()
+        codes[:, column] = len(self.words) + inverse
+        added = [new_word(self.words[code]) for code in old.tolist()]
+        return replace(self, words=self.words + added, codes=codes)
 
     def metres(self, column: int, scale: float | None = None) -> Array:
         """Lengths, in the heading's unit or else in `scale` metres. NaN where a cell is blank."""

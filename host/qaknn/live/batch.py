@@ -1,5 +1,6 @@
 """Fixes for the scans in a file."""
 
+import heapq
 import logging
 import math
 from collections.abc import Iterator
@@ -8,39 +9,49 @@ from functools import partial
 
 import numpy as np
 
-from qaknn.core.errors import TableError
+from qaknn.core.errors import Problems, TableError
 from qaknn.core.fix import Fix
 from qaknn.core.layout import Layout
 from qaknn.core.names import listing
-from qaknn.core.scan import Array, rows_alike
+from qaknn.core.scan import Array, Scan, rows_alike
 from qaknn.exchange.drafts import stays, stretches
 from qaknn.exchange.pace import COARSE_TICK_S, spread
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.rows import TableSource
-from qaknn.exchange.scan_file import ScanFile, group_rows, read_scan_file
+from qaknn.exchange.scan_file import ScanFile, group_rows, scans_in
 from qaknn.exchange.table import numbered
+from qaknn.sources.tag import Tag
 from qaknn.store.locator import Locator
 from qaknn.store.observations import Observations
-from qaknn.tracking.pipeline import follow
+from qaknn.tracking.pipeline import Pipeline, follow
 
 log = logging.getLogger(__name__)
 
 _LONGEST_PAUSE_S = 600  # within a window, however slow the scanner
+_TICK_S = 0.001
 
 
-def read_scans(layout: Layout, source: TableSource, options: ReadOptions | None) -> ScanFile:
-    file = read_scan_file(source, layout.ap_spellings, options or ReadOptions())
+def read_scans(
+    layout: Layout, source: TableSource, options: ReadOptions | None, by_place: bool = True
+) -> ScanFile:
+    """Single readings are gathered into scans `by_place`, or else just as `live` would."""
+    options = options or ReadOptions()
+    with Problems() as problems:
+        table = options.read(source)
+        known = layout.ap_spellings
+        file = scans_in(table, known, options, problems, layout=layout, by_place=by_place)
+    kind = "receivers" if file.is_of_receivers else "APs"
     path = file.table.path
     strangers = [ap for ap in file.scans.aps if ap not in layout.aps]
     if len(strangers) == len(file.scans.aps):
         raise TableError(
-            f"{path} has the APs {listing(strangers)}, and the site has "
+            f"{path} has the {kind} {listing(strangers)}, and the site has "
             f"{listing(list(layout.aps))}. Name them as the site does, or say which is "
             "which with --column NAME=level:AP."
         )
     if strangers:
-        log.warning("%s: left out, as not APs of the site: %s.", path.name, listing(strangers))
-    return _with_spread_times(file)
+        log.warning("%s: left out, as not %s of the site: %s.", path.name, kind, listing(strangers))
+    return file if file.gathered else _with_spread_times(file)
 
 
 def _with_spread_times(file: ScanFile) -> ScanFile:
@@ -96,13 +107,42 @@ def _rows_of_fixes(file: ScanFile, window: int) -> Iterator[Array]:
 def track_file(
     locator: Locator, path: TableSource, options: ReadOptions | None = None, *, smooth: bool = False
 ) -> Iterator[Fix]:
-    """A fix for each row, from that row and earlier ones, or with `smooth` the whole walk."""
-    file = read_scans(locator.layout, path, options)
+    """A fix for each scan, from that scan and earlier ones, or with `smooth` the whole walk."""
+    file = read_scans(locator.layout, path, options, by_place=False)
     fixes_of = locator.smooth if smooth else partial(follow, locator)
     observations = Observations(locator.site)
+    if scans := file.gathered:
+        walks = (
+            _tag_fixes(
+                locator,
+                tag,
+                [scans[row] for row in rows],
+                observations.offset_db(locator.snapshot, tag),
+                smooth,
+            )
+            for tag, rows in file.timed_rows_by_wsta().items()
+        )
+        yield from heapq.merge(*walks, key=lambda fix: fix.time or 0)
+        return
     walk_of_row: dict[int, Iterator[Fix]] = {}
     for wsta, rows in file.timed_rows_by_wsta().items():
         walk = fixes_of(file.scans[rows], observations.offset_db(locator.snapshot, wsta))
         walk_of_row |= dict.fromkeys(rows.tolist(), walk)
     for row, wsta in enumerate(file.table.optional_texts("wsta")):
         yield replace(next(walk_of_row[row]), wsta=wsta or None)
+
+
+def _tag_fixes(
+    locator: Locator, tag: str, scans: list[Scan], offset_db: float, smooth: bool
+) -> Iterator[Fix]:
+    """As `live` gives them, with a `lost` fix in each long silence."""
+    # With no model, the pipeline only keeps the time.
+    pipeline = Pipeline(None if smooth else locator, lambda model, wsta: offset_db)
+    pipeline.add(tag, Tag(tag).pace)
+    smoothed = locator.smooth(scans, offset_db) if smooth else None
+    for last, scan in zip([scans[0], *scans], scans, strict=False):
+        lost_at = last.time + pipeline.sightings(last.time)[0].fresh_s + _TICK_S
+        for fix in pipeline.tick(lost_at) if lost_at < scan.time else ():
+            yield replace(fix, wsta=tag or None, method=locator.name)
+        for fix in pipeline.feed(replace(scan, wsta=tag), scan.time):
+            yield replace(next(smoothed) if smoothed else fix, wsta=tag or None)

@@ -32,7 +32,7 @@ class Imported:
 
 def import_survey(
     site: Site | str | Path,
-    survey: TableSource,
+    survey: TableSource | None = None,
     aps: TableSource | None = None,
     points: TableSource | None = None,
     options: ReadOptions | None = None,
@@ -41,11 +41,14 @@ def import_survey(
     test: bool = False,
     poses: TableSource | None = None,
     clock_offset_s: float = 0.0,
+    receivers: TableSource | None = None,
+    tags: TableSource | None = None,
 ) -> Imported:
     """Add all of the scans in `survey` or none. The site is created if it is not there.
 
     Each table is a file, a DataFrame or a dict of columns.
     With `poses`, each scan is placed by its time. `clock_offset_s` is added to the poses' times.
+    `receivers` and `tags` need no survey.
     """
     read = partial(
         read_addition,
@@ -57,6 +60,8 @@ def import_survey(
         test=test,
         poses=poses,
         clock_offset_s=clock_offset_s,
+        receivers=receivers,
+        tags=tags,
     )
     folder = site.path if isinstance(site, Site) else Path(site)
     is_new_folder = not folder.exists()
@@ -72,7 +77,8 @@ def import_survey(
         try:
             if addition is None or not is_blank:
                 addition = read(snapshot)
-            label = f"importing {path_of(survey).name}"
+            source = next(each for each in (survey, receivers, tags) if each is not None)
+            label = f"importing {path_of(source).name}"
             Editor(opened).add_captures(label, addition.changes, addition.captures)
         except BaseException:
             if started and is_blank and not opened.layout.aps:
