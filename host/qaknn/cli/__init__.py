@@ -29,6 +29,7 @@ from qaknn.cli import (
     simulate,
     sites,
     survey,
+    tag,
     token,
     walk,
 )
@@ -59,10 +60,11 @@ def _before_any_command(
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Indoor positioning from Wi-Fi signals, with ESP8266 or ESP32 boards, a laptop or a phone.
+    """Indoor positioning by Wi-Fi and Bluetooth, with ESP8266 or ESP32 boards, a laptop or a phone.
 
     An AP (access point) stays in place and transmits. The WSTA (wireless station) listens to the
     APs, and is what gets located. An RP (reference point) is a known spot at which you survey.
+    With Bluetooth it is the other way round: receivers stay in place, and hear a moving tag.
     SITE is the folder that holds all that qaknn knows about a room or a building.
 
     With no boards to hand, try: qaknn demo
@@ -96,6 +98,7 @@ for command in (
 ):
     app.command(command.__name__.rstrip("_").replace("_", "-"), cls=Command)(command)
 app.add_typer(edit.edit, name="edit")
+app.add_typer(tag.tag, name="tag")
 
 
 class _Notes(logging.Handler):

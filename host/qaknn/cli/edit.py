@@ -34,28 +34,29 @@ def choose_site(context: Context, site: o.SitePath) -> None:
 @edit.command(cls=o.PlainCommand)
 def rename(
     context: Context,
-    kind: Literal["ap", "rp", "zone", "floor"],
+    kind: Literal["ap", "receiver", "rp", "zone", "floor"],
     old: str,
     new: str,
     floor: OnFloor = None,
 ) -> None:
-    """Rename an AP, an RP, a zone or a floor."""
+    """Rename an AP, a receiver, an RP, a zone or a floor."""
     with _editing(context) as editor:
         if kind == "zone":
             editor.rename_zone(old, new, floor)
         elif kind == "floor":
             editor.rename_floor(old, new)
         else:
-            editor.rename(kind, old, new)
+            editor.rename("rp" if kind == "rp" else "ap", old, new)
 
 
 @edit.command(cls=o.PlainCommand, context_settings=_NEGATIVE_NUMBERS)
 def move(
     context: Context,
-    kind: Literal["ap", "rp"],
+    kind: Literal["ap", "receiver", "rp"],
     name: NameArgument,
     place: Annotated[str | None, Argument(metavar="[X,Y]")] = None,
     floor: Annotated[str | None, Option("--floor", metavar="FLOOR", help="To this floor.")] = None,
+    room: Annotated[str | None, Option("--zone", metavar="NAME", help="Into this room.")] = None,
     height: Annotated[float | None, Option(help="An AP's height in metres.")] = None,
     keep: Annotated[
         bool | None,
@@ -65,19 +66,25 @@ def move(
         ),
     ] = None,
 ) -> None:
-    """Give an AP or an RP other coordinates, or another floor. Asks what becomes of its scans."""
-    from qaknn.core.layout_changes import find
+    """Give an AP, a receiver or an RP another place. Asks what becomes of its scans."""
+    from qaknn.core.layout_changes import find, zone_spelling
 
     if kind == "rp" and height is not None:
         raise BadParameter("only an AP has a height", param_hint="--height")
     x, y = o.pair(place, "X,Y") if place else (None, None)
     given = {"x": x, "y": y, "floor": floor_named(floor), "z": height}
     fields = {key: value for key, value in given.items() if value is not None}
-    if not fields:
-        raise BadParameter("give X,Y or --floor, or both")
+    if not fields and not room:
+        raise BadParameter("give X,Y, --floor or --zone")
+    if room and kind == "ap":
+        raise BadParameter("only a receiver or an RP stands in a zone", param_hint="--zone")
     with _editing(context) as editor:
-        if kind == "ap":
-            name = find("AP", editor.site.layout.ap_named(name), editor.site.layout.aps)
+        layout = editor.site.layout
+        if room:
+            fields["zone"] = zone_spelling(layout, room)
+        if kind != "rp":
+            names = layout.aps if kind == "ap" else layout.receivers
+            name = find("AP" if kind == "ap" else kind, layout.ap_named(name), names)
             editor.place_ap(name, fields, redo=keep is False)
             return
         try:
@@ -150,14 +157,14 @@ def redo(
 
 @edit.command(cls=o.PlainCommand)
 def retire(context: Context, aps: Annotated[list[str], Argument(metavar="AP...")]) -> None:
-    """Stop using APs. Their readings stay in the captures."""
+    """Stop using APs or receivers. Their readings stay in the captures."""
     with _editing(context) as editor:
         editor.retire_aps(aps)
 
 
 @edit.command(cls=o.PlainCommand)
 def restore(context: Context, ap: str) -> None:
-    """Use a retired AP again."""
+    """Use a retired AP or receiver again."""
     with _editing(context) as editor:
         editor.restore_ap(ap)
 

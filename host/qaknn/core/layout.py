@@ -310,6 +310,10 @@ class Layout(Section):
         """The WSTAs that receivers hear, each with its identity."""
         return {name: wsta.tag for name, wsta in self.wstas.items() if wsta.tag}
 
+    def aps_of(self, wsta: str) -> list[str]:
+        """The receivers for a tag, and the others for a WSTA that scans."""
+        return [name for name in self.aps if (name in self.receivers) == (wsta in self.tags)]
+
     @cached_property
     def has_a_map(self) -> bool:
         return any(self._spots())

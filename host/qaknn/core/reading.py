@@ -82,8 +82,13 @@ def irk_identity(key: bytes) -> str:
     return f"irk:{hashlib.sha256(key).hexdigest()[:12]}"
 
 
-def is_shared(identity: str) -> bool:
-    return identity.startswith(_SHARED)
+def caution_about(identity: str) -> str | None:
+    """Why it may not do to follow a device by."""
+    if identity.startswith(_SHARED):
+        return "Other devices of its kind have the same id, and would be taken for it."
+    if resolvable_address(identity):
+        return "It may change its address within minutes, as phones do. Those need an IRK."
+    return None
 
 
 def resolvable_address(identity: str) -> bytes | None:

@@ -18,6 +18,7 @@ from qaknn.core.names import listing, name_key
 from qaknn.core.scan import Scan
 from qaknn.sources.poller import Poller
 from qaknn.sources.source import Emit, Source
+from qaknn.sources.tag import Tag
 from qaknn.tracking.events import Burst, Event, Trouble
 from qaknn.tracking.pipeline import WAITING, Pipeline, Sighting
 
@@ -238,5 +239,7 @@ class Tap:
             # A board that is being reached will soon scan or fail. A phone may never come.
             if sighting.trouble != WAITING:
                 self._emit(Trouble(self.name, sighting.trouble or ""))
-            elif self.hub.source(self.name).address == PUSHED:
+            elif isinstance(source := self.hub.source(self.name), Tag):
+                self._emit(Trouble(self.name, f"{self.name}: {source.pace.when_silent}"))
+            elif source.address == PUSHED:
                 self._emit(Trouble(self.name, f"{self.name} pushes no scan. Check that it scans."))

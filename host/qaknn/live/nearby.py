@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
-from qaknn.core.reading import Reading, is_shared, resolvable_address
+from qaknn.core.reading import Reading
 
 _KEPT_S = 30.0
 _MOST_DEVICES = 2_000  # beyond that, the one that was heard longest ago makes room
@@ -21,14 +21,6 @@ class NearbyDevice:
 
     def loudness_dbm(self, now: float) -> float:
         return self.rssi_dbm - _FALL_DB_PER_S * abs(now - self.time)
-
-    @property
-    def caution(self) -> str | None:
-        if is_shared(self.identity):
-            return "Other devices of its kind have the same id, and would be taken for it."
-        if resolvable_address(self.identity):
-            return "It may change its address within minutes, as phones do. Those need an IRK."
-        return None
 
 
 class Nearby:

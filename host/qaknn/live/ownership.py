@@ -120,7 +120,7 @@ class Owner:
     def __init__(self, url: str, password: str, is_lasting: bool) -> None:
         self.url = url
         self._password = password
-        self._is_lasting = is_lasting
+        self.is_lasting = is_lasting
 
     def wstas(self) -> dict[str, dict[str, Any]]:
         """The `address` of each that it follows, and whether it `is_lost`."""
@@ -135,13 +135,30 @@ class Owner:
     def step_down(self) -> bool:
         """Says whether it will."""
         with suppress(LinkError):
-            return not self._is_lasting and bool(list(self._lines("POST", "step-down")))
+            return not self.is_lasting and bool(list(self._lines("POST", "step-down")))
         return False
 
+    def ask(self, path: str, content: object = None) -> Any:
+        """Of the HTTP API, which only a lasting owner has. With `content` it is a POST."""
+        method = "GET" if content is None else "POST"
+        try:
+            with self._session() as session:
+                answer = session.request(method, self.url + path, json=content, timeout=_ANSWER_S)
+            result = answer.json()
+        except requests.RequestException:
+            raise LinkError("The site's server does not answer. Start it again.") from None
+        if not answer.ok:
+            raise QaknnError(result["error"])
+        return result
+
+    def _session(self) -> requests.Session:
+        session = requests.Session()
+        session.trust_env = False  # the key must not go to a proxy
+        session.headers["Authorization"] = f"Bearer {self._password}"
+        return session
+
     def _lines(self, method: str, path: str, **query: str) -> Generator[bytes, None, None]:
-        with requests.Session() as session:
-            session.trust_env = False  # the key must not go to a proxy
-            session.headers["Authorization"] = f"Bearer {self._password}"
+        with self._session() as session:
             url = f"{self.url}/owner/{path}"
             try:
                 with session.request(method, url, query, stream=True, timeout=_ANSWER_S) as answer:

@@ -227,10 +227,8 @@ class CaptureSession:
 
 def columns_of(layout: Layout, wsta: str) -> tuple[Column, ...]:
     """An AP with no BSSID cannot be listened for, unless the site knows all its APs by name."""
-    if wsta in layout.tags:
-        return tuple(layout.columns[name] for name in layout.receivers)
-    aps = [column for name, column in layout.columns.items() if name not in layout.receivers]
-    return tuple(column for column in aps if column.bssid or not layout.bssids)
+    columns = [layout.columns[name] for name in layout.aps_of(wsta)]
+    return tuple(column for column in columns if column.bssid) or tuple(columns)
 
 
 def radio(column: Column) -> str:

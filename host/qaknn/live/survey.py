@@ -221,14 +221,14 @@ def save_correction(site: Site, zone: str, wsta: str, scans: Sequence[Scan]) -> 
         session = CaptureSession.in_zone(site, zone, wsta, redo=None)
         usable = list(filter(session.covers, scans))
         if not any(site.layout.by_name(scan.rssi_dbm) for scan in usable):
-            raise SiteError(f"{wsta} has not heard an AP lately. Wait for a fix, and try again.")
+            raise SiteError(f"{wsta} has had no signal lately. Wait for a fix, and try again.")
         session.add(usable)
         return session.finish()
 
 
 def silent_aps(layout: Layout, source: Scanner) -> list[str]:
     """The APs that a few scans from here do not hear."""
-    silent = list(layout.aps)
+    silent = layout.aps_of(source.name)
     with closing(source.scans(_SCANS_TO_CHECK_APS)) as scans:
         for scan in scans:
             heard = layout.by_name(scan.rssi_dbm)

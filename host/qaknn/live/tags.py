@@ -44,8 +44,6 @@ class Tags:
         return self._gatherer.offline
 
     def use(self, layout: Layout) -> None:
-        if layout is self._gatherer.layout:
-            return
         self._gatherer.layout = layout
         self._names = {name_key(name): name for name in layout.tags}
         self._names |= {identity: name for name, identity in layout.tags.items()}

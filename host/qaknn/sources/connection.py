@@ -71,6 +71,11 @@ class _Unserved(WifiScanner):
         self._site = site
 
     def scans(self, count: int) -> Generator[Scan, None, None]:
+        if self.name in self._site.layout.tags:
+            raise LinkError(
+                f"{self.name} is a tag, and no server is hearing the receivers. Start `qaknn serve "
+                f"{quoted(self._site.path)}` in another terminal, with --mqtt or --share."
+            )
         raise LinkError(
             f"{self.name} pushes its scans, and no server is taking them. "
             f"Start `qaknn serve {quoted(self._site.path)} --share` in another terminal."
@@ -87,6 +92,8 @@ class _Unserved(WifiScanner):
 
 
 def no_wsta(site: Site) -> SiteError:
+    if site.layout.receivers:
+        return SiteError(f"No tag has a name yet. Name one with `qaknn tag {quoted(site.path)}`.")
     return SiteError(
         "The site has no WSTA. To use this computer's own Wi-Fi, add --wsta laptop (WSTA=laptop "
         f"with make). For a board, run `qaknn flash {quoted(site.path)} wsta`, or give --wsta URL."

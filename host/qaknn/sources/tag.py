@@ -17,6 +17,7 @@ class Tag:
     def __init__(self, name: str) -> None:
         self.name = name
         self.pace = Pace(_EXPECTED_GAP_S, _LEAST_SILENCE_S)
+        self.pace.when_silent = "No receiver hears it. It may be out of range, or its battery flat."
         self._emit: Emit = lambda event: None
 
     def start(self, emit: Emit) -> None:

@@ -148,15 +148,23 @@ class Editor:
             aps = {unused_name(name, snapshot.layout.aps): entry}
             self._change(f"restoring {name}", {"aps": aps, "retired_aps": {name: None}})
 
-    def name_tag(self, name: str, identity: str, irk: bytes | None = None) -> None:
+    def name_tag(self, name: str, identity: str, irk: bytes | None = None) -> str:
         """`irk` is the key of an identity that is only its mark."""
         with self._editing() as snapshot:
             changes = naming_tag(snapshot.layout, name, identity)
-            secrets = self.site.secrets()
-            if key := irk or irk_in(identity):
-                irks = secrets.irks | {irk_identity(key): key.hex()}
-                self.site.save_secrets(secrets.model_copy(update={"irks": irks}))
+            (name,) = changes["wstas"]
             self._change(f"naming the tag {name}", changes)
+            key = irk or irk_in(identity)
+            self._keep_irks({irk_identity(key): key.hex()} if key else {})
+            return name
+
+    def _keep_irks(self, new: Mapping[str, str]) -> None:
+        """Only those of the site's tags. No undo brings a forgotten one back."""
+        secrets = self.site.secrets()
+        in_use = set(self.site.layout.tags.values())
+        irks = {at: key for at, key in {**secrets.irks, **new}.items() if at in in_use}
+        if irks != secrets.irks:
+            self.site.save_secrets(secrets.model_copy(update={"irks": irks}))
 
     def remove_wsta(self, name: str) -> None:
         with self._editing() as snapshot:
@@ -164,6 +172,7 @@ class Editor:
             name = find("WSTA", name, devices.beside(snapshot.layout, all_names=True))
             if name in snapshot.layout.wstas:
                 self._change(f"removing {name}", {"wstas": {name: None}})
+                self._keep_irks({})
             devices.forget(name)
 
     def set_interval(self, name: str, interval_s: float | None) -> None:

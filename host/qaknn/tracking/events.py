@@ -40,6 +40,7 @@ class Pace:
 
     def __init__(self, expected_gap_s: float = PLAIN_SCAN_S, least_silence_s: float = 2.0) -> None:
         self.least_silence_s = least_silence_s
+        self.when_silent = "No new scan has come. Check that it has power, and that it scans."
         self.interval_s: float | None = None  # between its reports, if site.toml sets one
         self._expected_gap_s = expected_gap_s  # until it has shown its own pace
         self._gaps_s = deque([expected_gap_s] * 2, maxlen=_GAPS_KEPT)

@@ -20,7 +20,6 @@ NO_SURVEY = "no-survey"
 SITE_ERROR = "site-error"  # there may well be a survey, but a mistake keeps it from being used
 WAITING = "Waiting for the first scan."
 
-_SILENT = "No new scan has come. Check that it has power, and that it scans."
 _LONGEST_REPEAT_S = 300.0  # repeats show that a device is there, but not for ever where it is
 # The scans of so long show a WSTA's pace.
 _RECENT_S = 5.0
@@ -70,7 +69,7 @@ class _Device:
     def why_lost(self, now: float) -> str | None:
         # The clock may also have been set back.
         is_stale = self.latest is not None and abs(now - self.latest.arrived) > self.fresh_s
-        return self.trouble or (_SILENT if is_stale else None)
+        return self.trouble or (self.pace.when_silent if is_stale else None)
 
 
 class Pipeline:

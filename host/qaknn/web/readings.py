@@ -11,7 +11,7 @@ from qaknn.core.errors import SiteError
 from qaknn.core.layout import Name, Section
 from qaknn.core.limits import MAX_READINGS_IN_A_PUSH, MAX_RECEIVERS, MAX_TAGS
 from qaknn.core.names import name_key
-from qaknn.core.reading import Reading, identity_of
+from qaknn.core.reading import Reading, caution_about, identity_of
 from qaknn.core.receivers import ReceiverNews
 from qaknn.core.scan import is_date
 from qaknn.live.site_hub import SiteHub
@@ -72,9 +72,10 @@ def reading_routes(hub: SiteHub) -> list[Route]:
             "problem": mistake,
         }
 
-    def name_tag(name: str, identity: str) -> None:
-        editor.name_tag(name, identity, hub.call(lambda: hub.tags.nearby.irk_of(identity)))
+    def name_tag(name: str, identity: str) -> str:
+        name = editor.name_tag(name, identity, hub.call(lambda: hub.tags.nearby.irk_of(identity)))
         hub.refresh()
+        return name
 
     return [
         action("/api/readings", push),
@@ -127,7 +128,7 @@ def _nearby(hub: SiteHub) -> dict[str, Any]:
             "receiver": device.receiver,
             "rssi_dbm": round(device.rssi_dbm),
             "age_s": round(abs(now - device.time), 1),
-            "caution": device.caution,
+            "caution": caution_about(device.identity),
         }
         for device in hub.tags.nearby.loudest(now)
     ]

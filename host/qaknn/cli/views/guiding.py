@@ -68,11 +68,15 @@ def _agrees(question: str, enter_agrees: bool = False) -> bool:
 
 def prepare(site: Site, source: WifiScanner, prompt: bool, expects_all_aps: bool) -> None:
     is_laptop = source.address == LAPTOP
-    if not site.layout.aps or (is_laptop and not site.layout.bssids):
+    is_tag = source.name in site.layout.tags
+    if is_tag and not site.layout.receivers:
+        raise SiteError("The site has no receivers yet. Start one, and it adds itself.")
+    radios = "receivers" if is_tag else "APs"
+    if not site.layout.aps_of(source.name) or (is_laptop and not site.layout.bssids):
         _adopt(site, source, prompt)
         if is_laptop:
             return  # it has just heard them, and its scans are slow
-    note("Listening for the APs...")
+    note(f"Listening for the {radios}...")
     silent = silent_aps(site.layout, source)
     remember(site, source.name)
     note(f"{source.name}: {source.pace()}.")
@@ -83,9 +87,11 @@ def prepare(site: Site, source: WifiScanner, prompt: bool, expects_all_aps: bool
         )
     if silent:
         note(f"Not heard: {listing(silent)}. Check the power, unless that is out of range here.")
-        is_suspect = expects_all_aps or len(silent) == len(site.layout.aps)
+        is_suspect = (expects_all_aps and not is_tag) or len(silent) == len(
+            site.layout.aps_of(source.name)
+        )
         if prompt and is_suspect and not _agrees("Survey anyway?"):
-            raise SiteError("Nothing was surveyed. Run this again when the APs are up.")
+            raise SiteError(f"Nothing was surveyed. Run this again when the {radios} are up.")
 
 
 def listen_for_aps(site: Site, source: WifiScanner) -> "NetworkScans":

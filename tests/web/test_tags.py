@@ -1,0 +1,172 @@
+import json
+import threading
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from qaknn.core.reading import Reading, identity_of
+from qaknn.live.client import connect
+from qaknn.live.nearby import Nearby
+from qaknn.live.survey import silent_aps
+from qaknn.store.edits import Editor
+from qaknn.store.site import Site
+from tests.helpers import PUSH_TOKEN, holder, owner, run, snapshot, until
+
+KEYS = "ibeacon:e2c56db5-dffb-48d2-b060-d0f5a71096e0-1-2"
+STRANGER = "mac:c4:00:00:00:00:99"
+# The sample of the Bluetooth Core specification: this key made this address.
+IRK = "ec0234a357c8ad05341010a60a397d9b"
+PRIVATE_ADDRESS = "70:81:94:0D:FB:AA"
+CORNERS = {"door": (0, 0), "desk": (6, 0), "sofa": (6, 5), "sink": (0, 5)}
+
+
+@pytest.fixture
+def home(tmp_path):
+    aps = {name: {"receiver": name, "x": x, "y": y} for name, (x, y) in CORNERS.items()}
+    return Site.create(tmp_path / "home", {"aps": aps, "wstas": {"keys": {"tag": KEYS}}})
+
+
+def beside(receiver, tag):
+    return [{"receiver": at, "tag": tag, "rssi": -45 if at == receiver else -70} for at in CORNERS]
+
+
+def push(url, readings, **more):
+    return holder(PUSH_TOKEN).post(url + "api/readings", json={"readings": readings, **more}).json()
+
+
+@contextmanager
+def pushing(url, readings):
+    ended = threading.Event()
+
+    def go_on():
+        while not ended.wait(0.1):
+            push(url, readings)
+
+    thread = threading.Thread(target=go_on)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+
+
+def fix_of(url, tag):
+    located = [fix for fix in owner.get(url + "api/fixes").json() if fix["x"] is not None]
+    return next((fix for fix in located if fix["wsta"] == tag), None)
+
+
+def files_with(site, text):
+    return [path.name for path, content in snapshot(site.path).items() if text.encode() in content]
+
+
+@pytest.mark.parametrize(
+    ("spelling", "identity"),
+    [
+        ("iBeacon:E2C56DB5DFFB48D2B060D0F5A71096E0_1_2", KEYS),
+        ("espresense:iBeacon:e2c56db5-dffb-48d2-b060-d0f5a71096e0-1-2", KEYS),
+        ("C4-00-00-00-00-99", STRANGER),
+        ("espresense:known:c40000000099", STRANGER),
+        ("espresense:tile:020000000001", "espresense:tile:020000000001"),
+        (f"eddystone:{'AB' * 10}{'cd' * 6}", f"eddystone:{'ab' * 10}-{'cd' * 6}"),
+        ("irk:m305CqYQEDQFrchXozQC7A==", identity_of(f"irk:{IRK}")),
+        (f"espresense:irk:{IRK[:-1]}", None),
+        (KEYS + "0000000", None),
+        ("keys", None),
+    ],
+)
+def test_each_identity_has_one_spelling(spelling, identity):
+    assert identity_of(spelling) == identity
+
+
+def test_a_named_tag_is_located_and_a_stranger_leaves_no_trace(home, serve, caplog):
+    url = serve(home)
+    answer = push(url, [*beside("sofa", KEYS.upper()), *beside("door", STRANGER)])
+    assert (answer["accepted"], answer["followed"]) == (4, [KEYS.upper()])
+    fix = until(lambda: fix_of(url, "keys"))
+    assert fix["x"] > 4
+    assert fix["y"] > 3
+    (device,) = owner.get(url + "api/nearby").json()["devices"]
+    assert (device["identity"], device["receiver"]) == (STRANGER, "door")
+    assert not files_with(home, "00:99")
+    assert "00:99" not in caplog.text
+    assert holder(PUSH_TOKEN).get(url + "api/nearby").status_code in (401, 403)
+    naming = {"name": "spy", "identity": STRANGER}
+    assert holder(PUSH_TOKEN).post(url + "api/tags", json=naming).status_code in (401, 403)
+
+
+def test_a_bad_or_old_reading_costs_only_itself(home, serve):
+    good = {"receiver": "door", "tag": "Keys", "rssi": -60, "time": time.time()}
+    bad = [good | {"rssi": 127}, good | {"receiver": ""}, "nonsense"]
+    answer = push(serve(home), [*bad, good, good | {"time": time.time() - 60}])
+    assert (answer["accepted"], answer["skipped"], answer["late"]) == (1, 3, 1)
+    assert "Reading 3" in answer["problem"]
+
+
+def test_a_phone_is_known_by_its_irk_which_only_the_secrets_hold(home, serve):
+    url = serve(home)
+    done = run("tag", home.path, "add", "phone", f"irk:{IRK}")
+    listed = run("tag", home.path, "list", "--json").stdout
+    assert [json.loads(line)["name"] for line in listed.splitlines()] == ["keys", "phone"]
+    assert IRK not in done.stderr + listed
+    with pushing(url, [*beside("door", PRIVATE_ADDRESS), *beside("sofa", "70:81:94:0d:fb:ab")]):
+        assert until(lambda: fix_of(url, "phone"))["x"] < 2
+    assert files_with(home, IRK) == ["secrets.toml"]
+    Editor(home).remove_wsta("phone")
+    assert not files_with(home, IRK)
+
+
+def test_the_loudest_device_is_picked_and_named_in_the_terminal(home, serve):
+    assert "qaknn serve" in run("tag", home.path, ok=False).stderr
+    url = serve(home)
+    far = {"receiver": "desk", "tag": STRANGER, "rssi": -90}
+    with pushing(url, [far, *beside("sink", f"espresense:irk:{IRK}")]):
+        until(lambda: owner.get(url + "api/nearby").json()["devices"])
+        done = run("tag", home.path, typed="7\n1\nwatch\n")
+        assert until(lambda: fix_of(url, "watch"))["y"] > 3
+    assert IRK not in done.stdout + done.stderr
+    assert list(home.secrets().irks.values()) == [IRK]
+
+
+def test_receivers_add_themselves_but_change_nothing_that_the_user_set(tmp_path, serve):
+    site = Site.create(tmp_path / "s", {"aps": {"cooker": {"receiver": "aa", "zone": "kitchen"}}})
+    url = serve(site)
+    news = [{"receiver": at, "name": "cooker", "zone": "Hall"} for at in ("aa", "bb")]
+    tags = [{"name": "keys", "identity": KEYS}]
+    push(url, [{"receiver": "cc", "tag": KEYS, "rssi": -70}], receivers=news, tags=tags)
+    until(lambda: len(site.layout.aps) == 3)
+    zones = {name: ap.zone for name, ap in site.layout.aps.items()}
+    assert zones == {"cooker": "kitchen", "cooker 1": "Hall", "cc": None}
+
+    Editor(site).retire_aps(["cc"])
+    tags = [{"name": "keys", "identity": STRANGER}]
+    push(url, [], receivers=[{"receiver": "cc"}, {"receiver": "dd"}], tags=tags)
+    until(lambda: "dd" in site.layout.aps)
+    assert "cc" not in site.layout.aps
+    assert site.layout.tags == {"keys": KEYS}
+
+
+def test_a_tag_surveys_beside_the_server_with_the_receivers_alone(home, serve):
+    home.edit({"aps": {"wifi": {"bssid": "02:00:00:00:00:01"}}, "rps": {"P": {"x": 5, "y": 4}}})
+    home.edit({"locating": {"scans_per_capture": 2}})
+    url = serve(home)
+    with pushing(url, beside("sofa", "keys")):
+        with connect(home, "keys") as keys:
+            assert silent_aps(home.layout, keys) == []
+        run("survey", home.path, "--wsta", "keys", typed="\n")
+    (capture,) = home.captures()
+    assert [column.name for column in capture.columns] == list(CORNERS)
+    assert capture.rssi_dbm.tolist() == [[-70, -70, -45, -70]] * 2
+
+
+def test_a_flood_of_new_ids_takes_bounded_memory_and_hides_no_loud_tag():
+    nearby = Nearby()
+    for number in range(10_000):
+        nearby.hear(Reading(0, "door", f"espresense:{number}", -90))
+        if number % 500 == 0:
+            nearby.hear(Reading(0, "desk", KEYS, -40))
+    assert nearby.loudest(1)[0].identity == KEYS
+    assert nearby.take("espresense:0") is None
+    nearby.forget_the_old(31)
+    assert nearby.loudest(31) == []
