@@ -66,8 +66,9 @@ def scans_of_readings(
     return table.only(np.array(rows)), scans
 
 
-def as_matrix(scans: list[Scan], receivers: tuple[str, ...]) -> Scans:
-    asked = (receivers if scan.listened is None else scan.listened for scan in scans)
+def as_matrix(scans: list[Scan], receivers: tuple[str, ...], is_survey: bool) -> Scans:
+    """A capture asks all of its receivers in every scan, as it does when it is taken live."""
+    asked = (receivers if is_survey or scan.listened is None else scan.listened for scan in scans)
     unasked = [[at not in listened for at in receivers] for listened in asked]
     matrix = Scans.of(scans, receivers)
     return replace(matrix, rssi_dbm=matrix.rssi_dbm.astype(np.float32), unasked=np.array(unasked))

@@ -168,9 +168,12 @@ def scans_in(
     if receiver is not None:
         check_pace(table, table.require("time"), times, receiver=receiver)
         levels_dbm = np.fmax.reduce(rssi_dbm, axis=1)
+        is_known = np.isin(aps, list(layout.aps))
+        if is_known.any() and not adds_aps:
+            levels_dbm[~is_known[receiver]] = np.nan
         problems.stop_if_any()
         table, scans = scans_of_readings(table, layout, aps, receiver, levels_dbm, times, by_place)
-        return ScanFile(table, as_matrix(scans, aps), is_of_receivers, scans)
+        return ScanFile(table, as_matrix(scans, aps, adds_aps), is_of_receivers, scans)
     if ap is not None:
         table, times, rssi_dbm, unasked = gathered(table, times, len(names), ap, rssi_dbm, unasked)
     if (time_column := table.find("time")) is not None:
