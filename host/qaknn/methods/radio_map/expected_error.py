@@ -1,17 +1,27 @@
-"""The mean error that a map expects of itself, found by locating windows drawn from it."""
+"""The mean error to expect of a map: the middle one of three estimates, as each fails somewhere.
+
+Windows that are drawn from the map are tidier than real ones, so their errors are too small. The
+error that their beliefs own to is too large, and far too large where few APs are in range. The
+survey's own scans are real, but leaving their place out makes a gap that the survey does not have.
+"""
 
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import csc_array
 
+from qaknn.methods.features import sorensen_distance
 from qaknn.methods.probability import softmax
 from qaknn.methods.radio_map.fitting import Map
 from qaknn.methods.radio_map.health import NO_APS
 from qaknn.methods.radio_map.likelihood import Likelihood, WindowSummary
 from qaknn.methods.radio_map.method import MapModel
+from qaknn.methods.radio_map.neighbours import ReferenceScans
 from qaknn.methods.radio_map.posterior import point_estimate
 
 _SIMULATED_WINDOWS = 160  # which give its mean to about 5%
+_LEFT_OUT_SCANS = 60
+_NEAREST_PLACES = 3
 
 
 def expected_error_m(model: MapModel) -> float:
@@ -65,6 +75,30 @@ def _mean_error_m(model: MapModel, radio_map: Map) -> float:
         distances_m = np.abs(spots - complex(fix.x, fix.y))
         errors_m.append(distances_m[spot])
         believed_m.append(weights @ distances_m)
-    # Simulated windows are tidier than real ones, so their errors are too small. The belief allows
-    # for real ones, and errs the other way. Its median ignores the few that hear next to nothing.
-    return float(np.sqrt(np.mean(errors_m) * np.median(believed_m)))
+    simulated_m = np.mean(errors_m)
+    belief_m = np.median(believed_m)  # which ignores the few windows that hear next to nothing
+    if len(model.references.xy) <= _NEAREST_PLACES:
+        return float(np.sqrt(simulated_m * belief_m))
+    return float(np.median([simulated_m, belief_m, _left_out_error_m(model.references)]))
+
+
+def _left_out_error_m(references: ReferenceScans) -> float:
+    """The median error of the survey's scans, each put among the other places most like it."""
+    total = references.total
+    shape = len(total), len(references.starts) - 1
+    strengths = csc_array((references.strength, references.scan, references.starts), shape)
+    scans = np.linspace(0, len(total) - 1, _LEFT_OUT_SCANS).astype(int)
+    firsts = np.flatnonzero(np.diff(references.place, prepend=-1))  # the scans are in place order
+    xy = references.xy[references.place[firsts]]
+    errors_m = []
+    for scan, own in zip(scans, strengths[scans].toarray(), strict=True):
+        aps = np.flatnonzero(own)
+        heard = strengths[:, aps]
+        common = np.minimum(heard.data, own[aps].repeat(np.diff(heard.indptr)))
+        shared = np.bincount(heard.indices, common, len(total))
+        distances = sorensen_distance(shared, total + total[scan])
+        place = references.place[scan]
+        distances[references.place == place] = np.inf
+        nearest = np.minimum.reduceat(distances, firsts).argsort()[:_NEAREST_PLACES]
+        errors_m.append(np.hypot(*(xy[nearest].mean(axis=0) - references.xy[place])))
+    return float(np.median(errors_m))
