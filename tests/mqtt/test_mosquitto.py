@@ -14,12 +14,14 @@ import pytest
 from paho.mqtt.client import Client
 
 from qaknn.core.errors import LinkError, QaknnError
+from qaknn.core.fix import Finding
 from qaknn.core.scan import Scan
 from qaknn.live.site_hub import SiteHub
 from qaknn.mqtt import publisher, session, topics
 from qaknn.mqtt.broker import Broker
 from qaknn.mqtt.publisher import published
 from qaknn.store.edits import Editor
+from qaknn.store.observations import Observations
 from qaknn.store.pushing_devices import PushingDevices
 from qaknn.store.site import Site
 from tests.helpers import free_port, program, run, running, until
@@ -128,6 +130,21 @@ def test_an_absent_broker_is_awaited_and_told_everything_after_each_return(offic
                 "offline",
                 None,
             )
+
+
+def test_a_stale_survey_is_one_problem_with_its_places(office, broker, monkeypatch):
+    monkeypatch.setattr(topics, "_READ_EVERY_S", 0.1)
+    desk = office.layout.rps["desk"]
+    stale = Finding("stale", (), spots=((desk.x, desk.y, desk.floor),), radius_m=0.1)
+    broker.start()
+    with Listener(broker) as home, publishing(office, broker.url, Tag()):
+        until(lambda: home.content("/survey") == {"stale": []})
+        Observations(office).keep(office.snapshot(), [stale])
+        until(lambda: home.content("/survey") == {"stale": ["desk"]})
+        config = until(lambda: home.content("/stale/config"))
+        assert config["state_topic"] == config["json_attributes_topic"]
+        assert home.content(config["state_topic"]) == {"stale": ["desk"]}
+        assert home.content("/aps") == {}
 
 
 def test_outages_leave_no_threads_sockets_or_clients_behind(office, broker):

@@ -8,6 +8,7 @@ from qaknn.cli.views.live import live_view
 from qaknn.core.fix import Finding, Fix
 from qaknn.live.site_hub import SiteHub
 from qaknn.store.edits import Editor
+from qaknn.store.observations import Observations
 from qaknn.store.tokens import renew_tokens
 from qaknn.tracking.pipeline import Sighting
 from tests.helpers import PUSH_TOKEN, TOKEN, free_port, until, write
@@ -227,3 +228,17 @@ def without_shared_workers(route):
     """As some phones are."""
     script = route.fetch()
     route.fulfill(response=script, body="delete self.SharedWorker;" + script.text())
+
+
+def test_stale_places_are_ringed_and_marked_with_a_tap(room, serve, browse):
+    site = room.site
+    rp = site.layout.rps["RP2"]
+    stale = Finding("stale", (), spots=((rp.x, rp.y, None),), radius_m=0.1)
+    Observations(site).keep(site.snapshot(), [stale])
+    page = browse(serve(site))
+    expect(page.locator(".finding p")).to_contain_text("near RP2.")
+    assert math.dist(middle(page, ".stale-place circle"), pixels(page, rp.x, rp.y)) < 5
+    page.click(".finding button")
+    until(lambda: site.snapshot().pending_rps() == ["RP2"])
+    page.click(".finding button")
+    expect(page.get_by_text("No RP is left to mark")).to_be_visible()

@@ -68,6 +68,7 @@ def presence(house: House, assistant: Assistant) -> Iterator[str]:
     with ExitStack() as board, house.served():
         carrier = board.enter_context(house.wsta("tag", EAST))
         assistant.shows(_IN_THE_EAST | {"binary_sensor.house_ap1_problem": "off"})
+        assistant.shows({"binary_sensor.house_stale_survey": "off"})
         with house.wsta("keys", WEST):
             assistant.shows({"sensor.house_east_count": "1", "sensor.house_west_count": "1"})
             carrier.x, carrier.y = WEST

@@ -14,7 +14,7 @@ def accept(
     yes: o.Yes = False,
     dismiss: Annotated[bool, Option("--dismiss", help="Forget them, and change nothing.")] = False,
 ) -> None:
-    """Accept what live tracking has noticed: APs that were swapped, moved or have shifted.
+    """Accept what live tracking has noticed: APs that have changed, and a stale survey.
 
     Example: qaknn accept lab
     """
@@ -39,6 +39,15 @@ def accept(
             observations.drop(opened.snapshot(), [finding])
         elif finding.subject not in [f.subject for f in observations.findings(opened.snapshot())]:
             note("That has been settled meanwhile.")
+        elif finding.kind == "stale":
+            editor = Editor(opened)
+            editor.accept(finding)
+            if editor.steps_made:
+                note(f"Marked to be captured again. To take it back: qaknn undo {quoted(site)}")
+            note(
+                f"`qaknn survey {quoted(site)}` asks for the marked RPs. "
+                "Where the survey was walked, add a walk through those places."
+            )
         else:
             Editor(opened).accept(finding)
             note(f"Accepted. To take it back: qaknn undo {quoted(site)}")

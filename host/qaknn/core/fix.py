@@ -1,17 +1,22 @@
 """The answer: a position or a zone, with how sure it is."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
-from qaknn.core.names import Floor
+from qaknn.core.names import Floor, listing
 from qaknn.core.scan import Array
+from qaknn.core.survey import Place
 
 NO_SIGNAL = "no-signal"
 NO_MATCH = "no-match"
 LOST = "lost"
 
 Covariance = tuple[tuple[float, float], tuple[float, float]]  # of x and y
+Spot = tuple[float, float, Floor]
+
+_MOST_PLACES_NAMED = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,28 +32,43 @@ class Belief:
 
 @dataclass(frozen=True)
 class Finding:
-    """A change to the APs since the survey, for which fixes allow from then on."""
+    """A change since the survey: to APs, for which fixes allow from then on, or to places."""
 
-    kind: Literal["swapped", "shifted", "moved"]
-    aps: tuple[str, ...]  # two if they were swapped, and else one
+    kind: Literal["swapped", "shifted", "moved", "stale"]
+    aps: tuple[str, ...]  # two if they were swapped, none if the survey is stale, and else one
     shift_db: float | None = None  # of a shifted AP
     x: float | None = None  # roughly where a moved AP is now
     y: float | None = None
+    spots: tuple[Spot, ...] = ()  # where the survey is stale,
+    radius_m: float | None = None  # and how far round each
+    places: tuple[str, ...] = ()  # what the site calls them, once it keeps the finding
 
     @property
     def subject(self) -> tuple[str, frozenset[str]]:
         """What stays the same while its figures are refined."""
         return self.kind, frozenset(self.aps)
 
+    def covers(self, place: Place) -> bool:
+        """Whether it calls the survey stale there."""
+        return any(
+            floor == place.floor and math.hypot(x - place.x, y - place.y) <= (self.radius_m or 0)
+            for x, y, floor in self.spots
+        )
+
     @property
     def summary(self) -> str:
         """For the line of a fix."""
+        if self.kind == "stale":
+            return "stale survey"
         if self.kind == "shifted":
             return f"{self.aps[0]} shifted {self.shift_db:+.0f} dB"
         return f"{' and '.join(self.aps)} {self.kind}"
 
     @property
     def sentence(self) -> str:
+        if self.kind == "stale":
+            places = listing(self.places or list(map(spot_name, self.spots)), _MOST_PLACES_NAMED)
+            return f"The survey no longer fits what is heard near {places}."
         ap = self.aps[0]
         if self.kind == "swapped":
             return f"{ap} and {self.aps[1]} seem to have changed places."
@@ -65,7 +85,13 @@ class Finding:
             "swapped": "Swap them in the site",
             "shifted": "Take its new level",
             "moved": "Take its new place",
+            "stale": "Capture there again",
         }[self.kind]
+
+
+def spot_name(spot: Spot) -> str:
+    x, y, floor = spot
+    return f"({round(x)}, {round(y)})" + ("" if floor is None else f" on floor {floor}")
 
 
 @dataclass(frozen=True, kw_only=True)

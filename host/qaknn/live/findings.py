@@ -1,8 +1,9 @@
-"""Passing what live trackers learn on to the site, seldom: changed APs, and the WSTAs' offsets."""
+"""Passing what live trackers learn on to the site, seldom: findings, and the WSTAs' offsets."""
 
 import logging
 import math
 from collections.abc import Collection
+from dataclasses import replace
 
 from qaknn.core.assembly import Snapshot
 from qaknn.core.fix import Finding, Fix
@@ -68,8 +69,10 @@ class Observer:
             return
         before = {finding.subject for finding in self._findings}
         now = {finding.subject for finding in fix.findings}
-        if self._snapshot and (gone := [f for f in self._findings if f.subject not in now]):
+        gone = [finding for finding in self._findings if finding.aps and finding.subject not in now]
+        if self._snapshot and gone:
             self._observations.drop(self._snapshot, gone)
+        self._pass_on_stale_spots(snapshot, fix.findings)
         self._snapshot = snapshot
         self._findings = fix.findings
         self._offset_db = offset_db
@@ -88,11 +91,22 @@ class Observer:
             return
         observations = self._observations
         said = {finding.sentence for finding in observations.findings(snapshot)}
-        if news := [finding for finding in self._findings if finding.sentence not in said]:
+        if news := [found for found in self._findings if found.aps and found.sentence not in said]:
             observations.keep(snapshot, news)
         change_db = self._offset_db - observations.offset_db(snapshot, self._wsta)
         if abs(change_db) >= _LEAST_OFFSET_CHANGE_DB:
             observations.keep_offset(snapshot, self._wsta, self._offset_db)
+
+    def _pass_on_stale_spots(self, snapshot: Snapshot, findings: tuple[Finding, ...]) -> None:
+        """Only what has changed, so that what was dismissed stays so."""
+        before = {spot for finding in self._findings for spot in finding.spots}
+        now = {spot for finding in findings for spot in finding.spots}
+        for finding in self._findings:
+            if fitting := set(finding.spots) - now:
+                self._observations.drop(snapshot, [replace(finding, spots=tuple(fitting))])
+        for finding in findings:
+            if new := set(finding.spots) - before:
+                self._observations.keep(snapshot, [replace(finding, spots=tuple(new))])
 
     def _note_place(self, fix: Fix, heard: Collection[str]) -> None:
         if fix.x is None or fix.y is None:
@@ -111,7 +125,7 @@ class Observer:
         self._doubts = {
             finding: self._doubts.get(finding, (time, []))
             for finding in self._observations.findings(snapshot)
-            if finding.subject not in own
+            if finding.aps and finding.subject not in own  # a stale place may lie off its way
         }
         refuted = [
             finding

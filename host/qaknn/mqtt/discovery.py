@@ -103,6 +103,13 @@ class Entities:
             **self._current(self._topics.aps, "value_json | count"),
             **_attributes(self._topics.aps, aps="value_json.values() | map(attribute='ap') | list"),
         }
+        configs["binary_sensor", "stale"] = {
+            "name": "Stale survey",
+            "device_class": "problem",
+            "entity_category": "diagnostic",
+            **self._current(self._topics.survey, "'ON' if value_json.stale else 'OFF'"),
+            **_attributes(self._topics.survey, places="value_json.stale"),
+        }
         return self._device(f"{self._stem}-site", self._site_name, "qaknn site", configs)
 
     def stand_in(self, topic: str) -> str:

@@ -24,6 +24,7 @@ _READ_EVERY_S = 5.0  # what other commands may have written to the site
 _STATE_EVERY_S = 1.0
 _LONGEST_WAIT_S = 1.0
 _MOST_WAITING = 10_000
+_MOST_STALE_PLACES = 100  # Home Assistant records no attributes beyond 16 kB
 
 
 class Topics:
@@ -34,6 +35,7 @@ class Topics:
         self.heartbeat = f"{self.base}/heartbeat"
         self.zones = f"{self.base}/zones"
         self.aps = f"{self.base}/aps"
+        self.survey = f"{self.base}/survey"
 
     def of(self, wsta: str, kind: str) -> str:
         return f"{self.base}/{level(wsta)}/{kind}"
@@ -112,6 +114,8 @@ class Home:
         aps = {level(ap): {"ap": ap, "reason": reason} for ap, reason in problems.items()}
         messages.append(Message(topics.zones, json.dumps(zones)))
         messages.append(Message(topics.aps, json.dumps(aps)))
+        stale = [place for finding in self._findings for place in finding.places]
+        messages.append(Message(topics.survey, json.dumps({"stale": stale[:_MOST_STALE_PLACES]})))
         return messages
 
     def _messages_of(self, wsta: str, topics: Topics) -> Iterator[Message]:

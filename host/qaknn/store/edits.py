@@ -126,8 +126,14 @@ class Editor:
             return name
 
     def accept(self, finding: Finding) -> None:
-        """Bring the layout into line with what tracking has noticed. No capture is touched."""
+        """Bring the layout into line with what tracking has noticed, or mark what is to redo."""
         with self._editing() as snapshot:
+            if finding.kind == "stale":
+                # Not walks: any new one on that floor would replace the whole of a marked one.
+                rps = [rp for rp in snapshot.survey.area.rps if finding.covers(rp)]
+                if captures := [each for rp in rps for each in snapshot.captures_by_rp[rp.name]]:
+                    self._mark_to_redo("redoing the stale places", captures)
+                return
             changes = layout_changes.accepting(snapshot.layout, finding)
             self._change(f"accepting {finding.summary}", changes)
 

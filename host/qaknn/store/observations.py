@@ -3,16 +3,22 @@
 They are kept apart from the layout and the captures, so they cause no refit and block no undo.
 """
 
+import hashlib
 import threading
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import lru_cache
+from itertools import product
 
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from qaknn.core.assembly import Snapshot
-from qaknn.core.fix import Finding
+from qaknn.core.fix import Finding, spot_name
 from qaknn.core.names import name_key
+from qaknn.core.survey import Place
+from qaknn.core.zones import Zones
 from qaknn.store.files import write_whole
 from qaknn.store.site import Site
 
@@ -32,6 +38,7 @@ class _Offset(BaseModel):
 
 class _File(BaseModel):
     findings: list[_Noticed] = []
+    stale: set[str] = set()  # the digests of places, so that a new capture there clears it
     offsets: list[_Offset] = []
 
 
@@ -45,12 +52,13 @@ class Observations:
         self._lock = threading.Lock()
 
     def findings(self, snapshot: Snapshot) -> list[Finding]:
-        """Those whose APs have the survey that they were noticed against."""
-        named = (_named(noticed, snapshot) for noticed in self._read().findings)
-        return [finding for finding in named if finding]
+        """Those whose APs or places have the survey that they were noticed against."""
+        file = self._read()
+        named = [_named(noticed, snapshot) for noticed in file.findings]
+        return [finding for finding in (*named, _stale(file.stale, snapshot)) if finding]
 
     def keep(self, snapshot: Snapshot, findings: Sequence[Finding]) -> None:
-        """Each takes the place of whatever was said of its APs before."""
+        """Each takes the place of whatever was said of its APs before. Stale places add up."""
         aps = {ap for finding in findings for ap in finding.aps}
         with self._changing() as file:
             file.findings = [
@@ -59,6 +67,9 @@ class Observations:
                 if (old := _named(noticed, snapshot)) and aps.isdisjoint(old.aps)
             ]
             for finding in findings:
+                if finding.kind == "stale":
+                    file.stale |= _digests_near(finding, snapshot)
+                    continue
                 ids = tuple(snapshot.layout.columns[ap].ap_id for ap in finding.aps)
                 digests = _digests(snapshot, finding.kind, finding.aps)
                 file.findings.append(_Noticed(finding=replace(finding, aps=ids), digests=digests))
@@ -72,6 +83,9 @@ class Observations:
                 for noticed in file.findings
                 if not ((old := _named(noticed, snapshot)) and old.subject in subjects)
             ]
+            for finding in findings:
+                if finding.kind == "stale":
+                    file.stale -= _digests_near(finding, snapshot)
 
     def offsets_db(self, snapshot: Snapshot) -> dict[str, float]:
         """How much louder each WSTA hears than those that surveyed."""
@@ -123,3 +137,38 @@ def _digests(snapshot: Snapshot, kind: str, aps: Sequence[str]) -> list[str]:
     """Where an AP was moved to is out of date, too, once it has been given another position."""
     entries = [snapshot.layout.aps[ap] for ap in aps if kind == "moved"]
     return [*map(snapshot.ap_digest, aps), *(f"{ap.x} {ap.y}" for ap in entries)]
+
+
+def _stale(digests: set[str], snapshot: Snapshot) -> Finding | None:
+    """With a spot for each place of the survey. A piece of a walk goes by its zone or position."""
+    if not digests:
+        return None
+    places = [place for place, digest in _place_digests(snapshot).items() if digest in digests]
+    spots = tuple((place.x, place.y, place.floor) for place in places)
+    zones = Zones(snapshot.layout)
+    names = []
+    for place, spot in zip(places, spots, strict=True):
+        name = place.name if place.is_rp else zones.at(*spot)
+        floor = "" if place.floor is None else f" on floor {place.floor}"
+        names.append(name + floor if name else spot_name(spot))
+    return Finding("stale", (), spots=spots, places=tuple(dict.fromkeys(names))) if spots else None
+
+
+def _digests_near(finding: Finding, snapshot: Snapshot) -> set[str]:
+    return {digest for place, digest in _place_digests(snapshot).items() if finding.covers(place)}
+
+
+@lru_cache(maxsize=1)
+def _place_digests(snapshot: Snapshot) -> dict[Place, str]:
+    """Each changes with a capture there: at that RP, or within a metre or so of a walk's piece."""
+    survey = snapshot.survey
+    counts = Counter((place.x // 1, place.y // 1, place.floor) for place in survey.places)
+    digests = {}
+    for place in survey.places:
+        digest = hashlib.sha256(survey.scans_at(place).tobytes())
+        digest.update(f"{place.x} {place.y}".encode())
+        if not place.is_rp:
+            for dx, dy in product((-1, 0, 1), repeat=2):
+                digest.update(b"%d," % counts[place.x // 1 + dx, place.y // 1 + dy, place.floor])
+        digests[place] = digest.hexdigest()[:16]
+    return digests

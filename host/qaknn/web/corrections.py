@@ -84,7 +84,10 @@ class Corrections:
         """The page only names a finding. Its figures are the server's own."""
         for finding in self._findings():
             if (finding.kind, finding.aps) == (kind, aps):
+                steps_before = self._editor.steps_made
                 self._editor.accept(finding)
+                if kind == "stale" and self._editor.steps_made == steps_before:
+                    raise SiteError("No RP is left to mark. Capture or walk there under Survey.")
                 return
         raise SiteError("That finding is not open any more, so nothing was changed.")
 

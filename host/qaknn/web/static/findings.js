@@ -32,7 +32,7 @@ function cardOf(finding) {
 
 /** @param {Finding} finding */
 function suggestedPlace(finding) {
-  const ap = named(site.aps, finding.aps[0]);
+  const ap = named(site.aps, finding.aps[0] ?? "");
   if (finding.kind !== "moved" || !isPlaced(finding) || !ap || !isOnFloor(ap)) return [];
   return svg(
     "g",
@@ -42,11 +42,19 @@ function suggestedPlace(finding) {
   );
 }
 
+/** @param {Finding} finding */
+function staleRings({ spots }) {
+  const places = spots.map(([x, y, floor]) => ({ x, y, floor })).filter(isOnFloor);
+  return places.map((place) =>
+    svg("g", { class: "stale-place" }, svg("g", viewport.at(place), svg("circle", { r: 14 }))),
+  );
+}
+
 export function showFindings() {
   const { findings } = now;
   const list = byId("findings");
   const wanted = findings.map(cardOf);
   for (const node of [...list.children]) if (!wanted.some((card) => card === node)) node.remove();
   list.append(...wanted.filter((node) => !node.isConnected));
-  setChildren(layers.over, findings.flatMap(suggestedPlace));
+  setChildren(layers.over, [...findings.flatMap(suggestedPlace), ...findings.flatMap(staleRings)]);
 }

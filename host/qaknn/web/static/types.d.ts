@@ -80,10 +80,11 @@ type Fix = Immutable<{
 }>;
 
 type Finding = Immutable<{
-  kind: "swapped" | "shifted" | "moved";
-  aps: [string, ...string[]];
+  kind: "swapped" | "shifted" | "moved" | "stale";
+  aps: string[];
   x: number | null;
   y: number | null;
+  spots: [number, number, Floor][];
   sentence: string;
   remedy: string;
 }>;
