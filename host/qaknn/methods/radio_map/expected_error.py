@@ -78,7 +78,8 @@ def _mean_error_m(model: MapModel, radio_map: Map) -> float:
     simulated_m = np.mean(errors_m)
     belief_m = np.median(believed_m)  # which ignores the few windows that hear next to nothing
     if len(model.references.xy) <= _NEAREST_PLACES:
-        return float(np.sqrt(simulated_m * belief_m))
+        # A map that is only a guess allows for the worst of sites, whose errors swell the mean.
+        return float(np.median(errors_m) if radio_map.is_unsurveyed else simulated_m)
     return float(np.median([simulated_m, belief_m, _left_out_error_m(model.references)]))
 
 

@@ -22,6 +22,7 @@ from qaknn.methods.radio_map.grid import Grid, make_grid
 from qaknn.methods.radio_map.likelihood import Likelihood, Match, WindowSummary
 from qaknn.methods.radio_map.neighbours import ReferenceScans, log_nearness, reference_scans
 from qaknn.methods.radio_map.posterior import point_estimate
+from qaknn.methods.radio_map.staleness import StalenessDetector
 from qaknn.methods.radio_map.tracking import FilterStep, ScanFilter, smoothed_belief
 
 _SMOOTHING_BATCH = 1_000  # scans that are smoothed at once, for the memory they take
@@ -178,6 +179,9 @@ class MapTracker:
         self._changes = method.change_detector(
             offset_db, settings.EVIDENCE_TO_NAME, settings.PLACES_IN_A_WALK
         )
+        self._staleness = StalenessDetector(
+            method.model.map, method.model.grid, method.model.floors
+        )
         self._recent = RecentScans(settings.MOST_SCANS_IN_A_CHECK)
         self._listened = RecentScans(settings.MOST_SCANS_IN_A_CHECK)
         self._belonged: deque[bool] = deque(maxlen=settings.CHECKS_TO_JUDGE)
@@ -241,6 +245,8 @@ class MapTracker:
         self._outside = sorted(self._outsides, key=np.sum)[(len(self._outsides) - 1) // 2]
         is_inside = self._outsides[-1].sum() <= settings.CHANCE_TO_FLAG
         self._belonged.append(is_inside and health.belongs(model.map, model.grid, match))
+        if is_inside and self._outside.sum() <= settings.CHANCE_TO_FLAG:
+            self._staleness.weigh(match.summary, misses > 0, weights)
         self._changes.weigh(recent[fresh], listened[fresh], match, self._belonged[-1])
 
     def _diagnostics(self) -> dict[str, Any]:
@@ -249,7 +255,7 @@ class MapTracker:
             return {"status": NO_MATCH}
         return {
             "dead_aps": self._method.named(changes.stand_in[self._dead]),
-            "findings": changes.findings,
+            "findings": changes.findings + self._staleness.findings,
             "offset_db": changes.offset_db,
         }
 

@@ -49,9 +49,6 @@ class StalenessDetector:
         self._grid = grid
         self._floors = floors
         self._apart_m = max(grid.spacing_m, _LEAST_APART_M)
-        self.forget()
-
-    def forget(self) -> None:
         self._places: dict[int, _Place] = {}  # by their cells
         self.findings: tuple[Finding, ...] = ()  # one at most, with every stale place
 
