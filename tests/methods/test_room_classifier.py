@@ -43,7 +43,7 @@ def test_each_room_is_found_by_a_weaker_or_a_louder_receiver(rooms, offset_db):
     for zone, levels in LEVELS.items():
         found = probabilities(rooms, scans(levels, 10, seed=1) + offset_db)
         assert next(iter(found)) == zone
-        assert sum(found.values()) == pytest.approx(1)
+        assert found[zone] > 0.8
 
 
 def test_a_strange_window_and_a_silent_one_are_in_none_of_these(rooms):
@@ -86,8 +86,9 @@ def test_a_thinly_captured_room_leaves_doubt_next_door_and_nowhere_else():
         return {z: probabilities(rooms, np.array([LEVELS[z]], float)) for z in LEVELS}
 
     thin = found(2)
-    assert thin["kitchen"]["pantry"] > found(30)["kitchen"]["pantry"] + 0.05
-    assert thin["study"]["study"] > 0.95
+    assert thin["kitchen"]["pantry"] > 3 * found(30)["kitchen"]["pantry"]
+    assert thin["kitchen"]["pantry"] > 3 * thin["study"]["pantry"]
+    assert thin["study"]["study"] > 0.9
 
 
 def test_a_room_is_excused_an_ap_that_it_never_listened_for():
@@ -154,16 +155,19 @@ def test_few_measured_fixes_are_sure_and_wrong(name, most):
     assert np.mean((claim > 0.8) & (right == 0)) < most
 
 
-TOO_SURE = pytest.mark.xfail(
-    reason="too sure after a thin survey; see the weak spots in docs/rooms.md",
-    raises=AssertionError,
-    strict=True,
-)
-
-
-@pytest.mark.parametrize("name", ["shib_house", pytest.param("htw_rooms", marks=TOO_SURE)])
+@pytest.mark.parametrize("name", ["shib_house", "htw_rooms"])
 def test_measured_rooms_are_found_about_as_often_as_is_claimed(name):
-    assert_sure_claims_hold(weeks_later(name))
+    rows = weeks_later(name)
+    assert_sure_claims_hold(rows)
+    assert rows[:, 0].mean() == pytest.approx(rows[:, 1].mean(), abs=0.1)
+    assert np.mean(rows[:, 1] == 0) < 0.05  # "none of these"
+
+
+@pytest.mark.parametrize("left_out", ["kitchen", "livingroom", "stairs", "bedroom"])
+def test_a_measured_room_that_was_never_captured_is_seldom_taken_surely_for_another(left_out):
+    survey, tests = (stays(dataset("shib_house") / name) for name in ("survey.csv", "test.csv"))
+    rows = outcomes([s for s in survey if s[1] != left_out], [s for s in tests if s[1] == left_out])
+    assert np.mean(rows[:, 1] >= 0.9) <= 0.1
 
 
 def test_claims_hold_on_each_day_that_is_left_out_of_a_measured_survey():

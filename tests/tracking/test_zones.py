@@ -141,7 +141,7 @@ def test_an_ap_that_was_not_asked_for_differs_from_one_that_was_not_heard(small)
     model = Locator(small)
     levels = {"A": -50, bssids["B"]: -50}
     asked = Scan(0, levels, listened=frozenset([bssids["B"]]))
-    assert model.readings([asked], model.aps)[1].tolist() == [[True, True, False]]
+    assert model.readings([asked])[1].tolist() == [[True, True, False]]
     assert model.locate(Scan(0, levels)) == model.locate(levels)
     for locate in (
         model.locate,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from qaknn.core.names import listing
 from qaknn.core.scan import Array, Scan, Scans, is_reading
 from qaknn.core.survey import Survey
 from qaknn.core.zones import Zones
+from qaknn.methods.health import failed_in_walk, failed_in_window, without
 from qaknn.methods.method import Estimate, Method
 from qaknn.methods.zones.classifier import smoothed
 from qaknn.tracking.tracker import FixTracker
@@ -39,6 +41,7 @@ class Model:
         self.zones = Zones(self.layout)
         self.finder = ZoneFinder(survey, self.zones, self.gives_positions)
         self._method = method
+        self._columns = np.array([survey.aps.index(ap) for ap in aps], int)
         self._present_name = dict(zip(method.aps if method else aps, aps, strict=True))
 
     @property
@@ -57,14 +60,13 @@ class Model:
         They may be `Scan`s, dicts of dBm by AP, a DataFrame, or an array with a column for each
         of `aps`. One scan needs no list.
         """
-        window = self._as_scans(window)
-        estimate = None
-        classified = None
-        if self._method:
-            estimate = self._method.locate(*self.readings(window, self.aps))
-        if classifier := self.finder.classifier:
-            classified = classifier.probabilities(*self.readings(window, self.finder.aps))
-        return self.finder.settle(self.fix(estimate), classified)
+        readings = self.readings(self._as_scans(window))
+        failed = failed_in_window(*readings, self.finder.expectation)
+        readings = without(failed, *readings)
+        estimate = self._method.locate(*self.for_method(*readings)) if self._method else None
+        classifier = self.finder.classifier
+        classified = classifier.probabilities(*readings) if classifier else None
+        return self.finder.settle(self.fix(estimate, None, failed), classified)
 
     def _as_scans(self, window: Any) -> Scans | list[Scan]:
         if isinstance(window, Scans):
@@ -105,36 +107,50 @@ class Model:
         times = walk.times if isinstance(walk, Scans) else np.array([scan.time for scan in walk])
         classified: Sequence[Array | None] = [None] * len(walk)
         estimates: Iterable[Estimate | None] = [None] * len(walk)
-        rssi_dbm, listened = self.readings(walk, self.aps)
+        rssi_dbm, listened = self.readings(walk)
+        failed = failed_in_walk(times, rssi_dbm, listened, self.finder.expectation)
+        rssi_dbm, listened = without(failed, rssi_dbm, listened)
         if classifier := self.finder.classifier:
-            classified = smoothed(classifier, times, *self.readings(walk, self.finder.aps))
+            classified = smoothed(classifier, times, rssi_dbm, listened, failed)
             is_off = np.array([self.finder.is_off_the_map(each) for each in classified], bool)
             rssi_dbm = np.where(is_off[:, None], np.nan, rssi_dbm)
         if self._method:
-            estimates = self._method.smooth(times, rssi_dbm, offset_db, listened)
-        return self.finder.smooth(map(self.fix, estimates, times.tolist()), classified)
+            rssi_dbm, asked = self.for_method(rssi_dbm, listened)
+            estimates = self._method.smooth(times, rssi_dbm, offset_db, asked)
+        return self.finder.smooth(map(self.fix, estimates, times.tolist(), failed), classified)
 
-    def readings(
-        self, window: Scans | Sequence[Scan], aps: tuple[str, ...]
-    ) -> tuple[Array, Array | None]:
-        """Each scan's level for each of `aps`, and whether it was listened for. None is all."""
+    def readings(self, window: Scans | Sequence[Scan]) -> tuple[Array, Array]:
+        """Each scan's level for each of the finder's APs, and whether it was listened for."""
+        aps = self.finder.aps
         if isinstance(window, Scans):
-            return window.columns(aps), window.listened(aps)
-        named = [Scan(scan.time, self.layout.by_name(scan.rssi_dbm)) for scan in window]
-        rssi_dbm = Scans.of(named, aps).rssi_dbm
-        if all(scan.listened is None for scan in window):
-            return rssi_dbm, None
-        listened = np.isfinite(rssi_dbm) | [self._asked(scan.listened, aps) for scan in window]
-        return rssi_dbm, None if listened.all() else listened
+            rssi_dbm = window.columns(aps)
+            listened = window.listened(aps)
+        else:
+            named = [Scan(scan.time, self.layout.by_name(scan.rssi_dbm)) for scan in window]
+            rssi_dbm = Scans.of(named, aps).rssi_dbm
+            listened = None
+            if any(scan.listened is not None for scan in window):
+                asked = [self._asked(scan.listened, aps) for scan in window]
+                listened = np.isfinite(rssi_dbm) | asked
+        return rssi_dbm, np.ones(rssi_dbm.shape, bool) if listened is None else listened
+
+    def for_method(self, rssi_dbm: Array, listened: Array) -> tuple[Array, Array | None]:
+        """The columns of `aps`. None stands for marks that are all set."""
+        listened = listened[..., self._columns]
+        return rssi_dbm[..., self._columns], None if listened.all() else listened
 
     def _asked(self, radios: frozenset[str] | None, aps: tuple[str, ...]) -> list[bool]:
         names = set(aps if radios is None else map(self.layout.ap_named, radios))
         return [ap in names for ap in aps]
 
-    def fix(self, estimate: Estimate | None, time: float | None = None) -> Fix:
+    def fix(
+        self, estimate: Estimate | None, time: float | None = None, failed: Array | None = None
+    ) -> Fix:
         """What the position alone says, before the `finder` settles its zone."""
+        dead_aps = () if failed is None else tuple(compress(self.finder.aps, failed.tolist()))
         if estimate is None:
-            return Fix(time=time, status=NO_SIGNAL, method=self.name if self._method else ROOMS)
+            method = self.name if self._method else ROOMS
+            return Fix(time=time, status=NO_SIGNAL, method=method, dead_aps=dead_aps)
         name = self._present_name
         matches = estimate.status != NO_MATCH
         zone = self.zones.at(estimate.x, estimate.y, estimate.floor) if matches else None
@@ -151,7 +167,7 @@ class Model:
             zone=zone,
             status=estimate.status,
             method=self.name,
-            dead_aps=tuple(name[ap] for ap in estimate.dead_aps),
+            dead_aps=tuple(dict.fromkeys([*dead_aps, *(name[ap] for ap in estimate.dead_aps)])),
             shifted_aps={name[ap]: shift_db for ap, shift_db in estimate.shifted_aps.items()},
             covariance_m2=covariance_m2,
             findings=tuple(

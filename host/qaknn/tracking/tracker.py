@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from qaknn.core.fix import Fix
 from qaknn.core.scan import Array, Scan
+from qaknn.methods.health import Health, without
 from qaknn.methods.method import Estimate
 from qaknn.methods.zones.classifier import ClassifierTracker
 from qaknn.tracking.zone_state import ZoneState
@@ -22,17 +23,21 @@ class FixTracker:
         self._scan: Scan | None = None
         self._estimate: Estimate | None = None
         self._fix: Fix | None = None
+        self._health = Health(len(model.finder.aps))
+        self.model = model
         self.move_to(model)
 
     def move_to(self, model: "Model") -> None:
         """Carry on with the same fitted method, under zones or names that may have changed."""
+        if model.finder.aps != self.model.finder.aps:
+            self._health = Health(len(model.finder.aps))
         self.model = model
         classifier = model.finder.classifier
         # Afresh, so that a correction shows at once.
         self._classifier = ClassifierTracker(classifier) if classifier else None
         self._zone.reconsider()
         if self._scan:
-            self._settle(self._scan.time, self._classify(self._scan))
+            self._settle(self._scan.time, self._classify(self._scan.time, *self._row(self._scan)))
 
     def current(self) -> Fix | None:
         """What the last scan gives under the present model."""
@@ -40,26 +45,31 @@ class FixTracker:
 
     def update(self, scan: Scan) -> Fix:
         finder = self.model.finder
-        classified = self._classify(scan)
+        row = self._row(scan)
+        self._health.update(scan.time, *row, finder.expectation)
+        classified = self._classify(scan.time, *row)
         is_away = finder.is_only_a_name(self._zone.zone) and finder.is_off_the_map(classified)
         self._scan = scan
         self._estimate = None
         if self._positions and not is_away:
-            self._estimate = self._positions.update(scan.time, *self._row(scan, self.model.aps))
+            row = without(self._health.failed, *row)
+            self._estimate = self._positions.update(scan.time, *self.model.for_method(*row))
         if self._estimate and self._estimate.offset_db is not None:
             self.offset_db = self._estimate.offset_db
         return self._settle(scan.time, classified)
 
-    def _classify(self, scan: Scan) -> Array | None:
+    def _classify(self, time: float, rssi_dbm: Array, listened: Array) -> Array | None:
         if not self._classifier:
             return None
-        return self._classifier.update(scan.time, *self._row(scan, self.model.finder.aps))
+        failed = self._health.failed
+        row = without(failed, rssi_dbm, listened)
+        return self._classifier.update(time, *row, has_failed=bool(failed.any()))
 
-    def _row(self, scan: Scan, aps: tuple[str, ...]) -> tuple[Array, Array | None]:
-        rssi_dbm, listened = self.model.readings([scan], aps)
-        return rssi_dbm[0], None if listened is None else listened[0]
+    def _row(self, scan: Scan) -> tuple[Array, Array]:
+        rssi_dbm, listened = self.model.readings([scan])
+        return rssi_dbm[0], listened[0]
 
     def _settle(self, time: float, classified: Array | None) -> Fix:
-        fix = self.model.fix(self._estimate, time)
+        fix = self.model.fix(self._estimate, time, self._health.failed)
         self._fix = self.model.finder.settle(fix, classified, self._zone)
         return self._fix

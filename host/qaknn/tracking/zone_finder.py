@@ -45,6 +45,7 @@ class ZoneFinder:
             is_covered = bool(mapped) and zones.placed <= captured and not survey.unsurveyed_rps
             has_blanks = gives_positions and not is_covered
             self.classifier = ZoneClassifier(survey.zone_captures, mapped, has_blanks)
+        self.expectation = self.classifier.expected_shares if self.classifier else None
         self._captured = self.classifier.zones if self.classifier else ()
 
     def settle(self, fix: Fix, classified: Array | None, state: ZoneState | None = None) -> Fix:
@@ -115,7 +116,8 @@ class ZoneFinder:
         if zone is None and not has_position:
             return replace(fix, status=NO_MATCH)
         if not has_position or self.is_only_a_name(zone):
-            fix = Fix(time=fix.time, floor=self._zones.floor_of(zone), status="ok", method=ROOMS)
+            floor = self._zones.floor_of(zone)
+            fix = Fix(time=fix.time, floor=floor, status="ok", method=ROOMS, dead_aps=fix.dead_aps)
         elif not fix.belief and (zone == fix.zone or zone not in self._captured):
             return replace(fix, zone=zone)  # the odds by clearance are too rough to be shown
         elif zone is not None and zone != fix.zone:
