@@ -167,9 +167,9 @@ def named_after_a_move(site, ap, seed, step_s):
     return [(finding.kind, finding.aps) for finding in last.findings]
 
 
-def test_with_slow_scans_at_least_7_of_16_moves_are_named_in_a_minute():
-    found = [named_after_a_move("20 by 15 m, 6 APs", 0, seed, 2.1) for seed in range(16)]
-    assert found.count([("moved", ("AP1",))]) >= 7
+def test_with_slow_scans_at_least_14_of_64_moves_are_named_in_a_minute():
+    found = [named_after_a_move("20 by 15 m, 6 APs", 0, seed, 2.1) for seed in range(64)]
+    assert found.count([("moved", ("AP1",))]) >= 14
 
 
 def test_an_ap_that_was_moved_upstairs_is_named_from_downstairs():

@@ -104,7 +104,7 @@ class ChangeDetector:
     def stands_out(self, match: Match, spot: int) -> bool:
         """Whether one window alone could show a change, for which an AP must be far off."""
         squares = match.residual_db[:, spot] ** 2 * match.precision[:, spot]
-        return bool(squares.max() > settings.MOST_MISFIT_PER_AP * match.tempering)
+        return bool(squares.max() > settings.MOST_BY_CHANCE * match.tempering)
 
     def corrected(self, rssi_dbm: Array) -> Array:
         """The readings as they would have been before the changes that have been found."""
@@ -126,29 +126,24 @@ class ChangeDetector:
             steps_db2 = (level_dbm - np.array([place.level_dbm for place in self._places])) ** 2
             compared = np.isfinite(steps_db2)
             steps_db2 = np.where(compared, steps_db2, 0)
-            if compared[-1].any() and steps_db2[-1].max() < 9 * (
-                noise_db2 + settings.RECAPTURE_DB2
-            ):
+            at_rest_db2 = settings.MOST_BY_CHANCE * (noise_db2 + settings.RECAPTURE_DB2)
+            if compared[-1].any() and steps_db2[-1].max() < at_rest_db2:
                 return  # within three sigmas of the last, so the WSTA is at rest
             apart_db2 = steps_db2.sum(axis=1) / compared.sum(axis=1).clip(1)
             apart_db2[~compared.any(axis=1)] = np.inf
-            if apart_db2.min() < settings.SAME_PLACE_SHARE * map_db2 + noise_db2:
+            # A step between two readings has twice the variance of one.
+            if apart_db2.min() < 2 * settings.SAME_PLACE_SHARE * map_db2 + noise_db2:
                 del self._places[apart_db2.argmin()]  # the same shadows again prove nothing new
-        # What varies within the window, beyond the noise, is fading that its mean has shed.
-        spread_db2 = np.nansum((window[:, raw.aps] - raw.level_dbm) ** 2) / raw.readings.sum()
-        shed = max(spread_db2 - self._map.scan_variance_db2, 0) / map_db2
-        share = float(max(1 - shed, settings.LEAST_VARIANCE_SHARE))
-        evidence, offset_db = self._evidence(raw, match, share)
+        evidence, offset_db = self._evidence(raw, match)
         self._places.append(_Observation(level_dbm, evidence, offset_db if belongs else np.nan))
         del self._places[: -settings.PLACES_REMEMBERED]
         self._conclude()
 
-    def _evidence(self, raw: WindowSummary, match: Match, share: float) -> tuple[Array, float]:
-        """`share` is how much of the variance of the map holds for these levels."""
+    def _evidence(self, raw: WindowSummary, match: Match) -> tuple[Array, float]:
         spots, weights = self._sampled_spots(match)
         # The median is the receiver's doing, or a body's, as far as it stands out of the noise.
         residual_db = match.residual_db[:, spots]
-        precision = match.precision[:, spots] / share
+        precision = match.precision[:, spots]
         ordered_db = np.sort(residual_db, axis=0)
         median_db = (ordered_db[len(ordered_db) // 2] + ordered_db[(len(ordered_db) - 1) // 2]) / 2
         uncertainty_db2 = np.pi / precision.sum(axis=0)  # twice the variance of a median
@@ -167,7 +162,7 @@ class ChangeDetector:
         level_dbm = (raw.level_dbm - np.float32(self.offset_db))[:, None] - common_db
         noise_db2 = (self._map.scan_variance_db2 / raw.readings)[:, None]
         expected_dbm = self._map.level_dbm[here]
-        precision = 1 / (share * (self._map.variance_db2[here] + noise_db2))
+        precision = 1 / (self._map.variance_db2[here] + noise_db2)
         residual_db = level_dbm - expected_dbm
 
         def support(residual_db: Array, precision: Array) -> Array:
@@ -183,7 +178,7 @@ class ChangeDetector:
             loss_db = path_loss_db(self._grid.xy[spots], self._sources).T.astype(np.float32)
             gain_db = level_dbm - self._map.level_1m_dbm[raw.aps, None]
             gain_db += self._floor_loss_db[np.ix_(raw.aps, self._grid.floor[spots])]
-            variance_db2 = share * (self._map.shadowing_db2 + noise_db2)  # no old shadow holds
+            variance_db2 = self._map.shadowing_db2 + noise_db2  # no old shadow holds
             off_trend_db = gain_db[:, None] + self._map.exponent[raw.aps, None, None] * loss_db
             moved = support(off_trend_db, 1 / variance_db2[:, None])
             evidence[raw.aps, self._swaps.stop :] = np.fmax(moved - unchanged, -_MOST_EVIDENCE)
@@ -229,7 +224,7 @@ class ChangeDetector:
         self.moved = np.flatnonzero(np.isnan(self._correction_db) & is_credible)
 
         offsets_db = [place.offset_db for place in self._places if np.isfinite(place.offset_db)]
-        prior = settings.OFFSET_PRIOR_PLACES
+        prior = settings.PRIOR_PLACES
         mean_db = (prior * self._remembered_db + sum(offsets_db)) / (prior + len(offsets_db))
         if len(offsets_db) > prior:
             self.offset_db = round(mean_db, 1) if abs(mean_db) >= settings.LEAST_OFFSET_DB else 0.0

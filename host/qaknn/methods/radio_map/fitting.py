@@ -158,7 +158,7 @@ def _sharpen_rps(
 ) -> None:
     """On an RP itself even the fading is known, which keeps QA-kNN's exactness there."""
     readings = survey.readings[grid.places].T
-    known = readings >= settings.READINGS_TO_KNOW_AN_RP
+    known = readings >= settings.ENOUGH_READINGS
     share = settings.RECAPTURE_SHARE_OF_NOISE + 1 / readings.clip(1)
     recapture_db2 = settings.RECAPTURE_DB2 + share * survey.variances[grid.places].T
     np.copyto(rp_level_dbm, levels_dbm[grid.places].T, where=known)
@@ -166,7 +166,7 @@ def _sharpen_rps(
 
 
 def _scan_variance_db2(survey: Survey) -> float:
-    enough = survey.readings >= settings.READINGS_TO_SHOW_NOISE
+    enough = survey.readings >= settings.ENOUGH_READINGS
     if enough.sum() < 3:
         return settings.SCAN_VARIANCE_DB2
     counts = survey.readings[enough]
@@ -175,14 +175,14 @@ def _scan_variance_db2(survey: Survey) -> float:
 
 def _walked_share(survey: Survey) -> float:
     """Of the readings that show the scans' variance. Part of theirs is fading, and not noise."""
-    enough = (survey.readings >= settings.READINGS_TO_SHOW_NOISE).sum(axis=1)
+    enough = (survey.readings >= settings.ENOUGH_READINGS).sum(axis=1)
     is_walked = np.array([not place.is_rp for place in survey.places], bool)
     return float(enough[is_walked].sum() / max(enough.sum(), 1))
 
 
 def _recapture_variance_db2(survey: Survey) -> float:
     """How far a capture reads from the others at the same place: another day, heading or person."""
-    squares_db2 = [np.zeros(settings.RECAPTURES_TO_BELIEVE)]
+    squares_db2 = [np.zeros(settings.PRIOR_PLACES)]
     for stays in survey.stays_by_place.values():
         if len(stays) > 1:
             steps_db = np.diff([mean_heard(stay.rssi_dbm) for stay in stays], axis=0)
@@ -208,15 +208,15 @@ def _hearing(survey: Survey, grid: Grid) -> tuple[Array, Array, Array]:
     share = np.ones((len(grid.xy), len(survey.aps)), np.float32)
     listened = np.zeros(share.shape, bool)
     is_near = np.zeros(len(grid.xy), bool)
-    reach_m = max(settings.REACH_SPACINGS * grid.spacing_m, settings.RANGE_REACH_M)
+    reach_m = max(settings.REACH_SPACINGS * grid.spacing_m, settings.OUTSIDE_M)
     for floor in np.unique(survey.floor_index):
         places = np.flatnonzero(survey.floor_index == floor)
         spots = grid.floor == floor
-        ranks = range(1, min(len(places), settings.PLACES_TO_TELL_RANGE) + 1)
+        ranks = range(1, min(len(places), settings.NEIGHBOURS) + 1)
         apart_m, nearest = KDTree(survey.xy[places]).query(grid.xy[spots], ranks)
-        edge_m = settings.RANGE_EDGE_SPACINGS * grid.spacing_m
-        weights = softmax(-apart_m / edge_m, axis=1)
-        weights *= scans[places[nearest]].clip(max=settings.SCANS_TO_TELL_RANGE)
+        # The nearest counts most, as a wall ends a range abruptly.
+        weights = softmax(-apart_m * settings.CELLS_PER_SPACING / grid.spacing_m, axis=1)
+        weights *= scans[places[nearest]].clip(max=settings.ENOUGH_READINGS)
         weights /= weights.sum(axis=1, keepdims=True)
         starts = np.arange(0, weights.size + 1, len(ranks))
         mixing = (weights.ravel().astype(np.float32), places[nearest].ravel(), starts)
@@ -236,6 +236,6 @@ def _overlap(residuals: Array) -> Array:
     shared_knots = heard.T @ heard
     power = (values**2).T @ heard
     r_squared = (values.T @ values) ** 2 / (power * power.T + 1e-9)
-    overlap = np.maximum(r_squared - settings.CHANCE_OVERLAP / np.maximum(shared_knots - 1, 1), 0)
+    overlap = np.maximum(r_squared - settings.MOST_BY_CHANCE / np.maximum(shared_knots - 1, 1), 0)
     np.fill_diagonal(overlap, 1)
     return overlap

@@ -49,7 +49,7 @@ class Posterior:
             self._own_trend = shared.ap_spreads**2
         else:
             self._trend = np.array([knots.level_dbm.mean(), settings.EXPONENT])
-            self._own_trend = np.square(settings.LOOSE_SPREADS)
+            self._own_trend = np.square(settings.AP_SPREADS[-1])
         # K = shadowing + diag(fading + noise) + H diag(tau^2) H' = L L'
         covariance = shared.shadowing(knots.xy, knots.xy)
         covariance += np.diag(knots.own_variance(shared.fading_share, shared.variance_db2))
@@ -59,9 +59,6 @@ class Posterior:
         # alpha = K^-1 (y - H theta)
         white_db = self._whiten @ (knots.level_dbm - self._basis @ self._trend)
         self._alpha = self._whiten.T @ white_db
-        prior = settings.OWN_VARIANCE_PRIOR_PLACES
-        misfit_db2 = white_db @ white_db + prior * shared.variance_db2
-        self._variance_db2 = misfit_db2 / (len(white_db) + prior)
 
     def trend(self) -> Array:
         """This AP's own level and exponent: theta + diag(tau^2) H' alpha."""
@@ -83,11 +80,11 @@ class Posterior:
         )
         variance = 1 + basis**2 @ self._own_trend - np.einsum("ks,ks->s", across, across)
         if not self._field.is_placed:
-            return self._variance_db2 * variance, np.zeros((len(xy), 2))
+            return self._shared.variance_db2 * variance, np.zeros((len(xy), 2))
         # theta is not certain either: it adds r' cov(theta) r, with r = h - H' K^-1 k
         rest = basis - across.T @ (self._whiten @ self._basis)
         root = np.linalg.cholesky(self._shared.trend_covariance)
-        return self._variance_db2 * variance, rest @ root
+        return self._shared.variance_db2 * variance, rest @ root
 
     def left_out(self) -> tuple[Array, Array]:
         """How far each knot is from what the others predict, and the spread of that, in dB."""
@@ -108,8 +105,8 @@ class Fields:
         self.knots_xy: list[Array] = []
         self.fields: list[Field] = []
         noise_db2 = scan_variance_db2 / survey.readings.clip(1)
-        scatter_db2 = settings.SHADOWING_PRIOR_PLACES * settings.SHADOWING_DB**2
-        freedom = settings.SHADOWING_PRIOR_PLACES
+        scatter_db2 = settings.PRIOR_PLACES * settings.SHADOWING_DB**2
+        freedom = settings.PRIOR_PLACES
         for floor in range(len(survey.floors)):
             rows = survey.floor_index == floor
             knot, xy, by_ap = _pooled(survey.xy[rows], levels_dbm[rows], noise_db2[rows])
@@ -283,7 +280,7 @@ def _likeliest_source(knots: Knots, stated: Array, spacing_m: float) -> tuple[Ar
     if not len(knots.xy):
         return stated, 0.0
     is_stated = bool(np.isfinite(stated[0]))
-    margin_m = settings.SOURCE_MARGIN_SPACINGS * spacing_m
+    margin_m = settings.REACH_SPACINGS * spacing_m
     spots = lattice(knots.xy, _SOURCES_ACROSS, margin_m)
     rise_m = stated[2] if is_stated else max(stated[2], spacing_m)
     sources = np.column_stack([spots, np.full(len(spots), rise_m)])
@@ -292,7 +289,7 @@ def _likeliest_source(knots: Knots, stated: Array, spacing_m: float) -> tuple[Ar
     loss_db -= loss_db.mean(axis=0)
     levels_db = knots.level_dbm - knots.level_dbm.mean()
     # Ridge regression: minimise |y + n loss|^2 + pull (n - usual n)^2
-    pull = settings.LOOSE_SPREADS[1] ** -2
+    pull = settings.AP_SPREADS[-1][1] ** -2
     exponent = (pull * settings.EXPONENT - levels_db @ loss_db) / (pull + (loss_db**2).sum(axis=0))
     exponent = exponent.clip(0)
     misfit_db2 = ((levels_db[:, None] + exponent * loss_db) ** 2).sum(axis=0)

@@ -73,7 +73,7 @@ def make_grid(survey: Survey) -> Grid:
     spacing_m = _spacing_m(floors)
     step_m, cells, cells_xy, chance = _cells(floors, spacing_m)
     is_rp = np.array([place.is_rp for place in survey.places], bool)
-    is_known = survey.readings.max(axis=1) >= settings.READINGS_TO_KNOW_AN_RP
+    is_known = survey.readings.max(axis=1) >= settings.ENOUGH_READINGS
     places = np.flatnonzero(is_rp & is_known)
     # As a third coordinate, the site's size keeps floors from being neighbours.
     storey_m = np.ptp(cells_xy, axis=0).sum() + step_m
@@ -167,15 +167,15 @@ def _chance(floor: _FloorShape, xy: Array, spacing_m: float, step_m: float) -> A
     """RPs and walks show where people go. The rest of an outline is possible too."""
     chance = _chance_by_rps(floor.rps, xy, spacing_m, step_m)
     off_path_m, _ = floor.walked.query(xy, distance_upper_bound=max(settings.PATH_REACH_M, step_m))
-    on_path = np.exp(-((off_path_m / max(settings.PATH_WIDTH_M, step_m)) ** 2) / 2)
-    off_path = settings.CHANCE_OFF_A_PATH * np.exp(-2 * off_path_m / settings.PATH_REACH_M)
+    on_path = np.exp(-((off_path_m / max(settings.WALK_CELL_M, step_m)) ** 2) / 2)
+    off_path = settings.CHANCE_IN_A_GAP * np.exp(-2 * off_path_m / settings.PATH_REACH_M)
     chance = np.maximum.reduce([chance, on_path, off_path])
-    elsewhere = settings.CHANCE_OFF_A_PATH if floor.walked.n else 1
+    elsewhere = settings.CHANCE_IN_A_GAP if floor.rps.n or floor.walked.n else 1
     for corners in floor.outlines:
         inside = np.broadcast_to(contains(corners.tolist(), *xy.T), len(xy)).copy()
         # An outline that is smaller than a cell gets the nearest.
         inside[np.abs(xy - corners.mean(axis=0)).sum(axis=1).argmin()] |= not inside.any()
-        chance[inside] = chance[inside].clip(settings.CHANCE_IN_A_GAP if floor.rps.n else elsewhere)
+        chance[inside] = chance[inside].clip(elsewhere)
     return chance
 
 
@@ -184,7 +184,7 @@ def _chance_by_rps(tree: KDTree, xy: Array, spacing_m: float, step_m: float) -> 
     in_bounds = ((xy >= tree.mins - margin_m) & (xy <= tree.maxes + margin_m)).all(axis=1)
     reach_m = max(settings.REACH_SPACINGS * spacing_m, settings.LEAST_REACH_M, 0.75 * step_m)
     apart_m, _ = tree.query(xy, distance_upper_bound=reach_m)
-    is_likely = apart_m <= settings.LIKELY_REACH_SPACINGS * spacing_m
+    is_likely = apart_m <= spacing_m  # a wider gap is more often furniture than floor
     return np.where(is_likely, 1, settings.CHANCE_IN_A_GAP) * (in_bounds & np.isfinite(apart_m))
 
 

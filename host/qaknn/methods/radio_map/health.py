@@ -67,11 +67,7 @@ def _fits_somewhere(radio_map: Map, grid: Grid, match: Match) -> bool:
     share = min(len(match.summary.aps) / settings.APS_FOR_THE_ALLOWANCE, 1)
     variance_db2 = 1 / match.precision[:, spots] + share * settings.ALLOWANCE_DB2
     misfit = (match.residual_db[:, spots] - offset_db) ** 2 / variance_db2
-    misfit = np.minimum(misfit, settings.MOST_MISFIT_PER_AP)
-    if radio_map.sparsity:
-        here = np.ix_(match.summary.aps, spots)
-        never_heard = radio_map.listened[here] & (radio_map.heard_share[here] < 0.01)
-        misfit += settings.MISFIT_OUT_OF_RANGE * never_heard
+    misfit = np.minimum(misfit, settings.MOST_BY_CHANCE)
     chi_squared = misfit.sum(axis=0) + (offset_db / settings.OFFSET_DB) ** 2
     limit = chdtri(len(misfit), settings.FALSE_ALARMS) * (1 + radio_map.sparsity / 2)
     return bool(chi_squared.min() <= limit)

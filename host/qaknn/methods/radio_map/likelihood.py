@@ -81,8 +81,7 @@ def degrees_of_freedom(radio_map: Map, aps_heard: float) -> int:
 
 def offset_chance(radio_map: Map) -> float:
     """That all the levels of a window are off by the same amount."""
-    chance = settings.OFFSET_CHANCE + (1 - settings.OFFSET_CHANCE) * radio_map.sparsity
-    return min(chance, settings.MOST_OFFSET_CHANCE)
+    return settings.OFFSET_CHANCE + (1 - settings.OFFSET_CHANCE) * radio_map.sparsity
 
 
 class Likelihood:
@@ -173,8 +172,8 @@ class Likelihood:
         )
 
     def _may_swap(self, aps: int) -> bool:
-        few_enough = settings.FEWEST_APS_TO_COMPARE <= aps <= settings.MOST_APS_TO_SWAP
-        return few_enough and self._map.sparsity < settings.MOST_SPARSITY_TO_SWAP
+        is_small = self._map.usable.sum() <= settings.MOST_APS_TO_SWAP
+        return bool(is_small and aps >= settings.FEWEST_APS_TO_COMPARE)
 
 
 def _about_best_trend(residual_db: Array, precision: Array, axes_db: Array) -> tuple[Array, Array]:

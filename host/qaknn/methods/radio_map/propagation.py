@@ -12,7 +12,6 @@ f has the variance sigma^2 rho, and is drawn afresh within a hand's width.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -111,8 +110,8 @@ def learn_hyperparameters(
     for ap, field in enumerate(fields):
         gram[:, :, ap], log_det[:, :, ap] = _whitened(field, usual_trend, first_guess_db2)
     placed = np.array([field.is_placed for field in fields], bool)
-    spreads = np.array(list(product(settings.AP_LEVEL_SPREADS, settings.AP_EXPONENT_SPREADS)))
-    tau = np.where(placed[:, None], spreads[:, None], settings.LOOSE_SPREADS)[:, None, None]
+    spreads = np.array(settings.AP_SPREADS)
+    tau = np.where(placed[:, None], spreads[:, None], spreads[-1])[:, None, None]
 
     # Each AP's d is summed out by Woodbury's identity, with G = [H y]' K^-1 [H y]:
     # G <- G - G[:, H] (G[H, H] + diag(tau^-2))^-1 G[H, :]
@@ -127,12 +126,11 @@ def learn_hyperparameters(
     step = np.linalg.solve(precision, pooled[..., :2, 2:])[..., 0]
     misfit_db2 = gram[..., 2, 2].sum(axis=3) - (step * pooled[..., :2, 2]).sum(axis=-1)
 
-    # -2 log posterior = n log sigma^2 + log|K| + log|A| + the length's prior
-    count = settings.SHADOWING_PRIOR_PLACES + sum(len(_thinned(f.knots.xy)) for f in fields)
-    variance_db2 = (misfit_db2 + settings.SHADOWING_PRIOR_PLACES * settings.SHADOWING_DB**2) / count
+    # -2 log posterior = n log sigma^2 + log|K| + log|A|
+    count = settings.PRIOR_PLACES + sum(len(_thinned(f.knots.xy)) for f in fields)
+    variance_db2 = (misfit_db2 + settings.PRIOR_PLACES * settings.SHADOWING_DB**2) / count
     log_lengths = np.log(settings.LENGTHS_M)[:, None]
     cost = count * np.log(variance_db2) + log_det.sum(axis=3) + np.linalg.slogdet(precision)[1]
-    cost += ((log_lengths - np.log(settings.LENGTH_M)) / settings.LENGTH_LOG_SPREAD) ** 2
     weights = softmax(-cost / 2)
     return Hyperparameters(
         trend=usual_trend + np.tensordot(weights, step, 3),

@@ -3,22 +3,24 @@
 What differs between sites is learned from the survey, and caps on cost stand beside their use.
 """
 
+# Used throughout
+SAME_FADING_M = 0.2  # places this close share their fading, so no circle is smaller
+SAME_PLACE_SHARE = 0.15  # of the map's variance: levels that vary less have the same shadows
+ENOUGH_READINGS = 5  # at one place, to show an AP's level, its noise and how often it is heard
+PRIOR_PLACES = 3  # a guess counts as much as so many places
+MOST_BY_CHANCE = 9.0  # a square over its variance: three sigmas
+
 # Where a WSTA can be (grid.py)
-SAME_FADING_M = 0.2  # places this close share their fading, and so count as one
 CELLS_PER_SPACING = 4  # finer than the error that a survey of that spacing allows
 MARGIN_SPACINGS = 0.5  # beyond the outermost RPs, each of which stands for the floor around it
 REACH_SPACINGS = 2.5  # from the nearest RP. Farther away is taken to be outdoors.
 LEAST_REACH_M = 1.0  # a dense survey says no more about where the walls are than a sparse one
-LIKELY_REACH_SPACINGS = 1.1  # a wider gap in the survey is more often furniture than floor
-CHANCE_IN_A_GAP = 0.2  # against that of a cell near an RP
+CHANCE_IN_A_GAP = 0.1  # against that of a cell near an RP or on a walk
 CHANCE_ON_AN_RP = 0.1  # people try a system where they surveyed it
 SPACINGS_ACROSS = 8  # what stands in for the spacing of RPs, in an area that has none
 MOST_ASSUMED_SPACING_M = 2.0
-WALK_CELL_M = 0.5  # a walk's scans are pooled in such cells
-PATH_WIDTH_M = 0.5  # the spread, to each side of a walk, of where people go
-CHANCE_OFF_A_PATH = 0.1  # against that of a cell on it: a walk leaves out much floor
-PATH_REACH_M = 6.0  # how far from a walk that floor goes, ever less likely, beyond any outline
-READINGS_TO_KNOW_AN_RP = 5  # fewer do not pin its fading down
+WALK_CELL_M = 0.5  # the width of a path, in cells of which a walk's scans are pooled
+PATH_REACH_M = 6.0  # how far from a walk the floor goes, ever less likely, beyond any outline
 OUTSIDE_M = 4.0  # with every so many metres from the area, a spot is e times less likely
 
 # What all APs share (propagation.py). These are priors, which a few RPs outweigh.
@@ -27,14 +29,11 @@ LEVEL_SPREAD_DB = 12.0  # between kinds of radio
 EXPONENT = 2.0  # of free space
 EXPONENT_SPREAD = 0.6  # corridors guide a signal, and walls absorb it
 SHADOWING_DB = 4.0  # about what the QA-kNN paper's APs show
-SHADOWING_PRIOR_PLACES = 3  # that guess counts as much as so many places
-LENGTH_M = 3.0  # over which shadowing changes: the size of a room
-LENGTH_LOG_SPREAD = 1.2  # from a cupboard to a hall
-LENGTHS_M = (0.4, 0.8, 1.6, 3.2, 6.4, 13.0, 26.0, 52.0)  # the values that are averaged over
+LENGTHS_M = (0.5, 1.0, 1.7, 2.5, 3.6, 5.4, 9.0, 26.0)  # of shadowing: equally likely, and averaged
 FADING_SHARES = (0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)  # the same, for fading's share
-AP_LEVEL_SPREADS = (0.12, 0.25, 0.5, 1.0, 2.0)  # the same, for one AP about all, in sigmas
-AP_EXPONENT_SPREADS = (0.015, 0.04, 0.1, 0.25)
-LOOSE_SPREADS = (2.0, 0.25)  # of the level and exponent of an AP whose position was guessed
+# The same, for one AP's level and exponent about those of all, in sigmas.
+# An AP whose position was guessed gets the widest.
+AP_SPREADS = ((0.12, 0.015), (0.25, 0.04), (0.5, 0.06), (1.0, 0.1), (2.0, 0.25))
 
 # One AP's level (gaussian_process.py)
 WSTA_HEIGHT_M = 1.0  # in a hand, where the site does not say
@@ -42,27 +41,18 @@ UNKNOWN_RISE_M = 1.0  # of an AP over the WSTA, where its height is not given
 LEAST_RISE_M = 0.3  # nearer than this, an antenna's level stops rising
 STOREY_M = 3.0  # from one floor to the next
 FLOOR_LOSS_DB = 12.0  # through one, until a survey says better: between timber and concrete
-SOURCE_MARGIN_SPACINGS = 2  # an AP may hang outside the part where it was heard
 TRUST_IN_POSITION = 24.0  # twice the log odds that an AP is where the site says
 MOST_INDEPENDENT_PLACES = 30  # neighbours share their shadows, so more prove no more
-OWN_VARIANCE_PRIOR_PLACES = 10  # before an AP is believed to be noisier than the rest
 
 # The map (fitting.py)
 SCAN_VARIANCE_DB2 = 9.0  # where the survey has too few scans to show its own
-READINGS_TO_SHOW_NOISE = 4  # at one place
 WALKED_FADING_SHARE = 0.3  # of the scatter of a walk's scans in one cell. The rest is noise.
 SLIGHT_TREND_ERROR_SHARE = 0.3  # of sigma^2: a surer trend is not worth summing out
 RECAPTURE_DB2 = 1.0  # between two captures at the very same spot
 RECAPTURE_SHARE_OF_NOISE = 0.1  # a noisy AP also drifts more
-RECAPTURES_TO_BELIEVE = 10  # a few repeated captures prove little about the rest
 WEAKEST_QUANTILE = 0.02  # of the survey's levels: the receiver hears next to nothing below
 SENSITIVITY_DBM = -92.0  # the same, outside a room that is too small to show it
-PLACES_TO_TELL_RANGE = 12  # whether an AP is heard at a spot is taken from the nearest so many
-RANGE_EDGE_SPACINGS = 0.3  # and the nearest counts most, as a wall ends a range abruptly
-RANGE_REACH_M = 4.0  # or REACH_SPACINGS. Farther from any place, an AP's level tells its range.
-SCANS_TO_TELL_RANGE = 4  # a place with fewer counts less
 HEARD_ANYWHERE = 0.3  # who is heard outside the area is only partly told by the nearest places
-CHANCE_OVERLAP = 4.0  # r^2 below this over the number of places is chance: two sigmas
 
 # How well a spot explains a window (likelihood.py)
 # Of Student's t, by the independent APs heard. Levels stray far more often than a Gaussian's.
@@ -70,7 +60,6 @@ DEGREES_OF_FREEDOM = {12: 11, 16: 2}
 OUTLIER_DENSITY = 2e-4  # the density, per dB, of a level that nothing explains
 OFFSET_DB = 6.0  # another receiver, or a body in the way, moves every level together
 OFFSET_CHANCE = 0.15  # in a room. A sparse site is usually one of many receivers.
-MOST_OFFSET_CHANCE = 0.99
 UNEVEN_CHANCE = 0.3  # that the APs' exponents differ widely, as in two of six measured sites
 UNEVEN_LOSS_SHARE = 0.4  # the spread of an AP's loss there: the paper's exponents, 0.8 about 2
 SILENCE_WEIGHT = 0.7  # packets are lost in bursts, so silences are not independent
@@ -81,7 +70,6 @@ APS_WITHOUT_A_SURVEY = 4.5  # unsurveyed walls and exponents leave the APs worth
 APS_PER_TEMPERING = 7  # in a wholly sparse site, so many APs share one error
 SWAP_CHANCE = 0.05  # that two APs have changed places since the survey
 MOST_APS_TO_SWAP = 16  # among more, two wrong APs are outvoted anyway
-MOST_SPARSITY_TO_SWAP = 0.25  # beyond it, being heard at all tells the APs apart
 FEWEST_APS_TO_COMPARE = 4  # with fewer, any one of them explains the others away
 
 # The nearest neighbours (neighbours.py)
@@ -91,20 +79,14 @@ NEIGHBOURS_WEIGHT = 0.28  # of their say, against the map's
 
 # The fix (posterior.py)
 CIRCLE_SHARE = 0.9  # the promise that radius_m makes
-LEAST_RADIUS_M = 0.2  # this close to an RP, the levels are still those of the RP
 
 # Tracking (tracking.py)
 DECORRELATION_S = 2.0  # a walker takes about this long to reach other shadows
-SPEED_M_PER_S = 0.25  # the spread of the velocity along each axis, pauses included
+SPEED_M_PER_S = 0.35  # the spread of the velocity along each axis, pauses included
 TURN_EVERY_S = 8.0  # a velocity is forgotten in about the time to cross a room
-WANDER_M2_PER_S = 0.25  # process noise along each axis, for steps that no velocity explains
 STAIRS_PER_S = 0.05  # to the same spot of any floor
 JUMPS_PER_S = 0.002  # to anywhere, so that a wrong belief is never final
-REST_ON_AN_RP_S = 2.0  # how long the exact levels of an RP are expected to last
 MEMORY_S = 4.0  # a slow scan is itself seconds old, and an older belief would only add lag
-QUICK_MEAN_S = 1.5  # the levels' mean over this long is compared with that over
-SLOW_MEAN_S = 6.0  # this long, to tell whether the WSTA is moving
-MOVING_DRIFT_SHARE = 0.15  # it is, if they differ by this share of the map's variance
 MOST_PACE = 3.0  # a brisk walk, over a stroll
 SPARSE_CORRELATION = 0.7  # in a sparse site the map's errors are walls, and follow a walker about
 
@@ -114,8 +96,6 @@ CHANCE_TO_FLAG = 0.4  # and how likely that must have become for a fix to be no 
 ODDS_TO_DOUBT = 20  # that random or shuffled levels must have over the map
 ALLOWANCE_DB2 = 9.0  # another make of receiver hears each AP a little differently,
 APS_FOR_THE_ALLOWANCE = 30  # which is enough to fail the test only among this many APs
-MOST_MISFIT_PER_AP = 9.0  # three sigmas, so that one shifted AP is no mismatch
-MISFIT_OUT_OF_RANGE = 3.0  # of hearing an AP where the survey never did
 FALSE_ALARMS = 0.02  # of the chi-squared test
 SURELY_IN_RANGE = 0.7  # the share of scans that should hear an AP, for it to be missed
 DEAD_BY_CHANCE = 1e-3  # the chance of so long a silence, below which it is called dead
@@ -125,7 +105,7 @@ CHECKS_TO_JUDGE = 3  # and takes the majority, so that one odd scan raises no al
 
 # Noticing that APs have changed (change_detection.py)
 SHIFTS_DB = (7, 9, 11, 13, 16, 20, 25, 30)  # each way. Less is the drift of any day.
-SAMPLING_TEMPERING = 0.4  # so that they include spots that only a change would make likely
+SAMPLING_TEMPERING = 0.4  # so that spots which only a change would make likely are weighed too
 CHANGE_DEGREES_OF_FREEDOM = 31  # near a Gaussian: here an outlier is the very thing sought
 EVIDENCE_TO_NAME = {  # as log odds, which are high as hundreds of changes are weighed all day
     "swapped": 10.0,
@@ -140,8 +120,5 @@ EVIDENCE_IN_ONE_WINDOW = {  # lower, as they are weighed once
     "further": 6.0,
 }
 PLACES_IN_A_WALK = 12  # half of those remembered: they all share the error of a thin survey
-SAME_PLACE_SHARE = 0.3  # of the variance of the map: levels that close have the same shadows
-LEAST_VARIANCE_SHARE = 0.7  # of it is left in a mean along a path, as the shadowing stays
 PLACES_REMEMBERED = 24  # about a minute of walking
-OFFSET_PRIOR_PLACES = 3  # a WSTA's remembered offset counts as much as so many places
 LEAST_OFFSET_DB = 2.0  # less is lost among the shadows

@@ -76,7 +76,7 @@ class GridFilter:
         """belief / prior of each spot, after the WSTA has had this long to move."""
         grid = self._grid
         shift_m, variance_m2 = self._velocity.predict(dt_s)
-        leaving = -math.expm1(-dt_s / settings.REST_ON_AN_RP_S)
+        leaving = -math.expm1(-dt_s / settings.DECORRELATION_S)
         cells = len(grid.cells)
         in_cells = weights[:cells] + np.bincount(grid.home, leaving * weights[grid.rps], cells)
         stairs = min(settings.STAIRS_PER_S * dt_s, 1)
@@ -195,7 +195,6 @@ class _Velocity:
         shift_m = self._v * travel_s
         # P <- F P F' + Q
         q_xx = usual * (2 * turn_s * (dt_s - travel_s) - travel_s**2)
-        q_xx += settings.WANDER_M2_PER_S * dt_s
         gained_m2 = 2 * self._p_xv * travel_s + self._p_vv * travel_s**2 + q_xx
         self._p_xv = decay * (self._p_xv + self._p_vv * travel_s) + usual * travel_s * (1 - decay)
         self._p_vv = decay**2 * self._p_vv + usual * (1 - decay**2)
@@ -231,13 +230,13 @@ class _LevelDrift:
         aps = np.flatnonzero(np.isfinite(rssi_dbm))
         new = aps[np.isnan(self._quick_dbm[aps])]
         self._quick_dbm[new] = self._slow_dbm[new] = rssi_dbm[new]
-        quick = -math.expm1(-dt_s / settings.QUICK_MEAN_S)
-        slow = -math.expm1(-dt_s / settings.SLOW_MEAN_S)
+        quick = -math.expm1(-dt_s / settings.DECORRELATION_S)
+        slow = -math.expm1(-dt_s / settings.TURN_EVERY_S)
         self._quick_dbm[aps] += quick * (rssi_dbm[aps] - self._quick_dbm[aps])
         apart_db = self._quick_dbm[aps] - self._slow_dbm[aps]
         self._slow_dbm[aps] += slow * apart_db
         # An exponential mean with the gain a keeps a / (2 - a) of the noise's variance.
-        squares_db2 = np.minimum(apart_db**2, settings.MOST_MISFIT_PER_AP * self._map_db2)
+        squares_db2 = np.minimum(apart_db**2, settings.MOST_BY_CHANCE * self._map_db2)
         excess_db2 = squares_db2.sum() / max(len(aps), 1) - self._noise_db2 * quick / (2 - quick)
         self._drift_db2 += quick * (float(excess_db2) - self._drift_db2)
         # Half the squared step from the last scan is the noise's variance, plus what has changed.
@@ -245,7 +244,7 @@ class _LevelDrift:
         halves_db2 = halves_db2[np.isfinite(halves_db2)]
         self._last_dbm = rssi_dbm
         if len(halves_db2):
-            most_db2 = settings.MOST_MISFIT_PER_AP * (self._map_db2 + self._noise_db2)
+            most_db2 = settings.MOST_BY_CHANCE * (self._map_db2 + self._noise_db2)
             excess_db2 = np.minimum(halves_db2, most_db2).sum() / len(halves_db2) - self._noise_db2
             self._jump_db2 += quick * (float(excess_db2) - self._jump_db2)
 
@@ -255,7 +254,7 @@ class _LevelDrift:
         if self._is_unsurveyed:
             return 1.0  # each AP's own error follows a walker about, and may dwarf the noise
         drift = self._drift_db2 / self._map_db2
-        resting = 1 - min(max(drift / settings.MOVING_DRIFT_SHARE, 0), 1)
+        resting = 1 - min(max(drift / settings.SAME_PLACE_SHARE, 0), 1)
         lasting = max(resting, settings.SPARSE_CORRELATION * self._sparsity)
         return lasting * self._map_db2 / (self._map_db2 + self._noise_db2)
 
