@@ -3,11 +3,22 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.method import RadioMap
 from tests.helpers import ROOT, survey_text, write
+from tools.accuracy.ablation import unlisted
 from tools.accuracy.cases import CASES
 from tools.accuracy.command import main
 from tools.accuracy.table import END, START, read_rows
+
+
+@pytest.fixture
+def datasets(surveyed, tmp_path):
+    folder = tmp_path / "data/ferreira"
+    folder.mkdir(parents=True)
+    for name in ("survey.csv", "test.csv"):
+        write(folder / name, survey_text(surveyed.layout, surveyed.radio, 10).replace("nan", ""))
+    return folder.parent
 
 
 def test_the_docs_have_a_row_for_every_case():
@@ -30,20 +41,17 @@ def test_the_check_skips_with_the_reason_where_the_data_is_absent(tmp_path, caps
             "the share in the circle fell",
         ),
         (lambda found: replace(found, radius_m=found.radius_m + 1), "the radius rose"),
+        (lambda found: replace(found, status="no-match"), "the flagged share rose"),
     ],
 )
 def test_the_check_fails_once_the_method_is_worse(
-    surveyed, tmp_path, monkeypatch, capsys, spoil, slip
+    datasets, tmp_path, monkeypatch, capsys, spoil, slip
 ):
-    folder = tmp_path / "data/ferreira"
-    folder.mkdir(parents=True)
-    for name in ("survey.csv", "test.csv"):
-        write(folder / name, survey_text(surveyed.layout, surveyed.radio, 10).replace("nan", ""))
     monkeypatch.setattr("tools.accuracy.command.best_peer", lambda trials, mode: ("kNN", 1.0))
     page = write(tmp_path / "page.md", f"before\n{START}{END}\nafter\n")
-    check = ["--check", "at_points"], folder.parent, page
+    check = ["--check", "at_points"], datasets, page
     assert main(*check) == 1  # as it has no row yet
-    assert main(["at_points"], folder.parent, page) == 0
+    assert main(["at_points"], datasets, page) == 0
     assert page.read_text().startswith("before\n")
     assert page.read_text().endswith("\nafter\n")
     assert main(*check) == 0
@@ -52,3 +60,24 @@ def test_the_check_fails_once_the_method_is_worse(
     monkeypatch.setattr(RadioMap, "locate", lambda method, window: spoil(locate(method, window)))
     assert main(*check) == 1
     assert slip in capsys.readouterr().out
+
+
+def test_every_setting_can_be_ablated_and_a_new_one_is_noticed(tmp_path, monkeypatch, capsys):
+    assert unlisted() == []
+    monkeypatch.setattr(settings, "NOVELTY", 1, raising=False)
+    assert main(["--ablate"], tmp_path, tmp_path / "page.md") == 1
+    assert "NOVELTY" in capsys.readouterr().out
+
+
+def test_ablation_shows_what_a_setting_of_the_fit_is_worth_and_restores_it(
+    datasets, tmp_path, capsys
+):
+    before = dict(vars(settings))
+    names = ["CHANCE_ON_AN_RP", "STOREY_M"]
+    assert main(["at_points", "--ablate", *names], datasets, tmp_path / "page.md") == 0
+    lines = capsys.readouterr().out.splitlines()
+    growth = [float(line.split()[2].strip("%,")) for line in lines if " error " in line]
+    without_rps, low_storey, high_storey = growth
+    assert without_rps > 50
+    assert low_storey == high_storey == 0
+    assert vars(settings) == before

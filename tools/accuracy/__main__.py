@@ -1,5 +1,6 @@
-"""Usage: python -m tools.accuracy [--check | --peers] [SUITE ...]"""
+"""Usage: python -m tools.accuracy [SUITE ...] [--check | --peers | --ablate [SETTING ...]]"""
 
+import logging
 import sys
 
 from threadpoolctl import threadpool_limits
@@ -7,5 +8,6 @@ from threadpoolctl import threadpool_limits
 from tests.helpers import DATASETS, ROOT
 from tools.accuracy.command import main
 
+logging.disable(logging.WARNING)  # the reader's notes on each file would bury the figures
 with threadpool_limits(1):
     sys.exit(main(sys.argv[1:], DATASETS, ROOT / "docs/accuracy.md"))

@@ -21,7 +21,7 @@ Mode = Literal["locate", "track", "smooth"]
 class Trial:
     """To locate, each recording that is asked gives one fix. Otherwise each of its scans does."""
 
-    survey: Path  # a file of RPs, or a folder of walks
+    survey: Path  # a file of RPs or of walks, or a folder of walks
     asked: list[Recording]
     left_out: frozenset[str] = frozenset()  # points of the survey that nobody is given
     surveyed_share: float = 1.0  # of the RPs that radio-map is given. The peers get them all.
@@ -127,6 +127,10 @@ CASES = (
     Case("changed", "Feng office, two APs swapped", "feng_office", pair_swapped),
     Case("changed", "TETAM, two APs swapped", "tetam_ble", pair_swapped),
     Case("changed", "CSU, five other phones", "csu_phones", partial(tests, files="test_*.csv")),
+    Case("aged", "NCEPU, the same week", "ncepu", tests),
+    Case("aged", "NCEPU, week 4", "ncepu", partial(tests, files="test_week_04.csv")),
+    Case("aged", "NCEPU, week 9", "ncepu", partial(tests, files="test_week_09.csv")),
+    Case("aged", "NCEPU, week 14", "ncepu", partial(tests, files="test_week_14.csv")),
     Case("no_survey", "Ferreira", "ferreira", no_survey),
     *(Case("no_survey", title, folder, no_survey) for title, folder in _PLACED.items()),
     *(Case("quick", title, folder, quick) for title, folder in _PLACED.items()),
@@ -135,6 +139,9 @@ CASES = (
     Case("walks", "TETAM", "tetam_ble", walks, "track"),
     Case("walks", "Flat", "flat_ble", walks, "track"),
     Case("walks", "WiFine", "wifine", walks, "track"),
+    Case("routes", "Tokyo B14", "tokyo_b14", walks, "track"),
+    Case("routes", "Tokyo B3", "tokyo_b3", walks, "track"),
+    Case("routes", "Mall", "mall", walks, "track"),
     Case("resting", "Feng office", "feng_office", at_rest, "track"),
     Case("resting", "Feng corridor", "feng_corridor", at_rest, "track"),
     Case("resting", "TETAM", "tetam_ble", at_rest, "track"),

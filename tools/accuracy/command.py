@@ -4,6 +4,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from pathlib import Path
 
+from tools.accuracy.ablation import ablate
 from tools.accuracy.cases import CASES, Case
 from tools.accuracy.measurement import measure
 from tools.accuracy.peers import best_peer
@@ -17,6 +18,9 @@ def main(arguments: Sequence[str], datasets: Path, page: Path) -> int:
     action = parser.add_mutually_exclusive_group()
     action.add_argument("--check", action="store_true", help="fail if a figure has slipped")
     action.add_argument("--peers", action="store_true", help="measure the peers again too")
+    action.add_argument(
+        "--ablate", nargs="*", metavar="SETTING", help="switch these off in turn; by default all"
+    )
     options = parser.parse_args(arguments)
     if not set(options.suites) <= set(suites):
         parser.error(f"choose from {', '.join(suites)}")
@@ -25,6 +29,8 @@ def main(arguments: Sequence[str], datasets: Path, page: Path) -> int:
     present = [case for case in wanted if (datasets / case.folder).is_dir()]
     if absent := sorted({case.folder for case in wanted if case not in present}):
         print(f"Skipped, as not in {datasets}: {', '.join(absent)}. See docs/development.md.")
+    if options.ablate is not None:
+        return ablate(options.ablate, present, datasets)
     if options.check:
         return _check(present, datasets, page)
     _write(present, datasets, page, options.peers)

@@ -1,8 +1,10 @@
 """radio-map on a case's trials, through the real import and with the default settings."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
+from inspect import getsource
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,6 +16,14 @@ from qaknn.core.routes import helpful_order
 from qaknn.core.scan import Array
 from qaknn.evaluation.scores import centre_of
 from qaknn.methods.method import Estimate
+from qaknn.methods.radio_map import (
+    fitting,
+    gaussian_process,
+    grid,
+    neighbours,
+    propagation,
+    settings,
+)
 from qaknn.methods.radio_map.expected_error import expected_error_m
 from qaknn.methods.radio_map.method import RadioMap
 from qaknn.store.site import Site
@@ -22,6 +32,11 @@ from tools.accuracy.cases import Mode, Trial
 
 _FEWEST_RPS = 4
 _QUICK_SCANS = 5
+_MAPS_KEPT = 64  # more than all the cases have surveys
+_FITTING_CODE = "".join(map(getsource, (fitting, gaussian_process, grid, neighbours, propagation)))
+_FITTING_SETTINGS = sorted(set(re.findall(r"settings\.([A-Z]\w+)", _FITTING_CODE)))
+
+_Outcome = tuple[float, bool, float, bool, bool]  # of one fix, in the order of Figures
 
 
 @dataclass(frozen=True)
@@ -30,16 +45,19 @@ class Figures:
     in_circle: float
     radius_m: float
     flagged: float
+    sure_and_wrong: float  # the share that is `ok` and outside its circle
     expected_m: float  # the error that the survey promises, or NaN for a walk
 
 
-def measure(trials: list[Trial], mode: Mode) -> Figures:
+def measure(trials: list[Trial], mode: Mode, with_expected: bool = True) -> Figures:
     """Each trial counts the same, however many fixes it has."""
     by_trial = []
     for trial in trials:
-        method, centre = _fitted(trial.survey, trial.left_out, trial.surveyed_share)
-        outcomes = np.mean(list(_outcomes(method, centre, trial, mode)), axis=0)
-        by_trial.append([*outcomes, _expected_m(method) if mode == "locate" else np.nan])
+        values = tuple(getattr(settings, name) for name in _FITTING_SETTINGS)
+        fitted, centre = _fitted(trial.survey, trial.left_out, trial.surveyed_share, values)
+        outcomes = np.mean(list(_outcomes(RadioMap(fitted.model), centre, trial, mode)), axis=0)
+        is_promised = with_expected and mode == "locate"
+        by_trial.append([*outcomes, _expected_m(fitted) if is_promised else np.nan])
     return Figures(*np.mean(by_trial, axis=0).tolist())
 
 
@@ -48,9 +66,7 @@ def _expected_m(method: RadioMap) -> float:
     return expected_error_m(method.model)
 
 
-def _outcomes(
-    method: RadioMap, centre: Estimate, trial: Trial, mode: Mode
-) -> Iterator[tuple[float, bool, float, bool]]:
+def _outcomes(method: RadioMap, centre: Estimate, trial: Trial, mode: Mode) -> Iterator[_Outcome]:
     for asked in trial.asked:
         rssi_dbm = asked.scans.columns(method.aps)
         if mode == "locate":
@@ -65,10 +81,12 @@ def _outcomes(
             yield _outcome(estimate or centre, true_xy)
 
 
-def _outcome(estimate: Estimate, true_xy: Array) -> tuple[float, bool, float, bool]:
+def _outcome(estimate: Estimate, true_xy: Array) -> _Outcome:
     error_m = float(np.hypot(*(true_xy - (estimate.x, estimate.y))))
     radius_m = estimate.radius_m or 0.0
-    return error_m, error_m <= radius_m, radius_m, estimate.status != "ok"
+    in_circle = error_m <= radius_m
+    is_ok = estimate.status == "ok"
+    return error_m, in_circle, radius_m, not is_ok, is_ok and not in_circle
 
 
 @cache
@@ -85,9 +103,14 @@ def _snapshot(survey: Path, left_out: frozenset[str]) -> Snapshot:
         return Site(site).snapshot()
 
 
-@cache
-def _fitted(path: Path, left_out: frozenset[str], share: float) -> tuple[RadioMap, Estimate]:
-    """With what stands in for a missing fix: a flagged guess of the centre."""
+@lru_cache(_MAPS_KEPT)
+def _fitted(
+    path: Path, left_out: frozenset[str], share: float, _setting_values: tuple[object, ...]
+) -> tuple[RadioMap, Estimate]:
+    """With what stands in for a missing fix: a flagged guess of the centre.
+
+    The values are part of the cache's key, so that a change to one makes a new fit.
+    """
     snapshot = _snapshot(path, left_out)
     survey = snapshot.survey
     x, y = centre_of(survey).tolist()

@@ -81,11 +81,10 @@ def _questions(trial: Trial, mode: Mode) -> Iterator[tuple[str, list[Array], Arr
 @lru_cache(len(_PEERS))
 def _fitted(name: str, survey: Path, left_out: frozenset[str]) -> Any:
     peer = _PEERS[name]
-    if survey.is_dir():
-        walks = map(recording, sorted(survey.glob("*.csv")))
-        stays = [piece for walk in walks for piece in walk.pieces(_SCANS_BESIDE + 1)]
-    else:
-        stays = recording(survey).stays()
+    stays = []
+    for path in sorted(survey.glob("*.csv")) or [survey]:
+        scans = recording(path)
+        stays += scans.stays() if scans.points[0] else scans.pieces(_SCANS_BESIDE + 1)
     instances = [
         piece
         for stay in stays

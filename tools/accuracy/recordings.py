@@ -10,6 +10,8 @@ from qaknn.core.scan import Array, Scans
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.scan_file import group_rows, read_scan_file
 
+_POSE = ("heading", "odom_x", "odom_y", "odom_heading")
+
 
 @dataclass(frozen=True)
 class Recording:
@@ -38,7 +40,7 @@ class Recording:
 
 @cache
 def recording(path: Path) -> Recording:
-    file = read_scan_file(path, {}, ReadOptions())
+    file = read_scan_file(path, {}, ReadOptions(ignore=_POSE))
     table = file.table
     xy = np.column_stack([table.metres(table.require(axis)) for axis in "xy"])
     return Recording(file.scans, xy, np.array(table.optional_texts("point")))

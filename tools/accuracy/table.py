@@ -12,9 +12,9 @@ START = "<!-- make accuracy: start -->\n"
 END = "<!-- make accuracy: end -->"
 _HEADER = (
     "| Suite | Case | Error | Best peer | Its error | Ratio | In the circle | Radius | Flagged "
-    "| Expected |"
+    "| Sure and wrong | Expected |"
 )
-_EXACT_M = 0.02  # a ratio of errors below this says nothing
+EXACT_M = 0.02  # a ratio of errors below this says nothing
 
 # Room for rounding, and for another machine's arithmetic.
 _SLACK_M = 0.005
@@ -33,7 +33,7 @@ class Row:
 
     @property
     def ratio(self) -> float | None:
-        is_exact = min(self.ours.error_m, self.peer_error_m) < _EXACT_M
+        is_exact = min(self.ours.error_m, self.peer_error_m) < EXACT_M
         return None if is_exact else self.ours.error_m / self.peer_error_m
 
 
@@ -41,13 +41,15 @@ def read_rows(page: str) -> dict[Key, Row]:
     rows = {}
     for text in page.partition(START)[2].partition(END)[0].splitlines()[2:]:
         cells = [cell.strip(" %") for cell in text.split("|")[1:-1]]
-        suite, title, error, peer, peer_error, _, in_circle, radius, flagged, expected = cells
+        suite, title, error, peer, peer_error = cells[:5]
+        in_circle, radius, flagged, sure_and_wrong, expected = cells[6:]
         if peer:
             ours = Figures(
                 error_m=float(error),
                 in_circle=float(in_circle) / 100,
                 radius_m=float(radius),
                 flagged=float(flagged) / 100,
+                sure_and_wrong=float(sure_and_wrong) / 100,
                 expected_m=float(expected or "nan"),
             )
             rows[suite, title] = Row(ours, peer, float(peer_error))
@@ -55,14 +57,14 @@ def read_rows(page: str) -> dict[Key, Row]:
 
 
 def with_rows(page: str, rows: Mapping[Key, Row]) -> str:
-    lines = [_HEADER, "|---|---|--:|---|--:|--:|--:|--:|--:|--:|"]
+    lines = [_HEADER, "|---|---|--:|---|--:|--:|--:|--:|--:|--:|--:|"]
     for suite, members in groupby(rows, lambda key: key[0]):
         keys = list(members)
         lines += [line(key, rows[key]) for key in keys]
         ratios = [ratio for key in keys if (ratio := rows[key].ratio)]
         if len(ratios) == len(keys) > 1:
             lines.append(
-                f"| {suite} | Geometric mean | | | | **{geometric_mean(ratios):.2f}** | | | | |"
+                f"| {suite} | Geometric mean | | | | **{geometric_mean(ratios):.2f}** | | | | | |"
             )
     return page.partition(START)[0] + START + "\n".join(lines) + "\n" + END + page.partition(END)[2]
 
@@ -74,7 +76,7 @@ def line(key: Key, row: Row) -> str:
     return (
         f"| {key[0]} | {key[1]} | {ours.error_m:.3f} | {row.peer} | {row.peer_error_m:.3f} "
         f"| {ratio} | {ours.in_circle:.0%} | {ours.radius_m:.2f} | {ours.flagged:.0%} "
-        f"| {expected} |"
+        f"| {ours.sure_and_wrong:.0%} | {expected} |"
     )
 
 
@@ -84,5 +86,7 @@ def slips(was: Figures, now: Figures) -> Iterator[str]:
         yield f"the error rose from {was.error_m:.3f} to {now.error_m:.3f} m"
     if not now.in_circle >= was.in_circle - _SLACK_SHARE:
         yield f"the share in the circle fell from {was.in_circle:.0%} to {now.in_circle:.0%}"
+    if not now.flagged <= was.flagged + _SLACK_SHARE:
+        yield f"the flagged share rose from {was.flagged:.0%} to {now.flagged:.0%}"
     if not now.radius_m <= was.radius_m * _RADIUS_GROWTH + _SLACK_M:
         yield f"the radius rose from {was.radius_m:.2f} to {now.radius_m:.2f} m"
