@@ -81,6 +81,13 @@ def test_a_swap_is_noticed_kept_accepted_and_undone(surveyed, caplog):
     assert len(open_findings(surveyed)) == 1
 
 
+def test_a_walk_that_misses_half_of_the_aps_leaves_a_stale_survey(surveyed):
+    (finding,) = walk(surveyed, lambda row: np.where(np.arange(8) % 2, row, np.nan)).findings()
+    assert finding.kind == "stale"
+    run("accept", surveyed.path, "--yes")
+    assert surveyed.snapshot().pending_rps() == list(finding.places)
+
+
 def test_a_swap_needs_no_bssid_and_carries_an_earlier_shift(small):
     first, second, _ = small.layout.aps
     editor = Editor(small)

@@ -6,6 +6,7 @@ and most of the places in a neighbourhood must agree.
 """
 
 from collections import deque
+from collections.abc import Callable
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from qaknn.methods.radio_map.likelihood import WindowSummary
 
 _LEAST_APART_M = 1.0  # places are as far apart as the RPs, or this far
 _NEIGHBOURHOOD = 2.5  # its radius, in steps between places
+_WIDE_NEIGHBOURHOOD = 5.0  # for APs that are gone, which a whole room misses
 _REACH = 0.75  # the same, for the captures that a place stands for: half a diagonal
 _FEWEST_PLACES = 5  # that misfit in one neighbourhood,
 _SHARE_OF_PLACES = 2 / 3  # and their share of those that were visited
@@ -92,15 +94,19 @@ class StalenessDetector:
         return cells[order[apart_m[order] < steps * self._apart_m]].tolist()
 
     def _conclude(self, home: int) -> None:
-        near = [self._places[cell] for cell in self._within(home, _NEIGHBOURHOOD)]
-        visited = [place for place in near if len(place.misfits) >= _FEWEST_CHECKS]
-        amiss = [place for place in visited if place.is_amiss]
-        if len(amiss) >= max(_FEWEST_PLACES, _SHARE_OF_PLACES * len(visited)):
-            for place in amiss:
-                place.is_stale = True
+        self._vote(self._within(home, _NEIGHBOURHOOD), lambda place: place.is_amiss)
+        self._vote(self._within(home, _WIDE_NEIGHBOURHOOD), lambda place: all(place.lacked_aps))
         spots = tuple(self._spot(cell) for cell, place in self._places.items() if place.is_stale)
         finding = Finding("stale", (), spots=spots, radius_m=round(_REACH * self._apart_m, 1))
         self.findings = (finding,) if spots else ()
+
+    def _vote(self, cells: list[int], is_amiss: Callable[[_Place], bool]) -> None:
+        near = [self._places[cell] for cell in cells]
+        visited = [place for place in near if len(place.misfits) >= _FEWEST_CHECKS]
+        amiss = list(filter(is_amiss, visited))
+        if len(amiss) >= max(_FEWEST_PLACES, _SHARE_OF_PLACES * len(visited)):
+            for place in amiss:
+                place.is_stale = True
 
     def _spot(self, cell: int) -> Spot:
         x, y = self._grid.xy[cell].round(1).tolist()
