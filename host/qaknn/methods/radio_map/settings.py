@@ -92,7 +92,7 @@ SPARSE_CORRELATION = 0.7  # in a sparse site the map's errors are walls, and fol
 
 # Whether a window belongs to the site, and which APs are dead (health.py)
 OUTSIDE_CHANCE = 0.1  # that the WSTA has left the surveyed area
-CHANCE_TO_FLAG = 0.4  # and how likely that must have become for a fix to be no match
+CHANCE_TO_FLAG = 0.7  # and how likely that must have become for a fix to be no match
 ODDS_TO_DOUBT = 20  # that random or shuffled levels must have over the map
 ALLOWANCE_DB2 = 9.0  # another make of receiver hears each AP a little differently,
 APS_FOR_THE_ALLOWANCE = 30  # which is enough to fail the test only among this many APs
