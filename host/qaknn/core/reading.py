@@ -15,6 +15,7 @@ IDENTITY_FORMS = (
 _IRK_BYTES = 16
 _IBEACON = re.compile(r"([0-9a-f-]{32,36})[-_:](\d{1,5})[-_:](\d{1,5})", re.ASCII)
 _EDDYSTONE = re.compile(r"([0-9a-f]{20})[-_:]?([0-9a-f]{12})")
+_EDDY = re.compile(r"eddy:([0-9a-f]{8}([0-9a-f]{2}))\2([0-9a-f]{10}-[0-9a-f]{12})")
 _IRK_MARK = re.compile(r"[0-9a-f]{12}")
 # ESPresense makes these from the kind of a device, so every device of that kind has the same.
 _SHARED = tuple(f"espresense:{kind}:" for kind in ("apple", "md", "sd", "name"))
@@ -63,6 +64,8 @@ def _of_espresense(its_id: str) -> str | None:
     """Where other receivers would give the same device an identity, it is that one."""
     if its_id.lower().startswith("irk:"):  # never repeated, even if it is mistyped
         return identity_of(its_id)
+    if parts := _EDDY.fullmatch(its_id):  # ESPresense writes the fifth byte twice
+        return f"eddystone:{parts[1]}{parts[3]}"
     return identity_of(its_id.removeprefix("known:")) or f"espresense:{its_id}"
 
 

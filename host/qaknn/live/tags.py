@@ -74,6 +74,9 @@ class Tags:
                 self.nearby.hear(heard, irk_in(spelling) if identity.startswith("irk:") else None)
         return followed
 
+    def name_of(self, spelling: str) -> str | None:
+        return self._identified(spelling)[0]
+
     def meet(self, news: ReceiverNews, is_online: bool = True) -> None:
         """A new receiver is added to the site, and a known one gains what it lacks."""
         if is_online and len(self._news) < MAX_RECEIVERS:
