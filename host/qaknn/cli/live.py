@@ -1,6 +1,6 @@
 """Live positions, in the terminal or in a browser."""
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -45,14 +45,21 @@ def live(
     from qaknn.web.server import Server
 
     with working("Learning the site"):
-        hub = SiteHub(Site(site), wsta, method=method, k=k, use_aps=o.names(use_aps))
+        hub = SiteHub(
+            Site(site),
+            wsta,
+            method=method,
+            k=k,
+            use_aps=o.names(use_aps),
+            takes_readings=bool(mqtt),
+        )
     hub.source()  # with no WSTA there is nothing to show
     check_k(hub.method, k)
     _note_what_is_missing(hub.require_locator())
     recorder = Recorder(record, lambda: hub.layout) if record else None
     publishing = _publishing(hub, mqtt, mqtt_ca, discovery, grace, wait=False)
     server = Server(hub.site, None, port=0, share=False)
-    with until_stopped(), server.in_the_background(hub, publishing):
+    with until_stopped(), server.in_the_background(hub, publishing), _listening(hub, mqtt, mqtt_ca):
         follow(hub, recorder, as_json, count)
 
 
@@ -102,8 +109,19 @@ def serve(
             hub.require_locator()
         server = Server(hub.site, host, port, share)
         publishing = _publishing(hub, mqtt, mqtt_ca, discovery, grace, wait=True)
-        with hub:
+        with hub, _listening(hub, mqtt, mqtt_ca):
             server.run(hub, duty=publishing, on_start=lambda: show_links(server))
+
+
+def _listening(
+    hub: "SiteHub", url: str | None, ca_file: Path | None
+) -> AbstractContextManager[None]:
+    if not url:
+        return nullcontext()
+    from qaknn.mqtt.broker import Broker
+    from qaknn.mqtt.espresense import listening
+
+    return listening(hub, Broker.at(url, ca_file))
 
 
 def _publishing(
