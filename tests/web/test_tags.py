@@ -141,7 +141,8 @@ def test_receivers_add_themselves_but_change_nothing_that_the_user_set(tmp_path,
 
     Editor(site).retire_aps(["cc"])
     tags = [{"name": "keys", "identity": STRANGER}]
-    push(url, [], receivers=[{"receiver": "cc"}, {"receiver": "dd"}], tags=tags)
+    answer = push(url, [], receivers=[{"receiver": "cc"}, {"receiver": "dd"}], tags=tags)
+    assert "keys is in use" in answer["problem"]
     until(lambda: "dd" in site.layout.aps)
     assert "cc" not in site.layout.aps
     assert site.layout.tags == {"keys": KEYS}

@@ -1,7 +1,6 @@
 """Readings that receivers push, and the naming of tags. docs/tags.md is the contract."""
 
 import time
-from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter, ValidationError
@@ -9,8 +8,8 @@ from starlette.routing import Route
 
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Name, Section
+from qaknn.core.layout_changes import unused_name
 from qaknn.core.limits import MAX_READINGS_IN_A_PUSH, MAX_RECEIVERS, MAX_TAGS
-from qaknn.core.names import name_key
 from qaknn.core.reading import Reading, caution_about, identity_of
 from qaknn.core.receivers import ReceiverNews
 from qaknn.core.scan import is_date
@@ -53,7 +52,7 @@ def reading_routes(hub: SiteHub) -> list[Route]:
         receivers: Annotated[list[PushedReceiver], Field(max_length=MAX_RECEIVERS)] = [],  # noqa: B006
         tags: Annotated[list[PushedTag], Field(max_length=MAX_TAGS)] = [],  # noqa: B006
     ) -> dict[str, Any]:
-        _add_the_new(hub, editor, tags)
+        refusal = _add_the_new(hub, editor, tags)
         sound, mistake = _sound(readings)
         current = _current(sound, time.time())
 
@@ -69,7 +68,7 @@ def reading_routes(hub: SiteHub) -> list[Route]:
             "skipped": len(readings) - len(sound),
             "late": len(sound) - len(current),
             "followed": sorted(tag for tag in followed if "irk:" not in tag.lower()),
-            "problem": mistake,
+            "problem": refusal or mistake,
         }
 
     def name_tag(name: str, identity: str) -> str:
@@ -109,15 +108,19 @@ def _current(pushed: list[PushedReading], now: float) -> list[Reading]:
     ]
 
 
-def _add_the_new(hub: SiteHub, editor: Editor, tags: list[PushedTag]) -> None:
-    """Those that were chosen where the readings come from. No tag of the site is changed."""
+def _add_the_new(hub: SiteHub, editor: Editor, tags: list[PushedTag]) -> str | None:
+    """Those chosen where the readings come from. Gives the reason if one could not be added."""
+    refusal = None
     for tag in tags:
         layout = hub.layout
-        is_taken = name_key(tag.name) in map(name_key, layout.wstas)
-        if not is_taken and identity_of(tag.identity) not in layout.tags.values():
-            with suppress(SiteError):
-                editor.name_tag(tag.name, tag.identity)
+        if identity_of(tag.identity) not in layout.tags.values():
+            try:
+                # No tag of the site is changed.
+                editor.name_tag(unused_name(tag.name, layout.wstas), tag.identity)
                 hub.refresh()
+            except SiteError as error:
+                refusal = str(error)
+    return refusal
 
 
 def _nearby(hub: SiteHub) -> dict[str, Any]:
