@@ -1,12 +1,14 @@
 """Home Assistant in a process of its own, and questions to it."""
 
 import json
+import os
 import subprocess
 import time
 from pathlib import Path
 from typing import Any, Self
 
-PYTHON = Path(__file__).parents[2] / ".tools/home-assistant/bin/python"
+_ROOT = Path(__file__).parents[2]
+PYTHON = _ROOT / ".tools/home-assistant/bin/python"
 _PATIENCE_S = 90
 
 
@@ -23,9 +25,10 @@ class Assistant:
     def __init__(self, folder: Path, port: int) -> None:
         folder.mkdir()
         (folder / "configuration.yaml").touch()
-        self._command = [str(PYTHON), "-P", str(Path(__file__).with_name("driver.py"))]
-        self._command += [str(folder), str(port)]
-        self._log = folder / "log.txt"
+        self._command = [str(PYTHON), "-m", "tools.check_ha.driver", str(folder), str(port)]
+        self.folder = folder
+        self.log = folder / "log.txt"
+        self.environment = os.environ | {"DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={folder}/no-bus"}
 
     def __enter__(self) -> Self:
         self.start()
@@ -35,9 +38,15 @@ class Assistant:
         self.stop()
 
     def start(self) -> None:
-        with self._log.open("a") as log:
+        with self.log.open("a") as log:
             self._process = subprocess.Popen(
-                self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True
+                self._command,
+                cwd=_ROOT,
+                env=self.environment,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
             )
         self.entities()
 
@@ -48,15 +57,15 @@ class Assistant:
             self._process.kill()
 
     def entities(self) -> dict[str, dict[str, Any]]:
-        return self._ask("entities")
+        return self.ask("entities")
 
     def rows(self) -> int:
-        return self._ask("rows")
+        return self.ask("rows")
 
     def complaints(self) -> list[str]:
         """What it has logged about our configs, templates and payloads."""
         words = ("template", "mqtt.entity", "mqtt.discovery", "mqtt.models", "sensor", "tracker")
-        lines = self._log.read_text().splitlines()
+        lines = self.log.read_text().splitlines()
         return [line for line in lines if any(word in line.partition(" ")[0] for word in words)]
 
     def shows(self, states: dict[str, str | None]) -> float:
@@ -71,10 +80,10 @@ class Assistant:
             require(waited_s < _PATIENCE_S, f"expected {states}, but it shows {shown}")
             time.sleep(0.1)
 
-    def _ask(self, question: str) -> Any:
+    def ask(self, *question: object) -> Any:
         assert self._process.stdin and self._process.stdout
-        print(question, file=self._process.stdin, flush=True)
+        print(json.dumps(question), file=self._process.stdin, flush=True)
         answer = self._process.stdout.readline()
         if not answer:
-            raise Failure(f"Home Assistant has ended:\n{self._log.read_text()}")
+            raise Failure(f"Home Assistant has ended:\n{self.log.read_text()}")
         return json.loads(answer)

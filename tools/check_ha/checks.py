@@ -15,6 +15,7 @@ from tests.mqtt.mosquitto import Listener
 from tools.check_ha.assistant import Assistant, require
 from tools.check_ha.day import rows_in_a_day
 from tools.check_ha.house import EAST, GRACE_S, WEST, House
+from tools.check_ha.tags import tags
 
 _MOST_ROWS_A_DAY = 500
 _REST_S = 40
@@ -249,5 +250,5 @@ def rooms(house: House, assistant: Assistant) -> Iterator[str]:
 
 
 CHECKS: dict[str, Callable[[House, Assistant], Iterator[str]]] = {
-    check.__name__: check for check in (rest, day, presence, outages, copy, changes, rooms)
+    check.__name__: check for check in (rest, day, presence, outages, copy, changes, rooms, tags)
 }

@@ -1,8 +1,7 @@
-# mypy: disable-error-code="import-not-found"
 """Home Assistant's core, recorder and MQTT integration, run by its own Python.
 
 Plain `hass` would also load analytics and look for routes to the outside.
-Usage: python driver.py FOLDER PORT. It answers each line of its input with a line of JSON.
+Usage: python -m tools.check_ha.driver FOLDER PORT. It answers each line of JSON with another.
 """
 
 import asyncio
@@ -16,6 +15,8 @@ from typing import Any
 from homeassistant import auth, bootstrap, config_entries, core, loader
 from homeassistant.helpers import entity_registry, recorder
 from homeassistant.setup import async_setup_component
+
+from tools.check_ha import radios
 
 # The recorder notes its own housekeeping every five minutes, with or without us.
 EVENTS = "events join event_types t using (event_type_id) where t.event_type not like 'recorder%'"
@@ -45,7 +46,7 @@ async def start(folder: str, port: int) -> Any:
     return hass
 
 
-def entities(hass: Any) -> dict[str, Any]:
+async def entities(hass: Any) -> dict[str, Any]:
     """All that are registered or have a state."""
     registered = entity_registry.async_get(hass).entities
     disabled = {name: {"state": "disabled"} for name in registered}
@@ -66,8 +67,10 @@ async def rows(hass: Any) -> int:
 async def main(folder: str, port: int) -> None:
     logging.basicConfig(level=logging.WARNING)
     hass = await start(folder, port)
-    while question := (await asyncio.to_thread(sys.stdin.readline)).strip():
-        answer = await rows(hass) if question == "rows" else entities(hass)
+    questions: dict[str, Any] = {"entities": entities, "rows": rows, **radios.QUESTIONS}
+    while line := (await asyncio.to_thread(sys.stdin.readline)).strip():
+        question, *arguments = json.loads(line)
+        answer = await questions[question](hass, *arguments)
         print(json.dumps(answer, default=str), flush=True)
     await hass.async_stop()
 

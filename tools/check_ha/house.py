@@ -32,9 +32,9 @@ class House:
             yield carrier
 
     @contextmanager
-    def served(self, *options: object, site: Path | None = None) -> Iterator[Any]:
+    def served(self, *options: object, site: Path | None = None, port: int = 0) -> Iterator[Any]:
         options += ("--mqtt", self.broker.url, "--grace", GRACE_S)
-        port = helpers.free_port()
+        port = port or helpers.free_port()
         with helpers.running("serve", site or self.site.path, "--port", port, *options) as server:
             server.url = f"http://127.0.0.1:{port}"
             yield server

@@ -10,8 +10,11 @@ from tools.fetch import from_conda_forge, install_and_exit
 
 PYTHON = "python 3.14.*"
 HOME_ASSISTANT = "homeassistant==2026.12.4"
-# What its recorder and its MQTT integration would otherwise fetch when they start.
-EXTRAS = "paho-mqtt SQLAlchemy fnv-hash-fast psutil-home-assistant ifaddr aiohasupervisor"
+# What its recorder and its MQTT and Bluetooth integrations would otherwise fetch when they start.
+EXTRAS = (
+    "paho-mqtt SQLAlchemy fnv-hash-fast psutil-home-assistant ifaddr aiohasupervisor "
+    "bleak habluetooth aiousbwatcher serialx"
+)
 
 
 async def fetch(folder: Path) -> None:
