@@ -1,12 +1,13 @@
 """How good a site is."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, BadParameter, Option
 
 from qaknn.cli import options as o
+from qaknn.cli.fixes import Tags
 from qaknn.cli.output import note, print_json, working
 from qaknn.core.errors import QaknnError
 
@@ -41,6 +42,7 @@ def evaluate(
     figure_format: o.FigureFormat = "png",
     seed: o.Seed = 0,
     as_json: o.Json = False,
+    tag: Tags = None,
     sheet: o.Sheet = None,
     ignore: o.Ignore = None,
     unsigned: o.Unsigned = False,
@@ -62,6 +64,7 @@ def evaluate(
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise BadParameter("give a name that ends in .html", param_hint="--report")
     how = o.read_options(sheet, ignore, unsigned, not_heard, unit, columns)
+    how = replace(how, tags=tuple(tag or ()))
     with working("Reading the survey") as tell:
         result = assessment.evaluate(
             Site(site),

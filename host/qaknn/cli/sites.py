@@ -180,7 +180,7 @@ def export(
     folder: Annotated[Path, Argument(metavar="FOLDER", help="Where to put the files.")],
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files there.")] = False,
 ) -> None:
-    """Write the quartile dataset, the raw scans and the APs as CSV.
+    """Write the quartile dataset, the raw scans, and the APs, receivers and tags as CSV.
 
     Example: qaknn export lab lab-data
     """

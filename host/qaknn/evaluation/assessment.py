@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -20,6 +21,7 @@ from qaknn.evaluation.result import TESTS, Evaluation, rp_counts
 from qaknn.evaluation.scores import CENTRE, Centre, Tick, score
 from qaknn.evaluation.sweep import PAPER_METHODS, sweep
 from qaknn.evaluation.walks import read_walks, score_walks
+from qaknn.evaluation.wording import worded
 from qaknn.evaluation.zone_scores import advice, score_zones
 from qaknn.evaluation.zone_trials import on_zone_captures, zone_trials
 from qaknn.exchange.readings import ReadOptions
@@ -88,7 +90,9 @@ def evaluate(
     possible = trials.by_test(survey, test_stays, seed)
     on_progress("Looking for blunders")
     with threadpool_limits(1):
-        result = Evaluation(layout, survey, find_blunders(survey), served=served)
+        found = find_blunders(survey)
+    blunders = [replace(each, message=worded(each.message, layout)) for each in found]
+    result = Evaluation(layout, survey, blunders, served=served)
     if "at_rps" not in possible and any(place.is_rp for place in survey.places):
         result.skipped["at_rps"] = (
             f"No RP has two windows of {survey.window} scans to split. It needs another round, "
@@ -136,7 +140,7 @@ def evaluate(
         except MethodError as error:
             if is_chosen:
                 raise
-            result.skipped[method] = str(error)
+            result.skipped[method] = worded(str(error), layout)
             continue
         for name, its_score in scored.items():
             result.scores.setdefault(name, {})[method] = its_score
@@ -222,4 +226,4 @@ def _about_the_survey(
     else:
         return
     if expected := expected_error(Locator(site, "radio-map", use_aps=use_aps)):
-        yield f"From radio-map's model, not measured: {expected.sentence}"
+        yield worded(f"From radio-map's model, not measured: {expected.sentence}", site.layout)

@@ -96,12 +96,12 @@ def span(interval: Interval | None, digits: int = 2) -> str:
     return " to ".join(f"{bound:z.{digits}f}" for bound in interval or ())
 
 
-def sweep_table(sweeps: Mapping[str, Sweep]) -> TextTable:
+def sweep_table(sweeps: Mapping[str, Sweep], radios: str = "APs") -> TextTable:
     rows = []
     for method, result in sweeps.items():
         aps, k, mean_m = result.best()
         rows.append([method, str(aps), str(k), f"{mean_m:.3f}"])
-    return ["smallest best pair", "APs", "k", "mean m"], rows
+    return ["smallest best pair", radios, "k", "mean m"], rows
 
 
 def confusion_table(score: ZoneScore) -> TextTable:

@@ -37,7 +37,7 @@ class MarkedWalk:
 def read_walks(source: TableSource, surveyed: Surveyed, options: ReadOptions) -> list[MarkedWalk]:
     """A walk for each WSTA of the file."""
     site, snapshot, survey, _ = surveyed
-    file = read_scans(snapshot.layout, source, options)
+    file = read_scans(snapshot.layout, source, options, by_place=False)
     truth = _truth(file, survey, options)
     offset_db = partial(Observations(site).offset_db, snapshot)
     return [

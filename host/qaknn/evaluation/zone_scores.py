@@ -16,6 +16,7 @@ from qaknn.core.scan import Array, mean_heard
 from qaknn.core.survey import Survey, ZoneCapture
 from qaknn.core.zones import Zones
 from qaknn.evaluation.scores import Tick, fit
+from qaknn.evaluation.wording import worded
 from qaknn.evaluation.zone_trials import ZoneTrial
 from qaknn.methods import MethodChoice, method_class
 from qaknn.methods.windows import unpadded
@@ -147,7 +148,9 @@ def advice(layout: Layout, survey: Survey, score: ZoneScore) -> Iterator[Advice]
             said = f"{zone} is right {score.share(zone):.0%} of the time, and "
             said += f"is taken for {other}." if other else "is not always recognised."
             if scans and other in by_zone and _look_alike(by_zone[zone], by_zone[other]):
-                remedy = "No AP tells the two apart, so put another AP in one of them."
+                remedy = worded(
+                    "No AP tells the two apart, so put another AP in one of them.", layout
+                )
                 yield Advice(zone, "another-ap", f"{said} {remedy}")
             else:
                 remedy = f"It has {counted(scans, 'scan')}. Capture more, in all its parts."

@@ -56,9 +56,12 @@ def tag_entries(layout: Layout, source: TableSource, options: ReadOptions) -> di
         try:
             if irk_in(identity):
                 raise SiteError("An IRK is a secret. Give it to `qaknn tag SITE add` instead.")
-            entries |= naming_tag(layout, name, identity)["wstas"]
+            entry = naming_tag(layout, name, identity)["wstas"]
         except SiteError as error:
             raise TableError(f"{table.path}, line {line}: {error}") from None
+        if identity.startswith("irk:") and identity not in layout.tags.values():
+            log.warning("%s has no IRK here. Give it with `qaknn tag SITE add`.", name)
+        entries |= entry
     return entries
 
 

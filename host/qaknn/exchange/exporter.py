@@ -21,7 +21,13 @@ def tables(snapshot: Snapshot, survey: Survey) -> dict[str, Rows]:
         files["quartiles.csv"] = _quartile_rows(survey)
     if any(stay.walk is None for stay in survey.stays):
         files["scans.csv"] = _scan_rows(snapshot, test=False)
-    files["aps.csv"] = _ap_rows(snapshot.layout)
+    layout = snapshot.layout
+    if len(layout.aps) > len(layout.receivers):
+        files["aps.csv"] = _ap_rows(layout)
+    if layout.receivers:
+        files["receivers.csv"] = _receiver_rows(layout)
+    if layout.tags:
+        files["tags.csv"] = _tag_rows(layout)
     if snapshot.test_survey.stays:
         files["test-scans.csv"] = _scan_rows(snapshot, test=True)
     if snapshot.captures_by_walk:
@@ -82,4 +88,19 @@ def _scan_cells(snapshot: Snapshot, capture: Capture) -> Rows:
 def _ap_rows(layout: Layout) -> Rows:
     yield ["ap", "x", "y", "z", "floor", "bssid", "channel"]
     for name, ap in layout.aps.items():
-        yield [name, ap.x, ap.y, ap.z, ap.floor, ap.bssid, ap.channel]
+        if not ap.receiver:
+            yield [name, ap.x, ap.y, ap.z, ap.floor, ap.bssid, ap.channel]
+
+
+def _receiver_rows(layout: Layout) -> Rows:
+    yield ["receiver", "name", "x", "y", "z", "floor", "zone", "average_s"]
+    for name, ap in layout.aps.items():
+        if ap.receiver:
+            yield [ap.receiver, name, ap.x, ap.y, ap.z, ap.floor, ap.zone, ap.average_s]
+
+
+def _tag_rows(layout: Layout) -> Rows:
+    """Of an IRK, a layout has only the mark."""
+    yield ["tag", "identity"]
+    for name, identity in layout.tags.items():
+        yield [name, identity]

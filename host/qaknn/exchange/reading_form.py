@@ -47,7 +47,8 @@ def scans_of_readings(
     is_heard = np.isfinite(levels_dbm)
     rows = []
     scans: list[Scan] = []
-    for run in _runs(numbered(keys), receiver, times, _BREAK_S if by_place else np.inf):
+    runs = _runs(numbered(keys), receiver, times, _BREAK_S if by_place else np.inf)
+    for run in sorted(runs, key=np.min):
         heard = run[is_heard[run]]
         columns = (each[heard].tolist() for each in (times, receiver, levels_dbm))
         readings = (
@@ -116,9 +117,8 @@ def refuse_unnamed_tags(
         codes = table.codes[:, column]
         turns = (codes[before] != codes[after]).sum() - len(words) * (receiver.max() + 1)
         if turns >= max(_ENOUGH_TURNS, _LEAST_SHARE_OF_TURNS * len(after)):
-            shown = table.reworded(column, lambda word: word[:12]).distinct(column)
             raise TableError(
-                f"{table.path}: the rows of {listing(shown, 4)} in the column {title.text!r} take "
+                f"{table.path}: the rows of {listing(words, 4)} in the column {title.text!r} take "
                 f"turns. If they are tags, add {column_option(title, 'tag')}. If not, add "
                 f"{column_option(title, 'point' if is_label else IGNORE)}."
             )

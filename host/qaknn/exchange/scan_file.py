@@ -27,7 +27,12 @@ from qaknn.exchange.readings import ReadOptions, RssiCells
 from qaknn.exchange.roles import NAMES_OF_AN_AP, column_option, is_history
 from qaknn.exchange.rows import TableSource, not_a_table
 from qaknn.exchange.table import Table
-from qaknn.exchange.tag_columns import with_chosen_tags, with_receiver_column, with_tag_column
+from qaknn.exchange.tag_columns import (
+    has_irks,
+    with_chosen_tags,
+    with_receiver_column,
+    with_tag_column,
+)
 from qaknn.exchange.times import read_times
 
 _LABELS = ("point", "floor", "zone", "walk", "wsta", "scan")
@@ -125,7 +130,7 @@ def scans_in(
     is_of_receivers = is_of_receivers or _names_receivers_alone(table, known, layout)
     if is_of_receivers:
         table = with_tag_column(table, layout)
-    if is_of_receivers or options.tags:
+    if is_of_receivers or options.tags or has_irks(table):
         table = with_chosen_tags(table, layout, options.tags, is_survey=adds_aps)
     rssi_cells = RssiCells(table, options)
     _refuse_log(table, rssi_cells)
@@ -150,7 +155,10 @@ def scans_in(
         refuse_unnamed_long_form(table, columns, len(names))
     is_timed = np.isfinite(times).all()
     is_as_declared = all(table.headings[column].is_declared for column in columns)
-    if (adds_aps or (is_timed and not is_as_declared)) and _is_pivoted(rssi_dbm, unasked):
+    # In an export, receivers that take turns have left one reading in each scan.
+    is_exported = is_of_receivers and table.titled("wsta") is not None
+    may_be_pivoted = not is_exported and (adds_aps or (is_timed and not is_as_declared))
+    if may_be_pivoted and _is_pivoted(rssi_dbm, unasked):
         ap = np.isfinite(rssi_dbm).argmax(axis=1)
     # A log of states has no row for a reading that is like the last.
     are_readings = is_of_receivers and is_timed and not is_history(table.headings)

@@ -56,8 +56,12 @@ def with_tag_column(table: Table, layout: Layout) -> Table:
     for column, title in enumerate(table.headings):
         if title.is_declared or title.role not in _ROLES_OF_TAGS or column == receiver:
             continue
-        are_tags = any(identity_of(w) or _is_named(w, layout) for w in table.distinct(column))
-        if are_tags and not _goes_with(table, column, receiver):
+        words = [word for word in table.distinct(column) if not word.isdigit()]
+        named = sum(_is_named(word, layout) for word in words)
+        # A point may well share its name with a tag, as where the car stands.
+        are_named = named > 0 and (named == len(words) or title.role != "point")
+        are_tags = are_named or any(map(identity_of, words))
+        if are_tags and (len(words) == 1 or not _goes_with(table, column, receiver)):
             return table.with_role(column, "wsta")
     return table
 
@@ -79,6 +83,11 @@ def _tag_name(spelling: str, layout: Layout) -> str:
         if identity == its_identity or name_key(spelling) == name_key(name):
             return name
     return identity or ("a mistyped IRK" if "irk:" in spelling.lower() else spelling)
+
+
+def has_irks(table: Table) -> bool:
+    column = table.find("wsta")
+    return column is not None and any("irk:" in word.lower() for word in table.distinct(column))
 
 
 def with_chosen_tags(
@@ -103,7 +112,8 @@ def with_chosen_tags(
     if not is_survey:
         return table
     # A site stores the identity of no device but those that the user has named.
-    numbers = {tag: f"tag {n}" for n, tag in enumerate(sorted(filter(identity_of, chosen)), 1)}
+    unnamed = sorted(filter(identity_of, chosen))
+    numbers = {tag: f"tag {n}" if len(chosen) > 1 else "" for n, tag in enumerate(unnamed, 1)}
     return table.reworded(column, lambda tag: numbers.get(tag, tag))
 
 

@@ -101,14 +101,14 @@ def import_survey(
 
 
 def export(site: Site | str | Path, folder: str | Path, overwrite: bool = False) -> list[Path]:
-    """Write the quartile dataset, the raw scans and the APs, and return the files."""
+    """Write the quartile dataset, the raw scans and the radios, and return the files."""
     site = as_site(site)
     folder = Path(folder)
     snapshot = site.snapshot()
     check_ap_names(snapshot.layout.aps)
     # A site with more zones than a model can take must still give up its scans.
-    has_captures = bool(snapshot.survey.zone_captures)
-    survey = snapshot.survey if has_captures else site.survey(None, snapshot, needs_places=False)
+    is_enough = snapshot.survey.zone_captures or snapshot.layout.receivers or snapshot.layout.tags
+    survey = snapshot.survey if is_enough else site.survey(None, snapshot, needs_places=False)
     site.warn(snapshot)
     rows_by_name = tables(snapshot, survey)
     if folder.resolve().is_relative_to(site.captures_path.resolve()):

@@ -21,6 +21,7 @@ from qaknn.evaluation.tables import (
     score_table,
     sweep_table,
 )
+from qaknn.evaluation.wording import worded
 from qaknn.methods.path_loss import fit_curve
 
 Errors = Mapping[str, Mapping[str, Any]]  # by method
@@ -30,6 +31,7 @@ _SHARES = {"right_floor": "floor", "right_zone": "zone"}
 
 def print_evaluation(evaluation: Evaluation) -> None:
     tables = []
+    radios = worded("APs", evaluation.layout)
     for test, scores in evaluation.scores.items():
         title, meaning = TESTS[test]
         asked = counted(len(scores[CENTRE].truth), "scan" if test in WALK_TESTS else "window")
@@ -42,9 +44,10 @@ def print_evaluation(evaluation: Evaluation) -> None:
             tables.append(comparison_table(scores, evaluation.comparisons[test]))
             _print_marked(tables[-1])
         if test in evaluation.sweeps:
-            print("Of each number of APs and each k, the smallest pair with the least error is:")
-            print_table(*sweep_table(evaluation.sweeps[test]))
-    _print_legend(tables)
+            pairs = f"Of each number of {radios} and each k"
+            print(f"{pairs}, the smallest pair with the least error is:")
+            print_table(*sweep_table(evaluation.sweeps[test], radios))
+    _print_legend(tables, evaluation.layout)
     for test, result in evaluation.zones.items():
         title, meaning = ZONE_TESTS[test]
         print(f"{title.upper()}. {result.sentence} {meaning}")
@@ -66,13 +69,14 @@ def _print_marked(table: TextTable) -> None:
     print_table(header, ([f"{name} *" if name in QA_KNN else name, *rest] for name, *rest in rows))
 
 
-def _print_legend(tables: Sequence[TextTable]) -> None:
+def _print_legend(tables: Sequence[TextTable], layout: Layout) -> None:
     shown = {row[0] for _, rows in tables for row in rows}
     if starred := [f"{method} is {title}" for method, title in QA_KNN.items() if method in shown]:
         print(f"* {', and '.join(starred)}.\n")
     if tables:
         words = meanings(tables) | (KNN_WORDS if starred else {})
-        print_table(["word", "meaning"], words.items(), labels=2)
+        rows = [(word, worded(meaning, layout)) for word, meaning in words.items()]
+        print_table(["word", "meaning"], rows, labels=2)
 
 
 def print_path_loss(series: Mapping[str, Series], as_json: bool) -> None:

@@ -63,7 +63,7 @@ def cdf(errors_m: Mapping[str, Array], of: str = "fixes") -> Figure:
     return figure
 
 
-def heat_maps(sweeps: Mapping[str, Sweep]) -> Figure:
+def heat_maps(sweeps: Mapping[str, Sweep], radios: str = "APs") -> Figure:
     figure, each = panels(len(sweeps), 2, (4.4, 3.5))
     low = min(result.mean_m.min() for result in sweeps.values())
     high = max(max(result.mean_m.max() for result in sweeps.values()), low + 0.01)
@@ -79,7 +79,7 @@ def heat_maps(sweeps: Mapping[str, Sweep]) -> Figure:
         axes.add_patch(Rectangle(corner, 1, 1, fill=False, color="tab:red", lw=2, clip_on=False))
         axes.set_xticks(range(len(result.ks)), map(str, result.ks))
         axes.set_yticks(range(len(result.ap_counts)), map(str, result.ap_counts))
-        axes.set(title=name, xlabel="k (neighbours)", ylabel="APs used")
+        axes.set(title=name, xlabel="k (neighbours)", ylabel=f"{radios} used")
     figure.colorbar(image, ax=each, label="Mean error (m)", shrink=0.7)
     return figure
 

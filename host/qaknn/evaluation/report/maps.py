@@ -19,6 +19,7 @@ from qaknn.core.survey import Place, Survey
 from qaknn.evaluation.coverage import LookAlike
 from qaknn.evaluation.report.figures import COLUMN_INCHES, PLAIN, panels
 from qaknn.evaluation.scores import Score
+from qaknn.evaluation.wording import worded
 
 _MOST_LINES = 600
 _MOST_VECTOR_MARKS = 200  # more are drawn as one picture, which keeps the file small
@@ -150,7 +151,8 @@ def _room(
         if ap.x is not None and ap.y is not None and _is_on(ap.floor, floor):
             names_at.setdefault((ap.x, ap.y), []).append(name)
     if names_at:
-        axes.plot(*np.transpose(list(names_at)), "^", color="tab:blue", label="AP", zorder=3)
+        kind = worded("AP", layout)
+        axes.plot(*np.transpose(list(names_at)), "^", color="tab:blue", label=kind, zorder=3)
     _frame(axes, layout, ticks=6)
     axes.set(xlabel="x (m)", ylabel="y (m)")
     axes.set_title("" if floor is None else f"Floor {floor}", size=10, **PLAIN)

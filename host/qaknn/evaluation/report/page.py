@@ -20,6 +20,7 @@ from qaknn.evaluation.report import figures, maps
 from qaknn.evaluation.report.advice import best_of, named_in, next_steps
 from qaknn.evaluation.result import TESTS, WALK_TESTS, ZONE_TESTS, Evaluation, rp_counts
 from qaknn.evaluation.scores import CENTRE
+from qaknn.evaluation.wording import has_only_receivers, worded
 from qaknn.evaluation.zone_scores import NONE_OF_THESE
 from qaknn.methods import METHODS
 
@@ -65,15 +66,18 @@ class Report:
             "best": best_of,
             "code": _with_code,
             "floors": _floors_of,
+            "worded": partial(worded, layout=self._evaluation.layout),
         }
+        steps = next_steps(self._evaluation, self.method, self.look_alikes)
         return environment.get_template("page.html").render(
             site_name=site_name,
             report=self,
             evaluation=self._evaluation,
-            steps=list(next_steps(self._evaluation, self.method, self.look_alikes)),
+            steps=[worded(step, self._evaluation.layout) for step in steps],
             images=images,
             contents=_contents(self._evaluation),
             tables=tables,
+            has_only_receivers=has_only_receivers(self._evaluation.layout),
             TESTS=TESTS | ZONE_TESTS,
             CENTRE=CENTRE,
             NONE_OF_THESE=NONE_OF_THESE,
@@ -103,7 +107,7 @@ class Report:
                 for floor in _floors_of([*score.truth, *rps]):
                     yield kind, _suffix(floor), partial(maps.error_map, layout, score, floor, named)
         for test, sweeps in evaluation.sweeps.items():
-            yield f"sweep-{test}", "", partial(figures.heat_maps, sweeps)
+            yield f"sweep-{test}", "", partial(figures.heat_maps, sweeps, worded("APs", layout))
         if self.headline and evaluation.survey.hears_anything:
             yield from self._signal_maps()
         pairs = self.look_alikes
@@ -128,12 +132,14 @@ class Report:
 def _contents(evaluation: Evaluation) -> str:
     """What was surveyed, counted as `import` and site.toml count it."""
     survey = evaluation.survey
+    receivers = sum(ap in evaluation.layout.receivers for ap in survey.aps)
     counts = {
         "RP": rp_counts(survey)[0],
         "test point": sum(rp.test for rp in evaluation.layout.rps.values()),
         "walk": len({stay.walk for stay in survey.stays} - {None}),
         "zone": len(evaluation.layout.zone_names()),
-        "AP": len(survey.aps),
+        "AP": len(survey.aps) - receivers,
+        "receiver": receivers,
     }
     *most, last = [counted(count, what) for what, count in counts.items() if count]
     return f"{', '.join(most)} and {last}" if most else last
