@@ -11,7 +11,6 @@ from qaknn.core.templates import named_zones
 from qaknn.core.templates import room as plain_room
 from qaknn.live.pending import pending_rps
 from qaknn.live.survey import save_correction
-from qaknn.methods.zones import settings
 from qaknn.simulation.room import SimulatedRoom
 from qaknn.web import surveying
 from tests.helpers import owner, until
@@ -29,7 +28,6 @@ def empty(tmp_path):
 @pytest.fixture(autouse=True)
 def short_minute(monkeypatch):
     monkeypatch.setattr(surveying, "ZONE_S", 0.7)
-    monkeypatch.setattr(settings, "LONGEST_CORRECTION_S", 0.35)  # or that minute would be one
 
 
 def go(page, link):

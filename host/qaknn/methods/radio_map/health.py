@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from qaknn.core.scan import Array
+from qaknn.methods.health import SURELY_IN_RANGE, is_dead
 from qaknn.methods.probability import log_sum_exp, softmax
 from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.fitting import Map
@@ -32,13 +33,12 @@ def dead_aps(radio_map: Map, misses: Array, weights: Array) -> Array:
     # The few heavy spots rule out most APs, even were they always heard at all the others.
     is_heavy = weights > _HEAVY * weights.max()
     at_heavy = radio_map.heard_share[np.ix_(aps, spots[is_heavy])] @ weights[is_heavy]
-    aps = aps[at_heavy + weights[~is_heavy].sum() >= settings.SURELY_IN_RANGE]
+    aps = aps[at_heavy + weights[~is_heavy].sum() >= SURELY_IN_RANGE]
     if not len(aps):
         return NO_APS
     here = np.ix_(aps, spots)
     expected = (radio_map.heard_share[here] * radio_map.listened[here]) @ weights
-    by_chance = (1 - (1 - settings.SILENT_BY_CHANCE) * expected) ** misses[aps]
-    aps = aps[(expected >= settings.SURELY_IN_RANGE) & (by_chance < settings.DEAD_BY_CHANCE)]
+    aps = aps[is_dead(expected, misses[aps])]
     # Near the edge of its range, one more shadow of two sigmas is enough to silence an AP.
     here = np.ix_(aps, spots)
     shadowed_dbm = (radio_map.level_dbm[here] - 2 * np.sqrt(radio_map.variance_db2[here])) @ weights

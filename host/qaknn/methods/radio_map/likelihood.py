@@ -9,6 +9,7 @@ import numpy as np
 
 from qaknn.core.scan import Array
 from qaknn.methods.features import fenced_mean
+from qaknn.methods.health import SILENT_BY_CHANCE
 from qaknn.methods.probability import StudentT, log_add_exp
 from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.fitting import Map
@@ -60,7 +61,7 @@ class Match:
 
 def log_hearing(heard_share: Array, listened: Array, sparsity: float) -> tuple[Array, Array]:
     """The log likelihood of hearing an AP, and of missing it, where the survey shows either."""
-    chance = heard_share * (1 - settings.SILENT_BY_CHANCE) + settings.HEARD_BY_CHANCE
+    chance = heard_share * (1 - SILENT_BY_CHANCE) + settings.HEARD_BY_CHANCE
     weight = (
         np.float32(settings.SILENCE_WEIGHT * (1 - settings.SILENCE_OVERLAP * sparsity)) * listened
     )

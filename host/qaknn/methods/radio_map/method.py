@@ -214,7 +214,7 @@ class MapTracker:
             # Dead APs still count: a wrong belief would excuse itself by calling its APs dead.
             match = method.likelihood.match(summary, changes.moved)
             step = self._filter.step(time, rssi_dbm, method.log_likelihood(match, changes.moved))
-            is_due = time - self._last_check >= settings.CHECK_EVERY_S
+            is_due = time - self._last_check >= settings.DECORRELATION_S
             if is_due or self._scans_since_check >= settings.MOST_SCANS_IN_A_CHECK:
                 self._check(recent, listened, corrected, match, step.belief)
                 self._last_check = time

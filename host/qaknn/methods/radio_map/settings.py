@@ -64,7 +64,6 @@ UNEVEN_CHANCE = 0.3  # that the APs' exponents differ widely, as in two of six m
 UNEVEN_LOSS_SHARE = 0.4  # the spread of an AP's loss there: the paper's exponents, 0.8 about 2
 SILENCE_WEIGHT = 0.7  # packets are lost in bursts, so silences are not independent
 SILENCE_OVERLAP = 0.55  # and in a wholly sparse site one wall silences many APs together
-SILENT_BY_CHANCE = 0.2  # an AP in range is missed so often
 HEARD_BY_CHANCE = 0.003  # and one out of range is heard so often
 APS_WITHOUT_A_SURVEY = 4.5  # unsurveyed walls and exponents leave the APs worth at most so many
 APS_PER_TEMPERING = 7  # in a wholly sparse site, so many APs share one error
@@ -97,10 +96,7 @@ ODDS_TO_DOUBT = 20  # that random or shuffled levels must have over the map
 ALLOWANCE_DB2 = 9.0  # another make of receiver hears each AP a little differently,
 APS_FOR_THE_ALLOWANCE = 30  # which is enough to fail the test only among this many APs
 FALSE_ALARMS = 0.02  # of the chi-squared test
-SURELY_IN_RANGE = 0.7  # the share of scans that should hear an AP, for it to be missed
-DEAD_BY_CHANCE = 1e-3  # the chance of so long a silence, below which it is called dead
-CHECK_EVERY_S = 2.0  # a tracker judges its recent scans this often,
-MOST_SCANS_IN_A_CHECK = 10  # or after so many
+MOST_SCANS_IN_A_CHECK = 10  # a tracker judges its scans every DECORRELATION_S, or after so many,
 CHECKS_TO_JUDGE = 3  # and takes the majority, so that one odd scan raises no alarm
 
 # Noticing that APs have changed (change_detection.py)

@@ -22,5 +22,3 @@ SHARPNESS = 1.6  # the power of the densities. Fitting it to each survey hardly 
 SOMEWHERE_ELSE = 0.05  # the prior odds of a place that was never captured
 ROUGH_SHARPNESS = 0.6  # for what was not captured, of which the densities say little
 UNSEEN_FINGERPRINTS = 0.75  # what a zone's fingerprints miss: 27% of it with two, 2% with thirty
-
-LONGEST_CORRECTION_S = 10.0  # no longer read, but tests/web/test_survey_modes.py still sets it
