@@ -87,6 +87,13 @@ def test_the_push_token_gets_a_device_followed_and_neither_reads_nor_changes(sma
         until(lambda: fixes(url) == {})
 
 
+def test_find3_with_bluetooth_alone(small, serve):
+    url = serve(small)
+    beacons = {"d": "pi", "s": {"bluetooth": {"BB:00:00:00:00:01": -70}}}
+    assert find3(url, beacons).json() == {"success": True, "message": "inserted data"}
+    assert list(fixes(url)) == ["pi"]
+
+
 def test_limits_and_bad_input(small, serve, monkeypatch):
     url = serve(small)
     monkeypatch.setattr(devices, "MAX_PUSHING_DEVICES", 1)

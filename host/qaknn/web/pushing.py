@@ -88,8 +88,8 @@ class Pushes:
 
     def _find3_form(self, body: bytes, may_edit: bool) -> dict[str, Any]:
         record = Record.model_validate_json(body)
-        if record.sensors.wifi is None:
-            raise HTTPException(400, "That has no Wi-Fi scan, and nothing else is used. Send one.")
+        if record.sensors.wifi is None and not record.rssi_dbm:
+            raise HTTPException(400, "That has no Wi-Fi or Bluetooth scan. Send one.")
         push = Push([record.rssi_dbm], record.stamp, record.time, is_from_a_phone=True)
         outcome = self._take(record.device, push, record.location, may_edit)
         message = "inserted data" if outcome.new else _REPEATED
