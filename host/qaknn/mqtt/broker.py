@@ -2,10 +2,12 @@
 
 import os
 import secrets
+import select
 import socket
 import ssl
 import sys
 import threading
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -80,6 +82,7 @@ class Connection:
     `subscribers` has one for each topic filter. They are called in that thread, and must not block.
     So is `on_login`, before the messages of each new connection.
     The broker publishes `will` if the connection ends in any way but `close`.
+    Once it has read all there is, it lets messages gather for `rest_s`: waking costs the most.
     """
 
     def __init__(
@@ -88,6 +91,7 @@ class Connection:
         subscribers: Mapping[str, Subscriber],
         will: Message | None = None,
         on_login: Callable[[], None] = lambda: None,
+        rest_s: float = 0.0,
     ) -> None:
         self.is_up = False
         self.trouble: QaknnError | None = None
@@ -104,7 +108,7 @@ class Connection:
         client.on_disconnect = self._on_disconnect
         client.on_unsubscribe = self._on_unsubscribe
         for topic_filter, subscriber in subscribers.items():
-            client.message_callback_add(topic_filter, partial(_deliver, subscriber))
+            client.message_callback_add(topic_filter, partial(_deliver, subscriber, rest_s))
         if will:
             client.will_set(will.topic, will.payload, retain=will.retain)
         if broker.user:
@@ -194,6 +198,10 @@ def _send_without_delay(_: Client, __: Any, opened: Any) -> None:
     opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
-def _deliver(subscriber: Subscriber, _: Client, __: Any, message: MQTTMessage) -> None:
+def _deliver(
+    subscriber: Subscriber, rest_s: float, client: Client, _: Any, message: MQTTMessage
+) -> None:
     payload = message.payload.decode(errors="replace")
     subscriber(Message(message.topic, payload, bool(message.retain)))
+    if rest_s and (opened := client.socket()) and not select.select([opened], [], [], 0)[0]:
+        time.sleep(rest_s)

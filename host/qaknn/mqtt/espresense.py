@@ -29,6 +29,7 @@ _LONGEST_MESSAGE = 2_000  # characters. A node's are a few hundred.
 _MOST_WAITING = 5_000
 _MOST_NODES = 2 * MAX_RECEIVERS  # a broker also remembers those that have been renamed
 _MOST_ALIASES = 2 * MAX_TAGS
+_REST_S = 0.05
 _FAREWELL_S = 0.5
 _NAME = TypeAdapter(Name)
 _FACTORY_NAME = re.compile(r"(?=.*\d)[0-9a-f]{6}")  # the end of the node's own address
@@ -59,7 +60,7 @@ class Nodes:
     def __init__(self, name_of: Callable[[str], str | None]) -> None:
         self.known: dict[str, Node] = {}
         self.skipped = 0
-        self._name_of = name_of
+        self.name_of = name_of
         self._originals = OrderedDict[str, str]()  # the id behind each alias. It may hold an IRK.
 
     def hear(self, message: Message, time_s: float) -> Reading | None:
@@ -109,7 +110,7 @@ class Nodes:
             spellings.append(f"espresense:{original}")
         if address:
             spellings.append(f"mac:{address}")
-        return next(filter(self._name_of, spellings), spellings[0])
+        return next(filter(self.name_of, spellings), spellings[0])
 
     def _learn_alias(self, device: str, payload: str) -> None:
         """An alias that is replaced or removed may be given to another device."""
@@ -130,13 +131,13 @@ class Inbox:
         self._readings = deque[tuple[float, Message]](maxlen=_MOST_WAITING)
         subscribers = dict.fromkeys(state_filters, partial(_put, self._states))
         subscribers |= dict.fromkeys(READING_FILTERS, partial(_put, self._readings))
-        self.connection = Connection(broker, subscribers)
+        self.connection = Connection(broker, subscribers, rest_s=_REST_S)
 
-    def empty_into(self, nodes: Nodes) -> list[Reading]:
+    def take(self) -> list[tuple[float, Message]]:
+        """Each with the time of its arrival, and in that order."""
         queues = (self._states, self._readings)
         waiting = [queue.popleft() for queue in queues for _ in range(len(queue))]
-        waiting.sort(key=lambda entry: entry[0])  # a node's last reading precedes its `offline`
-        return [reading for at, message in waiting if (reading := nodes.hear(message, at))]
+        return sorted(waiting, key=lambda entry: entry[0])
 
     def close(self) -> None:
         """A frozen broker must not hold up Ctrl-C."""
@@ -174,10 +175,10 @@ class _Forwarder:
 
     def forward(self) -> None:
         tags = self._hub.tags
-        readings = self._inbox.empty_into(self._nodes)
+        heard = (self._nodes.hear(message, at) for at, message in self._inbox.take())
+        tags.hear(filter(None, heard))
         tags.skipped += self._nodes.skipped
         self._nodes.skipped = 0
-        tags.hear(readings)
         self._introduce_nodes()
 
     def _introduce_nodes(self) -> None:
