@@ -78,7 +78,7 @@ test: lint .tools/micropython/ready ## the linters, the type checkers and pytest
 check-install: .tools/micropython/ready ## install from a wheel and from git, and try both
 	$(BIN)/python -m tools.check_install
 
-check-ha: .tools/home-assistant/ready ## try MQTT against the real Home Assistant (a 1 GB download)
+check-ha: .tools/home-assistant/ready ## try MQTT and our integration in the real Home Assistant (a 1 GB download)
 	$(BIN)/python -m tools.check_ha $(ARGS)
 
 FIRMWARE_MYPY := $(BIN)/mypy --config-file firmware/mypy.ini
