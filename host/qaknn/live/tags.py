@@ -28,6 +28,7 @@ class Tags:
     def __init__(self, hub: Hub, site: Site) -> None:
         self.nearby = Nearby()
         self.skipped = 0  # messages that made no sense
+        self.heard_at: dict[str, float] = {}  # each receiver's last reading, by its name
         self._hub = hub
         self._site = site
         self._gatherer = Gatherer(Layout())
@@ -63,6 +64,8 @@ class Tags:
             receiver = layout.receiver_named(reports_as)
             if receiver is None or (self._offline and reports_as in self._offline):
                 self.meet(ReceiverNews(reports_as))
+            if receiver:
+                self.heard_at[receiver] = time_s
             name, identity = self._identified(spelling)
             if name and receiver:
                 self._send(time_s)

@@ -35,7 +35,7 @@ class Adopter:
 
     @property
     def _listeners(self) -> list[str]:
-        return self._hub.wstas or [LAPTOP]
+        return [name for name in self._hub.wstas if name not in self._hub.layout.tags] or [LAPTOP]
 
     def status(self) -> dict[str, Any]:
         attempt = self._latest
