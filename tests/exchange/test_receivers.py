@@ -127,6 +127,11 @@ def test_tags_under_another_heading_are_not_blended(placed, heading):
     assert [fix.time for fix in tracked] == sorted(fix.time for fix in tracked)
 
 
+def test_logs_of_two_tags_that_were_joined_are_not_blended(tmp_path):
+    with pytest.raises(TableError, match="--column device=tag"):
+        import_survey(tmp_path / "site", table(two_rooms(device="cat") + two_rooms(device="dog")))
+
+
 def test_a_survey_has_one_capture_for_each_stay(tmp_path, caplog):
     rows = two_rooms(gap_s=5) + heard((1, 1), 40, gap_s=5, zone="kitchen")
     site = import_survey(tmp_path / "site", table(rows)).site

@@ -75,7 +75,7 @@ def import_(
     survey: Annotated[
         Path | None,
         Argument(
-            metavar="[SURVEY.csv]",
+            metavar="SURVEY.csv",
             help="A column for each AP, or time,receiver,rssi, and point,x,y or x,y,time or zone. "
             "Or FIND3's .jsons.",
         ),

@@ -9,7 +9,7 @@ from qaknn.core.errors import TableError
 from qaknn.core.layout import Ap, Layout
 from qaknn.core.names import listing
 from qaknn.core.reading import Reading
-from qaknn.core.scan import Array, Scan, Scans, rows_alike
+from qaknn.core.scan import Array, Scan, Scans, is_date, rows_alike
 from qaknn.exchange import cells
 from qaknn.exchange.headings import OTHER
 from qaknn.exchange.mixtures import successive
@@ -112,8 +112,11 @@ def refuse_unnamed_tags(
         are_measures = np.isfinite(list(map(cells.number, words))).all() and not is_label
         if are_measures or not 1 < len(words) < len(table) / _ENOUGH_TURNS:
             continue
-        # The clock may start anew at each place, and then only the order of the rows tells.
-        before, after = successive([receiver], np.zeros(len(table)) if by_place else times)
+        # A clock that is no date may start anew at each place. Then the order of rows must tell.
+        may_restart = by_place and not is_date(times.min())
+        keys = [receiver, table.keys("walk"), table.keys("zone")]
+        keys += [] if is_label else [table.keys("point")]
+        before, after = successive(keys, 0 * times if may_restart and is_label else times)
         codes = table.codes[:, column]
         turns = (codes[before] != codes[after]).sum() - len(words) * (receiver.max() + 1)
         if turns >= max(_ENOUGH_TURNS, _LEAST_SHARE_OF_TURNS * len(after)):
