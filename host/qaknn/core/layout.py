@@ -182,6 +182,9 @@ class BoardRecord(Section):
     router: str | None = None  # none until it has joined
     http_port: int | None = None
     announce_port: int | None = None
+    server: str | None = None  # to which a receiver reports, as HOST:PORT
+    push_token: str | None = None
+    tag: str | None = None  # a tag's identity, which ties the record to its entry
 
 
 class Plan(Section):
