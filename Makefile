@@ -1,7 +1,7 @@
 # Every target sets up what it needs. Add options with ARGS="...".
 SITE ?= my-room
 # Only the make command line sets these: names such as NAME and PORT are often in the environment.
-$(foreach name,ARGS WSTA ROOM GRID APS ZONES N NAME PORT IMAGE YES,$(eval $(name) :=))
+$(foreach name,ARGS WSTA ROOM GRID APS ZONES ZONE SERVER N NAME PORT IMAGE YES,$(eval $(name) :=))
 ifeq ($(OS),Windows_NT)
 PYTHON ?= python
 BIN := .venv/Scripts
@@ -14,8 +14,8 @@ unexport PYTHONDONTWRITEBYTECODE
 QAKNN := $(BIN)/qaknn
 option = $(if $(2),$(1) "$(2)")
 
-.PHONY: help demo demo-web init flash flash-ap flash-wsta doctor survey walk live serve embed evaluate
-.PHONY: site test check-install check-ha lint bench accuracy
+.PHONY: help demo demo-web init flash flash-ap flash-wsta flash-receiver flash-tag doctor survey walk live serve embed evaluate
+.PHONY: site empty-site test check-install check-ha lint bench accuracy
 
 help:
 	@echo "The site is $(SITE)/. Choose another with SITE=folder."
@@ -42,8 +42,17 @@ flash-ap: site ## flash or update one AP: N=3
 flash-wsta: site ## flash or update the WSTA, or another: NAME=robot
 	@$(FLASH) wsta $(call option,,$(NAME))
 
+flash-receiver: empty-site ## make an ESP32 a Bluetooth receiver: NAME=shelf ZONE=kitchen SERVER=host
+	@$(FLASH) receiver $(call option,,$(NAME)) $(call option,--zone,$(ZONE)) $(call option,--server,$(SERVER))
+
+flash-tag: empty-site ## make an ESP32 an iBeacon tag: NAME=keys
+	@$(FLASH) tag $(call option,,$(NAME))
+
 site: .venv/ready
 	@test -f "$(SITE)/site.toml" || $(MAKE) --no-print-directory init
+
+empty-site: .venv/ready
+	@test -f "$(SITE)/site.toml" || $(BIN)/python -c "import sys, qaknn; qaknn.Site.create(sys.argv[1])" "$(SITE)"
 
 doctor: .venv/ready ## check the boards and the channels, and test fast scans
 	@$(QAKNN) doctor "$(SITE)" $(call option,--wsta,$(WSTA)) $(ARGS)
@@ -91,8 +100,10 @@ lint: .venv/dev-ready $(JS)/ready
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 	$(FIRMWARE_MYPY) firmware/common firmware/ap firmware/ports/esp8266
-	$(FIRMWARE_MYPY) firmware/common firmware/wsta firmware/ports/esp8266
-	$(FIRMWARE_MYPY) firmware/common firmware/wsta firmware/ports/esp32
+	$(FIRMWARE_MYPY) firmware/common firmware/station firmware/wsta firmware/ports/esp8266
+	$(FIRMWARE_MYPY) firmware/common firmware/station firmware/wsta firmware/ports/esp32
+	$(FIRMWARE_MYPY) firmware/common firmware/station firmware/receiver firmware/ports/esp32
+	$(FIRMWARE_MYPY) firmware/common firmware/tag
 	$(BIN)/python tools/check_firmware.py
 	$(WITH_JS) biome check --error-on-warnings
 	$(WITH_JS) node $(JS)/lib/node_modules/typescript/bin/tsc

@@ -25,17 +25,20 @@ MISSING = {
     *("randint", "randrange", "choice", "uniform", "hexdigest", "monotonic", "NotImplemented"),
     "WDT",  # it exists, but a plain scan does not feed it, and it outlives a soft reset
 }
+ESP32_FOLDERS = ("receiver", "tag")  # which no ESP8266 gets
+ESP32_EXTRAS = ("bluetooth", "crc32", "WDT")
 
 
-def problems(source: str, own_modules: Collection[str]) -> Iterator[tuple[int, str]]:
+def problems(source: str, available: Collection[str]) -> Iterator[tuple[int, str]]:
+    """`available` is our own modules, and what this board has beyond an ESP8266."""
     for node in _executed(ast.parse(source)):
         line = getattr(node, "lineno", 0)
         for module in _imported(node):
-            if module not in MODULES and module not in own_modules:
+            if module not in MODULES and module not in available:
                 yield line, f"the board has no module {module}"
         name = getattr(node, "attr", None) or getattr(node, "id", None)
         name = node.name if isinstance(node, ast.alias) else name
-        if name in MISSING:
+        if name in MISSING and name not in available:
             yield line, f"{name} cannot be used on the board"
         if isinstance(node, ast.Match):
             yield line, "the board has no match statement"
@@ -76,16 +79,21 @@ def _swallows_ctrl_c(handler: ast.ExceptHandler) -> bool:
     return catches and ast.unparse(handler.body[-1]) != "raise"
 
 
+def _extras(path: Path) -> tuple[str, ...]:
+    return ESP32_EXTRAS if path.parent.name in ESP32_FOLDERS else ()
+
+
 def main() -> None:
     paths = sorted(FIRMWARE.rglob("*.py"))
+    ours = [path.stem for path in paths]
     found = [
         f"{path.relative_to(FIRMWARE.parent)}:{line}: {problem}"
         for path in paths
-        for line, problem in problems(path.read_text(encoding="utf-8"), [p.stem for p in paths])
+        for line, problem in problems(path.read_text(encoding="utf-8"), [*ours, *_extras(path)])
     ]
     if circle := import_circle(paths):
         found.append(f"firmware: imports must point one way, but {' imports '.join(circle)}")
-    print("\n".join(found) or f"{len(paths)} firmware files suit the ESP8266, and import one way")
+    print("\n".join(found) or f"{len(paths)} firmware files suit their chips, and import one way")
     sys.exit(bool(found))
 
 

@@ -37,9 +37,10 @@ RESET_CAUSES = {
 def _stand_ins():
     """Compiled, since compiling on the board would leave every local name in its heap."""
     folder = TemporaryDirectory(prefix="qaknn-")
-    source = Path(__file__).parent / "board/network.py"
-    options = ["-O3", "-s", "network", "-o", f"{folder.name}/network.mpy"]
-    subprocess.run([MICROPYTHON.with_name("mpy-cross"), *options, source], check=True)
+    for module in ("network", "bluetooth"):
+        source = Path(__file__).parent / f"board/{module}.py"
+        options = ["-O3", "-s", module, "-o", f"{folder.name}/{module}.mpy"]
+        subprocess.run([MICROPYTHON.with_name("mpy-cross"), *options, source], check=True)
     return folder
 
 
@@ -49,6 +50,7 @@ class NodeMcu:
     def __init__(self, folder, mac="5c:cf:7f:00:00:01", chip="esp8266", native_usb=False):
         self.chip = chip
         self.family = "esp8266" if chip == "esp8266" else "esp32"
+        self.heap = ESP8266_HEAP if chip == "esp8266" else ESP32_HEAP
         self.files = folder / "flash"
         self.files.mkdir(parents=True)
         self.sdk = Sdk(folder / "ram", mac, chip)
@@ -165,9 +167,8 @@ class NodeMcu:
         }
         # The stand-ins are loaded first: on a board they are built in.
         script = "import network" + (";import main" if run_main else "")
-        heap = ESP8266_HEAP if self.family == "esp8266" else ESP32_HEAP
         self._process = subprocess.Popen(
-            [MICROPYTHON, "-X", f"heapsize={heap}", "-i", "-c", script],
+            [MICROPYTHON, "-X", f"heapsize={self.heap}", "-i", "-c", script],
             **dict.fromkeys(("stdin", "stdout", "stderr"), board_end),
             cwd=self.files,
             env=environment,

@@ -5,6 +5,8 @@ import struct
 import time
 from typing import NamedTuple
 
+from tests.fakes.ble import Ble
+
 STA, AP = 0, 1
 IDLE, CONNECTING, GOT_IP = 0, 1, 5
 RAM_START, RAM_BYTES = 0x3FFE8000, 0x10000
@@ -50,10 +52,11 @@ def channel_table():
     return struct.pack("<I", 14) + b"".join(struct.pack("<IHB5x", *entry) for entry in entries)
 
 
-class Sdk:
+class Sdk(Ble):
     """Attributes are there for tests to set and to look at."""
 
     def __init__(self, ram, mac, chip="esp8266"):
+        super().__init__()
         self.is_esp32 = chip != "esp8266"
         self.ram = ram
         self.heard = ram.with_name("heard")  # the results of the last scan
@@ -84,6 +87,7 @@ class Sdk:
         self.mode = 3
 
     def power_on(self):
+        super().power_on()
         if self.is_esp32:  # it stores nothing
             self.erase()
         self.state = IDLE
@@ -194,6 +198,8 @@ class Sdk:
     def connect(self, interface, ssid, password):
         if self.mask() != (list(CHANNELS), 120):
             self.misuse.append("joined with channels masked")
+        if self.is_ble_on:
+            self.misuse.append("joined with Bluetooth on, which a C3 cannot")
         if self.is_esp32 and self.state == CONNECTING:
             raise OSError("Wifi Internal Error")
         failure = None

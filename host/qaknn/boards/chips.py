@@ -40,6 +40,7 @@ class Chip:
     least_flash_mb: int = 4
     most_flash_mb: int | None = None  # beyond which it must not be told of the flash that it has
     last_channel: int = 11  # of an AP. MicroPython leaves an ESP32 with the rules of no country.
+    has_bluetooth: bool = True
     safe_txpower_dbm: float | None = None  # above which some boards are not heard
     flash_size: str = field(default="detect", compare=False)  # what esptool tells this board
 
@@ -55,6 +56,7 @@ ESP8266 = Chip(
     least_flash_mb=2,
     most_flash_mb=4,  # its ROM cannot write the radio's calibration any farther out
     last_channel=13,
+    has_bluetooth=False,
 )
 
 CHIPS = {

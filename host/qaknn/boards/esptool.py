@@ -23,7 +23,10 @@ def detect(port: str) -> tuple[Chip, str]:
     name = family[1].lower().replace("-", "") if family else ""
     if family and name not in CHIPS:
         known = ", ".join(chip.label for chip in CHIPS.values())
-        raise BoardError(f"The chip on {port} is an {family[1]}. Plug in one of these: {known}.")
+        raise BoardError(
+            f"The chip on {port} is an {family[1]}. Plug in one of these: {known}. Nothing was "
+            "erased. A receiver or a tag needs Bluetooth, which the ESP8266 and the S2 lack."
+        )
     # A C6 prints an address of eight bytes first.
     mac = re.search(r"MAC:\s+((?:[0-9a-f]{2}:){5}[0-9a-f]{2})\s", output)
     if not (succeeded and family and mac):

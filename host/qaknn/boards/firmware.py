@@ -22,12 +22,18 @@ FIRMWARE = (
 
 _MAIN = "main.py"
 _MAX_SSID_BYTES = 32
+_SHARED = {  # what each role takes from outside its own folder
+    "ap": ["ports/{port}/port.py"],
+    "wsta": ["ports/{port}/*.py", "station/*.py"],
+    "receiver": ["ports/esp32/port.py", "station/*.py"],
+    "tag": [],
+}
 
 
 def files(role: str, port: str = ESP8266.port) -> list[Path]:
     """The sources. main.py comes last, so that a board with half of its files does not start."""
-    found = [*(FIRMWARE / "common").glob("*.py"), *(FIRMWARE / role).glob("*.py")]
-    found += (FIRMWARE / "ports" / port).glob("port.py" if role == "ap" else "*.py")
+    patterns = ["common/*.py", f"{role}/*.py", *_SHARED[role]]
+    found = [path for pattern in patterns for path in FIRMWARE.glob(pattern.format(port=port))]
     return sorted(found, key=lambda path: (path.name == _MAIN, path.name))
 
 
@@ -85,3 +91,22 @@ def wsta_config(name: str, layout: Layout, secrets: Secrets) -> dict[str, Any]:
         "http_port": layout.network.http_port,
         "announce_port": layout.network.announce_port,
     }
+
+
+def receiver_config(receiver_id: str, server: str, secrets: Secrets) -> dict[str, Any]:
+    """Of the site's tokens it gets only the one that cannot ask where anything is."""
+    host, _, port = server.partition(":")
+    return {
+        "receiver": receiver_id,
+        "server_host": host,
+        "server_port": int(port),
+        "push_token": secrets.push_token,
+        "router_ssid": secrets.router_ssid,
+        "router_password": secrets.router_password,
+    }
+
+
+def tag_config(identity: str) -> dict[str, Any]:
+    """A tag is easily lost, so it holds only what it tells everybody."""
+    uuid, major, minor = identity.removeprefix("ibeacon:").rsplit("-", 2)
+    return {"uuid": uuid.replace("-", ""), "major": int(major), "minor": int(minor)}

@@ -1,4 +1,4 @@
-"""From a blank board to an AP or a WSTA of the site, and from an old one to a current one."""
+"""From a blank board to one of the site's, and from an old one to a current one."""
 
 import json
 import logging
@@ -17,6 +17,7 @@ from qaknn.sources.wsta.discovery import http_address
 from qaknn.sources.wsta.link import ask_once
 from qaknn.sources.wsta.ports import find_again
 from qaknn.sources.wsta.usb_link import ANY_PORT, UsbLink
+from qaknn.store.edits import Editor
 from qaknn.store.layout_file import edited
 from qaknn.store.secrets import Secrets
 from qaknn.store.site import Site
@@ -28,7 +29,7 @@ _JOIN_POLL_S = 0.25
 
 
 class NotJoined(BoardError):
-    """The WSTA is flashed and works over USB, but is not on the router."""
+    """The board is flashed, and a WSTA works over USB, but it is not on the router."""
 
 
 class WrongPassword(NotJoined):
@@ -59,18 +60,18 @@ def flash_ap(job: Job, name: str, mac: str) -> str:
             f"left as it is. Set channel to {job.chip.last_channel} or less under [radio] in "
             "site.toml, or use an ESP8266."
         )
-    record = layout.boards.get(mac) if _is_update(job, slot, mac) else None
-    power = {"txpower_dbm": inventory.txpower_dbm(layout, job.chip, record)}
+    known = layout.boards.get(mac) if _is_update(job, slot, mac) else None
+    power = {"txpower_dbm": inventory.txpower_dbm(layout, job.chip, known)}
     remark = "It replaces that AP's board; the survey is kept. " * bool(layout.aps[name].bssid)
     if power["txpower_dbm"] != layout.radio.txpower_dbm:
         remark += (
             f"It will send at {power['txpower_dbm']} dBm, as some of these boards fail at more, "
             "so survey again where a stronger board stood. "
         )
-    _install(job, slot, mac, firmware.ap_config(name, layout, secrets) | power, remark)
+    install(job, slot, mac, firmware.ap_config(name, layout, secrets) | power, remark)
     bssid = repl.restart(job.port, r"qaknn AP .* ([0-9a-f:]{17}) ready", job.patience_s)[1]
     holds = inventory.settings(slot, layout, secrets) | power | {"bssid": bssid}
-    _record(job, mac, holds, {"aps": {name: {"bssid": bssid, "channel": None}}})
+    record(job, mac, holds, {"aps": {name: {"bssid": bssid, "channel": None}}})
     return bssid
 
 
@@ -88,17 +89,17 @@ def flash_wsta(
     job.site.check(edited(job.site.layout_text(), {"wstas": {name: {}}}))  # is the name allowed?
     known = layout.wstas.get(name)
     replacing = "It replaces that WSTA's board. " if known and known.board else ""
-    _install(job, slot, mac, firmware.wsta_config(name, layout, secrets), replacing)
+    install(job, slot, mac, firmware.wsta_config(name, layout, secrets), replacing)
     repl.restart(job.port, "qaknn WSTA ready", job.patience_s)
     holds = inventory.settings(slot, layout, secrets)
     # The site knows the board from here on, so another try at the router erases nothing.
-    _record(job, mac, holds | {"router": None}, {"wstas": {name: {"board": mac}}})
+    record(job, mac, holds | {"router": None}, {"wstas": {name: {"board": mac}}})
     if secrets.router_ssid:
         address = http_address(_await_router(job, name, secrets), layout.network.http_port)
     else:
         address = find_again(usb_address)  # an S3 has another port once MicroPython runs
-    _keep_router(job.site, *router)
-    _record(job, mac, holds, {"wstas": {name: {"address": address}}})
+    keep_router(job.site, *router)
+    record(job, mac, holds, {"wstas": {name: {"address": address}}})
     return address
 
 
@@ -113,17 +114,22 @@ def _await_router(job: Job, name: str, secrets: Secrets) -> str:
         if ip:
             return ip
         state = ask_once(link, "GET", "/health", {"join": str})["join"]
+    raise not_joined(state, name, ssid, job.site.layout.radio.standard)
+
+
+def not_joined(state: str, name: str, ssid: str | None, standard: str) -> NotJoined:
+    """From the board's own word for why its last join failed."""
     if state == "wrong-password":
-        raise WrongPassword(f"{ssid} keeps refusing the password.")
-    raise NotJoined(
+        return WrongPassword(f"{ssid} keeps refusing the password.")
+    return NotJoined(
         f"{name} hears no network named {ssid}. Check the name, and that it is 2.4 GHz."
         if state == "no-router"
         else f"{name} did not join {ssid}. Check the password, and that the router "
-        f"allows 802.11{job.site.layout.radio.standard} and needs no other login."
+        f"allows 802.11{standard} and needs no other login."
     )
 
 
-def _keep_router(site: Site, ssid: str, password: str) -> None:
+def keep_router(site: Site, ssid: str, password: str) -> None:
     """The other secrets are read anew, as a token may have been replaced during the flash."""
     with site.locked():
         stored = site.secrets()
@@ -131,19 +137,21 @@ def _keep_router(site: Site, ssid: str, password: str) -> None:
             site.save_secrets(stored.with_router(ssid, password))
 
 
-def _record(job: Job, mac: str, holds: dict[str, Any], entry: Changes) -> None:
+def record(job: Job, mac: str, holds: dict[str, Any], entry: Changes) -> None:
     with job.site.locked():
-        record = BoardRecord(chip=job.chip.name, **holds)
-        job.site.edit({**entry, **inventory.recording(job.site.layout, mac, record)})
+        board = BoardRecord(chip=job.chip.name, **holds)
+        job.site.edit({**entry, **inventory.recording(job.site.layout, mac, board)})
 
 
-def _install(job: Job, slot: Slot, mac: str, config: dict[str, Any], replacing: str) -> None:
+def install(job: Job, slot: Slot, mac: str, config: dict[str, Any], replacing: str) -> None:
     files = firmware.compiled(slot.role, job.chip.port)  # a fault here leaves the board as it is
     known_as = inventory.slot_of(job.site.layout, job.chip, mac)
     if _is_update(job, slot, mac):
         _begin_update(job, slot, mac)
     else:
         was = f"It is {known_as.name} now. " if known_as else ""
+        if known_as and known_as.role in ("receiver", "tag"):
+            was += f"That {known_as.role} leaves the site. "
         _erase(job, slot, mac, "" if known_as == slot else was + replacing, known_as)
     log.warning("Copying the firmware.")
     mpremote.upload(job.port, files, json.dumps(config, ensure_ascii=False))
@@ -162,9 +170,9 @@ def _begin_update(job: Job, slot: Slot, mac: str) -> None:
         )
     _check_format(job, slot, "Its files were left as they are. Run this again with --erase.")
     bssid = job.site.layout.aps[slot.name].bssid if slot.role == "ap" else None
-    record = job.site.layout.boards.get(mac)
-    kept = record.model_dump(include={"txpower_dbm", "router"}) if record else {}
-    _record(job, mac, kept | {"bssid": bssid}, {})  # out of date, until the update is through
+    known = job.site.layout.boards.get(mac)
+    kept = known.model_dump(include={"txpower_dbm", "router", "server", "tag"}) if known else {}
+    record(job, mac, kept | {"bssid": bssid}, {})  # out of date, until the update is through
 
 
 def _erase(job: Job, slot: Slot, mac: str, remark: str, known_as: Slot | None) -> None:
@@ -178,16 +186,34 @@ def _erase(job: Job, slot: Slot, mac: str, remark: str, known_as: Slot | None) -
         raise BoardError("Nothing was erased. Answer y to go ahead, or add --yes in a script.")
     path = image.obtain(source, job.chip)
     _tie_aps_to_their_captures(job.site)
-    if known_as:  # from here on it is no longer that board, even if we are interrupted
-        forgotten = {"bssid": None} if known_as.role == "ap" else {"board": None, "address": None}
-        job.site.edit({f"{known_as.role}s": {known_as.name: forgotten}, "boards": {mac: None}})
+    _forget(job.site, mac, known_as, slot)  # it is no longer that board, even if we are interrupted
     for mode in job.chip.flash_modes:
         log.warning("Erasing, and writing MicroPython%s.", f" in {mode} mode" * (mode != "keep"))
         esptool.write_image(job.port, job.chip, path, mode)
+        _forget(job.site, mac, None, slot)  # until now a receiver could add itself to a server
         if repl.interrupt(job.port, job.patience_s):
             _check_format(job, slot, "Run this again without --image.")
             return
     raise BoardError("The board does not start MicroPython. Press RST and retry, or try another.")
+
+
+def _forget(site: Site, mac: str, was: Slot | None, becomes: Slot) -> None:
+    """An AP or a WSTA waits for another board. A receiver or a tag leaves with its own."""
+    if was and was.role in ("ap", "wsta"):
+        forgotten = {"bssid": None} if was.role == "ap" else {"board": None, "address": None}
+        site.edit({f"{was.role}s": {was.name: forgotten}, "boards": {mac: None}})
+        return
+    # By its id, as a board that has been replaced may have added itself again.
+    receiver = site.layout.receiver_named(inventory.receiver_id(mac))
+    if receiver and Slot("receiver", receiver) != becomes:
+        if site.layout.aps[receiver].id:  # captures have its readings
+            Editor(site).retire_aps([receiver])
+        else:
+            Editor(site).change(f"removing {receiver}", {"aps": {receiver: None}})
+    if was and was.role == "tag" and was != becomes:
+        Editor(site).remove_wsta(was.name)
+    if mac in site.layout.boards and not site.layout.boards[mac].bssid:
+        site.edit({"boards": {mac: None}})
 
 
 def _check_format(job: Job, slot: Slot, advice: str) -> None:

@@ -9,6 +9,7 @@ from qaknn.boards import firmware
 from qaknn.boards.chips import CHIPS, ESP8266, Chip
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import BoardRecord, Changes, Layout, RadioSettings
+from qaknn.core.layout_changes import free_name
 from qaknn.core.names import listing, name_key
 from qaknn.store.secrets import Secrets
 from qaknn.store.site import Site
@@ -24,6 +25,7 @@ _REASONS = {
     "site": "it has another token",
     "ap_key": "it has another key",
     "router": "it has not joined the site's router",
+    "push_token": "it has another push token",
     "name": "it calls itself {has}",
     "http_port": "it serves on port {has}, not {wanted}",
     "announce_port": "it announces itself on port {has}, not {wanted}",
@@ -33,15 +35,30 @@ _REASONS = {
 class Slot(NamedTuple):
     """What a board is to the site. Another board can take its place."""
 
-    role: str  # "ap" or "wsta"
+    role: str  # "ap", "wsta", "receiver" or "tag"
     name: str
 
 
 def missing_boards(layout: Layout) -> list[Slot]:
     """The WSTA is last, because its self-test needs the APs. A laptop or a phone will do."""
-    aps = [Slot("ap", name) for name, ap in layout.aps.items() if not ap.bssid and not ap.existing]
+    aps = [Slot("ap", name) for name in _our_aps(layout) if not layout.aps[name].bssid]
     wstas = [name for name, wsta in layout.wstas.items() if not wsta.board and not wsta.address]
-    return aps + [Slot("wsta", name) for name in (wstas if layout.wstas else ["wsta"])]
+    if layout.wstas.keys() == layout.tags.keys() and not is_for_tags_only(layout):
+        wstas = [free_name("wsta", layout.wstas) if "wsta" in layout.wstas else "wsta"]
+    return aps + [Slot("wsta", name) for name in wstas]
+
+
+def is_for_tags_only(layout: Layout) -> bool:
+    return bool(layout.receivers or layout.tags) and layout.aps.keys() == layout.receivers.keys()
+
+
+def receiver_id(mac: str) -> str:
+    """Under which one of our boards reports. It ties the board's record to its entry."""
+    return f"qaknn-{mac.replace(':', '')}"
+
+
+def _our_aps(layout: Layout) -> list[str]:
+    return [name for name, ap in layout.aps.items() if not (ap.existing or ap.receiver)]
 
 
 def outdated_boards(site: Site) -> dict[Slot, list[str]]:
@@ -93,7 +110,7 @@ def txpower_dbm(layout: Layout, chip: Chip, record: BoardRecord | None) -> float
 
 def ap_named(layout: Layout, spelling: str) -> str:
     """ "3" will do for AP3."""
-    ours = [name for name, ap in layout.aps.items() if not ap.existing]
+    ours = _our_aps(layout)
     for key in (name_key(spelling), name_key(f"AP{spelling}")):
         if layout.ap_spellings.get(key) in ours:
             return layout.ap_spellings[key]
@@ -118,25 +135,28 @@ def slot_of(layout: Layout, chip: Chip, mac: str) -> Slot | None:
 
 def settings(slot: Slot, layout: Layout, secrets: Secrets) -> dict[str, Any]:
     """What a board that is flashed now gets, as its record says it."""
-    common = {
-        "firmware": firmware.version(slot.role),
-        "site": secrets.site_id,
-        "standard": layout.radio.standard,
-    }
+    common = {"firmware": firmware.version(slot.role)}
+    if slot.role == "tag":
+        return common
+    common["site"] = secrets.site_id
+    router = _digest(secrets, secrets.router_ssid or "", secrets.router_password)
+    if slot.role == "receiver":
+        return common | {"router": router, "push_token": _digest(secrets, secrets.push_token or "")}
+    common["standard"] = layout.radio.standard
     if slot.role == "ap":
         return common | layout.radio.model_dump() | {"ap_key": _digest(secrets, secrets.ap_key)}
-    router = _digest(secrets, secrets.router_ssid or "", secrets.router_password)
     return common | layout.network.model_dump() | {"name": slot.name, "router": router}
 
 
 def recording(layout: Layout, mac: str, record: BoardRecord) -> Changes:
     """Also drops the records of boards that have been replaced."""
     bssids = {ap.bssid for ap in (*layout.aps.values(), *layout.retired_aps.values()) if ap.bssid}
-    wstas = {wsta.board for wsta in layout.wstas.values()}
+    retired = {ap.receiver for ap in layout.retired_aps.values()}
+    in_use = set(_macs(layout).values())
     replaced = [
         other
         for other, board in layout.boards.items()
-        if other not in wstas and board.bssid not in bssids
+        if other not in in_use and board.bssid not in bssids and receiver_id(other) not in retired
     ]
     return {"boards": dict.fromkeys(replaced) | {mac: record.model_dump()}}
 
@@ -149,7 +169,14 @@ def _macs(layout: Layout) -> dict[Slot, str | None]:
         for name, ap in layout.aps.items()
         if ap.bssid and not ap.existing
     }
-    return macs | {Slot("wsta", name): w.board for name, w in layout.wstas.items() if w.board}
+    macs |= {Slot("wsta", name): w.board for name, w in layout.wstas.items() if w.board}
+    tags = {identity: name for name, identity in layout.tags.items()}
+    for mac, board in layout.boards.items():
+        if board.tag in tags:
+            macs[Slot("tag", tags[board.tag])] = mac
+        elif board.server and (name := layout.receiver_named(receiver_id(mac))):
+            macs[Slot("receiver", name)] = mac
+    return macs
 
 
 def _reasons(record: BoardRecord | None, wanted: dict[str, Any]) -> list[str]:
@@ -160,7 +187,7 @@ def _reasons(record: BoardRecord | None, wanted: dict[str, Any]) -> list[str]:
     has = record.model_dump()
     differing = {key for key in wanted if has[key] != wanted[key]}
     if "site" in differing:  # the digests are made with the token, so they tell nothing more
-        differing -= {"ap_key", "router"}
+        differing -= {"ap_key", "router", "push_token"}
     return [
         reason.format(has=has[key], wanted=wanted[key])
         for key, reason in _REASONS.items()

@@ -38,7 +38,7 @@ def self_test(wsta: Board, layout: Layout) -> Verdict:
         return Verdict(0, "Plain scans: only an ESP8266 has fast ones.")
     if not health.get("can_mask"):
         return Verdict(0, "Plain scans: this image's SDK is not the one that fast scans know.")
-    if unflashed := [name for name, ap in layout.aps.items() if not ap.bssid]:
+    if unflashed := [name for name, ap in layout.aps.items() if not (ap.bssid or ap.receiver)]:
         return _later(health["listen_ms"], f"{listing(unflashed)} not flashed yet")
     plain = wsta.networks(_PLAIN_SCANS)
     channels = layout.channels()

@@ -12,24 +12,34 @@ from qaknn.cli.signals import signals_as_ctrl_c
 class Role(StrEnum):
     ap = "ap"
     wsta = "wsta"
+    receiver = "receiver"
+    tag = "tag"
 
 
 @signals_as_ctrl_c()  # or the board's secrets would stay in a temporary file
 def flash(
     site: o.SitePath,
     role: Annotated[Role | None, Argument(help="Default: all missing or out of date.")] = None,
-    name: Annotated[str | None, Argument(help="An AP's number or name, or a WSTA's name.")] = None,
+    name: Annotated[str | None, Argument(help="The board's name, or an AP's number.")] = None,
     port: Annotated[str | None, Option(help="The serial port. Default: the one board.")] = None,
     image: Annotated[str | None, Option(help="A file or URL. Default: the official image.")] = None,
     erase: Annotated[bool, Option("--erase", help="Erase, even where an update would do.")] = False,
     router: Annotated[str | None, Option(metavar="SSID", help="The network to join.")] = None,
     no_router: Annotated[bool, Option("--no-router", help="Use the WSTA over USB only.")] = False,
+    zone: Annotated[str | None, Option(help="The room that a receiver stands in.")] = None,
+    server: Annotated[
+        str | None,
+        Option(metavar="HOST[:PORT]", help="Where receivers report. At first: this computer."),
+    ] = None,
     yes: o.Yes = False,
 ) -> None:
-    """Flash an ESP8266 or ESP32 as an AP or a WSTA, or update one. Asks before it erases.
+    """Flash a board as an AP, a WSTA, a receiver or a tag, or update one.
+
+    It asks before it erases. A Bluetooth receiver or tag must be an ESP32.
 
     Example: qaknn flash lab ap 3
     """
+    from qaknn.boards.bluetooth import server_address
     from qaknn.boards.inventory import Slot, ap_named
     from qaknn.cli.views.flashing import Flasher
     from qaknn.sources.connection import board_wstas
@@ -37,10 +47,17 @@ def flash(
 
     if router and no_router:
         raise BadParameter("give --router or --no-router, not both")
+    if zone and role is not Role.receiver:
+        raise BadParameter("--zone is for a receiver")
+    if server and role not in (None, Role.receiver):
+        raise BadParameter("--server is for receivers")
     opened = Site(site)
-    flasher = Flasher(opened, port, image, erase, "" if no_router else router, yes)
+    server = server_address(server) if server else None
+    flasher = Flasher(opened, port, image, erase, "" if no_router else router, yes, server, zone)
     if role is None:
         flasher.flash_all()
+    elif role in (Role.receiver, Role.tag):
+        flasher.flash_bluetooth(role.value, name)
     elif role is Role.wsta:
         known = {each.casefold(): each for each in opened.layout.wstas}
         boards = board_wstas(opened.layout)

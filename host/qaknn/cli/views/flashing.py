@@ -3,10 +3,11 @@
 import getpass
 import os
 import sys
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from qaknn.boards import esptool, flashing, inventory
+from qaknn.boards import bluetooth, esptool, flashing, inventory
 from qaknn.boards.flashing import Job, NotJoined, WrongPassword
 from qaknn.boards.inventory import Slot
 from qaknn.boards.self_test import self_test
@@ -21,7 +22,17 @@ from qaknn.store.site import Site
 
 _PASSWORD_VARIABLE = "QAKNN_ROUTER_PASSWORD"
 _NO_INPUT = "\n"  # which nobody can give as an answer
-_TRY_AGAIN = "Run this again with --router SSID, or with --no-router for USB. That erases nothing."
+_TRY_AGAIN = {
+    "wsta": "Run this again with --router SSID, or with --no-router for USB. That erases nothing.",
+    "receiver": "Run this again with --router SSID. That erases nothing.",
+}
+_OF_THE_SERVER = {  # by what a receiver says of it
+    "ok": "The server takes its readings.",
+    "no-answer": "No server answers there yet. If one is running, check --share and its firewall.",
+    "wrong-token": "The server there refuses its token, so it serves another site.",
+    "wrong-name": "The server there does not know that name. Give --server its IP address.",
+    "wrong-answer": "What answers there is not this version of qaknn. Check --server.",
+}
 
 
 @dataclass
@@ -32,6 +43,8 @@ class Flasher:
     erase: bool
     router: str | None  # "" for none, and None for the site's own
     yes: bool
+    server: str | None = None  # as HOST:PORT, or None for the usual one
+    zone: str | None = None
 
     def flash_all(self) -> None:
         """New boards are named in order, and known ones are taken in any."""
@@ -66,6 +79,20 @@ class Flasher:
         job, mac = self._detect()
         self._flash(job, slot, mac)
 
+    def flash_bluetooth(self, role: str, name: str | None) -> None:
+        """With no name, a board that has this role already keeps its own."""
+        layout = self.site.layout
+        slot = bluetooth.slot_named(layout, role, name) if name else None
+        job, mac = self._detect()
+        bluetooth.require_bluetooth(job.chip, role)
+        known = inventory.slot_of(layout, job.chip, mac)
+        if not slot and known and known.role == role:
+            slot = known
+        is_new = not slot or slot.name not in layout.aps
+        if role == "receiver" and is_new and not (self.zone or self.yes or layout.has_a_map):
+            self.zone = ask("Which room will it stand in? (Enter leaves that for later):")
+        self._flash(job, slot or bluetooth.new_slot(layout, role, self.zone), mac)
+
     def _left_undone(self, due: list[Slot]) -> BoardError:
         """Even with --yes, only a person can say that the right board is plugged in."""
         role, name = due[0]
@@ -83,6 +110,12 @@ class Flasher:
             changes = (is_new or not has_joined) if self.router else has_joined
             if wsta.board and self.router is not None and changes:
                 found.setdefault(Slot("wsta", name), ["it is to change its router"])
+        for mac, board in self.site.layout.boards.items():
+            name = self.site.layout.receiver_named(inventory.receiver_id(mac)) or ""
+            if name and self.router and is_new:
+                found.setdefault(Slot("receiver", name), ["it is to change its router"])
+            if name and self.server not in (None, board.server):
+                found.setdefault(Slot("receiver", name), ["it is to change its server"])
         return found
 
     def _ask_for_a_board(self, outdated: list[Slot], new: list[Slot]) -> str:
@@ -104,7 +137,8 @@ class Flasher:
         if not (known or missing):
             raise BoardError(
                 "That board is not one of this site's. To have it replace one, run "
-                f"`qaknn flash {quoted(self.site.path)} ap NAME`, or the same with `wsta`."
+                f"`qaknn flash {quoted(self.site.path)} ap NAME`, or the same with `wsta`. "
+                "With `receiver` or `tag` it joins the site as one of those."
             )
         return known or missing[0]
 
@@ -114,6 +148,9 @@ class Flasher:
         if left:
             names = listing([slot.name for slot in left])
             note(f"Still to flash: {names}. Carry on with: qaknn flash {quoted(path)}")
+        elif inventory.is_for_tags_only(self.site.layout):
+            note(f"Every board is up to date. Next: qaknn serve {quoted(path)} --share")
+            note(f"To add one: qaknn flash {quoted(path)} receiver, or the same with tag")
         else:
             note(f"Every board is flashed and up to date. Next: qaknn live {quoted(path)}")
             note(f"To make its fixes better: qaknn survey {quoted(path)}")
@@ -125,30 +162,60 @@ class Flasher:
 
     def _flash(self, job: Job, slot: Slot, mac: str) -> None:
         name = slot.name
-        if slot.role == "ap":
-            note(f"{name} is up as {flashing.flash_ap(job, name, mac)}. Label the board {name}.")
-            return
-        address = self._flash_until_joined(job, name, mac)
-        if self.router:
-            self.router = None  # it is the site's own now
+        if slot.role == "wsta":
+            self._flash_wsta(job, slot, mac)
+        elif slot.role == "receiver":
+            self._flash_receiver(job, slot, mac)
+        else:
+            flash = flashing.flash_ap if slot.role == "ap" else bluetooth.flash_tag
+            note(f"{name} is up as {flash(job, name, mac)}. Label the board {name}.")
+
+    def _flash_receiver(self, job: Job, slot: Slot, mac: str) -> None:
+        name = slot.name
+        server = self.server or bluetooth.usual_server(self.site.layout, mac)
+        note(f"{name} will report to {server}. For another address, give --server HOST[:PORT].")
+
+        def flash(job: Job, router: tuple[str, str]) -> str:
+            if not router[0]:
+                raise BoardError("A receiver needs a router. Name one with --router SSID.")
+            return bluetooth.flash_receiver(job, name, mac, router, server, self.zone)
+
+        state = self._flash_until_joined(job, slot, flash)
+        note(f"{name} is up. Label the board {name}. {_OF_THE_SERVER[state]}")
+        host, _, port = server.partition(":")
+        options = "--share" if int(port) == bluetooth.SERVE_PORT else f"--share --port {port}"
+        note(f"It needs this to run on {host}: qaknn serve {quoted(self.site.path)} {options}")
+
+    def _flash_wsta(self, job: Job, slot: Slot, mac: str) -> None:
+        name = slot.name
+
+        def flash(job: Job, router: tuple[str, str]) -> str:
+            return flashing.flash_wsta(job, name, mac, router, self.port or ANY_PORT)
+
+        address = self._flash_until_joined(job, slot, flash)
         note(f"{name} is up at {address}. Label the board {name}.")
         with closing(self._reach(name, address, find_again(job.port))) as wsta:
             if wsta.health().get("can_mask"):
                 note("Testing fast scans. Keep still for half a minute.")
             note(self_test(wsta, self.site.layout).explanation)
 
-    def _flash_until_joined(self, job: Job, name: str, mac: str) -> str:
-        ssid, password = self._choose_router(name)
+    def _flash_until_joined(
+        self, job: Job, slot: Slot, flash: Callable[[Job, tuple[str, str]], str]
+    ) -> str:
+        ssid, password = self._choose_router(slot)
         while True:
             try:
-                return flashing.flash_wsta(job, name, mac, (ssid, password), self.port or ANY_PORT)
+                result = flash(job, (ssid, password))
+                if self.router:
+                    self.router = None  # it is the site's own now
+                return result
             except NotJoined as error:
                 if self.yes or not isinstance(error, WrongPassword):
-                    raise BoardError(f"{error} {_TRY_AGAIN}") from None
+                    raise BoardError(f"{error} {_TRY_AGAIN[slot.role]}") from None
                 note(str(error))
             password = _ask_password(f"Password of {ssid} (Enter gives up):")
             if not password:
-                raise BoardError(f"{name} has not joined {ssid}. {_TRY_AGAIN}")
+                raise BoardError(f"{slot.name} has not joined {ssid}. {_TRY_AGAIN[slot.role]}")
             job = replace(job, erase=False)
 
     def _reach(self, name: str, address: str, port: str) -> Board:
@@ -164,11 +231,15 @@ class Flasher:
             note(f"{question} yes")
         return self.yes or confirm(question)
 
-    def _choose_router(self, name: str) -> tuple[str, str]:
+    def _choose_router(self, slot: Slot) -> tuple[str, str]:
         """Its name and its password."""
         secrets = self.site.secrets()
         ssid = self.router
-        if ssid is None and inventory.stays_off_the_router(self.site.layout, secrets, name):
+        if ssid is None and secrets.router_ssid and slot.role == "receiver":
+            return secrets.router_ssid, secrets.router_password
+        if ssid is None and slot.role == "receiver":
+            ssid = "" if self.yes else ask("Name of the 2.4 GHz network for it to join:") or ""
+        if ssid is None and inventory.stays_off_the_router(self.site.layout, secrets, slot.name):
             return "", ""
         if ssid is None and secrets.router_ssid is not None:
             return secrets.router_ssid, secrets.router_password

@@ -19,6 +19,8 @@ def join(station: WLAN, failures: int) -> bool:
 
 
 def announce(station: WLAN) -> None:
+    if "announce_port" not in config:  # nobody looks for a receiver
+        return
     address, netmask = station.ifconfig()[:2]
     broadcast = [
         str(int(octet) | 255 ^ int(mask))

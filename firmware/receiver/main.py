@@ -1,0 +1,5 @@
+"""Starts the receiver."""
+
+import receiver
+
+receiver.run()

@@ -1,0 +1,5 @@
+"""Starts the tag."""
+
+import beacon
+
+beacon.start()
