@@ -16,6 +16,7 @@ from starlette.routing import Route
 from qaknn.core.errors import SiteError
 from qaknn.core.fix import Finding
 from qaknn.core.layout import Plan
+from qaknn.core.layout_changes import find, zone_spelling
 from qaknn.core.limits import MAX_PICTURE_BYTES, MAX_PICTURE_PIXELS
 from qaknn.core.names import Floor, floor_named
 from qaknn.store.edits import Editor
@@ -44,6 +45,8 @@ class Corrections:
             editor.change_rp,
             editor.remove_rp,
             editor.place_ap,
+            self.set_receiver_zone,
+            editor.remove_wsta,
             editor.retire_aps,
             editor.restore_ap,
             editor.rename,
@@ -75,6 +78,12 @@ class Corrections:
 
     def remove_plan(self, name: str) -> None:
         self._editor.change("removing the floor plan", {"plans": {name: None}})
+
+    def set_receiver_zone(self, name: str, zone: str | None) -> None:
+        layout = self._editor.site.layout
+        name = find("receiver", name, layout.receivers)
+        fields = {"zone": zone_spelling(layout, zone) if zone else None}
+        self._editor.change(f"setting the room of {name}", {"aps": {name: fields}})
 
     def set_scans_per_capture(self, scans: int) -> None:
         changes = {"locating": {"scans_per_capture": scans}}

@@ -46,6 +46,7 @@ _TYPES = {
 }
 _CHECK_S = 0.1
 _HEARTBEAT_S = 1.0
+_SILENT_RECEIVER_S = 60.0
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,8 @@ class Page:
             "method": hub.method,
             "problem": hub.problem,
             "mistake": latest.mistake,
-            "wstas": [as_json(sighting) for sighting in sightings],
+            "wstas": [_with_recent_levels(sighting, hub.layout) for sighting in sightings],
+            "receivers": {name: self._state_of(name) for name in hub.layout.receivers},
             "heats": _heats(sightings, query),
             "findings": [
                 asdict(found) | {"sentence": found.sentence, "remedy": found.remedy}
@@ -140,6 +142,14 @@ class Page:
             **surveying,
         }
 
+    def _state_of(self, receiver: str) -> str:
+        """Not every receiver can say that it has gone offline."""
+        tags = self._hub.tags
+        if receiver in tags.offline:
+            return "offline"
+        is_heard = time.time() - tags.heard_at.get(receiver, 0) < _SILENT_RECEIVER_S
+        return "online" if is_heard else "silent"
+
     def _plan(self, request: Request) -> Response:
         name = request.path_params["name"]
         path = self._site.plans_path / name
@@ -147,6 +157,15 @@ class Page:
             raise HTTPException(404, "The site has no such picture.")
         kind = name.rpartition(".")[2].replace("jpg", "jpeg")
         return FileResponse(path, media_type=f"image/{kind}")
+
+
+def _with_recent_levels(sighting: Sighting, layout: Layout) -> dict[str, Any]:
+    """Receivers report in turn, so a tag's last scan has only some of them."""
+    shown = as_json(sighting)
+    if sighting.fix.wsta in layout.tags:
+        heard = (each for scan in sighting.recent_scans for each in scan.rssi_dbm.items())
+        shown["rssi_dbm"] = {receiver: round(level) for receiver, level in heard}
+    return shown
 
 
 def _heats(sightings: list[Sighting], query: QueryParams) -> list[dict[str, Any]]:

@@ -1,8 +1,8 @@
-// Adopting the Wi-Fi networks that are already in the building, as the site's APs.
+// How to begin in a bare site, and adopting the Wi-Fi networks that are already in the building as its APs.
 
 import { byId, dropdown, onClick, setOptions, setText, showButtons, withoutBackticks } from "./dom.js";
 import { send } from "./server.js";
-import { isBusy, isLoaded, now, site } from "./state.js";
+import { isBare, isBusy, isLoaded, now, site } from "./state.js";
 
 const listenerChoice = dropdown("adopter");
 
@@ -18,7 +18,8 @@ export function showAdoption() {
   hadAps = !lacksAps;
   hasListened = running || (hasListened && !wasUndone);
   isOpen ||= running;
-  byId("adoption").hidden = !(isOpen || lacksAps) || isBusy();
+  byId("welcome").hidden = isOpen || !isBare();
+  byId("adoption").hidden = !(isOpen || (lacksAps && !isBare())) || isBusy();
   setOptions(listenerChoice, adopters, (name) => `Listen with ${name}`);
   listenerChoice.hidden = running || adopters.length < 2;
   const invitation = `The building's Wi-Fi networks will do. Take the WSTA (${listenerChoice.value}) to the middle of the site.`;
@@ -26,7 +27,7 @@ export function showAdoption() {
   setText("adoption-note", (hasListened && adoption && withoutBackticks(adoption.note)) || invitation);
   setText("adopt", hasListened && !lacksAps ? "Listen from another spot" : "Use the building's APs");
   byId("adoption-progress").hidden = !running;
-  showButtons({ adopt: !running, "stop-adopting": running, "end-adoption": !running && !lacksAps });
+  showButtons({ adopt: !running, "stop-adopting": running, "end-adoption": !running && (!lacksAps || isBare()) });
 }
 
 onClick("adopt", async () => {
@@ -39,9 +40,12 @@ onClick("end-adoption", () => {
   hasListened = false;
   showAdoption();
 });
-onClick("open-adoption", () => {
+onClick("open-adoption", open);
+onClick("choose-wifi", open);
+
+function open() {
   if (!isLoaded()) return;
   isOpen = true;
   showAdoption();
   byId("adopt").focus();
-});
+}

@@ -3,6 +3,7 @@
 import { byId, counted, dropdown, setNotice, setOptions, setText } from "./dom.js";
 import { getJson, send } from "./server.js";
 import { now } from "./state.js";
+import { inSiteWords } from "./words.js";
 
 /** @type {number | null} */
 let awaited = null; // the number of the capture whose end is to be announced
@@ -103,6 +104,6 @@ export function showExpectedError(id) {
         if (key === expectedErrorKey) expectedError = reply;
       });
   }
-  setNotice(id, expectedError?.sentence);
+  setNotice(id, expectedError && inSiteWords(expectedError.sentence));
   return expectedError;
 }

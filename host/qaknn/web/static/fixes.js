@@ -1,12 +1,14 @@
 // Fixes on the map: each WSTA's dot and trail, and the cross that moves the demo's WSTA.
 
-import { colour, setAttributes, setChildren, svg } from "./dom.js";
+import { colour, dropdown, setAttributes, setChildren, svg } from "./dom.js";
 import { Labels } from "./items.js";
 import { layers, viewport } from "./map.js";
 import { send } from "./server.js";
 import { hasWsta, isOnFloor, isPlaced, now, previewNow } from "./state.js";
 
 const LABEL_OFFSETS_PX = [-16, 26, -32, 42, -48];
+const CLOSE_OFFSETS_PX = [-14, 24]; // in a crowd, a label further off would seem to be another's
+const FEW_WSTAS = 6;
 const TRAIL_MS = 8000;
 const SMOOTHING_MS = 600; // to either side of a step, so that a trail shows the way taken
 
@@ -26,6 +28,9 @@ const cross = svg(
   svg("path", { d: "M-8 -8L8 8M-8 8L8 -8" }),
 );
 layers.top.append(cross);
+
+// Then only the chosen one is shown in full.
+export const hasManyWstas = () => now.wstas.length > FEW_WSTAS;
 
 /** @param {Fix} fix */
 export function statusClass(fix) {
@@ -50,23 +55,23 @@ function extendTrail(fix) {
   });
 }
 
-/** @param {Fix} fix @param {number} index @param {boolean} withZone @param {Labels} labels */
-function drawFix(fix, index, withZone, labels) {
+/** @param {Fix} fix @param {number} index @param {{ withZone: boolean, inFull: boolean }} detail @param {Labels} labels */
+function drawFix(fix, index, { withZone, inFull }, labels) {
   if (!isPlaced(fix) || !isOnFloor(fix)) return [];
-  const label = withZone && fix.zone !== null ? `${fix.wsta} in ${fix.zone}` : fix.wsta;
+  const label = inFull && withZone && fix.zone !== null ? `${fix.wsta} in ${fix.zone}` : fix.wsta;
   const text = fix.status === "ok" ? label : `${label}?`;
   const [x, y] = viewport.toPixels(fix);
-  const spots = LABEL_OFFSETS_PX.map((down) => /** @type {Pair} */ ([x, y + down]));
-  const spot = labels.place(text, spots, { font: "600 13px" });
+  const spots = (inFull ? LABEL_OFFSETS_PX : CLOSE_OFFSETS_PX).map((down) => /** @type {Pair} */ ([x, y + down]));
+  const spot = labels.place(text, spots, { font: "600 13px", matters: hasManyWstas() && inFull });
   return svg(
     "g",
     { class: `fix ${statusClass(fix)}`, style: colour(index) },
-    svg("polyline", { class: "trail", points: viewport.points(extendTrail(fix)) }),
+    inFull && svg("polyline", { class: "trail", points: viewport.points(extendTrail(fix)) }),
     svg(
       "g",
       viewport.at(fix),
-      svg("circle", { class: "radius", r: (fix.radius_m ?? 0) * viewport.scale }),
-      svg("circle", { class: "dot", r: 9 }),
+      inFull && svg("circle", { class: "radius", r: (fix.radius_m ?? 0) * viewport.scale }),
+      svg("circle", { class: "dot", r: inFull ? 9 : 6 }),
       spot && svg("text", { y: spot[1] - y }, text),
     ),
   );
@@ -74,14 +79,22 @@ function drawFix(fix, index, withZone, labels) {
 
 /**
  * In a survey the labels stay short, to cover fewer RPs.
- * @param {{ withZones?: boolean, destination?: Destination | null }} options
+ * @param {{ withZones?: boolean, destination?: Destination | null, chosen?: string }} options
  */
-export function drawFixes({ withZones = false, destination } = {}) {
+export function drawFixes({ withZones = false, destination, chosen = dropdown("wsta").value } = {}) {
   const labels = new Labels();
   if (destination) labels.reserve(viewport.toPixels(destination), destination.name);
   for (const wsta of trails.keys()) if (!hasWsta(wsta)) trails.delete(wsta);
-  const dots = now.wstas.flatMap((fix, index) => drawFix(fix, index, withZones, labels));
-  setChildren(layers.fixes, dots);
+  const crowd = hasManyWstas() ? now.wstas.filter((fix) => fix.wsta !== chosen) : [];
+  for (const fix of crowd.filter(isPlaced).filter(isOnFloor)) labels.avoid(viewport.toPixels(fix), 3);
+  // The chosen one has the first pick of a spot for its label, and is drawn on top.
+  const dots = [...now.wstas.entries()]
+    .sort(([, a], [, b]) => Number(b.wsta === chosen) - Number(a.wsta === chosen))
+    .flatMap(([index, fix]) => {
+      const inFull = fix.wsta === chosen || !hasManyWstas();
+      return drawFix(fix, index, { withZone: withZones, inFull }, labels);
+    });
+  setChildren(layers.fixes, dots.reverse());
 }
 
 export function drawCross() {

@@ -20,7 +20,8 @@ import {
   splitEdge,
 } from "./selection.js";
 import { edit, floorQuery, send } from "./server.js";
-import { chooseFloor, planHere, shownFloor, site, zoneNamesHere } from "./state.js";
+import { chooseFloor, named, planHere, shownFloor, site, zoneNamesHere } from "./state.js";
+import { inSiteWords } from "./words.js";
 
 const SAME_SHAPE = 0.002; // of two pictures, as a share of their aspect
 
@@ -39,6 +40,8 @@ function formKind() {
   if (selectedItem?.kind === "aps" || selectedItem?.kind === "rps") return selectedItem.kind;
   return selectedSpot() ? "corner" : "zones";
 }
+
+const isReceiver = () => selectedItem?.kind === "aps" && Boolean(named(site.aps, selectedItem.name)?.receiver);
 
 // Sends only what was changed, so that renaming an RP does not count as moving it.
 async function applyForm() {
@@ -60,14 +63,22 @@ async function applyForm() {
   const changed = spot ? Object.entries(typed).filter(([key, value]) => value !== spot[key]) : [];
   const placing = kind === "aps" && spot?.x === null && !hasNoPosition ? onThisFloor() : {};
   if (changed.length && !(await changeSelected({ ...placing, ...Object.fromEntries(changed) }))) return;
+  const zone = typedText(field("zone")) || null;
+  const hasNewZone = isReceiver() && zone !== spot?.zone;
+  if (hasNewZone && !(await edit("set_receiver_zone", { name: selectedItem?.name, zone }))) return;
   if (floor !== undefined && floor !== spot?.floor && spot) showFloor(floor);
   if (kind !== "corner" && name !== selectedItem?.name) await renameSelected(name);
+}
+
+function nextToPlace() {
+  const next = toolChoice.value === "aps" && site.aps.find((ap) => ap.x === null);
+  return next ? ` With no name, ${next.name} is placed.` : "";
 }
 
 function drawForm() {
   const entry = selectedEntry();
   const kind = formKind();
-  const shown = entry ? [...FORMS[kind].fields, "apply", "remove"] : tool().fields;
+  const shown = entry ? [...FORMS[kind].fields, ...(isReceiver() ? ["zone"] : []), "apply", "remove"] : tool().fields;
   for (const node of byId("item").querySelectorAll("[data-for]")) {
     const part = node.getAttribute("data-for") ?? "";
     node.toggleAttribute("hidden", !shown.includes(part) || (part === "floor" && site.floors.length < 2));
@@ -76,7 +87,7 @@ function drawForm() {
   byId("take-back-spot").hidden = !draft.length;
   if (!entry) {
     forgetFilled("item");
-    return setText("hint", tool().hint);
+    return setText("hint", inSiteWords(tool().hint) + nextToPlace());
   }
   const { x, y, z, zone, floor } = selectedSpot() ?? {};
   setOptions(field("on_floor"), site.floors);
@@ -95,7 +106,7 @@ function drawPanel() {
   /** @param {Item["kind"]} kind @param {string} name */
   const option = (kind, name) => html("option", { value: JSON.stringify({ kind, name }) }, name);
   setChildren(pickChoice, [
-    html("option", { value: "" }, "Or choose an AP or a zone"),
+    html("option", { value: "" }, inSiteWords("Or choose an AP or a zone")),
     ...aps.map((ap) => option("aps", ap.name)),
     ...zoneNamesHere().map((name) => option("zones", name)),
   ]);

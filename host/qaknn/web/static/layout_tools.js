@@ -5,7 +5,8 @@ import { forgetFilled, inputOf, typedNumber, typedText } from "./forms.js";
 import { redraw } from "./map.js";
 import { roundToMm, setSelection } from "./selection.js";
 import { edit } from "./server.js";
-import { planHere, shownFloor } from "./state.js";
+import { planHere, shownFloor, site } from "./state.js";
+import { hasOnlyReceivers } from "./words.js";
 
 const MOST_CORNERS = 1000;
 const WIDEST_SITE_M = 3000;
@@ -77,6 +78,12 @@ function takeBackSpot() {
 
 export const onThisFloor = () => (shownFloor() === null ? {} : { floor: shownFloor() });
 
+// With no name, the server takes the first that has no position.
+function namesAnAp() {
+  const name = typedText(field("label")).toLowerCase();
+  return site.aps.some((ap) => (name ? ap.name.toLowerCase() === name : ap.x === null));
+}
+
 /** @type {Tool} */
 const SELECT_TOOL = {
   hint: "Drag an AP or an RP, or tap anything to change or drag it. The arrow keys move it too.",
@@ -89,8 +96,10 @@ const TOOLS = {
     hint: "Tap where the AP is. Name one that the site has to place that one.",
     fields: ["name", "xy", "z", "apply"],
     tap(spot) {
+      if (hasOnlyReceivers() && !namesAnAp())
+        return showError("Name one of the site's receivers. New ones add themselves.");
       const height = field("z").value ? { z: typedNumber(field("z")) } : {};
-      add("place_ap", { fields: { ...spot, ...height, ...onThisFloor() } });
+      return add("place_ap", { fields: { ...spot, ...height, ...onThisFloor() } });
     },
   },
   rps: {

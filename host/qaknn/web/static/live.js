@@ -5,6 +5,7 @@ import { showExpectedError } from "./capture.js";
 import {
   byId,
   colour,
+  counted,
   dropdown,
   formatPoint,
   html,
@@ -18,12 +19,13 @@ import {
   showError,
 } from "./dom.js";
 import { showFindings } from "./findings.js";
-import { crossGestures, drawCross, drawFixes, statusClass } from "./fixes.js";
+import { crossGestures, drawCross, drawFixes, hasManyWstas, statusClass } from "./fixes.js";
 import { drawnItems, showFloor } from "./map.js";
 import { offerInLive } from "./notices.js";
 import { drawRooms, hasRooms, isInNoRoom, showOccupants } from "./occupancy.js";
 import { getJson, send } from "./server.js";
-import { hasWsta, isPlaced, now, previewNow, site } from "./state.js";
+import { hasWsta, isBare, isPlaced, isTag, now, previewNow, receivers, site, usesTags } from "./state.js";
+import { hasOnlyReceivers, inTagWords } from "./words.js";
 
 const MOST_LEVELS = 16;
 /** @type {Record<Status, string>} */
@@ -36,8 +38,11 @@ const STATUS_WORDS = {
   "site-error": "Mistake in the site",
   "too-few-aps": "Too few APs",
 };
+/** @type {Partial<Record<Status, string>>} */
+const TAG_STATUS_WORDS = { "no-signal": "Not heard", "no-survey": "Not located" };
 
 const methodChoice = dropdown("method");
+const search = byId("find", HTMLInputElement);
 const pushing = byId("pushing", HTMLDetailsElement);
 
 /** @type {Map<string, HTMLElement>} */
@@ -71,23 +76,31 @@ function addCard(wsta) {
   return byId("wstas").appendChild(card);
 }
 
+/** @param {Fix} fix */
+function statusWords({ wsta, status }) {
+  const words = STATUS_WORDS[status] ?? status;
+  return isTag(wsta) ? (TAG_STATUS_WORDS[status] ?? inTagWords(words)) : words;
+}
+
 /** @param {Fix} fix @param {number} index */
 function showCard(fix, index) {
   const located = isPlaced(fix);
   const floor = fix.floor === null ? null : `floor ${fix.floor}`;
   const within = fix.radius_m && `within ${fix.radius_m.toFixed(1)} m`;
-  const age = fix.age_s !== null && `Last scan ${fix.age_s < 1 ? "just now" : `${Math.floor(fix.age_s)} s ago`}`;
+  const last = isTag(fix.wsta) ? "Heard" : "Last scan";
+  const age = fix.age_s !== null && `${last} ${fix.age_s < 1 ? "just now" : `${Math.floor(fix.age_s)} s ago`}`;
   const texts = {
-    state: STATUS_WORDS[fix.status] ?? fix.status,
+    state: statusWords(fix),
     where:
       !located && isInNoRoom(fix) ? "None of these" : [zoneWords(fix), located && floor].filter(Boolean).join(", "),
     odds: likelyZones(fix)
       .map(([zone, probability]) => `${zone} ${percent(probability)}`)
       .join(", "),
     detail: located ? [formatPoint(fix), within].filter(Boolean).join(", ") : (fix.trouble ?? ""),
-    quiet: [age, fix.pace].filter(Boolean).join("; "),
+    quiet: [age, !isTag(fix.wsta) && fix.pace].filter(Boolean).join("; "),
   };
   const node = cards.get(fix.wsta) ?? addCard(fix.wsta);
+  node.hidden = hasManyWstas() && !fix.wsta.toLowerCase().includes(search.value.trim().toLowerCase());
   setAttributes(node, {
     style: colour(index),
     "aria-pressed": fix === chosenFix(),
@@ -102,18 +115,26 @@ function showLevels(fix) {
   const shifts = new Map(Object.entries(fix?.shifted_aps ?? {}));
   const dead = new Set(now.wstas.flatMap((each) => each.dead_aps)); // whichever WSTA noticed
   /** @param {string} ap */
-  const health = (ap) => (dead.has(ap) ? "dead" : shifts.has(ap) ? "shifted" : "");
-  let aps = fix ? site.aps.map((ap) => ap.name) : [];
+  const isOffline = (ap) => now.receivers[ap] === "offline";
+  /** @param {string} ap */
+  const health = (ap) => (isOffline(ap) ? "offline" : dead.has(ap) ? "dead" : shifts.has(ap) ? "shifted" : "");
+  let aps = site.aps.filter((ap) => fix && Boolean(ap.receiver) === isTag(fix.wsta)).map((ap) => ap.name);
   if (aps.length > MOST_LEVELS) {
     const rank = (/** @type {string} */ ap) => (health(ap) ? 0 : (levels.get(ap) ?? -999));
     aps = aps.sort((a, b) => rank(b) - rank(a)).slice(0, MOST_LEVELS);
   }
-  setText("levels-title", fix ? `APs, as ${fix.wsta} hears them` : "");
+  const title = fix && (isTag(fix.wsta) ? `Receivers, as they hear ${fix.wsta}` : `APs, as ${fix.wsta} hears them`);
+  setText("levels-title", title ?? "");
   setChildren(
     byId("levels"),
     aps.map((ap) => {
       const level = levels.has(ap) ? `${levels.get(ap)} dBm` : fix?.trouble ? "–" : "not heard";
-      const words = { "": level, dead: "dead", shifted: `shifted ${shifts.get(ap)?.toFixed(0)} dB, ${level}` };
+      const words = {
+        "": level,
+        dead: "dead",
+        offline: "offline",
+        shifted: `shifted ${shifts.get(ap)?.toFixed(0)} dB, ${level}`,
+      };
       const width = Math.min(Math.max((levels.get(ap) ?? -100) + 100, 0) / 0.75, 100);
       return html(
         "tr",
@@ -126,16 +147,27 @@ function showLevels(fix) {
   );
   for (const node of drawnItems(".ap")) {
     const { name = "" } = node.dataset;
-    node.classList.toggle("dead", dead.has(name));
+    node.classList.toggle("dead", dead.has(name) || isOffline(name));
     node.classList.toggle("changed", !dead.has(name) && now.findings.some((found) => found.aps.includes(name)));
   }
 }
 
+// What a site of receivers still lacks.
+function nextStepForTags() {
+  if (!usesTags() || now.mistake) return "";
+  const count = counted(receivers().length, "receiver");
+  if (!now.wstas.length) return `The site has ${count}. Hold a tag close to one, pick it from the list, and name it.`;
+  const knowsNothing = !site.gives_positions && !receivers().some((each) => each.zone) && !isSurveyed();
+  return hasOnlyReceivers() && knowsNothing ? "Give each receiver its room, or place the receivers on the map." : "";
+}
+
+const isSurveyed = () => site.has_places || site.rooms.some((room) => room.scans);
+
 // Why there is nothing to show, with the next step.
 function whyEmpty() {
-  if (now.mistake || site.lacks_aps) return "";
+  if (now.mistake || site.lacks_aps || nextStepForTags()) return "";
   if (!now.wstas.length) return "This site has no WSTA. Flash one, or serve with --wsta laptop.";
-  if (!now.problem || site.has_places || site.rooms.some((room) => room.scans)) return now.problem;
+  if (!now.problem || isSurveyed() || hasOnlyReceivers()) return now.problem;
   if (hasRooms() && !site.gives_positions)
     return "No room is captured yet. Open Survey, and walk about each for a minute.";
   return `Nothing is surveyed yet. Open Survey to begin${site.gives_positions ? "" : ", or place the APs in Layout"}.`;
@@ -163,7 +195,7 @@ methodChoice.onchange = () => {
 export const liveView = {
   ...crossGestures,
   query: () => heatQuery(chosenFix()),
-  needsMap: () => site.gives_positions || !hasRooms(),
+  needsMap: () => site.gives_positions || !(hasRooms() || usesTags() || isBare()),
 
   enter() {
     offerInLive(null);
@@ -182,6 +214,10 @@ export const liveView = {
       return showFloor(shown.floor);
     }
     setNotice("problem", whyEmpty());
+    setText("next-step-text", nextStepForTags());
+    byId("next-step").hidden = !nextStepForTags();
+    search.hidden = !hasManyWstas();
+    byId("wstas").classList.toggle("many", hasManyWstas());
     const expected = showExpectedError("live-expected-error");
     byId("gain").hidden = !expected || (expected.is_surveyed && !expected.pending);
     if (method && methodChoice.value !== method) methodChoice.value = method;
@@ -192,7 +228,7 @@ export const liveView = {
     showOccupants(shown);
     markZonesInDoubt(shown);
     drawHeat(shown);
-    drawFixes({ withZones: true });
+    drawFixes({ withZones: true, chosen: shown?.wsta });
     drawCross();
   },
 };

@@ -13,7 +13,9 @@ import { getJson, pause, request, wake, watchChanges } from "./server.js";
 import { forgetFixes, isBusy, isLoaded, isSiteStale, now, receive, receiveFixes, site } from "./state.js";
 import { hasFallenSilent, latestEvent, listen, TIMEOUT_MS } from "./stream.js";
 import { surveyView } from "./survey.js";
+import { tagsView } from "./tags.js";
 import { walkView } from "./walk.js";
+import { showSiteWords } from "./words.js";
 
 const REDRAW_MS = 150; // between events, for the ages and the trails
 const RETRY_MS = 1000;
@@ -24,6 +26,7 @@ const VIEWS = new Map(
     survey: surveyView,
     walk: walkView,
     rooms: roomsView,
+    tags: tagsView,
     layout: layoutView,
     report: reportView,
   }),
@@ -78,8 +81,9 @@ async function refresh() {
   setAttributes(byId("survey-link"), { href: `#${surveyMode()}` });
   showNotices(view === liveView);
   showAdoption();
-  if (isStale) redraw();
-  else view.update?.();
+  if (!isStale) return view.update?.();
+  showSiteWords();
+  redraw();
 }
 
 function fetchSite() {

@@ -2,7 +2,7 @@
 
 import { byId, counted, html, onClick, setChildren, setDisabled, setNotice, setText } from "./dom.js";
 import { edit } from "./server.js";
-import { isBusy, now, site } from "./state.js";
+import { isBusy, now, site, usesTags } from "./state.js";
 
 /** @type {"undo" | "redo" | null} */
 export let offeredInLive = null; // Live offers Undo only for what was done there, and then Redo
@@ -16,6 +16,7 @@ export function offerInLive(step) {
 export function showNotices(isLive) {
   setText("site-name", site.name);
   setText("title", `${site.name} – qaknn`);
+  byId("tags-link").hidden = !usesTags();
   byId("simulated").hidden = !now.simulated;
   setNotice("mistake", now.mistake);
   setNotice("undo", now.undo && (!isLive || offeredInLive === "undo") ? `Undo ${now.undo}` : "");

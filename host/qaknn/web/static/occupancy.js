@@ -16,7 +16,7 @@ import {
 } from "./dom.js";
 import { offerInLive } from "./notices.js";
 import { send } from "./server.js";
-import { isBusy, now, site } from "./state.js";
+import { hasReceiver, isBusy, now, site } from "./state.js";
 
 const HINT = "A tap corrects a wrong answer: the next scans then count for that room.";
 
@@ -25,7 +25,8 @@ let tiles = [];
 let correctionNumber = 0; // of the capture that the last tap began
 
 // Zones that are only drawn, or only labels of RPs, are shown on the map alone.
-export const hasRooms = () => site.rooms.some((room) => room.only_a_name || room.scans);
+export const hasRooms = () =>
+  site.rooms.some((room) => room.only_a_name || room.scans || (!site.gives_positions && hasReceiver(room.name)));
 
 /** @param {Fix} fix */
 export const isInNoRoom = (fix) => fix.zone === null && ["ok", "no-match"].includes(fix.status);
@@ -64,7 +65,8 @@ export function showOccupants(chosen) {
   for (const [index, { node, list, button }] of tiles.entries()) {
     const room = site.rooms[index];
     const here = occupants(room ? (fix) => fix.zone === room.name : isInNoRoom);
-    const unknown = room?.only_a_name && !room.scans ? [html("span", { class: "quiet" }, "not captured")] : [];
+    const isUnknown = room?.only_a_name && !room.scans && !hasReceiver(room.name);
+    const unknown = isUnknown ? [html("span", { class: "quiet" }, "not captured")] : [];
     setChildren(list, here.length ? here : unknown);
     node.classList.toggle("occupied", here.length > 0);
     if (!room || !button) continue;

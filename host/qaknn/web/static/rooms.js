@@ -18,7 +18,8 @@ import { crossGestures, drawCross, drawFixes } from "./fixes.js";
 import { inputOf, onSubmit } from "./forms.js";
 import { redraw } from "./map.js";
 import { edit, send } from "./server.js";
-import { isBusy, named, site } from "./state.js";
+import { hasReceiver, isBusy, named, site } from "./state.js";
+import { inSiteWords } from "./words.js";
 
 /** @type {string | null} */
 let choice = null; // a room's name. Without one, the target is the first that needs a capture.
@@ -44,7 +45,9 @@ function drawTarget(target) {
     setText("room-title", `Walk about ${target.name}`);
     setText(
       "room-detail",
-      target.scans ? `${counted(target.scans, "scan")} so far` : "Carry the WSTA to every part of it for a minute.",
+      target.scans
+        ? `${counted(target.scans, "scan")} so far`
+        : inSiteWords("Carry the WSTA to every part of it for a minute."),
     );
   } else if (site.rooms.some((room) => room.scans)) {
     setText("room-title", "Every room is captured");
@@ -53,9 +56,18 @@ function drawTarget(target) {
     setText("room-title", "Name your rooms");
     setText(
       "room-detail",
-      `They need no outline, and the APs need no position.${site.rooms.length ? " A zone that is on the map can be captured too." : ""}`,
+      inSiteWords(
+        `They need no outline, and the APs need no position.${site.rooms.length ? " A zone that is on the map can be captured too." : ""}`,
+      ),
     );
   }
+}
+
+/** @param {Room} room */
+function knowledgeOf({ name, scans, only_a_name: isOnlyAName }) {
+  if (scans) return counted(scans, "scan");
+  if (hasReceiver(name)) return "has a receiver";
+  return isOnlyAName ? "not captured" : "on the map";
 }
 
 onSubmit("new-room", async () => {
@@ -99,11 +111,7 @@ export const roomsView = {
           "button",
           { value: room.name, "aria-pressed": room === target },
           html("b", {}, room.name),
-          html(
-            "span",
-            { class: "quiet" },
-            room.scans ? counted(room.scans, "scan") : room.only_a_name ? "not captured" : "on the map",
-          ),
+          html("span", { class: "quiet" }, knowledgeOf(room)),
         ),
       ),
     );

@@ -37,7 +37,11 @@ export function forgetFixes(reason) {
   markSiteStale();
   if (!isLoaded()) return;
   const unknown = { x: null, y: null, zone: null, age_s: null, pace: "", rssi_dbm: {}, dead_aps: [] };
-  now = { ...now, wstas: now.wstas.map((fix) => ({ ...fix, ...unknown, status: "lost", trouble: reason })) };
+  now = {
+    ...now,
+    receivers: {},
+    wstas: now.wstas.map((fix) => ({ ...fix, ...unknown, status: "lost", trouble: reason })),
+  };
 }
 
 /**
@@ -74,6 +78,19 @@ export const isBusy = () => Boolean(now.capture?.running || now.walk?.running);
 
 /** @param {string} name */
 export const hasWsta = (name) => now.wstas.some((fix) => fix.wsta === name);
+
+/** @param {string} wsta */
+export const isTag = (wsta) => named(site.tags, wsta) !== undefined;
+
+export const receivers = () => site.aps.filter((ap) => ap.receiver);
+
+export const usesTags = () => site.tags.length > 0 || receivers().length > 0;
+
+/** @param {string} zone */
+export const hasReceiver = (zone) => site.aps.some((ap) => ap.receiver && ap.zone === zone);
+
+// Nothing says yet whether it is for Wi-Fi or for tags.
+export const isBare = () => site.lacks_aps && now.wstas.every((fix) => isTag(fix.wsta));
 
 export const planHere = () => site.plans.find((plan) => isOnFloor(plan) && plan.aspect);
 

@@ -9,7 +9,17 @@ type Box = readonly [number, number, number, number];
 
 // The site, from /page/site.
 
-type Ap = Immutable<{ name: string; x: number | null; y: number | null; z: number | null; floor: Floor }>;
+type Ap = Immutable<{
+  name: string;
+  x: number | null;
+  y: number | null;
+  z: number | null;
+  floor: Floor;
+  receiver: string | null; // if it listens for tags, the id under which it reports
+  zone: string | null;
+}>;
+
+type Tag = Immutable<{ name: string; identity: string }>;
 
 type Rp = Immutable<{
   name: string;
@@ -41,6 +51,7 @@ type Site = Immutable<{
   methods: string[];
   aps: Ap[];
   lacks_aps: boolean;
+  tags: Tag[];
   retired_aps: string[];
   rps: Rp[];
   zones: Zone[];
@@ -125,6 +136,7 @@ type Now = Immutable<{
   problem: string | null;
   mistake: string | null;
   wstas: Fix[];
+  receivers: Record<string, "online" | "offline" | "silent">;
   heats: { wsta: string; floor: Floor; box: Box; picture: string }[];
   findings: Finding[];
   undo: string | null;
@@ -137,6 +149,9 @@ type Now = Immutable<{
   knows_pace: boolean;
   simulated: Point | null;
 }>;
+
+type NearbyDevice = Immutable<{ identity: string; receiver: string; rssi_dbm: number; caution: string | null }>;
+type Nearby = Immutable<{ devices: NearbyDevice[]; skipped: number }>; // from /api/nearby
 
 type ExpectedError = Immutable<{ sentence: string; is_surveyed: boolean; pending: number }>;
 
