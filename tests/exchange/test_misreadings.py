@@ -3,6 +3,7 @@
 import os
 import stat
 import sys
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from qaknn.exchange.scan_file import read_scan_file
 from qaknn.live.batch import locate_file, track_file
 from qaknn.store.locator import Locator
 from qaknn.store.transfers import export, import_survey
-from tests.helpers import write
+from tests.helpers import dataset, write
 
 START = 1_773_489_600
 NAN = np.nan
@@ -125,6 +126,20 @@ def test_a_pace_that_cannot_be_told_is_asked_about(small, table, cell, advice):
         list(
             track_file(Locator(small), table("time,A,B,C", [(cell(s), *AT_DESK) for s in SECONDS]))
         )
+
+
+def test_short_measured_stays_are_tracked_with_no_question(tmp_path):
+    """In one a far radio piles up on -90, and in another the levels drift."""
+    folder = dataset("tetam_ble")
+    import_survey(tmp_path / "site", folder / "test.csv")
+    locator = Locator(tmp_path / "site", "mean-knn")
+    header, *lines = (folder / "test.csv").read_text().splitlines()
+    for _, stay in groupby(lines, lambda line: line.partition(",")[0]):
+        rows = [f"{0.15 * number:.2f},{line.split(',', 3)[3]}" for number, line in enumerate(stay)][
+            :60
+        ]
+        walk = write(tmp_path / "walk.csv", "\n".join([header.replace("point,x,y", "time"), *rows]))
+        assert len(list(track_file(locator, walk))) == len(rows)
 
 
 def test_slow_scans_in_minutes_show_in_how_far_the_levels_go(small, table):

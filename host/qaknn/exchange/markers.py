@@ -46,7 +46,7 @@ def suspects(levels_dbm: Array, aps: Array, has_marker: bool) -> Iterator[tuple[
         missed = (by_ap.max() - by_ap[by_ap > 0]).sum()
         for value, count in peaks.items():
             is_ordinary = _WEAK_DBM < value <= LOUDEST_USUAL_DBM
-            if is_ordinary and count < max(10 * missed, _FEWEST_ORDINARY_COPIES):
+            if count < (max(10 * missed, _FEWEST_ORDINARY_COPIES) if is_ordinary else missed):
                 continue
             if _aps_that_leap_to(value, levels_dbm, aps) >= (2 if is_ordinary else 1):
                 yield value, common

@@ -29,6 +29,7 @@ _TOO_FAST_STEP_S = 0.045
 _FAR_DB = 3
 _LONGEST_TICK_S = 60
 _ENOUGH_SCANS = 8
+_ENOUGH_TO_COMPARE = 60  # among fewer scans, a fade that drifts passes for a long way
 _MOST_RESTARTS = 0.2  # of the steps. Any more that go backwards, and the rows are out of order.
 
 
@@ -97,7 +98,7 @@ def _goes_far_in_a_second(rssi_dbm: Array, step_s: float) -> bool:
     """Scans a second apart are nearly as alike as successive ones. Those a minute apart are not."""
     lag = round(1 / step_s)
     rows = np.arange(len(rssi_dbm) - lag)
-    if lag < 2 or len(rows) < _ENOUGH_SCANS:
+    if lag < 2 or len(rows) < _ENOUGH_TO_COMPARE:
         return False
     # The lower quartile, since a few sudden moves prove nothing.
     near_db, far_db = (np.quantile(changes_db(rssi_dbm, rows, rows + n), 0.25) for n in (1, lag))
