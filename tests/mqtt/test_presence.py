@@ -125,3 +125,18 @@ def test_only_a_few_aps_have_their_sensors_enabled(own, adopted, enabled):
     aps = {f"AP{n}": Ap(existing=n >= own) for n in range(own + adopted)}
     configs = Entities("homeassistant", Topics("site"), "site").of_site(Layout(aps=aps))
     assert sum('"enabled_by_default": true' in config for config in configs.values()) == enabled
+
+
+def test_a_stuck_radio_has_failed_though_it_is_heard_and_so_has_an_offline_receiver():
+    def problems_after_a_while(sighting, offline=frozenset()):
+        for now in itertools.islice(clock, 70):
+            health.update([replace(sighting, fix=replace(sighting.fix, time=now))], now, offline)
+        return health.problems([])
+
+    health = ApHealth()
+    health.learn(["A", "B"], None)
+    clock = iter(range(1000))
+    assert problems_after_a_while(seen("den", heard="AB", dead_aps=("B",))) == {"B": "stuck"}
+    assert problems_after_a_while(seen("den", heard="AB")) == {}
+    assert problems_after_a_while(LOST, {"A"}) == {"A": "offline"}
+    assert problems_after_a_while(LOST) == {}

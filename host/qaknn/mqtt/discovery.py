@@ -56,7 +56,7 @@ class Entities:
         prefix, *levels = topic.rsplit("/", 4)
         return prefix == self._prefix and len(levels) == 4 and levels[1].startswith(self._stem)
 
-    def of_wsta(self, wsta: str) -> dict[str, str]:
+    def of_wsta(self, wsta: str, is_tag: bool = False) -> dict[str, str]:
         presence = self._topics.of(wsta, "presence")
         last_seen = self._topics.of(wsta, "last_seen")
         is_gone = "value_json.status == 'lost' and not value_json.home"
@@ -87,7 +87,8 @@ class Entities:
             **_attributes(last_seen, until="value_json.until if value else None"),
         }
         configs["device_tracker", "tracker"] = self._tracker(presence)
-        return self._device(f"{self._stem}_{level(wsta)}", wsta, "qaknn WSTA", configs)
+        model = "qaknn tag" if is_tag else "qaknn WSTA"
+        return self._device(f"{self._stem}_{level(wsta)}", wsta, model, configs)
 
     def of_site(self, layout: Layout) -> dict[str, str]:
         configs: dict[tuple[str, str], Config] = {}
@@ -95,9 +96,11 @@ class Entities:
             configs |= self._of_zone(zone)
         enabled = _enabled_aps(layout)
         for ap in layout.aps:
-            configs["binary_sensor", f"problem_{level(ap)}"] = self._of_ap(ap, ap in enabled)
+            # A receiver is often named after its room, which has no problem.
+            label = f"{ap} receiver" if ap in layout.receivers else ap
+            configs["binary_sensor", f"problem_{level(ap)}"] = self._of_ap(ap, label, ap in enabled)
         configs["sensor", "aps"] = {
-            "name": "APs with a problem",
+            "name": f"{_fixed_radios(layout)} with a problem",
             "icon": "mdi:access-point-remove",
             "entity_category": "diagnostic",
             **self._current(self._topics.aps, "value_json | count"),
@@ -159,12 +162,12 @@ class Entities:
             },
         }
 
-    def _of_ap(self, ap: str, enabled: bool) -> Config:
+    def _of_ap(self, ap: str, label: str, enabled: bool) -> Config:
         key = level(ap)
         has_problem = f"'{key}' in value_json"
         reason = f"value_json['{key}'].reason if {has_problem} else None"
         return {
-            "name": f"{ap} problem",
+            "name": f"{label} problem",
             "device_class": "problem",
             "entity_category": "diagnostic",
             "enabled_by_default": enabled,
@@ -251,7 +254,7 @@ class Discovery:
         self._is_settled = False
         self._wanted = self._entities.of_site(layout)
         for wsta in wstas:
-            self._wanted |= self._entities.of_wsta(wsta)
+            self._wanted |= self._entities.of_wsta(wsta, wsta in layout.tags)
         self._valid = set(self._wanted).union(*map(self._entities.of_wsta, listed))
 
     def _removals(self) -> Iterator[Message]:
@@ -276,6 +279,12 @@ class Discovery:
             with suppress(OSError):  # a read-only site goes by the broker alone
                 self._ledger.parent.mkdir(exist_ok=True)
                 write_whole(self._ledger, "\n".join(after))
+
+
+def _fixed_radios(layout: Layout) -> str:
+    if not layout.receivers:
+        return "APs"
+    return "Receivers" if len(layout.receivers) == len(layout.aps) else "APs and receivers"
 
 
 def _enabled_aps(layout: Layout) -> set[str]:

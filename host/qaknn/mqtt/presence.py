@@ -1,7 +1,7 @@
 """Which WSTAs and APs are there, told calmly: in a home, every change is a row in a database."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
@@ -149,20 +149,25 @@ def _distance_m(one: Fix, other: Fix) -> float:
 
 @dataclass
 class _Absence:
-    """How long an AP has been missed since it was last heard."""
+    """How long an AP has been missed since it was last heard and believed."""
 
     seconds: float = 0.0
     fixes: int = 0
+    reason: str = "silent"
 
 
 class ApHealth:
-    """An AP is silent once it has been missed for long enough, and until any WSTA hears it."""
+    """An AP has failed once it has been missed for long enough, and until any WSTA hears it.
+
+    One that is heard while the fix calls it dead is stuck, and that does not count as hearing it.
+    """
 
     def __init__(self) -> None:
         self._aps: Collection[str] = ()
         self._sure: dict[str | None, set[str]] = {}
         self._absences: dict[str, _Absence] = {}
-        self._is_silent: dict[str, Damped[bool]] = {}
+        self._failures: dict[str, Damped[str | None]] = {}
+        self._offline: Set[str] = frozenset()
         self._counted: set[tuple[str | None, float | None]] = set()  # the fixes of the last update
         self._updated_at = -math.inf
 
@@ -170,36 +175,45 @@ class ApHealth:
         self._aps = aps
         self._sure = _surely_heard(survey) if survey else {}
         self._absences = {ap: gone for ap, gone in self._absences.items() if ap in aps}
-        self._is_silent = {ap: silent for ap, silent in self._is_silent.items() if ap in aps}
+        self._failures = {ap: failure for ap, failure in self._failures.items() if ap in aps}
 
-    def update(self, sightings: Sequence[Sighting], now: float) -> None:
+    def update(
+        self, sightings: Sequence[Sighting], now: float, offline: Set[str] = frozenset()
+    ) -> None:
+        """`offline` has the receivers that are known to be."""
         step_s = min(now - self._updated_at, _LONGEST_STEP_S)
         self._updated_at = now
         fixes = [sighting.fix for sighting in sightings if sighting.fix.status == "ok"]
         new_fixes = [fix for fix in fixes if (fix.wsta, fix.time) not in self._counted]
         self._counted = {(fix.wsta, fix.time) for fix in fixes}
         newly_expected = self._expected(new_fixes)
-        for ap in self._expected(fixes):
+        for ap in self._offline - offline:
+            self._absences.pop(ap, None)
+        self._offline = offline
+        for ap in self._expected(fixes) | offline:
             absence = self._absences.setdefault(ap, _Absence())
             absence.seconds += step_s
             absence.fixes += ap in newly_expected
         for sighting in sightings:
-            for ap in sighting.rssi_dbm:
-                self._absences.pop(ap, None)
+            for ap in (self._absences.keys() & sighting.rssi_dbm.keys()) - offline:
+                if ap in sighting.fix.dead_aps:
+                    self._absences[ap].reason = "stuck"
+                else:
+                    del self._absences[ap]
 
-        silent = {
-            ap
+        failed = {
+            ap: "offline" if ap in offline else absence.reason
             for ap, absence in self._absences.items()
-            if absence.seconds >= _SILENCE_S and absence.fixes >= _SILENT_FIXES
+            if absence.seconds >= _SILENCE_S and (absence.fixes >= _SILENT_FIXES or ap in offline)
         }
-        for ap in silent.union(self._is_silent):
-            self._is_silent.setdefault(ap, Damped(False, now)).offer(ap in silent, now)
+        for ap in failed.keys() | self._failures.keys():
+            self._failures.setdefault(ap, Damped(None, now)).offer(failed.get(ap), now)
 
     def problems(self, findings: Sequence[Finding]) -> dict[str, str]:
         """The reason for each."""
         changed = {ap: finding.kind for finding in findings for ap in finding.aps}
-        silent = {ap: "silent" for ap, is_silent in self._is_silent.items() if is_silent.value}
-        return dict(sorted((changed | silent).items()))
+        failed = {ap: failure.value for ap, failure in self._failures.items() if failure.value}
+        return dict(sorted((changed | failed).items()))
 
     def _expected(self, fixes: Sequence[Fix]) -> set[str]:
         aps: set[str] = set()
@@ -211,7 +225,7 @@ class ApHealth:
 def _surely_heard(survey: Survey) -> dict[str | None, set[str]]:
     """The APs that every capture heard well: in each zone by name, and under None, anywhere.
 
-    They stand in for `dead_aps`, which only one method gives, and only with positions.
+    They add to `dead_aps`, which the nearest-neighbour methods leave empty.
     """
     sure: dict[str | None, np.ndarray] = {}
     captures = [(None, stay.rssi_dbm) for stay in survey.stays]
