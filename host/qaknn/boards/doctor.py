@@ -18,6 +18,7 @@ from qaknn.sources.wsta.board import Board
 from qaknn.sources.wsta.link import Reply
 from qaknn.store.locator import Locator
 from qaknn.store.observations import Observations
+from qaknn.store.pushing_devices import PushingDevices
 from qaknn.store.site import Site
 
 _PLAIN_SCANS = 5
@@ -49,7 +50,9 @@ def diagnose(wsta: WifiScanner, site: Site) -> Diagnosis:
     version = board.link.identify().firmware if board else None
     health = board.health() if board else {}
     heard = receptions(wsta.networks(_PLAIN_SCANS) if board else listen(wsta))
-    aps = {name: heard.pop(ap.bssid or "", None) for name, ap in layout.aps.items()}
+    aps = {
+        name: heard.pop(ap.bssid or "", None) for name, ap in layout.aps.items() if not ap.receiver
+    }
     # These measure the rate too.
     scans = list(wsta.scans(20 if health.get("listen_ms") else 3)) if layout.bssids else []
     observations = Observations(site)
@@ -58,6 +61,7 @@ def diagnose(wsta: WifiScanner, site: Site) -> Diagnosis:
     findings = observations.findings(snapshot)
     others = Counter(reception.channel for reception in heard.values() if reception.channel)
     problems = [*_unflashed(site), *_ap_problems(site, aps, is_board=bool(board))]
+    problems += _receiver_problems(site)
     problems += map(site.advice, findings)
     is_stale = version not in (None, firmware.version("wsta"))
     problems += _outdated(site, [wsta.name] if is_stale else [])
@@ -80,12 +84,44 @@ def diagnose(wsta: WifiScanner, site: Site) -> Diagnosis:
 
 def check_site(site: Site) -> list[str]:
     """The problems and warnings that show without a WSTA."""
-    findings = Observations(site).findings(site.snapshot())
-    return [*_unflashed(site), *map(site.advice, findings), *_outdated(site), *site.warnings()]
+    return [*site_problems(site), *site.warnings()]
+
+
+def site_problems(site: Site) -> list[str]:
+    advice = map(site.advice, Observations(site).findings(site.snapshot()))
+    return [*_unflashed(site), *_receiver_problems(site), *advice, *_outdated(site)]
+
+
+def default_wsta(site: Site) -> str | None:
+    """The first that scans, as a tag does not."""
+    wstas = PushingDevices(site).beside(site.layout)
+    return next((name for name in wstas if name not in site.layout.tags), None)
+
+
+def uses_only_receivers(site: Site) -> bool:
+    """Or at least, it has no WSTA with which to check any other radio."""
+    return bool(site.layout.receivers or site.layout.tags) and not default_wsta(site)
+
+
+def _receiver_problems(site: Site) -> Iterator[str]:
+    layout = site.layout
+    receivers = {name: layout.aps[name] for name in layout.receivers}
+    if unplaced := [name for name, ap in receivers.items() if not ap.zone and ap.x is None]:
+        yield (
+            f"These receivers have neither a room nor a position: {listing(unplaced)}. Until "
+            "a survey has heard them they are of no use. Give each a zone, or x and y, in "
+            "site.toml."
+        )
+    for name, identity in layout.tags.items():
+        if identity.startswith("irk:") and identity not in site.secrets().irks:
+            yield (
+                f"secrets.toml lacks the IRK of {name}, so its addresses cannot be resolved. "
+                f"Give it again with `qaknn tag {quoted(site.path)} add {quoted(name)} irk`."
+            )
 
 
 def _unflashed(site: Site) -> Iterator[str]:
-    if names := [name for name, ap in site.layout.aps.items() if not ap.bssid]:
+    if names := [name for name, ap in site.layout.aps.items() if not (ap.bssid or ap.receiver)]:
         yield (
             f"Not flashed: {listing(names)}. Run `qaknn flash {quoted(site.path)}`, or for an AP "
             "that is not one of your boards, give it a bssid and existing = true in site.toml."

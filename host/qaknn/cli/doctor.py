@@ -1,16 +1,21 @@
-"""Looking at the radio around a WSTA."""
+"""Looking at the radio around a WSTA, and at the receivers."""
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
 from qaknn.cli import options as o
-from qaknn.cli.output import confirm, note, print_json
+from qaknn.cli.output import ask, confirm, note, print_json
 from qaknn.core.errors import QaknnError, SiteError
-from qaknn.core.names import counted, quoted
+from qaknn.core.names import counted, listing, name_key, quoted
 
 if TYPE_CHECKING:
+    from qaknn.mqtt.broker import Broker
     from qaknn.store.site import Site
+
+_NO_WSTA = "The radio was not checked, as that needs a WSTA that answers."
+_NO_BROKER = "The receivers were not listened to. For ESPresense nodes, add --mqtt URL."
 
 
 def doctor(
@@ -23,16 +28,19 @@ def doctor(
     minutes: Annotated[
         float, Option(min=0, max=1440, help="How long the checklist scans without a break.")
     ] = 1,
+    mqtt: o.Mqtt = None,
+    mqtt_ca: o.MqttCa = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Agree to all changes to the nodes.")] = False,
     as_json: o.Json = False,
 ) -> None:
     """Check the link, the WSTA, the APs and the site. Tests fast scans if they are off.
 
+    With --mqtt it checks the ESPresense nodes at that broker, and the site.
+
     Example: qaknn doctor lab
     """
-    from dataclasses import asdict
-
     from qaknn.boards.checklist import run_checklist
-    from qaknn.boards.doctor import check_site, diagnose
+    from qaknn.boards.doctor import check_site, default_wsta, diagnose, uses_only_receivers
     from qaknn.boards.self_test import self_test
     from qaknn.cli.views.doctor import print_checklist, print_diagnosis, site_report, versions
     from qaknn.live.client import connect, connect_board
@@ -43,6 +51,16 @@ def doctor(
     verdict = None
     checks = []
     needs_board = repeat or checklist
+    if mqtt:
+        from qaknn.mqtt.broker import Broker
+
+        if wsta or needs_board:
+            raise QaknnError("--mqtt checks nodes, and no WSTA. Run the two checks one by one.")
+        raise Exit(_check_nodes(opened, Broker.at(mqtt, mqtt_ca), yes, as_json))
+    is_tag = name_key(wsta or "") in map(name_key, opened.layout.tags)
+    if not needs_board and (is_tag or (not wsta and uses_only_receivers(opened))):
+        raise Exit(_check_files(opened, as_json))
+    wsta = wsta if needs_board else wsta or default_wsta(opened)
     try:
         purpose = "take the self-test or the checklist"
         source = connect_board(opened, wsta, purpose) if needs_board else connect(opened, wsta)
@@ -57,7 +75,7 @@ def doctor(
                     source, opened.layout, diagnosis, verdict or "", 60 * minutes
                 )
     except QaknnError:
-        (note if as_json else print)(site_report(opened, check_site(opened)))
+        (note if as_json else print)(site_report(opened, check_site(opened), _NO_WSTA))
         raise
     if as_json:
         extras = {"checklist": list(map(asdict, checks))} if checklist else {}
@@ -67,6 +85,47 @@ def doctor(
     else:
         print_diagnosis(diagnosis, verdict, opened.layout.radio.channel)
     raise Exit(bool(diagnosis.problems) or any(check.result == "failed" for check in checks))
+
+
+def _check_files(site: "Site", as_json: bool) -> bool:
+    """Says whether there is a problem, as does `_check_nodes`."""
+    from qaknn.boards.doctor import check_site, site_problems
+    from qaknn.cli.views.doctor import site_report, versions
+
+    problems = site_problems(site)
+    if as_json:
+        print_json({"versions": versions(), "problems": problems, "warnings": site.warnings()})
+    else:
+        print(site_report(site, check_site(site), _NO_BROKER))
+    return bool(problems)
+
+
+def _check_nodes(site: "Site", broker: "Broker", yes: bool, as_json: bool) -> bool:
+    from qaknn.boards.doctor import site_problems
+    from qaknn.cli.views.doctor import print_nodes, versions
+    from qaknn.mqtt.espresense_doctor import LISTEN_S, apply_remedies, diagnose_nodes
+
+    note(f"Listening to the nodes for {LISTEN_S:g} s.")
+    found = diagnose_nodes(site, broker)
+    problems = [*found.problems, *site_problems(site)]
+    warnings = [*found.notes, *site.warnings()]
+    if as_json:
+        nodes = list(map(asdict, found.nodes))
+        report = {"nodes": nodes, "problems": problems, "warnings": warnings}
+        print_json({"versions": versions()} | report)
+    else:
+        print_nodes(found.nodes, problems, warnings)
+    agreed = [each for each in found.remedies if yes or (not as_json and _agrees(each.question))]
+    if agreed:
+        apply_remedies(agreed, broker)
+        settings = listing([remedy.setting for remedy in agreed])
+        note(f"Sent {settings} to the nodes. Run this again to see that they have taken it.")
+    return bool(problems)
+
+
+def _agrees(question: str) -> bool:
+    """The report is of use by itself, so where nobody answers, that is a no and not an error."""
+    return (ask(f"{question} [y/N]") or "").lower() in ("y", "yes")
 
 
 def adopt(

@@ -3,29 +3,56 @@
 import platform
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 from qaknn.boards.adoption import Reception
 from qaknn.boards.checklist import Check
 from qaknn.boards.doctor import Diagnosis
 from qaknn.cli.output import pasteable
 from qaknn.cli.views.terminal import print_table
-from qaknn.core.names import counted
+from qaknn.core.names import counted, listing
 from qaknn.store.site import Site
+
+if TYPE_CHECKING:
+    from qaknn.mqtt.espresense_doctor import NodeReport
 
 
 def versions() -> str:
     return f"qaknn {version('qaknn')}, Python {platform.python_version()}, {platform.system()}"
 
 
-def site_report(site: Site, problems: Sequence[str]) -> str:
-    """What can be said when no WSTA answers."""
+def site_report(site: Site, problems: Sequence[str], unchecked: str) -> str:
+    """What can be said without listening."""
     layout = site.layout
-    parts = {"AP": len(layout.aps), "RP": len(layout.rps), "zone": len(layout.zones)}
+    aps = len(layout.aps) - len(layout.receivers)
+    parts = {"AP": aps} if aps or not layout.receivers else {}
+    if layout.receivers or layout.tags:
+        parts |= {"receiver": len(layout.receivers), "tag": len(layout.tags)}
+    parts |= {"RP": len(layout.rps), "zone": len(layout.zone_names())}
     counts = [counted(number, noun) for noun, number in parts.items()]
     captures = counted(len(site.snapshot().captures), "capture")
     lines = [versions(), f"The site has {', '.join(counts)} and {captures}."]
     lines += problems or ["No problems found in the site's files."]
-    return "\n".join([*lines, "The radio was not checked, as that needs a WSTA that answers."])
+    return "\n".join([*lines, unchecked])
+
+
+def print_nodes(
+    nodes: Sequence["NodeReport"], problems: Sequence[str], warnings: Sequence[str]
+) -> None:
+    print(f"{versions()}\n")
+    rows = [
+        [
+            node.node,
+            node.version or "",
+            "yes" if node.online else "no",
+            listing(node.tags),
+            "" if node.gap_s is None else f"{node.gap_s:.1f} s",
+        ]
+        for node in nodes
+    ]
+    if rows:
+        print_table(["node", "version", "online", "hears", "reports every"], rows, labels=4)
+    print(pasteable("\n".join([*(problems or ["No problems found."]), *warnings])))
 
 
 def print_diagnosis(diagnosis: Diagnosis, verdict: str | None, our_channel: int) -> None:
