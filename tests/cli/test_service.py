@@ -44,6 +44,11 @@ def test_systemd_accepts_the_unit_and_reads_an_awkward_path_as_it_is(small, tmp_
     assert words[1:] == ["-m", "qaknn", "serve", str(site), "--port", "8266", "--share"]
 
 
+def test_the_unit_names_the_public_address(small):
+    unit = run("service", small.path, "--public-url", "https://Home.example/qaknn").stdout.strip()
+    assert '"--public-url" "https://home.example/qaknn/"' in Path(unit).read_text()
+
+
 def test_no_two_sites_share_a_unit(small, tmp_path, monkeypatch):
     monkeypatch.setattr(service, "_INSTALLED", tmp_path)
     units = []
@@ -77,6 +82,7 @@ def test_secrets_stay_out_of_the_unit_and_the_site_and_outlast_a_rerun(small, co
     [
         (("--mqtt", "mqtt://me:secret@127.0.0.1"), "QAKNN_MQTT_PASSWORD"),
         (("--method", "radiomap"), "radio-map"),
+        (("--public-url", "home.example"), "https://"),
         (("--wsta", "a\nExecStartPre=x"), "control character"),
     ],
 )

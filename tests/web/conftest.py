@@ -22,10 +22,10 @@ _UNHURRIED_TAPS = """{
 
 
 @contextmanager
-def _serving(site, share=False, port=0, **options):
+def _serving(site, share=False, port=0, public_url=None, **options):
     with SiteHub(with_known_tokens(site), serving=True, **options) as hub:
-        server = Server(site, "127.0.0.1", port, share)
-        link = server.addresses()[0] + "/"
+        server = Server(site, "127.0.0.1", port, share, public_url)
+        link = server.addresses()[-1] + "/"
         started = threading.Event()
         run = partial(server.run, hub, on_start=started.set)
         thread = threading.Thread(target=run, daemon=True)
@@ -65,6 +65,7 @@ def tabs():
     flags = [
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         "--no-proxy-server",
+        "--ignore-certificate-errors",  # of the tests' own HTTPS proxy
         "--disable-gpu",  # or Chromium imitates one, at great cost
         "--disable-gpu-rasterization",
         # Chromium draws its own toolbar as web pages, and keeps the pages that a test has left.
@@ -91,7 +92,7 @@ def browse(tabs):
     faults = []
 
     def check(request):
-        if not request.url.startswith(("http://127.0.0.1:", "data:")):
+        if not request.url.startswith(("http://127.0.0.1:", "https://127.0.0.1:", "data:")):
             faults.append(request.url)
 
     with ExitStack() as stack:

@@ -35,6 +35,9 @@ UseAps = Annotated[str | None, Option(metavar="NAME,NAME", help="Use only these 
 Port = Annotated[int, Option(min=0, max=65535, help="For the page. 0 picks a free one.")]
 Share = Annotated[bool, Option("--share", help="Open the page to the network, behind a token.")]
 Host = Annotated[str | None, Option(metavar="IP", help="Listen on this address only.")]
+PublicAddress = Annotated[
+    str | None, Option(metavar="URL", help="The page's address behind your HTTPS proxy.")
+]
 Mqtt = Annotated[
     str | None,
     Option(metavar="URL", help="mqtt[s]://[USER@]HOST[:PORT]. Password: QAKNN_MQTT_PASSWORD."),

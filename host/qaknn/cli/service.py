@@ -49,6 +49,7 @@ def service(
     port: o.Port = 8266,
     share: o.Share = False,
     host: o.Host = None,
+    public_url: o.PublicAddress = None,
     wsta: o.WstaChoices = None,
     method: o.MethodName = None,
     k: o.K = None,
@@ -70,6 +71,7 @@ def service(
     from qaknn.store.locator import check_k
     from qaknn.store.site import Site
     from qaknn.store.tokens import chosen_token
+    from qaknn.web.public_url import PublicUrl
 
     if sys.platform != "linux":
         raise QaknnError("systemd is Linux's. Run this on the computer that is to serve the site.")
@@ -82,6 +84,7 @@ def service(
     given = {
         "--port": port,
         "--host": host,
+        "--public-url": None if public_url is None else PublicUrl.parse(public_url),
         "--method": method,
         "-k": k,
         "--use-aps": use_aps,

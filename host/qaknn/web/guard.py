@@ -6,6 +6,7 @@ import secrets
 import socket
 from collections.abc import Callable
 from contextlib import suppress
+from urllib.parse import quote
 
 from pydantic import BaseModel, ValidationError
 from starlette.datastructures import MutableHeaders
@@ -16,8 +17,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from qaknn.core.limits import MAX_REQUEST_BYTES
 from qaknn.store.tokens import Keyring
+from qaknn.web.public_url import PublicUrl
 from qaknn.web.pushing import is_push
-from qaknn.web.routing import read_body, refusal
+from qaknn.web.routing import read_body, refusal, wants_a_page
 
 _COOKIE_S = 400 * 24 * 3600  # the longest that browsers allow
 _TOKEN_IN_PATH = re.compile(r"/push/([^/]*)/*(/.*)")  # for clients that cannot send a header
@@ -37,6 +39,12 @@ _NO_PUSH_TOKEN = (
     "The token is missing, wrong or has been replaced. `qaknn token SITE --push` prints it. Send "
     "it as `Authorization: Bearer TOKEN`, or begin the path with /push/TOKEN."
 )
+_NAME_THE_PROXY = (
+    "Behind an HTTPS proxy, start `qaknn serve` with `--public-url` and the address that the "
+    "browser shows, such as `--public-url https://home.example/qaknn/`."
+)
+# Anyone can send these, so they are a reason to explain, and never one to allow.
+_SIGNS_OF_A_PROXY = ("forwarded", "x-forwarded-host", "x-forwarded-proto")
 
 
 class _Family(BaseModel):
@@ -55,13 +63,16 @@ class Guard:
         app: ASGIApp,
         keyring: Keyring | None,
         *,
+        public_url: PublicUrl | None,
         cookie: str,
         clients_password: str,
         is_closing: Callable[[], bool],
     ) -> None:
         self._app = app
         self._keyring = keyring
+        self._public_url = public_url
         self._cookie = cookie
+        self._secure_cookie = f"__Secure-{cookie}"  # browsers keep such a name from plain HTTP
         self._clients_password = clients_password  # of other commands on the site
         self._is_closing = is_closing
 
@@ -71,11 +82,20 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
+        public = self._public_url
+        path = public.strip(scope["path"]) if public else scope["path"]
+        way_to_page = "../" * (path.count("/") - 1) or "./"
+        if public and not path:  # the page's relative URLs need the last slash
+            query = scope["query_string"].decode("latin-1")
+            redirect = RedirectResponse(f"{public.prefix}/?{query}".removesuffix("?"))
+            await redirect(scope, receive, send_with_headers)
+            return
         token_in_path = ""
-        if prefixed := _TOKEN_IN_PATH.fullmatch(scope["path"]):
-            token_in_path = prefixed[1]
-            scope = {**scope, "path": prefixed[2], "raw_path": prefixed[2].encode()}
+        if prefixed := _TOKEN_IN_PATH.fullmatch(path):
+            token_in_path, path = prefixed.groups()
+        scope = {**scope, "path": path, "raw_path": path.encode()}
         request = Request(scope, receive)
+        request.state.way_to_page = way_to_page
         request.state.is_closing = self._is_closing
         responder = self._check_sender(request)
         if responder is None:
@@ -90,14 +110,24 @@ class Guard:
 
     def _check_sender(self, request: Request) -> Response | None:
         host = request.headers.get("host", "").lower()
-        if not self._is_ours(host):
-            message = "That is not this server's name. Use the link that it printed."
-            return refusal(request, 403, message)
+        public = self._public_url
+        origins = [public.origin] if public else []
+        if not (public and public.is_named_by(host)):
+            if not self._is_ours(host):
+                message = "That is not this server's name. Use the link that it printed."
+                advice = "A proxy must pass on the Host header that the browser sent."
+                return refusal(request, 403, f"{message} {_NAME_THE_PROXY} {advice}")
+            origins.append(f"http://{host}")
+        is_forwarded = any(sign in request.headers for sign in _SIGNS_OF_A_PROXY)
+        if is_forwarded and not public and (_is_opening(request) or wants_a_page(request)):
+            return refusal(request, 403, f"This came through a proxy. {_NAME_THE_PROXY}")
         # A link on another site may open the page, and nothing more.
         from_elsewhere = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
-        origin = request.headers.get("origin", f"http://{host}").lower()
-        if origin != f"http://{host}" or (from_elsewhere and not _is_opening(request)):
-            return refusal(request, 403, "Other websites may not use this server.")
+        origin = request.headers.get("origin", origins[0]).lower()
+        if origin not in origins or (from_elsewhere and not _is_opening(request)):
+            return refusal(
+                request, 403, f"Other websites may not use this server. {_NAME_THE_PROXY}"
+            )
         return None
 
     def _check_token(self, request: Request, pushers_token: str) -> Response | None:
@@ -113,14 +143,13 @@ class Guard:
         offered = [
             bearer.strip() if scheme.lower() == "bearer" else "",
             request.cookies.get(self._cookie, ""),
+            request.cookies.get(self._secure_cookie, ""),
         ]
         if pushes:
             offered += [pushers_token, in_query]
         pasted = in_query.strip().rpartition("?token=")[2]  # the whole link will do too
         if _is_opening(request) and in_query and _is_among(tokens.serve, [pasted, *offered]):
-            response = RedirectResponse("/", 303)  # so that it does not stay in the address bar
-            response.set_cookie(self._cookie, tokens.serve, _COOKIE_S, httponly=True)
-            return response
+            return self._sign_in(request, tokens.serve)
         request.state.may_edit = any(
             _is_among(token, offered) for token in (tokens.serve, self._clients_password)
         )
@@ -138,6 +167,30 @@ class Guard:
         )
         refused.headers["www-authenticate"] = "Bearer"
         return refused
+
+    def _sign_in(self, request: Request, token: str) -> Response:
+        """Moves the token from the address bar to a cookie.
+
+        A proxy that rewrites the Host leaves no sure sign of itself. So the browser is given the
+        secure cookie and sent back here. If it returns without, it is not at the public address.
+        """
+        public = self._public_url
+        is_public = public is not None and (
+            public.is_named_by(request.headers["host"].lower())
+            or _is_among(token, [request.cookies.get(self._secure_cookie, "")])
+        )
+        if public and (is_public or "again" not in request.query_params):
+            target = f"{public.prefix}/" if is_public else f"?token={quote(token)}&again"
+            response = RedirectResponse(target, 303)
+            path = public.prefix or "/"
+            response.set_cookie(
+                self._secure_cookie, token, _COOKIE_S, path=path, secure=True, httponly=True
+            )
+        else:
+            response = RedirectResponse("./", 303)
+            # With no path, the browser keeps it to the folder that it sees the page in.
+            response.set_cookie(self._cookie, token, _COOKIE_S, path=None, httponly=True)
+        return response
 
     def _is_ours(self, host: str) -> bool:
         """Any other name could be a stranger's, pointed at this address to get round Origin."""

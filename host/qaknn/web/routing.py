@@ -45,7 +45,7 @@ _REFUSAL = """<!doctype html>
 <h1>qaknn</h1>
 <p>{}</p>
 """
-_TOKEN_FORM = """<form action="/" style="display: flex; gap: 8px; height: 44px">
+_TOKEN_FORM = """<form action="{}" style="display: flex; gap: 8px; height: 44px">
 <input name="token" aria-label="The token" placeholder="The token" autocomplete="off"
  autocapitalize="none" required autofocus style="flex: 1; min-width: 0; font: inherit">
 <button style="font: inherit">Open</button>
@@ -156,7 +156,12 @@ def refusal(request: Request, status: int, message: str, asks_for_token: bool = 
     """A page for a person, and JSON for a program."""
     if request.scope["path"] == "/data":  # FIND3's form
         return JSONResponse({"success": False, "message": message}, status)
-    if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
+    if wants_a_page(request):
         text = re.sub("`(.*?)`", r"<code>\1</code>", html.escape(message))
-        return HTMLResponse(_REFUSAL.format(text) + (_TOKEN_FORM if asks_for_token else ""), status)
+        form = _TOKEN_FORM.format(request.state.way_to_page) if asks_for_token else ""
+        return HTMLResponse(_REFUSAL.format(text) + form, status)
     return JSONResponse({"error": message}, status)
+
+
+def wants_a_page(request: Request) -> bool:
+    return request.method == "GET" and "text/html" in request.headers.get("accept", "")

@@ -27,6 +27,7 @@ from qaknn.store.tokens import Keyring
 from qaknn.web.api import api_routes
 from qaknn.web.guard import Guard
 from qaknn.web.owner import owner_routes
+from qaknn.web.public_url import PublicUrl
 from qaknn.web.pushing import Pushes
 from qaknn.web.readings import reading_routes
 from qaknn.web.routing import explain, get
@@ -45,13 +46,21 @@ class Server:
     `site` keeps the tokens, and is None for the demo.
     """
 
-    def __init__(self, site: Site | None, host: str | None, port: int, share: bool) -> None:
+    def __init__(
+        self,
+        site: Site | None,
+        host: str | None,
+        port: int,
+        share: bool,
+        public_url: PublicUrl | None = None,
+    ) -> None:
         try:
             self._address = ipaddress.IPv4Address(host or ("0.0.0.0" if share else "127.0.0.1"))
         except ValueError:
             raise QaknnError(f"{host} is not an IPv4 address. Give one, or use --share.") from None
         self.site = site
-        self.is_shared = share or not self._address.is_loopback
+        self._public_url = public_url
+        self.is_shared = share or public_url is not None or not self._address.is_loopback
         self.keyring = Keyring(site) if site or self.is_shared else None
         try:
             self._socket = socket.create_server((str(self._address), port))
@@ -66,7 +75,7 @@ class Server:
         self._stopping = threading.Event()
 
     def addresses(self) -> list[str]:
-        """With no token, and the likeliest first: a home or campus network before a container's."""
+        """With no token, and the likeliest first: a proxy's, a home network's, a container's."""
         hosts = [str(self._address)]
         if self._address.is_unspecified:
             own = [
@@ -75,7 +84,8 @@ class Server:
             hosts = sorted(
                 own, key=lambda ip: (ip.startswith(("127.", "169.254.")), ip.startswith("172."))
             )
-        return [f"http://{host}:{self._port}" for host in hosts]
+        public = [str(self._public_url).removesuffix("/")] if self._public_url else []
+        return public + [f"http://{host}:{self._port}" for host in hosts]
 
     def links(self) -> list[str]:
         """To open the page with."""
@@ -142,11 +152,14 @@ class Server:
                 (QaknnError, OSError, ValidationError, HTTPException, ClientDisconnect), explain
             ),
         )
+        # These redirects are made from the Host and the path, which a proxy may have changed.
+        app.router.redirect_slashes = self._public_url is None
         # A browser keeps one set of cookies for all the ports of a host.
         folder = hashlib.sha256(bytes(hub.site.path.resolve())).hexdigest()[:12]
         guard = Guard(
             app,
             self.keyring,
+            public_url=self._public_url,
             cookie=f"qaknn_{folder if self.site else 'demo'}",
             clients_password=ownership.password,
             is_closing=self._stopping.is_set,
