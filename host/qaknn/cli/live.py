@@ -82,6 +82,7 @@ def serve(
     port: o.Port = 8266,
     share: o.Share = False,
     host: o.Host = None,
+    public_url: o.PublicAddress = None,
     wsta: o.WstaChoices = None,
     method: o.MethodName = None,
     k: o.K = None,
@@ -98,8 +99,10 @@ def serve(
     from qaknn.cli.views.links import show_links
     from qaknn.live.site_hub import SiteHub
     from qaknn.store.site import Site
+    from qaknn.web.public_url import PublicUrl
     from qaknn.web.server import Server
 
+    public = None if public_url is None else PublicUrl.parse(public_url)
     with until_stopped():
         with working("Learning the site"):
             hub = SiteHub(
@@ -107,7 +110,7 @@ def serve(
             )
         if (method or k or use_aps) and hub.site.captures():
             hub.require_locator()
-        server = Server(hub.site, host, port, share)
+        server = Server(hub.site, host, port, share, public)
         publishing = _publishing(hub, mqtt, mqtt_ca, discovery, grace, wait=True)
         with hub, _listening(hub, mqtt, mqtt_ca):
             server.run(hub, duty=publishing, on_start=lambda: show_links(server))
