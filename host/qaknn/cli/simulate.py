@@ -9,6 +9,7 @@ from typer import BadParameter, Option
 
 from qaknn.cli import options as o
 from qaknn.cli.output import note, print_json, working
+from qaknn.core.errors import QaknnError
 
 
 def simulate(
@@ -111,6 +112,9 @@ def demo(
     port: o.Port = 8266,
     share: o.Share = False,
     empty: Annotated[bool, Option("--empty", help="With --web: survey it yourself.")] = False,
+    tags: Annotated[
+        bool, Option("--tags", help="With --web: a house with Bluetooth receivers and tags.")
+    ] = False,
     seed: o.Seed = 0,
     seconds: Annotated[float, Option(min=1, help="Of the walk, or with --web of the survey.")] = 20,
 ) -> None:
@@ -121,10 +125,18 @@ def demo(
     from pathlib import Path
     from tempfile import TemporaryDirectory
 
-    from qaknn.cli.views.demo import run_demo, serve_demo
+    from qaknn.cli.views.demo import run_demo, serve_demo, serve_tags
     from qaknn.simulation.room import SimulatedRoom
+    from qaknn.simulation.tags import SimulatedHouse
 
+    if tags and not web:
+        raise QaknnError(
+            "The house with tags is shown in a browser. Run `qaknn demo --web --tags`."
+        )
     with TemporaryDirectory() as scratch:
+        if tags:
+            serve_tags(SimulatedHouse(Path(scratch, "Simulated house"), seed), port, share)
+            return
         room = SimulatedRoom(Path(scratch, "Simulated room"), seed)
         if web:
             serve_demo(room, port, share, None if empty else seconds)

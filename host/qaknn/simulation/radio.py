@@ -10,6 +10,7 @@ from qaknn.core.scan import Array
 from qaknn.simulation.building import STOREY_M, Building
 
 _LEVEL_AT_1_M_DBM = -42.0
+_BEACON_AT_1_M_DBM = -59.0
 _SENSITIVITY_DBM = -98.0
 _NEAREST_M = 0.3
 # What is fixed in space is partly walls and furniture, which change over metres, and mostly
@@ -49,6 +50,18 @@ class Propagation:
             exponent=rng.uniform(1.0, 3.8, aps),
             fixed_sigma_db=rng.uniform(3.5, 6.1, aps),
             scan_sigma_db=rng.uniform(1.1, 1.4, aps),
+            like_a_receiver=True,
+        )
+
+    @classmethod
+    def bluetooth(cls, receivers: int) -> Self:
+        """Assumed. Packets take turns on three channels, so they differ more than scans do."""
+        same = np.ones(receivers)
+        return cls(
+            level_1m_dbm=_BEACON_AT_1_M_DBM * same,
+            exponent=2 * same,
+            fixed_sigma_db=3 * same,
+            scan_sigma_db=4 * same,
             like_a_receiver=True,
         )
 

@@ -26,6 +26,7 @@ from qaknn.live.client import connect
 from qaknn.live.follower import Follower
 from qaknn.live.site_hub import SiteHub
 from qaknn.simulation.room import Carrier, SimulatedRoom
+from qaknn.simulation.tags import DRAGGED, SimulatedHouse
 from qaknn.store.locator import Locator
 from qaknn.tracking.tracker import FixTracker
 
@@ -132,6 +133,17 @@ def serve_demo(room: SimulatedRoom, port: int, share: bool, survey_s: float | No
             note("The dot starts with no survey, and sharpens as a second WSTA captures the RPs.")
             stack.enter_context(room.background_survey(survey_s, hub.refresh))
         server.run(hub, carrier, on_start=lambda: show_links(server))
+
+
+def serve_tags(house: SimulatedHouse, port: int, share: bool) -> None:
+    from qaknn.cli.views.links import show_links
+    from qaknn.web.server import Server
+
+    server = Server(None, None, port, share)
+    note("SIMULATED: receivers and tags in a house, with a made-up radio. No hardware.")
+    note(f"Drag the cross to carry the {DRAGGED}, and name a device from the list of the loudest.")
+    with SiteHub(house.site, serving=True) as hub, house.heard_by(hub):
+        server.run(hub, house.carrier, on_start=lambda: show_links(server))
 
 
 def _follow(
