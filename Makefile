@@ -1,7 +1,7 @@
 # Every target sets up what it needs. Add options with ARGS="...".
 SITE ?= my-room
 # Only the make command line sets these: names such as NAME and PORT are often in the environment.
-$(foreach name,ARGS WSTA ROOM GRID APS ZONES ZONE SERVER N NAME PORT IMAGE YES,$(eval $(name) :=))
+$(foreach name,ARGS WSTA ROOM GRID APS ZONES ZONE SERVER N NAME PORT IMAGE TAGS YES,$(eval $(name) :=))
 ifeq ($(OS),Windows_NT)
 PYTHON ?= python
 BIN := .venv/Scripts
@@ -24,8 +24,8 @@ help:
 demo: .venv/ready ## survey and track in a simulated room, with no hardware
 	@$(QAKNN) demo $(ARGS)
 
-demo-web: .venv/ready ## the same room in a browser, where you drag the WSTA around
-	@$(QAKNN) demo --web $(ARGS)
+demo-web: .venv/ready ## the same room in a browser, where you drag the WSTA around; TAGS=1 is a house with Bluetooth tags
+	@$(QAKNN) demo --web $(if $(filter-out 0 no,$(TAGS)),--tags) $(ARGS)
 
 init: .venv/ready ## make a site: ROOM=5x4 GRID=4x4 APS=6, or ZONES=kitchen,hall, or else the paper's room
 	@$(QAKNN) init "$(SITE)" $(call option,--room,$(ROOM)) $(call option,--grid,$(GRID)) $(call option,--aps,$(APS)) $(call option,--zones,$(ZONES))
