@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Iterator  # noqa: UP035
 
 _TIMEOUT_S = const(3)
+_OFFLINE_AFTER_S = const(10)  # with no post. The server then stops taking its silence for distance.
 
 _answer = bytearray(6144)  # more than one that follows all that a round can hold
 
@@ -78,4 +79,4 @@ def _body(levels: dict) -> "Iterator[str]":
         tag = identity.spelling(key)
         yield f'{comma}{{"receiver":"{receiver}","tag":"{tag}","rssi":{rssi_dbm:.1f}}}'
         comma = ","
-    yield "]}"
+    yield f'],"receivers":[{{"receiver":"{receiver}","timeout_s":{_OFFLINE_AFTER_S}}}]}}'

@@ -148,6 +148,14 @@ def test_receivers_add_themselves_but_change_nothing_that_the_user_set(tmp_path,
     assert site.layout.tags == {"keys": KEYS}
 
 
+def test_a_receiver_that_stops_reporting_is_offline_until_it_is_back(home, serve):
+    url = serve(home)
+    push(url, [], receivers=[{"receiver": "desk", "timeout_s": 0.2}, {"receiver": "door"}])
+    assert until(lambda: owner.get(url + "api/nearby").json()["offline"]) == ["desk"]
+    push(url, beside("desk", "keys"))
+    assert owner.get(url + "api/nearby").json()["offline"] == []
+
+
 def test_a_tag_surveys_beside_the_server_with_the_receivers_alone(home, serve):
     home.edit({"aps": {"wifi": {"bssid": "02:00:00:00:00:01"}}, "rps": {"P": {"x": 5, "y": 4}}})
     home.edit({"locating": {"scans_per_capture": 2}})

@@ -36,6 +36,7 @@ class Tags:
         self._names: dict[str, str] = {}  # of tags, by identity and by the key of the name
         self._identified = lru_cache(_SPELLINGS_KEPT)(self._identify)
         self._offline: set[str] = set()  # as they report
+        self._due: dict[str, float] = {}
         self._news: dict[str, ReceiverNews] = {}  # that the site has yet to take in
         self._logged: str | None = None
 
@@ -82,7 +83,7 @@ class Tags:
 
     def meet(self, news: ReceiverNews, is_online: bool = True) -> None:
         """A new receiver is added to the site, and a known one gains what it lacks."""
-        if is_online and len(self._news) < MAX_RECEIVERS:
+        if is_online and len(self._news) < MAX_RECEIVERS and self._is_new(news):
             self._news[news.reports_as] = news.after(self._news.get(news.reports_as))
         if is_online:
             self._offline.discard(news.reports_as)
@@ -90,8 +91,16 @@ class Tags:
             self._offline.add(news.reports_as)
         self._note_who_is_offline()
 
+    def expect(self, reports_as: str, by: float) -> None:
+        """It is offline if nothing has renewed this by then."""
+        if reports_as in self._due or len(self._due) < MAX_RECEIVERS:
+            self._due[reports_as] = by
+
     def tick(self) -> None:
         now = time.time()
+        for overdue in [reports_as for reports_as, by in self._due.items() if by < now]:
+            del self._due[overdue]
+            self.meet(ReceiverNews(overdue), is_online=False)
         self._send(now)
         self.nearby.forget_the_old(now)
 
@@ -107,6 +116,9 @@ class Tags:
             if self._logged != str(error):
                 self._logged = str(error)
                 log.warning("A receiver could not be added to the site: %s", error)
+
+    def _is_new(self, news: ReceiverNews) -> bool:
+        return bool(adding_receivers(self._gatherer.layout, [news])["aps"])
 
     def _take_news(self) -> list[ReceiverNews]:
         news = list(self._news.values())

@@ -34,6 +34,7 @@ class PushedReceiver(Section):
     name: Name | None = None
     zone: Name | None = None
     online: bool = True
+    timeout_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
 
 
 class PushedTag(Section):
@@ -59,6 +60,8 @@ def reading_routes(hub: SiteHub) -> list[Route]:
         def take() -> set[str]:
             for each in receivers:
                 hub.tags.meet(ReceiverNews(each.receiver, each.name, each.zone), each.online)
+                if each.timeout_s:
+                    hub.tags.expect(each.receiver, by=time.time() + each.timeout_s)
             hub.tags.skipped += len(readings) - len(sound)
             return hub.tags.hear(current)
 
