@@ -141,7 +141,7 @@ def serve_tags(house: SimulatedHouse, port: int, share: bool) -> None:
 
     server = Server(None, None, port, share)
     note("SIMULATED: receivers and tags in a house, with a made-up radio. No hardware.")
-    note(f"Drag the cross to carry the {DRAGGED}, and name a device from the list of the loudest.")
+    note(f"Drag the cross to carry the {DRAGGED}, and open Tags to name another device.")
     with SiteHub(house.site, serving=True) as hub, house.heard_by(hub):
         server.run(hub, house.carrier, on_start=lambda: show_links(server))
 
