@@ -73,6 +73,7 @@ def _note_what_is_missing(locator: "Locator") -> None:
         note(f"{expected.sentence} To improve it, run {command}.")
     known = locator.zones.placed if locator.gives_positions else set()
     known = known | {zone_capture.zone for zone_capture in survey.zone_captures}
+    known |= {receiver.zone for receiver in survey.receivers if receiver and receiver.zone}
     if unknown := [zone for zone in locator.layout.zones if zone not in known]:
         note(f"No fix can be in {listing(unknown)} until you capture there. Run {command}.")
 

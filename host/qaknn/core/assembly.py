@@ -352,13 +352,15 @@ def area_of(layout: Layout, walked_floors: Collection[Floor] = ()) -> Area:
         floors += [ap.floor for ap in aps] + [zone.floor for zone in zones]
         floors = [floor for floor in dict.fromkeys(floors) if floor is not None] or [None]
 
+    # A receiver's zone that has no outline lies beyond those that have.
+    undrawn = {ap.zone for ap in aps if ap.zone} - layout.placed_zones()
     outlines = []
     for floor in floors:
         drawn = [zone for zone in zones if floor is None or zone.floor in (None, floor)]
         outlines += [Outline(floor, tuple(zone.polygon)) for zone in drawn]
         if walls := layout.room.walls:
             outlines.append(_rectangle(floor, walls[::2], walls[1::2], 0))
-        elif aps and not drawn and all(rp.floor != floor for rp in rps):
+        elif aps and (undrawn or not drawn) and all(rp.floor != floor for rp in rps):
             xs = [ap.x or 0 for ap in aps]
             ys = [ap.y or 0 for ap in aps]
             outlines.append(_rectangle(floor, xs, ys, _BEYOND_THE_APS_M))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from qaknn.core.fix import Belief
-from qaknn.core.layout import Layout
+from qaknn.core.layout import Ap, Layout, Rp
 from qaknn.core.names import Floor
 from qaknn.core.scan import Array
 
@@ -13,19 +13,25 @@ _SPOTS_AT_ONCE = 256
 
 
 class Zones:
-    """Polygons come first, the smallest winning. Elsewhere the nearest RP's label counts."""
+    """Polygons come first, the smallest winning. Elsewhere the nearest RP's label counts.
+
+    Where a receiver's zone has neither, the receivers with a position count as RPs.
+    """
 
     def __init__(self, layout: Layout) -> None:
         polygons = [(name, zone.floor, np.array(zone.polygon)) for name, zone in layout.outlines()]
         self._polygons = sorted(polygons, key=lambda entry: _area(entry[2]))
         rps = [rp for rp in layout.rps.values() if not rp.test]
-        self._rps = rps if any(rp.zone for rp in rps) else []
+        self._rps: list[Rp | Ap] = [*rps] if any(rp.zone for rp in rps) else []
+        receivers = [ap for ap in layout.aps.values() if ap.receiver and ap.x is not None]
+        if {ap.zone for ap in receivers if ap.zone} - layout.placed_zones():
+            self._rps += receivers
         self._rp_xy = np.array([(rp.x, rp.y) for rp in self._rps]).reshape(-1, 2)
         self._rp_floors = np.array([rp.floor for rp in self._rps], object)
         self._names = layout.zone_names()
         self._floors = {name: {z.floor for z in each} for name, each in layout.zones.items()}
         # The zones that a position can be in. The others are only a name.
-        self.placed = {name for name, _, _ in polygons} | {rp.zone for rp in rps if rp.zone}
+        self.placed = {name for name, _, _ in polygons} | {p.zone for p in self._rps if p.zone}
         self._numbered: tuple[Array, Array] | None = None  # a method's spots, and their zones
 
     def __bool__(self) -> bool:
@@ -54,8 +60,12 @@ class Zones:
     def nearest_spot(
         self, zone: str, belief: Belief, x: float, y: float
     ) -> tuple[float, float, Floor] | None:
-        """Of the belief's spots in the zone, on the floor where the zone is likeliest."""
-        spots = np.flatnonzero(self._known_numbers(belief) == self._names.index(zone))
+        """Of the belief's spots in the zone, on the floor where the zone is likeliest.
+
+        A zone that is only a name may be wherever no other is.
+        """
+        number = self._names.index(zone) if zone in self.placed else len(self._names)
+        spots = np.flatnonzero(self._known_numbers(belief) == number)
         if not len(spots):
             return None
         floor_index = belief.floor_index[spots[belief.weights[spots].argmax()]]

@@ -65,7 +65,9 @@ class Observer:
         self, snapshot: Snapshot, fix: Fix, heard: Collection[str], offset_db: float | None
     ) -> None:
         # Only a method that learns an offset looks for changes.
-        if offset_db is None or fix.status != "ok" or fix.time is None or fix.x is None:
+        if offset_db is None or fix.status != "ok" or fix.time is None:
+            return
+        if fix.x is None and snapshot.survey.gives_positions:  # off the map
             return
         before = {finding.subject for finding in self._findings}
         now = {finding.subject for finding in fix.findings}

@@ -16,7 +16,7 @@ class Locator(Model):
     """Fits `method`, or the site's own choice, to the captures as they are now.
 
     A method is a name, a subclass of `Method`, or a scikit-learn estimator.
-    Captures in zones have their say in every fix, and are enough by themselves.
+    Captures in zones and receivers' zones have their say in every fix, and are enough alone.
     The model of a `previous` locator is taken over if fitting would give the same again.
     """
 

@@ -174,7 +174,7 @@ class Site:
         *,
         needs_places: bool = True,
     ) -> Survey:
-        """Without `needs_places`, placed APs or captures in zones are enough."""
+        """Without `needs_places`, placed APs, captures in zones or receivers in zones will do."""
         snapshot = snapshot or self.snapshot()
         with checking(str(self.path), "If an import added them, run `qaknn undo SITE`."):
             _check_zones(snapshot.layout)
@@ -182,7 +182,13 @@ class Site:
         survey = snapshot.survey
         if use_aps is not None and (survey.stays or not needs_places):
             survey = survey.with_aps([snapshot.layout.ap_named(ap) for ap in use_aps])
-        is_enough = not needs_places and (survey.gives_positions or survey.zone_captures)
+        has_zones = survey.zone_captures or any(each and each.zone for each in survey.receivers)
+        is_enough = not needs_places and (survey.gives_positions or has_zones)
+        if not (is_enough or survey.hears_anything) and not needs_places and any(survey.receivers):
+            raise SiteError(
+                f"No receiver of {self.path} has a zone or a position yet. Give each the zone that "
+                f"it stands in, in {LAYOUT_FILE}, or run `qaknn survey {quoted(self.path)}`."
+            )
         if not (is_enough or survey.hears_anything):
             raise SiteError(
                 f"{self.path} has no captures that hear an AP yet. Run "

@@ -18,7 +18,7 @@ from qaknn.methods.health import failed_in_walk, failed_in_window, without
 from qaknn.methods.method import Estimate, Method
 from qaknn.methods.zones.classifier import smoothed
 from qaknn.tracking.tracker import FixTracker
-from qaknn.tracking.zone_finder import ROOMS, ZoneFinder
+from qaknn.tracking.zone_finder import ROOMS, Finders
 
 
 class Model:
@@ -39,7 +39,8 @@ class Model:
         self.window = survey.window
         self.gives_positions = method is not None
         self.zones = Zones(self.layout)
-        self.finder = ZoneFinder(survey, self.zones, self.gives_positions)
+        self.finders = Finders(survey, self.zones, self.gives_positions)
+        self.finder = self.finders.of_wstas
         self._method = method
         self._columns = np.array([survey.aps.index(ap) for ap in aps], int)
         self._present_name = dict(zip(method.aps if method else aps, aps, strict=True))
@@ -61,12 +62,12 @@ class Model:
         of `aps`. One scan needs no list.
         """
         readings = self.readings(self._as_scans(window))
-        failed = failed_in_window(*readings, self.finder.expectation)
+        finder = self.finders.of(readings[0])
+        failed = failed_in_window(*readings, finder.expectation)
         readings = without(failed, *readings)
         estimate = self._method.locate(*self.for_method(*readings)) if self._method else None
-        classifier = self.finder.classifier
-        classified = classifier.probabilities(*readings) if classifier else None
-        return self.finder.settle(self.fix(estimate, None, failed), classified)
+        classified = finder.classifier.probabilities(*readings) if finder.classifier else None
+        return finder.settle(self.fix(estimate, None, failed), classified)
 
     def _as_scans(self, window: Any) -> Scans | list[Scan]:
         if isinstance(window, Scans):
@@ -108,16 +109,17 @@ class Model:
         classified: Sequence[Array | None] = [None] * len(walk)
         estimates: Iterable[Estimate | None] = [None] * len(walk)
         rssi_dbm, listened = self.readings(walk)
-        failed = failed_in_walk(times, rssi_dbm, listened, self.finder.expectation)
+        finder = self.finders.of(rssi_dbm)
+        failed = failed_in_walk(times, rssi_dbm, listened, finder.expectation)
         rssi_dbm, listened = without(failed, rssi_dbm, listened)
-        if classifier := self.finder.classifier:
+        if classifier := finder.classifier:
             classified = smoothed(classifier, times, rssi_dbm, listened, failed)
-            is_off = np.array([self.finder.is_off_the_map(each) for each in classified], bool)
+            is_off = np.array([finder.is_off_the_map(each) for each in classified], bool)
             rssi_dbm = np.where(is_off[:, None], np.nan, rssi_dbm)
         if self._method:
             rssi_dbm, asked = self.for_method(rssi_dbm, listened)
             estimates = self._method.smooth(times, rssi_dbm, offset_db, asked)
-        return self.finder.smooth(map(self.fix, estimates, times.tolist(), failed), classified)
+        return finder.smooth(map(self.fix, estimates, times.tolist(), failed), classified)
 
     def readings(self, window: Scans | Sequence[Scan]) -> tuple[Array, Array]:
         """Each scan's level for each of the finder's APs, and whether it was listened for."""

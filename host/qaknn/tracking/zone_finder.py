@@ -11,9 +11,11 @@ from qaknn.core.fix import NO_MATCH, Fix
 from qaknn.core.scan import Array
 from qaknn.core.survey import Survey
 from qaknn.core.zones import Zones
+from qaknn.methods.health import Expectation
 from qaknn.methods.zones.classifier import ZoneClassifier
 from qaknn.methods.zones.fingerprints import hears
 from qaknn.methods.zones.labels import stays_by_zone
+from qaknn.methods.zones.receivers import ReceiverClassifier
 from qaknn.tracking.zone_state import ZoneProbabilities, ZoneState, likeliest
 
 ROOMS = "rooms"  # the method of a fix that has no position
@@ -21,6 +23,7 @@ ROOMS = "rooms"  # the method of a fix that has no position
 _WORTH_NAMING = 0.01
 _OFF_THE_MAP = 2 / 3
 _MOST_DATED_BACK = 500  # fixes, whose beliefs wait in memory
+_POSITION_IS_WRONG = 0.02  # the share that it leaves to each zone of a receiver or a capture
 
 # For methods with no belief: the odds against a zone, by how many radii a position is clear of it.
 _ODDS_BY_CLEARANCE = {0.1: 1.9, 0.4: 3.0, 0.8: 6.0}
@@ -35,24 +38,26 @@ class ZoneFinder:
     `classifier` makes of the same scans. There is a classifier if zones were captured by name.
     """
 
-    def __init__(self, survey: Survey, zones: Zones, gives_positions: bool) -> None:
-        self.aps = survey.aps  # the classifier's columns
-        self.classifier: ZoneClassifier | None = None
+    def __init__(
+        self,
+        aps: tuple[str, ...],
+        zones: Zones,
+        classifier: ZoneClassifier | ReceiverClassifier | None,
+        expectation: Expectation | None = None,
+    ) -> None:
+        self.aps = aps  # the classifier's columns
+        self.classifier = classifier
+        self.expectation = expectation
         self._zones = zones
-        if not gives_positions or any(hears(each.rssi_dbm) for each in survey.zone_captures):
-            mapped = stays_by_zone(survey, zones)
-            captured = {capture.zone for capture in [*mapped, *survey.zone_captures]}
-            is_covered = bool(mapped) and zones.placed <= captured and not survey.unsurveyed_rps
-            has_blanks = gives_positions and not is_covered
-            self.classifier = ZoneClassifier(survey.zone_captures, mapped, has_blanks)
-        self.expectation = self.classifier.expected_shares if self.classifier else None
-        self._captured = self.classifier.zones if self.classifier else ()
+        self._captured = classifier.zones if classifier else ()
+        self._is_steady = isinstance(classifier, ReceiverClassifier)
 
     def settle(self, fix: Fix, classified: Array | None, state: ZoneState | None = None) -> Fix:
         """With the zone that a WSTA's `state` now holds, or else with the likeliest."""
         state = state or ZoneState()
         probabilities = self._probabilities(fix, classified, state)
-        return self._in_zone(state.update(fix, probabilities), fix, probabilities)
+        zone = state.update(fix, probabilities, self._is_steady)
+        return self._in_zone(zone, fix, probabilities)
 
     def smooth(self, walk: Iterable[Fix], classified: Iterable[Array | None]) -> Iterator[Fix]:
         """As steady as a tracker, but a change is dated back to when the new zone took the lead."""
@@ -61,7 +66,7 @@ class ZoneFinder:
         def tracked() -> Iterator[tuple[Fix, ZoneProbabilities | None, str | None]]:
             for fix, each in zip(walk, classified, strict=True):
                 probabilities = self._probabilities(fix, each, state)
-                yield fix, probabilities, state.update(fix, probabilities)
+                yield fix, probabilities, state.update(fix, probabilities, self._is_steady)
 
         for _, same_leader in groupby(tracked(), lambda step: step[1] and likeliest(step[1])):
             while steps := list(islice(same_leader, _MOST_DATED_BACK)):
@@ -85,9 +90,16 @@ class ZoneFinder:
         by_position = self._by_position(fix, state)
         if classified is None:
             return by_position
-        # P(zone) = P(its captures) + P(elsewhere) P(zone | the position)
         *captured, elsewhere = classified.tolist()
-        joined: dict[str | None, float] = dict(zip(self._captured, captured, strict=True))
+        return self._joined(
+            dict(zip(self._captured, captured, strict=True)), elsewhere, by_position
+        )
+
+    def _joined(
+        self, captured: dict[str, float], elsewhere: float, by_position: ZoneProbabilities | None
+    ) -> ZoneProbabilities:
+        # P(zone) = P(its captures) + P(elsewhere) P(zone | the position)
+        joined: dict[str | None, float] = dict(captured.items())
         for zone, probability in (by_position or {None: 1.0}).items():
             joined[zone] = joined.get(zone, 0.0) + elsewhere * probability
         return joined
@@ -135,6 +147,8 @@ class ZoneFinder:
         """So that the dot agrees with the zone. The error that is claimed grows by the move."""
         if not fix.belief or fix.x is None or fix.y is None:
             return fix
+        if fix.zone is None and zone not in self._zones.placed:
+            return fix
         spot = self._zones.nearest_spot(zone, fix.belief, fix.x, fix.y)
         if spot is None:
             return fix
@@ -146,3 +160,53 @@ class ZoneFinder:
             fix = replace(fix, covariance_m2=((xx, xy), (xy, yy)))
         radius_m = round((fix.radius_m or 0) + math.hypot(*move_m), 3)
         return replace(fix, x=x, y=y, floor=floor, radius_m=radius_m)
+
+
+class TagZoneFinder(ZoneFinder):
+    """For tags, whose receivers' zones count as captured."""
+
+    def __init__(self, survey: Survey, zones: Zones, classifier: ReceiverClassifier) -> None:
+        super().__init__(survey.aps, zones, classifier if classifier.zones else None)
+        self._of_receivers = {receiver.zone for receiver in survey.receivers if receiver}
+
+    def is_only_a_name(self, zone: str | None) -> bool:
+        return super().is_only_a_name(zone) and zone not in self._of_receivers
+
+    def _joined(
+        self, captured: dict[str, float], elsewhere: float, by_position: ZoneProbabilities | None
+    ) -> ZoneProbabilities:
+        """The receivers rule zones out, and the position chooses among those that are left."""
+        if not by_position:
+            return super()._joined(captured, elsewhere, None)
+        # P(zone | both) ~ P(zone | the position) sqrt(P(zone | the receivers) / max(P)).
+        # The root is taken as both go by the same readings.
+        best = max(elsewhere, *captured.values())
+        weights = dict(by_position)
+        for zone in self._zones.placed.intersection(captured):
+            weight = weights.get(zone, 0.0) + _POSITION_IS_WRONG
+            weights[zone] = weight * math.sqrt(max(captured[zone], elsewhere) / best)
+        total = sum(weights.values())
+        unplaced = {zone: p for zone, p in captured.items() if zone not in self._zones.placed}
+        on_the_map = {zone: weight / total for zone, weight in weights.items()}
+        return super()._joined(unplaced, 1 - sum(unplaced.values()), on_the_map)
+
+
+class Finders:
+    """A site may have WSTAs that hear its APs, and tags that its receivers hear."""
+
+    def __init__(self, survey: Survey, zones: Zones, gives_positions: bool) -> None:
+        self._receivers = ReceiverClassifier(survey)
+        self.of_tags = TagZoneFinder(survey, zones, self._receivers)
+        captures = [c for c in survey.zone_captures if not self._receivers.knows(c.rssi_dbm)]
+        self.of_wstas = ZoneFinder(survey.aps, zones, None)
+        is_needed = not gives_positions and not self._receivers.zones
+        if is_needed or any(hears(capture.rssi_dbm) for capture in captures):
+            mapped = stays_by_zone(survey, zones)
+            captured = {capture.zone for capture in [*mapped, *captures]}
+            is_covered = bool(mapped) and zones.placed <= captured and not survey.unsurveyed_rps
+            classifier = ZoneClassifier(captures, mapped, gives_positions and not is_covered)
+            self.of_wstas = ZoneFinder(survey.aps, zones, classifier, classifier.expected_shares)
+
+    def of(self, rssi_dbm: Array) -> ZoneFinder:
+        """The one for these scans."""
+        return self.of_tags if self._receivers.knows(rssi_dbm) else self.of_wstas

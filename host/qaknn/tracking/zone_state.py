@@ -11,6 +11,7 @@ ZoneProbabilities = Mapping[str | None, float]  # None is "in no zone"
 
 _IGNORED_ODDS = 1.5  # a WSTA in a doorway keeps its zone
 _MOST_ODDS = 30.0  # no single fix is trusted further
+_MOST_STEADY_ODDS = 1000.0  # enough for one scan to change the zone
 _EVIDENCE_TO_CHANGE = 3.0  # half a second of sure fast scans, or two plain scans
 
 # Flap damping, since in a home each change is a row in a database, and may switch a lamp.
@@ -19,6 +20,7 @@ _MOST_DOUBLINGS = 8
 _HALF_LIFE_S = 4 * 3600.0
 # A change is a real move if the new zone stays this much likelier, or the WSTA has gone this far.
 _SURE_ODDS = 9.0
+_SURE_STEADY_ODDS = 80.0  # as a lucky peak lasts for several fixes
 _SURE_DISTANCE_M = 2.0
 
 
@@ -39,8 +41,10 @@ class ZoneState:
         """Let the next fix decide by itself whether the zone is outweighed."""
         self._time = -math.inf
 
-    def update(self, fix: Fix, probabilities: ZoneProbabilities | None) -> str | None:
-        """A fix that has no probabilities is no news."""
+    def update(
+        self, fix: Fix, probabilities: ZoneProbabilities | None, are_steady: bool = False
+    ) -> str | None:
+        """A fix that has no probabilities is no news. Steady ones outlast a fade by themselves."""
         if probabilities is None:
             return self.zone
         step_s = self._step_s(fix.time)
@@ -52,10 +56,12 @@ class ZoneState:
             self.has_begun = True
             self.zone = likeliest(probabilities) if xy is None else fix.zone
 
-        odds = self._odds_against(probabilities)
-        is_confirmed = self._evidence > 0 or step_s > MAX_GAP_S  # one wild fix changes nothing
+        odds = self._odds_against(probabilities, _MOST_STEADY_ODDS if are_steady else _MOST_ODDS)
+        # One wild fix changes nothing.
+        is_confirmed = are_steady or self._evidence > 0 or step_s > MAX_GAP_S
         self._evidence = _cusum(self._evidence, odds / _IGNORED_ODDS, step_s)
-        self._sure_evidence = _cusum(self._sure_evidence, odds / _SURE_ODDS, step_s)
+        sure_odds = _SURE_STEADY_ODDS if are_steady else _SURE_ODDS
+        self._sure_evidence = _cusum(self._sure_evidence, odds / sure_odds, step_s)
         if odds <= _IGNORED_ODDS and xy is not None:
             self._positions += 1
             self._mean_xy += (xy - self._mean_xy) / self._positions
@@ -87,10 +93,10 @@ class ZoneState:
             return FAST_SCAN_S
         return step_s if step_s > 0 else math.inf
 
-    def _odds_against(self, probabilities: ZoneProbabilities) -> float:
+    def _odds_against(self, probabilities: ZoneProbabilities, most: float) -> float:
         rival = max((p for zone, p in probabilities.items() if zone != self.zone), default=0.0)
         held = probabilities.get(self.zone, 0.0)
-        return max(rival, held / _MOST_ODDS) / max(held, rival / _MOST_ODDS)
+        return max(rival, held / most) / max(held, rival / most)
 
 
 def _cusum(evidence: float, ratio: float, step_s: float) -> float:

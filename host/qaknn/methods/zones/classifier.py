@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from qaknn.methods.health import SURELY_IN_RANGE
 from qaknn.methods.method import FAILED_SCANS, asked_only
 from qaknn.methods.zones import settings
 from qaknn.methods.zones.fingerprints import Fingerprints, hears, log_kernel
+
+if TYPE_CHECKING:
+    from qaknn.methods.zones.receivers import ReceiverClassifier
 
 # Silence may mean the room of a failed radio, but after this long it means that the WSTA has left.
 _LONGEST_SILENCE_S = 60.0
@@ -61,8 +64,8 @@ class ZoneClassifier:
             densities = np.append(densities, least_usual)
             unseen = np.append(unseen, 0.0)
         # Q = (1 - u) f^b / sum(f^b) + u f^g / sum(f^g)
-        sharp = _shares(settings.SHARPNESS * densities)
-        rough = _shares(settings.ROUGH_SHARPNESS * densities)
+        sharp = shares(settings.SHARPNESS * densities)
+        rough = shares(settings.ROUGH_SHARPNESS * densities)
         logs = np.log((1 - unseen) * sharp + unseen * rough)
         # L(zone) = Q (max(f) / usual)^g, where L(somewhere else) = 1
         logs += settings.ROUGH_SHARPNESS * (densities.max() - usual)
@@ -79,7 +82,10 @@ class ZoneClassifier:
         """Even of a window that hears nothing."""
         logs = self.log_likelihoods(window, listened)
         logs[-1] += math.log(settings.SOMEWHERE_ELSE)
-        return _shares(logs)
+        return shares(logs)
+
+    def tracker(self) -> "ClassifierTracker":
+        return ClassifierTracker(self)
 
     def knows(self, window: Array) -> bool:
         return hears(window[:, self._model(len(window)).fingerprints.known])
@@ -87,14 +93,14 @@ class ZoneClassifier:
     def expected_shares(self, window: Array, listened: Array) -> Array:
         """How often each silent AP should be heard, in the zones that the other APs point to."""
         fingerprints = self._model(len(window)).fingerprints
-        shares = fingerprints.heard_share
+        heard = fingerprints.heard_share
         is_missed = unheard(window) & listened.any(axis=0)
-        aps = np.flatnonzero(is_missed & (shares.max(axis=1) >= SURELY_IN_RANGE))
+        aps = np.flatnonzero(is_missed & (heard.max(axis=1) >= SURELY_IN_RANGE))
         window = asked_only(window, listened)
-        expected = np.zeros(len(shares))
+        expected = np.zeros(len(heard))
         if len(aps) and self.knows(window):
             densities = fingerprints.log_densities(fingerprints.distances(window, listened, aps))
-            expected[aps] = (_shares(settings.SHARPNESS * densities) * shares[aps]).sum(axis=1)
+            expected[aps] = (shares(settings.SHARPNESS * densities) * heard[aps]).sum(axis=1)
         return expected
 
     def _model(self, scans: int) -> _Model:
@@ -159,11 +165,11 @@ class ClassifierTracker:
             self._weight += 1
         if self._failed_scans >= FAILED_SCANS or not self._weight:
             return None
-        return _shares(self._log_sum / self._weight)
+        return shares(self._log_sum / self._weight)
 
 
 def smoothed(
-    classifier: ZoneClassifier,
+    classifier: "ZoneClassifier | ReceiverClassifier",
     times: Array,
     rssi_dbm: Array,
     listened: Array,
@@ -171,18 +177,18 @@ def smoothed(
 ) -> list[Array | None]:
     """The geometric mean of a forward and a backward pass, whose lags cancel."""
     scans = list(zip(times.tolist(), rssi_dbm, listened, map(any, failed.tolist()), strict=True))
-    ahead = ClassifierTracker(classifier)
-    back = ClassifierTracker(classifier)
+    ahead = classifier.tracker()
+    back = classifier.tracker()
     forward = [ahead.update(*scan) for scan in scans]
     backward = [back.update(-time, *rest) for time, *rest in reversed(scans)]
     results = []
     for pair in zip(forward, reversed(backward), strict=True):
         logs = [np.log(probabilities) for probabilities in pair if probabilities is not None]
-        results.append(_shares(np.mean(logs, axis=0)) if logs else None)
+        results.append(shares(np.mean(logs, axis=0)) if logs else None)
     return results
 
 
-def _shares(logs: Array) -> Array:
+def shares(logs: Array) -> Array:
     """The softmax of the last axis."""
     powers = np.exp(logs - logs.max(axis=-1, keepdims=True))
     return powers / powers.sum(axis=-1, keepdims=True)
