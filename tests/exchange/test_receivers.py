@@ -254,6 +254,12 @@ def test_find3_in_passive_mode_has_receivers(tmp_path, placed):
     assert {wsta for _, wsta, _ in stored(placed)} == {"keys"}
 
 
+def test_rooms_of_receivers_alone_are_evaluated(tmp_path):
+    site = import_survey(tmp_path / "site", receivers=ROOMS).site
+    assert "No room is captured" in Report(evaluate(site)).html("home")
+    assert evaluate(site, test_file=table(two_rooms())).zones["test_zones"].right_share == 1
+
+
 def test_the_report_speaks_of_receivers(placed):
     spots = [(x, y) for x in (1, 4, 7) for y in (1, 5)]
     rows = [r for x, y in spots for r in heard((x, y), 10, point=f"P{x}{y}", x=x, y=y)]

@@ -117,6 +117,11 @@ def evaluate(
     result.notes = list(
         _about_the_survey(site, survey, use_aps, is_tested=bool(possible or walked))
     )
+    if layout.receivers and not (survey.gives_positions or result.zones):
+        result.notes.append(
+            "No room is captured, so nothing can be measured yet. Run "
+            f"`qaknn survey {quoted(site.path)}`, or give --test a file of time,receiver,rssi,zone."
+        )
     if not (possible or walked or result.zones or result.notes):
         raise SiteError(f"There is too little to evaluate. Survey more RPs of {site.path} first.")
     is_large = len(survey.places) * len(survey.aps) > _QUICK_TO_ASK_ALL
