@@ -119,7 +119,8 @@ def test_a_site_of_receivers_needs_no_boards_but_rooms_and_keys(house):
     assert (well.exit_code, "No problems found" in well.output) == (0, True)
     house.edit({"aps": {"stray": {"receiver": "a1b2c3"}}})
     Editor(house).name_tag("phone", f"irk:{IRK}")
-    assert "phone" not in doctor(house).output
+    unplaced = doctor(house)
+    assert (unplaced.exit_code, "phone" in unplaced.output) == (0, False)
     house.secrets_path.unlink()
     ill = doctor(house)
     assert ill.exit_code == 1

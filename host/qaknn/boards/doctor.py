@@ -61,7 +61,7 @@ def diagnose(wsta: WifiScanner, site: Site) -> Diagnosis:
     findings = observations.findings(snapshot)
     others = Counter(reception.channel for reception in heard.values() if reception.channel)
     problems = [*_unflashed(site), *_ap_problems(site, aps, is_board=bool(board))]
-    problems += _receiver_problems(site)
+    problems += _missing_keys(site)
     problems += map(site.advice, findings)
     is_stale = version not in (None, firmware.version("wsta"))
     problems += _outdated(site, [wsta.name] if is_stale else [])
@@ -78,18 +78,18 @@ def diagnose(wsta: WifiScanner, site: Site) -> Diagnosis:
         findings=findings,
         offsets_db=observations.offsets_db(snapshot),
         problems=problems,
-        warnings=site.warnings(),
+        warnings=site_warnings(site),
     )
 
 
 def check_site(site: Site) -> list[str]:
     """The problems and warnings that show without a WSTA."""
-    return [*site_problems(site), *site.warnings()]
+    return [*site_problems(site), *site_warnings(site)]
 
 
 def site_problems(site: Site) -> list[str]:
     advice = map(site.advice, Observations(site).findings(site.snapshot()))
-    return [*_unflashed(site), *_receiver_problems(site), *advice, *_outdated(site)]
+    return [*_unflashed(site), *_missing_keys(site), *advice, *_outdated(site)]
 
 
 def default_wsta(site: Site) -> str | None:
@@ -99,20 +99,27 @@ def default_wsta(site: Site) -> str | None:
 
 
 def uses_only_receivers(site: Site) -> bool:
-    """Or at least, it has no WSTA with which to check any other radio."""
-    return bool(site.layout.receivers or site.layout.tags) and not default_wsta(site)
-
-
-def _receiver_problems(site: Site) -> Iterator[str]:
+    """Receivers also add themselves to sites that go by Wi-Fi, and that have no tag."""
     layout = site.layout
-    receivers = {name: layout.aps[name] for name in layout.receivers}
-    if unplaced := [name for name, ap in receivers.items() if not ap.zone and ap.x is None]:
-        yield (
-            f"These receivers have neither a room nor a position: {listing(unplaced)}. Until "
-            "a survey has heard them they are of no use. Give each a zone, or x and y, in "
-            "site.toml."
-        )
-    for name, identity in layout.tags.items():
+    has_only_receivers = 0 < len(layout.receivers) == len(layout.aps)
+    return (has_only_receivers or bool(layout.tags)) and not default_wsta(site)
+
+
+def site_warnings(site: Site) -> list[str]:
+    """A survey can make up for a receiver's place, so the lack of one is no problem."""
+    aps = site.layout.aps
+    unplaced = [
+        name for name in site.layout.receivers if not aps[name].zone and aps[name].x is None
+    ]
+    warning = (
+        f"These receivers have neither a room nor a position: {listing(unplaced)}. They help only "
+        "where a survey has used them. Give each a zone, or x and y, in site.toml."
+    )
+    return [*site.warnings(), *([warning] if unplaced else [])]
+
+
+def _missing_keys(site: Site) -> Iterator[str]:
+    for name, identity in site.layout.tags.items():
         if identity.startswith("irk:") and identity not in site.secrets().irks:
             yield (
                 f"secrets.toml lacks the IRK of {name}, so its addresses cannot be resolved. "

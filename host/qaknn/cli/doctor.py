@@ -89,26 +89,26 @@ def doctor(
 
 def _check_files(site: "Site", as_json: bool) -> bool:
     """Says whether there is a problem, as does `_check_nodes`."""
-    from qaknn.boards.doctor import check_site, site_problems
+    from qaknn.boards.doctor import check_site, site_problems, site_warnings
     from qaknn.cli.views.doctor import site_report, versions
 
     problems = site_problems(site)
     if as_json:
-        print_json({"versions": versions(), "problems": problems, "warnings": site.warnings()})
+        print_json({"versions": versions(), "problems": problems, "warnings": site_warnings(site)})
     else:
         print(site_report(site, check_site(site), _NO_BROKER))
     return bool(problems)
 
 
 def _check_nodes(site: "Site", broker: "Broker", yes: bool, as_json: bool) -> bool:
-    from qaknn.boards.doctor import site_problems
+    from qaknn.boards.doctor import site_problems, site_warnings
     from qaknn.cli.views.doctor import print_nodes, versions
     from qaknn.mqtt.espresense_doctor import LISTEN_S, apply_remedies, diagnose_nodes
 
     note(f"Listening to the nodes for {LISTEN_S:g} s.")
     found = diagnose_nodes(site, broker)
     problems = [*found.problems, *site_problems(site)]
-    warnings = [*found.notes, *site.warnings()]
+    warnings = [*found.notes, *site_warnings(site)]
     if as_json:
         nodes = list(map(asdict, found.nodes))
         report = {"nodes": nodes, "problems": problems, "warnings": warnings}

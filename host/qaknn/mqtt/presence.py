@@ -225,7 +225,7 @@ class ApHealth:
 def _surely_heard(survey: Survey) -> dict[str | None, set[str]]:
     """The APs that every capture heard well: in each zone by name, and under None, anywhere.
 
-    They add to `dead_aps`, which the nearest-neighbour methods leave empty.
+    They add to `dead_aps`, which has silent APs only with radio-map or with captured zones.
     """
     sure: dict[str | None, np.ndarray] = {}
     captures = [(None, stay.rssi_dbm) for stay in survey.stays]
