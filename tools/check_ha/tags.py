@@ -185,6 +185,7 @@ def _forwarding(user: _User) -> Iterator[str]:
     zones = {name: layout.aps[name].zone for name in layout.receivers}
     require(zones == {"Cooker proxy": "Küche", "Door Shelly": "Hall"}, f"the site has {zones}")
     yield f"the site gains the tags {', '.join(layout.tags)}, and the receivers {zones}"
+    user.assistant.shows({"sensor.keys_zone": "Küche", "sensor.cat_zone": "Hall"})
 
     batches = user.sent_in(5)
     require(len(batches) >= 5, f"{len(batches)} batches came in 5 s")
@@ -194,6 +195,8 @@ def _forwarding(user: _User) -> Iterator[str]:
     yield f"{len(batches)} batches in 5 s hold the chosen alone, with no repeat and no -127"
 
     user.assistant.ask("put_on_air", _devices(1, near_dbm=-84, far_dbm=-44))
+    lag_s = user.assistant.shows({"sensor.keys_zone": "Hall"})
+    yield f"with no survey, rooms come back over MQTT, and a move shows after {lag_s:.1f} s"
     user.sees("keys", -84)
     user.sees("phone", -96)
     cat = [each for batch in user.sent_in(3) for each in batch if each["tag"] == _CAT]
