@@ -11,7 +11,7 @@ from qaknn.mqtt.broker import Broker, Message
 from qaknn.mqtt.espresense import Nodes, listening
 from qaknn.store.edits import Editor
 from qaknn.store.site import Site
-from tests.helpers import until
+from tests.helpers import running, until
 from tests.mqtt.mosquitto import Listener, Mosquitto
 
 # The Bluetooth Core specification's sample: this key made this address.
@@ -181,3 +181,31 @@ def test_nodes_appear_and_only_named_tags_are_followed(house, broker, caplog):
         assert (IRK.encode() in path.read_bytes()) == (path == house.secrets_path)
     assert "neighbour" not in caplog.text
     assert IRK not in caplog.text
+
+
+def test_live_gives_home_assistant_a_tag_and_a_new_node_disturbs_nothing(house, broker):
+    def zone_after_a_report():
+        home.publish(*report("tile:020000000001", "kitchen", -55)[:2])
+        home.publish(*report("tile:020000000001", "hall", -85)[:2])
+        home.publish(*report(f"irk:{IRK}", "hall")[:2])
+        time.sleep(0.1)
+        return home.content("/keys/presence").get("zone")
+
+    def names():
+        return {config["name"] for config in home.configs().values()}
+
+    house.edit({"aps": {room: {"receiver": room, "zone": room} for room in ("kitchen", "hall")}})
+    with Listener(broker) as home, running("live", house.path, "--mqtt", broker.url) as live:
+        until(lambda: zone_after_a_report() == "kitchen")
+        before = home.configs()
+        settled = len(home.heard)
+        home.publish("espresense/rooms/attic/status", "online", retain=True)
+        until(lambda: zone_after_a_report() and "attic receiver problem" in names())
+        assert IRK not in live.notes()
+    assert {config["device"]["model"] for config in before.values()} == {"qaknn tag", "qaknn site"}
+    assert {"Receivers with a problem", "attic occupancy"} < names()
+    assert before.items() <= home.configs().items()
+    later = [json.loads(text) for topic, text, _ in home.heard[settled:] if "/presence" in topic]
+    assert {presence["zone"] for presence in later} <= {"kitchen"}
+    ours = [entry for entry in home.heard if not entry[0].startswith("espresense/")]
+    assert "irk" not in str(ours)
