@@ -99,3 +99,21 @@ def test_a_receiver_gets_a_room_a_place_and_a_name_and_retires(tmp_path, serve, 
     assert site.layout.aps["porch"].zone == "Hall"
     press(page, "Retire")
     done(page, "retiring porch")
+
+
+def test_the_rooms_of_receivers_tell_where_each_of_many_tags_is(tmp_path, serve, browse):
+    tags = {f"tag {n}": {"tag": f"mac:c4:00:00:00:00:{n:02}"} for n in range(8)}
+    site = house(tmp_path, wstas=tags)
+    site.edit({"aps": {name: {"zone": f"{name} room"} for name in CORNERS}})
+    url = serve(site)
+    page = browse(url)
+    with pushing(url, [*beside("door", "tag 0"), *beside("sink", "tag 7")]):
+        expect(page.locator(".room", has_text="door room")).to_contain_text("tag 0")
+        expect(page.locator(".room", has_text="sink room")).to_contain_text("tag 7")
+        assert not WIFI_WORDS.search(page.inner_text("body"))
+        page.fill("#find", "7")
+        expect(page.locator(".wsta:visible")).to_have_count(1)
+        page.click(".wsta:visible")
+        press(page, "Tap if tag 7 is here, in sofa room")
+        expect(page.locator("#correction")).to_contain_text("sofa room has learnt")
+    assert [capture.truth.name for capture in site.captures()] == ["sofa room"]

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import AlongPath, InZone
 from qaknn.core.fix import Belief
+from qaknn.core.layout import Bounds, Layout
 from qaknn.core.layout_changes import is_on_floors
 from qaknn.core.names import Floor, name_key
 from qaknn.core.routes import helpful_order
@@ -23,6 +24,7 @@ from qaknn.methods import method_names
 from qaknn.store.site import Site
 
 _MOST_SPOTS_OF_A_WALK = 1000
+_BLANK_MAP_M = 10.0
 _HEAT_COLOUR = (240, 70, 90)  # stands out in light and in dark, and is no WSTA's
 _FAINTEST = 1e-4  # of the likeliest spot; the heat map is cropped to what can be seen
 
@@ -32,7 +34,7 @@ def site_view(site: Site, snapshot: Snapshot) -> dict[str, Any]:
     plans = _listed(layout.plans.items())
     return {
         "name": site.path.resolve().name,
-        "bounds": layout.bounds(),
+        "bounds": _bounds(layout),
         "room": layout.room.model_dump(),
         "floors": layout.floors() if is_on_floors(layout) else [],
         "methods": method_names(),
@@ -51,6 +53,15 @@ def site_view(site: Site, snapshot: Snapshot) -> dict[str, Any]:
         "coverage": _coverage(snapshot),
         "strays": _stray_choices(snapshot),
     }
+
+
+def _bounds(layout: Layout) -> Bounds:
+    """Without walls, the map would shrink round the first receiver, and leave the rest no room."""
+    left, bottom, right, top = layout.bounds()
+    is_placing = any(layout.aps[name].x is None for name in layout.receivers)
+    if is_placing and not (layout.room.walls or layout.plans or layout.rps):
+        return min(left, 0), min(bottom, 0), max(right, _BLANK_MAP_M), max(top, _BLANK_MAP_M)
+    return left, bottom, right, top
 
 
 def _listed(entries: Iterable[tuple[str, BaseModel]]) -> list[dict[str, Any]]:

@@ -1,6 +1,6 @@
 // Fixes on the map: each WSTA's dot and trail, and the cross that moves the demo's WSTA.
 
-import { colour, dropdown, setAttributes, setChildren, svg } from "./dom.js";
+import { byId, colour, dropdown, setAttributes, setChildren, svg } from "./dom.js";
 import { Labels } from "./items.js";
 import { layers, viewport } from "./map.js";
 import { send } from "./server.js";
@@ -31,6 +31,12 @@ layers.top.append(cross);
 
 // Then only the chosen one is shown in full.
 export const hasManyWstas = () => now.wstas.length > FEW_WSTAS;
+
+/** Whether it fits what is typed into Live's field. @param {Fix} fix */
+export function isSought({ wsta }) {
+  const typed = byId("find", HTMLInputElement).value.trim();
+  return !hasManyWstas() || wsta.toLowerCase().includes(typed.toLowerCase());
+}
 
 /** @param {Fix} fix */
 export function statusClass(fix) {

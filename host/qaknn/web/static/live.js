@@ -19,7 +19,7 @@ import {
   showError,
 } from "./dom.js";
 import { showFindings } from "./findings.js";
-import { crossGestures, drawCross, drawFixes, hasManyWstas, statusClass } from "./fixes.js";
+import { crossGestures, drawCross, drawFixes, hasManyWstas, isSought, statusClass } from "./fixes.js";
 import { drawnItems, showFloor } from "./map.js";
 import { offerInLive } from "./notices.js";
 import { drawRooms, hasRooms, isInNoRoom, showOccupants } from "./occupancy.js";
@@ -42,7 +42,6 @@ const STATUS_WORDS = {
 const TAG_STATUS_WORDS = { "no-signal": "Not heard", "no-survey": "Not located" };
 
 const methodChoice = dropdown("method");
-const search = byId("find", HTMLInputElement);
 const pushing = byId("pushing", HTMLDetailsElement);
 
 /** @type {Map<string, HTMLElement>} */
@@ -100,7 +99,7 @@ function showCard(fix, index) {
     quiet: [age, !isTag(fix.wsta) && fix.pace].filter(Boolean).join("; "),
   };
   const node = cards.get(fix.wsta) ?? addCard(fix.wsta);
-  node.hidden = hasManyWstas() && !fix.wsta.toLowerCase().includes(search.value.trim().toLowerCase());
+  node.hidden = !isSought(fix);
   setAttributes(node, {
     style: colour(index),
     "aria-pressed": fix === chosenFix(),
@@ -216,8 +215,8 @@ export const liveView = {
     setNotice("problem", whyEmpty());
     setText("next-step-text", nextStepForTags());
     byId("next-step").hidden = !nextStepForTags();
-    search.hidden = !hasManyWstas();
-    byId("wstas").classList.toggle("many", hasManyWstas());
+    byId("find").hidden = !hasManyWstas();
+    byId("live-view").classList.toggle("many", hasManyWstas());
     const expected = showExpectedError("live-expected-error");
     byId("gain").hidden = !expected || (expected.is_surveyed && !expected.pending);
     if (method && methodChoice.value !== method) methodChoice.value = method;

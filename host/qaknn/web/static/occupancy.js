@@ -14,6 +14,7 @@ import {
   setNotice,
   setTextOf,
 } from "./dom.js";
+import { hasManyWstas, isSought } from "./fixes.js";
 import { offerInLive } from "./notices.js";
 import { send } from "./server.js";
 import { hasReceiver, isBusy, now, site } from "./state.js";
@@ -34,8 +35,8 @@ export const isInNoRoom = (fix) => fix.zone === null && ["ok", "no-match"].inclu
 /** @param {(fix: Fix) => boolean} isHere */
 function occupants(isHere) {
   return now.wstas.flatMap((fix, index) => {
-    if (!isHere(fix)) return [];
-    const probability = fix.zone_probability === null ? "" : ` ${percent(fix.zone_probability)}`;
+    if (!isHere(fix) || !isSought(fix)) return [];
+    const probability = fix.zone_probability === null || hasManyWstas() ? "" : ` ${percent(fix.zone_probability)}`;
     return html("span", { class: "occupant", style: colour(index) }, fix.wsta + probability);
   });
 }
