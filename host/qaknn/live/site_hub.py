@@ -10,6 +10,7 @@ from qaknn.core.errors import QaknnError, SiteError
 from qaknn.core.fix import Finding
 from qaknn.live.devices import Devices
 from qaknn.live.findings import Findings
+from qaknn.live.historian import Historian
 from qaknn.live.hub import Hub
 from qaknn.live.tags import Tags
 from qaknn.methods import method_class
@@ -67,6 +68,7 @@ class SiteHub(Hub):
         if method:
             method_class(method)  # refuses a name that is misspelt
         self.listeners.append(self._findings)
+        self.historian = Historian(self, site)
         self.tags = Tags(self, site)
         self.timers.append(self.tags.tick)
         self.devices = Devices(self, site, wstas or (), sources, serving, takes_readings)

@@ -137,13 +137,24 @@ class Server:
                 self.stop()
 
     def _ownership(self, hub: SiteHub, duty: Duty, lasting: bool) -> Ownership:
+        @contextmanager
+        def with_history() -> Iterator[None]:
+            with duty(), hub.historian.keeping():
+                yield
+
         def tell(is_owner: bool) -> None:
             hub.devices.is_owner = is_owner
             if not is_owner and duty is not nullcontext:
                 log.warning("%s", _NOT_PUBLISHING)
 
         host = "127.0.0.1" if self._address.is_unspecified else self._address
-        return Ownership(hub.site, f"http://{host}:{self._port}", lasting, duty, tell)
+        return Ownership(
+            hub.site,
+            f"http://{host}:{self._port}",
+            lasting,
+            with_history if lasting else duty,
+            tell,
+        )
 
     def _serve(self, hub: SiteHub, ownership: Ownership, routes: list[Route]) -> None:
         app = Starlette(

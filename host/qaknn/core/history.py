@@ -1,0 +1,55 @@
+"""Where WSTAs have been. Times are seconds since 1970."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from qaknn.core.names import Floor
+
+
+@dataclass(slots=True)
+class Span:
+    """A time in which a WSTA's fix stayed much the same. What no span covers is a gap."""
+
+    wsta: str
+    start: float
+    end: float
+    x: float | None
+    y: float | None
+    radius_m: float | None
+    floor: Floor
+    zone: str | None
+    status: str
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__slots__}
+
+
+@dataclass(slots=True)
+class Visit:
+    """One stay of one WSTA in one zone."""
+
+    wsta: str
+    zone: str
+    start: float
+    end: float
+
+    @property
+    def seconds(self) -> float:
+        return round(self.end - self.start, 3)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in (*self.__slots__, "seconds")}
+
+
+@dataclass(frozen=True)
+class ZoneEvent:
+    """The start or the end of a visit."""
+
+    event: Literal["enter", "leave"]
+    wsta: str
+    zone: str
+    time: float
+    seconds: float | None = None  # that the visit lasted, once it is over
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)

@@ -1,0 +1,96 @@
+"""From fixes to what a history keeps of them: the changes. It has no clock or I/O."""
+
+import math
+from dataclasses import dataclass, replace
+
+from qaknn.core.fix import LOST, Fix
+from qaknn.core.history import Span, Visit, ZoneEvent
+
+_SHORTEST_SPAN_S = 2.0  # of a WSTA that only moves
+_LEAST_MOVE_M = 0.5
+_MOVE_IN_RADII = 0.5  # less is the jitter of a WSTA at rest
+_USUAL_RADIUS_M = 2.0  # for methods that give none
+
+
+@dataclass
+class _Present:
+    span: Span
+    visit: Visit | None
+    seen_at: float
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self._present: dict[str, _Present] = {}  # of each WSTA that is not lost
+        self._spans: list[Span] = []  # that have ended since the last `changes`
+        self._visits: list[Visit] = []
+
+    def take(self, fix: Fix) -> list[ZoneEvent]:
+        wsta = fix.wsta or ""
+        present = self._present.get(wsta)
+        if fix.status == LOST or fix.time is None:
+            return self._lose(wsta)
+        if present is None:
+            return self._begin(fix, fix.time, visit=None)
+        time = present.seen_at = max(fix.time, present.seen_at)
+        if not _differs(fix, present.span, time):
+            return []
+        self._spans.append(replace(present.span, end=time))
+        if fix.zone == present.span.zone:
+            return self._begin(fix, time, present.visit)
+        return self._leave(present.visit, time) + self._begin(fix, time, visit=None)
+
+    def end(self) -> list[ZoneEvent]:
+        """Nobody is watching any more."""
+        return [event for wsta in list(self._present) for event in self._lose(wsta)]
+
+    def changes(self, now: float) -> tuple[list[Span], list[Visit]]:
+        """What has ended since the last call, and what goes on, as if that ended `now`."""
+        spans = self._spans
+        visits = self._visits
+        self._spans = []
+        self._visits = []
+        for present in self._present.values():
+            end = max(now, present.seen_at)
+            spans.append(replace(present.span, end=end))
+            visits += [replace(present.visit, end=end)] if present.visit else []
+        return spans, visits
+
+    def _begin(self, fix: Fix, time: float, visit: Visit | None) -> list[ZoneEvent]:
+        wsta = fix.wsta or ""
+        span = Span(wsta, time, time, fix.x, fix.y, fix.radius_m, fix.floor, fix.zone, fix.status)
+        events = []
+        if fix.zone is not None and visit is None:
+            visit = Visit(wsta, fix.zone, time, time)
+            events = [ZoneEvent("enter", wsta, fix.zone, time)]
+        self._present[wsta] = _Present(span, visit, time)
+        return events
+
+    def _lose(self, wsta: str) -> list[ZoneEvent]:
+        """Its stay ends with its last fix, and not when it was given up."""
+        present = self._present.pop(wsta, None)
+        if present is None:
+            return []
+        self._spans.append(replace(present.span, end=present.seen_at))
+        return self._leave(present.visit, present.seen_at)
+
+    def _leave(self, visit: Visit | None, time: float) -> list[ZoneEvent]:
+        if visit is None:
+            return []
+        visit = replace(visit, end=time)
+        self._visits.append(visit)
+        return [ZoneEvent("leave", visit.wsta, visit.zone, time, visit.seconds)]
+
+
+def _differs(fix: Fix, span: Span, time: float) -> bool:
+    if (fix.zone, fix.floor) != (span.zone, span.floor):
+        return True
+    if time - span.start < _SHORTEST_SPAN_S:
+        return False
+    if fix.status != span.status:
+        return True
+    if fix.x is None or fix.y is None or span.x is None or span.y is None:
+        return (fix.x is None) != (span.x is None)
+    radius_m = _USUAL_RADIUS_M if fix.radius_m is None else fix.radius_m
+    moved_m = math.hypot(fix.x - span.x, fix.y - span.y)
+    return moved_m > max(_LEAST_MOVE_M, _MOVE_IN_RADII * radius_m)
