@@ -109,6 +109,10 @@ class Locating(Section):
     scans_per_capture: Annotated[int, Field(ge=1, le=100_000)] = 10
 
 
+class HistorySettings(Section):
+    days: Annotated[float, Field(ge=0, le=36_500, strict=True)] = 30  # with 0 none is kept
+
+
 class PathLoss(Section):
     """For trilateration, in place of the model that it would fit to the survey."""
 
@@ -206,6 +210,7 @@ class Layout(Section):
     radio: RadioSettings = RadioSettings()
     network: NetworkSettings = NetworkSettings()
     locating: Locating = Locating()
+    history: HistorySettings = HistorySettings()
     path_loss: PathLoss | None = None
     aps: Annotated[dict[Name, Ap], Field(max_length=MAX_APS)] = {}
     retired_aps: dict[Name, Ap] = {}  # neither asked for nor used, though captures have them

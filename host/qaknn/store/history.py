@@ -1,60 +1,77 @@
-"""The site's history, in one SQLite file. docs/history.md has the format."""
+"""The site's history: asking it, adding to it and forgetting."""
 
 import json
 import math
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+import time
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from qaknn.core.errors import SiteError
 from qaknn.core.history import Span, Visit
+from qaknn.core.history_edits import HistoryEdit, Label, edited_since
 from qaknn.core.layout_changes import find
+from qaknn.core.names import Floor
+from qaknn.store.history_file import (
+    HISTORY_FILE,
+    Period,
+    add,
+    cut,
+    gaps_in,
+    opened,
+    periods_of,
+    read_edits,
+    row_id,
+    rows_in,
+)
 from qaknn.store.site import Site, as_site
 
-HISTORY_FILE = "history.sqlite"
-_FORMAT = 1
-_BUSY_S = 5.0
 _FOREVER_MS = 2**62
-
-# Rows are many, so they hold small whole numbers: milliseconds, centimetres and ids.
-_SCHEMA = f"""
-PRAGMA auto_vacuum = INCREMENTAL;
-PRAGMA journal_mode = WAL;
-CREATE TABLE IF NOT EXISTS wstas (id INTEGER PRIMARY KEY, name TEXT UNIQUE);
-CREATE TABLE IF NOT EXISTS labels (id INTEGER PRIMARY KEY, zone TEXT, floor TEXT, status TEXT);
-CREATE TABLE IF NOT EXISTS spans (
-    wsta, start_ms, length_ms, label, x_cm, y_cm, radius_cm, PRIMARY KEY (wsta, start_ms)
-) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS visits (
-    wsta, start_ms, length_ms, label, PRIMARY KEY (wsta, start_ms)
-) WITHOUT ROWID;
-PRAGMA user_version = {_FORMAT};
-"""
-# A WSTA's rows do not overlap, so the first that can reach a period is the last to start before it.
-_IN_PERIOD = """
-SELECT * FROM {table} WHERE wsta = :wsta AND start_ms <= :end AND start_ms + length_ms >= :start
-AND start_ms >= (
-    SELECT coalesce(max(start_ms), :start) FROM {table} WHERE wsta = :wsta AND start_ms <= :start
-) ORDER BY start_ms
-"""
+_FORGOTTEN_MS = 86_400_000  # for so long a server may hold fixes that it has not written
+_LAST_SPAN = "SELECT * FROM spans WHERE wsta = ? AND {} ORDER BY start_ms DESC LIMIT 1"
+_HAS_A_PLACE = "(x_cm NOT NULL OR label IN (SELECT id FROM labels WHERE zone NOT NULL))"
 
 
 class History:
     """Any thread or process may use one, while a server writes to it."""
 
     def __init__(self, site: Site | str | Path) -> None:
-        self.path = as_site(site).path / HISTORY_FILE
+        self._site = as_site(site)
+        self.path = self._site.path / HISTORY_FILE
+        self._written_ids: dict[str, int] = {}  # for a forgotten WSTA has no name in the file
 
     def wstas(self) -> list[str]:
-        with self._opened() as db:
+        with opened(self.path) as db:
             return list(_wsta_ids(db, None))
+
+    def period(self) -> tuple[float, float] | None:
+        """From the first moment that is kept to the last."""
+        first = "SELECT * FROM spans WHERE wsta = ? ORDER BY start_ms LIMIT 1"
+        with opened(self.path) as db:
+            periods = periods_of(
+                row
+                for wsta_id in _wsta_ids(db, None).values()
+                for query in (first, _LAST_SPAN.format("TRUE"))
+                for row in db.execute(query, [wsta_id])
+            )
+        return (min(periods)[0] / 1000, max(end for _, end in periods) / 1000) if periods else None
 
     def at(self, time: float, wsta: str | None = None) -> list[Span]:
         """Where each WSTA was then. One that was lost is left out."""
-        return list({span.wsta: span for span in self._spans(time, time, wsta)}.values())
+        return self._spans(time, time, wsta)
+
+    def last_seen(self, wsta: str | None = None) -> list[Span]:
+        """Each WSTA's last span with a position or a zone."""
+        with opened(self.path) as db:
+            labels = self._labels(db)
+            return [
+                labels[label].span(name, start_ms / 1000, (start_ms + length_ms) / 1000, cm)
+                for name, wsta_id in _wsta_ids(db, wsta).items()
+                for _, start_ms, length_ms, label, *cm in db.execute(
+                    _LAST_SPAN.format(_HAS_A_PLACE), [wsta_id]
+                )
+            ]
 
     def trail(
         self, start: float = -math.inf, end: float = math.inf, wsta: str | None = None
@@ -71,68 +88,123 @@ class History:
     ) -> list[Visit]:
         """In the same order, and cut in the same way."""
         visits: list[Visit] = []
-        for name, began, ended, (zone, _, _), _ in self._rows("visits", start, end, wsta):
-            last = visits[-1] if visits else None
-            if last and (last.wsta, last.zone, last.end) == (name, zone, began):
-                last.end = min(ended, end)  # its zone was renamed under it
-            else:
-                visits.append(Visit(name, zone, max(began, start), min(ended, end)))
+        with opened(self.path) as db:
+            zones = {label_id: label.zone or "" for label_id, label in self._labels(db).items()}
+            for name, wsta_id in _wsta_ids(db, wsta).items():
+                last = None  # a visit has several rows if the site was edited during it
+                for _, start_ms, length_ms, label in rows_in(
+                    db, "visits", wsta_id, _ms(start, end)
+                ):
+                    ended = min((start_ms + length_ms) / 1000, end)
+                    if last and last.end == start_ms / 1000 and last.zone == zones[label]:
+                        last.end = ended
+                    else:
+                        last = Visit(name, zones[label], max(start_ms / 1000, start), ended)
+                        visits.append(last)
         return visits
 
-    def write(self, spans: Iterable[Span], visits: Iterable[Visit]) -> None:
-        """Each takes the place of the one with its WSTA and start."""
-        with self._opened(to_write=True) as db:
-            wsta_id = cache(lambda name: _id(db, "wstas", name=name))
+    def edits(self) -> list[HistoryEdit]:
+        return read_edits(self._site.path)
+
+    def fill(self, spans: Iterable[Span], visits: Iterable[Visit]) -> int:
+        """As `write`, unless the site keeps no history."""
+        return self.write(spans, visits) if self._site.layout.history.days else 0
+
+    def write(
+        self,
+        spans: Iterable[Span],
+        visits: Iterable[Visit],
+        edits: Sequence[HistoryEdit] | None = None,
+    ) -> int:
+        """Add the parts that fall in gaps. Gives the number of spans that had such a part.
+
+        `edits` are those that a server had taken in when it made these. It may have made them
+        before a `forget`, so what that covered is left out.
+        """
+        last_edit = max((edit.id for edit in (self.edits() if edits is None else edits)), default=0)
+        spans = list(spans)
+        floors = {(span.wsta, span.zone): span.floor for span in spans}
+        if not self.path.exists():
+            self._site.keep_out_of_git()
+            self._written_ids = {}
+        with opened(self.path, to_write=True) as db:
+            forgotten = [] if edits is None else db.execute("SELECT * FROM forgotten").fetchall()
+            ids = _wsta_ids(db, None)
 
             @cache
-            def label_id(zone: str | None, floor: object = None, status: str | None = None) -> int:
-                return _id(db, "labels", zone=zone, floor=json.dumps(floor), status=status)
+            def label_id(zone: str | None, floor: Floor, status: str = "") -> int:
+                cells = {"zone": zone, "floor": json.dumps(floor), "status": status}
+                return row_id(db, "labels", **cells, last_edit=last_edit)
 
-            span_rows = [
-                (wsta_id(s.wsta), *_period_ms(s), label_id(s.zone, s.floor, s.status), *_cm(s))
-                for s in spans
-            ]
-            visit_rows = [(wsta_id(v.wsta), *_period_ms(v), label_id(v.zone)) for v in visits]
-            db.executemany("REPLACE INTO spans VALUES (?, ?, ?, ?, ?, ?, ?)", span_rows)
-            db.executemany("REPLACE INTO visits VALUES (?, ?, ?, ?)", visit_rows)
+            def put(table: str, kept: Span | Visit, *cells: int | None) -> bool:
+                name = kept.wsta
+                period = _ms(kept.start, kept.end)
+                its_ids = None, ids.get(name), self._written_ids.get(name)
+                taken: list[Period] = [row[1:3] for row in forgotten if row[0] in its_ids]
+                for other in {"spans", table}:
+                    taken += periods_of(rows_in(db, other, ids.get(name, 0), period))
+                gaps = gaps_in(period, taken)
+                for gap in gaps:
+                    ids[name] = ids.get(name) or row_id(db, "wstas", name=name)
+                    add(db, table, ids[name], gap, cells)
+                return bool(gaps)
+
+            for visit in visits:  # first, while the gaps between the spans are still there
+                put("visits", visit, label_id(visit.zone, floors.get((visit.wsta, visit.zone))))
+            added = sum(
+                put("spans", s, label_id(s.zone, s.floor, s.status), *_cm(s)) for s in spans
+            )
+        self._written_ids |= ids
+        return added
+
+    def forget(
+        self, wsta: str | None = None, start: float = -math.inf, end: float = math.inf
+    ) -> int:
+        """For good. Gives the number of spans that were deleted or shortened."""
+        with opened(self.path, to_write=self.path.exists()) as db:
+            ids = _wsta_ids(db, wsta).values()
+            count = _cut_out(db, ids, _ms(start, end))
+            now = time.time()
+            record = None if wsta is None else min(ids), *_ms(start, min(end, now)), 1000 * now
+            if start < min(end, now):
+                db.execute("INSERT INTO forgotten VALUES (?, ?, ?, ?)", record)
+            db.execute("DELETE FROM labels WHERE NOT EXISTS (SELECT * FROM wstas)")
+            db.executescript("VACUUM")  # pages can hold stale copies of rows that were moved
+            is_busy, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if is_busy:
+            raise SiteError(
+                f"It is forgotten, but traces stay in {self.path} while another program is "
+                "reading that. Close the program."
+            )
+        return count
+
+    def prune(self, before: float) -> None:
+        """Delete what is older, and give its space back. A writer waits for one WSTA at most."""
+        for name in self.wstas():
+            with opened(self.path, to_write=True) as db:
+                if wsta_id := _wsta_ids(db, None).get(name):
+                    _cut_out(db, [wsta_id], _ms(-math.inf, before))
+        with opened(self.path, to_write=True) as db:
+            stale = "DELETE FROM forgotten WHERE abs(asked_ms - ?) > ?"
+            db.execute(stale, (1000 * time.time(), _FORGOTTEN_MS))
+            db.executescript("PRAGMA incremental_vacuum")
 
     def _spans(self, start: float, end: float, wsta: str | None) -> list[Span]:
-        spans = []
-        for name, began, ended, label, rest in self._rows("spans", start, end, wsta):
-            zone, floor, status = label
-            x, y, radius_m = (None if cm is None else cm / 100 for cm in rest)
-            spans.append(Span(name, began, ended, x, y, radius_m, floor, zone, status))
-        return spans
+        with opened(self.path) as db:
+            labels = self._labels(db)
+            period = _ms(start, end)
+            return [
+                labels[label].span(name, start_ms / 1000, (start_ms + length_ms) / 1000, cm)
+                for name, wsta_id in _wsta_ids(db, wsta).items()
+                for _, start_ms, length_ms, label, *cm in rows_in(db, "spans", wsta_id, period)
+            ]
 
-    def _rows(self, table: str, start: float, end: float, wsta: str | None) -> Iterator[Any]:
-        with self._opened() as db:
-            labels = {
-                label: (zone, json.loads(floor), status)
-                for label, zone, floor, status in db.execute("SELECT * FROM labels")
-            }
-            for name, wsta_id in _wsta_ids(db, wsta).items():
-                asked = {"wsta": wsta_id, "start": _ms(start), "end": _ms(end)}
-                rows = db.execute(_IN_PERIOD.format(table=table), asked)
-                for _, start_ms, length_ms, label, *rest in rows:
-                    yield name, start_ms / 1000, (start_ms + length_ms) / 1000, labels[label], rest
-
-    @contextmanager
-    def _opened(self, to_write: bool = False) -> Iterator[sqlite3.Connection]:
-        """For one transaction. A history that is not there reads as an empty one."""
-        if to_write:
-            self.path.touch(mode=0o600)  # SQLite gives its other files the same mode
-        try:
-            file = self.path if self.path.exists() else ":memory:"
-            with closing(sqlite3.connect(file, timeout=_BUSY_S)) as db, db:
-                (version,) = db.execute("PRAGMA user_version").fetchone()
-                if version > _FORMAT:
-                    raise SiteError(f"{self.path} is from a later qaknn. Upgrade qaknn.")
-                if not version:
-                    db.executescript(_SCHEMA)
-                db.execute("BEGIN IMMEDIATE" if to_write else "BEGIN")
-                yield db
-        except sqlite3.Error as error:
-            raise SiteError(f"{self.path} cannot be used: {error}.") from None
+    def _labels(self, db: sqlite3.Connection) -> dict[int, Label]:
+        edits = self.edits()
+        return {
+            label_id: edited_since(Label(zone, json.loads(floor), status), last_edit, edits)
+            for label_id, zone, floor, status, last_edit in db.execute("SELECT * FROM labels")
+        }
 
 
 def _wsta_ids(db: sqlite3.Connection, wsta: str | None) -> dict[str, int]:
@@ -140,22 +212,22 @@ def _wsta_ids(db: sqlite3.Connection, wsta: str | None) -> dict[str, int]:
     return ids if wsta is None else {(name := find("WSTA", wsta, ids)): ids[name]}
 
 
-def _id(db: sqlite3.Connection, table: str, **cells: object) -> int:
-    """Of the row with these cells, which is added if there is none."""
-    matches = " AND ".join(f"{column} IS :{column}" for column in cells)
-    if found := db.execute(f"SELECT id FROM {table} WHERE {matches}", cells).fetchone():
-        return int(found[0])
-    values = ", ".join(f":{column}" for column in cells)
-    added = db.execute(f"INSERT INTO {table} ({', '.join(cells)}) VALUES ({values})", cells)
-    return added.lastrowid or 0
+def _cut_out(db: sqlite3.Connection, wsta_ids: Iterable[int], period: Period) -> int:
+    """A WSTA's name goes with its last row."""
+    count = 0
+    unused = """DELETE FROM wstas WHERE id = :id AND NOT EXISTS (
+        SELECT 1 FROM spans WHERE wsta = :id UNION ALL SELECT 1 FROM visits WHERE wsta = :id
+    )"""
+    for wsta_id in wsta_ids:
+        count += cut(db, "spans", wsta_id, period)
+        cut(db, "visits", wsta_id, period)
+        db.execute(unused, {"id": wsta_id})
+    return count
 
 
-def _ms(seconds: float) -> int:
-    return round(min(max(1000 * seconds, -_FOREVER_MS), _FOREVER_MS))
-
-
-def _period_ms(kept: Span | Visit) -> tuple[int, int]:
-    return _ms(kept.start), _ms(kept.end) - _ms(kept.start)
+def _ms(start: float, end: float) -> Period:
+    first, last = (round(min(max(1000 * s, -_FOREVER_MS), _FOREVER_MS)) for s in (start, end))
+    return first, last
 
 
 def _cm(span: Span) -> list[int | None]:

@@ -37,7 +37,15 @@ from qaknn.store.secrets import SECRETS_FILE, Secrets, new_secrets, read_secrets
 log = logging.getLogger(__name__)
 
 LAYOUT_FILE = "site.toml"
-_GITIGNORE = f"{SECRETS_FILE}\n.cache/\n.lock\n.pending/\n.*.tmp\n"
+_GITIGNORE = (
+    SECRETS_FILE,
+    "history.sqlite*",
+    "history-edits.json",
+    ".cache/",
+    ".lock",
+    ".pending/",
+    ".*.tmp",
+)
 _LOCK_TIMEOUT_S = 120
 _REFUSAL = "The layout would be wrong", "Nothing was changed."
 
@@ -217,11 +225,15 @@ class Site:
         return read_secrets(self.secrets_path)
 
     def save_secrets(self, secrets: Secrets) -> None:
+        self.keep_out_of_git()
+        write_secrets(self.secrets_path, secrets)
+
+    def keep_out_of_git(self) -> None:
+        """Add the rules that .gitignore lacks. The user's own come last, and so prevail."""
         ignore = self.path / ".gitignore"
         rules = ignore.read_bytes() if ignore.exists() else b""
-        if SECRETS_FILE.encode() not in rules.split():
-            files.write_whole(ignore, _GITIGNORE.encode() + rules)
-        write_secrets(self.secrets_path, secrets)
+        if missing := "".join(f"{r}\n" for r in _GITIGNORE if r.encode() not in rules.split()):
+            files.write_whole(ignore, missing.encode() + rules)
 
     def upgrade(self) -> None:
         """Migrate a site of an earlier format. The caller holds the lock."""
