@@ -6,8 +6,10 @@ from contextlib import contextmanager
 import pytest
 
 from qaknn.core.reading import Reading, identity_of
+from qaknn.core.receivers import ReceiverNews
 from qaknn.live.client import connect
 from qaknn.live.nearby import Nearby
+from qaknn.live.site_hub import SiteHub
 from qaknn.live.survey import silent_aps
 from qaknn.store.edits import Editor
 from qaknn.store.site import Site
@@ -146,6 +148,15 @@ def test_receivers_add_themselves_but_change_nothing_that_the_user_set(tmp_path,
     until(lambda: "dd" in site.layout.aps)
     assert "cc" not in site.layout.aps
     assert site.layout.tags == {"keys": KEYS}
+
+
+def test_a_site_for_wifi_gains_no_receiver_until_it_has_a_tag(small):
+    with SiteHub(small, serving=True) as hub:
+        hub.call(lambda: hub.tags.meet(ReceiverNews("attic")))
+        hub.tags.save_receivers()
+        assert small.layout.receivers == {}
+        Editor(small).name_tag("keys", KEYS)
+        until(lambda: "attic" in small.layout.receivers)
 
 
 def test_a_receiver_that_stops_reporting_is_offline_until_it_is_back(home, serve):

@@ -106,7 +106,9 @@ class Tags:
 
     def save_receivers(self) -> None:
         """For a thread that may wait for the site."""
-        if not self._news:
+        layout = self._gatherer.layout
+        # A Wi-Fi site may share its broker with ESPresense. It stays as it is until it has a tag.
+        if not self._news or (layout.aps and not layout.receivers and not layout.tags):
             return
         news = self._hub.call(self._take_news)
         try:
