@@ -12,6 +12,7 @@ from qaknn.live.nearby import Nearby
 from qaknn.live.site_hub import SiteHub
 from qaknn.live.survey import silent_aps
 from qaknn.store.edits import Editor
+from qaknn.store.locator import Locator
 from qaknn.store.site import Site
 from tests.helpers import PUSH_TOKEN, holder, owner, run, snapshot, until
 
@@ -157,6 +158,19 @@ def test_a_site_for_wifi_gains_no_receiver_until_it_has_a_tag(small):
         assert small.layout.receivers == {}
         Editor(small).name_tag("keys", KEYS)
         until(lambda: "attic" in small.layout.receivers)
+
+
+def test_receivers_give_no_dot_until_three_are_placed(tmp_path):
+    site = Site.create(
+        tmp_path / "s", {"aps": {at: {"receiver": at, "zone": at} for at in CORNERS}}
+    )
+    has_dot = []
+    for name, (x, y) in CORNERS.items():
+        Editor(site).place_ap(name, {"x": x, "y": y})
+        fix = Locator(site).locate({"door": -70, "desk": -70, "sofa": -45, "sink": -70})
+        has_dot.append(fix.x is not None)
+        assert fix.zone == "sofa"
+    assert has_dot == [False, False, True, True]
 
 
 def test_a_receiver_that_stops_reporting_is_offline_until_it_is_back(home, serve):

@@ -68,6 +68,7 @@ def init(
     else:
         note(f"Next, with this computer's own Wi-Fi: qaknn survey {quoted(site)} --wsta laptop")
         note(f"Or with a board: qaknn flash {quoted(site)}, and qaknn survey {quoted(site)}")
+        note(f"Or with Bluetooth receivers: qaknn serve {quoted(site)} --mqtt mqtt://BROKER")
 
 
 def import_(

@@ -15,6 +15,7 @@ from qaknn.core.names import Floor, listing
 from qaknn.core.scan import Array, mean_heard
 
 _LONGEST_PIECE_M = 1.5  # about the spacing of RPs, so that its middle can stand for all of it
+_FEWEST_PLACED_RECEIVERS = 3  # people place them one by one, and fewer span no floor
 
 
 @dataclass(frozen=True)
@@ -173,7 +174,9 @@ class Survey:
     @property
     def gives_positions(self) -> bool:
         """Whether there is anything to place a WSTA by: readings at places, or placed APs."""
-        return self.hears_anything or bool(self.floors and np.isfinite(self.ap_xyz[:, 0]).any())
+        fewest = _FEWEST_PLACED_RECEIVERS if self.receivers else 1
+        placed = np.isfinite(self.ap_xyz[:, 0]).sum()
+        return self.hears_anything or bool(self.floors and placed >= fewest)
 
     @cached_property
     def digest(self) -> str:
