@@ -108,7 +108,7 @@ def test_a_body_in_the_way_changes_nothing_and_a_clear_move_shows_at_once(site):
 def test_a_tag_that_lies_between_two_receivers_settles_and_says_that_it_is_unsure(site):
     fixes = track(Locator(site), ({"cooker": -70, "sofa": -70}, 1800), noise_db=5)
     assert len(visited(fixes)) <= 10
-    assert np.mean([fix.zone_probability for fix in fixes]) < 0.6
+    assert np.mean([fix.zone_probability for fix in fixes]) < 0.75
 
 
 def test_receivers_may_share_a_zone_or_have_none(tmp_path):

@@ -23,6 +23,7 @@ ROOMS = "rooms"  # the method of a fix that has no position
 _WORTH_NAMING = 0.01
 _OFF_THE_MAP = 2 / 3
 _MOST_DATED_BACK = 500  # fixes, whose beliefs wait in memory
+_HELD_ODDS = 3.0  # for the zone that a tracked tag has been in, which its last levels do not know
 _POSITION_IS_WRONG = 0.02  # the share that it leaves to each zone of a receiver or a capture
 
 # For methods with no belief: the odds against a zone, by how many radii a position is clear of it.
@@ -134,6 +135,8 @@ class ZoneFinder:
             return replace(fix, zone=zone)  # the odds by clearance are too rough to be shown
         elif zone is not None and zone != fix.zone:
             fix = self._moved_into(zone, fix)
+        if self._is_steady and fix.time is not None:
+            probabilities = _with_prior(probabilities, zone)
         named = [(name, p) for name, p in probabilities.items() if name and p >= _WORTH_NAMING]
         named.sort(key=lambda pair: -pair[1])
         return replace(
@@ -160,6 +163,12 @@ class ZoneFinder:
             fix = replace(fix, covariance_m2=((xx, xy), (xy, yy)))
         radius_m = round((fix.radius_m or 0) + math.hypot(*move_m), 3)
         return replace(fix, x=x, y=y, floor=floor, radius_m=radius_m)
+
+
+def _with_prior(probabilities: ZoneProbabilities, held: str | None) -> ZoneProbabilities:
+    weights = {zone: p * (_HELD_ODDS if zone == held else 1) for zone, p in probabilities.items()}
+    total = sum(weights.values())
+    return {zone: weight / total for zone, weight in weights.items()}
 
 
 class TagZoneFinder(ZoneFinder):

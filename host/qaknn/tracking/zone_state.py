@@ -20,7 +20,7 @@ _MOST_DOUBLINGS = 8
 _HALF_LIFE_S = 4 * 3600.0
 # A change is a real move if the new zone stays this much likelier, or the WSTA has gone this far.
 _SURE_ODDS = 9.0
-_SURE_STEADY_ODDS = 80.0  # as a lucky peak lasts for several fixes
+_SURE_STEADY_ODDS = 40.0  # as a lucky peak lasts for several fixes
 _SURE_DISTANCE_M = 2.0
 
 

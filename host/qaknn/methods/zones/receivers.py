@@ -20,6 +20,7 @@ _ELSEWHERE_DB = 6.0  # a receiver in no zone may well stand in one of the others
 _LEVELS_DBM = (-100.0, -50.0)  # weaker is as good as silent, and louder is just "next to it"
 _ALIKE_DB = 12.0  # the width of the kernel, over all receivers together
 _CAPTURE_WEIGHT = 3.0  # times the square root of its number of examples
+_COMPLETE_SURVEY = 3.0  # times that again, where no zone is left that has only the rule to defend it
 _MOST_EXAMPLES = 800
 _MOST_EXAMPLES_OF_A_CAPTURE = 30
 _SCANS_OF_AN_EXAMPLE = 20  # by which its levels have settled
@@ -57,6 +58,8 @@ class ReceiverClassifier:
         self.is_captured = totals > 0
         loudest_dbm = self._levels_dbm.max(axis=1, initial=WEAKEST_DBM)
         self.usual_dbm = loudest_dbm @ self._weights / np.where(self.is_captured, totals, 1)
+        if self.is_captured[:-1].all():
+            self._weights *= _COMPLETE_SURVEY
         self._coefficients = lru_cache(16)(self._fit)
 
     def knows(self, window: Array) -> bool:
