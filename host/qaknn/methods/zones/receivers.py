@@ -20,7 +20,9 @@ _ELSEWHERE_DB = 6.0  # a receiver in no zone may well stand in one of the others
 _LEVELS_DBM = (-100.0, -50.0)  # weaker is as good as silent, and louder is just "next to it"
 _ALIKE_DB = 12.0  # the width of the kernel, over all receivers together
 _CAPTURE_WEIGHT = 3.0  # times the square root of its number of examples
-_COMPLETE_SURVEY = 3.0  # times that again, where no zone is left that has only the rule to defend it
+_COMPLETE_SURVEY = (
+    3.0  # times that again, where no zone is left that has only the rule to defend it
+)
 _MOST_EXAMPLES = 800
 _MOST_EXAMPLES_OF_A_CAPTURE = 30
 _SCANS_OF_AN_EXAMPLE = 20  # by which its levels have settled
