@@ -2,15 +2,17 @@ import json
 import threading
 import time
 from contextlib import contextmanager
+from itertools import cycle
 
 import pytest
 
 from qaknn.core.reading import Reading, identity_of
 from qaknn.core.receivers import ReceiverNews
+from qaknn.core.scan import Scan
 from qaknn.live.client import connect
 from qaknn.live.nearby import Nearby
 from qaknn.live.site_hub import SiteHub
-from qaknn.live.survey import silent_aps
+from qaknn.live.survey import GuidedCapture, silent_aps
 from qaknn.store.edits import Editor
 from qaknn.store.locator import Locator
 from qaknn.store.site import Site
@@ -171,6 +173,16 @@ def test_receivers_give_no_dot_until_three_are_placed(tmp_path):
         has_dot.append(fix.x is not None)
         assert fix.zone == "sofa"
     assert has_dot == [False, False, True, True]
+
+
+def test_at_an_rp_receivers_that_report_in_turn_are_each_waited_for(home):
+    home.edit({"rps": {"P": {"x": 5, "y": 4}}})
+    capture = GuidedCapture.at_rp(home, "keys", "P", scans=5)
+    receivers = cycle(CORNERS)
+    while not capture.is_done:
+        receiver = next(receivers)
+        capture.take(Scan(time.time(), {receiver: -60}, "keys", frozenset([receiver])))
+    assert (home.captures()[0].rssi_dbm == -60).sum(axis=0).tolist() == [5, 4, 4, 4]
 
 
 def test_a_receiver_that_stops_reporting_is_offline_until_it_is_back(home, serve):

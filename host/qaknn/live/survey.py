@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -126,6 +127,8 @@ class GuidedCapture:
         self.session, earlier = self._begin()
         saved = min(earlier, self._scans - 1)
         self.progress = Progress(self.session.truth.name, saved, self._scans, self._seconds)
+        self._readings = Counter[str]()  # by receiver
+        self._rounds = 0
         self._busy_s = 0.0
         self._clock = time.monotonic()
 
@@ -135,8 +138,11 @@ class GuidedCapture:
         self._saved_at = time.monotonic()
         self._busy_s += self._saved_at - self._clock
         self._clock = self._saved_at
+        if not self._begins_a_round(scan):
+            return
+        self._rounds += 1
         saved = self.progress.saved + 1
-        scan_s = max(self._busy_s / len(session.scans), 1e-3)
+        scan_s = max(self._busy_s / self._rounds, 1e-3)
         wanted = self._scans
         seconds_left = (wanted - saved) * scan_s
         if self._seconds:
@@ -145,10 +151,17 @@ class GuidedCapture:
             wanted = saved + math.ceil(seconds_left / scan_s - 1e-9)
         if saved == wanted:
             session.finish()
-        is_sure = len(session.scans) >= _SCANS_TO_MISS_AN_AP or saved == wanted
+        is_sure = self._rounds >= _SCANS_TO_MISS_AN_AP or saved == wanted
         silent = tuple(session.silent_aps) if is_sure else ()
         name = session.truth.name
         self.progress = Progress(name, saved, wanted, seconds_left, silent, None, session.path)
+
+    def _begins_a_round(self, scan: Scan) -> bool:
+        """Slow receivers report in turn. At an RP, a round of those counts as one scan."""
+        if self._seconds or self.session.wsta not in self.session.layout.tags:
+            return True
+        self._readings.update(scan.rssi_dbm.keys())
+        return max(self._readings.values(), default=0) > self._rounds
 
     def _give_up_if_late(self, reason: str) -> None:
         """By then the user may have walked away."""
