@@ -2,14 +2,19 @@ import json
 import threading
 import time
 from contextlib import contextmanager
+from itertools import cycle
 
 import pytest
 
 from qaknn.core.reading import Reading, identity_of
+from qaknn.core.receivers import ReceiverNews
+from qaknn.core.scan import Scan
 from qaknn.live.client import connect
 from qaknn.live.nearby import Nearby
-from qaknn.live.survey import silent_aps
+from qaknn.live.site_hub import SiteHub
+from qaknn.live.survey import GuidedCapture, silent_aps
 from qaknn.store.edits import Editor
+from qaknn.store.locator import Locator
 from qaknn.store.site import Site
 from tests.helpers import PUSH_TOKEN, holder, owner, run, snapshot, until
 
@@ -146,6 +151,38 @@ def test_receivers_add_themselves_but_change_nothing_that_the_user_set(tmp_path,
     until(lambda: "dd" in site.layout.aps)
     assert "cc" not in site.layout.aps
     assert site.layout.tags == {"keys": KEYS}
+
+
+def test_a_site_for_wifi_gains_no_receiver_until_it_has_a_tag(small):
+    with SiteHub(small, serving=True) as hub:
+        hub.call(lambda: hub.tags.meet(ReceiverNews("attic")))
+        hub.tags.save_receivers()
+        assert small.layout.receivers == {}
+        Editor(small).name_tag("keys", KEYS)
+        until(lambda: "attic" in small.layout.receivers)
+
+
+def test_receivers_give_no_dot_until_three_are_placed(tmp_path):
+    site = Site.create(
+        tmp_path / "s", {"aps": {at: {"receiver": at, "zone": at} for at in CORNERS}}
+    )
+    has_dot = []
+    for name, (x, y) in CORNERS.items():
+        Editor(site).place_ap(name, {"x": x, "y": y})
+        fix = Locator(site).locate({"door": -70, "desk": -70, "sofa": -45, "sink": -70})
+        has_dot.append(fix.x is not None)
+        assert fix.zone == "sofa"
+    assert has_dot == [False, False, True, True]
+
+
+def test_at_an_rp_receivers_that_report_in_turn_are_each_waited_for(home):
+    home.edit({"rps": {"P": {"x": 5, "y": 4}}})
+    capture = GuidedCapture.at_rp(home, "keys", "P", scans=5)
+    receivers = cycle(CORNERS)
+    while not capture.is_done:
+        receiver = next(receivers)
+        capture.take(Scan(time.time(), {receiver: -60}, "keys", frozenset([receiver])))
+    assert (home.captures()[0].rssi_dbm == -60).sum(axis=0).tolist() == [5, 4, 4, 4]
 
 
 def test_a_receiver_that_stops_reporting_is_offline_until_it_is_back(home, serve):
