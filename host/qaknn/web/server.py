@@ -26,6 +26,7 @@ from qaknn.store.site import Site
 from qaknn.store.tokens import Keyring
 from qaknn.web.api import api_routes
 from qaknn.web.guard import Guard
+from qaknn.web.history import history_routes
 from qaknn.web.owner import owner_routes
 from qaknn.web.public_url import PublicUrl
 from qaknn.web.pushing import Pushes
@@ -111,6 +112,7 @@ class Server:
         pushes = Pushes(hub)
         routes = [
             *api_routes(hub),
+            *history_routes(hub.site),
             *pushes.routes(),
             *reading_routes(hub),
             get("/page/push-links", self.push_links),

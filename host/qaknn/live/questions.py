@@ -1,0 +1,136 @@
+"""Asking a site's history. The command, the HTTP API and the library all ask here."""
+
+import time
+from collections import defaultdict
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from qaknn.core.errors import QaknnError, SiteError
+from qaknn.core.fix import LOST, Fix
+from qaknn.core.history import Span, Visit
+from qaknn.core.layout_changes import find
+from qaknn.core.names import listing
+from qaknn.exchange.spoken_times import Clock, When
+from qaknn.store import history as stored
+from qaknn.store.site import Site, as_site
+
+_Stay = TypeVar("_Stay", Span, Visit)
+
+_METHOD = "history"  # which method made a fix is not kept
+_UNWRITTEN_S = 2.0  # a running server may not yet have written the last of its fixes
+
+
+@dataclass(frozen=True)
+class ZoneTime:
+    """How long one WSTA spent in one zone, and in how many visits."""
+
+    wsta: str
+    zone: str
+    seconds: float
+    visits: int
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+class History:
+    """Where a site's WSTAs have been. It works whether or not a server is running.
+
+    A time is seconds since 1970, a `datetime`, a `date`, or text such as "yesterday 14:00".
+    It is read in `time_zone`, such as "Europe/Lisbon", or else in this computer's.
+    """
+
+    def __init__(self, site: Site | str | Path, time_zone: str | None = None) -> None:
+        self.site = as_site(site)
+        self._stored = stored.History(self.site)
+        self._time_zone = time_zone
+
+    def clock(self) -> Clock:
+        return Clock(time.time(), self._time_zone)
+
+    def wstas(self, wsta: str | None = None) -> list[str]:
+        """All that have a history, or only this one, as the history spells it."""
+        names = self._stored.wstas()
+        try:
+            return names if wsta is None else [find("WSTA", wsta, names)]
+        except SiteError:
+            known = f"It has {listing(names)}." if names else "It is empty."
+            raise SiteError(f"The history has nothing of {wsta!r}. {known}") from None
+
+    def period(self) -> tuple[float, float] | None:
+        """From the first that is kept to the last."""
+        return self._stored.period()
+
+    def at(self, time: When, wsta: str | None = None) -> list[Fix]:
+        """A fix for each WSTA, which is `lost` in a gap."""
+        clock = self.clock()
+        then = clock.moment(time)
+        written = clock.now - _UNWRITTEN_S
+        since = written if written < then <= clock.now + _UNWRITTEN_S else then
+        names = self.wstas(wsta)
+        spans = {span.wsta: span for span in self._stored.trail(since, then, wsta)}
+        gap = Fix(time=then, status=LOST, method=_METHOD)
+        return [
+            as_fix(spans[name], then) if name in spans else replace(gap, wsta=name)
+            for name in names
+        ]
+
+    def last_seen(self, wsta: str | None = None) -> list[Span]:
+        """Each WSTA's last span that has a place."""
+        return self._stored.last_seen(self._known(wsta))
+
+    def trail(
+        self, start: When | None = None, end: When | None = None, wsta: str | None = None
+    ) -> list[Span]:
+        """By WSTA and then by time, and cut to the period."""
+        period = self.clock().period(start, end)
+        return _inside(self._stored.trail(*period, self._known(wsta)), period)
+
+    def visits(
+        self, start: When | None = None, end: When | None = None, wsta: str | None = None
+    ) -> list[Visit]:
+        """In the same order, and cut in the same way."""
+        period = self.clock().period(start, end)
+        return _inside(self._stored.visits(*period, self._known(wsta)), period)
+
+    def zones(
+        self, start: When | None = None, end: When | None = None, wsta: str | None = None
+    ) -> list[ZoneTime]:
+        """By WSTA, with the longest first."""
+        lengths_s = defaultdict(list)
+        for visit in self.visits(start, end, wsta):
+            lengths_s[visit.wsta, visit.zone].append(visit.end - visit.start)
+        times = [ZoneTime(*key, round(sum(each), 3), len(each)) for key, each in lengths_s.items()]
+        return sorted(times, key=lambda each: (each.wsta, -each.seconds))
+
+    def forget(
+        self, start: When | None = None, end: When | None = None, wsta: str | None = None
+    ) -> int:
+        """For good. It returns the number of spans that were removed or cut."""
+        if start is None and end is None and wsta is None:
+            raise QaknnError('Say which WSTA or period to forget. For all of it, end at "now".')
+        return self._stored.forget(self._known(wsta), *self.clock().period(start, end))
+
+    def _known(self, wsta: str | None) -> str | None:
+        return None if wsta is None else self.wstas(wsta)[0]
+
+
+def _inside(stays: list[_Stay], period: tuple[float, float]) -> list[_Stay]:
+    """A stay that ended as the period began, or began as it ended, is no part of it."""
+    start, end = period
+    return [each for each in stays if start == end or (each.end > start and each.start < end)]
+
+
+def as_fix(span: Span, time: float) -> Fix:
+    return Fix(
+        time=time,
+        wsta=span.wsta,
+        x=span.x,
+        y=span.y,
+        radius_m=span.radius_m,
+        floor=span.floor,
+        zone=span.zone,
+        status=span.status,
+        method=_METHOD,
+    )
