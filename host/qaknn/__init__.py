@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from qaknn.live.follower import Follower as Follower
     from qaknn.live.pending import pending_rps as pending_rps
     from qaknn.live.pending import pending_zones as pending_zones
+    from qaknn.live.questions import History as History
     from qaknn.live.survey import capture as capture
     from qaknn.live.survey import capture_zone as capture_zone
     from qaknn.live.survey import save_correction as save_correction

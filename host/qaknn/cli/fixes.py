@@ -1,7 +1,5 @@
 """Fixes for scans in a file."""
 
-import io
-import sys
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -10,12 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, BadParameter, Option
 
 from qaknn.cli import options as o
-from qaknn.cli.output import note, print_fix, working
+from qaknn.cli.output import note, print_csv, print_fix, working
 
 if TYPE_CHECKING:
     from qaknn.core.fix import Finding, Fix
 
-Csv = Annotated[bool, Option("--csv", help="Print CSV, for a spreadsheet.")]
 Tags = Annotated[
     list[str] | None, Option("--tag", metavar="NAME", help="Only this tag, by name or identity.")
 ]
@@ -25,7 +22,7 @@ def locate(
     site: o.SitePath,
     scans: Annotated[Path, Argument(metavar="SCANS.csv", help="A column per AP, or readings.")],
     as_json: o.Json = False,
-    as_csv: Csv = False,
+    as_csv: o.Csv = False,
     method: o.MethodName = None,
     k: o.K = None,
     use_aps: o.UseAps = None,
@@ -54,7 +51,7 @@ def track(
         Path, Argument(metavar="WALK.csv", help="time and a column per AP, or time,receiver,rssi.")
     ],
     as_json: o.Json = False,
-    as_csv: Csv = False,
+    as_csv: o.Csv = False,
     smooth: Annotated[bool, Option("--smooth", help="Use later scans too.")] = False,
     method: o.MethodName = None,
     k: o.K = None,
@@ -83,7 +80,7 @@ def track(
 
 def _print(fixes: Iterable["Fix"], as_json: bool, as_csv: bool) -> list["Finding"]:
     """Returns the findings that still hold at the end."""
-    from qaknn.exchange.cells import BOM, FIX_COLUMNS, csv_text, fix_cells
+    from qaknn.exchange.cells import FIX_COLUMNS, fix_cells
 
     if as_json and as_csv:
         raise BadParameter("give --csv or --json, not both")
@@ -96,10 +93,5 @@ def _print(fixes: Iterable["Fix"], as_json: bool, as_csv: bool) -> list["Finding
         else:
             print_fix(fix, as_json)
     if as_csv:
-        text = csv_text([FIX_COLUMNS, *rows])
-        # The BOM trips plain scripts, so it is written only where a name needs it.
-        if isinstance(sys.stdout, io.TextIOWrapper) and not (sys.stdout.isatty() or text.isascii()):
-            sys.stdout.reconfigure(encoding="utf-8")
-            text = BOM + text
-        sys.stdout.write(text)
+        print_csv([FIX_COLUMNS, *rows])
     return list({each.subject: each for found in latest.values() for each in found}.values())

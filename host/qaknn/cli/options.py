@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 SitePath = Annotated[Path, Argument(metavar="SITE", help="The site's folder.", callback=speak_of)]
 Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
+Csv = Annotated[bool, Option("--csv", help="Print CSV, for a spreadsheet.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Ask nothing, for scripts.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same random draws.")]
 

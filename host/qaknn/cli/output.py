@@ -1,10 +1,11 @@
 """Results go to standard output, and notes and questions to standard error."""
 
+import io
 import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -14,6 +15,7 @@ from qaknn.core.names import quoted
 
 if TYPE_CHECKING:
     from qaknn.core.fix import Fix
+    from qaknn.exchange.cells import Cell
 
 _SURE = 0.8  # a zone that is less likely is shown as a doubt
 
@@ -75,6 +77,17 @@ def confirm(question: str, enter_agrees: bool = False) -> bool:
 
 def print_json(content: Any) -> None:
     sys.stdout.write(json.dumps(content, allow_nan=False) + "\n")  # one write: threads share it
+
+
+def print_csv(rows: Iterable[Sequence["Cell"]]) -> None:
+    from qaknn.exchange.cells import BOM, csv_text
+
+    text = csv_text(rows)
+    # The BOM trips plain scripts, so it is written only where a name needs it.
+    if isinstance(sys.stdout, io.TextIOWrapper) and not (sys.stdout.isatty() or text.isascii()):
+        sys.stdout.reconfigure(encoding="utf-8")
+        text = BOM + text
+    sys.stdout.write(text)
 
 
 def print_fix(fix: "Fix", as_json: bool) -> None:
