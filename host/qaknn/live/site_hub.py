@@ -68,7 +68,8 @@ class SiteHub(Hub):
         if method:
             method_class(method)  # refuses a name that is misspelt
         self.listeners.append(self._findings)
-        self.historian = Historian(self, site)
+        self.historian = Historian(self, site, self._revise)
+        self._history_edits = self.historian.edits()
         self.tags = Tags(self, site)
         self.timers.append(self.tags.tick)
         self.devices = Devices(self, site, wstas or (), sources, serving, takes_readings)
@@ -87,7 +88,7 @@ class SiteHub(Hub):
 
     @property
     def warnings(self) -> list[str]:
-        return self._site_warnings + self.devices.refusals
+        return self._site_warnings + self.devices.refusals + self.historian.warnings
 
     def source(self, name: str | None = None) -> Source:
         if not self.sources:
@@ -137,7 +138,8 @@ class SiteHub(Hub):
         def use() -> None:
             self.problem = problem
             self.locator = locator
-            self.revision += 1
+            self._revise()
+            self.historian.follow(self.layout, self._history_edits)
             site_error = None if unsurveyed else problem
             self.publish(self.pipeline.use(locator, self.layout, time.time(), site_error))
 
@@ -146,6 +148,9 @@ class SiteHub(Hub):
         self.call(use)
 
     # Changes to the site
+
+    def _revise(self) -> None:
+        self.revision += 1
 
     def refresh_soon(self) -> None:
         """For the hub's own thread, which must not wait for a fit."""
@@ -168,6 +173,7 @@ class SiteHub(Hub):
             if snapshot.layout.locating.method != self.layout.locating.method:
                 self._chosen_method = None  # the latest choice holds
             self.layout = snapshot.layout
+            self._history_edits = self.historian.edits()
             self.site.warn(snapshot)
             self._site_warnings = self.site.warnings(snapshot)
             self.call(lambda: self.devices.update(snapshot.layout))

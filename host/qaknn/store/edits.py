@@ -14,9 +14,10 @@ from qaknn.core.capture import AlongPath, Capture
 from qaknn.core.capture_changes import NewTruths, keeping_zone
 from qaknn.core.errors import ChoiceNeeded, SiteError
 from qaknn.core.fix import Finding
+from qaknn.core.history_edits import HistoryEdit
 from qaknn.core.layout import Changes, Plan
 from qaknn.core.layout_changes import Polygon, find, free_name, unused_name, zone_spelling
-from qaknn.core.names import Floor, listing, name_key
+from qaknn.core.names import Floor, floor_named, listing, name_key
 from qaknn.core.reading import irk_identity, irk_in
 from qaknn.core.receivers import naming_tag
 from qaknn.store.captures import capture_text, new_stem, path_in_state, safe_name, with_truth
@@ -214,11 +215,19 @@ class Editor:
             if changes["zones"].get(old, {}) is None and new not in snapshot.layout.zones:
                 text = renamed(text, "zones", old, new)
                 del changes["zones"]
-            self._commit(f"renaming {old}", edited(text, changes), zone_names={old: new})
+            text = edited(text, changes)
+            history = HistoryEdit(
+                zones=(old, new),
+                on_floor=floor_named(floor) if old in self.site.check(text).zone_names() else None,
+                is_merge=new in snapshot.layout.zone_names(),
+            )
+            self._commit(f"renaming {old}", text, zone_names={old: new}, history=history)
 
     def rename_floor(self, old: Floor, new: Floor) -> None:
         with self._editing() as snapshot:
-            self._change(f"renaming floor {old}", *floor_changes.renaming_floor(snapshot, old, new))
+            changes, truths = floor_changes.renaming_floor(snapshot, old, new)
+            history = HistoryEdit(floors=(floor_named(old), floor_named(new)))
+            self._change(f"renaming floor {old}", changes, truths, history)
 
     # Zones, floors, the room and plans
 
@@ -244,7 +253,11 @@ class Editor:
 
     def add_floor(self, floor: Floor) -> None:
         with self._editing() as snapshot:
-            self._change(f"adding floor {floor}", *floor_changes.adding_floor(snapshot, floor))
+            changes, truths = floor_changes.adding_floor(snapshot, floor)
+            history = None
+            if not layout_changes.is_on_floors(snapshot.layout):
+                history = HistoryEdit(floors=(None, changes["room"]["floors"][0]))
+            self._change(f"adding floor {floor}", changes, truths, history)
 
     def remove_floor(self, floor: Floor) -> None:
         """With its RPs, walks, zones and plan. Its APs lose their positions, and stay in use."""
@@ -258,7 +271,11 @@ class Editor:
         """Shift or rescale a plan. `carry` takes along what is on it, scans included."""
         with self._editing() as snapshot:
             name = find("plan", name, snapshot.layout.plans)
-            self._change("moving the plan", *floor_changes.moving_plan(snapshot, name, plan, carry))
+            changes, truths = floor_changes.moving_plan(snapshot, name, plan, carry)
+            old = snapshot.layout.plans[name]
+            on_floor = old.floor if len(snapshot.layout.floors()) > 1 else None
+            history = HistoryEdit.carrying(old, plan, on_floor) if carry else None
+            self._change("moving the plan", changes, truths, history)
 
     # Captures
 
@@ -332,8 +349,14 @@ class Editor:
             self.site.upgrade()
             yield self.site.snapshot()
 
-    def _change(self, label: str, changes: Changes, truths: NewTruths | None = None) -> None:
-        self._commit(label, edited(self.site.layout_text(), changes), truths)
+    def _change(
+        self,
+        label: str,
+        changes: Changes,
+        truths: NewTruths | None = None,
+        history: HistoryEdit | None = None,
+    ) -> None:
+        self._commit(label, edited(self.site.layout_text(), changes), truths, history=history)
 
     def _commit(
         self,
@@ -342,6 +365,7 @@ class Editor:
         truths: NewTruths | None = None,
         rp_names: Mapping[str, str] = {},
         zone_names: Mapping[str, str] = {},
+        history: HistoryEdit | None = None,
     ) -> None:
         """Write this as site.toml. Captures that are not in `truths` follow their RP or zone."""
         snapshot = self.site.snapshot()
@@ -357,7 +381,8 @@ class Editor:
         text = edited(text, floor_changes.listing_floors(layout, walked))
         leaving = [capture.path for capture, truth in truths.items() if not truth]
         corrected = {c.path: with_truth(c.path, truth) for c, truth in truths.items() if truth}
-        self._undo_log.record(label, text, moves=self._dropping(leaving), corrected=corrected)
+        moves = self._dropping(leaving)
+        self._undo_log.record(label, text, moves=moves, corrected=corrected, history=history)
 
     def _drop(self, label: str, captures: Sequence[Capture]) -> None:
         self._change(label, {}, dict.fromkeys(captures))

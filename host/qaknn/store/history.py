@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from qaknn.core.errors import SiteError
 from qaknn.core.history import Span, Visit
@@ -88,13 +89,12 @@ class History:
     ) -> list[Visit]:
         """In the same order, and cut in the same way."""
         visits: list[Visit] = []
+        period = _ms(start, end)
         with opened(self.path) as db:
             zones = {label_id: label.zone or "" for label_id, label in self._labels(db).items()}
             for name, wsta_id in _wsta_ids(db, wsta).items():
                 last = None  # a visit has several rows if the site was edited during it
-                for _, start_ms, length_ms, label in rows_in(
-                    db, "visits", wsta_id, _ms(start, end)
-                ):
+                for _, start_ms, length_ms, label in _rows(db, "visits", wsta_id, period):
                     ended = min((start_ms + length_ms) / 1000, end)
                     if last and last.end == start_ms / 1000 and last.zone == zones[label]:
                         last.end = ended
@@ -151,11 +151,9 @@ class History:
 
             for visit in visits:  # first, while the gaps between the spans are still there
                 put("visits", visit, label_id(visit.zone, floors.get((visit.wsta, visit.zone))))
-            added = sum(
-                put("spans", s, label_id(s.zone, s.floor, s.status), *_cm(s)) for s in spans
-            )
+            new = [put("spans", s, label_id(s.zone, s.floor, s.status), *_cm(s)) for s in spans]
         self._written_ids |= ids
-        return added
+        return sum(new)
 
     def forget(
         self, wsta: str | None = None, start: float = -math.inf, end: float = math.inf
@@ -196,7 +194,7 @@ class History:
             return [
                 labels[label].span(name, start_ms / 1000, (start_ms + length_ms) / 1000, cm)
                 for name, wsta_id in _wsta_ids(db, wsta).items()
-                for _, start_ms, length_ms, label, *cm in rows_in(db, "spans", wsta_id, period)
+                for _, start_ms, length_ms, label, *cm in _rows(db, "spans", wsta_id, period)
             ]
 
     def _labels(self, db: sqlite3.Connection) -> dict[int, Label]:
@@ -210,6 +208,17 @@ class History:
 def _wsta_ids(db: sqlite3.Connection, wsta: str | None) -> dict[str, int]:
     ids = dict(db.execute("SELECT name, id FROM wstas ORDER BY name"))
     return ids if wsta is None else {(name := find("WSTA", wsta, ids)): ids[name]}
+
+
+def _rows(db: sqlite3.Connection, table: str, wsta_id: int, period: Period) -> list[Any]:
+    """Without those that only touch the period, unless it is one moment."""
+    start, end = period
+    rows = rows_in(db, table, wsta_id, period)
+    if start < end and rows and rows[-1][1] == end and rows[-1][2]:
+        del rows[-1]
+    if start < end and rows and rows[0][1] < start == rows[0][1] + rows[0][2]:
+        del rows[0]
+    return rows
 
 
 def _cut_out(db: sqlite3.Connection, wsta_ids: Iterable[int], period: Period) -> int:

@@ -6,15 +6,19 @@ Taking a step back is a step too, which is kept on a second stack. Redo takes th
 import hashlib
 import json
 import logging
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
 from qaknn.core.errors import SiteError
+from qaknn.core.history_edits import HistoryEdit
 from qaknn.store.files import Move, commit, inside, relative
+from qaknn.store.history_file import EDITS_FILE, HISTORY_FILE, edits_text, read_edits
 from qaknn.store.layout_file import reverted
 from qaknn.store.site import Site
 
@@ -34,6 +38,7 @@ class Step(BaseModel):
     moves: list[tuple[str, str]]
     added: list[str]
     corrected: dict[str, tuple[str, str]]  # a capture as it was saved before, and its digest after
+    history: HistoryEdit | None = None
 
 
 class UndoLog:
@@ -59,6 +64,7 @@ class UndoLog:
         added: Mapping[Path, str | Path] = {},
         corrected: Mapping[Path, str] = {},
         continuing: Path | None = None,
+        history: HistoryEdit | None = None,
     ) -> None:
         """Make a change and keep its step, in one commit. What is added is a text or a file.
 
@@ -71,6 +77,7 @@ class UndoLog:
             return
         step = self._step(label, (before, after), moves, corrected)
         step.added = list(map(self._name, added))
+        step.history = history
         superseded = []
         if continuing and (found := self._step_that_added(continuing)):
             path, begun = found
@@ -128,6 +135,7 @@ class UndoLog:
         self._check_returning([*moves, *added], refusal)
         inverse = self._step(step.label, (now, layout_text), moves, corrected)
         inverse.added = step.added
+        inverse.history = step.history and step.history.inverse()
         other: Stack = "redo" if stack == "undo" else "undo"
         self._commit(inverse, other, writes, [*moves, *added, (paths[-1], self._bin)])
         return step.label
@@ -167,6 +175,13 @@ class UndoLog:
     def _commit(
         self, step: Step, stack: Stack, writes: dict[Path, str], moves: Sequence[Move]
     ) -> None:
+        folder = self._site.path
+        if step.history and (folder / HISTORY_FILE).exists():
+            edits = read_edits(folder)
+            # Ids are times, so that they rise even if the file of edits has been deleted.
+            edit_id = max([round(1000 * time.time()), *(edit.id + 1 for edit in edits)])
+            step.history = replace(step.history, id=edit_id)
+            writes = writes | {folder / EDITS_FILE: edits_text([*edits, step.history])}
         earlier = self._paths(stack)
         number = int(earlier[-1].stem) + 1 if earlier else 1
         path = self._site.cache_path / stack / f"{number:08}.json"

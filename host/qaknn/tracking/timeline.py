@@ -1,15 +1,19 @@
 """From fixes to what a history keeps of them: the changes. It has no clock or I/O."""
 
 import math
+from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from qaknn.core.fix import LOST, Fix
 from qaknn.core.history import Span, Visit, ZoneEvent
+from qaknn.core.history_edits import Label
 
 _SHORTEST_SPAN_S = 2.0  # of a WSTA that only moves
 _LEAST_MOVE_M = 0.5
 _MOVE_IN_RADII = 0.5  # less is the jitter of a WSTA at rest
 _USUAL_RADIUS_M = 2.0  # for methods that give none
+_MOST_WAITING = 50_000  # changes that nobody has fetched. Then the oldest are lost.
 
 
 @dataclass
@@ -17,13 +21,14 @@ class _Present:
     span: Span
     visit: Visit | None
     seen_at: float
+    given_until: float | None = None  # by `changes`
 
 
 class Timeline:
     def __init__(self) -> None:
         self._present: dict[str, _Present] = {}  # of each WSTA that is not lost
-        self._spans: list[Span] = []  # that have ended since the last `changes`
-        self._visits: list[Visit] = []
+        self._spans = deque[Span](maxlen=_MOST_WAITING)
+        self._visits = deque[Visit](maxlen=_MOST_WAITING)
 
     def take(self, fix: Fix) -> list[ZoneEvent]:
         wsta = fix.wsta or ""
@@ -35,7 +40,7 @@ class Timeline:
         time = present.seen_at = max(fix.time, present.seen_at)
         if not _differs(fix, present.span, time):
             return []
-        self._spans.append(replace(present.span, end=time))
+        self._give(present, time)
         if fix.zone == present.span.zone:
             return self._begin(fix, time, present.visit)
         return self._leave(present.visit, time) + self._begin(fix, time, visit=None)
@@ -44,17 +49,32 @@ class Timeline:
         """Nobody is watching any more."""
         return [event for wsta in list(self._present) for event in self._lose(wsta)]
 
-    def changes(self, now: float) -> tuple[list[Span], list[Visit]]:
-        """What has ended since the last call, and what goes on, as if that ended `now`."""
-        spans = self._spans
-        visits = self._visits
-        self._spans = []
-        self._visits = []
+    def changes(self) -> tuple[list[Span], list[Visit]]:
+        """What is new since the last call. A stay that goes on is given up to its last fix."""
         for present in self._present.values():
-            end = max(now, present.seen_at)
-            spans.append(replace(present.span, end=end))
-            visits += [replace(present.visit, end=end)] if present.visit else []
-        return spans, visits
+            self._give(present, present.seen_at)
+        changes = list(self._spans), list(self._visits)
+        self._spans.clear()
+        self._visits.clear()
+        return changes
+
+    def relabel(self, edited: Callable[[Label], Label]) -> None:
+        """The site was edited. A visit goes on under its zone's new name."""
+        for present in self._present.values():
+            label = edited(Label(present.span.zone, present.span.floor))
+            present.span.zone = label.zone
+            if present.visit and label.zone:
+                present.visit.zone = label.zone
+
+    def _give(self, present: _Present, end: float) -> None:
+        """No part is given twice, since it may have been forgotten meanwhile."""
+        if present.given_until == end:
+            return
+        start = present.span.start if present.given_until is None else present.given_until
+        self._spans.append(replace(present.span, start=start, end=end))
+        if present.visit:
+            self._visits.append(replace(present.visit, start=start, end=end))
+        present.given_until = end
 
     def _begin(self, fix: Fix, time: float, visit: Visit | None) -> list[ZoneEvent]:
         wsta = fix.wsta or ""
@@ -71,14 +91,13 @@ class Timeline:
         present = self._present.pop(wsta, None)
         if present is None:
             return []
-        self._spans.append(replace(present.span, end=present.seen_at))
+        self._give(present, present.seen_at)
         return self._leave(present.visit, present.seen_at)
 
     def _leave(self, visit: Visit | None, time: float) -> list[ZoneEvent]:
         if visit is None:
             return []
         visit = replace(visit, end=time)
-        self._visits.append(visit)
         return [ZoneEvent("leave", visit.wsta, visit.zone, time, visit.seconds)]
 
 
