@@ -25,6 +25,7 @@ class Trial:
     asked: list[Recording]
     left_out: frozenset[str] = frozenset()  # points of the survey that nobody is given
     surveyed_share: float = 1.0  # of the RPs that radio-map is given. The peers get them all.
+    of_tags: bool = False  # whether the APs are taken for the receivers that they were
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,16 @@ def pair_swapped(folder: Path) -> Iterator[Trial]:
 def walks(folder: Path) -> Iterator[Trial]:
     paths = sorted(folder.glob("walks/*.csv"))
     yield Trial(folder / "survey.csv", [recording(path) for path in paths])
+
+
+def tag_walks(
+    folder: Path, share: float = 1.0, offset_db: float = 0.0, every_s: float = 0.0
+) -> Iterator[Trial]:
+    asked = []
+    for walk in next(walks(folder)).asked:
+        rows = np.unique(walk.scans.times // every_s, return_index=True)[1] if every_s else np.s_[:]
+        asked.append(walk.with_levels(walk.scans.rssi_dbm + offset_db)[rows])
+    yield Trial(folder / "survey.csv", asked, surveyed_share=share, of_tags=True)
 
 
 def part_surveyed(folder: Path, share: float) -> Iterator[Trial]:
@@ -142,6 +153,11 @@ CASES = (
     Case("routes", "Tokyo B14", "tokyo_b14", walks, "track"),
     Case("routes", "Tokyo B3", "tokyo_b3", walks, "track"),
     Case("routes", "Mall", "mall", walks, "track"),
+    Case("tags", "TETAM", "tetam_ble", tag_walks, "track"),
+    Case("tags", "TETAM, 8 dB weaker", "tetam_ble", partial(tag_walks, offset_db=-8), "track"),
+    Case("tags", "TETAM, every 3 s", "tetam_ble", partial(tag_walks, every_s=3), "track"),
+    Case("tags", "TETAM, a quick survey", "tetam_ble", partial(tag_walks, share=0.1), "track"),
+    Case("tags", "TETAM, no survey", "tetam_ble", partial(tag_walks, share=0), "track"),
     Case("resting", "Feng office", "feng_office", at_rest, "track"),
     Case("resting", "Feng corridor", "feng_corridor", at_rest, "track"),
     Case("resting", "TETAM", "tetam_ble", at_rest, "track"),

@@ -14,6 +14,7 @@ from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import Capture
 from qaknn.core.routes import helpful_order
 from qaknn.core.scan import Array
+from qaknn.core.survey import Receiver
 from qaknn.evaluation.scores import centre_of
 from qaknn.methods.method import Estimate
 from qaknn.methods.radio_map import (
@@ -54,7 +55,9 @@ def measure(trials: list[Trial], mode: Mode, with_expected: bool = True) -> Figu
     by_trial = []
     for trial in trials:
         values = tuple(getattr(settings, name) for name in _FITTING_SETTINGS)
-        fitted, centre = _fitted(trial.survey, trial.left_out, trial.surveyed_share, values)
+        fitted, centre = _fitted(
+            trial.survey, trial.left_out, trial.surveyed_share, trial.of_tags, values
+        )
         outcomes = np.mean(list(_outcomes(RadioMap(fitted.model), centre, trial, mode)), axis=0)
         is_promised = with_expected and mode == "locate"
         by_trial.append([*outcomes, _expected_m(fitted) if is_promised else np.nan])
@@ -105,7 +108,11 @@ def _snapshot(survey: Path, left_out: frozenset[str]) -> Snapshot:
 
 @lru_cache(_MAPS_KEPT)
 def _fitted(
-    path: Path, left_out: frozenset[str], share: float, _setting_values: tuple[object, ...]
+    path: Path,
+    left_out: frozenset[str],
+    share: float,
+    of_tags: bool,
+    _setting_values: tuple[object, ...],
 ) -> tuple[RadioMap, Estimate]:
     """With what stands in for a missing fix: a flagged guess of the centre.
 
@@ -120,6 +127,8 @@ def _fitted(
         first = helpful_order(Snapshot(layout), list(layout.rps))[:count]
         captures = [_first_scans(snapshot.captures_by_rp[name][0]) for name in first]
         survey = Snapshot(layout, captures).survey
+    if of_tags:
+        survey = replace(survey, receivers=(Receiver(),) * len(survey.aps))
     return RadioMap(survey), Estimate(x, y, status="no-signal")
 
 

@@ -14,9 +14,18 @@ from qaknn.core.capture import AlongPath, AtRp, Capture, Column, InZone, Truth
 from qaknn.core.layout import SAME_PLACE_M, Layout, Rp
 from qaknn.core.names import Floor, listing, name_key, quoted
 from qaknn.core.scan import WEAKEST_DBM, Array, Scans, is_date
-from qaknn.core.survey import Area, Outline, Place, Receiver, Stay, Survey, ZoneCapture, pieces
-
-_BEYOND_THE_APS_M = 0.5  # so that APs in a line still leave some floor
+from qaknn.core.survey import (
+    BEYOND_THE_APS_M,
+    Area,
+    Outline,
+    Place,
+    Receiver,
+    Stay,
+    Survey,
+    ZoneCapture,
+    pieces,
+    rectangle,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -359,17 +368,9 @@ def area_of(layout: Layout, walked_floors: Collection[Floor] = ()) -> Area:
         drawn = [zone for zone in zones if floor is None or zone.floor in (None, floor)]
         outlines += [Outline(floor, tuple(zone.polygon)) for zone in drawn]
         if walls := layout.room.walls:
-            outlines.append(_rectangle(floor, walls[::2], walls[1::2], 0))
+            outlines.append(Outline(floor, rectangle(walls[::2], walls[1::2], 0)))
         elif aps and (undrawn or not drawn) and all(rp.floor != floor for rp in rps):
             xs = [ap.x or 0 for ap in aps]
             ys = [ap.y or 0 for ap in aps]
-            outlines.append(_rectangle(floor, xs, ys, _BEYOND_THE_APS_M))
+            outlines.append(Outline(floor, rectangle(xs, ys, BEYOND_THE_APS_M)))
     return Area(tuple(rps), tuple(outlines))
-
-
-def _rectangle(floor: Floor, xs: Sequence[float], ys: Sequence[float], margin_m: float) -> Outline:
-    left = min(xs) - margin_m
-    right = max(xs) + margin_m
-    bottom = min(ys) - margin_m
-    top = max(ys) + margin_m
-    return Outline(floor, ((left, bottom), (right, bottom), (right, top), (left, top)))

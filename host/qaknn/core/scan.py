@@ -13,6 +13,9 @@ WEAKEST_DBM = -130.0
 # How long a board takes for a scan of every channel, and for one of its APs' channel alone.
 PLAIN_SCAN_S = 2.1
 FAST_SCAN_S = 0.15
+# Receivers report in turns: Shellys every 3 s, and ESPresense every 5 s.
+ROUND_S = 5.0
+SILENCE_S = 2 * ROUND_S + 1  # more than a wait for its turn, even with one message lost
 
 
 def is_reading(rssi_dbm: Any) -> Any:

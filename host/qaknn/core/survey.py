@@ -14,6 +14,7 @@ from qaknn.core.errors import MethodError
 from qaknn.core.names import Floor, listing
 from qaknn.core.scan import Array, mean_heard
 
+BEYOND_THE_APS_M = 0.5  # so that APs in a line still leave some floor
 _LONGEST_PIECE_M = 1.5  # about the spacing of RPs, so that its middle can stand for all of it
 _FEWEST_PLACED_RECEIVERS = 3  # people place them one by one, and fewer span no floor
 
@@ -64,6 +65,17 @@ class ZoneCapture:
 class Outline(NamedTuple):
     floor: Floor
     corners: tuple[tuple[float, float], ...]
+
+
+def rectangle(
+    xs: Sequence[float], ys: Sequence[float], margin_m: float
+) -> tuple[tuple[float, float], ...]:
+    """The corners of the one round these coordinates."""
+    left = min(xs) - margin_m
+    right = max(xs) + margin_m
+    bottom = min(ys) - margin_m
+    top = max(ys) + margin_m
+    return (left, bottom), (right, bottom), (right, top), (left, top)
 
 
 class Receiver(NamedTuple):
@@ -168,6 +180,16 @@ class Survey:
         return not all(stay.listened.all() for stay in self.stays)
 
     @property
+    def is_of_tags(self) -> bool:
+        """Whether its APs are all receivers."""
+        return bool(self.receivers) and all(self.receivers)
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether it has both receivers and other APs."""
+        return any(self.receivers) and not self.is_of_tags
+
+    @property
     def hears_anything(self) -> bool:
         return any(np.isfinite(stay.rssi_dbm).any() for stay in self.stays)
 
@@ -184,6 +206,8 @@ class Survey:
         digest = hashlib.sha256()
         digest.update(repr([self.aps, self.window, self.wsta_height_m, self.path_loss]).encode())
         digest.update(self.ap_xyz.tobytes() + repr(self.ap_floors).encode())
+        for receiver in self.receivers:
+            digest.update(repr(receiver and receiver.average_s).encode())
         planned = [(rp.x, rp.y, rp.floor) for rp in self.area.rps]
         digest.update(repr([planned, self.area.outlines]).encode())
         for stay in self.stays:
@@ -220,6 +244,12 @@ class Survey:
         for stay in self.stays:
             useful |= stay.listened
         return self if useful.all() else self.with_aps(list(compress(self.aps, useful)))
+
+    def of_kind(self, receivers: bool) -> "Survey":
+        """Of the receivers alone, or of the other APs, with the captures that heard any."""
+        pairs = zip(self.aps, self.receivers, strict=True)
+        part = self.with_aps([ap for ap, each in pairs if bool(each) == receivers])
+        return part.with_stays([stay for stay in part.stays if np.isfinite(stay.rssi_dbm).any()])
 
     def with_aps(self, aps: Sequence[str]) -> "Survey":
         if unknown := [ap for ap in aps if ap not in self.aps]:

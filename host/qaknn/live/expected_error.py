@@ -10,6 +10,7 @@ from qaknn.core.names import counted
 from qaknn.live.pending import pending_rps
 from qaknn.methods.radio_map.expected_error import expected_error_m, surveyed_error_m
 from qaknn.methods.radio_map.method import RadioMap
+from qaknn.methods.two_kinds import TwoKinds
 from qaknn.store.locator import Locator
 
 _WALKING_M_PER_S = 1.0
@@ -45,9 +46,12 @@ def expected_error(
     locator: Locator, scan_s: float | None = None, scans: int = 0
 ) -> ExpectedError | None:
     """None unless radio-map gives positions. `scans` are those at an RP, if not the site's own."""
-    if not (locator.gives_positions and isinstance(locator.method, RadioMap)):
+    method = locator.method if locator.gives_positions else None
+    if isinstance(method, TwoKinds):
+        method = method.for_wifi or method.for_tags
+    if not isinstance(method, RadioMap):
         return None
-    error_m, best_m = _errors_m(locator.method)
+    error_m, best_m = _errors_m(method)
     pending = pending_rps(locator.site)
     layout = locator.site.layout
     scans = scans or layout.locating.scans_per_capture

@@ -10,7 +10,7 @@ import numpy as np
 
 from qaknn.core.fix import Belief, Covariance, Finding
 from qaknn.core.names import Floor
-from qaknn.core.scan import Array, unheard
+from qaknn.core.scan import ROUND_S, Array, unheard
 from qaknn.core.survey import Survey
 
 # After a silence this long the WSTA may be anywhere, and earlier scans say nothing about it.
@@ -52,8 +52,10 @@ class Method(ABC):
 
     takes_k: ClassVar[bool] = False
     needs_places: ClassVar[bool] = True  # else the APs' positions are enough
+    _is_of_tags = False
 
     def __init__(self, survey: Survey, k: int | None = None) -> None:
+        self._is_of_tags = survey.is_of_tags
         self.listen_for(survey.aps, survey.window, ~unheard(survey.means_dbm))
 
     def listen_for(self, aps: tuple[str, ...], window: int, surveyed: Array) -> None:
@@ -76,7 +78,8 @@ class Method(ABC):
 
     def tracker(self, offset_db: float = 0.0) -> Tracker:
         """`offset_db` is what is remembered of the WSTA, for a method that learns it."""
-        return SlidingWindow(self)
+        # A tag's scans may be seconds apart, and a window of them would lag far behind it.
+        return SlidingWindow(self, ROUND_S if self._is_of_tags else np.inf)
 
     def smooth(
         self, times: Array, rssi_dbm: Array, offset_db: float = 0.0, listened: Array | None = None
@@ -141,11 +144,15 @@ class RecentScans:
 
 
 class SlidingWindow:
-    def __init__(self, method: Method) -> None:
+    def __init__(self, method: Method, span_s: float = np.inf) -> None:
         self._method = method
+        self._span_s = span_s
+        self._times = RecentScans(method.window)
         self._recent = RecentScans(method.window)
 
     def update(
         self, time: float, rssi_dbm: Array, listened: Array | None = None
     ) -> Estimate | None:
-        return self._method.locate(self._recent.add(time, asked_only(rssi_dbm, listened)))
+        window = self._recent.add(time, asked_only(rssi_dbm, listened))
+        is_old = time - self._times.add(time, np.array(time)) > self._span_s
+        return self._method.locate(window[~is_old])

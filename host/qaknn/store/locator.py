@@ -6,7 +6,10 @@ from pathlib import Path
 
 from qaknn.core.errors import MethodError
 from qaknn.core.names import quoted
+from qaknn.core.survey import Survey
 from qaknn.methods import MethodChoice, method_class, method_name
+from qaknn.methods.method import Method
+from qaknn.methods.two_kinds import TwoKinds
 from qaknn.store.model_cache import fitted
 from qaknn.store.site import Site, as_site
 from qaknn.tracking.model import Model
@@ -55,8 +58,17 @@ class Locator(Model):
         if previous and previous._basis == self._basis:
             fitted_method = previous._method
         elif whole.gives_positions:
-            fitted_method = fitted(site.cache_path, method, k, survey)
+            fitted_method = _fitted(site.cache_path, method, k, survey)
         super().__init__(name, fitted_method, survey.aps, snapshot, whole)
+
+
+def _fitted(cache: Path, method: MethodChoice, k: int | None, survey: Survey) -> Method:
+    def fit(part: Survey) -> Method | None:
+        needs_places = method_class(method).needs_places
+        is_enough = part.hears_anything if needs_places else part.gives_positions
+        return fitted(cache, method, k, part.without_idle_aps()) if is_enough else None
+
+    return TwoKinds(survey, fit) if survey.is_mixed else fitted(cache, method, k, survey)
 
 
 def check_k(method: MethodChoice, k: int | None) -> None:

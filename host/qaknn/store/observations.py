@@ -16,13 +16,14 @@ from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from qaknn.core.assembly import Snapshot
 from qaknn.core.fix import Finding, spot_name
+from qaknn.core.limits import MAX_TAGS
 from qaknn.core.names import name_key
 from qaknn.core.survey import Place
 from qaknn.core.zones import Zones
 from qaknn.store.files import write_whole
 from qaknn.store.site import Site
 
-_MOST_OFFSETS = 100
+_MOST_OFFSETS = MAX_TAGS + 100  # and the other WSTAs
 
 
 class _Noticed(BaseModel):

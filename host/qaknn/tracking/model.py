@@ -42,6 +42,7 @@ class Model:
         self.finders = Finders(survey, self.zones, self.gives_positions)
         self.finder = self.finders.of_wstas
         self._method = method
+        self._is_receiver = np.array([*map(bool, survey.receivers)]) if survey.is_mixed else None
         self._columns = np.array([survey.aps.index(ap) for ap in aps], int)
         self._present_name = dict(zip(method.aps if method else aps, aps, strict=True))
 
@@ -134,7 +135,17 @@ class Model:
             if any(scan.listened is not None for scan in window):
                 asked = [self._asked(scan.listened, aps) for scan in window]
                 listened = np.isfinite(rssi_dbm) | asked
-        return rssi_dbm, np.ones(rssi_dbm.shape, bool) if listened is None else listened
+        if listened is None:
+            listened = np.ones(rssi_dbm.shape, bool)
+        return rssi_dbm, listened & self._of_its_kind(rssi_dbm)
+
+    def _of_its_kind(self, rssi_dbm: Array) -> Array | bool:
+        """A tag's scan has not asked the Wi-Fi APs, nor a Wi-Fi scan the receivers."""
+        if self._is_receiver is None:
+            return True
+        is_heard = np.isfinite(rssi_dbm)
+        is_of_a_tag = (is_heard & self._is_receiver).any(axis=1, keepdims=True)
+        return np.asarray(is_heard | (self._is_receiver == is_of_a_tag))
 
     def for_method(self, rssi_dbm: Array, listened: Array) -> tuple[Array, Array | None]:
         """The columns of `aps`. None stands for marks that are all set."""

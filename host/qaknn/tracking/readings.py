@@ -6,12 +6,9 @@ from dataclasses import dataclass, field
 
 from qaknn.core.layout import Layout
 from qaknn.core.reading import Reading
-from qaknn.core.scan import Scan
+from qaknn.core.scan import SILENCE_S, Scan
 
 SCAN_S = 0.5
-# Until a receiver has said nothing of a tag for so long, it may only be waiting for its turn.
-# ESPresense's comes every 5 s, and one message may be lost.
-SILENCE_S = 11.0
 
 
 @dataclass

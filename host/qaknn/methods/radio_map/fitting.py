@@ -1,5 +1,6 @@
 """From a survey to the map: what each AP should read at each spot."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.spatial import KDTree
 from scipy.special import ndtr
 
 from qaknn.core.scan import Array, mean_heard
-from qaknn.core.survey import Place, Stay, Survey
+from qaknn.core.survey import Place, Stay, Survey, xy_of
 from qaknn.methods.features import fenced_mean
 from qaknn.methods.probability import softmax
 from qaknn.methods.radio_map import settings
@@ -30,6 +31,7 @@ class Map:
     level_1m_dbm: Array  # of each AP's trend, where its position is known
     exponent: Array
     places_heard: Array  # at how many places the survey heard each AP
+    average_s: Array  # of the means that each receiver reports, or empty if the APs are none
     shadowing_db2: float
     typical_variance_db2: float  # of the map, between the RPs
     surveyed_variance_db2: float  # what that would be with every RP captured
@@ -43,6 +45,10 @@ class Map:
     def is_unsurveyed(self) -> bool:
         """Whether the trend of all APs is still a guess."""
         return len(self.trend_error_db) > 0
+
+    @property
+    def is_of_tags(self) -> bool:
+        return len(self.average_s) > 0
 
 
 def with_walks_pooled(survey: Survey) -> Survey:
@@ -63,10 +69,35 @@ def with_walks_pooled(survey: Survey) -> Survey:
     return survey.with_stays(stays) if alike else survey
 
 
+def with_tags_alike(survey: Survey) -> Survey:
+    """As if the tag that was captured most had been at every place.
+
+    Each tag's offset b is fitted with the trend: level = c(receiver) - n loss + b(tag).
+    """
+    tags = [tag for tag, _ in Counter(stay.wsta for stay in survey.stays).most_common()]
+    if not survey.is_of_tags or len(tags) < 2:
+        return survey
+    levels_dbm = np.array([mean_heard(stay.rssi_dbm) for stay in survey.stays])
+    apart_m = survey.ap_distances_m(xy_of(stay.place for stay in survey.stays))
+    loss_db = 10 * np.log10(np.hypot(apart_m, settings.UNKNOWN_RISE_M))
+    floors = [survey.floors.index(stay.place.floor) for stay in survey.stays]
+    is_placed = [[survey.is_placed(ap, floor) for ap in range(len(survey.aps))] for floor in floors]
+    stays, aps = np.nonzero(np.isfinite(levels_dbm) & is_placed)
+    tag = np.array([tags.index(stay.wsta) for stay in survey.stays])
+    terms = [np.eye(len(survey.aps))[aps], -loss_db[stays, aps], np.eye(len(tags))[tag[stays], 1:]]
+    solution = np.linalg.lstsq(np.column_stack(terms), levels_dbm[stays, aps])[0]
+    offsets_db = np.append(0, solution[len(survey.aps) + 1 :])[tag].tolist()
+    pairs = zip(survey.stays, offsets_db, strict=True)
+    return survey.with_stays([replace(stay, rssi_dbm=stay.rssi_dbm - db) for stay, db in pairs])
+
+
 def fit_map(survey: Survey, grid: Grid) -> Map:
     scan_variance_db2 = _scan_variance_db2(survey)
     levels_dbm = survey.by_place([fenced_mean(survey.scans_at(place)) for place in survey.places])
     heard_share, listened, is_near = _hearing(survey, grid)
+    usual_share = 1.0  # of the scans that hear an AP in range
+    if survey.is_of_tags and survey.hears_anything:
+        usual_share = float(_heard_shares(survey)[survey.readings > 0].mean())
     fields = Fields(survey, levels_dbm, scan_variance_db2, grid.spacing_m)
     fields.add_unheard(
         is_covered=[is_near[grid.floor == f].all() for f in range(len(survey.floors))]
@@ -77,7 +108,8 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
     any_level_dbm = float(shared.trend[0])
     any_level_db2 = shared.variance_db2 + settings.LEVEL_SPREAD_DB**2
     if survey.hears_anything:
-        weakest_dbm = float(np.nanquantile(levels_dbm, settings.WEAKEST_QUANTILE))
+        if not survey.is_of_tags:  # whose few captures may all be close to receivers
+            weakest_dbm = float(np.nanquantile(levels_dbm, settings.WEAKEST_QUANTILE))
         any_level_dbm = float(np.nanmean(levels_dbm))
         any_level_db2 = max(float(np.nanvar(levels_dbm)), shared.variance_db2)
 
@@ -99,7 +131,7 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
             if field.is_placed:
                 trend_error_db[:, field.ap, spots] = prediction.trend_error_db
                 far = ~is_near[spots]
-                heard_share[field.ap, spots[far]] = _chance_in_range(prediction)[far]
+                heard_share[field.ap, spots[far]] = usual_share * _chance_in_range(prediction)[far]
                 listened[field.ap, spots[far]] = True
             if survey.is_placed(field.ap, floor) or len(survey.floors) == 1:
                 level_1m_dbm[field.ap] = trend[0] + trend[1] * field.reference_loss_db
@@ -121,6 +153,7 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
         heard_share[:, grid.inside].mean(1, keepdims=True) - beyond
     )
     cells = np.s_[:, : len(grid.cells)]
+    receivers = survey.receivers if survey.is_of_tags else ()
     return Map(
         level_dbm=level_dbm,
         variance_db2=variance_db2,
@@ -132,6 +165,7 @@ def fit_map(survey: Survey, grid: Grid) -> Map:
         level_1m_dbm=level_1m_dbm,
         exponent=exponent,
         places_heard=np.isfinite(levels_dbm).sum(axis=0),
+        average_s=np.array([each.average_s for each in receivers if each]),
         shadowing_db2=shared.variance_db2,
         typical_variance_db2=float(np.average(variance_db2[cells], weights=heard_share[cells])),
         surveyed_variance_db2=shared.variance_between_db2(grid.spacing_m) + lasting_db2,
@@ -195,6 +229,14 @@ def _chance_in_range(prediction: Prediction) -> Array:
     return ndtr((prediction.mean_dbm - settings.SENSITIVITY_DBM) / np.sqrt(variance_db2))
 
 
+def _heard_shares(survey: Survey) -> Array:
+    """For each place and AP, of the scans that listened for it."""
+    shares = survey.readings / survey.chances.clip(1)
+    if survey.is_of_tags:  # a capture does not say whose turn it was, so the best sets the pace
+        shares /= shares.max(axis=1, keepdims=True, initial=1e-9)
+    return shares
+
+
 def _hearing(survey: Survey, grid: Grid) -> tuple[Array, Array, Array]:
     """The share of scans that hear each AP, where that is known, and the spots near any place.
 
@@ -202,7 +244,7 @@ def _hearing(survey: Survey, grid: Grid) -> tuple[Array, Array, Array]:
     """
     scans = survey.chances.max(axis=1)
     asked = survey.chances > 0
-    shares = survey.readings / survey.chances.clip(1)
+    shares = _heard_shares(survey)
     usual = shares.sum(axis=0) / asked.sum(axis=0).clip(1)
     measured = np.where(asked, shares, usual).astype(np.float32)
     share = np.ones((len(grid.xy), len(survey.aps)), np.float32)

@@ -137,7 +137,10 @@ class Fields:
                     self.fields.append(self._through_floors(floor, ap, no_knots))
 
     def _learn(self) -> Hyperparameters:
-        return learn_hyperparameters(self.fields, self.reference_m, self._first_guess_db2)
+        is_of_tags = self._survey.is_of_tags
+        level_1m_dbm = settings.TAG_AT_1_M_DBM if is_of_tags else settings.LEVEL_AT_1_M_DBM
+        usual_dbm = level_1m_dbm - 10 * settings.EXPONENT * np.log10(self.reference_m)
+        return learn_hyperparameters(self.fields, usual_dbm, self._first_guess_db2)
 
     def _field(self, floor: int, ap: int, knots: Knots, spacing_m: float) -> tuple[Field, float]:
         survey = self._survey

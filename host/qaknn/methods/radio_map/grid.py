@@ -7,11 +7,12 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from qaknn.core.scan import Array
-from qaknn.core.survey import Place, Survey
+from qaknn.core.survey import BEYOND_THE_APS_M, Place, Survey, rectangle
 from qaknn.core.zones import contains
 from qaknn.methods.radio_map import settings
 
 _MOST_CELLS = 6_000  # a fix costs time in proportion
+_MOST_CELLS_FOR_TAGS = 1_600  # which come by the dozen, and are never placed more finely
 _MOST_BOX_CELLS = 250_000  # with those that are far from any place, for the memory they take
 _SPOTS_OUTSIDE = 200  # of each floor. Levels change slowly out there.
 
@@ -57,6 +58,7 @@ class _FloorShape:
     rps: KDTree  # surveyed or not
     walked: KDTree
     outlines: list[Array]
+    is_for_tags: bool  # which go wherever there are receivers, however little has been surveyed
 
     def bounds(self, spacing_m: float) -> Array:
         """The lower left corner and the upper right."""
@@ -71,10 +73,12 @@ class _FloorShape:
 def make_grid(survey: Survey) -> Grid:
     floors = _floors(survey)
     spacing_m = _spacing_m(floors)
-    step_m, cells, cells_xy, chance = _cells(floors, spacing_m)
+    most_cells = _MOST_CELLS_FOR_TAGS * len(floors) if survey.is_of_tags else _MOST_CELLS
+    step_m, cells, cells_xy, chance = _cells(floors, spacing_m, min(most_cells, _MOST_CELLS))
     is_rp = np.array([place.is_rp for place in survey.places], bool)
     is_known = survey.readings.max(axis=1) >= settings.ENOUGH_READINGS
-    places = np.flatnonzero(is_rp & is_known)
+    # A tag is never put down just as it was held, so to a tag no RP is known exactly.
+    places = np.flatnonzero(is_rp & is_known & (not survey.is_of_tags))
     # As a third coordinate, the site's size keeps floors from being neighbours.
     storey_m = np.ptp(cells_xy, axis=0).sum() + step_m
     _, home = KDTree(np.column_stack([cells_xy, cells[:, 0] * storey_m])).query(
@@ -122,8 +126,15 @@ def _floors(survey: Survey) -> list[_FloorShape]:
         rps = _tree([place for place in places if place.is_rp])
         walked = _tree([place for place in places if not place.is_rp])
         outlines = [np.array(corners) for floor, corners in survey.area.outlines if floor == name]
-        floors.append(_FloorShape(rps, walked, outlines))
+        if survey.is_of_tags and not outlines:
+            outlines = _round_the_aps(survey.ap_xyz[:, :2])
+        floors.append(_FloorShape(rps, walked, outlines, survey.is_of_tags))
     return floors
+
+
+def _round_the_aps(xy: Array) -> list[Array]:
+    xs, ys = xy[np.isfinite(xy[:, 0])].T.tolist()
+    return [np.array(rectangle(xs, ys, BEYOND_THE_APS_M))] if xs else []
 
 
 def _tree(places: list[Place]) -> KDTree:
@@ -134,15 +145,23 @@ def _tree(places: list[Place]) -> KDTree:
 
 def _spacing_m(floors: list[_FloorShape]) -> float:
     """The second nearest RP counts, so that RPs in close pairs do not shrink it."""
-    trees = [floor.rps for floor in floors if floor.rps.n > 1]
-    if trees:
-        gaps_m = [tree.query(tree.data, [min(tree.n, 3)])[0][:, 0] for tree in trees]
-        return float(np.quantile(np.concatenate(gaps_m), 0.75))
     size_m = max(np.ptp(floor.bounds(0), axis=0).max() for floor in floors)
-    return float(min(size_m / settings.SPACINGS_ACROSS, settings.MOST_ASSUMED_SPACING_M)) or 1.0
+    assumed_m = (
+        float(min(size_m / settings.SPACINGS_ACROSS, settings.MOST_ASSUMED_SPACING_M)) or 1.0
+    )
+    trees = [floor.rps for floor in floors if floor.rps.n > 1]
+    if not trees:
+        return assumed_m
+    gaps_m = [tree.query(tree.data, [min(tree.n, 3)])[0][:, 0] for tree in trees]
+    spacing_m = float(np.quantile(np.concatenate(gaps_m), 0.75))
+    # A few RPs far apart must not make the grid coarser than it was with none.
+    is_bounded = all(floor.is_for_tags and floor.outlines for floor in floors)
+    return min(spacing_m, assumed_m) if is_bounded else spacing_m
 
 
-def _cells(floors: list[_FloorShape], spacing_m: float) -> tuple[float, Array, Array, Array]:
+def _cells(
+    floors: list[_FloorShape], spacing_m: float, most: int
+) -> tuple[float, Array, Array, Array]:
     """The step, and the index, position and chance of each cell in the area."""
     corners = np.concatenate([floor.bounds(spacing_m) for floor in floors])
     low = corners.min(axis=0)
@@ -157,10 +176,10 @@ def _cells(floors: list[_FloorShape], spacing_m: float) -> tuple[float, Array, A
         box_xy = (low + high) / 2 + (box - (shape - 1) / 2) * step_m
         chance = np.array([_chance(floor, box_xy, spacing_m, step_m) for floor in floors])
         floor, index = np.nonzero(chance)
-        if len(index) <= max(_MOST_CELLS, len(floors)):
+        if len(index) <= max(most, len(floors)):
             cells = np.column_stack([floor, box[index]])
             return float(step_m), cells, box_xy[index], chance[floor, index]
-        step_m *= max(1.05, (len(index) / _MOST_CELLS) ** 0.5)
+        step_m *= max(1.05, (len(index) / most) ** 0.5)
 
 
 def _chance(floor: _FloorShape, xy: Array, spacing_m: float, step_m: float) -> Array:
@@ -175,7 +194,9 @@ def _chance(floor: _FloorShape, xy: Array, spacing_m: float, step_m: float) -> A
         inside = np.broadcast_to(contains(corners.tolist(), *xy.T), len(xy)).copy()
         # An outline that is smaller than a cell gets the nearest.
         inside[np.abs(xy - corners.mean(axis=0)).sum(axis=1).argmin()] |= not inside.any()
-        chance[inside] = chance[inside].clip(elsewhere)
+        # That a tag is seldom where nobody surveyed is only believed as the survey grows.
+        unsurveyed = np.mean(chance[inside] == 0) if floor.is_for_tags and inside.any() else 0
+        chance[inside] = chance[inside].clip(max(elsewhere, unsurveyed))
     return chance
 
 

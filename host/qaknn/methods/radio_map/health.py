@@ -20,10 +20,11 @@ _SPOTS_TO_TEST = 64  # the likeliest: if none of them fits, no other will
 _HEAVY = 0.03  # of the likeliest spot's weight. It changes the speed, and not the answer.
 
 
-def dead_aps(radio_map: Map, misses: Array, weights: Array) -> Array:
+def dead_aps(radio_map: Map, misses: Array, weights: Array, offset_db: float) -> Array:
     """APs that are silent here, though the survey heard them in nearly every scan.
 
     `misses` has the number of scans that listened for each AP, or 0 if any of them heard it.
+    `offset_db` is the WSTA's.
     """
     if not misses.any():
         return NO_APS
@@ -42,6 +43,8 @@ def dead_aps(radio_map: Map, misses: Array, weights: Array) -> Array:
     # Near the edge of its range, one more shadow of two sigmas is enough to silence an AP.
     here = np.ix_(aps, spots)
     shadowed_dbm = (radio_map.level_dbm[here] - 2 * np.sqrt(radio_map.variance_db2[here])) @ weights
+    if radio_map.is_of_tags:  # a weak tag is out of range where the one that surveyed was not
+        return aps[shadowed_dbm + min(offset_db, 0) > radio_map.weakest_dbm]
     always_in_range = radio_map.heard_share[aps].min(axis=1) > 0.5
     return aps[always_in_range | (shadowed_dbm > radio_map.weakest_dbm)]
 

@@ -82,6 +82,8 @@ def degrees_of_freedom(radio_map: Map, aps_heard: float) -> int:
 
 def offset_chance(radio_map: Map) -> float:
     """That all the levels of a window are off by the same amount."""
+    if radio_map.is_of_tags:
+        return 0.5  # as likely as not, it is another than the one that surveyed
     return settings.OFFSET_CHANCE + (1 - settings.OFFSET_CHANCE) * radio_map.sparsity
 
 

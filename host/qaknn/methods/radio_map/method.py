@@ -4,6 +4,7 @@ import json
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,18 +12,19 @@ from threadpoolctl import threadpool_limits
 
 from qaknn.core.fix import NO_MATCH
 from qaknn.core.names import Floor
-from qaknn.core.scan import Array, unheard
+from qaknn.core.scan import ROUND_S, Array, unheard
 from qaknn.core.survey import Survey
 from qaknn.methods.method import FAILED_SCANS, Estimate, RecentScans, StorableMethod, asked_only
 from qaknn.methods.probability import softmax
 from qaknn.methods.radio_map import health, settings
 from qaknn.methods.radio_map.change_detection import ChangeDetector
-from qaknn.methods.radio_map.fitting import Map, fit_map, with_walks_pooled
+from qaknn.methods.radio_map.fitting import Map, fit_map, with_tags_alike, with_walks_pooled
 from qaknn.methods.radio_map.grid import Grid, make_grid
 from qaknn.methods.radio_map.likelihood import Likelihood, Match, WindowSummary
 from qaknn.methods.radio_map.neighbours import ReferenceScans, log_nearness, reference_scans
 from qaknn.methods.radio_map.posterior import point_estimate
 from qaknn.methods.radio_map.staleness import StalenessDetector
+from qaknn.methods.radio_map.tags import TagFilter, TagMap
 from qaknn.methods.radio_map.tracking import FilterStep, ScanFilter, smoothed_belief
 
 _SMOOTHING_BATCH = 1_000  # scans that are smoothed at once, for the memory they take
@@ -48,6 +50,10 @@ class RadioMap(StorableMethod):
         self.model = model = survey if isinstance(survey, MapModel) else _learn(survey)
         self.listen_for(model.aps, model.window, model.map.usable)
         self.likelihood = Likelihood(model.map)
+
+    @cached_property
+    def tag_map(self) -> TagMap:
+        return TagMap(self.model.map, self.model.grid)
 
     def to_arrays(self) -> dict[str, Array]:
         model = self.model
@@ -78,7 +84,9 @@ class RadioMap(StorableMethod):
         summary = WindowSummary.of(window, listened)
         match = self.likelihood.match(summary, health.NO_APS, with_swaps=True)
         weights = softmax(model.grid.log_prior + match.log_likelihood[model.grid.inside])
-        dead = health.dead_aps(model.map, unheard(window) * summary.chances, weights)
+        expected_dbm = model.map.level_dbm[summary.aps, weights.argmax()]
+        offset_db = float((summary.level_dbm - expected_dbm).mean())
+        dead = health.dead_aps(model.map, unheard(window) * summary.chances, weights, offset_db)
         if len(dead):
             match = self.likelihood.match(summary, dead, with_swaps=True)
         weights = softmax(model.grid.log_prior + self.log_likelihood(match, dead))
@@ -122,13 +130,17 @@ class RadioMap(StorableMethod):
         )
 
     def tracker(self, offset_db: float = 0.0) -> "MapTracker":
-        return MapTracker(self, offset_db, settings.MEMORY_S)
+        return self._tracker(offset_db, settings.MEMORY_S)
+
+    def _tracker(self, offset_db: float, memory_s: float) -> "MapTracker":
+        kind = TagTracker if self.model.map.is_of_tags else MapTracker
+        return kind(self, offset_db, memory_s)
 
     def smooth(
         self, times: Array, rssi_dbm: Array, offset_db: float = 0.0, listened: Array | None = None
     ) -> Iterator[Estimate | None]:
         """A forward and a backward pass, a batch at a time so that a long walk fits in memory."""
-        tracker = MapTracker(self, offset_db, memory_s=np.inf)
+        tracker = self._tracker(offset_db, memory_s=np.inf)
         waiting: list[_Tracked] = []
         rssi_dbm, listened = self.as_asked(rssi_dbm, listened)
         for time, scan, asked in zip(times.tolist(), rssi_dbm, listened, strict=True):
@@ -146,8 +158,11 @@ class RadioMap(StorableMethod):
         backward_filter = ScanFilter(model.grid, model.map)
         estimates: list[Estimate | None] = []
         for number, scan in reversed(list(enumerate(scans))):
-            log_likelihood = scan.step.evidence.log_likelihood
-            backward = backward_filter.step(-scan.time, scan.rssi_dbm, log_likelihood)
+            evidence = scan.step.evidence
+            if model.map.is_of_tags:
+                backward = backward_filter.step_with(-scan.time, evidence)
+            else:
+                backward = backward_filter.step(-scan.time, scan.rssi_dbm, evidence.log_likelihood)
             if number < count:
                 belief = smoothed_belief(model.grid, scan.step, backward)
                 estimates.append(scan.estimate(model, belief))
@@ -198,8 +213,6 @@ class MapTracker:
         return scan.estimate(self._method.model, scan.step.belief)
 
     def take(self, time: float, rssi_dbm: Array, listened: Array) -> _Tracked:
-        method = self._method
-        changes = self._changes
         recent = self._recent.add(time, rssi_dbm)
         listened = self._listened.add(time, listened)
         if len(recent) == 1:  # after a gap, earlier checks say nothing
@@ -207,40 +220,59 @@ class MapTracker:
             self._outsides.clear()
             self._last_check = -np.inf
         self._scans_since_check += 1
-        corrected = changes.corrected(recent)
-        summary = WindowSummary.of(corrected[-1:], listened[-1:, changes.stand_in])
+        corrected = self._changes.corrected(recent)
         self._dead = self._dead[np.isnan(corrected[-1, self._dead])]
-        if len(summary.aps):
-            # Dead APs still count: a wrong belief would excuse itself by calling its APs dead.
-            match = method.likelihood.match(summary, changes.moved)
-            step = self._filter.step(time, rssi_dbm, method.log_likelihood(match, changes.moved))
-            is_due = time - self._last_check >= settings.DECORRELATION_S
-            if is_due or self._scans_since_check >= settings.MOST_SCANS_IN_A_CHECK:
-                self._check(recent, listened, corrected, match, step.belief)
-                self._last_check = time
-        else:
-            step = self._filter.step(time, rssi_dbm, np.zeros(len(method.model.grid.prior)))
+        step = self._step(time, recent, listened, corrected)
         is_silent = np.isnan(corrected[-FAILED_SCANS:]).all()
         return _Tracked(
             time, rssi_dbm, step, self._outside, None if is_silent else self._diagnostics()
         )
 
+    def _step(self, time: float, recent: Array, listened: Array, corrected: Array) -> FilterStep:
+        """Move the position by the newest scan, and check the scans if that is due."""
+        method = self._method
+        if np.isnan(corrected[-1]).all():
+            return self._filter.step(time, recent[-1], np.zeros(len(method.model.grid.prior)))
+        # Dead APs still count: a wrong belief would excuse itself by calling its APs dead.
+        match = self._match(corrected[-1:], listened[-1:])
+        step = self._filter.step(
+            time, recent[-1], method.log_likelihood(match, self._changes.moved)
+        )
+        if self._is_check_due(time, settings.DECORRELATION_S):
+            # Only quick scans are of one place.
+            is_quick = self._scans_since_check >= settings.MOST_SCANS_IN_A_CHECK // 2
+            fresh = slice(-self._scans_since_check if is_quick else -1, None)
+            if is_quick:
+                match = self._match(corrected[fresh], listened[fresh])
+            self._check(time, recent, listened, fresh, match, step.belief)
+        return step
+
+    def _match(self, corrected: Array, listened: Array) -> Match:
+        summary = WindowSummary.of(corrected, listened[:, self._changes.stand_in])
+        return self._method.likelihood.match(summary, self._changes.moved)
+
+    def _is_check_due(self, time: float, every_s: float) -> bool:
+        has_enough = self._scans_since_check >= settings.MOST_SCANS_IN_A_CHECK
+        return has_enough or time - self._last_check >= every_s
+
     def _check(
-        self, recent: Array, listened: Array, corrected: Array, match: Match, weights: Array
+        self,
+        time: float,
+        recent: Array,
+        listened: Array,
+        fresh: slice,
+        match: Match,
+        weights: Array,
     ) -> None:
-        """Judge the scans since the last check. `match` is of the newest alone."""
+        """Judge the `fresh` ones of the recent scans, which `match` is of."""
         model = self._method.model
+        corrected = self._changes.corrected(recent)
         asked = listened[:, self._changes.stand_in]
-        # Only quick scans are of one place.
-        is_quick = self._scans_since_check >= settings.MOST_SCANS_IN_A_CHECK // 2
-        fresh = slice(-self._scans_since_check if is_quick else -1, None)
-        if is_quick:
-            summary = WindowSummary.of(corrected[fresh], asked[fresh])
-            match = self._method.likelihood.match(summary, self._changes.moved)
+        self._last_check = time
         self._scans_since_check = 0
         misses = unheard(corrected) * asked.sum(axis=0)
         misses[self._changes.moved] = 0
-        self._dead = health.dead_aps(model.map, misses, weights)
+        self._dead = health.dead_aps(model.map, misses, weights, self._changes.offset_db)
         self._outsides.append(health.outside_weights(model.grid, match))
         self._outside = sorted(self._outsides, key=np.sum)[(len(self._outsides) - 1) // 2]
         is_inside = self._outsides[-1].sum() <= settings.CHANCE_TO_FLAG
@@ -260,9 +292,32 @@ class MapTracker:
         }
 
 
+class TagTracker(MapTracker):
+    """A tag's scans are weighed reading by reading, and checked a whole round at a time."""
+
+    def __init__(self, method: RadioMap, offset_db: float, memory_s: float) -> None:
+        super().__init__(method, offset_db, memory_s)
+        self._tag = TagFilter(method.tag_map, self._filter, offset_db)
+
+    def _step(self, time: float, recent: Array, listened: Array, corrected: Array) -> FilterStep:
+        changes = self._changes
+        asked = listened[-1, changes.stand_in]
+        asked[changes.moved] = False
+        step = self._tag.step(time, corrected[-1] + changes.offset_db, asked)
+        changes.offset_db = round(self._tag.offset_db, 1)
+        is_heard = np.isfinite(corrected[-1]).any()
+        if is_heard and self._is_check_due(time, ROUND_S):
+            fresh = slice(-self._scans_since_check, None)
+            match = self._match(changes.corrected(recent[fresh]), listened[fresh])
+            self._tag.review(time, match.summary)
+            self._check(time, recent, listened, fresh, match, step.belief)
+            changes.offset_db = round(self._tag.offset_db, 1)  # and not the detector's own
+        return step
+
+
 def _learn(survey: Survey) -> MapModel:
     with threadpool_limits(1):  # on many small matrices, threads only wait for each other
-        survey = with_walks_pooled(survey)
+        survey = with_walks_pooled(with_tags_alike(survey))
         grid = make_grid(survey)
         radio_map = fit_map(survey, grid)
     references = reference_scans(survey)

@@ -90,19 +90,15 @@ def path_loss_db(xy: Array, sources: Array) -> Array:
 
 
 def learn_hyperparameters(
-    fields: Sequence[Field], reference_m: float, first_guess_db2: float
+    fields: Sequence[Field], usual_dbm: float, first_guess_db2: float
 ) -> Hyperparameters:
     """The posterior mean over a grid of tau, length and rho, with theta and sigma solved for.
 
-    A few RPs leave the likeliest values to chance, and their mean does not.
+    A few RPs leave the likeliest values to chance, and their mean does not. `usual_dbm` is the
+    level to expect at the reference distance.
     """
     fields = _representative(fields)
-    usual_trend = np.array(
-        [
-            settings.LEVEL_AT_1_M_DBM - 10 * settings.EXPONENT * np.log10(reference_m),
-            settings.EXPONENT,
-        ]
-    )
+    usual_trend = np.array([usual_dbm, settings.EXPONENT])
     # Arrays have these axes, where they have them: tau, length, rho, AP, and then a matrix.
     shape = len(settings.LENGTHS_M), len(settings.FADING_SHARES), len(fields)
     gram = np.zeros((*shape, 3, 3))

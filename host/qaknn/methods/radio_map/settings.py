@@ -25,6 +25,7 @@ OUTSIDE_M = 4.0  # with every so many metres from the area, a spot is e times le
 
 # What all APs share (propagation.py). These are priors, which a few RPs outweigh.
 LEVEL_AT_1_M_DBM = -42.0  # of our boards
+TAG_AT_1_M_DBM = -59.0  # what most beacons say of themselves
 LEVEL_SPREAD_DB = 12.0  # between kinds of radio
 EXPONENT = 2.0  # of free space
 EXPONENT_SPREAD = 0.6  # corridors guide a signal, and walls absorb it
@@ -88,6 +89,10 @@ JUMPS_PER_S = 0.002  # to anywhere, so that a wrong belief is never final
 MEMORY_S = 4.0  # a slow scan is itself seconds old, and an older belief would only add lag
 MOST_PACE = 3.0  # a brisk walk, over a stroll
 SPARSE_CORRELATION = 0.7  # in a sparse site the map's errors are walls, and follow a walker about
+
+# Tracking a tag (tags.py)
+OFFSET_LASTS_S = 600.0  # long enough to be learned from many places
+ODDS_OF_A_NEW_OFFSET = 3.0  # low, as a far corner explains a weakened tag nearly as well
 
 # Whether a window belongs to the site, and which APs are dead (health.py)
 OUTSIDE_CHANCE = 0.1  # that the WSTA has left the surveyed area

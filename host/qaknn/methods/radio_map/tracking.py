@@ -16,8 +16,7 @@ from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.fitting import Map
 from qaknn.methods.radio_map.grid import Grid
 
-_SHORTEST_STEP_S = 0.01
-_LONGEST_STEP_S = 600.0
+STEP_LIMITS_S = 0.01, 600.0
 
 
 @dataclass(frozen=True)
@@ -103,25 +102,33 @@ class FilterStep:
 class ScanFilter:
     def __init__(self, grid: Grid, radio_map: Map, memory_s: float = math.inf) -> None:
         self._filter = GridFilter(grid, memory_s)
-        self._drift = _LevelDrift(radio_map)
+        self._drift = LevelDrift(radio_map)
         self._time = math.inf
 
     def step(self, time: float, rssi_dbm: Array, log_likelihood: Array) -> FilterStep:
-        is_first = time < self._time  # of all, or since the clock went back
-        elapsed_s = math.inf if is_first else time - self._time
-        dt_s = min(max(elapsed_s, _SHORTEST_STEP_S), _LONGEST_STEP_S)
-        self._time = time
+        dt_s = self._step_s(time)
         self._drift.add(rssi_dbm, dt_s)
         pace = self._drift.pace(dt_s)
-        if is_first:
-            self._filter.reset()
-        else:
-            self._filter.predict(dt_s, pace)
         # a = min(pace dt / decorrelation time, 1)
         weight = min(pace * dt_s / settings.DECORRELATION_S, 1.0)
-        evidence = Evidence(log_likelihood, weight, self._drift.correlation)
+        return self.step_with(time, Evidence(log_likelihood, weight, self._drift.correlation), pace)
+
+    def restart(self) -> None:
+        self._time = math.inf
+
+    def step_with(self, time: float, evidence: Evidence, pace: float = 1.0) -> FilterStep:
+        if time < self._time:  # the first of all, or since the clock went back
+            self._filter.reset()
+        else:
+            self._filter.predict(self._step_s(time), pace)
+        self._time = time
         earlier = self._filter.update(evidence)
         return FilterStep(earlier, evidence, self._filter.belief)
+
+    def _step_s(self, time: float) -> float:
+        shortest_s, longest_s = STEP_LIMITS_S
+        elapsed_s = math.inf if time < self._time else time - self._time
+        return min(max(elapsed_s, shortest_s), longest_s)
 
 
 def smoothed_belief(grid: Grid, forward: FilterStep, backward: FilterStep) -> Array:
@@ -212,7 +219,7 @@ class _Velocity:
         self._p_xv = gain * p_xx_after
 
 
-class _LevelDrift:
+class LevelDrift:
     """Tells rest from a stroll, and that from a brisk walk, by how the levels change."""
 
     def __init__(self, radio_map: Map) -> None:

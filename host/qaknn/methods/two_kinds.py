@@ -1,0 +1,74 @@
+"""One method fitted twice, for a site that has both Wi-Fi APs and receivers.
+
+The two kinds of radio share no level, noise or survey, and no scan asks both.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from qaknn.core.scan import Array
+from qaknn.core.survey import Survey
+from qaknn.methods.method import Estimate, Method, Tracker
+
+Fit = Callable[[Survey], Method | None]  # None where that survey is too little for the method
+
+
+class TwoKinds(Method):
+    """Readings go to the kind that most of them are of."""
+
+    def __init__(self, survey: Survey, fit: Fit) -> None:
+        super().__init__(survey)
+        self.for_wifi = fit(survey.of_kind(receivers=False))
+        self.for_tags = fit(survey.of_kind(receivers=True))
+        self._columns = {
+            part: np.isin(self.aps, part.aps) for part in (self.for_wifi, self.for_tags) if part
+        }
+
+    def part_for(self, rssi_dbm: Array) -> Method | None:
+        readings = np.atleast_2d(np.isfinite(rssi_dbm)).sum(axis=0)
+        counts = {part: readings[columns].sum() for part, columns in self._columns.items()}
+        return max(counts, key=counts.__getitem__) if any(counts.values()) else None
+
+    def share_of(
+        self, part: Method, rssi_dbm: Array, listened: Array | None
+    ) -> tuple[Array, Array | None]:
+        columns = self._columns[part]
+        return rssi_dbm[..., columns], None if listened is None else listened[..., columns]
+
+    def estimate(self, window: Array) -> Estimate | None:
+        return self.locate(window)
+
+    def locate(self, window: Array, listened: Array | None = None) -> Estimate | None:
+        part = self.part_for(window)
+        return part.locate(*self.share_of(part, window, listened)) if part else None
+
+    def tracker(self, offset_db: float = 0.0) -> Tracker:
+        return _Tracker(self, offset_db)
+
+    def smooth(
+        self, times: Array, rssi_dbm: Array, offset_db: float = 0.0, listened: Array | None = None
+    ) -> Iterator[Estimate | None]:
+        part = self.part_for(rssi_dbm)
+        if part is None:
+            return iter([None] * len(times))
+        rssi_dbm, listened = self.share_of(part, rssi_dbm, listened)
+        return part.smooth(times, rssi_dbm, offset_db, listened)
+
+
+class _Tracker:
+    def __init__(self, method: TwoKinds, offset_db: float) -> None:
+        self._method = method
+        self._offset_db = offset_db
+        self._part: Method | None = None  # of the last scan that heard anything
+        self._trackers: dict[Method, Tracker] = {}
+
+    def update(
+        self, time: float, rssi_dbm: Array, listened: Array | None = None
+    ) -> Estimate | None:
+        self._part = part = self._method.part_for(rssi_dbm) or self._part
+        if part is None:
+            return None
+        if part not in self._trackers:
+            self._trackers[part] = part.tracker(self._offset_db)
+        return self._trackers[part].update(time, *self._method.share_of(part, rssi_dbm, listened))
