@@ -46,13 +46,13 @@ class History:
         with opened(self.path) as db:
             return list(_wsta_ids(db, None))
 
-    def period(self) -> tuple[float, float] | None:
+    def period(self, wsta: str | None = None) -> tuple[float, float] | None:
         """From the first moment that is kept to the last."""
         first = "SELECT * FROM spans WHERE wsta = ? ORDER BY start_ms LIMIT 1"
         with opened(self.path) as db:
             periods = periods_of(
                 row
-                for wsta_id in _wsta_ids(db, None).values()
+                for wsta_id in _wsta_ids(db, wsta).values()
                 for query in (first, _LAST_SPAN.format("TRUE"))
                 for row in db.execute(query, [wsta_id])
             )
