@@ -143,3 +143,11 @@ def test_a_query_under_way_does_not_hold_the_writer_up(server):
         reader.execute("SELECT * FROM spans").fetchall()
         server.see(2, 3)
         assert server.kept() == [(0, 3, "west")]
+
+
+def test_a_method_that_hops_between_rps_makes_a_span_only_for_a_lasting_move():
+    taken = timeline.Timeline()
+    for second, x in enumerate([0, 0, 0, 3, 3, 0, 0, 3, 0, 3, 3, 3, 3]):
+        taken.take(Fix(time=second, wsta="cat", x=x, y=0, status="ok", method=""))
+    spans, _ = taken.changes()
+    assert [(span.start, span.x) for span in spans] == [(0, 0), (11, 3)]

@@ -13,6 +13,7 @@ _SHORTEST_SPAN_S = 2.0  # of a WSTA that only moves
 _LEAST_MOVE_M = 0.5
 _MOVE_IN_RADII = 0.5  # less is the jitter of a WSTA at rest
 _USUAL_RADIUS_M = 2.0  # for methods that give none
+_LONGEST_HOP_S = 3.0  # those also hop to another RP and back, while the WSTA is at rest
 _MOST_WAITING = 50_000  # changes that nobody has fetched. Then the oldest are lost.
 
 
@@ -21,6 +22,7 @@ class _Present:
     span: Span
     visit: Visit | None
     seen_at: float
+    near_at: float  # when a fix was last near the span
     given_until: float | None = None  # by `changes`
 
 
@@ -38,7 +40,9 @@ class Timeline:
         if present is None:
             return self._begin(fix, fix.time, visit=None)
         time = present.seen_at = max(fix.time, present.seen_at)
-        if not _differs(fix, present.span, time):
+        if not _has_moved(fix, present.span):
+            present.near_at = time
+        if not _differs(fix, present, time):
             return []
         self._give(present, time)
         if fix.zone == present.span.zone:
@@ -83,7 +87,7 @@ class Timeline:
         if fix.zone is not None and visit is None:
             visit = Visit(wsta, fix.zone, time, time)
             events = [ZoneEvent("enter", wsta, fix.zone, time)]
-        self._present[wsta] = _Present(span, visit, time)
+        self._present[wsta] = _Present(span, visit, time, time)
         return events
 
     def _lose(self, wsta: str) -> list[ZoneEvent]:
@@ -101,13 +105,20 @@ class Timeline:
         return [ZoneEvent("leave", visit.wsta, visit.zone, time, visit.seconds)]
 
 
-def _differs(fix: Fix, span: Span, time: float) -> bool:
+def _differs(fix: Fix, present: _Present, time: float) -> bool:
+    span = present.span
     if (fix.zone, fix.floor) != (span.zone, span.floor):
         return True
     if time - span.start < _SHORTEST_SPAN_S:
         return False
     if fix.status != span.status:
         return True
+    if fix.radius_m is None and time - present.near_at < _LONGEST_HOP_S:
+        return False
+    return _has_moved(fix, span)
+
+
+def _has_moved(fix: Fix, span: Span) -> bool:
     if fix.x is None or fix.y is None or span.x is None or span.y is None:
         return (fix.x is None) != (span.x is None)
     radius_m = _USUAL_RADIUS_M if fix.radius_m is None else fix.radius_m
