@@ -6,17 +6,16 @@ from collections import Counter
 
 import pytest
 
-from qaknn.cli.views.live import follow
 from qaknn.core.scan import Scan
 from qaknn.live.batch import track_file
 from qaknn.live.hub import Tap
-from qaknn.live.recorder import Recorder
+from qaknn.live.recorder import recording
 from qaknn.live.site_hub import SiteHub
 from qaknn.live.survey import capture
 from qaknn.store.edits import Editor
 from qaknn.store.locator import Locator
 from qaknn.tracking.tracker import FixTracker
-from tests.helpers import QAKNN, bssid, fixes, run, until
+from tests.helpers import QAKNN, bssid, fixes, until
 
 
 class OwnSource:
@@ -59,7 +58,6 @@ def test_a_recording_of_two_wstas_replays_to_the_same_fixes(room, tmp_path):
     with room.wsta("=one", 0.02), room.wsta("two", 0.03) as second:
         second.x = 0.3
         live = fixes("live", room.site.path, "--count", 40, "--record", walk)
-        assert "exists" in run("live", room.site.path, "--record", walk, ok=False).stderr
     assert {fix["wsta"] for fix in live} == {"=one", "two"}
     assert fixes("track", room.site.path, walk) == live
 
@@ -152,14 +150,6 @@ def test_a_failing_listener_or_method_stops_nobody(small, monkeypatch):
         until(lambda: status(hub) != "lost")
 
 
-def test_a_full_disk_ends_live(small):
-    def recorder(fix, scan):
-        raise OSError("disk full")
-
-    with pytest.raises(OSError, match="disk full"):
-        follow(SiteHub(small, sources=[OwnSource()]), recorder, as_json=True, count=None)
-
-
 def test_a_closed_pipe_ends_live(room):
     command = [*QAKNN, "live", room.site.path, "--json"]
     with room.wsta(scan_s=0.02), subprocess.Popen(command, stdout=subprocess.PIPE) as live:
@@ -230,13 +220,12 @@ def test_a_recording_replays_to_the_same_fixes_after_an_ap_is_renamed_and_one_ad
     room.site.edit({"aps": {"AP8": {"bssid": None}}})
     with room.wsta(scan_s=0.01):
         hub = SiteHub(room.site)
-        recorder = Recorder(walk, lambda: hub.layout)
 
         def record(fix, scan):
             recorder(fix, scan)
             live.extend([fix] if scan else [])
 
-        with hub.listening(record), hub:
+        with recording(hub, walk) as recorder, hub.listening(record), hub:
             wait_for_more(live)
             Editor(room.site).rename("ap", "AP1", "window")
             room.site.edit({"aps": {"new": {"bssid": "02:71:61:6b:6e:08"}}})

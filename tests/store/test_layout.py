@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qaknn.core.errors import SiteError
-from qaknn.core.fix import Fix
 from qaknn.core.scan import Scan
 from qaknn.core.templates import room
 from qaknn.live.recorder import Recorder
@@ -169,6 +168,5 @@ def test_the_layout_opens_as_windows_editors_save_it(site, encoding):
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
 def test_a_new_site_and_a_recording_are_closed_to_other_accounts(small, tmp_path):
-    fix = Fix(time=1.0, status="ok", method="radio-map", wsta="wsta")
-    Recorder(tmp_path / "walk.csv", lambda: small.layout)(fix, Scan(1.0, {"A": -40}, "wsta"))
+    Recorder(tmp_path / "walk.csv", lambda: small.layout).write([("wsta", Scan(1.0, {"A": -40}))])
     assert [path.stat().st_mode & 0o077 for path in (small.path, tmp_path / "walk.csv")] == [0, 0]

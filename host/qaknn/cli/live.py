@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from qaknn.live.site_hub import SiteHub
     from qaknn.store.locator import Locator
 
-RecordTo = Annotated[Path | None, Option(metavar="WALK.csv", help="Save the scans, for track.")]
+RecordTo = Annotated[
+    Path | None, Option(metavar="WALK.csv", help="Add the scans to this file, for track.")
+]
 
 
 def live(
@@ -38,7 +40,7 @@ def live(
     Example: qaknn live lab --wsta usb --record walk.csv
     """
     from qaknn.cli.views.live import follow
-    from qaknn.live.recorder import Recorder
+    from qaknn.live.recorder import recording
     from qaknn.live.site_hub import SiteHub
     from qaknn.store.locator import check_k
     from qaknn.store.site import Site
@@ -56,10 +58,14 @@ def live(
     hub.source()  # with no WSTA there is nothing to show
     check_k(hub.method, k)
     _note_what_is_missing(hub.require_locator())
-    recorder = Recorder(record, lambda: hub.layout) if record else None
     publishing = _publishing(hub, mqtt, mqtt_ca, discovery, grace, wait=False)
     server = Server(hub.site, None, port=0, share=False)
-    with until_stopped(), server.in_the_background(hub, publishing), _listening(hub, mqtt, mqtt_ca):
+    with (
+        until_stopped(),
+        recording(hub, record) if record else nullcontext() as recorder,
+        server.in_the_background(hub, publishing),
+        _listening(hub, mqtt, mqtt_ca),
+    ):
         follow(hub, recorder, as_json, count)
 
 
@@ -88,6 +94,7 @@ def serve(
     method: o.MethodName = None,
     k: o.K = None,
     use_aps: o.UseAps = None,
+    record: RecordTo = None,
     mqtt: o.Mqtt = None,
     mqtt_ca: o.MqttCa = None,
     discovery: o.Discovery = "homeassistant",
@@ -98,6 +105,7 @@ def serve(
     Example: qaknn serve lab --share
     """
     from qaknn.cli.views.links import show_links
+    from qaknn.live.recorder import recording
     from qaknn.live.site_hub import SiteHub
     from qaknn.store.site import Site
     from qaknn.web.public_url import PublicUrl
@@ -113,7 +121,12 @@ def serve(
             hub.require_locator()
         server = Server(hub.site, host, port, share, public)
         publishing = _publishing(hub, mqtt, mqtt_ca, discovery, grace, wait=True)
-        with hub, _listening(hub, mqtt, mqtt_ca):
+        with (
+            recording(hub, record) if record else nullcontext() as recorder,
+            hub.listening(recorder) if recorder else nullcontext(),
+            hub,
+            _listening(hub, mqtt, mqtt_ca),
+        ):
             server.run(hub, duty=publishing, on_start=lambda: show_links(server))
 
 

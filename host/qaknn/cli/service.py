@@ -12,6 +12,7 @@ from typing import Annotated
 from typer import Option
 
 from qaknn.cli import options as o
+from qaknn.cli.live import RecordTo
 from qaknn.cli.output import note
 from qaknn.core.errors import QaknnError
 
@@ -54,6 +55,7 @@ def service(
     method: o.MethodName = None,
     k: o.K = None,
     use_aps: o.UseAps = None,
+    record: RecordTo = None,
     mqtt: o.Mqtt = None,
     mqtt_ca: o.MqttCa = None,
     discovery: o.Discovery = "homeassistant",
@@ -65,6 +67,7 @@ def service(
     """
     from platformdirs import user_config_path
 
+    from qaknn.live.recorder import recorded_aps
     from qaknn.methods import method_class
     from qaknn.mqtt.broker import Broker
     from qaknn.store.files import write_whole
@@ -80,6 +83,8 @@ def service(
     method_class(chosen)  # a mistake is better refused now than at every boot
     check_k(chosen, k)
     chosen_token()
+    if record:
+        recorded_aps(record)  # refuses a file that is not a recording
     broker = Broker.at(mqtt, mqtt_ca) if mqtt else None  # refuses a password in the URL
     given = {
         "--port": port,
@@ -88,6 +93,7 @@ def service(
         "--method": method,
         "-k": k,
         "--use-aps": use_aps,
+        "--record": record and record.resolve(),
         "--mqtt": mqtt,
         "--mqtt-ca": mqtt_ca and mqtt_ca.resolve(),
         "--discovery": discovery if mqtt else None,

@@ -1,59 +1,154 @@
 """Scans into a file that `track` replays."""
 
-from collections.abc import Callable
+import csv
+import hashlib
+import logging
+import mmap
+import os
+import queue
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from qaknn.core.capture import Column
 from qaknn.core.errors import QaknnError
 from qaknn.core.fix import Fix
-from qaknn.core.layout import Layout
-from qaknn.core.scan import Scan
-from qaknn.exchange.cells import BOM, NOT_ASKED, csv_text, time_cell
+from qaknn.core.layout import Layout, free_ap_id
+from qaknn.core.scan import Scan, is_reading
+from qaknn.exchange.cells import BOM, NOT_ASKED, csv_text, number, tidy, time_cell
+from qaknn.live.hub import Listener
+from qaknn.live.site_hub import SiteHub
 from qaknn.store.files import append_whole, write_whole
+
+log = logging.getLogger(__name__)
+
+_FIRST_COLUMNS = [BOM + "time", "wsta"]
+
+
+@contextmanager
+def recording(hub: SiteHub, path: Path) -> Iterator[Listener]:
+    """Gives a listener. The disk is left to a thread, so it neither slows nor stops tracking."""
+    waiting = queue.SimpleQueue[tuple[str, Scan] | None]()  # None ends the thread
+
+    def listen(fix: Fix, scan: Scan | None) -> None:
+        if scan:
+            waiting.put((fix.wsta or "", scan))
+
+    def write(recorder: Recorder) -> None:
+        is_failing = False
+        is_over = False
+        while not is_over:
+            batch = [waiting.get(), *(waiting.get() for _ in range(waiting.qsize()))]
+            is_over = None in batch
+            if not (scans := list(filter(None, batch))):
+                continue
+            try:
+                recorder.write(scans)
+            except (OSError, UnicodeError) as error:
+                if not is_failing:
+                    log.warning("Scans are not recorded in %s, but still tracked: %s", path, error)
+                is_failing = True
+            else:
+                if is_failing:
+                    log.warning("Scans are recorded in %s again.", path)
+                is_failing = False
+
+    with _alone(hub.site.cache_path, path):
+        recorder = Recorder(path, lambda: hub.layout)
+        writer = threading.Thread(target=write, args=[recorder], name="recorder", daemon=True)
+        writer.start()
+        try:
+            yield listen
+        finally:
+            waiting.put(None)
+            writer.join()
+
+
+def _alone(cache: Path, path: Path) -> ExitStack:
+    """Two commands would write each scan twice, and perhaps with different columns."""
+    digest = hashlib.sha256(bytes(path.resolve())).hexdigest()[:12]
+    held = ExitStack()
+    with suppress(OSError):  # a read-only site
+        try:
+            held.enter_context(FileLock(cache / f"recording-{digest}.lock").acquire(timeout=0))
+        except Timeout:
+            raise QaknnError(f"Another command records to {path}. Choose another file.") from None
+    return held
+
+
+def recorded_aps(path: Path) -> list[str] | None:
+    """None if there is no recording yet. Any other file is refused."""
+    if not path.exists() or (path.is_file() and not path.stat().st_size):
+        return None
+    with suppress(IsADirectoryError, UnicodeError, csv.Error), path.open(encoding="utf-8") as file:
+        header, first = file.readline(), file.readline()
+        names = next(csv.reader([header]))
+        cells = next(csv.reader([first])) if first.endswith("\n") else []
+        levels = [number(cell) for cell in cells[2:] if cell not in ("", NOT_ASKED)]
+        if names[:2] == _FIRST_COLUMNS and header.endswith("\n") and all(map(is_reading, levels)):
+            return list(map(tidy, names[2:]))
+    raise QaknnError(f"{path} exists, and is not a recording. Record to a new file.")
+
+
+def _drop_half_a_line(path: Path) -> None:
+    """A power cut may have left one."""
+    with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
+        whole_bytes = content.rfind(b"\n") + 1
+    os.truncate(path, whole_bytes)
 
 
 class Recorder:
-    """A listener. The file appears with the first scan, so a false start does not take its name.
+    """It continues its own file. A new one appears with the first scan.
 
-    It has a column for each AP. When the site gains or renames one, so does the file.
+    The file has a column for each AP. When the site gains or renames one, so does the file.
     """
 
     def __init__(self, path: Path, current_layout: Callable[[], Layout]) -> None:
-        if path.exists():
-            raise QaknnError(f"{path} exists. Record to a new file.")
+        self._written_names = recorded_aps(path)
+        if self._written_names is not None:
+            _drop_half_a_line(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         self._path = path
         self._current_layout = current_layout
         self._layout = Layout()
-        self._columns: list[Column] = []
+        known = current_layout().columns
+        # An AP's id follows from its first name, which finds one that was renamed meanwhile.
+        self._columns = [
+            known.get(name) or Column(free_ap_id(name, set()), name, None)
+            for name in self._written_names or ()
+        ]
         self._position_of: dict[str, int] = {}
-        self._written_names: list[str] = []
         self._take_in_layout()
 
-    def __call__(self, fix: Fix, scan: Scan | None) -> None:
-        if scan is None:
-            return
+    def write(self, scans: Sequence[tuple[str, Scan]]) -> None:
+        """Each comes with its WSTA's name."""
         self._take_in_layout()
         names = [column.name for column in self._columns]
+        lines = "".join(self._line(wsta, scan) for wsta, scan in scans)
+        if names == self._written_names and self._path.exists() and self._path.stat().st_size:
+            append_whole(self._path, lines)
+        else:
+            header = csv_text([[*_FIRST_COLUMNS, *names]])
+            text = header + self._earlier_lines(len(names)) + lines
+            write_whole(self._path, text, mode=0o600)  # it says where someone has been
+            self._written_names = names
+
+    def _line(self, wsta: str, scan: Scan) -> str:
         layout = self._layout
         asked = layout.aps if scan.listened is None else map(layout.ap_named, scan.listened)
         cells = dict.fromkeys(asked) | layout.by_name(scan.rssi_dbm)
         by_position = {self._position_of[ap]: cells[ap] for ap in layout.aps if ap in cells}
-        levels = [by_position.get(position, NOT_ASKED) for position in range(len(names))]
-        line = csv_text([[time_cell(scan.time), fix.wsta, *levels]])
-        if names == self._written_names and self._path.exists():
-            append_whole(self._path, line)
-        else:
-            header = BOM + csv_text([["time", "wsta", *names]])
-            text = header + self._earlier_lines(len(names)) + line
-            write_whole(self._path, text, mode=0o600)  # it says where someone has been
-            self._written_names = names
+        levels = [by_position.get(position, NOT_ASKED) for position in range(len(self._columns))]
+        return csv_text([[time_cell(scan.time), wsta, *levels]])
 
     def _earlier_lines(self, width: int) -> str:
         if not self._path.exists():
             return ""
-        padding = f",{NOT_ASKED}" * (width - len(self._written_names))
-        _, *lines = self._path.read_text(encoding="utf-8").splitlines()
+        padding = f",{NOT_ASKED}" * (width - len(self._written_names or ()))
+        lines = self._path.read_text(encoding="utf-8").splitlines()[1:]
         return "".join(f"{line}{padding}\n" for line in lines)
 
     def _take_in_layout(self) -> None:

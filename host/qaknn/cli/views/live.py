@@ -34,24 +34,20 @@ class _Inbox:
     def __init__(self, recorder: Listener | None, count: int | None) -> None:
         self.fixes: deque[Fix] = deque(maxlen=BACKLOG)
         self.is_filled = threading.Event()
-        self.failure: OSError | None = None
         self._recorder = recorder
         self._scans_left = count or math.inf
 
     @property
     def is_closed(self) -> bool:
-        return bool(self.failure) or not self._scans_left
+        return not self._scans_left
 
     def __call__(self, fix: Fix, scan: Scan | None) -> None:
         if self.is_closed:
             return
-        try:
-            if self._recorder:
-                self._recorder(fix, scan)
-            self.fixes.append(fix)
-            self._scans_left -= scan is not None
-        except OSError as error:
-            self.failure = error
+        if self._recorder:
+            self._recorder(fix, scan)
+        self.fixes.append(fix)
+        self._scans_left -= scan is not None
         self.is_filled.set()
 
 
@@ -81,8 +77,6 @@ def follow(hub: SiteHub, recorder: Listener | None, as_json: bool, count: int | 
             if hub.problem and hub.problem != problem:
                 note(hub.problem)
             problem = hub.problem
-    if inbox.failure:
-        raise inbox.failure
 
 
 def _note_changes(sightings: Sequence[Sighting], said: dict[str, str]) -> None:

@@ -1,0 +1,67 @@
+import errno
+import os
+
+import pytest
+
+from qaknn.core.errors import QaknnError
+from qaknn.core.fix import Fix
+from qaknn.core.scan import Scan
+from qaknn.live.batch import track_file
+from qaknn.live.recorder import Recorder, recording
+from qaknn.live.site_hub import SiteHub
+from qaknn.store.edits import Editor
+from qaknn.store.locator import Locator
+from tests.helpers import SURVEY, until, write
+
+
+def record(site, path, time, **levels):
+    Recorder(path, lambda: site.layout).write([("cat", Scan(time, levels))])
+
+
+def test_a_recording_goes_on_after_a_power_cut_and_a_change_of_aps(small, tmp_path):
+    walk = tmp_path / "walk.csv"
+    record(small, walk, 1, A=-41, B=-60)
+    with walk.open("a") as file:
+        file.write("2,cat,-4")
+    record(small, walk, 3, A=-42)
+    Editor(small).rename("ap", "A", "door")
+    small.edit({"aps": {"D": {}}})
+    record(small, walk, 4, door=-43, D=-70)
+    assert walk.read_text(encoding="utf-8-sig").splitlines() == [
+        "time,wsta,door,B,C,D",
+        "1,cat,-41,-60,,not asked",
+        "3,cat,-42,,,not asked",
+        "4,cat,-43,,,-70",
+    ]
+    assert [fix.time for fix in track_file(Locator(small, "mean-knn"), walk)] == [1, 3, 4]
+
+
+@pytest.mark.parametrize(
+    "content", [SURVEY.encode(), b"\xff\xfe\0", "\ufefftime,wsta,x,A\n1,cat,2,-40\n3".encode()]
+)
+def test_another_file_is_refused_and_left_alone(small, tmp_path, content):
+    path = tmp_path / "other.csv"
+    path.write_bytes(content)
+    with pytest.raises(QaknnError, match="not a recording"):
+        record(small, path, 1, A=-41)
+    assert path.read_bytes() == content
+
+
+def test_a_full_disk_costs_only_its_scans_and_one_command_has_the_file(
+    small, tmp_path, monkeypatch, caplog
+):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    hub = SiteHub(small, method="mean-knn")
+    walk = write(tmp_path / "walk.csv", "")
+    fix = Fix(status="ok", method="", wsta="cat")
+    with recording(hub, walk) as listen:
+        with pytest.raises(QaknnError, match="Another command"), recording(hub, walk):
+            pass
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "fsync", full)
+            listen(fix, Scan(1, {"A": -41}))
+            until(lambda: "No space" in caplog.text)
+        listen(fix, Scan(2, {"A": -42}))
+    assert walk.read_text(encoding="utf-8").splitlines()[1:] == ["2,cat,-42,,"]
