@@ -110,6 +110,21 @@ def test_a_command_announces_publishes_and_leaves_a_will(room, broker):
         assert "{{ 7 }}" not in json.dumps({**config, "name": "", "device": ""})
 
 
+def test_a_visit_is_two_events_that_are_not_retained(office, broker):
+    broker.start()
+    tag = Tag()
+    with Listener(broker) as home, publishing(office, broker.url, tag):
+        until(lambda: len(home.payloads("/fix")) > 3)
+        tag.is_on = False
+        until(lambda: home.content("/tag/event").get("event") == "leave")
+        entered, left = map(json.loads, home.payloads("/tag/event"))
+    assert (entered["event"], entered["zone"]) == ("enter", "study")
+    assert left["seconds"] == pytest.approx(left["time"] - entered["time"], abs=0.002)
+    with Listener(broker) as late:
+        until(lambda: late.latest(availability(office)))
+        assert late.payloads("/event") == []
+
+
 def test_an_absent_broker_is_awaited_and_told_everything_after_each_return(office, broker):
     tag = Tag()
     with pytest.raises(QaknnError, match="cannot be reached"), publishing(office, broker.url, tag):

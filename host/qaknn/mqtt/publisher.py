@@ -43,9 +43,10 @@ def published(
         raise QaknnError("A discovery prefix cannot have + or # in it. The usual is homeassistant.")
     home = Home(hub, grace_s, retains_unlisted=wait)
     publisher = _Publisher(home, broker, discovery, report, warn or report)
+    outbox = publisher.outbox
     try:
         publisher.start(wait)
-        with hub.listening(publisher.outbox.put):
+        with hub.listening(outbox.put), hub.historian.listening(outbox.put_event):
             yield
     finally:
         publisher.stop()

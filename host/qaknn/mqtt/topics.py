@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 from qaknn.core.fix import LOST, Finding, Fix
+from qaknn.core.history import ZoneEvent
 from qaknn.core.scan import Scan
 from qaknn.live.site_hub import SiteHub
 from qaknn.mqtt.broker import Message
@@ -23,6 +24,7 @@ _FIRST_SCAN_S = 5.0  # a WSTA is not called lost while its first scan may be on 
 _READ_EVERY_S = 5.0  # what other commands may have written to the site
 _STATE_EVERY_S = 1.0
 _LONGEST_WAIT_S = 1.0
+_LONGEST_EVENT_WAIT_S = 60.0  # no later one makes up for it, but it must not set off much too late
 _MOST_WAITING = 10_000
 _MOST_STALE_PLACES = 100  # Home Assistant records no attributes beyond 16 kB
 
@@ -131,22 +133,27 @@ class Home:
 
 
 class Outbox:
-    """Fixes on their way to the broker. `put` is the hub's listener, and another thread takes."""
+    """Fixes and zone events on their way to the broker. The hub's thread puts, another takes."""
 
     def __init__(self) -> None:
         self.filled = threading.Event()
         self._waiting: deque[tuple[Fix, float]] = deque(maxlen=_MOST_WAITING)
+        self._events: deque[tuple[ZoneEvent, float]] = deque(maxlen=_MOST_WAITING)
         self._states: dict[str, tuple[object, float]] = {}  # what each last said, and when
 
     def put(self, fix: Fix, scan: Scan | None) -> None:
         self._waiting.append((fix, time.time()))  # this clock runs on while a laptop sleeps
         self.filled.set()
 
+    def put_event(self, event: ZoneEvent) -> None:
+        self._events.append((event, time.time()))
+        self.filled.set()
+
     def is_empty(self) -> bool:
-        return not self._waiting
+        return not (self._waiting or self._events)
 
     def take(self, topics: Topics) -> Iterator[Message]:
-        """A fix that has had to wait is dropped."""
+        """What has had to wait too long is dropped."""
         now = time.time()
         self._states = {
             wsta: (state, since)
@@ -164,3 +171,7 @@ class Outbox:
             if wsta not in self._states or self._states[wsta][0] != state:
                 self._states[wsta] = (state, since)
                 yield Message(topics.of(wsta, "state"), payload)
+        for _ in range(len(self._events)):
+            event, since = self._events.popleft()
+            if abs(now - since) <= _LONGEST_EVENT_WAIT_S:
+                yield Message(topics.of(event.wsta, "event"), json.dumps(event.as_dict()))

@@ -1,12 +1,15 @@
 """The HTTP API for other programs. docs/integrations.md is its contract."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
+from contextlib import nullcontext
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
+from starlette.requests import Request
 from starlette.routing import Route
 
 from qaknn.core.fix import Fix
+from qaknn.core.history import ZoneEvent
 from qaknn.core.limits import MAX_WINDOW
 from qaknn.core.scan import is_reading
 from qaknn.live.site_hub import SiteHub
@@ -35,7 +38,7 @@ def api_routes(hub: SiteHub) -> list[Route]:
 
     return [
         get("/api/fixes", lambda: [with_problem(as_json(each)) for each in hub.sightings()]),
-        stream("/api/stream", lambda request: _fixes(hub, request.state.goes_on)),
+        stream("/api/stream", lambda request: _news(hub, request)),
         action("/api/locate", locate),
     ]
 
@@ -49,13 +52,19 @@ def as_json(sighting: Sighting) -> dict[str, Any]:
     }
 
 
-async def _fixes(hub: SiteHub, goes_on: Callable[[], bool]) -> AsyncIterator[ServerEvent]:
-    """Each WSTA's current fix, and then every new one."""
-    outbox = Outbox[Fix]()
-    with hub.listening(lambda fix, scan: outbox.put(fix)):
+async def _news(hub: SiteHub, request: Request) -> AsyncIterator[ServerEvent]:
+    """Each WSTA's current fix, and then every new one. Zone events come only if asked for."""
+    outbox = Outbox[Fix | ZoneEvent]()
+    wants_events = request.query_params.get("events", "0").lower() not in ("0", "false")
+    with (
+        hub.listening(lambda fix, scan: outbox.put(fix)),
+        hub.historian.listening(outbox.put) if wants_events else nullcontext(),
+    ):
         current = [sighting.fix for sighting in hub.sightings()]
         for event in [server_event(fix.as_dict()) for fix in current] or [HEARTBEAT]:
             yield event
-        async for fix in outbox.items(goes_on):
-            if not any(fix is sent for sent in current):
-                yield server_event(fix and fix.as_dict())
+        async for item in outbox.items(request.state.goes_on):
+            if isinstance(item, ZoneEvent):
+                yield {"event": item.event} | server_event(item.as_dict())
+            elif not any(item is sent for sent in current):
+                yield server_event(item and item.as_dict())
