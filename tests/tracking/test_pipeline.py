@@ -97,9 +97,9 @@ def test_a_report_that_is_old_or_overtaken_is_not_the_present(small, age_s, is_l
     phone = Phone(small)
     phone.push(DESK, time=phone.now)
     phone.now += 10
-    assert phone.push(SOFA, time=phone.now - age_s).is_late == is_late
+    assert bool(phone.push(SOFA, time=phone.now - age_s).late) == is_late
     assert len(phone.fixes) == (1 if is_late else 2)
-    assert not phone.push(DESK, time=phone.now).is_late
+    assert not phone.push(DESK, time=phone.now).late
 
 
 def test_another_model_reaches_the_current_fix_at_once(small):

@@ -49,7 +49,9 @@ def fixes(url):
 
 def kept(site):
     return {
-        path: content for path, content in snapshot(site.path).items() if ".cache" not in path.parts
+        path: content
+        for path, content in snapshot(site.path).items()
+        if ".cache" not in path.parts and not path.name.startswith("history.sqlite")
     }
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, FiniteFloat, StringConstraints
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -28,9 +28,10 @@ from qaknn.core.limits import (
 from qaknn.core.names import bssid
 from qaknn.core.scan import Scan
 from qaknn.exchange.find3 import Record
+from qaknn.live.backfill import Backfill
 from qaknn.live.lessons import Lessons
 from qaknn.live.site_hub import SiteHub
-from qaknn.sources.pushed import Push, PushingDevice
+from qaknn.sources.pushed import Push, PushingDevice, Receipt, check_times
 from qaknn.web.api import Level
 from qaknn.web.routing import read_body
 
@@ -43,6 +44,7 @@ _NEEDS_OWN_TOKEN = (
 _LEARNT_ENOUGH = "That zone has enough scans from this device, so they are only tracked now."
 _REPEATED = "That scan came before, so it was left out."
 _LATE = "That scan is old by its own time, so it is not tracked. If it is new, set the clock."
+_JOINED = "That scan is old by its own time, so it joined the history. If it is new, set the clock."
 
 _Ap = Annotated[str, StringConstraints(max_length=MAX_NAME_LENGTH)]
 _Heard = Annotated[dict[_Ap, Level | None], Field(max_length=MAX_NETWORKS_IN_A_SCAN)]
@@ -51,6 +53,7 @@ _Heard = Annotated[dict[_Ap, Level | None], Field(max_length=MAX_NETWORKS_IN_A_S
 class PushedScans(Section):
     wsta: Name
     scans: Annotated[list[_Heard], Field(min_length=1, max_length=MAX_SCANS_IN_A_PUSH)]
+    times: list[FiniteFloat] | None = None
     zone: Name | None = None  # to learn
 
 
@@ -60,9 +63,9 @@ def is_push(method: str, path: str) -> bool:
 
 
 class Outcome(NamedTuple):
-    new: int  # scans
+    receipt: Receipt
     is_learning: bool
-    is_late: bool
+    joined: int  # late scans that the history has gained
 
 
 class Pushes:
@@ -71,6 +74,7 @@ class Pushes:
     def __init__(self, hub: SiteHub) -> None:
         self._hub = hub
         self._lessons = Lessons(hub.site)
+        self._backfill = Backfill(hub)
         self._logged: dict[str, str] = {}  # by WSTA
         hub.listeners.append(self._pause_the_lost)
 
@@ -83,8 +87,16 @@ class Pushes:
     def _own_form(self, body: bytes, may_edit: bool) -> dict[str, Any]:
         pushed = PushedScans.model_validate_json(body)
         scans = [{bssid(ap) or ap: dbm for ap, dbm in scan.items() if dbm} for scan in pushed.scans]
-        new, is_learning, _ = self._take(pushed.wsta, Push(scans), pushed.zone, may_edit)
-        return {"accepted": new, "repeated": len(scans) - new, "learning": is_learning}
+        if pushed.times is not None:
+            check_times(pushed.times, len(scans), time.time(), self._hub.layout.history.days)
+        push = Push(scans, times=pushed.times or ())
+        receipt, is_learning, joined = self._take(pushed.wsta, push, pushed.zone, may_edit)
+        answer = {
+            "accepted": len(receipt.tracked) + joined,
+            "repeated": len(scans) - len(receipt.tracked) - len(receipt.late),
+            "learning": is_learning,
+        }
+        return answer | {"late": len(receipt.late)} if push.times else answer
 
     def _find3_form(self, body: bytes, may_edit: bool) -> dict[str, Any]:
         record = Record.model_validate_json(body)
@@ -92,23 +104,31 @@ class Pushes:
             raise HTTPException(400, "That has no Wi-Fi or Bluetooth scan. Send one.")
         push = Push([record.rssi_dbm], record.stamp, record.time, is_from_a_phone=True)
         outcome = self._take(record.device, push, record.location, may_edit)
-        message = "inserted data" if outcome.new else _REPEATED
+        message = "inserted data" if outcome.receipt.scans else _REPEATED
         if record.location and not outcome.is_learning:
             message = _LEARNT_ENOUGH
-        elif outcome.is_late and not record.location:
-            message = _LATE
+        elif outcome.receipt.late and not record.location:
+            message = _JOINED if outcome.joined else _LATE
             self._log_once(record.device, message)
         return {"success": True, "message": message}
 
     def _take(self, wsta: str, push: Push, zone: str | None, may_edit: bool) -> Outcome:
         hub = self._hub
         finished = self._lessons.finished
-        outcome = hub.call(lambda: self._receive(wsta, push, zone, may_edit))
+        device, receipt, is_learning = hub.call(lambda: self._receive(wsta, push, zone, may_edit))
         if self._lessons.finished != finished:
             hub.refresh()  # which makes the device's fix again, with what it has taught
-        return outcome
+        try:
+            joined = self._backfill.take(device, receipt)
+        except (QaknnError, OSError) as error:
+            message = f"Late scans could not join the history. Send them again later. {error}"
+            self._log_once(device.name, message)
+            raise HTTPException(507, message) from None
+        return Outcome(receipt, is_learning, joined)
 
-    def _receive(self, wsta: str, push: Push, zone: str | None, may_edit: bool) -> Outcome:
+    def _receive(
+        self, wsta: str, push: Push, zone: str | None, may_edit: bool
+    ) -> tuple[PushingDevice, Receipt, bool]:
         device = self._hub.devices.pushing_device(wsta)
         receipt = device.receive(push, time.time())
         if not zone:
@@ -120,7 +140,7 @@ class Pushes:
         if push.time:  # it may be from a log that is played back
             scans = [replace(scan, time=push.time) for scan in scans]
         is_learning = zone is not None and self._learn(device, zone, scans)
-        return Outcome(len(scans), is_learning, receipt.is_late)
+        return device, receipt, is_learning
 
     def _learn(self, device: PushingDevice, zone: str, scans: list[Scan]) -> bool:
         try:
