@@ -104,7 +104,7 @@ def beside_the_examples(tmp_path, monkeypatch):
 
 
 def library_examples(with_a_wsta):
-    return [code for code in examples("library", "python") if ("wsta" in code) == with_a_wsta]
+    return [code for code in examples("library", "python") if (" wsta" in code) == with_a_wsta]
 
 
 def test_the_survey_that_the_docs_show_is_imported(tmp_path):

@@ -82,7 +82,7 @@ def test_a_day_counts_whole_however_long_it_was():
 
 def test_a_bare_time_ends_a_period_on_the_day_that_it_began():
     assert BERLIN.period("friday 9am", "5pm")[1] == utc("2026-10-23 15:00")
-    assert BERLIN.period("friday 22:00", "6:00")[1] == utc("2026-10-24 04:00")
+    assert BERLIN.period("2026-10-23T22:00", "6:00")[1] == utc("2026-10-24 04:00")
     with pytest.raises(QaknnError, match="before it starts"):
         BERLIN.period("today", "friday")
 

@@ -57,7 +57,8 @@ class Clock:
         """A day counts whole at either end, and an end that is left out is open."""
         start_s = -math.inf if start is None else self._extent(start)[0]
         # In "monday 9am" to "5pm", the second is on Monday too.
-        has_clock = isinstance(start, str) and _CLOCK.search(_words(start))
+        words = _words(str(start))
+        has_clock = (_CLOCK.search(words) or _ISO.fullmatch(words)) and not words.endswith(" ago")
         end_s = math.inf if end is None else self._extent(end, start_s if has_clock else None)[1]
         if end_s < start_s:
             raise QaknnError(

@@ -58,9 +58,9 @@ class History:
             known = f"It has {listing(names)}." if names else "It is empty."
             raise SiteError(f"The history has nothing of {wsta!r}. {known}") from None
 
-    def period(self) -> tuple[float, float] | None:
+    def period(self, wsta: str | None = None) -> tuple[float, float] | None:
         """From the first that is kept to the last."""
-        return self._stored.period()
+        return self._stored.period(self._known(wsta))
 
     def at(self, time: When, wsta: str | None = None) -> list[Fix]:
         """A fix for each WSTA, which is `lost` in a gap."""

@@ -34,7 +34,7 @@ def history_routes(site: Site) -> list[Route]:
 
     def summary(request: Request) -> Response:
         history, wsta = asked(request)
-        start, end = history.period() or (None, None)
+        start, end = history.period(wsta) or (None, None)
         days = site.layout.history.days
         return JSONResponse(
             {"wstas": history.wstas(wsta), "start": start, "end": end, "days": days}
