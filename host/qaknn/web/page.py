@@ -31,6 +31,7 @@ from qaknn.tracking.pipeline import Sighting
 from qaknn.web.adopting import Adopter
 from qaknn.web.api import as_json
 from qaknn.web.corrections import Corrections
+from qaknn.web.history_view import history_view_routes
 from qaknn.web.reporting import Reporter
 from qaknn.web.routing import ServerEvent, action, get, server_event, stream
 from qaknn.web.site_view import heat_map, site_view
@@ -82,6 +83,7 @@ class Page:
             Route("/plans/{name}", self._plan),
             *self._reporter.routes(),
             *self._adopter.routes(),
+            *history_view_routes(self._hub.historian.history),
             *_static_routes(),
         ]
 

@@ -8,7 +8,7 @@ import { hasWsta, isOnFloor, isPlaced, now, previewNow } from "./state.js";
 
 const LABEL_OFFSETS_PX = [-16, 26, -32, 42, -48];
 const CLOSE_OFFSETS_PX = [-14, 24]; // in a crowd, a label further off would seem to be another's
-const FEW_WSTAS = 6;
+export const FEW_WSTAS = 6;
 const TRAIL_MS = 8000;
 const SMOOTHING_MS = 600; // to either side of a step, so that a trail shows the way taken
 
@@ -38,7 +38,7 @@ export function isSought({ wsta }) {
   return !hasManyWstas() || wsta.toLowerCase().includes(typed.toLowerCase());
 }
 
-/** @param {Fix} fix */
+/** @param {Sighted} fix */
 export function statusClass(fix) {
   if (fix.status === "ok") return "";
   return isPlaced(fix) || fix.status === "no-match" ? "doubtful" : "lost";
@@ -61,18 +61,30 @@ function extendTrail(fix) {
   });
 }
 
-/** @param {Fix} fix @param {number} index @param {{ withZone: boolean, inFull: boolean }} detail @param {Labels} labels */
-function drawFix(fix, index, { withZone, inFull }, labels) {
+/**
+ * @template {Sighted} T
+ * @typedef {object} DotOptions
+ * @property {string} chosen
+ * @property {boolean} isCrowd Then only the chosen one is drawn in full.
+ * @property {boolean} withZones
+ * @property {(wsta: string) => string} colourOf
+ * @property {(fix: T & Point) => Point[]} [trailOf]
+ * @property {Destination | null} [destination]
+ */
+
+/** @template {Sighted} T @param {T} fix @param {DotOptions<T>} options @param {Labels} labels */
+function drawDot(fix, { chosen, isCrowd, withZones, colourOf, trailOf }, labels) {
   if (!isPlaced(fix) || !isOnFloor(fix)) return [];
-  const label = inFull && withZone && fix.zone !== null ? `${fix.wsta} in ${fix.zone}` : fix.wsta;
+  const inFull = fix.wsta === chosen || !isCrowd;
+  const label = inFull && withZones && fix.zone !== null ? `${fix.wsta} in ${fix.zone}` : fix.wsta;
   const text = fix.status === "ok" ? label : `${label}?`;
   const [x, y] = viewport.toPixels(fix);
   const spots = (inFull ? LABEL_OFFSETS_PX : CLOSE_OFFSETS_PX).map((down) => /** @type {Pair} */ ([x, y + down]));
-  const spot = labels.place(text, spots, { font: "600 13px", matters: hasManyWstas() && inFull });
+  const spot = labels.place(text, spots, { font: "600 13px", matters: isCrowd && inFull });
   return svg(
     "g",
-    { class: `fix ${statusClass(fix)}`, style: colour(index) },
-    inFull && svg("polyline", { class: "trail", points: viewport.points(extendTrail(fix)) }),
+    { class: `fix ${statusClass(fix)}`, style: colourOf(fix.wsta) },
+    inFull && trailOf && drawTrail(trailOf(fix)),
     svg(
       "g",
       viewport.at(fix),
@@ -83,24 +95,43 @@ function drawFix(fix, index, { withZone, inFull }, labels) {
   );
 }
 
+/** @param {Point[]} steps */
+export const drawTrail = (steps) => svg("polyline", { class: "trail", points: viewport.points(steps) });
+
+/** @template {Sighted} T @param {readonly T[]} fixes @param {DotOptions<T>} options */
+export function drawDots(fixes, options) {
+  const { chosen, isCrowd, destination } = options;
+  const labels = new Labels();
+  if (destination) labels.reserve(viewport.toPixels(destination), destination.name);
+  const crowd = isCrowd ? fixes.filter((fix) => fix.wsta !== chosen) : [];
+  for (const fix of crowd.filter(isPlaced).filter(isOnFloor)) labels.avoid(viewport.toPixels(fix), 3);
+  // The chosen one has the first pick of a spot for its label, and is drawn on top.
+  const dots = [...fixes]
+    .sort((a, b) => Number(b.wsta === chosen) - Number(a.wsta === chosen))
+    .flatMap((fix) => drawDot(fix, options, labels));
+  setChildren(layers.fixes, dots.reverse());
+}
+
+/** One that only the history still has takes a colour after the others. @param {string} wsta */
+export function wstaColour(wsta, placeInHistory = 0) {
+  const index = now.wstas.findIndex((fix) => fix.wsta === wsta);
+  return colour(index < 0 ? now.wstas.length + placeInHistory : index);
+}
+
 /**
  * In a survey the labels stay short, to cover fewer RPs.
  * @param {{ withZones?: boolean, destination?: Destination | null, chosen?: string }} options
  */
-export function drawFixes({ withZones = false, destination, chosen = dropdown("wsta").value } = {}) {
-  const labels = new Labels();
-  if (destination) labels.reserve(viewport.toPixels(destination), destination.name);
+export function drawFixes({ withZones = false, destination = null, chosen = dropdown("wsta").value } = {}) {
   for (const wsta of trails.keys()) if (!hasWsta(wsta)) trails.delete(wsta);
-  const crowd = hasManyWstas() ? now.wstas.filter((fix) => fix.wsta !== chosen) : [];
-  for (const fix of crowd.filter(isPlaced).filter(isOnFloor)) labels.avoid(viewport.toPixels(fix), 3);
-  // The chosen one has the first pick of a spot for its label, and is drawn on top.
-  const dots = [...now.wstas.entries()]
-    .sort(([, a], [, b]) => Number(b.wsta === chosen) - Number(a.wsta === chosen))
-    .flatMap(([index, fix]) => {
-      const inFull = fix.wsta === chosen || !hasManyWstas();
-      return drawFix(fix, index, { withZone: withZones, inFull }, labels);
-    });
-  setChildren(layers.fixes, dots.reverse());
+  drawDots(now.wstas, {
+    chosen,
+    withZones,
+    destination,
+    isCrowd: hasManyWstas(),
+    colourOf: wstaColour,
+    trailOf: extendTrail,
+  });
 }
 
 export function drawCross() {

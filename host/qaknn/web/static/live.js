@@ -20,6 +20,7 @@ import {
 } from "./dom.js";
 import { showFindings } from "./findings.js";
 import { crossGestures, drawCross, drawFixes, hasManyWstas, isSought, statusClass } from "./fixes.js";
+import { followLastSeen, lastSeenWords } from "./last_seen.js";
 import { drawnItems, showFloor } from "./map.js";
 import { offerInLive } from "./notices.js";
 import { drawRooms, hasRooms, isInNoRoom, showOccupants } from "./occupancy.js";
@@ -66,7 +67,7 @@ function addCard(wsta) {
   /** @param {string} name */
   const span = (name) => html("span", { class: name });
   const heading = html("span", { class: "top" }, html("b", {}, wsta), span("state"));
-  const card = html("button", {}, heading, span("where"), span("odds"), span("detail"), span("quiet"));
+  const card = html("button", {}, heading, span("where"), span("seen"), span("odds"), span("detail"), span("quiet"));
   card.onclick = () => {
     chosen = wsta;
     floorOfChosen = null;
@@ -92,6 +93,7 @@ function showCard(fix, index) {
     state: statusWords(fix),
     where:
       !located && isInNoRoom(fix) ? "None of these" : [zoneWords(fix), located && floor].filter(Boolean).join(", "),
+    seen: lastSeenWords(fix),
     odds: likelyZones(fix)
       .map(([zone, probability]) => `${zone} ${percent(probability)}`)
       .join(", "),
@@ -221,6 +223,7 @@ export const liveView = {
     byId("gain").hidden = !expected || (expected.is_surveyed && !expected.pending);
     if (method && methodChoice.value !== method) methodChoice.value = method;
     forgetRemovedWstas();
+    followLastSeen();
     wstas.forEach(showCard);
     showLevels(shown);
     showFindings();

@@ -3,6 +3,7 @@
 import { showAdoption } from "./adoption.js";
 import { byId, messageOf, scrollPanelToTop, setAttributes, setNotice, showError, withoutBackticks } from "./dom.js";
 import { inputOf, onSubmit } from "./forms.js";
+import { historyView } from "./history.js";
 import { layoutView } from "./layout.js";
 import { liveView } from "./live.js";
 import { openView, redraw } from "./map.js";
@@ -23,6 +24,7 @@ const SILENCE = "There is no news from the server.";
 const VIEWS = new Map(
   Object.entries({
     live: liveView,
+    history: historyView,
     survey: surveyView,
     walk: walkView,
     rooms: roomsView,

@@ -51,6 +51,7 @@ export const viewport = new Viewport(element, {
 /** @param {string} name @param {View} opened */
 export function openView(name, opened) {
   element.dataset.view = name;
+  view?.leave?.();
   view = opened;
   entering = true;
   redraw();

@@ -40,6 +40,9 @@ export async function request(address, options) {
 export const getJson = async (path, query = "", options = {}) =>
   (await request(`page/${path}${query}`, options)).json();
 
+/** @type {<Path extends keyof Api>(path: Path, query?: string, options?: RequestInit) => Promise<Api[Path]>} */
+export const getApi = async (path, query = "", options = {}) => (await request(`api/${path}${query}`, options)).json();
+
 export const floorQuery = () => `?floor=${encodeURIComponent(shownFloor() ?? "")}`;
 
 export let wake = () => {};

@@ -90,6 +90,8 @@ type Fix = Immutable<{
   trouble: string | null;
 }>;
 
+type Heat = Immutable<{ floor: Floor; box: Box; picture: string }>;
+
 type Finding = Immutable<{
   kind: "swapped" | "shifted" | "moved" | "stale";
   aps: string[];
@@ -137,7 +139,7 @@ type Now = Immutable<{
   mistake: string | null;
   wstas: Fix[];
   receivers: Record<string, "online" | "offline" | "silent">;
-  heats: { wsta: string; floor: Floor; box: Box; picture: string }[];
+  heats: (Heat & { wsta: string })[];
   findings: Finding[];
   undo: string | null;
   redo: string | null;
@@ -155,8 +157,28 @@ type Nearby = Immutable<{ devices: NearbyDevice[]; skipped: number }>; // from /
 
 type ExpectedError = Immutable<{ sentence: string; is_surveyed: boolean; pending: number }>;
 
+// The history. Times are seconds since 1970.
+
+type Period = { start: number; end: number };
+type Sighted = Pick<Fix, "wsta" | "status" | "x" | "y" | "floor" | "radius_m" | "zone">;
+type Span = Sighted & Period;
+type Stretch = Period & { zone: string | null };
+type Kept = Immutable<{ wstas: string[]; start: number | null; end: number | null; days: number }>;
+type Moment = { fixes: Sighted[]; spans: Span[] }; // the spans lead up to it
+
+/** What each GET under /api/ answers. */
+type Api = { history: Kept; "history/at": Sighted[]; "history/trail": Span[]; "history/last": Span[] };
+
 /** What each GET under /page/ answers. */
-type Replies = { site: Site; now: Now; "expected-error": ExpectedError | null; route: Pair[]; "push-links": string[] };
+type Replies = {
+  site: Site;
+  now: Now;
+  "expected-error": ExpectedError | null;
+  route: Pair[];
+  "push-links": string[];
+  timeline: Stretch[];
+  "time-spent": Heat | null;
+};
 
 // The page's own.
 
@@ -174,6 +196,8 @@ type FollowDrag = (spot: Point, dropped: boolean) => void;
 interface View {
   /** Before the first draw after it is opened. */
   enter?(): void;
+  /** When another view is opened. */
+  leave?(): void;
   /** When the site, the floor or the viewport has changed. */
   draw(): void;
   /** After each draw, and several times a second. */
