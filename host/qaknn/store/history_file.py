@@ -77,8 +77,9 @@ def _connect(path: Path, to_write: bool) -> sqlite3.Connection:
         with suppress(OSError):  # some disks have no modes
             path.chmod(mode & 0o700)
     uri = path.absolute().as_uri() if path.exists() else ":memory:"
-    if path.exists() and not (os.access(path.parent, os.W_OK) or Path(f"{path}-wal").exists()):
-        uri += "?immutable=1"  # or even reading would have to make a WAL
+    is_writable = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+    if path.exists() and not is_writable and not Path(f"{path}-wal").exists():
+        uri += "?immutable=1"  # or even reading would make a WAL, which nobody could then write
     db = sqlite3.connect(uri, timeout=_BUSY_S, uri=True)
     try:
         (version,) = db.execute("PRAGMA user_version").fetchone()
