@@ -18,6 +18,7 @@ NAMES = (
     "scaling",
     "zones",
     "crowd",
+    "history",
     "tags",
     "survey",
     "soak",

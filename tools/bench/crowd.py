@@ -4,7 +4,8 @@ import multiprocessing
 import os
 import time
 from collections import Counter
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from multiprocessing.synchronize import Event
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,6 +23,12 @@ _SECONDS = int(os.environ.get("BENCH_SECONDS", "60"))
 
 
 def run() -> None:
+    with crowded_site() as site:
+        _follow(site)
+
+
+@contextmanager
+def crowded_site() -> Iterator[Site]:
     spawn = multiprocessing.get_context("spawn")
     ready = spawn.Event()
     done = spawn.Event()
@@ -30,7 +37,7 @@ def run() -> None:
         boards.start()
         ready.wait(120)
         try:
-            _follow(Site(Path(scratch, "site")))
+            yield Site(Path(scratch, "site"))
         finally:
             done.set()
             boards.join()
