@@ -40,12 +40,11 @@ def test_with_no_option_it_says_where_each_was_last(ask):
     assert "=cat  x 1.00  y -2.00  hall  last seen 52 min 20 s ago, at 2026-10-2" in ask().stdout
 
 
-def test_a_gap_is_lost_and_the_last_second_is_not_a_gap(ask):
+def test_a_gap_is_lost(ask):
     keys = "wsta", "zone", "status"
     assert lines(ask("--at", T + 3905, "--json"), *keys)[0] == ("=cat", "desk", "ok")
-    for when in (T + 3950, "now"):
-        found = lines(ask("--at", when, "--json"), *keys)
-        assert found == [("=cat", None, "lost"), ("keys", "desk", "ok")]
+    found = lines(ask("--at", T + 3950, "--json"), *keys)
+    assert found == [("=cat", None, "lost"), ("keys", "desk", "ok")]
     assert "The history runs from" in ask("--at", "1 week ago").stderr
 
 

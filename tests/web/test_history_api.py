@@ -2,7 +2,9 @@ import time
 
 import pytest
 
+import qaknn
 from qaknn.core.history import Span, Visit
+from qaknn.exchange.spoken_times import Clock
 from qaknn.store.history import History
 from qaknn.web import history as routes
 from tests.helpers import PUSH_TOKEN, holder, owner
@@ -47,3 +49,14 @@ def test_the_history_is_asked_and_forgotten_with_the_servers_own_token(url, monk
         assert owner.post(url + "/forget", json=body).status_code == 400
     assert owner.post(url + "/forget", json={"wsta": "cat", "from": T + 80}).json()["forgotten"]
     assert get("/visits", "seconds") == [(60,), (10,), (10,)]
+
+
+def test_a_wsta_is_not_lost_between_two_of_its_reports(url, small, monkeypatch):
+    scans = {"wsta": "keys", "scans": [{"A": -41, "B": -60}]}
+    assert owner.post(url.replace("history", "scans"), json=scans).ok
+    later = time.time() + 10
+    monkeypatch.setattr(qaknn.History, "clock", lambda self: Clock(later))
+    by_api = [fix["status"] == "lost" for fix in owner.get(url + "/at").json()]
+    by_library = [fix.status == "lost" for fix in qaknn.History(small).at("now")]
+    assert by_api == by_library == [True, False]
+    assert qaknn.History(small).at("1 min ago", "keys")[0].status == "lost"

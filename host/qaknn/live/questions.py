@@ -2,11 +2,13 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from qaknn.core.errors import QaknnError, SiteError
+from qaknn.core.errors import LinkError, QaknnError, SiteError
 from qaknn.core.fix import LOST, Fix
 from qaknn.core.history import Span, Visit
 from qaknn.core.layout_changes import find
@@ -19,6 +21,8 @@ _Stay = TypeVar("_Stay", Span, Visit)
 
 _METHOD = "history"  # which method made a fix is not kept
 _UNWRITTEN_S = 2.0  # a running server may not yet have written the last of its fixes
+_LONGEST_SILENCE_S = 3600  # by then any WSTA is lost
+_PLACE = ("x", "y", "radius_m", "floor", "zone", "status")
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class History:
         self.site = as_site(site)
         self._stored = stored.History(self.site)
         self._time_zone = time_zone
+        self.present_fixes: Callable[[], list[dict[str, Any]]] = self._ask_the_server
 
     def clock(self) -> Clock:
         return Clock(time.time(), self._time_zone)
@@ -66,15 +71,13 @@ class History:
         """A fix for each WSTA, which is `lost` in a gap."""
         clock = self.clock()
         then = clock.moment(time)
-        written = clock.now - _UNWRITTEN_S
-        since = written if written < then <= clock.now + _UNWRITTEN_S else then
-        names = self.wstas(wsta)
-        spans = {span.wsta: span for span in self._stored.trail(since, then, wsta)}
         gap = Fix(time=then, status=LOST, method=_METHOD)
-        return [
-            as_fix(spans[name], then) if name in spans else replace(gap, wsta=name)
-            for name in names
-        ]
+        names = self.wstas(wsta)
+        spans = self._stored.at(then, wsta)
+        if len(spans) < len(names) and -_UNWRITTEN_S <= clock.now - then <= _LONGEST_SILENCE_S:
+            spans = self._going_on(then, clock.now) + spans
+        kept = {span.wsta: as_fix(span, then) for span in spans}
+        return [kept.get(name) or replace(gap, wsta=name) for name in names]
 
     def last_seen(self, wsta: str | None = None) -> list[Span]:
         """Each WSTA's last span that has a place."""
@@ -111,6 +114,25 @@ class History:
         if start is None and end is None and wsta is None:
             raise QaknnError('Say which WSTA or period to forget. For all of it, end at "now".')
         return self._stored.forget(self._known(wsta), *self.clock().period(start, end))
+
+    def _going_on(self, then: float, now: float) -> list[Span]:
+        """The file ends at a WSTA's last fix. Only the server knows whether that still holds."""
+        if not self.site.layout.history.days:
+            return []
+        return [
+            Span(fix["wsta"], then, then, *(fix[key] for key in _PLACE))
+            for fix in self.present_fixes()
+            if fix["status"] != LOST and fix["time"] is not None
+            if fix["time"] <= then or now - then < _UNWRITTEN_S
+        ]
+
+    def _ask_the_server(self) -> list[dict[str, Any]]:
+        from qaknn.live.ownership import find_owner  # which loads requests
+
+        owner = find_owner(self.site)
+        with suppress(LinkError):
+            return list(owner.ask("/api/fixes")) if owner and owner.is_lasting else []
+        return []
 
     def _known(self, wsta: str | None) -> str | None:
         return None if wsta is None else self.wstas(wsta)[0]

@@ -16,13 +16,15 @@ from starlette.routing import Route
 from qaknn.core.errors import QaknnError
 from qaknn.core.names import listing
 from qaknn.live.questions import History
-from qaknn.store.site import Site
+from qaknn.live.site_hub import SiteHub
 from qaknn.web.routing import action
 
 _ROWS_AT_ONCE = 5000  # no other thread runs while these are turned into JSON
 
 
-def history_routes(site: Site) -> list[Route]:
+def history_routes(hub: SiteHub) -> list[Route]:
+    site = hub.site
+
     def asked(request: Request, *takes: str) -> tuple[History, str | None]:
         query = request.query_params
         known = ["wsta", "tz", *takes]
@@ -42,6 +44,7 @@ def history_routes(site: Site) -> list[Route]:
 
     def at(request: Request) -> Response:
         history, wsta = asked(request, "time")
+        history.present_fixes = lambda: [each.fix.as_dict() for each in hub.sightings()]
         fixes = history.at(request.query_params.get("time", "now"), wsta)
         return JSONResponse([fix.as_dict() for fix in fixes])
 

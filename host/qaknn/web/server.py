@@ -112,7 +112,7 @@ class Server:
         pushes = Pushes(hub)
         routes = [
             *api_routes(hub),
-            *history_routes(hub.site),
+            *history_routes(hub),
             *pushes.routes(),
             *reading_routes(hub),
             get("/page/push-links", self.push_links),
