@@ -157,7 +157,7 @@ def test_a_correction_is_one_capture_and_one_step_to_undo(home):
         qaknn.save_correction(home, "Hall", wsta.name, list(wsta.scans(3)))
     assert counts(home) == [("hall", 3)]
     Editor(home).undo()
-    with pytest.raises(SiteError, match="has not heard an AP"):
+    with pytest.raises(SiteError, match="has had no signal lately"):
         qaknn.save_correction(home, "hall", "wsta", [qaknn.Scan(0, {"other": -50})])
     assert counts(home) == []
 
