@@ -210,7 +210,9 @@ def forget(captures):
 
 
 def snapshot(folder):
-    files = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
+    """Without the lock and the history, which a server changes by itself."""
+    passing = (".lock", "history.sqlite")
+    files = (at for at in folder.rglob("*") if at.is_file() and not at.name.startswith(passing))
     return {path.relative_to(folder): path.read_bytes() for path in files}
 
 

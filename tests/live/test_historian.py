@@ -151,3 +151,14 @@ def test_a_method_that_hops_between_rps_makes_a_span_only_for_a_lasting_move():
         taken.take(Fix(time=second, wsta="cat", x=x, y=0, status="ok", method=""))
     spans, _ = taken.changes()
     assert [(span.start, span.x) for span in spans] == [(0, 0), (11, 3)]
+
+
+def test_a_clock_that_leaps_ahead_for_a_while_deletes_nothing(server, monkeypatch):
+    monkeypatch.setattr("qaknn.live.historian._PRUNE_EVERY_S", 1e-9)
+    server.see(0, 2)
+    server.see(10**8, 10**8 + 2)
+    assert server.kept()[0] == (0, 2, "west")
+    a_day_on = time.monotonic() + 86_401
+    monkeypatch.setattr(time, "monotonic", lambda: a_day_on)
+    server.hub.historian.save()
+    assert server.kept() == [(10**8, 10**8 + 2, "west")]

@@ -49,9 +49,7 @@ def fixes(url):
 
 def kept(site):
     return {
-        path: content
-        for path, content in snapshot(site.path).items()
-        if ".cache" not in path.parts and not path.name.startswith("history.sqlite")
+        path: content for path, content in snapshot(site.path).items() if ".cache" not in path.parts
     }
 
 

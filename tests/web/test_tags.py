@@ -16,7 +16,7 @@ from qaknn.live.survey import GuidedCapture, silent_aps
 from qaknn.store.edits import Editor
 from qaknn.store.locator import Locator
 from qaknn.store.site import Site
-from tests.helpers import PUSH_TOKEN, holder, owner, run, snapshot, until
+from tests.helpers import PUSH_TOKEN, holder, owner, run, until
 
 KEYS = "ibeacon:e2c56db5-dffb-48d2-b060-d0f5a71096e0-1-2"
 STRANGER = "mac:c4:00:00:00:00:99"
@@ -63,7 +63,8 @@ def fix_of(url, tag):
 
 
 def files_with(site, text):
-    return [path.name for path, content in snapshot(site.path).items() if text.encode() in content]
+    files = (path for path in site.path.rglob("*") if path.is_file())
+    return [path.name for path in files if text.encode() in path.read_bytes()]
 
 
 @pytest.mark.parametrize(

@@ -105,9 +105,10 @@ def _measured(site: Site, server: psutil.Process, url: str, send: Send) -> str:
     time.sleep(1)
     fixes = np.array([*(fixed_at.get() for _ in range(fixed_at.qsize())), np.inf])
     waits_s = fixes[fixes.searchsorted(probed_at)] - probed_at
+    kept_up = f"A fix came within {waits_s.max():.2f} s" if waits_s.max() < 2 else "It fell behind"
     return (
         f"{sent / seconds:.0f} readings a second took {busy_s / seconds:.0%} of a core and "
-        f"{server.memory_info().rss / 1e6:.0f} MB. A fix came within {waits_s.max():.2f} s."
+        f"{server.memory_info().rss / 1e6:.0f} MB. {kept_up}."
     )
 
 

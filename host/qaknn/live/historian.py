@@ -1,6 +1,7 @@
 """Turning a hub's fixes into visits, and keeping those while it owns the site."""
 
 import logging
+import math
 import threading
 import time
 from collections import deque
@@ -28,6 +29,7 @@ _DAY_S = 86_400
 # The hub ticks several times a second. If the clock moves by more, it was set or the host slept.
 _LEAP_S = 5.0
 _LEAP_BACK_S = 1.0
+_DOUBTFUL_LEAP_S = 2 * _DAY_S  # then pruning waits a day, for the clock to be put right
 _MOST_BATCHES = 10  # each edit of the site ends one
 
 
@@ -47,6 +49,7 @@ class Historian:
         self._unwritten = deque[tuple[list[Span], list[Visit], list[HistoryEdit]]]()
         self._is_keeping = False
         self._clock = time.time()
+        self._trusts_clock_at = -math.inf  # by the monotonic one
         self._pruned: tuple[float, float] | None = None  # to how many days, and in which hour
         hub.listeners.append(self._take)
         hub.timers.append(self._tick)
@@ -139,7 +142,8 @@ class Historian:
 
     def _prune(self, days: float) -> None:
         due = days, time.monotonic() // _PRUNE_EVERY_S
-        if due != self._pruned:
+        self._hub.call(self._watch_the_clock)
+        if due != self._pruned and time.monotonic() >= self._trusts_clock_at:
             self._site.keep_out_of_git()
             self.history.prune(time.time() - days * _DAY_S)
             self._pruned = due
@@ -164,6 +168,8 @@ class Historian:
         now = time.time()
         if not -_LEAP_BACK_S < now - self._clock < _LEAP_S:
             self._tell(self._timeline.end())
+        if now - self._clock > _DOUBTFUL_LEAP_S:
+            self._trusts_clock_at = time.monotonic() + _DAY_S
         self._clock = now
 
     def _drop(self) -> None:

@@ -26,7 +26,7 @@ STATE_FILTERS = (f"{ROOMS}/+/status", f"{ROOMS}/+/name", "espresense/settings/+/
 V4_AVERAGE_S = 15.0
 
 _LONGEST_MESSAGE = 2_000  # characters. A node's are a few hundred.
-_MOST_WAITING = 5_000
+_MOST_WAITING = 20_000
 _MOST_NODES = 2 * MAX_RECEIVERS  # a broker also remembers those that have been renamed
 _MOST_ALIASES = 2 * MAX_TAGS
 _REST_S = 0.05

@@ -16,6 +16,8 @@ from qaknn.mqtt.topics import Home, Outbox, Topics
 from qaknn.store.secrets import read_secrets
 
 _STEP_S = 0.1
+_REST_PER_WORK = 30
+_MOST_REST_S = 0.3
 _READ_ID_EVERY_S = 2.0
 _VERDICT_S = 2.0  # for which a caller that can do without the broker waits to be refused
 _LONGEST_VERDICT_S = 30.0
@@ -117,6 +119,7 @@ class _Publisher:
         while True:
             is_last = self._is_stopping  # one more step sends the last fixes
             self.outbox.filled.clear()
+            busy_before_s = time.thread_time()
             try:
                 self._update()
                 session.step()
@@ -130,6 +133,8 @@ class _Publisher:
                 self._report_wstas(topics)
                 self._has_verdict.set()
             if not self._is_stopping:
+                # A step looks at every WSTA, so with many of them it must not follow every fix.
+                time.sleep(min(_REST_PER_WORK * (time.thread_time() - busy_before_s), _MOST_REST_S))
                 self.outbox.filled.wait(_STEP_S)
 
     def _update(self) -> None:
