@@ -26,6 +26,12 @@ FORK = multiprocessing.get_context("forkserver")
 FORK.set_forkserver_preload(["pytest", "qaknn.methods.radio_map.method", "tests.store.killed_work"])
 
 
+@pytest.fixture
+def kills(fuzz_rounds):
+    """20, or 80 with --hypothesis-profile=fuzz."""
+    return min(fuzz_rounds // 6, 80)
+
+
 def scans_in(path, rp=None):
     contents = Site(path).snapshot()
     assert contents.warnings == []
@@ -55,10 +61,10 @@ def last_said(pipe):
     return said
 
 
-def test_80_killed_surveys_keep_every_scan_that_was_reported(room):
+def test_killed_surveys_keep_every_scan_that_was_reported(room, kills):
     rng, site, reported = random.Random(1), room.site, 0
     with room.wsta(scan_s=0):
-        for _ in range(80):
+        for _ in range(kills):
             forget(site.captures())
             with killed_at_the_end(killed_work.survey, site.path) as pipe:
                 for _ in range(rng.randrange(6)):  # a busy computer must get some way too
@@ -68,22 +74,23 @@ def test_80_killed_surveys_keep_every_scan_that_was_reported(room):
             saved = last_said(pipe)
             assert saved <= scans_in(site.path) <= saved + 1
             reported += saved
-    assert reported > 80
+    assert reported > kills
 
 
-def test_80_killed_imports_leave_all_of_the_scans_or_none(small, tmp_path):
+def test_killed_imports_leave_all_of_the_scans_or_none(small, tmp_path, kills):
     rows = "".join(f"p{n},{n},1,-40,-50\n" for n in range(30))
     survey, rng = write(tmp_path / "more.csv", "point,x,y,A,B\n" + rows), random.Random(2)
     with killed_at_the_end(killed_work.import_, tmp_path / "timed", survey) as pipe:
         pipe.recv()
         takes_s = pipe.recv()
     outcomes = set()
-    for number in range(80):
+    for number in range(kills):
         path, before = tmp_path / f"site{number}", 6 * (number % 2)
         if before:
             shutil.copytree(small.path, path)
         with killed_at_the_end(killed_work.import_, path, survey):
-            time.sleep(rng.uniform(0, 2 * takes_s))
+            # Spread evenly, so that even a few kills reach each part of the import.
+            time.sleep(2 * takes_s * (number + rng.random()) / kills)
         outcomes.add(scans_in(path) - before if (path / "site.toml").exists() else 0)
         import_survey(path, survey)
         assert scans_in(path) == before + 30
@@ -100,11 +107,11 @@ def test_two_imports_into_a_new_site_are_both_kept(tmp_path):
             assert scans_in(tmp_path / f"site{number}") == 4
 
 
-def test_40_killed_servers_keep_every_edit_and_scan_that_was_reported(room):
+def test_killed_servers_keep_every_edit_and_scan_that_was_reported(room, kills):
     rng, site = random.Random(3), with_known_tokens(room.site)
     site.edit({"locating": {"scans_per_capture": 500, "method": "mean-knn"}})
     with room.wsta(scan_s=0.002), ThreadPoolExecutor(1) as client:
-        for number in range(40):
+        for number in range(kills // 2):
             forget(site.snapshot().captures_by_rp["RP1"])
             with killed_at_the_end(killed_work.serve, site.path) as pipe:
                 capturing = threading.Event()
