@@ -3,6 +3,7 @@ import os
 # Tests run side by side, and numpy's own threads would fight over the cores.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+import gc
 import itertools
 
 import pytest
@@ -17,6 +18,13 @@ from tests.fakes.nodemcu import MICROPYTHON, NodeMcu
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.register_profile("fuzz", deadline=None, database=None, max_examples=10_000)
 settings.load_profile("quick")
+
+# By default, Python searches all that the suite has imported for garbage again and again.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
