@@ -22,6 +22,7 @@ from qaknn.core.templates import room
 from qaknn.simulation.radio import Propagation, SimulatedRadio
 from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
+from tests.fakes import terminal
 from tests.fakes.sdk import Network
 
 ROOT = Path(__file__).parents[1]
@@ -115,7 +116,8 @@ def program(name):
 
 
 def fixes(*arguments):
-    return [json.loads(line) for line in run(*arguments, "--json").stdout.splitlines()]
+    lines = terminal.run(*arguments, "--json").stdout.splitlines()
+    return [json.loads(line) for line in lines]
 
 
 def write(path, text):

@@ -16,6 +16,7 @@ from qaknn.sources.wsta.link import ask_once
 from qaknn.store.locator import Locator
 from qaknn.store.transfers import import_survey
 from tests.fakes.nodemcu import PATIENCE_S
+from tests.fakes.terminal import run
 from tests.helpers import (
     ROOT,
     bssid,
@@ -25,7 +26,6 @@ from tests.helpers import (
     neighbours,
     networked,
     our_networks,
-    run,
     until,
     write,
 )

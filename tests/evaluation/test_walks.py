@@ -78,14 +78,15 @@ def test_the_command_scores_what_track_gives(surveyed, tmp_path):
     walk = write(tmp_path / "walk.csv", "\n".join(lines))
     report = tmp_path / "report.html"
     options = ["--walk", walk, "--walk", walk, "--method", "radio-map", "--report", report]
-    found = json.loads(run("evaluate", surveyed.path, *options, "--json").stdout)
+    found = json.loads(run("evaluate", surveyed.path, *options, "--no-sweep", "--json").stdout)
     for test, smooth in (("walks", False), ("smoothed_walks", True)):
         xy = np.array([(f.x, f.y) for f in track_file(Locator(surveyed), walk, smooth=smooth)])
         mean_m = np.hypot(xy[:, 0] - xs, xy[:, 1] - 1).mean()
         assert found[test]["radio-map"]["mean_m"] == pytest.approx(mean_m, abs=1e-4)
         assert found[test]["radio-map"]["fixes"] == 24
     assert "<h2>On the walks, smoothed</h2>" in report.read_text(encoding="utf-8")
-    printed = run("evaluate", surveyed.path, "--walk", walk, "--method", "mean-knn").stdout
+    options = ["--walk", walk, "--method", "mean-knn", "--no-sweep"]
+    printed = run("evaluate", surveyed.path, *options).stdout
     assert "ON THE WALKS (12 scans)" in printed
 
 

@@ -19,7 +19,8 @@ from qaknn.store.locator import Locator
 from qaknn.store.transfers import export, import_survey
 from qaknn.tracking.pipeline import Pipeline
 from qaknn.tracking.readings import gathered
-from tests.helpers import fixes, run, snapshot, write
+from tests.fakes.terminal import run
+from tests.helpers import fixes, snapshot, write
 
 SPOTS = {"cooker": (0, 0), "sofa": (8, 0), "bed": (8, 6), "desk": (0, 6)}
 PLACED = {"receiver": list(SPOTS), "x": [0, 8, 8, 0], "y": [0, 0, 6, 6]}

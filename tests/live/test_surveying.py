@@ -9,7 +9,8 @@ from qaknn.live.pending import pending_rps
 from qaknn.live.survey import capture
 from qaknn.store.edits import Editor
 from tests.fakes.sdk import Network
-from tests.helpers import QAKNN, bssid, our_networks, run, until
+from tests.fakes.terminal import run
+from tests.helpers import QAKNN, bssid, our_networks, until
 
 
 def saved(site, rp):
