@@ -40,6 +40,16 @@ def test_with_no_option_it_says_where_each_was_last(ask):
     assert "=cat  x 1.00  y -2.00  hall  last seen 52 min 20 s ago, at 2026-10-2" in ask().stdout
 
 
+@pytest.mark.parametrize("command", ["tag SITE remove", "edit SITE remove wsta"])
+def test_removing_a_wsta_says_that_its_history_stays(ask, small, command):
+    words = [str(small.path) if word == "SITE" else word for word in command.split()]
+    for name, has_a_history in (("Keys", True), ("dog", False)):
+        small.edit({"wstas": {name: {"tag": "mac:c4:00:00:00:00:01"}}})
+        removed = CliRunner().invoke(app, [*words, name], catch_exceptions=False)
+        assert removed.exit_code == 0
+        assert ("--forget --wsta" in removed.stderr) == has_a_history
+
+
 def test_a_gap_is_lost(ask):
     keys = "wsta", "zone", "status"
     assert lines(ask("--at", T + 3905, "--json"), *keys)[0] == ("=cat", "desk", "ok")

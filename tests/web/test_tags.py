@@ -15,6 +15,7 @@ from qaknn.live.site_hub import SiteHub
 from qaknn.live.survey import GuidedCapture, silent_aps
 from qaknn.store.edits import Editor
 from qaknn.store.locator import Locator
+from qaknn.store.observations import Observations
 from qaknn.store.site import Site
 from tests.helpers import PUSH_TOKEN, holder, owner, run, until
 
@@ -121,6 +122,23 @@ def test_a_phone_is_known_by_its_irk_which_only_the_secrets_hold(home, serve):
     assert files_with(home, IRK) == ["secrets.toml"]
     Editor(home).remove_wsta("phone")
     assert not files_with(home, IRK)
+
+
+def test_a_key_is_never_deleted_in_silence(home, caplog):
+    editor = Editor(home)
+    editor.name_tag("phone", f"irk:{IRK}")
+    assert not caplog.text
+    editor.name_tag("phone", STRANGER)
+    assert "`undo` does not bring it back" in caplog.text
+    assert IRK not in caplog.text
+
+
+def test_a_removed_tag_takes_its_loudness_with_it(home):
+    observations = Observations(home)
+    for name in ("keys", "cat"):
+        observations.keep_offset(home.snapshot(), name, -9.0)
+    Editor(home).remove_wsta("KEYS")
+    assert observations.offsets_db(home.snapshot()) == {"cat": -9.0}
 
 
 def test_the_loudest_device_is_picked_and_named_in_the_terminal(home, serve):

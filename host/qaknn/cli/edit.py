@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, BadParameter, Context, Exit, Option, Typer
 
 from qaknn.cli import options as o
+from qaknn.cli.history import note_if_history_stays
 from qaknn.cli.output import ask, note, working
 from qaknn.core.errors import ChoiceNeeded, SiteError
 from qaknn.core.names import floor_named, name_key, quoted
@@ -111,6 +112,7 @@ def remove(
             editor.remove_floor(name)
         else:
             editor.remove_wsta(name)
+            note_if_history_stays(editor.site, name)
             if not editor.steps_made:
                 note(f"Forgot {name}. It comes back if it pushes another scan.")
                 raise Exit

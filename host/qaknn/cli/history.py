@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,8 +11,8 @@ from typer import Option
 
 from qaknn.cli import options as o
 from qaknn.cli.output import confirm, describe, note, print_csv, print_json
-from qaknn.core.errors import QaknnError
-from qaknn.core.names import counted, listing
+from qaknn.core.errors import QaknnError, SiteError
+from qaknn.core.names import counted, listing, quoted
 
 if TYPE_CHECKING:
     from qaknn.core.fix import Fix
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from qaknn.exchange.cells import Cell
     from qaknn.exchange.spoken_times import Clock
     from qaknn.live.questions import History, ZoneTime
+    from qaknn.store.site import Site
 
 _CLASHES = {
     "--json": ("--csv",),
@@ -119,6 +121,17 @@ def history(
             note(f"No {'visit to a zone' if visits or zones else 'place'} was found. {extent}")
         elif then is not None and first[0].status == "lost" and not kept[0] <= then <= kept[1]:
             note(extent)
+
+
+def note_if_history_stays(site: "Site", wsta: str) -> None:
+    """For one that has been removed from the site."""
+    from qaknn.core.layout_changes import find
+    from qaknn.store.history import History
+
+    with suppress(SiteError):  # it has none
+        name = find("WSTA", wsta, History(site).wstas())
+        command = f"qaknn history {quoted(site.path)} --forget --wsta {quoted(name)}"
+        note(f"Its history stays. To erase that too: {command}")
 
 
 def _refuse_clashes(given: set[str]) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Context, Typer
 
 from qaknn.cli import options as o
+from qaknn.cli.history import note_if_history_stays
 from qaknn.cli.output import ask, note, print_json
 from qaknn.core.errors import QaknnError
 from qaknn.core.names import quoted
@@ -59,16 +60,15 @@ def add(
 
 @tag.command(cls=o.PlainCommand)
 def remove(context: Context, name: TagName) -> None:
-    """Stop following a tag, and forget its IRK. What it has surveyed stays."""
+    """Stop following a tag, and forget its IRK. Its survey and its history stay."""
     from qaknn.core.layout_changes import find
     from qaknn.store.edits import Editor
 
     site = context.obj
     name = find("tag", name, site.layout.tags)
-    had_a_key = site.layout.tags[name] in site.secrets().irks
     Editor(site).remove_wsta(name)
-    forgotten = " Its IRK is forgotten, and `undo` does not bring that back." if had_a_key else ""
-    note(f"{name} is no longer followed.{forgotten}")
+    note(f"{name} is no longer followed.")
+    note_if_history_stays(site, name)
 
 
 @tag.command("list", cls=o.PlainCommand)

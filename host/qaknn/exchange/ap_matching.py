@@ -8,7 +8,7 @@ from qaknn.core.errors import Problems, SiteError, TableError
 from qaknn.core.layout import Ap, Layout, WstaEntry, free_ap_id
 from qaknn.core.layout_changes import zone_spelling
 from qaknn.core.limits import MAX_RECEIVERS
-from qaknn.core.names import bssid, listing, name_key
+from qaknn.core.names import bssid, listing, name_key, quoted
 from qaknn.core.reading import irk_in
 from qaknn.core.receivers import naming_tag
 from qaknn.exchange.positions import Entry, read_ap_positions, read_receivers
@@ -60,7 +60,8 @@ def tag_entries(layout: Layout, source: TableSource, options: ReadOptions) -> di
         except SiteError as error:
             raise TableError(f"{table.path}, line {line}: {error}") from None
         if identity.startswith("irk:") and identity not in layout.tags.values():
-            log.warning("%s has no IRK here. Give it with `qaknn tag SITE add`.", name)
+            command = f"qaknn tag SITE add {quoted(name)} irk"
+            log.warning("%s has no IRK here. Give it with `%s`.", name, command)
         entries |= entry
     return entries
 

@@ -3,6 +3,7 @@
 What each change means is worked out in `core`. Here it is locked, checked and written.
 """
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,9 +23,12 @@ from qaknn.core.reading import irk_identity, irk_in
 from qaknn.core.receivers import naming_tag
 from qaknn.store.captures import capture_text, new_stem, path_in_state, safe_name, with_truth
 from qaknn.store.layout_file import edited, renamed
+from qaknn.store.observations import Observations
 from qaknn.store.pushing_devices import PushingDevices
 from qaknn.store.site import Site
 from qaknn.store.undo import UndoLog, dropped_path
+
+log = logging.getLogger(__name__)
 
 # What moving a surveyed RP means: its coordinates were wrong, or it is to be surveyed anew.
 ScanChoice = Literal["keep", "drop"]
@@ -172,6 +176,8 @@ class Editor:
         irks = {at: key for at, key in {**secrets.irks, **new}.items() if at in in_use}
         if irks != secrets.irks:
             self.site.save_secrets(secrets.model_copy(update={"irks": irks}))
+        for at in secrets.irks.keys() - irks.keys():
+            log.warning("The key of %s is deleted, and `undo` does not bring it back.", at)
 
     def remove_wsta(self, name: str) -> None:
         with self._editing() as snapshot:
@@ -181,6 +187,7 @@ class Editor:
                 self._change(f"removing {name}", {"wstas": {name: None}})
                 self._keep_irks({})
             devices.forget(name)
+            Observations(self.site).forget_offset(name)  # or the next to have the name inherits it
 
     def set_interval(self, name: str, interval_s: float | None) -> None:
         """Between a WSTA's fixes. With None it scans as fast as it can."""

@@ -103,6 +103,10 @@ class Observations:
             others = [old for old in file.offsets if name_key(old.wsta) != name_key(wsta)]
             file.offsets = [*others, offset][-_MOST_OFFSETS:]
 
+    def forget_offset(self, wsta: str) -> None:
+        with self._changing() as file:
+            file.offsets = [old for old in file.offsets if name_key(old.wsta) != name_key(wsta)]
+
     def _read(self) -> _File:
         try:
             return self._unsaved or _File.model_validate_json(self._path.read_bytes())
