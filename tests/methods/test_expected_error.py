@@ -9,12 +9,13 @@ from tools.accuracy.cases import CASES
 from tools.accuracy.measurement import measure
 
 MOST_FIXES = 150
-# Ferreira takes sixteen fits, and a promise is for a site that has not changed.
+# Ferreira and UJIIndoorLoc take long to fit, so they are left to `make accuracy`.
+# A promise is for a site that has not changed.
 FRESH = [
     case
     for case in CASES
     if case.suite in ("between", "large")
-    and case.folder != "ferreira"
+    and case.folder not in ("ferreira", "ujiindoorloc")
     and "month" not in case.title
 ]
 
