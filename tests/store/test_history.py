@@ -157,3 +157,12 @@ def test_it_follows_floors_and_the_plan_of_one(home):
     for _ in range(3):
         editor.undo()
     assert places() == [(0, "west", 1, 2, 0.5), *[(1, "west", 1, 2, 0.5)] * 2]
+
+
+def test_a_wsta_that_is_spelt_anew_is_forgotten_whole(home):
+    stay(home, 0, 5, wsta="phone")
+    stay(home, 6, 9, wsta="Phone")
+    history = History(home)
+    assert (history.wstas(), len(history.trail())) == (["Phone"], 2)
+    history.forget("phone")
+    assert history.wstas() == []

@@ -194,7 +194,8 @@ class Editor:
         with self._editing() as snapshot:
             wstas = PushingDevices(self.site).beside(snapshot.layout)
             name = find("WSTA", name, wstas)
-            entry = {"address": wstas[name].address, "interval_s": interval_s}
+            address = None if wstas[name].tag else wstas[name].address
+            entry = {"address": address, "interval_s": interval_s}
             self._change(f"setting the interval of {name}", {"wstas": {name: entry}})
 
     # Names

@@ -13,7 +13,7 @@ from qaknn.core.errors import SiteError
 from qaknn.core.history import Span, Visit
 from qaknn.core.history_edits import HistoryEdit, Label, edited_since
 from qaknn.core.layout_changes import find
-from qaknn.core.names import Floor
+from qaknn.core.names import Floor, name_key
 from qaknn.store.history_file import (
     HISTORY_FILE,
     Period,
@@ -129,6 +129,7 @@ class History:
             self._written_ids = {}
         with opened(self.path, to_write=True) as db:
             forgotten = [] if edits is None else db.execute("SELECT * FROM forgotten").fetchall()
+            _respell(db, {span.wsta for span in spans})
             ids = _wsta_ids(db, None)
 
             @cache
@@ -208,6 +209,14 @@ class History:
 def _wsta_ids(db: sqlite3.Connection, wsta: str | None) -> dict[str, int]:
     ids = dict(db.execute("SELECT name, id FROM wstas ORDER BY name"))
     return ids if wsta is None else {(name := find("WSTA", wsta, ids)): ids[name]}
+
+
+def _respell(db: sqlite3.Connection, names: set[str]) -> None:
+    """Phone and phone are one WSTA, which goes by its latest spelling."""
+    kept = {name_key(name): name for name in _wsta_ids(db, None)}
+    for name in names - set(kept.values()):
+        if old := kept.get(name_key(name)):
+            db.execute("UPDATE OR IGNORE wstas SET name = ? WHERE name = ?", (name, old))
 
 
 def _rows(db: sqlite3.Connection, table: str, wsta_id: int, period: Period) -> list[Any]:
