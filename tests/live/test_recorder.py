@@ -1,5 +1,6 @@
 import errno
 import os
+import subprocess
 
 import pytest
 
@@ -45,6 +46,16 @@ def test_another_file_is_refused_and_left_alone(small, tmp_path, content):
     with pytest.raises(QaknnError, match="not a recording"):
         record(small, path, 1, A=-41)
     assert path.read_bytes() == content
+
+
+def test_git_ignores_a_recording_in_the_site(small):
+    walk = small.path / "my walk [1].csv"
+    for _ in range(2):
+        with recording(SiteHub(small), walk):
+            pass
+    subprocess.run(["git", "init", "-q"], cwd=small.path, check=True)
+    subprocess.run(["git", "check-ignore", "-q", walk.name], cwd=small.path, check=True)
+    assert (small.path / ".gitignore").read_text().count("walk") == 1
 
 
 def test_a_full_disk_costs_only_its_scans_and_one_command_has_the_file(

@@ -58,6 +58,8 @@ def recording(hub: SiteHub, path: Path) -> Iterator[Listener]:
 
     with _alone(hub.site.cache_path, path):
         recorder = Recorder(path, lambda: hub.layout)
+        with suppress(OSError):  # a read-only site cannot hold the file either
+            hub.site.keep_out_of_git(path)
         writer = threading.Thread(target=write, args=[recorder], name="recorder", daemon=True)
         writer.start()
         try:

@@ -1,5 +1,6 @@
 """The folder that holds one site."""
 
+import glob
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -228,11 +229,16 @@ class Site:
         self.keep_out_of_git()
         write_secrets(self.secrets_path, secrets)
 
-    def keep_out_of_git(self) -> None:
+    def keep_out_of_git(self, private: Path | None = None) -> None:
         """Add the rules that .gitignore lacks. The user's own come last, and so prevail."""
         ignore = self.path / ".gitignore"
         rules = ignore.read_bytes() if ignore.exists() else b""
-        if missing := "".join(f"{r}\n" for r in _GITIGNORE if r.encode() not in rules.split()):
+        wanted = list(_GITIGNORE)
+        if private and private.resolve().is_relative_to(self.path.resolve()):
+            name = private.resolve().relative_to(self.path.resolve()).as_posix()
+            wanted.append("/" + glob.escape(name).replace(" ", "[ ]"))
+        present = [line.strip() for line in rules.splitlines()]
+        if missing := "".join(f"{rule}\n" for rule in wanted if rule.encode() not in present):
             files.write_whole(ignore, missing.encode() + rules)
 
     def upgrade(self) -> None:
