@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from qaknn.core.errors import QaknnError as QaknnError
     from qaknn.core.fix import Finding as Finding
     from qaknn.core.fix import Fix as Fix
+    from qaknn.core.motion import Pose as Pose
     from qaknn.core.routes import suggested_route as suggested_route
     from qaknn.core.scan import Scan as Scan
     from qaknn.core.templates import room as room

@@ -102,6 +102,8 @@ class Fix:
     x: float | None = None
     y: float | None = None
     radius_m: float | None = None
+    heading: float | None = None  # with odometry: in radians, anticlockwise from x
+    heading_sd: float | None = None  # its standard deviation
     floor: Floor = None
     zone: str | None = None
     status: str

@@ -30,12 +30,14 @@ class Scan:
     A source keys `rssi_dbm` by BSSID, and knows no names. Scans from elsewhere may use an AP's
     name instead: `Layout.by_name` takes both. `listened` holds the BSSIDs that were asked for,
     since "not heard" and "not asked" differ. It is None where every network would be reported.
+    `delay_s` is how long before `time` the levels were heard, which matters to a robot.
     """
 
     time: float
     rssi_dbm: Mapping[str, float]
     wsta: str | None = None
     listened: frozenset[str] | None = None
+    delay_s: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Scans:
     rssi_dbm: Array
     times: Array  # NaN where unknown
     unasked: Array | None = None  # marks the cells of APs that were not listened for
+    delays_s: Array | None = None  # of each scan, as in `Scan`
 
     @classmethod
     def of(cls, scans: Sequence[Scan], aps: Sequence[str]) -> Self:
@@ -59,7 +62,12 @@ class Scans:
 
     def __getitem__(self, rows: slice | Array) -> "Scans":
         unasked = None if self.unasked is None else self.unasked[rows]
-        return Scans(self.aps, self.rssi_dbm[rows], self.times[rows], unasked)
+        delays_s = None if self.delays_s is None else self.delays_s[rows]
+        return Scans(self.aps, self.rssi_dbm[rows], self.times[rows], unasked, delays_s)
+
+    @property
+    def each_delay_s(self) -> Array:
+        return np.zeros(len(self)) if self.delays_s is None else self.delays_s
 
     def columns(self, aps: tuple[str, ...]) -> Array:
         """The readings of these APs, in this order."""

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Protocol, Self
+from typing import ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
 
 from qaknn.core.fix import Belief, Covariance, Finding
+from qaknn.core.motion import Pose
 from qaknn.core.names import Floor
 from qaknn.core.scan import ROUND_S, Array, unheard
 from qaknn.core.survey import Survey
@@ -30,6 +31,8 @@ class Estimate:
     offset_db: float | None = None  # how much louder this WSTA hears, where a tracker learns that
     covariance_m2: Covariance | None = None
     belief: Belief | None = field(default=None, compare=False, repr=False)
+    heading: float | None = None
+    heading_sd: float | None = None
 
     @property
     def shifted_aps(self) -> dict[str, float]:
@@ -43,6 +46,17 @@ class Tracker(Protocol):
         """Take the next scan. None if there is nothing recent to go by."""
 
 
+@runtime_checkable
+class OdometryTracker(Protocol):
+    def update(
+        self, time: float, rssi_dbm: Array, listened: Array | None = None, delay_s: float = 0.0
+    ) -> Estimate | None:
+        """The levels were heard `delay_s` before that time."""
+
+    def move(self, poses: Sequence[Pose]) -> Estimate | None:
+        """Take the next poses. None until scans have placed it."""
+
+
 class Method(ABC):
     """Making one fits it. A window has a row for each scan and a column for each AP.
 
@@ -51,6 +65,7 @@ class Method(ABC):
     """
 
     takes_k: ClassVar[bool] = False
+    takes_odometry: ClassVar[bool] = False
     needs_places: ClassVar[bool] = True  # else the APs' positions are enough
     _is_of_tags = False
 

@@ -3,6 +3,7 @@
 from collections import deque
 from dataclasses import dataclass
 
+from qaknn.core.motion import Pose
 from qaknn.core.scan import PLAIN_SCAN_S, Scan
 
 LONGEST_SILENCE_S = 900.0
@@ -15,6 +16,14 @@ class Burst:
 
     wsta: str
     scans: tuple[Scan, ...]
+
+
+@dataclass(frozen=True)
+class Motion:
+    """Poses of its odometry, the oldest first, timed by the same clock as its scans."""
+
+    wsta: str
+    poses: tuple[Pose, ...]
 
 
 @dataclass(frozen=True)
@@ -32,7 +41,7 @@ class Trouble:
     reason: str
 
 
-Event = Scan | Burst | Repeat | Trouble
+Event = Scan | Burst | Motion | Repeat | Trouble
 
 
 class Pace:

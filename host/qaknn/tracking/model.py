@@ -10,6 +10,7 @@ import numpy as np
 from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import MethodError
 from qaknn.core.fix import NO_MATCH, NO_SIGNAL, Fix
+from qaknn.core.motion import Odometry
 from qaknn.core.names import listing
 from qaknn.core.scan import Array, Scan, Scans, is_reading
 from qaknn.core.survey import Survey
@@ -38,6 +39,7 @@ class Model:
         self.layout = snapshot.layout
         self.window = survey.window
         self.gives_positions = method is not None
+        self.takes_odometry = method is not None and method.takes_odometry
         self.zones = Zones(self.layout)
         self.finders = Finders(survey, self.zones, self.gives_positions)
         self.finder = self.finders.of_wstas
@@ -104,7 +106,9 @@ class Model:
             return previous
         return FixTracker(self, offset_db)
 
-    def smooth(self, walk: Scans | Sequence[Scan], offset_db: float = 0.0) -> Iterator[Fix]:
+    def smooth(
+        self, walk: Scans | Sequence[Scan], offset_db: float = 0.0, odometry: Odometry | None = None
+    ) -> Iterator[Fix]:
         """A fix for each scan of one WSTA's walk, from the scans on both sides of it."""
         times = walk.times if isinstance(walk, Scans) else np.array([scan.time for scan in walk])
         classified: Sequence[Array | None] = [None] * len(walk)
@@ -176,6 +180,8 @@ class Model:
             x=round(estimate.x, 6),
             y=round(estimate.y, 6),
             radius_m=None if estimate.radius_m is None else round(estimate.radius_m, 3),
+            heading=None if estimate.heading is None else round(estimate.heading, 4),
+            heading_sd=None if estimate.heading_sd is None else round(estimate.heading_sd, 4),
             floor=estimate.floor,
             zone=zone,
             status=estimate.status,

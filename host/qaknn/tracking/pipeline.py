@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from qaknn.core.fix import LOST, Fix
 from qaknn.core.layout import Layout
+from qaknn.core.motion import Odometry, Pose
 from qaknn.core.scan import Scan, Scans
-from qaknn.tracking.events import Burst, Event, Pace, Repeat, Trouble
+from qaknn.tracking.events import Burst, Event, Motion, Pace, Repeat, Trouble
 from qaknn.tracking.model import Model
 from qaknn.tracking.tracker import FixTracker
 
@@ -24,6 +25,9 @@ _LONGEST_REPEAT_S = 300.0  # repeats show that a device is there, but not for ev
 # The scans of so long show a WSTA's pace.
 _RECENT_S = 5.0
 _MOST_RECENT_SCANS = 40
+_LONGEST_COAST_S = 60.0  # on odometry alone, which does not notice being carried off
+_POSE_LASTS_S = 2.0
+_MOVED_FIX_EVERY_S = 0.2  # listeners need no more, however quick the odometry is
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,8 @@ class _Device:
     tracker: FixTracker | None = None
     latest: _Latest | None = None
     reported_at: float = math.nan  # repeats count
+    moved_at: float = math.nan  # when odometry last gave a fix
+    published_at: float = math.nan
     trouble: str | None = WAITING
     is_announced_lost: bool = False
 
@@ -66,7 +72,13 @@ class _Device:
         repeated_s = min(abs(self.reported_at - latest.arrived), _LONGEST_REPEAT_S)
         return max(self.pace.silence_s, latest.silence_s) + repeated_s
 
+    def may_coast(self, now: float) -> bool:
+        longest_s = max(_LONGEST_COAST_S, self.fresh_s)
+        return self.latest is not None and abs(now - self.latest.arrived) <= longest_s
+
     def why_lost(self, now: float) -> str | None:
+        if abs(now - self.moved_at) <= _POSE_LASTS_S:
+            return None
         # The clock may also have been set back.
         is_stale = self.latest is not None and abs(now - self.latest.arrived) > self.fresh_s
         return self.trouble or (self.pace.when_silent if is_stale else None)
@@ -101,6 +113,8 @@ class Pipeline:
                 return [self._locate(device, (event,), now)]
             case Burst():
                 return [self._locate(device, event.scans, now)]
+            case Motion():
+                return self._move(device, event.poses, now)
             case Repeat():
                 self._note_report(device, now)
                 return []
@@ -131,6 +145,9 @@ class Pipeline:
     def tracker(self, wsta: str) -> FixTracker | None:
         return device.tracker if (device := self._devices.get(wsta)) else None
 
+    def sighting(self, wsta: str, now: float) -> Sighting:
+        return self._sighting(self._devices[wsta], now)
+
     def sightings(self, now: float) -> list[Sighting]:
         return [self._sighting(device, now) for device in self._devices.values()]
 
@@ -142,7 +159,24 @@ class Pipeline:
         device.latest = _Latest(fixes[-1], kept, now, device.pace.silence_s)
         device.trouble = None
         device.is_announced_lost = False
+        device.published_at = now
         return fixes[-1]
+
+    def _move(self, device: _Device, poses: tuple[Pose, ...], now: float) -> list[Fix]:
+        if self._model is None:
+            return []
+        tracker = self._lent_tracker(device, self._model)
+        fix = tracker.move(poses)
+        device.tracker = tracker
+        if not (fix and device.latest and device.may_coast(now)):
+            return []
+        device.latest = device.latest._replace(fix=replace(fix, wsta=device.name))
+        device.moved_at = now
+        if abs(now - device.published_at) < _MOVED_FIX_EVERY_S:
+            return []
+        device.published_at = now
+        device.is_announced_lost = False
+        return [device.latest.fix]
 
     def _note_report(self, device: _Device, now: float) -> None:
         if not device.trouble:  # an outage says nothing of the pace
@@ -150,17 +184,22 @@ class Pipeline:
         device.reported_at = now
 
     def _fix(self, device: _Device, scan: Scan, is_new: bool) -> Fix:
-        model = self._model
-        tracker = device.tracker
-        device.tracker = None  # should it fail, its state may be the cause
-        if model is None:
+        if self._model is None:
+            device.tracker = None
             status = SITE_ERROR if self._site_error else NO_SURVEY
             return Fix(time=scan.time, wsta=device.name, status=status, method="")
-        if tracker is None or tracker.model is not model:
-            tracker = model.tracker(tracker, self._offset_db(model, device.name))
+        tracker = self._lent_tracker(device, self._model)
         fix = (None if is_new else tracker.current()) or tracker.update(scan)
         device.tracker = tracker
         return replace(fix, wsta=device.name)
+
+    def _lent_tracker(self, device: _Device, model: Model) -> FixTracker:
+        """The caller gives it back, unless it fails, as its state may then be the cause."""
+        tracker = device.tracker
+        device.tracker = None
+        if tracker is None or tracker.model is not model:
+            return model.tracker(tracker, self._offset_db(model, device.name))
+        return tracker
 
     def _announce_if_lost(self, device: _Device, now: float) -> list[Fix]:
         if device.is_announced_lost or device.why_lost(now) in (None, WAITING):
@@ -190,13 +229,19 @@ class Pipeline:
         )
 
 
-def follow(model: Model, walk: Scans, offset_db: float = 0.0) -> Iterator[Fix]:
+def follow(
+    model: Model, walk: Scans, offset_db: float = 0.0, odometry: Odometry | None = None
+) -> Iterator[Fix]:
     """A fix for each scan of one WSTA's recorded walk, as `live` would have given it."""
     pipeline = Pipeline(model, lambda model, wsta: offset_db)
     pipeline.add("")
     aps = tuple(model.layout.aps)
     marks = walk.listened(aps)
-    for row, time in enumerate(walk.times.tolist()):
+    motions = (odometry or Odometry.of([])).before_each(walk.times)
+    steps = zip(walk.times.tolist(), walk.each_delay_s.tolist(), motions, strict=True)
+    for row, (time, delay_s, poses) in enumerate(steps):
+        if poses:
+            pipeline.feed(Motion("", poses), time)
         levels = dict(zip(walk.aps, walk.rssi_dbm[row].tolist(), strict=True))
         listened = None if marks is None else frozenset(compress(aps, marks[row]))
-        yield from pipeline.feed(Scan(time, levels, listened=listened), time)
+        yield from pipeline.feed(Scan(time, levels, listened=listened, delay_s=delay_s), time)

@@ -1,11 +1,14 @@
 """Follows one WSTA from scan to scan."""
 
+import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from qaknn.core.fix import Fix
+from qaknn.core.motion import Pose
 from qaknn.core.scan import Array, Scan
 from qaknn.methods.health import Health, without
-from qaknn.methods.method import Estimate
+from qaknn.methods.method import Estimate, OdometryTracker
 from qaknn.methods.zones.classifier import ClassifierTracker
 from qaknn.methods.zones.peaks import Peaks
 from qaknn.methods.zones.receivers import ReceiverClassifier, ReceiverTracker
@@ -22,9 +25,12 @@ class FixTracker:
     def __init__(self, model: "Model", offset_db: float = 0.0) -> None:
         self.offset_db: float | None = None  # of the WSTA, where the method learns it
         self._positions = model.method.tracker(offset_db) if model.gives_positions else None
+        self._robot = self._positions if isinstance(self._positions, OdometryTracker) else None
+        self._moved_at = -math.inf
         self._zone = ZoneState()
         self._scan: Scan | None = None
         self._estimate: Estimate | None = None
+        self._classified: Array | None = None
         self._fix: Fix | None = None
         self._health = Health(len(model.finder.aps))
         self._peaks = Peaks()  # of a tag
@@ -69,15 +75,34 @@ class FixTracker:
         self._scan = scan
         self._estimate = None
         if self._positions and not is_away:
-            row = without(self._health.failed, *row)
-            self._estimate = self._positions.update(scan.time, *self.model.for_method(*row))
+            levels = self.model.for_method(*without(self._health.failed, *row))
+            if self._robot:
+                self._estimate = self._robot.update(scan.time, *levels, scan.delay_s)
+            else:
+                self._estimate = self._positions.update(scan.time, *levels)
         if self._estimate and self._estimate.offset_db is not None:
             self.offset_db = self._estimate.offset_db
         if isinstance(self._classifier, ReceiverTracker):
             self._zones_offset_db = self._classifier.offset_db
             if not self._positions:
                 self.offset_db = self._zones_offset_db
-        return self._settle(scan.time, classified)
+        # With a heading it is of the latest pose, which may have overtaken the scan.
+        has_heading = self._estimate is not None and self._estimate.heading is not None
+        return self._settle(
+            max(scan.time, self._moved_at) if has_heading else scan.time, classified
+        )
+
+    def move(self, poses: Pose | Sequence[Pose]) -> Fix | None:
+        """Take odometry. It gives the fix at the last pose, once scans have placed the WSTA."""
+        poses = [poses] if isinstance(poses, Pose) else poses
+        if not (self._robot and poses):
+            return None
+        self._moved_at = poses[-1].time
+        estimate = self._robot.move(poses)
+        if not (estimate and self._estimate and self._scan):
+            return None
+        self._estimate = estimate
+        return self._settle(max(self._moved_at, self._scan.time), self._classified)
 
     def _classify(self, time: float, rssi_dbm: Array, listened: Array) -> Array | None:
         if not self._classifier:
@@ -91,6 +116,7 @@ class FixTracker:
         return rssi_dbm[0], listened[0]
 
     def _settle(self, time: float, classified: Array | None) -> Fix:
+        self._classified = classified
         fix = self.model.fix(self._estimate, time, self._health.failed)
         self._fix = self._finder.settle(fix, classified, self._zone)
         return self._fix

@@ -45,6 +45,7 @@ class MapModel:
 
 class RadioMap(StorableMethod):
     needs_places = False
+    takes_odometry = True
 
     def __init__(self, survey: Survey | MapModel, k: int | None = None) -> None:
         self.model = model = survey if isinstance(survey, MapModel) else _learn(survey)
