@@ -13,6 +13,7 @@ SECONDS_PER_UNIT["days"] = 86_400.0
 
 LEVEL = "level"  # the role of a column that holds one AP's readings
 OTHER = "other"
+ODOMETRY = ("odom_x", "odom_y", "odom_heading")
 
 # No AP may have one of these names, so a word that is added here would shut some sites.
 _RESERVED = {
@@ -44,6 +45,10 @@ _LIKELY = {
     "floor": "floornumber floorno floorlevel etage étage stockwerk andar piso planta verdieping",
     "x": "coordx locx locationx easting",
     "y": "coordy locy locationy northing",
+    "odom_x": "odomx odometryx xodom",
+    "odom_y": "odomy odometryy yodom",
+    "odom_heading": "odomheading odometryheading odomyaw odomtheta",
+    "delay": "delay",
 }
 ROLES = tuple(dict.fromkeys([*_RESERVED, *_LIKELY, LEVEL]))
 _ROLE_OF = {
@@ -58,6 +63,7 @@ _SUMMARY = re.compile(r"(?i)avg|mean|average|median|strongest|weakest")
 _OTHER_WORD = re.compile(
     r"(?:noise|noisefloor|snr|sinr|rsrq|rtt|txpower|std|stdev|stddev|variance|min|minimum|maximum"
     r"|temperature|altitude|unnamed|lat|latitude|lon|lng|longitude|elevation|rotation|gravity|gps"
+    r"|odom|odometry"
     r"|heading|azimuth|orientation|angle|theta|yaw|pitch|roll"
     r"|mag|magn|magnetic|magnetometer|acc|accel|acceleration|accelerometer|gyro|gyroscope)[xyz]?"
     r"|(?:user|phone|device|building|space)id"

@@ -9,6 +9,7 @@ from qaknn.core.names import listing, name_key, quoted
 from qaknn.exchange.headings import (
     LEVEL,
     METRES_PER_UNIT,
+    ODOMETRY,
     OTHER,
     ROLES,
     SECONDS_PER_UNIT,
@@ -29,7 +30,9 @@ _STOREY = re.compile(r"-?\d|[12]\d")
 _UNITS = {
     "time": [*SECONDS_PER_UNIT, "dmy", "mdy"],
     "date": ["dmy", "mdy"],
-    **{role: list(METRES_PER_UNIT) for role in ("x", "y", "z", "distance")},
+    **{role: list(METRES_PER_UNIT) for role in ("x", "y", "z", "distance", "odom_x", "odom_y")},
+    "odom_heading": ["rad", "deg"],
+    "delay": ["s", "ms"],
 }
 
 
@@ -76,7 +79,7 @@ def settled(
     roles = [title.role for title in titles]
     likely = [column for column, title in enumerate(titles) if title.role and title.rank > 0]
     for column in likely:
-        if roles[column] not in ("rssi", "x", "y") and holds_levels(column):
+        if roles[column] not in ("rssi", "x", "y", *ODOMETRY) and holds_levels(column):
             roles[column] = None  # an AP that is called Beacon
     if is_history(titles):
         roles = [

@@ -14,7 +14,7 @@ from qaknn.core.layout import Layout
 from qaknn.core.names import listing, name_key
 from qaknn.core.scan import Array, Scan, Scans, rows_alike
 from qaknn.exchange.cells import number
-from qaknn.exchange.headings import Heading
+from qaknn.exchange.headings import ODOMETRY, Heading
 from qaknn.exchange.long_form import gathered, number_aps, without_other_entities
 from qaknn.exchange.mixtures import (
     refuse_shared_names,
@@ -138,6 +138,7 @@ def scans_in(
     times = _times(table, problems)
     roles = [*_OF_A_SCAN]
     roles += ["date"] if table.find("time") is not None or not adds_aps else []
+    roles += [] if by_place else [*ODOMETRY, "delay"]
     roles += NAMES_OF_AN_AP if table.find("rssi") is not None else []
     used = {column for role in roles if (column := table.find(role)) is not None}
     ap = None  # of each row, where a row is one reading

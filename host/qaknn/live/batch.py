@@ -15,6 +15,7 @@ from qaknn.core.layout import Layout
 from qaknn.core.names import listing
 from qaknn.core.scan import Array, Scan, rows_alike
 from qaknn.exchange.drafts import stays, stretches
+from qaknn.exchange.odometry import odometry_in_columns
 from qaknn.exchange.pace import COARSE_TICK_S, spread
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.rows import TableSource
@@ -124,9 +125,11 @@ def track_file(
         )
         yield from heapq.merge(*walks, key=lambda fix: fix.time or 0)
         return
+    odometry = odometry_in_columns(file)
     walk_of_row: dict[int, Iterator[Fix]] = {}
     for wsta, rows in file.timed_rows_by_wsta().items():
-        walk = fixes_of(file.scans[rows], observations.offset_db(locator.snapshot, wsta))
+        offset_db = observations.offset_db(locator.snapshot, wsta)
+        walk = fixes_of(file.scans[rows], offset_db, odometry.get(wsta))
         walk_of_row |= dict.fromkeys(rows.tolist(), walk)
     for row, wsta in enumerate(file.table.optional_texts("wsta")):
         yield replace(next(walk_of_row[row]), wsta=wsta or None)
