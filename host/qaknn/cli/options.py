@@ -86,6 +86,7 @@ Unit = Annotated[
     str | None,
     Option("--unit", metavar="UNIT", help="Of x and y: mm, cm, ft, in, or its length in metres."),
 ]
+Topic = Annotated[str | None, Option(metavar="NAME", help="The topic of the poses in a ROS bag.")]
 
 
 class PlainCommand(TyperCommand):
@@ -141,6 +142,7 @@ def read_options(
     not_heard: list[float] | None,
     unit: str | None = None,
     columns: list[str] | None = None,
+    topic: str | None = None,
 ) -> "ReadOptions":
     from qaknn.exchange.cells import number
     from qaknn.exchange.headings import METRES_PER_UNIT
@@ -162,6 +164,7 @@ def read_options(
         not_heard=tuple(not_heard or ()),
         unit_m=unit_m,
         columns=roles,
+        topic=topic,
     )
 
 

@@ -20,7 +20,7 @@ from qaknn.exchange.ap_matching import (
 )
 from qaknn.exchange.drafts import Placement
 from qaknn.exchange.path_form import along_paths, own_trajectory
-from qaknn.exchange.poses import trajectory_from_poses
+from qaknn.exchange.pose_form import trajectory_from_poses
 from qaknn.exchange.positions import Entry, place_scans, read_point_positions
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.rows import TableSource, path_of

@@ -42,6 +42,7 @@ class ReadOptions:
     unit_m: float | None = None
     columns: Mapping[str, str] = field(default_factory=dict)  # a role for a column's name
     tags: tuple[str, ...] = ()  # whose readings are wanted, by name or identity
+    topic: str | None = None  # of the poses in a ROS bag
 
     def read(self, source: TableSource) -> Table:
         table = read_table(source, self.sheet, self._roles())
