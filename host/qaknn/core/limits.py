@@ -20,6 +20,11 @@ MAX_NETWORKS_IN_A_SCAN = 1_000
 MAX_PUSHED_SCANS_PER_S = 50
 MAX_INTERVAL_S = 3_600
 
+# For odometry. docs/robots.md lists these.
+MAX_POSES_IN_A_PUSH = 5_000
+MAX_POSES_PER_S = 1_000
+MAX_ODOMETRY_M = 1e8
+
 # For receivers and tags. docs/tags.md lists these.
 MAX_RECEIVERS = 200
 MAX_TAGS = 1_000

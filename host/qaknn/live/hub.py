@@ -14,12 +14,15 @@ from typing import Any, Self, TypeVar
 from qaknn.core.errors import QaknnError, SiteError
 from qaknn.core.fix import LOST, Fix
 from qaknn.core.layout import PUSHED
+from qaknn.core.motion import Pose
 from qaknn.core.names import listing, name_key
 from qaknn.core.scan import Scan
+from qaknn.sources.odometer import Odometer
 from qaknn.sources.poller import Poller
+from qaknn.sources.pushed import PushingDevice
 from qaknn.sources.source import Emit, Source
 from qaknn.sources.tag import Tag
-from qaknn.tracking.events import Burst, Event, Trouble
+from qaknn.tracking.events import Burst, Event, Motion, Trouble
 from qaknn.tracking.pipeline import WAITING, Pipeline, Sighting
 
 log = logging.getLogger(__name__)
@@ -46,6 +49,7 @@ class Hub:
         self.listeners: list[Listener] = []
         self.taps: list[Tap] = []
         self.timers: list[Callable[[], object]] = []  # called at each tick
+        self.odometers: dict[str, Odometer] = {}
         self._queue = queue.SimpleQueue[tuple[Callable[[], Any], float, Future[Any]]]()
         self._thread = threading.Thread(target=self._drain, name="hub", daemon=True)
         self.is_running = False
@@ -69,25 +73,39 @@ class Hub:
         """Run it on the hub's thread, and wait. So no source can run ahead of the pipeline."""
         if threading.current_thread() is self._thread:
             return action()
+        return self.submit(action).result()
+
+    def submit(self, action: Callable[[], Result]) -> Future[Result]:
         result = Future[Result]()
+        result.set_running_or_notify_cancel()  # so that it cannot be cancelled
         self._queue.put((action, time.time(), result))
         if not self.is_running:  # before the block or after it, the caller stands in
             self._run_waiting()
-        return result.result()
+        return result
 
     # Sources
 
     def add(self, source: Source) -> None:
         """On the hub's thread, as is `remove`."""
         self.pipeline.add(source.name, source.pace)
+        self.odometers[source.name] = Odometer(source.name)
         self.sources = self.sources | {source.name: source}
         if self.is_running:
             self._start(source)
 
     def remove(self, name: str) -> None:
         self.sources[name].stop()
+        del self.odometers[name]
         self.sources = {known: each for known, each in self.sources.items() if known != name}
         self.publish(self.pipeline.remove(name, time.time()))
+
+    def take_poses(self, source: Source, poses: Iterable[Pose]) -> int:
+        """On the hub's thread. They are timed by any clock. Gives how many were new."""
+        gives_times = isinstance(source, PushingDevice) and source.gives_times
+        new = self.odometers[source.name].receive(poses, self._now, gives_times)
+        if new:
+            self._take(source, Motion(source.name, new))
+        return len(new)
 
     def source(self, name: str | None = None) -> Source:
         """By default the first."""

@@ -20,11 +20,10 @@ DAY_S = 86_400
 _EXPECTED_GAP_S = 30.0
 _LEAST_SILENCE_S = 5.0
 _LEAST_PHONE_SILENCE_S = 45.0  # Android may slow an app to a scan in 30 s at any moment
-_LONGEST_DELAY_S = 120.0  # allows for a clock that is a little off
+LONGEST_DELAY_S = 120.0  # allows for a clock that is a little off
 _LONGEST_PRESENT_S = 30.0  # for which the last of a push with times says where the device is
 _CLOCK_STEP_S = 1.0  # some count whole seconds
 _LONGEST_STEP_S = 1.0  # between the scans of one report
-_BURST_SCANS = 2 * MAX_SCANS_IN_A_PUSH
 _STAMPS_KEPT = 2 * MAX_SCANS_IN_A_PUSH
 _GAPS_SHOWN = 8
 _BEHIND = "Its latest scans are old by their own times. If they are new, set its clock."
@@ -32,6 +31,24 @@ _BEHIND = "Its latest scans are old by their own times. If they are new, set its
 
 class OverLimit(QaknnError):
     """More was pushed than the server takes."""
+
+
+class Allowance:
+    """A token bucket, which holds two of the largest pushes."""
+
+    def __init__(self, wsta: str, things: str, per_s: int, in_a_push: int) -> None:
+        self._refusal = f"{wsta} pushes more than {per_s} {things} a second, which is the limit."
+        self._per_s = per_s
+        self._most = 2 * in_a_push
+        self._left = 0.0
+        self._spent_at = -math.inf
+
+    def spend(self, count: int, now: float) -> None:
+        left = min(self._left + abs(now - self._spent_at) * self._per_s, self._most)
+        if count > left:
+            raise OverLimit(f"{self._refusal} Send fewer.")
+        self._left = left - count
+        self._spent_at = now
 
 
 @dataclass(frozen=True)
@@ -61,7 +78,7 @@ def check_times(times: Sequence[float], scans: int, now: float, kept_days: float
     advice = "Set the device's clock, or leave `times` out to have scans timed as they arrive."
     if is_date(times[-1] / 1000):
         raise QaknnError("The times seem to be in milliseconds. Send seconds since 1970.")
-    if times[-1] > now + _LONGEST_DELAY_S:
+    if times[-1] > now + LONGEST_DELAY_S:
         ahead_s = times[-1] - now
         raise QaknnError(f"The last time is {ahead_s:.0f} s in the server's future. {advice}")
     if not is_date(times[0]):
@@ -80,6 +97,7 @@ class PushingDevice:
     def __init__(self, name: str) -> None:
         self.name = name
         self.pace = Pace(_EXPECTED_GAP_S, _LEAST_SILENCE_S)
+        self.gives_times = False  # with its scans, which then keep them
         self._emit: Emit = lambda event: None
         self._received_at = -math.inf
         self._latest_time = -math.inf  # by its own clock
@@ -87,7 +105,7 @@ class PushingDevice:
         self._last_scans: Sequence[Levels] = ()
         self._stamps: deque[int] = deque(maxlen=_STAMPS_KEPT)
         self._last_mark: int | None = None  # of a push with times
-        self._allowance = float(_BURST_SCANS)
+        self._allowance = Allowance(name, "scans", MAX_PUSHED_SCANS_PER_S, MAX_SCANS_IN_A_PUSH)
 
     def start(self, emit: Emit) -> None:
         self._emit = emit
@@ -108,6 +126,7 @@ class PushingDevice:
     def receive(self, push: Push, now: float) -> Receipt:
         if push.is_from_a_phone:
             self.pace.least_silence_s = _LEAST_PHONE_SILENCE_S
+        self.gives_times = bool(push.times)
         if push.times:
             return self._receive_timed(push, now)
         gap_s = self._note_push(len(push.scans), now)
@@ -171,21 +190,11 @@ class PushingDevice:
     def _note_push(self, scans: int, now: float) -> float:
         """Gives the time since the last."""
         gap_s = abs(now - self._received_at)
-        self._spend(scans, gap_s)
+        self._allowance.spend(scans, now)
         self._received_at = now
         if gap_s < math.inf:
             self._gaps_s = (*self._gaps_s, gap_s)[-_GAPS_SHOWN:]
         return gap_s
-
-    def _spend(self, scans: int, gap_s: float) -> None:
-        """A token bucket."""
-        allowance = min(self._allowance + gap_s * MAX_PUSHED_SCANS_PER_S, _BURST_SCANS)
-        if scans > allowance:
-            raise OverLimit(
-                f"{self.name} pushes more than {MAX_PUSHED_SCANS_PER_S} scans a second, "
-                "which is the limit. Send fewer."
-            )
-        self._allowance = allowance - scans
 
     def _new_in(self, push: Push) -> list[Levels]:
         """A retry repeats a whole push. A phone that may not scan yet repeats its last scan."""
@@ -204,7 +213,7 @@ class PushingDevice:
     def _is_late(self, time: float, now: float) -> bool:
         """It is old, or a later one has overtaken it."""
         latest = min(self._latest_time, now)  # our own clock may have been set back
-        return time < max(now - _LONGEST_DELAY_S, latest - _CLOCK_STEP_S)
+        return time < max(now - LONGEST_DELAY_S, latest - _CLOCK_STEP_S)
 
     def forget_last_push(self) -> None:
         """It could not be stored, so a retry is no repeat."""

@@ -59,7 +59,7 @@ class PushedScans(Section):
 
 def is_push(method: str, path: str) -> bool:
     """Whether the push token may make this request."""
-    return method == "POST" and path in ("/api/scans", "/api/readings", "/data")
+    return method == "POST" and path in ("/api/scans", "/api/readings", "/api/odometry", "/data")
 
 
 class Outcome(NamedTuple):

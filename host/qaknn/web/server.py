@@ -27,6 +27,7 @@ from qaknn.store.tokens import Keyring
 from qaknn.web.api import api_routes
 from qaknn.web.guard import Guard
 from qaknn.web.history import history_routes
+from qaknn.web.odometry import odometry_route
 from qaknn.web.owner import owner_routes
 from qaknn.web.public_url import PublicUrl
 from qaknn.web.pushing import Pushes
@@ -115,6 +116,7 @@ class Server:
             *history_routes(hub),
             *pushes.routes(),
             *reading_routes(hub),
+            odometry_route(hub),
             get("/page/push-links", self.push_links),
             *page.routes(),
         ]
