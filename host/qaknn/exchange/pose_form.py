@@ -48,7 +48,7 @@ def trajectory_from_poses(
 
     xy = np.full((len(scan_times), 2), np.nan)
     floors = np.full(len(scan_times), None)
-    for scans, own in _pairings(file, table):
+    for scans, own in pairings(file, table):
         own = own[is_whole[own]]
         for name, times in (recording, scan_times[scans]), (path, pose_times[own]):
             if (tick := tick_s(times)) > COARSE_TICK_S:
@@ -66,7 +66,7 @@ def trajectory_from_poses(
 
     unplaced = int(np.isnan(xy[:, 0]).sum())
     if unplaced == len(xy):
-        why = _why_not(scan_times[np.isfinite(scan_times)], pose_times[is_whole], clock_offset_s)
+        why = why_unmatched(scan_times[np.isfinite(scan_times)], pose_times[is_whole], clock_offset_s)
         raise TableError(f"No scan of {recording} has a pose in {path}. {why}")
     if unplaced:
         log.warning(
@@ -79,7 +79,7 @@ def trajectory_from_poses(
     return Trajectory(xy, floors)
 
 
-def _pairings(file: ScanFile, poses: Table) -> list[tuple[Array, Array]]:
+def pairings(file: ScanFile, poses: Table) -> list[tuple[Array, Array]]:
     """The rows of each WSTA's scans, with those of its poses."""
     scans = group_rows(file.table.optional_texts("wsta"))
     carriers = group_rows(poses.optional_texts("wsta"))
@@ -91,7 +91,7 @@ def _pairings(file: ScanFile, poses: Table) -> list[tuple[Array, Array]]:
         raise TableError(
             f"It is not clear which WSTA the robot carried: {file.table.path} has scans of "
             f"{listing([wsta or 'an unnamed one' for wsta in scans])}. Name it in a wsta column "
-            "of both files."
+            "of both files, or choose it with --tag."
         )
     return pairs
 
@@ -108,7 +108,7 @@ def _interpolated(route: Trajectory, pose_times: Array, times: Array) -> tuple[A
     return np.where(is_known[:, None], xy, np.nan), route.floors[before]
 
 
-def _why_not(scan_times: Array, pose_times: Array, clock_offset_s: float) -> str:
+def why_unmatched(scan_times: Array, pose_times: Array, clock_offset_s: float) -> str:
     if max(scan_times.min(), pose_times.min()) <= min(scan_times.max(), pose_times.max()):
         return "They all fall in gaps between the poses. Log poses more often."
     offset_s = clock_offset_s + scan_times.min() - pose_times.min()
