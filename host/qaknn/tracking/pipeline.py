@@ -77,8 +77,9 @@ class _Device:
         return self.latest is not None and abs(now - self.latest.arrived) <= longest_s
 
     def why_lost(self, now: float) -> str | None:
-        if abs(now - self.moved_at) <= _POSE_LASTS_S:
-            return None
+        return None if abs(now - self.moved_at) <= _POSE_LASTS_S else self.why_no_scans(now)
+
+    def why_no_scans(self, now: float) -> str | None:
         # The clock may also have been set back.
         is_stale = self.latest is not None and abs(now - self.latest.arrived) > self.fresh_s
         return self.trouble or (self.pace.when_silent if is_stale else None)
@@ -218,6 +219,8 @@ class Pipeline:
         if trouble or latest is None:
             lost = self._lost_fix(device.name, now)
             return Sighting(lost, age_s, trouble=trouble, fresh_s=device.fresh_s)
+        if trouble := device.why_no_scans(now):  # it coasts, and its levels are stale
+            return Sighting(latest.fix, age_s, trouble=trouble, fresh_s=device.fresh_s)
         last = latest.scans[-1]
         return Sighting(
             latest.fix,
