@@ -1,6 +1,8 @@
 import math
 from contextlib import ExitStack
+from dataclasses import replace
 
+import pytest
 from playwright.sync_api import expect
 from rich.console import Console
 
@@ -12,7 +14,7 @@ from qaknn.store.observations import Observations
 from qaknn.store.tokens import renew_tokens
 from qaknn.tracking.pipeline import Sighting
 from tests.helpers import PUSH_TOKEN, TOKEN, free_port, until, write
-from tests.web.browsing import middle, pixels, press, scans_of
+from tests.web.browsing import box_of, middle, pixels, press, scans_of
 
 HOSTILE = '<img src=x onerror="throw 1">'
 SET_HIDDEN = """hidden => {
@@ -38,6 +40,24 @@ def test_faults_show_at_a_glance_and_names_stay_text(room, serve, browse):
         expect(page.locator(".wsta.doubtful .where")).to_have_text("")
         expect(page.locator(".wsta.doubtful .odds")).to_have_text("")
         assert page.locator("img").count() == 0
+
+
+def test_a_heading_is_a_wedge_as_wide_as_its_doubt_and_is_said(room, serve, browse, monkeypatch):
+    fix = Fix(wsta="robot", x=2, y=2, status="ok", method="radio-map")
+    monkeypatch.setattr(SiteHub, "sightings", lambda hub: [Sighting(fix)])
+    page = browse(serve(room.site))
+    x, y = middle(page, ".fix .dot")
+    assert page.locator(".fix .heading").count() == 0
+    for heading, sd, words, (right, up) in (
+        (0, 0.1, "right on the map: 0° ± 11°", (1, 0)),
+        (-math.pi / 2, 0.3, "down on the map: 270° ± 34°", (0, -1)),
+    ):
+        fix = replace(fix, heading=heading, heading_sd=sd)
+        expect(page.locator(".wsta .facing")).to_have_text(f"Facing {words}")
+        expect(page.get_by_role("img", name=f"robot. Facing {words}")).to_be_visible()
+        assert middle(page, ".fix .heading") == pytest.approx((x + 22 * right, y - 22 * up), abs=1)
+        width_px = box_of(page, ".fix .heading")["width" if up else "height"]
+        assert width_px == pytest.approx(88 * math.sin(2 * sd), abs=2)
 
 
 def test_a_page_that_slept_through_a_restart_shows_the_new_site(room, serving, browse):

@@ -1,4 +1,4 @@
-// Fixes on the map: each WSTA's dot and trail, and the cross that moves the demo's WSTA.
+// Fixes on the map: each WSTA's dot, heading and trail, and the cross that moves the demo's WSTA.
 
 import { byId, colour, dropdown, setAttributes, setChildren, svg } from "./dom.js";
 import { Labels } from "./items.js";
@@ -11,6 +11,8 @@ const CLOSE_OFFSETS_PX = [-14, 24]; // in a crowd, a label further off would see
 export const FEW_WSTAS = 6;
 const TRAIL_MS = 8000;
 const SMOOTHING_MS = 600; // to either side of a step, so that a trail shows the way taken
+const WEDGE_PX = 44;
+const DIRECTIONS = ["right", "up and right", "up", "up and left", "left", "down and left", "down", "down and right"];
 
 /** @type {Map<string, (Fix & Point & { seenAt: number })[]>} */
 const trails = new Map();
@@ -62,6 +64,41 @@ function extendTrail(fix) {
 }
 
 /**
+ * In whole degrees. The spread is two standard deviations, to either side.
+ * @param {Sighted} fix
+ */
+function headingOf({ heading = null, heading_sd = null }) {
+  if (heading === null) return null;
+  /** @param {number} radians */
+  const inDegrees = (radians) => Math.round((radians * 180) / Math.PI);
+  const spread = Math.min(Math.max(inDegrees(2 * (heading_sd ?? 0)), 1), 179);
+  return { degrees: (inDegrees(heading) + 360) % 360, spread };
+}
+
+/** @param {Sighted} fix */
+export function headingWords(fix) {
+  const heading = headingOf(fix);
+  if (!heading) return "";
+  return `Facing ${DIRECTIONS[Math.round(heading.degrees / 45) % 8]} on the map: ${heading.degrees}° ± ${heading.spread}°`;
+}
+
+/** @param {Sighted} fix */
+function drawHeading(fix) {
+  const heading = headingOf(fix);
+  if (!heading) return null;
+  const half = (heading.spread * Math.PI) / 180;
+  const x = WEDGE_PX * Math.cos(half);
+  const y = WEDGE_PX * Math.sin(half);
+  return svg("path", {
+    class: "heading",
+    d: `M0 0L${x} ${-y}A${WEDGE_PX} ${WEDGE_PX} 0 ${Number(heading.spread > 90)} 1 ${x} ${y}Z`,
+    transform: `rotate(${-heading.degrees})`, // the screen's y points down
+    role: "img",
+    "aria-label": `${fix.wsta}. ${headingWords(fix)}`,
+  });
+}
+
+/**
  * @template {Sighted} T
  * @typedef {object} DotOptions
  * @property {string} chosen
@@ -89,6 +126,7 @@ function drawDot(fix, { chosen, isCrowd, withZones, colourOf, trailOf }, labels)
       "g",
       viewport.at(fix),
       inFull && svg("circle", { class: "radius", r: (fix.radius_m ?? 0) * viewport.scale }),
+      drawHeading(fix),
       svg("circle", { class: "dot", r: inFull ? 9 : 6 }),
       spot && svg("text", { y: spot[1] - y }, text),
     ),

@@ -19,7 +19,7 @@ import {
   showError,
 } from "./dom.js";
 import { showFindings } from "./findings.js";
-import { crossGestures, drawCross, drawFixes, hasManyWstas, isSought, statusClass } from "./fixes.js";
+import { crossGestures, drawCross, drawFixes, hasManyWstas, headingWords, isSought, statusClass } from "./fixes.js";
 import { followLastSeen, lastSeenWords } from "./last_seen.js";
 import { drawnItems, showFloor } from "./map.js";
 import { offerInLive } from "./notices.js";
@@ -67,7 +67,7 @@ function addCard(wsta) {
   /** @param {string} name */
   const span = (name) => html("span", { class: name });
   const heading = html("span", { class: "top" }, html("b", {}, wsta), span("state"));
-  const card = html("button", {}, heading, span("where"), span("seen"), span("odds"), span("detail"), span("quiet"));
+  const card = html("button", {}, heading, ...["where", "seen", "odds", "detail", "facing", "quiet"].map(span));
   card.onclick = () => {
     chosen = wsta;
     floorOfChosen = null;
@@ -98,6 +98,7 @@ function showCard(fix, index) {
       .map(([zone, probability]) => `${zone} ${percent(probability)}`)
       .join(", "),
     detail: located ? [formatPoint(fix), within].filter(Boolean).join(", ") : (fix.trouble ?? ""),
+    facing: headingWords(fix),
     quiet: [age, !isTag(fix.wsta) && fix.pace].filter(Boolean).join("; "),
   };
   const node = cards.get(fix.wsta) ?? addCard(fix.wsta);

@@ -78,6 +78,8 @@ type Fix = Immutable<{
   y: number | null;
   floor: Floor;
   radius_m: number | null;
+  heading: number | null; // with odometry: in radians, anticlockwise from x
+  heading_sd: number | null;
   covariance_m2: [Pair, Pair] | null;
   zone: string | null;
   zone_probability: number | null;
@@ -160,7 +162,8 @@ type ExpectedError = Immutable<{ sentence: string; is_surveyed: boolean; pending
 // The history. Times are seconds since 1970.
 
 type Period = { start: number; end: number };
-type Sighted = Pick<Fix, "wsta" | "status" | "x" | "y" | "floor" | "radius_m" | "zone">;
+type Sighted = Pick<Fix, "wsta" | "status" | "x" | "y" | "floor" | "radius_m" | "zone"> &
+  Partial<Pick<Fix, "heading" | "heading_sd">>;
 type Span = Sighted & Period;
 type Stretch = Period & { zone: string | null };
 type Kept = Immutable<{ wstas: string[]; start: number | null; end: number | null; days: number }>;
