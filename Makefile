@@ -24,8 +24,8 @@ help:
 demo: .venv/ready ## survey and track in a simulated room, with no hardware
 	@$(QAKNN) demo $(ARGS)
 
-demo-web: .venv/ready ## the same room in a browser, where you drag the WSTA around; TAGS=1 is a house with Bluetooth tags
-	@$(QAKNN) demo --web $(if $(filter-out 0 no,$(TAGS)),--tags) $(ARGS)
+demo-web: .venv/ready ## the same room in a browser, where you drag the WSTA around; TAGS=1 is a house with Bluetooth tags, and ROBOT=1 a robot
+	@$(QAKNN) demo --web $(if $(filter-out 0 no,$(TAGS)),--tags) $(if $(filter-out 0 no,$(ROBOT)),--robot) $(ARGS)
 
 init: .venv/ready ## make a site: ROOM=5x4 GRID=4x4 APS=6, or ZONES=kitchen,hall, or else the paper's room
 	@$(QAKNN) init "$(SITE)" $(call option,--room,$(ROOM)) $(call option,--grid,$(GRID)) $(call option,--aps,$(APS)) $(call option,--zones,$(ZONES))

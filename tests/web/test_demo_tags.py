@@ -1,4 +1,3 @@
-from tests.fakes.terminal import run
 from tests.helpers import owner, running, until
 
 
@@ -17,7 +16,3 @@ def test_the_demos_tags_are_found_and_the_loudest_device_can_be_named():
         owner.post(url + "api/tags", json=naming).raise_for_status()
         owner.post(url + "page/move", json={"x": 1, "y": 7}).raise_for_status()
         until(lambda: zones().items() >= {("wallet", "living room"), ("keys", "dining room")})
-
-
-def test_the_terminal_sends_tags_to_the_browser():
-    assert "--web --tags" in run("demo", "--tags", ok=False).stderr

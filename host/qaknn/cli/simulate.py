@@ -11,6 +11,16 @@ from qaknn.cli import options as o
 from qaknn.cli.output import note, print_json, working
 from qaknn.core.errors import QaknnError
 
+_PORT = 8266
+_DEMO_S = 20
+# Of the demo's options:
+_NEEDS = dict.fromkeys(("--tags", "--empty", "--port", "--share"), "--web") | {"--keep": "--robot"}
+_EXCLUDES = {
+    "--web": ("--json", "--keep"),
+    "--tags": ("--robot", "--empty", "--seconds"),
+    "--empty": ("--seconds",),
+}
+
 
 def simulate(
     room: Annotated[str, Option(metavar="WxD", help="The room's size in metres.")] = "3.5x3.56",
@@ -109,36 +119,66 @@ def simulate(
 def demo(
     as_json: o.Json = False,
     web: Annotated[bool, Option("--web", help="In a browser, until Ctrl-C.")] = False,
-    port: o.Port = 8266,
+    port: o.Port = _PORT,
     share: o.Share = False,
     empty: Annotated[bool, Option("--empty", help="With --web: survey it yourself.")] = False,
     tags: Annotated[
         bool, Option("--tags", help="With --web: a house with Bluetooth receivers and tags.")
     ] = False,
+    robot: Annotated[bool, Option("--robot", help="On a robot, with odometry.")] = False,
+    keep: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="With --robot: keep the site and drive.csv in a new folder."),
+    ] = None,
     seed: o.Seed = 0,
-    seconds: Annotated[float, Option(min=1, help="Of the walk, or with --web of the survey.")] = 20,
+    seconds: Annotated[
+        float | None, Option(min=1, help="Of the walk, or with --web of the survey. Default: 20.")
+    ] = None,
 ) -> None:
     """Follow a WSTA through a simulated room, as it is being surveyed. Needs no hardware.
 
     Example: qaknn demo --web
     """
-    from pathlib import Path
     from tempfile import TemporaryDirectory
 
     from qaknn.cli.views.demo import run_demo, serve_demo, serve_tags
+    from qaknn.cli.views.robot import run_robot
     from qaknn.simulation.room import SimulatedRoom
     from qaknn.simulation.tags import SimulatedHouse
 
-    if tags and not web:
-        raise QaknnError(
-            "The house with tags is shown in a browser. Run `qaknn demo --web --tags`."
-        )
+    options = {
+        "--json": as_json,
+        "--web": web,
+        "--port": port != _PORT,
+        "--share": share,
+        "--empty": empty,
+        "--tags": tags,
+        "--robot": robot,
+        "--keep": keep,
+        "--seconds": seconds,
+    }
+    _check_together({option for option, value in options.items() if value})
+    if keep and keep.exists():
+        raise QaknnError(f"{keep} is there already. Name a new folder.")
+    seconds = seconds or _DEMO_S
     with TemporaryDirectory() as scratch:
         if tags:
             serve_tags(SimulatedHouse(Path(scratch, "Simulated house"), seed), port, share)
             return
-        room = SimulatedRoom(Path(scratch, "Simulated room"), seed)
+        room = SimulatedRoom(keep or Path(scratch, "Simulated room"), seed)
         if web:
-            serve_demo(room, port, share, None if empty else seconds)
+            serve_demo(room, port, share, None if empty else seconds, robot)
+        elif robot:
+            run_robot(room, seconds, as_json, keeps=keep is not None)
         else:
             run_demo(room, seconds, as_json)
+
+
+def _check_together(given: set[str]) -> None:
+    for option, others in _EXCLUDES.items():
+        for other in others:
+            if {option, other} <= given:
+                raise BadParameter(f"give {option} or {other}, not both")
+    for option, needed in _NEEDS.items():
+        if option in given and needed not in given:
+            raise BadParameter(f"{option} needs {needed}, as in `qaknn demo {needed} {option}`")

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from qaknn.boards.firmware import ap_config, wsta_config
 from qaknn.core.errors import SiteError
-from qaknn.core.layout import Changes
+from qaknn.core.layout import Changes, Layout
 from qaknn.core.names import Floor
 from qaknn.core.scan import FAST_SCAN_S
 from qaknn.core.templates import room
@@ -35,12 +36,31 @@ class Carrier:
     scan_s: float = FAST_SCAN_S
     floor: Floor = None  # None is the lowest
 
+    @classmethod
+    def in_the_middle(cls, layout: Layout, scan_s: float = FAST_SCAN_S) -> Self:
+        left, bottom, right, top = layout.bounds()
+        return cls((left + right) / 2, (bottom + top) / 2, scan_s)
+
+
+@contextmanager
+def in_the_background(work: Callable[[threading.Event], object]) -> Iterator[None]:
+    """The work has a thread for the length of the block, and must end once its event is set."""
+    stopping = threading.Event()
+    thread = threading.Thread(target=work, args=[stopping], daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join()
+
 
 class SimulatedRoom:
     """The zones among `changes` get walls. Those that are drawn later are only areas."""
 
     def __init__(self, path: Path, seed: int = 0, changes: Changes | None = None) -> None:
         self.site = Site.create(path, changes or room())
+        self.seed = seed
         aps = self.site.layout.aps
         self._bssids = {name: b"\x02qakn" + bytes([n]) for n, name in enumerate(aps, 1)}
         self.site.edit({"aps": {name: {"bssid": b.hex(":")} for name, b in self._bssids.items()}})
@@ -62,42 +82,46 @@ class SimulatedRoom:
     @contextmanager
     def wsta(self, name: str = "wsta", scan_s: float = FAST_SCAN_S) -> Iterator[Carrier]:
         """Switch on a WSTA in the middle of the room, and enter it in the site."""
-        left, bottom, right, top = self.site.layout.bounds()
-        carrier = Carrier((left + right) / 2, (bottom + top) / 2, scan_s)
+        carrier = Carrier.in_the_middle(self.site.layout, scan_s)
         with self.board(name, carrier) as board:
             self.site.edit({"wstas": {name: {"address": board.url}}})
             yield carrier
 
     @contextmanager
-    def background_survey(self, seconds: float, on_capture: Callable[[], object]) -> Iterator[None]:
-        """Until the block ends, a second WSTA captures the pending RPs over about this long."""
-        site = self.site
+    def surveyor(self) -> Iterator[Callable[[str], None]]:
+        """A second WSTA, whose scans take no time. The function has it capture an RP."""
         carrier = Carrier(0, 0, scan_s=0)
-        stopping = threading.Event()
+
+        def capture_rp(name: str) -> None:
+            rp = self.site.layout.rps[name]
+            carrier.x, carrier.y, carrier.floor = rp.x, rp.y, rp.floor
+            list(capture(self.site, source, name))
+
+        with (
+            self.board("surveyor", carrier) as board,
+            closing(connect(self.site, board.url)) as source,
+        ):
+            yield capture_rp
+
+    @contextmanager
+    def background_survey(self, seconds: float, on_capture: Callable[[], object]) -> Iterator[None]:
+        """Until the block ends, the surveyor captures the pending RPs over about this long."""
         first_at = time.monotonic() + _WAITING_SHARE * seconds
 
-        def survey() -> None:
-            names = pending_rps(site)
+        def survey(stopping: threading.Event) -> None:
+            names = pending_rps(self.site)
             for index, name in enumerate(names):
                 due = first_at + (1 - _WAITING_SHARE) * seconds * index / len(names)
                 if stopping.wait(max(due - time.monotonic(), 0)):
                     return
                 # Meanwhile the user may have captured, removed or spoilt it.
                 with suppress(SiteError):
-                    if name in site.snapshot().pending_rps():
-                        rp = site.layout.rps[name]
-                        carrier.x, carrier.y, carrier.floor = rp.x, rp.y, rp.floor
-                        list(capture(site, source, name))
+                    if name in self.site.snapshot().pending_rps():
+                        capture_rp(name)
                         on_capture()
 
-        with self.board("surveyor", carrier) as board, closing(connect(site, board.url)) as source:
-            thread = threading.Thread(target=survey, daemon=True)
-            thread.start()
-            try:
-                yield
-            finally:
-                stopping.set()
-                thread.join()
+        with self.surveyor() as capture_rp, in_the_background(survey):
+            yield
 
     def _scan(self, carrier: Carrier) -> list[ScanResult]:
         time.sleep(carrier.scan_s)

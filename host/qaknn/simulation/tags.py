@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from qaknn.core.reading import Reading
 from qaknn.live.site_hub import SiteHub
 from qaknn.simulation.building import Building, house
 from qaknn.simulation.radio import Propagation, SimulatedRadio
-from qaknn.simulation.room import Carrier
+from qaknn.simulation.room import Carrier, in_the_background
 from qaknn.store.site import Site
 
 DRAGGED = "keys"
@@ -73,24 +73,16 @@ class SimulatedHouse:
             Building(self.site.layout),
         )
 
-    @contextmanager
-    def heard_by(self, hub: SiteHub) -> Iterator[None]:
+    def heard_by(self, hub: SiteHub) -> AbstractContextManager[None]:
         """The receivers report to the hub, until the block ends."""
-        stopping = threading.Event()
         start = time.monotonic()
 
-        def report() -> None:
+        def report(stopping: threading.Event) -> None:
             while not stopping.wait(_INTERVAL_S):
                 readings = list(self._readings(time.monotonic() - start, time.time()))
                 hub.call(partial(hub.tags.hear, readings))
 
-        thread = threading.Thread(target=report, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            stopping.set()
-            thread.join()
+        return in_the_background(report)
 
     def _readings(self, elapsed_s: float, now: float) -> Iterator[Reading]:
         for device in _DEVICES:

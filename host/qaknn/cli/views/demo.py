@@ -3,14 +3,14 @@
 import math
 import queue
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
 import numpy as np
-from rich.console import Group
+from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
@@ -25,10 +25,13 @@ from qaknn.core.scan import Scan
 from qaknn.live.client import connect
 from qaknn.live.follower import Follower
 from qaknn.live.site_hub import SiteHub
+from qaknn.simulation.robot import Robot
 from qaknn.simulation.room import Carrier, SimulatedRoom
 from qaknn.simulation.tags import DRAGGED, SimulatedHouse
 from qaknn.store.locator import Locator
 from qaknn.tracking.tracker import FixTracker
+
+_Show = Callable[[RenderableType, list[str], dict[str, Any]], None]
 
 BANNER = "SIMULATED: the real WSTA firmware, on loopback, against a made-up radio. No hardware."
 _COMPARED = "quartile-centroid"
@@ -119,7 +122,9 @@ def _replayed(locator: Locator, steps: list[_Step]) -> str:
     return f"{locator.name} is off by {error_m:.2f} m on average{circle}."
 
 
-def serve_demo(room: SimulatedRoom, port: int, share: bool, survey_s: float | None) -> None:
+def serve_demo(
+    room: SimulatedRoom, port: int, share: bool, survey_s: float | None, has_robot: bool
+) -> None:
     """With no `survey_s`, the survey is left to the user."""
     from qaknn.cli.views.links import show_links
     from qaknn.web.server import Server
@@ -127,11 +132,15 @@ def serve_demo(room: SimulatedRoom, port: int, share: bool, survey_s: float | No
     note(BANNER)
     server = Server(None, None, port, share)
     room.site.edit({"zones": _ZONES})
-    with room.wsta() as carrier, SiteHub(room.site, serving=True) as hub, ExitStack() as stack:
+    name = "robot" if has_robot else "wsta"
+    with room.wsta(name) as carrier, SiteHub(room.site, serving=True) as hub, ExitStack() as stack:
         carrier.x, carrier.y = _ROUTE[4, 1:].tolist()
         if survey_s is not None:
             note("The dot starts with no survey, and sharpens as a second WSTA captures the RPs.")
             stack.enter_context(room.background_survey(survey_s, hub.refresh))
+        if has_robot:
+            note("The robot finds its heading as it drives. Drag the cross to carry it off.")
+            stack.enter_context(Robot(room, carrier).driving(hub, name))
         server.run(hub, carrier, on_start=lambda: show_links(server))
 
 
@@ -150,8 +159,6 @@ def _follow(
     room: SimulatedRoom, carrier: Carrier, seconds: float, as_json: bool
 ) -> Iterator[_Step]:
     arrivals: queue.Queue[tuple[Fix, Scan | None, Locator]] = queue.Queue()
-    console = results()
-    screen = Live(console=console) if console.is_terminal and not as_json else None
     locator = Locator(room.site)
     rival: FixTracker | None = None
 
@@ -167,7 +174,7 @@ def _follow(
     follower = Follower(connect(room.site), locator, arrive)
     _move(carrier, 0)
     survey = room.background_survey(_SURVEY_SHARE * seconds, refit)
-    with follower, survey, screen or nullcontext():
+    with follower, survey, showing(BANNER, as_json) as show:
         start = time.monotonic()
         while (share := (time.monotonic() - start) / seconds) < 1:
             fix, scan, used = arrivals.get(timeout=20)
@@ -180,14 +187,26 @@ def _follow(
             if not _placed(fix):
                 continue
             yield step
-            lines = step.lines(len(used.layout.rps))
-            if screen:
-                view = live_view(used.layout, [follower.sighting()], step.marks())
-                screen.update(Group(Text(BANNER, "yellow"), view, *map(Text, lines)))
-            elif as_json:
-                print_json(step.as_dict())
-            else:
-                print(" | ".join(lines))
+            view = live_view(used.layout, [follower.sighting()], step.marks())
+            show(view, step.lines(len(used.layout.rps)), step.as_dict())
+
+
+@contextmanager
+def showing(banner: str, as_json: bool) -> Iterator[_Show]:
+    """Each step is drawn on a terminal, and is otherwise a line of text or of JSON."""
+    console = results()
+    screen = Live(console=console) if console.is_terminal and not as_json else None
+
+    def show(view: RenderableType, lines: list[str], content: dict[str, Any]) -> None:
+        if screen:
+            screen.update(Group(Text(banner, "yellow"), view, *map(Text, lines)))
+        elif as_json:
+            print_json(content)
+        else:
+            print(" | ".join(lines))
+
+    with screen or nullcontext():
+        yield show
 
 
 def _placed(fix: Fix | None) -> Fix | None:
