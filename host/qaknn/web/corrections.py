@@ -1,13 +1,9 @@
 """The page's way to the editor, which has the rules of every change, and a plan's upload."""
 
-import hashlib
-import io
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
-from PIL import Image, ImageOps, ImageStat
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -15,17 +11,12 @@ from starlette.routing import Route
 
 from qaknn.core.errors import SiteError
 from qaknn.core.fix import Finding
-from qaknn.core.layout import Plan
 from qaknn.core.layout_changes import find, zone_spelling
-from qaknn.core.limits import MAX_PICTURE_BYTES, MAX_PICTURE_PIXELS
+from qaknn.core.limits import MAX_PICTURE_BYTES
 from qaknn.core.names import Floor, floor_named
 from qaknn.store.edits import Editor
-from qaknn.store.files import write_whole
-from qaknn.store.site import Site
+from qaknn.store.plans import adding_plan, read_picture
 from qaknn.web.routing import Runner, action, read_body
-
-_LONGEST_SIDE_PX = 4000
-_PALE = 200  # of 255
 
 
 class Corrections:
@@ -107,50 +98,5 @@ class Corrections:
         return JSONResponse(None)
 
     def _add_plan(self, content: bytes, floor: Floor) -> None:
-        """It takes the place and scale of the floor's present one, or else the site's width."""
-        site = self._editor.site
-        name = store_picture(site, content, floor)
-        layout = site.layout
-        left, bottom, right, _ = layout.bounds()
-        old = {other: plan for other, plan in layout.plans.items() if plan.floor in (None, floor)}
-        place = next(iter(old.values()), Plan(x=left, y=bottom, width_m=right - left))
-        plans = {**dict.fromkeys(old), name: place.model_dump() | {"floor": floor}}
-        self._editor.change("adding the floor plan", {"plans": plans})
-
-
-def store_picture(site: Site, content: bytes, floor: Floor) -> str:
-    """Returns its name. It is drawn afresh, upright, and without a photo's location tags."""
-    try:
-        picture = Image.open(io.BytesIO(content), formats=("PNG", "JPEG", "WEBP"))
-        if picture.width * picture.height > MAX_PICTURE_PIXELS:
-            raise Image.DecompressionBombError
-        upright = _in_eight_bits(ImageOps.exif_transpose(picture))
-    except Image.DecompressionBombError:
-        limit = MAX_PICTURE_PIXELS // 10**6
-        raise SiteError(f"The picture is over {limit} megapixels. Make it smaller.") from None
-    except (OSError, ValueError, SyntaxError):
-        raise SiteError("That is not a PNG, JPEG or WebP picture. Save it as one.") from None
-    upright.thumbnail((_LONGEST_SIDE_PX, _LONGEST_SIDE_PX))
-    encoded = io.BytesIO()
-    _on_paper(upright).save(encoded, "WEBP", quality=90)
-    # Floors may share a picture, and each needs an entry of its own.
-    name = f"plan-{hashlib.sha256(content + repr(floor).encode()).hexdigest()[:8]}.webp"
-    site.plans_path.mkdir(exist_ok=True)
-    write_whole(site.plans_path / name, encoded.getvalue())
-    return name
-
-
-def _in_eight_bits(picture: Image.Image) -> Image.Image:
-    """Pillow would clip 16-bit greys, and so make all but the very darkest white."""
-    if picture.mode.startswith("I"):
-        greys = np.asarray(picture, np.float32)
-        picture = Image.fromarray((greys * (255 / max(greys.max(), 1))).round().astype(np.uint8))
-    return picture.convert("RGBA")
-
-
-def _on_paper(picture: Image.Image) -> Image.Image:
-    """White shows through whatever is transparent, or black if all that is drawn is pale."""
-    is_drawn = picture.getchannel("A").point(lambda alpha: 255 * (alpha > 127))
-    darkest, _ = ImageStat.Stat(picture.convert("L"), is_drawn).extrema[0]
-    paper = Image.new("RGBA", picture.size, "black" if darkest > _PALE else "white")
-    return Image.alpha_composite(paper, picture).convert("RGB")
+        changes = adding_plan(self._editor.site, read_picture(content), floor)
+        self._editor.change("adding the floor plan", changes)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from qaknn.web.corrections import store_picture
+from qaknn.store.plans import read_picture, store_picture
 
 
 def plan(paper, wall, dtype=np.uint8):
@@ -27,7 +27,8 @@ def plan(paper, wall, dtype=np.uint8):
     ids=["black on clear", "white on clear", "grey on clear", "16 bits", "12 bits in 16"],
 )
 def test_a_plans_walls_stand_out_whatever_is_behind_it(small, content):
-    with Image.open(small.plans_path / store_picture(small, content, None)) as stored:
+    name = store_picture(small, read_picture(content), None)
+    with Image.open(small.plans_path / name) as stored:
         assert stored.mode == "RGB"
         greys = stored.convert("L")
     assert abs(greys.getpixel((4, 4)) - greys.getpixel((28, 4))) > 200
