@@ -99,6 +99,12 @@ def import_(
     clock_offset: Annotated[
         float, Option(metavar="SECONDS", help="Add this to the times of the poses.")
     ] = 0.0,
+    map_file: Annotated[
+        Path | None, Option("--map", metavar="MAP.yaml", help="A ROS map, as the floor plan.")
+    ] = None,
+    floor: Annotated[
+        str | None, Option(help="The floor of the map, and of a walk that names none.")
+    ] = None,
     prefix: Annotated[
         str, Option(help="Put this before each point's, walk's or zone's name.")
     ] = "",
@@ -138,6 +144,8 @@ def import_(
             clock_offset_s=clock_offset,
             receivers=receivers,
             tags=tags,
+            map_file=map_file,
+            floor=floor,
         )
     layout = done.site.layout
     if receivers or tags:
@@ -145,6 +153,17 @@ def import_(
             f"{counted(len(layout.receivers), 'receiver')} and {counted(len(layout.tags), 'tag')}"
         )
         note(f"{site} has {radios}.")
+    if plan := done.plan:
+        on_floor = "" if plan.floor is None else f" of floor {plan.floor}"
+        note(
+            f"The map is the plan{on_floor}: {plan.width_m:.4g} m wide, with its lower left corner "
+            f"at x {plan.x:.2f} m, y {plan.y:.2f} m. To see it: qaknn serve {quoted(site)}"
+        )
+    if done.replaced_a_plan:
+        note(
+            "It replaces another plan, and what was placed on that keeps its coordinates. "
+            f"To go back: qaknn undo {quoted(site)}"
+        )
     if survey is None:
         return
     if done.repeated_scans and not done.scans:

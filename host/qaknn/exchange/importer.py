@@ -10,7 +10,7 @@ from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import AlongPath, AtRp, Capture, Truth
 from qaknn.core.errors import Problems, SiteError, TableError
 from qaknn.core.layout import Changes
-from qaknn.core.names import listing, name_key
+from qaknn.core.names import Floor, listing, name_key
 from qaknn.exchange.ap_matching import (
     capture_columns,
     read_survey,
@@ -58,6 +58,7 @@ def read_addition(
     clock_offset_s: float,
     receivers: TableSource | None,
     tags: TableSource | None,
+    floor: Floor = None,
 ) -> Addition:
     if poses is not None and (points is not None or test):
         raise SiteError("Poses make a walk, which has no points. Leave out --points and --test.")
@@ -67,9 +68,8 @@ def read_addition(
     listed_receivers = {} if receivers is None else receiver_entries(layout, receivers, options)
     listed_tags = {} if tags is None else tag_entries(layout, tags, options)
     if survey is None:
-        is_misplaced = any(each is not None for each in (aps, points, poses))
-        if is_misplaced or (receivers is None and tags is None):
-            raise SiteError("Name a file of surveyed scans, or give --receivers by itself.")
+        if any(each is not None for each in (aps, points, poses)):
+            raise SiteError("Name the file of surveyed scans too.")
         changes = {"aps": listed_receivers, "wstas": listed_tags}
         return Addition(Placement({}, [], []), changes, [], tuple(listed_receivers))
     radios = with_listed(layout, listed_receivers, listed_tags)
@@ -78,7 +78,7 @@ def read_addition(
         if poses is not None:
             problems.stop_if_any()  # with wrong times, no pose would fit
             trajectory = trajectory_from_poses(file, poses, clock_offset_s, options)
-            placement = along_paths(snapshot, file, trajectory, prefix)
+            placement = along_paths(snapshot, file, trajectory.on(floor), prefix)
         elif points is None and (zones := zone_of_each_scan(file, layout)):
             if test:
                 raise SiteError(
@@ -88,7 +88,7 @@ def read_addition(
                 )
             placement = in_zones(snapshot, file, [prefix + zone for zone in zones])
         elif not test and (own := own_trajectory(file, layout, options.unit_m)):
-            placement = along_paths(snapshot, file, own, prefix)
+            placement = along_paths(snapshot, file, own.on(floor), prefix)
         else:
             listed = read_point_positions(points, options) if points is not None else {}
             placed = place_scans(file, layout, listed, options)

@@ -15,7 +15,7 @@ from qaknn.core.floor_changes import listing_floors, walk_floor, walks
 from qaknn.core.layout import Layout
 from qaknn.core.layout_changes import free_name
 from qaknn.core.limits import MAX_NAME_LENGTH, MAX_SPAN_M
-from qaknn.core.names import name_key, quoted
+from qaknn.core.names import Floor, floor_named, name_key, quoted
 from qaknn.core.scan import Array
 from qaknn.exchange.drafts import Placement, drafts_in, stretches
 from qaknn.exchange.positions import has_stated_axes, not_positions, require_xy
@@ -39,6 +39,11 @@ class Trajectory:
 
     xy: Array
     floors: Array
+
+    def on(self, floor: Floor) -> "Trajectory":
+        """Rows that name no floor are on this one."""
+        floors = [floor_named(floor) if own is None else own for own in self.floors]
+        return Trajectory(self.xy, np.array(floors, object))
 
 
 def own_trajectory(file: ScanFile, layout: Layout, unit_m: float | None) -> Trajectory | None:

@@ -9,7 +9,8 @@ from typing import Annotated, Literal
 import numpy as np
 from PIL import Image
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from qaknn.core.errors import TableError
 from qaknn.core.layout import Plan
@@ -74,9 +75,7 @@ def _cropped(
 
 def _read_settings(path: Path) -> _Settings:
     check_file(path)
-    advice = (
-        "Name the YAML file that was saved with the map, with its image, resolution and origin."
-    )
+    advice = "Name the YAML file that gives the map's image, resolution and origin."
     content = None
     if path.stat().st_size <= MAX_MAP_YAML_BYTES:
         try:

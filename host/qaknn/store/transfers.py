@@ -7,7 +7,8 @@ from pathlib import Path
 
 from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import SiteError
-from qaknn.core.layout import Layout
+from qaknn.core.layout import Layout, Plan
+from qaknn.core.names import Floor
 from qaknn.exchange.cells import BOM, csv_text
 from qaknn.exchange.exporter import tables
 from qaknn.exchange.importer import read_addition, span_m
@@ -28,6 +29,8 @@ class Imported:
     scans: int
     repeated_scans: int  # in the site already, and so not added
     span_m: tuple[float, float] | None  # the width and depth of where the added scans were taken
+    plan: Plan | None = None  # where the map lies
+    replaced_a_plan: bool = False
 
 
 def import_survey(
@@ -43,13 +46,25 @@ def import_survey(
     clock_offset_s: float = 0.0,
     receivers: TableSource | None = None,
     tags: TableSource | None = None,
+    map_file: str | Path | None = None,
+    floor: Floor = None,
 ) -> Imported:
     """Add all of the scans in `survey` or none. The site is created if it is not there.
 
     Each table is a file, a DataFrame or a dict of columns.
     With `poses`, each scan is placed by its time. `clock_offset_s` is added to the poses' times.
-    `receivers` and `tags` need no survey.
+    `receivers`, `tags` and `map_file`, the YAML of a ROS map, need no survey.
+    `floor` is that of the map, and of a walk that names none.
     """
+    sources = [each for each in (survey, receivers, tags, map_file) if each is not None]
+    if not sources:
+        raise SiteError("Name a file of surveyed scans, or give --receivers or --map by itself.")
+    ros_map = None
+    if map_file is not None:  # which alone needs Pillow and YAML
+        from qaknn.exchange.ros_map import read_map
+        from qaknn.store.plans import adding_plan, floor_of_map
+
+        ros_map = read_map(Path(map_file))
     read = partial(
         read_addition,
         survey=survey,
@@ -62,6 +77,7 @@ def import_survey(
         clock_offset_s=clock_offset_s,
         receivers=receivers,
         tags=tags,
+        floor=floor,
     )
     folder = site.path if isinstance(site, Site) else Path(site)
     is_new_folder = not folder.exists()
@@ -77,9 +93,14 @@ def import_survey(
         try:
             if addition is None or not is_blank:
                 addition = read(snapshot)
-            source = next(each for each in (survey, receivers, tags) if each is not None)
-            label = f"importing {path_of(source).name}"
-            Editor(opened).add_captures(label, addition.changes, addition.captures)
+            changes = addition.changes
+            if ros_map:
+                floor = floor_of_map(opened, floor, addition.captures)
+                changes = {**changes, **adding_plan(opened, ros_map.picture, floor, ros_map.place)}
+            elif floor is not None and not addition.placement.walks and addition.captures:
+                raise SiteError("--floor is for a map or a walk. Give RPs a column named floor.")
+            label = f"importing {path_of(sources[0]).name}"
+            Editor(opened).add_captures(label, changes, addition.captures)
         except BaseException:
             if started and is_blank and not opened.layout.aps:
                 opened.layout_path.unlink()
@@ -97,6 +118,8 @@ def import_survey(
         scans=scans,
         repeated_scans=sum(len(draft.scans) for draft in placement.offered) - scans,
         span_m=span_m([capture.truth for capture in addition.captures]),
+        plan=ros_map.place.model_copy(update={"floor": floor}) if ros_map else None,
+        replaced_a_plan=None in changes.get("plans", {}).values(),
     )
 
 
