@@ -232,8 +232,8 @@ def test_a_recording_replays_to_the_same_fixes_after_an_ap_is_renamed_and_one_ad
             until(lambda: {"new", "window"} <= hub.sightings()[0].rssi_dbm.keys())
             wait_for_more(live)
     header = walk.read_text(encoding="utf-8-sig").splitlines()[0]
-    assert header == "time,wsta,window,AP2,AP3,AP4,AP5,AP6,AP7,AP8,new"
-    assert walk.read_text(encoding="utf-8").splitlines()[1].endswith(",not asked,not asked")
+    assert header == "time,wsta,window,AP2,AP3,AP4,AP5,AP6,AP7,AP8,delay,new"
+    assert walk.read_text(encoding="utf-8").splitlines()[1].split(",")[-3::2] == ["not asked"] * 2
     replayed = track_file(Locator(room.site), walk)
     assert [(f.x, f.y, f.zone) for f in replayed] == [(f.x, f.y, f.zone) for f in live]
 

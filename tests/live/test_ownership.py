@@ -9,6 +9,7 @@ from itertools import islice
 import pytest
 import requests
 
+from qaknn.core.motion import Pose
 from qaknn.live.client import connect
 from qaknn.live.ownership import find_owner, note_path
 from qaknn.live.site_hub import SiteHub
@@ -55,6 +56,18 @@ def test_a_client_gets_the_very_scans_of_the_owner_and_carries_on_after_it(board
         assert {scan.time for scan in shared} <= {fix.time for fix, _ in owner.seen}
     with client:
         assert len(list(islice(scans, 60))) == 60
+
+
+def test_another_command_gets_the_owners_odometry_and_delays(board, site):
+    with live(site, board.url) as owner, live(site, board.url) as client:
+        goes_on(client, 1)
+        with client.listening_to_motion((motions := []).append):
+            owner.call(lambda: owner.take_poses(owner.source(), [Pose(0, 1, 2, 3)]))
+            until(lambda: motions)
+        assert [pose[1:] for pose in motions[0].poses] == [(1, 2, 3)]
+        scan = client.seen[-1][1]
+        assert scan.delay_s > 0
+        assert scan in [theirs for _, theirs in owner.seen]
 
 
 @pytest.mark.parametrize("is_scanning", [False, True])

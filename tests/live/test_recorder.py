@@ -37,6 +37,19 @@ def test_a_recording_goes_on_after_a_power_cut_and_a_change_of_aps(small, tmp_pa
     assert [fix.time for fix in track_file(Locator(small, "mean-knn"), walk)] == [1, 3, 4]
 
 
+def test_a_recording_gains_a_column_for_delays_and_goes_on_with_it(small, tmp_path):
+    walk = tmp_path / "walk.csv"
+    for time, delay_s in enumerate([0, 1.5, 0.25]):
+        scan = Scan(time, {"A": -41}, delay_s=delay_s)
+        Recorder(walk, lambda: small.layout).write([("cat", scan)])
+    assert walk.read_text(encoding="utf-8-sig").splitlines() == [
+        "time,wsta,A,B,C,delay",
+        "0,cat,-41,,,0",
+        "1,cat,-41,,,1.5",
+        "2,cat,-41,,,0.25",
+    ]
+
+
 @pytest.mark.parametrize(
     "content", [SURVEY.encode(), b"\xff\xfe\0", "\ufefftime,wsta,x,A\n1,cat,2,-40\n3".encode()]
 )
@@ -55,7 +68,7 @@ def test_git_ignores_a_recording_in_the_site(small):
             pass
     subprocess.run(["git", "init", "-q"], cwd=small.path, check=True)
     subprocess.run(["git", "check-ignore", "-q", walk.name], cwd=small.path, check=True)
-    assert (small.path / ".gitignore").read_text().count("walk") == 1
+    assert (small.path / ".gitignore").read_text().count("walk") == 2  # and its odometry
 
 
 def test_a_full_disk_costs_only_its_scans_and_one_command_has_the_file(

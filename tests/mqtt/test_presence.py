@@ -7,6 +7,7 @@ import pytest
 
 from qaknn.core.fix import Finding, Fix
 from qaknn.core.layout import Ap, Layout
+from qaknn.core.scan import Scan
 from qaknn.core.survey import Survey, ZoneCapture
 from qaknn.mqtt.discovery import Entities
 from qaknn.mqtt.presence import ApHealth, Presence
@@ -118,6 +119,16 @@ def test_an_ap_is_silent_only_if_it_is_missed_where_it_should_be_heard():
     assert problems_after_a_while(seen("hall")) == {"B": "silent"}
     assert problems_after_a_while(seen("den", heard="AB")) == {}
     assert health.problems([Finding("swapped", ("A", "B"))]) == {"A": "swapped", "B": "swapped"}
+
+
+@pytest.mark.parametrize("since", [{"recent_scans": (Scan(0, {}),)}, {"trouble": "No scan."}])
+def test_fixes_from_odometry_are_no_evidence_against_an_ap(since):
+    health = ApHealth()
+    health.learn(["A", "B"], None)
+    sighting = replace(seen("den", dead_aps=("B",)), **since)
+    for now in range(70):
+        health.update([replace(sighting, fix=replace(sighting.fix, time=now))], now)
+    assert health.problems([]) == {}
 
 
 @pytest.mark.parametrize(("own", "adopted", "enabled"), [(6, 6, 12), (6, 300, 6), (300, 0, 0)])

@@ -1,4 +1,5 @@
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -26,6 +27,31 @@ def test_no_scan_counts_twice_and_a_reboot_starts_the_numbers_again(site):
     link = Scripted(("a", 7, -41), ("a", 7, -42), ("a", 8, -43), ("b", 1, -44), ("b", 2, 31))
     scans = Board("w", link, site).scans(4)
     assert [scan.rssi_dbm.get(bssid(1)) for scan in scans] == [-41, -43, -44, None]
+
+
+@pytest.mark.parametrize(
+    ("channel", "listen_ms", "arrivals", "delays_s"),
+    [
+        (1, 0, [2.1, 4.2], [2.025, 2.025]),
+        (11, 0, [2.1, 5.2], [0.525, 1.525]),
+        (1, 60, [0.1, 0.2, 0.8, 0.8], [0.05, 0.05, 0.55, 0.45]),
+    ],
+)
+def test_a_scan_says_how_long_ago_its_channel_was_heard(
+    site, monkeypatch, channel, listen_ms, arrivals, delays_s
+):
+    class Timed(Scripted):
+        def ask(self, target):
+            for reply in super().ask(target):
+                clock.time = lambda now=reply["seq"]: arrivals[now - 1]
+                yield reply | {"listen_ms": listen_ms}
+
+    clock = SimpleNamespace(time=lambda: 0.0)
+    for module in ("wsta.board", "source"):
+        monkeypatch.setattr(f"qaknn.sources.{module}.time", clock)
+    site.edit({"radio": {"channel": channel}})
+    link = Timed(*(("a", seq + 1, -41) for seq in range(len(arrivals))))
+    assert [scan.delay_s for scan in Board("w", link, site).scans(len(arrivals))] == delays_s
 
 
 def test_a_board_that_only_repeats_itself_is_an_error(site):

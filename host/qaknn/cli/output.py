@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import os
 import re
 import sys
@@ -104,6 +105,8 @@ def print_fix(fix: "Fix", as_json: bool) -> None:
 def describe(fix: "Fix") -> str:
     parts = [] if fix.x is None else [f"x {fix.x:.2f}  y {fix.y:.2f}"]
     parts += [] if fix.radius_m is None else [f"within {fix.radius_m:.2f} m"]
+    if fix.heading is not None:
+        parts.append(f"heading {round(math.degrees(fix.heading))} deg")
     parts += [] if fix.floor is None else [f"floor {fix.floor}"]
     parts += _zones(fix)
     parts += [] if fix.status == "ok" else [fix.status.upper()]

@@ -66,7 +66,9 @@ def trajectory_from_poses(
 
     unplaced = int(np.isnan(xy[:, 0]).sum())
     if unplaced == len(xy):
-        why = why_unmatched(scan_times[np.isfinite(scan_times)], pose_times[is_whole], clock_offset_s)
+        why = why_unmatched(
+            scan_times[np.isfinite(scan_times)], pose_times[is_whole], clock_offset_s
+        )
         raise TableError(f"No scan of {recording} has a pose in {path}. {why}")
     if unplaced:
         log.warning(

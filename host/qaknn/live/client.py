@@ -8,16 +8,18 @@ from typing import Any
 
 from qaknn.core.errors import LinkError, SiteError
 from qaknn.core.layout import PUSHED
+from qaknn.core.motion import Pose
 from qaknn.core.names import quoted
 from qaknn.core.scan import Scan
 from qaknn.live.ownership import Owner, find_owner
 from qaknn.sources.connection import board_wstas, is_serial, open_wsta
-from qaknn.sources.source import HeardNetwork, WifiScanner, networks_in, seconds_since
+from qaknn.sources.source import Emit, HeardNetwork, WifiScanner, networks_in, seconds_since
 from qaknn.sources.wsta.board import Board
 from qaknn.sources.wsta.link import TIMEOUT_S, Identity, Link, Reply
 from qaknn.sources.wsta.ports import PortBusyError
 from qaknn.sources.wsta.usb_link import ANY_PORT
 from qaknn.store.site import Site
+from qaknn.tracking.events import Motion
 
 _CHECK_S = 0.5  # for an owner, while there is none
 _HANDOVER_S = 5.0  # the command that had a serial port first ends the scan under way
@@ -46,24 +48,33 @@ def connect_board(site: Site, wsta: str | None, purpose: str) -> Board:
 
 
 def shared_wsta(
-    site: Site, wsta: str | None, owner: Callable[[], Owner | None], timeout_s: float = TIMEOUT_S
+    site: Site,
+    wsta: str | None,
+    owner: Callable[[], Owner | None],
+    timeout_s: float = TIMEOUT_S,
+    on_motion: Emit = lambda motion: None,
 ) -> WifiScanner:
+    """`on_motion` gets the odometry that the owner has taken, before each of the owner's scans."""
+
     def name_at(port: str) -> str | None:
         followed = found.wstas() if (found := owner()) else {}
         return next((name for name, each in followed.items() if each["address"] == port), None)
 
     scanner = open_wsta(site, wsta, timeout_s, name_at)
-    shared = _SharedScanner(scanner, owner)
+    shared = _SharedScanner(scanner, owner, on_motion)
     return _SharedBoard(shared, scanner.link, site) if isinstance(scanner, Board) else shared
 
 
 class _SharedScanner(WifiScanner):
     """It changes over by itself as owners come and go."""
 
-    def __init__(self, scanner: WifiScanner, owner: Callable[[], Owner | None]) -> None:
+    def __init__(
+        self, scanner: WifiScanner, owner: Callable[[], Owner | None], on_motion: Emit
+    ) -> None:
         self.name = scanner.name
         self._scanner = scanner
         self._find_owner = owner
+        self._on_motion = on_motion
         self._owners_pace: str | None = None
         self._loan = ExitStack()
         self._is_borrowed = False
@@ -133,6 +144,8 @@ class _SharedScanner(WifiScanner):
                     if self._owner():
                         raise LinkError(message["trouble"])
                     return
+                if poses := message.get("poses"):
+                    self._on_motion(Motion(self.name, tuple(map(Pose._make, poses))))
                 if seconds_since(message["sent"]) <= _LONGEST_WAIT_S:
                     self._owners_pace = message["pace"]
                     yield _scan_in(message, self.name)
@@ -186,7 +199,7 @@ class _SharedScanner(WifiScanner):
 
 def _scan_in(message: dict[str, Any], wsta: str) -> Scan:
     listened = None if message["listened"] is None else frozenset(message["listened"])
-    return Scan(message["time"], message["rssi_dbm"], wsta, listened)
+    return Scan(message["time"], message["rssi_dbm"], wsta, listened, message.get("delay_s", 0.0))
 
 
 class _SharedBoard(Board):

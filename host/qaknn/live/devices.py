@@ -145,7 +145,7 @@ class Devices:
         def owner() -> Owner | None:
             return None if self.is_owner else find_owner(self._site)
 
-        return shared_wsta(self._site, wsta, owner)
+        return shared_wsta(self._site, wsta, owner, on_motion=self._hub.feed)
 
     def _follow_found(self, scanner: WifiScanner) -> None:
         if scanner.address == PUSHED:

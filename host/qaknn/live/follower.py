@@ -1,9 +1,11 @@
 """Following one WSTA from a program of your own."""
 
+import math
 import time
 from dataclasses import replace
 
 from qaknn.core.fix import Fix
+from qaknn.core.motion import Pose
 from qaknn.core.scan import Scan
 from qaknn.live.hub import Hub, Listener
 from qaknn.sources.poller import Poller
@@ -29,6 +31,12 @@ class Follower(Hub):
 
     def sighting(self) -> Sighting:
         return self.sightings()[0]
+
+    def move(self, pose: Pose) -> Fix:
+        """Take a pose of the odometry as soon as it is measured, timed by any clock."""
+        if all(map(math.isfinite, pose)):
+            self.call(lambda: self.take_poses(self.source(), [Pose(*pose)]))
+        return self.sighting().fix
 
     def use(self, locator: Model) -> None:
         """From the next scan on."""

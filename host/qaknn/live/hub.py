@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any, Self, TypeVar
 
 from qaknn.core.errors import QaknnError, SiteError
-from qaknn.core.fix import LOST, Fix
+from qaknn.core.fix import Fix
 from qaknn.core.layout import PUSHED
 from qaknn.core.motion import Pose
 from qaknn.core.names import listing, name_key
@@ -23,12 +23,12 @@ from qaknn.sources.pushed import PushingDevice
 from qaknn.sources.source import Emit, Source
 from qaknn.sources.tag import Tag
 from qaknn.tracking.events import Burst, Event, Motion, Trouble
-from qaknn.tracking.pipeline import WAITING, Pipeline, Sighting
+from qaknn.tracking.pipeline import SITE_ERROR, WAITING, Pipeline, Sighting
 
 log = logging.getLogger(__name__)
 
 # Called on the hub's thread, so it must not wait. The scan is as its source gave it. There is
-# none with a `lost` fix, or with one that a new model has changed.
+# none with a `lost` fix, or with one that odometry or a new model has changed.
 Listener = Callable[[Fix, Scan | None], object]
 Result = TypeVar("Result")
 
@@ -47,6 +47,7 @@ class Hub:
         self.sources: dict[str, Source] = {}  # replaced, never changed: other threads read it
         # Any thread may add and remove these, so the hub's own goes through copies.
         self.listeners: list[Listener] = []
+        self.motion_listeners: list[Callable[[Motion], object]] = []
         self.taps: list[Tap] = []
         self.timers: list[Callable[[], object]] = []  # called at each tick
         self.odometers: dict[str, Odometer] = {}
@@ -99,6 +100,11 @@ class Hub:
         self.sources = {known: each for known, each in self.sources.items() if known != name}
         self.publish(self.pipeline.remove(name, time.time()))
 
+    def feed(self, event: Event) -> None:
+        """An event that does not come from its WSTA's source."""
+        if source := self.sources.get(event.wsta or ""):
+            self.call(partial(self._take, source, event))
+
     def take_poses(self, source: Source, poses: Iterable[Pose]) -> int:
         """On the hub's thread. They are timed by any clock. Gives how many were new."""
         gives_times = isinstance(source, PushingDevice) and source.gives_times
@@ -137,6 +143,14 @@ class Hub:
         finally:
             self.listeners.remove(listener)
 
+    @contextmanager
+    def listening_to_motion(self, listener: Callable[[Motion], object]) -> Iterator[None]:
+        self.motion_listeners.append(listener)
+        try:
+            yield
+        finally:
+            self.motion_listeners.remove(listener)
+
     def publish(self, fixes: Iterable[Fix], scan: Scan | None = None) -> None:
         for fix in fixes:
             for listener in self.listeners.copy():
@@ -150,6 +164,9 @@ class Hub:
     def _take(self, source: Source, event: Event) -> None:
         if not self.is_running or self.sources.get(source.name) is not source:
             return
+        if isinstance(event, Motion):
+            for listener in self.motion_listeners.copy():
+                self._guarded(partial(listener, event))
         scans = event.scans if isinstance(event, Burst) else ()
         scans = (event,) if isinstance(event, Scan) else scans
         try:
@@ -225,7 +242,7 @@ class Hub:
 class Tap:
     """The scans of a WSTA that a hub follows, for a capture or a client. Tracking goes on.
 
-    It emits the scans that began after its start, and a `Trouble` at each tick while it is lost.
+    It emits the scans that began after its start, and a `Trouble` at each tick while none come.
     """
 
     hub: Hub
@@ -253,10 +270,12 @@ class Tap:
     def pass_trouble(self, sighting: Sighting | None) -> None:
         if sighting is None:
             self._emit(Trouble(self.name, f"{self.name} is no longer followed."))
-        elif sighting.fix.status == LOST and time.monotonic() - self._started > _TAP_GRACE_S:
+        elif time.monotonic() - self._started <= _TAP_GRACE_S:
+            return
+        elif sighting.trouble and sighting.fix.status != SITE_ERROR:
             # A board that is being reached will soon scan or fail. A phone may never come.
             if sighting.trouble != WAITING:
-                self._emit(Trouble(self.name, sighting.trouble or ""))
+                self._emit(Trouble(self.name, sighting.trouble))
             elif isinstance(source := self.hub.source(self.name), Tag):
                 self._emit(Trouble(self.name, f"{self.name}: {source.pace.when_silent}"))
             elif source.address == PUSHED:

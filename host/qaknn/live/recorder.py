@@ -1,4 +1,4 @@
-"""Scans into a file that `track` replays."""
+"""Scans into a file that `track` replays, and odometry into another beside it."""
 
 import csv
 import hashlib
@@ -7,6 +7,7 @@ import mmap
 import os
 import queue
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -21,17 +22,23 @@ from qaknn.core.scan import Scan, is_reading
 from qaknn.exchange.cells import BOM, NOT_ASKED, csv_text, number, tidy, time_cell
 from qaknn.live.hub import Listener
 from qaknn.live.site_hub import SiteHub
-from qaknn.store.files import append_whole, write_whole
+from qaknn.store.files import append_whole, odometry_beside, write_whole
+from qaknn.tracking.events import Motion
 
 log = logging.getLogger(__name__)
 
 _FIRST_COLUMNS = [BOM + "time", "wsta"]
+_DELAY = "delay"  # a column that the file gains with the first scan that has one
+_POSE_HEADER = csv_text([[*_FIRST_COLUMNS, "x", "y", "heading"]])
+_MOST_MOTIONS = 10_000  # that wait for a scan, so that the disk is not written at every pose
 
 
 @contextmanager
 def recording(hub: SiteHub, path: Path) -> Iterator[Listener]:
     """Gives a listener. The disk is left to a thread, so it neither slows nor stops tracking."""
     waiting = queue.SimpleQueue[tuple[str, Scan] | None]()  # None ends the thread
+    motions = deque[Motion](maxlen=_MOST_MOTIONS)
+    odometry_path = odometry_beside(path)
 
     def listen(fix: Fix, scan: Scan | None) -> None:
         if scan:
@@ -46,6 +53,8 @@ def recording(hub: SiteHub, path: Path) -> Iterator[Listener]:
             if not (scans := list(filter(None, batch))):
                 continue
             try:
+                if motions:
+                    _add_poses(odometry_path, [motions.popleft() for _ in range(len(motions))])
                 recorder.write(scans)
             except (OSError, UnicodeError) as error:
                 if not is_failing:
@@ -56,10 +65,12 @@ def recording(hub: SiteHub, path: Path) -> Iterator[Listener]:
                     log.warning("Scans are recorded in %s again.", path)
                 is_failing = False
 
-    with _alone(hub.site.cache_path, path):
+    with _alone(hub.site.cache_path, path), hub.listening_to_motion(motions.append):
         recorder = Recorder(path, lambda: hub.layout)
+        _resume_poses(odometry_path)
         with suppress(OSError):  # a read-only site cannot hold the file either
             hub.site.keep_out_of_git(path)
+            hub.site.keep_out_of_git(odometry_path)
         writer = threading.Thread(target=write, args=[recorder], name="recorder", daemon=True)
         writer.start()
         try:
@@ -89,10 +100,31 @@ def recorded_aps(path: Path) -> list[str] | None:
         header, first = file.readline(), file.readline()
         names = next(csv.reader([header]))
         cells = next(csv.reader([first])) if first.endswith("\n") else []
-        levels = [number(cell) for cell in cells[2:] if cell not in ("", NOT_ASKED)]
+        of_aps = [cell for name, cell in zip(names[2:], cells[2:], strict=False) if name != _DELAY]
+        levels = [number(cell) for cell in of_aps if cell not in ("", NOT_ASKED)]
         if names[:2] == _FIRST_COLUMNS and header.endswith("\n") and all(map(is_reading, levels)):
             return list(map(tidy, names[2:]))
     raise QaknnError(f"{path} exists, and is not a recording. Record to a new file.")
+
+
+def _resume_poses(path: Path) -> None:
+    if path.exists() and path.stat().st_size:
+        with path.open("rb") as file:
+            if file.readline() != _POSE_HEADER.encode():
+                raise QaknnError(f"{path} exists, and is not a recording. Record to a new file.")
+        _drop_half_a_line(path)
+
+
+def _add_poses(path: Path, motions: Sequence[Motion]) -> None:
+    lines = csv_text(
+        [time_cell(pose.time), motion.wsta, pose.x, pose.y, pose.heading]
+        for motion in motions
+        for pose in motion.poses
+    )
+    if path.exists() and path.stat().st_size:
+        append_whole(path, lines)
+    else:
+        write_whole(path, _POSE_HEADER + lines, mode=0o600)
 
 
 def _drop_half_a_line(path: Path) -> None:
@@ -129,12 +161,15 @@ class Recorder:
         """Each comes with its WSTA's name."""
         self._take_in_layout()
         names = [column.name for column in self._columns]
+        if _DELAY not in names and any(scan.delay_s for _, scan in scans):
+            self._columns.append(Column("", _DELAY, None))
+            names.append(_DELAY)
         lines = "".join(self._line(wsta, scan) for wsta, scan in scans)
         if names == self._written_names and self._path.exists() and self._path.stat().st_size:
             append_whole(self._path, lines)
         else:
             header = csv_text([[*_FIRST_COLUMNS, *names]])
-            text = header + self._earlier_lines(len(names)) + lines
+            text = header + self._earlier_lines(names) + lines
             write_whole(self._path, text, mode=0o600)  # it says where someone has been
             self._written_names = names
 
@@ -143,13 +178,17 @@ class Recorder:
         asked = layout.aps if scan.listened is None else map(layout.ap_named, scan.listened)
         cells = dict.fromkeys(asked) | layout.by_name(scan.rssi_dbm)
         by_position = {self._position_of[ap]: cells[ap] for ap in layout.aps if ap in cells}
-        levels = [by_position.get(position, NOT_ASKED) for position in range(len(self._columns))]
-        return csv_text([[time_cell(scan.time), wsta, *levels]])
+        row = [
+            by_position.get(position, scan.delay_s if column.name == _DELAY else NOT_ASKED)
+            for position, column in enumerate(self._columns)
+        ]
+        return csv_text([[time_cell(scan.time), wsta, *row]])
 
-    def _earlier_lines(self, width: int) -> str:
+    def _earlier_lines(self, names: list[str]) -> str:
         if not self._path.exists():
             return ""
-        padding = f",{NOT_ASKED}" * (width - len(self._written_names or ()))
+        gained = names[len(self._written_names or ()) :]
+        padding = "".join(",0" if name == _DELAY else f",{NOT_ASKED}" for name in gained)
         lines = self._path.read_text(encoding="utf-8").splitlines()[1:]
         return "".join(f"{line}{padding}\n" for line in lines)
 

@@ -168,7 +168,7 @@ class ApHealth:
         self._absences: dict[str, _Absence] = {}
         self._failures: dict[str, Damped[str | None]] = {}
         self._offline: Set[str] = frozenset()
-        self._counted: set[tuple[str | None, float | None]] = set()  # the fixes of the last update
+        self._counted: set[tuple[str | None, float | None]] = set()  # the scans of the last update
         self._updated_at = -math.inf
 
     def learn(self, aps: Collection[str], survey: Survey | None) -> None:
@@ -183,9 +183,11 @@ class ApHealth:
         """`offline` has the receivers that are known to be."""
         step_s = min(now - self._updated_at, _LONGEST_STEP_S)
         self._updated_at = now
-        fixes = [sighting.fix for sighting in sightings if sighting.fix.status == "ok"]
-        new_fixes = [fix for fix in fixes if (fix.wsta, fix.time) not in self._counted]
-        self._counted = {(fix.wsta, fix.time) for fix in fixes}
+        scanning = [each for each in sightings if each.fix.status == "ok" and not each.trouble]
+        by_scan = {_last_scan(each): each.fix for each in scanning}
+        fixes = list(by_scan.values())
+        new_fixes = [fix for scan, fix in by_scan.items() if scan not in self._counted]
+        self._counted = set(by_scan)
         newly_expected = self._expected(new_fixes)
         for ap in self._offline - offline:
             self._absences.pop(ap, None)
@@ -220,6 +222,12 @@ class ApHealth:
         for fix in fixes:
             aps.update(fix.dead_aps, self._sure.get(fix.zone, ()), self._sure.get(None, ()))
         return {ap for ap in aps if ap in self._aps}
+
+
+def _last_scan(sighting: Sighting) -> tuple[str | None, float | None]:
+    """Odometry makes many fixes from one scan, which are no new evidence of an AP's silence."""
+    scans = sighting.recent_scans
+    return sighting.fix.wsta, scans[-1].time if scans else sighting.fix.time
 
 
 def _surely_heard(survey: Survey) -> dict[str | None, set[str]]:

@@ -52,6 +52,10 @@ def write_whole(path: Path, content: str | bytes, mode: int = 0o666) -> None:
         pass
 
 
+def odometry_beside(recording: Path) -> Path:
+    return recording.parent / f"{recording.stem}.odometry.csv"
+
+
 def append_whole(path: Path, text: str) -> None:
     """Add all of the text, on disk by the time this returns, or none of it."""
     data = text.encode()

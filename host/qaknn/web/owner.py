@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -10,11 +11,13 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from qaknn.core.fix import LOST
+from qaknn.core.limits import MAX_POSES_IN_A_PUSH
+from qaknn.core.motion import Pose
 from qaknn.core.scan import Scan
 from qaknn.live.hub import Hub, Tap
 from qaknn.live.ownership import Ownership
 from qaknn.sources.poller import Poller
-from qaknn.tracking.events import Event, Trouble
+from qaknn.tracking.events import Event, Motion, Trouble
 from qaknn.web.routing import HEARTBEAT, Outbox, ServerEvent, get, server_event, stream
 
 _CHECK_S = 0.05
@@ -43,6 +46,11 @@ def owner_routes(hub: Hub, ownership: Ownership) -> list[Route]:
 async def _scans(hub: Hub, ownership: Ownership, request: Request) -> AsyncIterator[ServerEvent]:
     name = request.query_params.get("wsta", "")
     outbox = Outbox[dict[str, Any]]()
+    poses = deque[Pose](maxlen=MAX_POSES_IN_A_PUSH)  # which go with the next scan
+
+    def keep(motion: Motion) -> None:
+        if motion.wsta == name:
+            poses.extend(motion.poses)
 
     def send(event: Event) -> None:
         if isinstance(event, Trouble):
@@ -52,14 +60,19 @@ async def _scans(hub: Hub, ownership: Ownership, request: Request) -> AsyncItera
                 "time": event.time,
                 "rssi_dbm": dict(event.rssi_dbm),
                 "listened": None if event.listened is None else list(event.listened),
+                "delay_s": event.delay_s,
+                "poses": list(poses),
             }
+            poses.clear()
             outbox.put(scan | {"sent": time.time(), "pace": hub.source(name).describe()})
 
     tap = Tap(hub, name)
     tap.start(send)
+    messages = outbox.items(lambda: ownership.is_held and request.state.goes_on())
     try:
-        async for message in outbox.items(lambda: ownership.is_held and request.state.goes_on()):
-            yield server_event(message)
+        with hub.listening_to_motion(keep):
+            async for message in messages:
+                yield server_event(message)
     finally:
         tap.stop()
 

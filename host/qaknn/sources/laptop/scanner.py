@@ -54,7 +54,8 @@ class Laptop(WifiScanner):
                     f"`qaknn adopt {quoted(self._site.path)} --wsta {quoted(self.name)}`."
                 )
             levels = {at: network.rssi_dbm for at, network in self._scan().items()}
-            yield Scan(round(time.time(), 3), levels, self.name)
+            delay_s = round((self._scan_s or 0) / 2, 3)  # the order of its channels is not known
+            yield Scan(round(time.time(), 3), levels, self.name, delay_s=delay_s)
 
     def networks(self, count: int) -> list[dict[str, HeardNetwork]]:
         return [self._scan() for _ in range(count)]

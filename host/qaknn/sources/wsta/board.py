@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
+from statistics import fmean
 from typing import Any
 
 from qaknn.core.errors import LinkError, SiteError
@@ -30,6 +31,7 @@ _MAX_BATCH = 50
 # A reply is late if it comes after this many times its usual time, and this much more.
 _LATE_FACTOR = 1.5
 _LATE_SLACK_S = 1.0
+_PLAIN_CHANNELS = 14  # that a plain scan visits in turn, from 1
 _MAX_APS_NAMED = 32  # more do not fit in a request
 _HEALTH = {"boot": str, "heap_free": int, "joined": bool, "drops": int, "listen_ms": int}
 
@@ -43,6 +45,8 @@ class Board(WifiScanner):
         self._site = site
         self._layout = site.layout  # the last that was valid
         self._unmeasured_scan_s = PLAIN_SCAN_S
+        self._took_s = 0.0  # the last scan,
+        self._waited_s = 0.0  # and how long its reply then was on the way
         self._boot = ""
         self._seq = 0
         self._last_scan_failed = False
@@ -83,7 +87,9 @@ class Board(WifiScanner):
                     networks = self._networks(reply).items()
                     levels = {at: network.rssi_dbm for at, network in networks if at in listened}
                 count -= 1
-                yield Scan(round(time.time(), 3), levels, self.name, listened)
+                yield Scan(
+                    round(time.time(), 3), levels, self.name, listened, self._delay_s(channels)
+                )
 
     def networks(
         self, count: int, listen_ms: int = 0, channels: Sequence[int] = ()
@@ -103,6 +109,14 @@ class Board(WifiScanner):
     def keep_fast_scans(self, listen_ms: int, channels: Sequence[int] = ()) -> None:
         target = f"/fast-scans?listen_ms={listen_ms}&{_channels(channels)}"
         ask_once(self.link, "POST", target, _HEALTH)
+
+    def _delay_s(self, channels: Sequence[int]) -> float:
+        """Since the last scan was on these channels. Those of a fast scan fill it."""
+        visited = [channel for channel in channels if channel <= _PLAIN_CHANNELS]
+        share_before = 0.5
+        if visited and not self.listen_ms:
+            share_before = (fmean(visited) - 0.5) / _PLAIN_CHANNELS
+        return round((1 - share_before) * self._took_s + self._waited_s, 3)
 
     def _batch(self, most: int, options: str) -> Iterator[Reply]:
         """One failed scan is let pass: garbage can fill a small heap until its request ends."""
@@ -137,6 +151,8 @@ class Board(WifiScanner):
                     return
                 if self._is_new(reply):
                     received += 1
+                    self._took_s = min(elapsed_s / number, usual_s)
+                    self._waited_s = max(elapsed_s - number * usual_s, 0)
                     # A wait for the link or for a lost board is no measure of the radio.
                     if received == asked or not self.scan_s:
                         self.scan_s = max(elapsed_s / received, 1e-3)
