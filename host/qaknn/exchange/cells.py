@@ -23,6 +23,7 @@ _BLANKS = {"", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "?"
 _BLANKS |= NO_STATES
 _LONGEST_BLANK = max(map(len, _BLANKS))
 _INVISIBLE = str.maketrans(dict.fromkeys("\ufeff\u200b\u200e\u200f\u2060\x1a"))
+_DECIMAL = re.compile(r"-?\d{1,20}\.\d+", re.ASCII)  # an hour of poses has a million, all unlike
 _NUMBER = re.compile(r"'?([+-]?) ?((?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d{1,3})?) ?([a-z]*)", re.ASCII)
 # Thousands marks that cannot be decimal ones: 1 250, 1'250, 1,250.5, 1.250,5 and 1,250,000.
 _GROUPED = re.compile(
@@ -50,13 +51,15 @@ FIX_COLUMNS = (
 @lru_cache(maxsize=16384)
 def tidy(cell: str) -> str:
     """The cell without stray spacing, or the apostrophe that keeps it text in a spreadsheet."""
+    if _DECIMAL.fullmatch(cell):
+        return cell
     text = " ".join(unicodedata.normalize("NFC", cell).translate(_INVISIBLE).split())
     guarded = text.startswith("'") and text.lstrip("'").startswith(FORMULA_STARTS)
     return text[1:] if guarded else text
 
 
 def is_blank(text: str) -> bool:
-    return len(text) <= _LONGEST_BLANK and plain(text) in _BLANKS
+    return len(text) <= _LONGEST_BLANK and not text[-1:].isdigit() and plain(text) in _BLANKS
 
 
 def is_not_asked(text: str) -> bool:
@@ -66,6 +69,8 @@ def is_not_asked(text: str) -> bool:
 @lru_cache(maxsize=4096)
 def number(text: str, unit: str = "") -> float:
     """The number in a cell, which may end in `unit`. NaN if there is none."""
+    if _DECIMAL.fullmatch(text):
+        return float(text)
     text = plain(text)
     if grouped := _GROUPED.match(text):
         text = grouped[0].replace(grouped[1] or grouped[2], "") + text[grouped.end() :]
@@ -103,9 +108,8 @@ def time_cell(seconds: float) -> Cell:
     return datetime.fromtimestamp(round(seconds, 3), UTC).isoformat(timespec="milliseconds")
 
 
-def fix_cells(fix: Fix) -> list[Cell]:
-    """In the order of FIX_COLUMNS."""
-    cells = {name: getattr(fix, name) for name in FIX_COLUMNS}
+def fix_cells(fix: Fix, columns: Sequence[str] = FIX_COLUMNS) -> list[Cell]:
+    cells = {name: getattr(fix, name) for name in columns}
     cells["time"] = None if fix.time is None else time_cell(fix.time)
     cells["dead_aps"] = ", ".join(fix.dead_aps)
     return list(cells.values())

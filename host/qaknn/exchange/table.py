@@ -6,7 +6,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import chain, count, islice
+from itertools import chain, compress, count, islice
 from pathlib import Path
 
 import numpy as np
@@ -199,7 +199,8 @@ class Table:
         codes, inverse = np.unique(self.codes[:, column], return_inverse=True)
         words = [self.words[code] for code in codes.tolist()]
         values = np.array(list(map(meaning, words)), float)
-        is_wrong = np.isnan(values) & ~np.array(list(map(cells.is_blank, words)), bool)
+        is_wrong = np.isnan(values)
+        is_wrong[is_wrong] = [not cells.is_blank(word) for word in compress(words, is_wrong)]
         self.refuse(is_wrong[inverse], column, f"should be {expected}. Correct that cell.")
         return values[inverse]
 
