@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, BadParameter, Option
 
 from qaknn.cli import options as o
-from qaknn.cli.fixes import Tags
+from qaknn.cli.fixes import ClockOffset, Tags
 from qaknn.cli.output import note, print_json, working
 from qaknn.core.errors import QaknnError
 
@@ -28,6 +28,12 @@ def evaluate(
         list[Path] | None,
         Option(metavar="WALK.csv", help="time,x,y and scans, to track and score. Repeatable."),
     ] = None,
+    odometry: Annotated[
+        list[Path] | None,
+        Option(metavar="POSES.csv", help="time,x,y,heading, or a ROS bag. One for each --walk."),
+    ] = None,
+    clock_offset: ClockOffset = 0.0,
+    topic: o.Topic = None,
     methods: o.Methods = None,
     k: o.K = None,
     use_aps: o.UseAps = None,
@@ -63,7 +69,7 @@ def evaluate(
 
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise BadParameter("give a name that ends in .html", param_hint="--report")
-    how = o.read_options(sheet, ignore, unsigned, not_heard, unit, columns)
+    how = o.read_options(sheet, ignore, unsigned, not_heard, unit, columns, topic)
     how = replace(how, tags=tuple(tag or ()))
     with working("Reading the survey") as tell:
         result = assessment.evaluate(
@@ -78,6 +84,8 @@ def evaluate(
             with_sweep=sweep,
             on_progress=tell,
             window=window,
+            odometry=odometry or (),
+            clock_offset_s=clock_offset,
         )
     if as_json:
         print_json(result.as_dict())

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 Tags = Annotated[
     list[str] | None, Option("--tag", metavar="NAME", help="Only this tag, by name or identity.")
 ]
+ClockOffset = Annotated[
+    float, Option(metavar="SECONDS", help="Add this to the times of the odometry.")
+]
 
 
 def locate(
@@ -53,6 +56,11 @@ def track(
     as_json: o.Json = False,
     as_csv: o.Csv = False,
     smooth: Annotated[bool, Option("--smooth", help="Use later scans too.")] = False,
+    odometry: Annotated[
+        Path | None, Option(metavar="POSES.csv", help="time,x,y,heading, or a ROS bag.")
+    ] = None,
+    clock_offset: ClockOffset = 0.0,
+    topic: o.Topic = None,
     method: o.MethodName = None,
     k: o.K = None,
     use_aps: o.UseAps = None,
@@ -66,13 +74,18 @@ def track(
     """Follow a recorded walk, with a fix for each scan.
 
     Example: qaknn track lab walk.csv --json
+
+    Example: qaknn track lab walk.csv --odometry poses.csv
     """
     from qaknn.live.batch import track_file
 
-    how = o.read_options(sheet, ignore, unsigned, not_heard, columns=columns)
+    how = o.read_options(sheet, ignore, unsigned, not_heard, columns=columns, topic=topic)
     how = replace(how, tags=tuple(tag or ()))
     with working(f"Following {walk.name}"):
-        fixes = track_file(o.locator(site, method, k, use_aps), walk, how, smooth=smooth)
+        locator = o.locator(site, method, k, use_aps)
+        fixes = track_file(
+            locator, walk, how, smooth=smooth, odometry=odometry, clock_offset_s=clock_offset
+        )
         findings = _print(fixes, as_json, as_csv)
     for finding in findings:
         note(finding.sentence)
@@ -84,14 +97,18 @@ def _print(fixes: Iterable["Fix"], as_json: bool, as_csv: bool) -> list["Finding
 
     if as_json and as_csv:
         raise BadParameter("give --csv or --json, not both")
+    columns = (*FIX_COLUMNS, "heading", "heading_sd")
     rows = []
+    has_heading = False
     latest = {}
     for fix in fixes:
         latest[fix.wsta] = fix.findings
         if as_csv:
-            rows.append(fix_cells(fix))
+            rows.append(fix_cells(fix, columns))
+            has_heading |= fix.heading is not None
         else:
             print_fix(fix, as_json)
     if as_csv:
-        print_csv([FIX_COLUMNS, *rows])
+        width = len(columns if has_heading else FIX_COLUMNS)
+        print_csv([columns[:width], *(row[:width] for row in rows)])
     return list({each.subject: each for found in latest.values() for each in found}.values())

@@ -16,11 +16,11 @@ from qaknn.core.layout import Layout
 from qaknn.core.names import counted, listing, quoted
 from qaknn.core.survey import Survey, ZoneCapture
 from qaknn.evaluation import trials
-from qaknn.evaluation.inputs import as_list, named_methods, read_site, read_tests
+from qaknn.evaluation.inputs import named_methods, read_site, read_tests
 from qaknn.evaluation.result import TESTS, Evaluation, rp_counts
 from qaknn.evaluation.scores import CENTRE, Centre, Tick, score
 from qaknn.evaluation.sweep import PAPER_METHODS, sweep
-from qaknn.evaluation.walks import read_walks, score_walks
+from qaknn.evaluation.walks import about_odometry, read_walks, score_walks
 from qaknn.evaluation.wording import worded
 from qaknn.evaluation.zone_scores import advice, score_zones
 from qaknn.evaluation.zone_trials import on_zone_captures, zone_trials
@@ -52,14 +52,16 @@ def evaluate(
     walks: TableSource | Sequence[TableSource] = (),
     window: int | None = None,
     served: str | None = None,
+    odometry: TableSource | Sequence[TableSource] = (),
+    clock_offset_s: float = 0.0,
 ) -> Evaluation:
     """By default every method of ours that can run is scored, a small site is swept, and in a
     very large one a sample of the RPs is asked.
 
     `methods` is one, a list, or a dict by name. Each is a name, a subclass of `Method` or a
     scikit-learn estimator, and `k` goes to those that take one. `walks` are tables of time, x, y
-    and scans. An exception from `on_progress` ends the work. `served` is the method that a
-    server uses in place of the site's own.
+    and scans, and `odometry` has a table of poses for each, as in `track_file`. An exception from
+    `on_progress` ends the work. `served` is the method that a server uses in place of the site's.
     """
     named = named_methods(methods)
     is_chosen = bool(named)
@@ -77,7 +79,7 @@ def evaluate(
     if with_sweep is None:
         with_sweep = len(survey.places) * len(survey.aps) <= _QUICK_TO_SWEEP
     options = options or ReadOptions()
-    walked = [walk for each in as_list(walks) for walk in read_walks(each, surveyed, options)]
+    walked = read_walks(walks, odometry, clock_offset_s, surveyed, options)
     test_zone_captures: list[ZoneCapture] = []
     if test_file is not None:
         test_stays, test_zone_captures = read_tests(test_file, surveyed, options)
@@ -151,6 +153,7 @@ def evaluate(
             result.scores.setdefault(name, {})[method] = its_score
         if with_sweep and is_ours and method in PAPER_METHODS and test in (*_LEAVING_OUT, "at_rps"):
             result.sweeps.setdefault(test, {})[method] = sweep(method, possible[test], tick)
+    result.notes += about_odometry(walked, named, result.scores)
     return result
 
 

@@ -69,6 +69,7 @@ class Score:
     hits: Array  # nearer to the true place than to any other RP, and on its floor. May be NaN.
     fix_ms: float
     on_walks: bool = False  # then `truth` follows the walks, scan by scan
+    heading_errors_deg: Sequence[float] = ()  # of the fixes that have a heading, and a true one
 
     @cached_property
     def true_xy(self) -> Array:
@@ -118,6 +119,7 @@ class Score:
         has_floors = self.truth[0].floor is not None
         hits = self.hits[np.isfinite(self.hits)]
         has_radii = not np.isnan(radii_m).all()
+        headings = self.heading_errors_deg
         return {
             "fixes": len(errors_m),
             "places": int(self.places.max()) + 1,
@@ -130,6 +132,7 @@ class Score:
             "right_floor": float(np.mean(on_right_floor)) if has_floors else None,
             "inside_radius": float((errors_m <= radii_m).mean()) if has_radii else None,
             "fix_ms": self.fix_ms,
+            **({"median_heading_deg": float(np.median(headings))} if headings else {}),
         }
 
 

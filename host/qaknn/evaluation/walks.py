@@ -1,24 +1,28 @@
 """How near to the truth of a recorded walk the fixes of `qaknn track` are."""
 
+import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import count
+from itertools import count, product, zip_longest
 
 import numpy as np
 
 from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import TableError
 from qaknn.core.fix import Fix
-from qaknn.core.scan import Scans
+from qaknn.core.motion import Odometry, wrapped
+from qaknn.core.names import counted, listing
+from qaknn.core.scan import Array, Scans
 from qaknn.core.survey import Place, Survey
-from qaknn.evaluation.inputs import Surveyed, floor_in
+from qaknn.evaluation.inputs import Surveyed, as_list, floor_in
+from qaknn.evaluation.result import TESTS, WALK_TESTS
 from qaknn.evaluation.scores import Centre, Score, Tick, fit, hits
+from qaknn.exchange.odometry import check_radians, read_angles
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.rows import TableSource
 from qaknn.exchange.scan_file import ScanFile
-from qaknn.live.batch import read_scans
+from qaknn.live.batch import read_walk
 from qaknn.methods.method import Estimate, Method
 from qaknn.store.observations import Observations
 from qaknn.tracking import pipeline
@@ -32,18 +36,46 @@ class MarkedWalk:
     scans: Scans
     truth: list[Place | None]
     offset_db: float  # how much louder the WSTA is known to hear than the one that surveyed
+    odometry: Odometry | None
+    headings: Array  # the true ones, with NaN where unknown
 
 
-def read_walks(source: TableSource, surveyed: Surveyed, options: ReadOptions) -> list[MarkedWalk]:
-    """A walk for each WSTA of the file."""
+def read_walks(
+    walks: TableSource | Sequence[TableSource],
+    odometry: TableSource | Sequence[TableSource] | None,
+    clock_offset_s: float,
+    surveyed: Surveyed,
+    options: ReadOptions,
+) -> list[MarkedWalk]:
+    """A walk for each WSTA of each file."""
     site, snapshot, survey, _ = surveyed
-    file = read_scans(snapshot.layout, source, options, by_place=False)
-    truth = _truth(file, survey, options)
-    offset_db = partial(Observations(site).offset_db, snapshot)
-    return [
-        MarkedWalk(file.scans[rows], [truth[row] for row in rows], offset_db(wsta))
-        for wsta, rows in file.timed_rows_by_wsta().items()
-    ]
+    sources = as_list(walks)
+    pose_sources = [] if odometry is None else as_list(odometry)
+    if len(pose_sources) not in (0, len(sources)):
+        raise TableError("Give one --odometry for each --walk, in the same order.")
+    marked = []
+    for source, pose_source in zip_longest(sources, pose_sources):
+        file, poses = read_walk(snapshot.layout, source, options, pose_source, clock_offset_s)
+        truth = _truth(file, survey, options)
+        for wsta, rows in file.timed_rows_by_wsta().items():
+            places = [truth[row] for row in rows]
+            offset_db = Observations(site).offset_db(snapshot, wsta)
+            headings = (
+                _headings(file, rows, places) if wsta in poses else np.full(len(rows), np.nan)
+            )
+            marked += [MarkedWalk(file.scans[rows], places, offset_db, poses.get(wsta), headings)]
+    return marked
+
+
+def _headings(file: ScanFile, rows: Array, places: list[Place | None]) -> Array:
+    column = file.table.find("heading")
+    if column is None:
+        return np.full(len(rows), np.nan)
+    headings = read_angles(file.table, column)[rows]
+    steps = zip(file.scans.times[rows], places, headings, strict=True)
+    truth = Odometry.of((time, at.x, at.y, heading) for time, at, heading in steps if at)
+    check_radians(file.table, column, truth.poses)
+    return headings
 
 
 def _truth(file: ScanFile, survey: Survey, options: ReadOptions) -> list[Place | None]:
@@ -77,22 +109,48 @@ def score_walks(
     scans = sum(len(walk.truth) for walk in walks)
     done = count(1)
 
-    def score(fixes_of: Callable[[Model, Scans, float], Iterator[Fix]]) -> Score:
+    def score(fixes_of: Callable[[Model, Scans, float, Odometry | None], Iterator[Fix]]) -> Score:
         truth = []
         estimates = []
+        errors_deg = []
         start = time.perf_counter()
         for walk in walks:
-            fixes = fixes_of(model, walk.scans, walk.offset_db)
-            for place, fix in zip(walk.truth, fixes, strict=True):
+            fixes = fixes_of(model, walk.scans, walk.offset_db, walk.odometry)
+            for place, heading, fix in zip(walk.truth, walk.headings, fixes, strict=True):
                 tick(next(done) / (2 * scans))
                 if place:
                     truth.append(place)
                     estimates.append(centre if kind is Centre else _position(fix) or centre)
+                if fix.heading is not None and math.isfinite(heading):
+                    errors_deg.append(abs(math.degrees(wrapped(fix.heading - heading))))
         fix_ms = 1000 * (time.perf_counter() - start) / scans
         is_hit = np.array(hits(survey, truth, estimates))
-        return Score(truth, estimates, is_hit, fix_ms, on_walks=True)
+        return Score(truth, estimates, is_hit, fix_ms, on_walks=True, heading_errors_deg=errors_deg)
 
     return {"walks": score(pipeline.follow), "smoothed_walks": score(Model.smooth)}
+
+
+def about_odometry(
+    walks: Sequence[MarkedWalk],
+    methods: Mapping[str, type[Method]],
+    scores: Mapping[str, Mapping[str, Score]],
+) -> Iterator[str]:
+    """Who had the help of odometry, and how good the headings were."""
+    driven = sum(walk.odometry is not None for walk in walks)
+    if not driven:
+        return
+    users = [name for name, kind in methods.items() if kind.takes_odometry]
+    users = [name for name in users if name in scores.get("walks", ())]
+    yield (
+        f"Odometry came with {driven} of {counted(len(walks), 'walk')}, and was used by "
+        + (f"{listing(users)} alone." if users else "no method, as only radio-map takes it.")
+    )
+    for test, method in product(WALK_TESTS, users):
+        if errors_deg := scores[test][method].heading_errors_deg:
+            yield (
+                f"{TESTS[test][0]}: {method} gave a heading for {counted(len(errors_deg), 'scan')} "
+                f"with a true one. Half were within {np.median(errors_deg):.1f} degrees."
+            )
 
 
 def _position(fix: Fix) -> Estimate | None:

@@ -48,6 +48,7 @@ _LIKELY = {
     "odom_x": "odomx odometryx xodom",
     "odom_y": "odomy odometryy yodom",
     "odom_heading": "odomheading odometryheading odomyaw odomtheta",
+    "heading": "heading",
     "delay": "delay",
 }
 ROLES = tuple(dict.fromkeys([*_RESERVED, *_LIKELY, LEVEL]))

@@ -31,7 +31,7 @@ _UNITS = {
     "time": [*SECONDS_PER_UNIT, "dmy", "mdy"],
     "date": ["dmy", "mdy"],
     **{role: list(METRES_PER_UNIT) for role in ("x", "y", "z", "distance", "odom_x", "odom_y")},
-    "odom_heading": ["rad", "deg"],
+    **{role: ["rad", "deg"] for role in ("heading", "odom_heading")},
     "delay": ["s", "ms"],
 }
 
@@ -79,7 +79,7 @@ def settled(
     roles = [title.role for title in titles]
     likely = [column for column, title in enumerate(titles) if title.role and title.rank > 0]
     for column in likely:
-        if roles[column] not in ("rssi", "x", "y", *ODOMETRY) and holds_levels(column):
+        if roles[column] not in ("rssi", "x", "y", "heading", *ODOMETRY) and holds_levels(column):
             roles[column] = None  # an AP that is called Beacon
     if is_history(titles):
         roles = [

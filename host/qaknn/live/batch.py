@@ -12,10 +12,11 @@ import numpy as np
 from qaknn.core.errors import Problems, TableError
 from qaknn.core.fix import Fix
 from qaknn.core.layout import Layout
+from qaknn.core.motion import Odometry
 from qaknn.core.names import listing
 from qaknn.core.scan import Array, Scan, rows_alike
 from qaknn.exchange.drafts import stays, stretches
-from qaknn.exchange.odometry import odometry_in_columns
+from qaknn.exchange.odometry import read_odometry, with_delays
 from qaknn.exchange.pace import COARSE_TICK_S, spread
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.rows import TableSource
@@ -24,6 +25,7 @@ from qaknn.exchange.table import numbered
 from qaknn.sources.tag import Tag
 from qaknn.store.locator import Locator
 from qaknn.store.observations import Observations
+from qaknn.tracking.events import Motion
 from qaknn.tracking.pipeline import Pipeline, follow
 
 log = logging.getLogger(__name__)
@@ -53,6 +55,19 @@ def read_scans(
     if strangers:
         log.warning("%s: left out, as not %s of the site: %s.", path.name, kind, listing(strangers))
     return file if file.gathered else _with_spread_times(file)
+
+
+def read_walk(
+    layout: Layout,
+    source: TableSource,
+    options: ReadOptions,
+    odometry: TableSource | None,
+    clock_offset_s: float,
+) -> tuple[ScanFile, dict[str, Odometry]]:
+    """The scans, and the odometry of each WSTA that has any."""
+    file = read_scans(layout, source, options, by_place=False)
+    by_wsta = read_odometry(file, odometry, clock_offset_s, options)
+    return with_delays(file) if by_wsta else file, by_wsta
 
 
 def _with_spread_times(file: ScanFile) -> ScanFile:
@@ -106,10 +121,23 @@ def _rows_of_fixes(file: ScanFile, window: int) -> Iterator[Array]:
 
 
 def track_file(
-    locator: Locator, path: TableSource, options: ReadOptions | None = None, *, smooth: bool = False
+    locator: Locator,
+    path: TableSource,
+    options: ReadOptions | None = None,
+    *,
+    smooth: bool = False,
+    odometry: TableSource | None = None,
+    clock_offset_s: float = 0.0,
 ) -> Iterator[Fix]:
-    """A fix for each scan, from that scan and earlier ones, or with `smooth` the whole walk."""
-    file = read_scans(locator.layout, path, options, by_place=False)
+    """A fix for each scan, from that scan and earlier ones, or with `smooth` the whole walk.
+
+    `odometry` has time, x, y and heading, and `clock_offset_s` is added to its times.
+    """
+    file, poses = read_walk(
+        locator.layout, path, options or ReadOptions(), odometry, clock_offset_s
+    )
+    if poses and not locator.takes_odometry:
+        log.warning("The odometry is left out: only radio-map takes it, in a site with positions.")
     fixes_of = locator.smooth if smooth else partial(follow, locator)
     observations = Observations(locator.site)
     if scans := file.gathered:
@@ -119,33 +147,41 @@ def track_file(
                 tag,
                 [scans[row] for row in rows],
                 observations.offset_db(locator.snapshot, tag),
+                poses.get(tag),
                 smooth,
             )
             for tag, rows in file.timed_rows_by_wsta().items()
         )
         yield from heapq.merge(*walks, key=lambda fix: fix.time or 0)
         return
-    odometry = odometry_in_columns(file)
     walk_of_row: dict[int, Iterator[Fix]] = {}
     for wsta, rows in file.timed_rows_by_wsta().items():
         offset_db = observations.offset_db(locator.snapshot, wsta)
-        walk = fixes_of(file.scans[rows], offset_db, odometry.get(wsta))
+        walk = fixes_of(file.scans[rows], offset_db, poses.get(wsta))
         walk_of_row |= dict.fromkeys(rows.tolist(), walk)
     for row, wsta in enumerate(file.table.optional_texts("wsta")):
         yield replace(next(walk_of_row[row]), wsta=wsta or None)
 
 
 def _tag_fixes(
-    locator: Locator, tag: str, scans: list[Scan], offset_db: float, smooth: bool
+    locator: Locator,
+    tag: str,
+    scans: list[Scan],
+    offset_db: float,
+    odometry: Odometry | None,
+    smooth: bool,
 ) -> Iterator[Fix]:
     """As `live` gives them, with a `lost` fix in each long silence."""
     # With no model, the pipeline only keeps the time.
     pipeline = Pipeline(None if smooth else locator, lambda model, wsta: offset_db)
     pipeline.add(tag, Tag(tag).pace)
-    smoothed = locator.smooth(scans, offset_db) if smooth else None
-    for last, scan in zip([scans[0], *scans], scans, strict=False):
+    smoothed = locator.smooth(scans, offset_db, odometry) if smooth else None
+    motions = (odometry or Odometry.of([])).before_each(np.array([scan.time for scan in scans]))
+    for last, scan, poses in zip([scans[0], *scans], scans, motions, strict=False):
         lost_at = last.time + pipeline.sightings(last.time)[0].fresh_s + _TICK_S
         for fix in pipeline.tick(lost_at) if lost_at < scan.time else ():
             yield replace(fix, wsta=tag or None, method=locator.name)
+        if poses:
+            pipeline.feed(Motion(tag, poses), scan.time)
         for fix in pipeline.feed(replace(scan, wsta=tag), scan.time):
             yield replace(next(smoothed) if smoothed else fix, wsta=tag or None)
