@@ -35,7 +35,7 @@ def test_bad_poses_are_refused_and_a_method_that_takes_none_says_so(small, serve
         ([pose | {"heading": math.nan}], "heading of item 1"),
         ([pose | {"time": 1.8e12}], "in seconds"),
         ([pose | {"x": 1e300}], "x of item 1"),
-        ([pose] * 5001, "5000"),
+        ([pose] * 5001, "5,000"),
     ]:
         reply = owner.post(url + "api/odometry", json.dumps({"wsta": "robot", "poses": poses}))
         assert reply.status_code == 400
