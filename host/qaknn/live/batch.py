@@ -23,6 +23,7 @@ from qaknn.exchange.rows import TableSource
 from qaknn.exchange.scan_file import ScanFile, group_rows, scans_in
 from qaknn.exchange.table import numbered
 from qaknn.sources.tag import Tag
+from qaknn.store.files import odometry_beside
 from qaknn.store.locator import Locator
 from qaknn.store.observations import Observations
 from qaknn.tracking.events import Motion
@@ -67,6 +68,11 @@ def read_walk(
     """The scans, and the odometry of each WSTA that has any."""
     file = read_scans(layout, source, options, by_place=False)
     by_wsta = read_odometry(file, odometry, clock_offset_s, options)
+    if not by_wsta and (recorded := odometry_beside(file.table.path)).is_file():
+        try:
+            by_wsta = read_odometry(file, recorded, 0.0, ReadOptions())
+        except TableError as error:  # it may be left from a recording that was moved away
+            log.warning("The odometry beside the walk is left out. %s", error)
     return with_delays(file) if by_wsta else file, by_wsta
 
 
