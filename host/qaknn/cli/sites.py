@@ -94,8 +94,13 @@ def import_(
         Path | None, Option(metavar="POINTS.csv", help="point,x,y, if the survey lacks them.")
     ] = None,
     poses: Annotated[
-        Path | None, Option(metavar="POSES.csv", help="time,x,y, to place a recording's scans.")
+        Path | None,
+        Option(
+            metavar="POSES.csv",
+            help="To place the scans: time,x,y, a ROS bag, an echoed topic or a TUM file.",
+        ),
     ] = None,
+    topic: o.Topic = None,
     clock_offset: Annotated[
         float, Option(metavar="SECONDS", help="Add this to the times of the poses.")
     ] = 0.0,
@@ -129,7 +134,7 @@ def import_(
     from qaknn.core.names import listing
     from qaknn.store.transfers import import_survey
 
-    how = o.read_options(sheet, ignore, unsigned, not_heard, unit, columns)
+    how = o.read_options(sheet, ignore, unsigned, not_heard, unit, columns, topic)
     how = replace(how, tags=tuple(tag or ()))
     with working(f"Importing {survey.name}" if survey else "Importing"):
         done = import_survey(

@@ -62,8 +62,9 @@ def read_addition(
 ) -> Addition:
     if poses is not None and (points is not None or test):
         raise SiteError("Poses make a walk, which has no points. Leave out --points and --test.")
-    if clock_offset_s and poses is None:
-        raise SiteError("A clock offset is for a file of poses. Name one with --poses.")
+    if (clock_offset_s or options.topic) and poses is None:
+        raise SiteError("A clock offset or a topic is for a file of poses. Name one with --poses.")
+    options = replace(options, has_poses=poses is not None)
     layout = snapshot.layout
     listed_receivers = {} if receivers is None else receiver_entries(layout, receivers, options)
     listed_tags = {} if tags is None else tag_entries(layout, tags, options)

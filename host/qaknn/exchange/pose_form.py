@@ -23,6 +23,9 @@ log = logging.getLogger(__name__)
 
 _SHORTEST_GAP_S = 3
 _ALWAYS_A_GAP_S = 60
+# AMCL publishes only after a move of 0.25 m, and slam_toolbox after 0.5 m.
+_REST_WITHIN_M = 0.6
+_LONGEST_REST_S = 600
 
 
 def trajectory_from_poses(
@@ -35,7 +38,7 @@ def trajectory_from_poses(
     scan_times = file.scans.times
     if np.isnan(scan_times).all():
         raise TableError(f"{recording} has no times, so poses cannot place it. Add a time column.")
-    table = read_poses(source, options, "map")
+    table = read_poses(source, options, "map", scan_times - clock_offset_s)
     path = table.path
     poses = Trajectory(read_xy(table, options.unit_m), table.floors())
     time_column = table.require("time")
@@ -102,7 +105,9 @@ def _interpolated(route: Trajectory, pose_times: Array, times: Array) -> tuple[A
     """On the line between two poses, unless a gap or a change of floor lies between them."""
     steps_s = np.diff(pose_times)
     longest_s = min(longest_step_s(steps_s, _SHORTEST_GAP_S), _ALWAYS_A_GAP_S)
-    is_bridged = (steps_s <= longest_s) & (route.floors[:-1] == route.floors[1:])
+    steps_m = np.linalg.norm(np.diff(route.xy, axis=0), axis=1)
+    is_rest = (steps_m <= _REST_WITHIN_M) & (steps_s <= _LONGEST_REST_S)
+    is_bridged = ((steps_s <= longest_s) | is_rest) & (route.floors[:-1] == route.floors[1:])
     before = np.searchsorted(pose_times, times, side="right") - 1
     # Nothing is bridged after the last pose, nor, at index -1, before the first.
     is_known = np.append(is_bridged, False)[before] | (pose_times[before] == times)

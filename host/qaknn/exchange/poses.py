@@ -1,43 +1,181 @@
 """A robot's poses as a table, whichever tool wrote them."""
 
+import logging
+import os
+import re
 from dataclasses import replace
-from typing import Literal
+from pathlib import Path
 
 import numpy as np
 
+from qaknn.core.errors import TableError
+from qaknn.core.scan import Array
 from qaknn.exchange import cells
 from qaknn.exchange.headings import heading
 from qaknn.exchange.readings import ReadOptions
-from qaknn.exchange.rows import TableSource
-from qaknn.exchange.table import Table
+from qaknn.exchange.roles import as_declared, is_by_number
+from qaknn.exchange.ros_bags import is_bag, read_bag
+from qaknn.exchange.ros_echo import read_echo
+from qaknn.exchange.ros_frames import Kind, check_count, is_rotation, robot_path
+from qaknn.exchange.rows import TableSource, path_of
+from qaknn.exchange.table import Table, read_table
+from qaknn.exchange.text import read_text
 
-Kind = Literal["map", "odometry"]
+log = logging.getLogger(__name__)
 
-_YAWS = ("heading", "yaw", "theta")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers", ".mat")
+_COMMENTS = re.compile(r"(?:\s*(?:#.*|timestamp tx .*)\n)*\s*")
+_SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
+# As ROS and the tools round it name a column. Of two, the first is taken.
+_ALIASES = (
+    ("time", r".*header.stamp"),
+    ("time", r"%time"),
+    ("x", r".*(position|translation).x|tx"),
+    ("y", r".*(position|translation).y|ty"),
+    ("heading", r"(.*[._/])?(heading|yaw|theta)([ _]?\(?(rad|deg|°).*)?"),
+)
+_QUATERNION = r"(.*[._/])?(q|quat|quaternion|orientation|rotation).?{axis}"
 
 
-def read_poses(source: TableSource, options: ReadOptions, kind: Kind) -> Table:
+def read_poses(
+    source: TableSource, options: ReadOptions, kind: Kind, scan_times: Array | None = None
+) -> Table:
     """It has the roles time, x and y, and perhaps heading, floor and wsta.
 
-    A heading is in radians, unless its column gives another unit.
+    A heading is in radians, unless its column gives another unit. Where poses have both a stamp
+    and a time of receipt, `scan_times` decide between them.
     """
-    return _with_heading(options.read_companion(source))
+    path = path_of(source)
+    declared = options.roles_of_poses()
+    if not isinstance(source, str | os.PathLike) or path.suffix.lower() in _WORKBOOKS:
+        return _with_aliases(read_table(source, declared=declared))
+    topic, _, base = (options.topic or "").partition(":")
+    if is_bag(path):
+        tree = read_bag(path, kind, topic)
+    else:
+        text = read_text(path)
+        is_laid_out = any(is_by_number(n) or n.startswith(("%time", "field.")) for n in declared)
+        printed = None if is_laid_out else read_echo(path, text)
+        if printed is None:
+            return _from_text(path, text, declared, options.unit_m)
+        tree = printed
+    poses = robot_path(path, tree, kind, base, np.empty(0) if scan_times is None else scan_times)
+    return _from_numbers(path, "time (s)", poses)
 
 
-def _with_heading(table: Table) -> Table:
-    if table.find("heading") is not None:
-        return table
-    for column, title in enumerate(table.headings):
-        if title.text.lower().removeprefix("odom_").startswith(_YAWS):
-            return table.with_role(column, "heading")
-    parts = [part for axis in "xyzw" if (part := table.titled(f"q{axis}")) is not None]
-    if len(parts) < 4:
-        return table
-    x, y, z, w = (table.parse(part, cells.number, "a number") for part in parts)
-    yaw = np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
+def _from_text(path: Path, text: str, declared: dict[str, str], unit_m: float | None) -> Table:
+    body = _COMMENTS.sub("", text, count=1)
+    first = _SEPARATOR.split(body[:1000].partition("\n")[0].strip())
+    has_header = np.isnan([cells.number(cell) for cell in first]).mean() > 0.5
+    if not has_header and any(map(is_by_number, declared)):
+        return _numbered(path, text, declared)
+    if not has_header and (poses := _tum(path, body)) is not None:
+        poses[:, 1:4] *= unit_m or 1  # one camera gives no scale
+        return _from_numbers(path, "time", _upright(path, poses))
+    may_be_commented_out = re.search("[,;\t]", text.removesuffix(body))
+    if not (has_header or may_be_commented_out):
+        raise TableError(
+            f"{path} has no header, and is not a TUM file. Say by number what its columns hold, "
+            "as in --column 1=time --column 2=x --column 3=y, and for odometry --column 4=heading."
+        )
+    return _with_aliases(read_table(path, declared=declared))
+
+
+def _numbered(path: Path, text: str, declared: dict[str, str]) -> Table:
+    """A file with no header. A last line that was cut off is left out."""
+    check_count(path, text.count("\n"))
+    lines = {n: line for n, line in enumerate(text.splitlines(), 1) if line.strip()[:1] not in "#"}
+    mark = next((mark for mark in ";\t," if mark in next(iter(lines.values()))), None)
+    rows = [line.split(mark) for line in lines.values()]
+    width = len(rows[0])
+    if len(rows[-1]) < width:
+        rows.pop()
+    words: list[str] = []
+    for number, row in zip(lines, rows, strict=False):
+        if len(row) != width:
+            raise TableError(
+                f"{path}, line {number} has {len(row)} cells, not {width}. Correct it."
+            )
+        words += map(str.strip, row)
+    titles = as_declared([heading(str(column + 1)) for column in range(width)], declared)
+    codes = np.arange(len(words)).reshape(-1, width)
+    return Table(path, titles, words, codes, np.array(list(lines)[: len(rows)]))
+
+
+def _tum(path: Path, text: str) -> Array | None:
+    """Lines of timestamp tx ty tz qx qy qz qw, or None if that is not what the text is."""
+    check_count(path, text.count("\n"))
+    lines = text.strip().splitlines()
+    if len(lines) > 1 and len(lines[-1].split()) < 8:
+        lines.pop()
+    if len(lines[0].split()) != 8:
+        return None
+    try:
+        poses = np.loadtxt(lines, ndmin=2)
+    except ValueError as error:
+        raise TableError(
+            f"{path} is not 8 numbers to a line, as TUM's files are: {error}"
+        ) from None
+    return poses if is_rotation(poses[:, 4:]).mean() > 0.5 else None
+
+
+def _upright(path: Path, poses: Array) -> Array:
+    """Visual SLAM keeps the axes of its first picture: x right, y down and z forward."""
+    across, down, forward = np.ptp(np.nan_to_num(poses[:, 1:4]), axis=0)
+    if forward <= max(2 * down, 0.1 * across):
+        return poses
+    log.warning(
+        "%s: z varies more than y, so these are taken as a camera's axes, with y down. Its z "
+        "becomes x, and its -x becomes y.",
+        path.name,
+    )
+    time, x, y, z, qx, qy, qz, qw = poses.T
+    return np.column_stack([time, z, -x, -y, qz, -qx, -qy, qw])
+
+
+def _yaw(quaternions: Array) -> Array:
+    """Of the body's x axis. If its y axis is upright it is a camera, which looks along z."""
+    is_known = is_rotation(quaternions)
+    x, y, z, w = quaternions.T
+    # These are entries of the rotation matrix.
+    if is_known.any() and np.median(np.abs(2 * (y * z + w * x))[is_known]) > np.sqrt(0.5):
+        yaw = np.arctan2(y * z - w * x, x * z + w * y)
+    else:
+        yaw = np.arctan2(2 * (x * y + w * z), w * w + x * x - y * y - z * z)
+    return np.where(is_known, yaw, np.nan)
+
+
+def _from_numbers(path: Path, time_title: str, poses: Array) -> Table:
+    count = len(poses)
+    table = Table(path, [], [], np.empty((count, 0), int), np.arange(1, count + 1))
+    table = _with_column(table, time_title, "time", poses[:, 0])
+    table = _with_column(table, "x (m)", "x", poses[:, 1])
+    table = _with_column(table, "y (m)", "y", poses[:, 2])
+    return _with_column(table, "heading (rad)", "heading", _yaw(poses[:, 4:]))
+
+
+def _with_column(table: Table, title: str, role: str, values: Array) -> Table:
+    distinct, codes = np.unique(np.where(np.isfinite(values), values, np.nan), return_inverse=True)
     return replace(
         table,
-        headings=[*table.headings, replace(heading("heading (rad)"), role="heading")],
-        words=[*table.words, *map(repr, yaw.tolist())],
-        codes=np.column_stack([table.codes, len(table.words) + np.arange(len(table))]),
+        headings=[*table.headings, replace(heading(title), role=role)],
+        words=[*table.words, *map(repr, distinct.tolist())],
+        codes=np.column_stack([table.codes, len(table.words) + codes]),
     )
+
+
+def _with_aliases(table: Table) -> Table:
+    for role, pattern in _ALIASES:
+        if table.find(role) is None and (found := _titled(table, pattern)):
+            table = table.with_role(found[0], role)
+    parts = [column for axis in "xyzw" for column in _titled(table, _QUATERNION.format(axis=axis))]
+    if table.find("heading") is not None or len(parts) != 4:
+        return table
+    quaternions = np.column_stack([table.parse(part, cells.number, "a number") for part in parts])
+    return _with_column(table, "heading (rad)", "heading", _yaw(quaternions))
+
+
+def _titled(table: Table, pattern: str) -> list[int]:
+    """The columns whose headings match, but for those that the user has given a role."""
+    titles = enumerate(table.headings)
+    return [c for c, it in titles if re.fullmatch(pattern, it.text, re.I) and not it.is_declared]

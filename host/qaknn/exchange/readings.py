@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 # What radios and published datasets write for "not heard". None can be a level in dBm.
 _MARKERS = (0, 31, 99, 100, 127, 255, 999)
 _FAR_BELOW_DBM = -150
+_OF_A_POSE = ("time", "x", "y", "z", "heading", "floor", "wsta")
 _OTHER_SCALES = "Levels that are normalised, or in mW or tenths, must be converted to dBm first."
 _PERCENT = (
     "Percent must be converted to dBm first, by the scanner's own rule. "
@@ -43,24 +44,50 @@ class ReadOptions:
     columns: Mapping[str, str] = field(default_factory=dict)  # a role for a column's name
     tags: tuple[str, ...] = ()  # whose readings are wanted, by name or identity
     topic: str | None = None  # of the poses in a ROS bag
+    has_poses: bool = False  # not an option: `columns` may then be those of the file of poses
 
     def read(self, source: TableSource) -> Table:
-        table = read_table(source, self.sheet, self._roles())
-        if table.absent:
-            absent = listing(table.absent)
-            log.warning("%s has no column %s, only %s.", table.path, absent, table.listed_columns())
+        roles = self._roles()
+        of_poses = self.roles_of_poses() if self.has_poses else {}
+        numbered = [name for name in roles if is_by_number(name)]
+        # If both files are given by number, they share the number of the time.
+        has_own_numbers = any(name not in of_poses for name in numbered)
+        for name in of_poses.keys() & numbered:
+            if not (has_own_numbers and _role(roles[name]) == "time"):
+                del roles[name]
+        table = read_table(source, self.sheet, roles)
+        absent = [n for n in table.absent if n not in of_poses or _role(roles[n]) not in _OF_A_POSE]
+        if absent:
+            log.warning(
+                "%s has no column %s, only %s.", table.path, listing(absent), table.listed_columns()
+            )
         return table
 
     def read_companion(self, source: TableSource) -> Table:
-        """A file of APs, points or poses. Numbers of columns, and the sheet, are the survey's."""
+        """A file of APs or points. Numbers of columns, and the sheet, are the survey's."""
         named = {name: role for name, role in self._roles().items() if not is_by_number(name)}
         return read_table(source, declared=named)
+
+    def roles_of_poses(self) -> dict[str, str]:
+        """Once x is given by number, the numbers of what a pose has are those of the poses."""
+        roles = self._roles()
+        has_numbers = any(is_by_number(name) and _role(roles[name]) == "x" for name in roles)
+        return {
+            name: role
+            for name, role in roles.items()
+            if not is_by_number(name) or (has_numbers and _role(role) in _OF_A_POSE)
+        }
 
     def _roles(self) -> dict[str, str]:
         ignored = [self.ignore] if isinstance(self.ignore, str) else self.ignore
         return {
             str(n): role for n, role in [*self.columns.items(), *((n, IGNORE) for n in ignored)]
         }
+
+
+def _role(declared: str) -> str:
+    """Without its unit."""
+    return declared.partition(":")[0].strip().lower()
 
 
 class RssiCells:
