@@ -51,7 +51,8 @@ def read_odometry(
             log.warning(
                 "%s: its own odometry is left out, as a file of it is given.", walk.path.name
             )
-        poses = _in_file(file, read_poses(source, options, "odometry"), clock_offset_s)
+        table = read_poses(source, options, "odometry", file.scans.times - clock_offset_s)
+        poses = _in_file(file, table, clock_offset_s)
     for wsta, rows in scans.items():
         _check_cover(file, wsta, rows, poses.get(wsta))
     return poses

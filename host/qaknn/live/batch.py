@@ -66,6 +66,7 @@ def read_walk(
     clock_offset_s: float,
 ) -> tuple[ScanFile, dict[str, Odometry]]:
     """The scans, and the odometry of each WSTA that has any."""
+    options = replace(options, has_poses=odometry is not None)
     file = read_scans(layout, source, options, by_place=False)
     by_wsta = read_odometry(file, odometry, clock_offset_s, options)
     if not by_wsta and (recorded := odometry_beside(file.table.path)).is_file():
