@@ -122,6 +122,13 @@ def test_units_may_be_given(read):
     assert file.scans.delays_s.tolist() == [1.5] * 19 + [0]
 
 
+def test_a_column_of_the_poses_is_not_missed_in_the_walk(read, caplog):
+    poses = {"time": TIMES, "east": POSES[:, 1], "y": POSES[:, 2]}
+    poses["yaw_deg"] = np.degrees(POSES[:, 3])
+    assert read(SCANS, poses, columns={"east": "x"})[1][""].poses == pytest.approx(POSES)
+    assert not caplog.text
+
+
 @pytest.mark.parametrize(
     ("walk", "poses", "problem"),
     [

@@ -142,7 +142,7 @@ def about_odometry(
     users = [name for name, kind in methods.items() if kind.takes_odometry]
     users = [name for name in users if name in scores.get("walks", ())]
     yield (
-        f"Odometry came with {driven} of {counted(len(walks), 'walk')}, and was used by "
+        f"Odometry came with {counted(driven, 'walk')} of {len(walks)}, and was used by "
         + (f"{listing(users)} alone." if users else "no method, as only radio-map takes it.")
     )
     for test, method in product(WALK_TESTS, users):

@@ -88,7 +88,7 @@ _OF_A_LEVEL = {"", "dbm", "db", "%", "avg", "average", "mean", "median", "raw"}
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])(?!(?<=d)Bm?\b|[A-Za-z]*[)\]])")
 _UNIT = re.compile(
     rf"(.+?)(?: ?[(\[]([^()\[\]]+)[)\]]| ?(%)"
-    rf"|[ _/]({'|'.join([*METRES_PER_UNIT, 's|ms|us|ns|dbm|px', *_UNIT_NAMES])}))"
+    rf"|[ _/]({'|'.join([*METRES_PER_UNIT, 's|ms|us|ns|dbm|px|deg|rad', *_UNIT_NAMES])}))"
 )
 _RSSI_WORD = re.compile(r"[ _]?[(\[]?(?<![^\W_])(?:rssi?|dbm)(?![^\W_])[)\]]?[ _]?", re.IGNORECASE)
 _BSSID_WITHIN = re.compile(r"(?<![0-9a-f])(?:[0-9a-f]{2}([:_-]))(?:[0-9a-f]{2}\1){4}[0-9a-f]{2}")
