@@ -1,0 +1,1 @@
+"""A ROS 2 client of `qaknn serve`. It runs in ROS's Python, and never imports qaknn."""
