@@ -15,7 +15,7 @@ QAKNN := $(BIN)/qaknn
 option = $(if $(2),$(1) "$(2)")
 
 .PHONY: help demo demo-web init flash flash-ap flash-wsta flash-receiver flash-tag doctor survey walk live serve embed evaluate
-.PHONY: site empty-site test check-install check-ha lint bench accuracy
+.PHONY: site empty-site test check-install check-ha check-ros lint bench accuracy
 
 help:
 	@echo "The site is $(SITE)/. Choose another with SITE=folder."
@@ -90,6 +90,9 @@ check-install: .tools/micropython/ready ## install from a wheel and from git, an
 check-ha: .tools/home-assistant/ready ## try MQTT and our integration in the real Home Assistant (a 1 GB download)
 	$(BIN)/python -m tools.check_ha $(ARGS)
 
+check-ros: .tools/ros/ready ## try the ROS 2 node under real rclpy, on a simulated drive (Linux)
+	$(BIN)/python -m tools.check_ros
+
 FIRMWARE_MYPY := $(BIN)/mypy --config-file firmware/mypy.ini
 # A conda package puts its programs in bin, or on Windows also in the other two.
 JS := .tools/javascript
@@ -134,4 +137,8 @@ $(JS)/ready: tools/fetch.py | .venv/dev-ready
 
 .tools/home-assistant/ready: tools/check_ha/install.py tools/fetch.py | .venv/dev-ready
 	$(BIN)/python -m tools.check_ha.install .tools/home-assistant
+	@touch $@
+
+.tools/ros/ready: tools/check_ros/install.py tools/fetch.py | .venv/dev-ready
+	$(BIN)/python -m tools.check_ros.install .tools/ros
 	@touch $@
