@@ -131,7 +131,7 @@ PRINTED = {
 def test_what_a_tool_prints_is_the_drive(tmp_path, caplog, tool):
     text = PRINTED[tool]
     for saved in text, text.replace("\n", "\r\n"), text.rstrip():
-        assert is_drive(read(write(tmp_path / "poses.txt", saved)))
+        assert is_drive(read(write(tmp_path / "run.bag.txt", saved)))
     assert not caplog.text
 
 
@@ -201,6 +201,20 @@ def test_a_pause_between_near_poses_is_a_rest(tmp_path, moved_m, placed):
     assert import_survey(tmp_path / "site", scans, poses=poses).scans == placed
 
 
+def test_a_scan_is_placed_where_it_was_heard(tmp_path, caplog):
+    poses = {"time": [START, START + 3, START + 6], "x": [0, 3, 6], "y": [0] * 3}
+    site = import_survey(tmp_path / "site", SCANS | {"delay": [0.75] * 5}, poses=poses).site
+    assert site.captures()[0].truth.xy[:, 0].tolist() == [0.25, 1.25, 2.25, 3.25, 4.25]
+    assert not caplog.text
+
+
+def test_a_localizer_that_has_stopped_gives_no_pose(tmp_path):
+    rows = [(n, 0, "odom", "base_link", *seven(float(n), 0.0, 0)) for n in range(1, 9)]
+    rows += [(n, 0, "map", "odom", *seven(0.0, n / 10, 0)) for n in (1, 2, 3)]
+    poses = read(write(tmp_path / "tf.csv", "".join(line(*row) for row in rows)))
+    assert poses[np.isfinite(poses[:, 1]), 1].tolist() == [1, 2, 3, 4]
+
+
 def bag(path, topics):
     """`topics` has, for a name, its frame, or for /tf the frames that are recorded."""
     is_ros_1 = path.suffix == ".bag"
@@ -225,26 +239,16 @@ def bag(path, topics):
         if name == "/tf":
             found = [transform(time, *link) for link in links if link[0] in topics[name]]
             return new("tf2 TFMessage", found)
+        pose = links[1][2] if name == "/odom" else pose
         parts = new("geometry Point", *pose[:3]), new("geometry Quaternion", *pose[3:])
+        pose = new("geometry Pose", *parts)
         head = header(time, topics[name])
-        if "odom" not in name:
-            return new("geometry PoseStamped", head, new("geometry Pose", *parts))
+        if name != "/odom":
+            return new("geometry PoseStamped", head, pose)
         still = new("geometry Twist", *[new("geometry Vector3", 0, 0, 0)] * 2)
-        return new(
-            "nav Odometry",
-            head,
-            "base_footprint",
-            new(
-                "geometry PoseWithCovariance",
-                new("geometry Pose", *links_pose(links)),
-                np.zeros(36),
-            ),
-            new("geometry TwistWithCovariance", still, np.zeros(36)),
-        )
-
-    def links_pose(links):
-        pose = links[1][2]
-        return new("geometry Point", *pose[:3]), new("geometry Quaternion", *pose[3:])
+        pose = new("geometry PoseWithCovariance", pose, np.zeros(36))
+        twist = new("geometry TwistWithCovariance", still, np.zeros(36))
+        return new("nav Odometry", head, "base_footprint", pose, twist)
 
     if is_ros_1:
         writer = rosbag1.Writer(path)

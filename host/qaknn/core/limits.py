@@ -3,7 +3,7 @@
 MAX_FILE_BYTES = 200_000_000
 MAX_LAYOUT_BYTES = 5_000_000
 MAX_CELLS = 120_000_000
-MAX_POSES = 1_000_000  # or messages of /tf, in a bag or a file with no header
+MAX_POSES = 1_000_000
 MAX_APS = 6_000
 MAX_RPS = 25_000
 MAX_ZONES = 3_000

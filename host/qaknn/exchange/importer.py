@@ -19,6 +19,7 @@ from qaknn.exchange.ap_matching import (
     with_listed,
 )
 from qaknn.exchange.drafts import Placement
+from qaknn.exchange.odometry import with_delays
 from qaknn.exchange.path_form import along_paths, own_trajectory
 from qaknn.exchange.pose_form import trajectory_from_poses
 from qaknn.exchange.positions import Entry, place_scans, read_point_positions
@@ -78,7 +79,7 @@ def read_addition(
         file, ap_entries = read_survey(snapshot, survey, aps, options, problems, radios)
         if poses is not None:
             problems.stop_if_any()  # with wrong times, no pose would fit
-            trajectory = trajectory_from_poses(file, poses, clock_offset_s, options)
+            trajectory = trajectory_from_poses(with_delays(file), poses, clock_offset_s, options)
             placement = along_paths(snapshot, file, trajectory.on(floor), prefix)
         elif points is None and (zones := zone_of_each_scan(file, layout)):
             if test:

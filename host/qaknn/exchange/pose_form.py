@@ -64,8 +64,9 @@ def trajectory_from_poses(
         _, firsts = np.unique(pose_times[own], return_index=True)
         own = own[firsts]
         if len(own) > 1:
+            heard = times - file.scans.each_delay_s[scans]
             route = Trajectory(poses.xy[own], poses.floors[own])
-            xy[scans], floors[scans] = _interpolated(route, pose_times[own], times)
+            xy[scans], floors[scans] = _interpolated(route, pose_times[own], heard)
 
     unplaced = int(np.isnan(xy[:, 0]).sum())
     if unplaced == len(xy):

@@ -136,13 +136,11 @@ def _upright(path: Path, poses: Array) -> Array:
 def _yaw(quaternions: Array) -> Array:
     """Of the body's x axis. If its y axis is upright it is a camera, which looks along z."""
     is_known = is_rotation(quaternions)
-    x, y, z, w = quaternions.T
+    x, y, z, w = np.where(is_known, quaternions.T, np.nan)
     # These are entries of the rotation matrix.
     if is_known.any() and np.median(np.abs(2 * (y * z + w * x))[is_known]) > np.sqrt(0.5):
-        yaw = np.arctan2(y * z - w * x, x * z + w * y)
-    else:
-        yaw = np.arctan2(2 * (x * y + w * z), w * w + x * x - y * y - z * z)
-    return np.where(is_known, yaw, np.nan)
+        return np.asarray(np.arctan2(y * z - w * x, x * z + w * y))
+    return np.asarray(np.arctan2(2 * (x * y + w * z), w * w + x * x - y * y - z * z))
 
 
 def _from_numbers(path: Path, time_title: str, poses: Array) -> Table:

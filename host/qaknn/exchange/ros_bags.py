@@ -29,7 +29,7 @@ _COMMAND = re.compile("goal|initial|setpoint|target")  # not where the robot was
 
 
 def is_bag(path: Path) -> bool:
-    return path.is_dir() or path.name == _METADATA or any(s in _SUFFIXES for s in path.suffixes)
+    return path.is_dir() or path.name == _METADATA or path.suffix in (*_SUFFIXES, ".active")
 
 
 def read_bag(path: Path, kind: Kind, topic: str) -> Tree:
@@ -87,7 +87,8 @@ def _chosen(path: Path, bag: "AnyReader", kind: Kind, wanted: str) -> Tree:
         if found:
             return read(found + [name for name in transforms if name == f"{found[0]}_static"])
     else:
-        driven = [name for name in poses if not _COMMAND.search(name)]
+        driven = [name for name in poses if bag.topics[name].msgcount > 1]
+        driven = [name for name in driven if not _COMMAND.search(name)]
         fitting = [name for name in driven if FRAMES[kind].fullmatch(frames[name])]
         tf = [name for name in transforms if name.strip("/") in ("tf", "tf_static")]
         if tf and not fitting:

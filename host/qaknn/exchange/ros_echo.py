@@ -55,7 +55,7 @@ def _is_ros_2_csv(start: str) -> bool:
 def _from_yaml(text: str) -> Iterator[Transform]:
     for match in _YAML.finditer(text):
         seconds, nanoseconds, frame, child, is_transform, *pose = match.groups("")
-        stamp = int(seconds) + int(nanoseconds) / 1e9
+        stamp = float(seconds) + float(nanoseconds) / 1e9
         values = (math.nan, stamp, *map(float, pose))
         yield frame.strip(" \r'\""), child.strip(" \r'\"") if is_transform else BASE, values
 
@@ -66,9 +66,12 @@ def _from_csv(text: str, is_ros_1: bool) -> Iterator[Transform]:
         for match in _CSV.finditer(line):
             first, second, frame, child, pose = match.groups(BASE)
             if is_ros_1:
-                times = (int(receipt) / 1e9 if receipt.isdecimal() else math.nan, int(second) / 1e9)
+                times = (
+                    float(receipt) / 1e9 if receipt.isdecimal() else math.nan,
+                    float(second) / 1e9,
+                )
             else:
-                times = (math.nan, int(first) + int(second) / 1e9)
+                times = (math.nan, float(first) + float(second) / 1e9)
             yield frame, child or BASE, (*times, *map(float, pose.split(",")))
             if not _CSV.match(line, match.end()):  # the rest is covariance and twist
                 break

@@ -25,7 +25,7 @@ Tree = dict[str, tuple[str, Array]]  # for a child, its parent and a row for eac
 BASE = "base_link"  # the child in a message that is a pose
 FRAMES = {"map": re.compile(r"(?:.*[/_])?(?:map|world)"), "odometry": re.compile(r".*odom.*")}
 
-_BASES = re.compile(r"(?:.*[/_])?base(?:_link|_footprint)?")
+_BASES = ("base_link", "base_footprint", "base")
 _RECEIPT = 0
 _STAMP = 1
 _POSE = slice(2, None)
@@ -53,7 +53,8 @@ def tree_of(transforms: Iterable[Transform]) -> Tree:
 
 def bases(tree: Tree) -> list[str]:
     """The frame of each robot. Its base_link may hang from its base_footprint."""
-    named = [child for child in tree if _BASES.fullmatch(child)]
+    named = [child for child in tree if child in _BASES]
+    named = named or [child for child in tree if child.endswith(_BASES)]  # as robot1/base_link
     return [child for child in named if tree[child][0] not in named]
 
 

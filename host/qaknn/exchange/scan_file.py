@@ -139,6 +139,7 @@ def scans_in(
     roles = [*_OF_A_SCAN]
     roles += ["date"] if table.find("time") is not None or not adds_aps else []
     roles += [] if by_place else [*ODOMETRY, "delay"]
+    roles += ["delay"] if options.has_poses else []
     roles += [] if by_place or table.find("x") is None else ["heading"]  # the true one
     roles += NAMES_OF_AN_AP if table.find("rssi") is not None else []
     used = {column for role in roles if (column := table.find(role)) is not None}
