@@ -168,7 +168,7 @@ def test_nodes_appear_and_only_named_tags_are_followed(house, broker, caplog):
             nearby = hub.call(lambda: hub.tags.nearby.loudest(time.time()))
     assert scans["keys"].rssi_dbm == {"living_room": -60}
     assert scans["phone"].rssi_dbm == {"k_che": -55}
-    assert hub.tags.offline == {"a1b2c3"}
+    assert hub.tags.receivers.offline == {"a1b2c3"}
     assert hub.tags.skipped == 2
     assert [device.identity for device in nearby] == ["espresense:neighbour"]
     assert {name: (ap.zone, ap.average_s) for name, ap in house.layout.aps.items()} == {

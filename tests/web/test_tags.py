@@ -174,8 +174,8 @@ def test_receivers_add_themselves_but_change_nothing_that_the_user_set(tmp_path,
 
 def test_a_site_for_wifi_gains_no_receiver_until_it_has_a_tag(small):
     with SiteHub(small, serving=True) as hub:
-        hub.call(lambda: hub.tags.meet(ReceiverNews("attic")))
-        hub.tags.save_receivers()
+        hub.call(lambda: hub.tags.receivers.meet(ReceiverNews("attic")))
+        hub.tags.receivers.save()
         assert small.layout.receivers == {}
         Editor(small).name_tag("keys", KEYS)
         until(lambda: "attic" in small.layout.receivers)

@@ -205,7 +205,7 @@ class SiteHub(Hub):
             self._is_due.clear()
             if not self.is_running:
                 return
-            self.tags.save_receivers()
+            self.tags.receivers.save()
             stamp = self.site.stamp()
             still_checks = still_checks + 1 if stamp == seen else 0
             seen = stamp

@@ -191,7 +191,7 @@ class _Forwarder:
             if self._told.get(name) != state:
                 self._told[name] = state
                 news = ReceiverNews(name, zone=_room(name, node, layout), average_s=node.average_s)
-                self._hub.tags.meet(news, node.is_online)
+                self._hub.tags.receivers.meet(news, node.is_online)
 
 
 def _room(name: str, node: Node, layout: Layout) -> str | None:

@@ -84,7 +84,7 @@ class Home:
             self._findings = hub.findings()
             self.listed = set(PushingDevices(hub.site).beside(hub.layout, all_names=True))
 
-        self._health.update(list(sightings.values()), now, hub.tags.offline)
+        self._health.update(list(sightings.values()), now, hub.tags.receivers.offline)
         self._answering = {wsta for wsta, seen in sightings.items() if seen.fix.status != LOST}
         for wsta, sighting in sightings.items():
             if wsta not in self._presences:

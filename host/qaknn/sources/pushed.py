@@ -89,16 +89,29 @@ def check_times(times: Sequence[float], scans: int, now: float, kept_days: float
         )
 
 
-class PushingDevice:
-    """A source with no thread. One thread at a time may call `receive`."""
+class PushedSource:
+    """A source with no thread, which passes on what it is handed."""
 
     address = PUSHED
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, pace: Pace) -> None:
         self.name = name
-        self.pace = Pace(_EXPECTED_GAP_S, _LEAST_SILENCE_S)
-        self.gives_times = False  # with its scans, which then keep them
+        self.pace = pace
         self._emit: Emit = lambda event: None
+
+    def start(self, emit: Emit) -> None:
+        self._emit = emit
+
+    def stop(self) -> None:
+        self._emit = lambda event: None
+
+
+class PushingDevice(PushedSource):
+    """One thread at a time may call `receive`."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, Pace(_EXPECTED_GAP_S, _LEAST_SILENCE_S))
+        self.gives_times = False  # with its scans, which then keep them
         self._received_at = -math.inf
         self._latest_time = -math.inf  # by its own clock
         self._gaps_s: tuple[float, ...] = ()
@@ -106,12 +119,6 @@ class PushingDevice:
         self._stamps: deque[int] = deque(maxlen=_STAMPS_KEPT)
         self._last_mark: int | None = None  # of a push with times
         self._allowance = Allowance(name, "scans", MAX_PUSHED_SCANS_PER_S, MAX_SCANS_IN_A_PUSH)
-
-    def start(self, emit: Emit) -> None:
-        self._emit = emit
-
-    def stop(self) -> None:
-        self._emit = lambda event: None
 
     def describe(self) -> str:
         gaps_s = self._gaps_s

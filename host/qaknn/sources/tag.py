@@ -1,30 +1,19 @@
 """A transmitter that receivers hear. docs/tags.md is the contract."""
 
-from qaknn.core.layout import PUSHED
 from qaknn.core.scan import Scan
-from qaknn.sources.source import Emit
+from qaknn.sources.pushed import PushedSource
 from qaknn.tracking.events import Pace
 
 _EXPECTED_GAP_S = 5.0  # ESPresense's, unless it is told otherwise
 _LEAST_SILENCE_S = 30.0  # a phone at rest may say nothing for long
 
 
-class Tag:
-    """A source with no thread, whose scans are gathered from readings."""
-
-    address = PUSHED
+class Tag(PushedSource):
+    """Its scans are gathered from readings."""
 
     def __init__(self, name: str) -> None:
-        self.name = name
-        self.pace = Pace(_EXPECTED_GAP_S, _LEAST_SILENCE_S)
+        super().__init__(name, Pace(_EXPECTED_GAP_S, _LEAST_SILENCE_S))
         self.pace.when_silent = "No receiver hears it. It may be out of range, or its battery flat."
-        self._emit: Emit = lambda event: None
-
-    def start(self, emit: Emit) -> None:
-        self._emit = emit
-
-    def stop(self) -> None:
-        self._emit = lambda event: None
 
     def describe(self) -> str:
         return "readings from receivers"

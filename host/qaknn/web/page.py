@@ -146,10 +146,10 @@ class Page:
 
     def _state_of(self, receiver: str) -> str:
         """Not every receiver can say that it has gone offline."""
-        tags = self._hub.tags
-        if receiver in tags.offline:
+        receivers = self._hub.tags.receivers
+        if receiver in receivers.offline:
             return "offline"
-        is_heard = time.time() - tags.heard_at.get(receiver, 0) < _SILENT_RECEIVER_S
+        is_heard = time.time() - receivers.heard_at.get(receiver, 0) < _SILENT_RECEIVER_S
         return "online" if is_heard else "silent"
 
     def _plan(self, request: Request) -> Response:

@@ -3,22 +3,23 @@
 import time
 from typing import Annotated, Any
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, ValidationError
 from starlette.routing import Route
 
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Name, Section
 from qaknn.core.layout_changes import unused_name
 from qaknn.core.limits import MAX_READINGS_IN_A_PUSH, MAX_RECEIVERS, MAX_TAGS
+from qaknn.core.mistakes import describe
 from qaknn.core.reading import Reading, caution_about, identity_of
 from qaknn.core.receivers import ReceiverNews
 from qaknn.core.scan import is_date
 from qaknn.live.site_hub import SiteHub
+from qaknn.sources.pushed import LONGEST_DELAY_S
 from qaknn.store.edits import Editor
 from qaknn.web.api import Level
 from qaknn.web.routing import action, get
 
-_LONGEST_DELAY_S = 120.0  # allows for a clock that is a little off
 _LONGEST_SPAN_S = 10.0  # of one push. What is older tells where the tag was, and not where it is.
 
 
@@ -42,9 +43,6 @@ class PushedTag(Section):
     identity: str
 
 
-_READING = TypeAdapter(PushedReading)
-
-
 def reading_routes(hub: SiteHub) -> list[Route]:
     editor = Editor(hub.site)
 
@@ -59,9 +57,11 @@ def reading_routes(hub: SiteHub) -> list[Route]:
 
         def take() -> set[str]:
             for each in receivers:
-                hub.tags.meet(ReceiverNews(each.receiver, each.name, each.zone), each.online)
+                hub.tags.receivers.meet(
+                    ReceiverNews(each.receiver, each.name, each.zone), each.online
+                )
                 if each.timeout_s:
-                    hub.tags.expect(each.receiver, by=time.time() + each.timeout_s)
+                    hub.tags.receivers.expect(each.receiver, by=time.time() + each.timeout_s)
             hub.tags.skipped += len(readings) - len(sound)
             return hub.tags.hear(current)
 
@@ -92,10 +92,9 @@ def _sound(readings: list[Any]) -> tuple[list[PushedReading], str | None]:
     mistake = None
     for number, reading in enumerate(readings, 1):
         try:
-            sound.append(_READING.validate_python(reading))
+            sound.append(PushedReading.model_validate(reading))
         except ValidationError as error:
-            first = error.errors()[0]
-            mistake = f"Reading {number}: {' '.join(map(str, first['loc']))}: {first['msg']}."
+            mistake = f"Reading {number}: {describe(error)}."
     return sound, mistake
 
 
@@ -103,7 +102,7 @@ def _current(pushed: list[PushedReading], now: float) -> list[Reading]:
     """They are timed by our clock, as the clocks of receivers differ."""
     oldest = max((each.time for each in pushed if each.time), default=0) - _LONGEST_SPAN_S
     if is_date(oldest):
-        oldest = max(oldest, now - _LONGEST_DELAY_S)
+        oldest = max(oldest, now - LONGEST_DELAY_S)
     return [
         Reading(now, each.receiver, each.tag, each.rssi)
         for each in pushed
@@ -138,4 +137,8 @@ def _nearby(hub: SiteHub) -> dict[str, Any]:
         }
         for device in hub.tags.nearby.loudest(now)
     ]
-    return {"devices": devices, "offline": sorted(hub.tags.offline), "skipped": hub.tags.skipped}
+    return {
+        "devices": devices,
+        "offline": sorted(hub.tags.receivers.offline),
+        "skipped": hub.tags.skipped,
+    }
