@@ -12,7 +12,7 @@ import numpy as np
 
 from qaknn.core.capture import AlongPath, AtRp, Capture, Column, InZone, Truth
 from qaknn.core.layout import SAME_PLACE_M, Layout, Rp
-from qaknn.core.names import Floor, listing, name_key, quoted
+from qaknn.core.names import Floor, name_key
 from qaknn.core.scan import WEAKEST_DBM, Array, Scans, is_date
 from qaknn.core.survey import (
     BEYOND_THE_APS_M,
@@ -101,14 +101,14 @@ class Snapshot:
             same_floor = rp.floor == truth.floor or floor_renamed
             if same_floor and math.dist((rp.x, rp.y), (truth.x, truth.y)) <= SAME_PLACE_M:
                 return namesake
-        return next(iter(self._rps_by_spot.get((truth.x, truth.y, truth.floor), ())), None)
+        return next(iter(self.rps_by_spot.get((truth.x, truth.y, truth.floor), ())), None)
 
     @cached_property
     def _floors_with_rps(self) -> set[Floor]:
         return {rp.floor for rp in self.layout.rps.values()}
 
     @cached_property
-    def _rps_by_spot(self) -> dict[tuple[float, float, Floor], list[str]]:
+    def rps_by_spot(self) -> dict[tuple[float, float, Floor], list[str]]:
         by_spot: dict[tuple[float, float, Floor], list[str]] = {}
         for name, rp in self.layout.rps.items():
             by_spot.setdefault((rp.x, rp.y, rp.floor), []).append(name)
@@ -167,6 +167,11 @@ class Snapshot:
             aps = tuple(sorted(found, key=found.__getitem__))
             meanings[columns] = aps, sorted(found.values())
         return meanings
+
+    @cached_property
+    def asked_aps(self) -> set[str]:
+        """Those that some capture has listened for."""
+        return {ap for aps, _ in self._meaning_of_columns.values() for ap in aps}
 
     @cached_property
     def orphans(self) -> list[Column]:
@@ -266,75 +271,6 @@ class Snapshot:
                 self._listened[scans.aps] = np.isin(aps, scans.aps)
             if scans.aps:
                 yield capture, scans.columns(aps), self._listened[scans.aps]
-
-    @cached_property
-    def warnings(self) -> list[str]:
-        """What the user should know about the site, each with the next step."""
-        return [
-            *dict.fromkeys(self.damage.values()),
-            *self._about_strays(),
-            *self._about_orphans(),
-            *self._about_unsurveyed_aps(),
-            *self._about_twins(),
-        ]
-
-    def _about_strays(self) -> list[str]:
-        truths = [capture.truth for capture in self.strays]
-        names = dict.fromkeys(truth.name for truth in truths if isinstance(truth, AtRp))
-        zones = dict.fromkeys(truth.name for truth in truths if isinstance(truth, InZone))
-        moved = [name for name in names if name_key(name) in self.layout.rp_spellings]
-        gone = [name for name in names if name_key(name) not in self.layout.rp_spellings]
-        command = f"qaknn edit {self.folder} strays"
-        sentences = []
-        if moved:
-            sentences.append(
-                f"Scans of {listing(moved)} are not used: they were taken somewhere else than "
-                f"site.toml now says. If only the coordinates were wrong, run `{command} --keep`. "
-                f"If not, run `{command} --drop`, and survey anew."
-            )
-        if gone:
-            sentences.append(
-                f"Scans of {listing(gone)} are not used: site.toml has no RP where they were "
-                f"taken. Put it back, or run `{command} --drop`."
-            )
-        if zones:
-            sentences.append(
-                f"Scans in {listing(zones)} are not used: site.toml has no such zone. Put it "
-                f"back, or run `{command} --drop`."
-            )
-        return sentences
-
-    def _about_orphans(self) -> list[str]:
-        if not self.orphans:
-            return []
-        first = self.orphans[0]
-        return [
-            f"Readings of {listing([column.name for column in self.orphans])} are not used: "
-            f'site.toml has no such AP. If {first.name} was renamed, give it id = "{first.ap_id}". '
-            f"If it is gone, run `qaknn edit {self.folder} retire {quoted(first.name)}`."
-        ]
-
-    def _about_unsurveyed_aps(self) -> list[str]:
-        listened = {ap for aps, _ in self._meaning_of_columns.values() for ap in aps}
-        late = [name for name, ap in self.layout.aps.items() if ap.bssid and name not in listened]
-        if not late or not self.captures:
-            return []
-        return [
-            f"No capture has listened for {listing(late)} yet. An AP is used wherever it has "
-            f"been surveyed, so go round with `qaknn survey {self.folder} --again`."
-        ]
-
-    def _about_twins(self) -> list[str]:
-        sentences = []
-        for names in self._rps_by_spot.values():
-            rps = [self.layout.rps[name] for name in names]
-            zones = sorted({rp.zone for rp in rps if rp.zone and not rp.test})
-            if len(zones) > 1:
-                sentences.append(
-                    f"{listing(names)} are at one spot, but in the zones {listing(zones)}. They "
-                    "count as one place, so correct their coordinates, floors or zones."
-                )
-        return sentences
 
 
 def truth_at(name: str, rp: Rp) -> AtRp:

@@ -3,7 +3,6 @@
 What each change means is worked out in `core`. Here it is locked, checked and written.
 """
 
-import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,7 +18,7 @@ from qaknn.core.history_edits import HistoryEdit
 from qaknn.core.layout import Changes, Plan
 from qaknn.core.layout_changes import Polygon, find, free_name, unused_name, zone_spelling
 from qaknn.core.names import Floor, floor_named, listing, name_key
-from qaknn.core.reading import irk_identity, irk_in
+from qaknn.core.reading import irk_in
 from qaknn.core.receivers import naming_tag
 from qaknn.store.captures import capture_text, new_stem, path_in_state, safe_name, with_truth
 from qaknn.store.layout_file import edited, renamed
@@ -27,8 +26,6 @@ from qaknn.store.observations import Observations
 from qaknn.store.pushing_devices import PushingDevices
 from qaknn.store.site import Site
 from qaknn.store.undo import UndoLog, dropped_path
-
-log = logging.getLogger(__name__)
 
 # What moving a surveyed RP means: its coordinates were wrong, or it is to be surveyed anew.
 ScanChoice = Literal["keep", "drop"]
@@ -165,19 +162,8 @@ class Editor:
             changes = naming_tag(snapshot.layout, name, identity)
             (name,) = changes["wstas"]
             self._change(f"naming the tag {name}", changes)
-            key = irk or irk_in(identity)
-            self._keep_irks({irk_identity(key): key.hex()} if key else {})
+            self.site.keep_irks(irk or irk_in(identity))
             return name
-
-    def _keep_irks(self, new: Mapping[str, str]) -> None:
-        """Only those of the site's tags. No undo brings a forgotten one back."""
-        secrets = self.site.secrets()
-        in_use = set(self.site.layout.tags.values())
-        irks = {at: key for at, key in {**secrets.irks, **new}.items() if at in in_use}
-        if irks != secrets.irks:
-            self.site.save_secrets(secrets.model_copy(update={"irks": irks}))
-        for at in secrets.irks.keys() - irks.keys():
-            log.warning("The key of %s is deleted, and `undo` does not bring it back.", at)
 
     def remove_wsta(self, name: str) -> None:
         with self._editing() as snapshot:
@@ -185,7 +171,7 @@ class Editor:
             name = find("WSTA", name, devices.beside(snapshot.layout, all_names=True))
             if name in snapshot.layout.wstas:
                 self._change(f"removing {name}", {"wstas": {name: None}})
-                self._keep_irks({})
+                self.site.keep_irks()
             devices.forget(name)
             Observations(self.site).forget_offset(name)  # or the next to have the name inherits it
 

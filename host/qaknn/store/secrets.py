@@ -2,10 +2,12 @@
 
 import getpass
 import hashlib
+import logging
 import os
 import secrets
 import subprocess
 import tomllib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -15,7 +17,10 @@ from pydantic import Field, ValidationError
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Section
 from qaknn.core.mistakes import describe
+from qaknn.core.reading import irk_identity
 from qaknn.store.files import read_toml, staged
+
+log = logging.getLogger(__name__)
 
 SECRETS_FILE = "secrets.toml"
 _PREAMBLE = "# Keep this file private. Whoever has its tokens can ask where a WSTA is.\n"
@@ -46,6 +51,12 @@ class Secrets(Section):
 
     def with_router(self, ssid: str | None, password: str) -> Self:
         return self.model_copy(update={"router_ssid": ssid, "router_password": password})
+
+    def with_irks_of(self, identities: Collection[str], new: bytes | None) -> Self:
+        known = self.irks | ({irk_identity(new): new.hex()} if new else {})
+        for at in self.irks.keys() - identities:
+            log.warning("The key of %s is deleted, and `undo` does not bring it back.", at)
+        return self.model_copy(update={"irks": {at: known[at] for at in known if at in identities}})
 
 
 def new_token() -> str:

@@ -21,6 +21,7 @@ from qaknn.core.layout_changes import find
 from qaknn.core.limits import MAX_LAYOUT_BYTES, MAX_ZONES
 from qaknn.core.mistakes import checking
 from qaknn.core.names import as_meant, listing, quoted
+from qaknn.core.site_warnings import warnings_about
 from qaknn.core.survey import Survey
 from qaknn.exchange.headings import can_name_an_ap
 from qaknn.store import files, migration
@@ -162,7 +163,7 @@ class Site:
 
     def warnings(self, snapshot: Snapshot | None = None) -> list[str]:
         """What the user should know about the site, each with the next step."""
-        return list((snapshot or self.snapshot()).warnings)
+        return warnings_about(snapshot or self.snapshot())
 
     def advice(self, finding: Finding) -> str:
         remedy = finding.remedy.lower()
@@ -228,6 +229,13 @@ class Site:
     def save_secrets(self, secrets: Secrets) -> None:
         self.keep_out_of_git()
         write_secrets(self.secrets_path, secrets)
+
+    def keep_irks(self, new: bytes | None = None) -> None:
+        """Only those of the site's tags."""
+        secrets = self.secrets()
+        kept = secrets.with_irks_of(self.layout.tags.values(), new)
+        if kept != secrets:
+            self.save_secrets(kept)
 
     def keep_out_of_git(self, private: Path | None = None) -> None:
         """Add the rules that .gitignore lacks. The user's own come last, and so prevail."""
