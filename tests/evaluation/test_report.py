@@ -1,15 +1,18 @@
+import os
 import re
 from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from qaknn.core import templates
 from qaknn.core.survey import Place, Stay, Survey
 from qaknn.evaluation.assessment import evaluate
 from qaknn.evaluation.report import maps
+from qaknn.evaluation.report.figures import save
 from qaknn.evaluation.report.page import Report, _image
 from qaknn.evaluation.result import Evaluation
 from qaknn.evaluation.scores import CENTRE, Score
@@ -175,3 +178,11 @@ def test_names_stay_text(words):
     page = words(result) + Report(result).html(name)
     assert "&lt;script&gt;{{ 6 * 7 }}" in page
     assert not re.search("<script|<b>", page)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")
+def test_a_saved_figure_and_its_new_folder_are_private(tmp_path):
+    path = tmp_path / "figures" / "blank.SVG"
+    save(Figure(), path)
+    assert b"<svg" in path.read_bytes()
+    assert [each.stat().st_mode & 0o777 for each in (path, path.parent)] == [0o600, 0o700]

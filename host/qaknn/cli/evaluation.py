@@ -64,7 +64,7 @@ def evaluate(
     """
     from qaknn.cli.views.evaluation import print_evaluation
     from qaknn.evaluation import assessment
-    from qaknn.store.files import write_whole
+    from qaknn.store.files import write_private
     from qaknn.store.site import Site
 
     if report and report.suffix.lower() not in (".html", ".htm"):
@@ -97,8 +97,7 @@ def evaluate(
 
             drawn = Report(result)
             if report:
-                report.parent.mkdir(parents=True, exist_ok=True)
-                write_whole(report, drawn.html(site.resolve().name), mode=0o600)
+                write_private(report, drawn.html(site.resolve().name))
                 note(f"Wrote {report}. Open it in a browser.")
             if figures:
                 _save(drawn.figures, figures, figure_format)

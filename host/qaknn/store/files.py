@@ -56,6 +56,12 @@ def odometry_beside(recording: Path) -> Path:
     return recording.parent / f"{recording.stem}.odometry.csv"
 
 
+def write_private(path: Path, content: str | bytes) -> None:
+    """For what is saved outside a site, and shows who was where."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_whole(path, content, mode=0o600)
+
+
 def append_whole(path: Path, text: str) -> None:
     """Add all of the text, on disk by the time this returns, or none of it."""
     data = text.encode()

@@ -15,7 +15,7 @@ from qaknn.exchange.importer import read_addition, span_m
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.rows import TableSource, path_of
 from qaknn.store.edits import Editor
-from qaknn.store.files import write_whole
+from qaknn.store.files import write_private
 from qaknn.store.site import LAYOUT_FILE, Site, as_site, check_ap_names, start_site
 
 
@@ -138,8 +138,6 @@ def export(site: Site | str | Path, folder: str | Path, overwrite: bool = False)
         raise SiteError(f"Files in {folder} would be read as captures. Name another folder.")
     if not overwrite and (taken := [name for name in rows_by_name if (folder / name).exists()]):
         raise SiteError(f"{folder / taken[0]} exists. Name another folder, or add --overwrite.")
-    # Scans say who was where, and when.
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     for name, rows in rows_by_name.items():
-        write_whole(folder / name, BOM + csv_text(rows), mode=0o600)
+        write_private(folder / name, BOM + csv_text(rows))
     return [folder / name for name in rows_by_name]

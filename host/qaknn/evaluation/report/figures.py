@@ -1,5 +1,6 @@
 """Figures of numbers against numbers. They never touch pyplot, so they need no screen."""
 
+import io
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,6 +20,7 @@ from qaknn.evaluation.scores import CENTRE
 from qaknn.evaluation.sweep import Sweep
 from qaknn.evaluation.zone_scores import NONE_OF_THESE, ZoneScore
 from qaknn.methods.path_loss import NEAREST_M, fit_curve
+from qaknn.store.files import write_private
 
 COLUMN_INCHES = 4.8  # text stays legible both on a phone and on a printed page
 PLAIN: dict[str, Any] = {"parse_math": False}  # a name with dollar signs in it is not a formula
@@ -38,11 +40,13 @@ def panels(count: int, columns: int, size: tuple[float, float]) -> tuple[Figure,
 
 
 def save(figure: Figure, path: Path) -> None:
-    if path.suffix.lower().lstrip(".") not in _FORMATS:
+    kind = path.suffix.lower().lstrip(".")
+    if kind not in _FORMATS:
         raise QaknnError(f"A figure cannot be saved as {path.name}. End it in .png, .svg or .pdf.")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    content = io.BytesIO()
     with matplotlib.rc_context({"pdf.fonttype": 42}):  # journals refuse the default Type 3 fonts
-        figure.savefig(path, dpi=200)
+        figure.savefig(content, format=kind, dpi=200)
+    write_private(path, content.getvalue())
 
 
 def cdf(errors_m: Mapping[str, Array], of: str = "fixes") -> Figure:
