@@ -162,3 +162,22 @@ def test_a_clock_that_leaps_ahead_for_a_while_deletes_nothing(server, monkeypatc
     monkeypatch.setattr(time, "monotonic", lambda: a_day_on)
     server.hub.historian.save()
     assert server.kept() == [(10**8, 10**8 + 2, "west")]
+
+
+def test_nor_does_a_clock_that_is_ahead_at_one_start_or_at_several(server):
+    server.see(0, 2)
+    server.see(10, 12)
+    for first in (10**8, 10**8 + 3600):
+        server.now = START + first
+        server.start()
+        server.see(first, first + 2)
+    assert server.kept()[:2] == [(0, 2, "west"), (10, 12, "west")]
+
+
+def test_a_server_that_runs_now_and_then_still_deletes_what_is_old(server):
+    kept_days = {0: [0], 20: [0, 20], 40: [0, 20, 40], 60: [20, 40, 60], 61: [40, 60, 61]}
+    for day, kept in kept_days.items():
+        server.now = START + day * 86_400
+        server.start()
+        server.see(day * 86_400, day * 86_400 + 2)
+        assert [start // 86_400 for start, _, _ in server.kept()] == kept

@@ -1,7 +1,6 @@
 """Turning a hub's fixes into visits, and keeping those while it owns the site."""
 
 import logging
-import math
 import threading
 import time
 from collections import deque
@@ -29,7 +28,7 @@ _DAY_S = 86_400
 # The hub ticks several times a second. If the clock moves by more, it was set or the host slept.
 _LEAP_S = 5.0
 _LEAP_BACK_S = 1.0
-_DOUBTFUL_LEAP_S = 2 * _DAY_S  # then pruning waits a day, for the clock to be put right
+_DOUBTFUL_LEAP_S = 2 * _DAY_S
 _MOST_BATCHES = 10  # each edit of the site ends one
 
 
@@ -49,7 +48,7 @@ class Historian:
         self._unwritten = deque[tuple[list[Span], list[Visit], list[HistoryEdit]]]()
         self._is_keeping = False
         self._clock = time.time()
-        self._trusts_clock_at = -math.inf  # by the monotonic one
+        self._trusts_clock_at = time.monotonic() + _DAY_S
         self._pruned: tuple[float, float] | None = None  # to how many days, and in which hour
         hub.listeners.append(self._take)
         hub.timers.append(self._tick)
@@ -143,10 +142,22 @@ class Historian:
     def _prune(self, days: float) -> None:
         due = days, time.monotonic() // _PRUNE_EVERY_S
         self._hub.call(self._watch_the_clock)
-        if due != self._pruned and time.monotonic() >= self._trusts_clock_at:
+        if due != self._pruned:
             self._site.keep_out_of_git()
-            self.history.prune(time.time() - days * _DAY_S)
+            self.history.prune(self._trusted_time() - days * _DAY_S)
             self._pruned = due
+
+    def _trusted_time(self) -> float:
+        """A clock that is far ahead of the history has a day in which to be put right.
+
+        That day is counted in the history too, so that no restart shortens or renews it.
+        """
+        now = time.time()
+        if time.monotonic() < self._trusts_clock_at:
+            known = self.history.last_moment(now - _DAY_S)
+            if known is not None and now - known > _DOUBTFUL_LEAP_S:
+                return known
+        return now
 
     def _warn(self, warnings: list[str]) -> None:
         if bool(warnings) != bool(self.warnings):

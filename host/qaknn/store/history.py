@@ -58,6 +58,14 @@ class History:
             )
         return (min(periods)[0] / 1000, max(end for _, end in periods) / 1000) if periods else None
 
+    def last_moment(self, until: float) -> float | None:
+        """The latest that is kept, of those up to that time."""
+        query = _LAST_SPAN.format("start_ms <= ?")
+        with opened(self.path) as db:
+            ids = _wsta_ids(db, None).values()
+            periods = periods_of(row for i in ids for row in db.execute(query, [i, 1000 * until]))
+        return min(max(end for _, end in periods) / 1000, until) if periods else None
+
     def at(self, time: float, wsta: str | None = None) -> list[Span]:
         """Where each WSTA was then. One that was lost is left out."""
         return self._spans(time, time, wsta)
