@@ -104,7 +104,7 @@ def test_a_capture_cut_anywhere_is_named_and_gives_no_wrong_reading(small):
     for damaged in [bytes(len(content)), *(content[:size] for size in range(len(content) - 1))]:
         write(whole.path, damaged)
         found = small.snapshot()
-        assert whole.path.name in found.warnings[0]
+        assert whole.path.name in small.warnings(found)[0]
         assert found.pending_rps() == ["desk"]
         for capture in found.captures_by_rp["desk"]:
             np.testing.assert_array_equal(capture.rssi_dbm, whole.rssi_dbm[: len(capture)])
