@@ -2,9 +2,12 @@ import math
 
 import numpy as np
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
 from PIL import Image
 
 from qaknn.core.errors import QaknnError
+from qaknn.evaluation.report.maps import put_plan_under
 from qaknn.exchange.ros_map import read_map
 from qaknn.store.edits import Editor
 from qaknn.store.site import Site
@@ -39,6 +42,20 @@ def test_a_pixel_lands_at_its_true_coordinates(tmp_path, yaw):
     site = import_survey(tmp_path / "new", map_file=saved_map(tmp_path / "maps", yaw)).site
     true = complex(-3, 7.5) + complex(*PILLAR_M) * np.exp(1j * yaw)
     assert stored_pillar(site) == pytest.approx((true.real, true.imag), abs=0.015)
+
+
+def test_the_report_draws_it_there_too(tmp_path):
+    site = import_survey(tmp_path / "new", map_file=saved_map(tmp_path)).site
+    figure = Figure((2, 2), dpi=100)
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, 2), ylim=(8, 10), frameon=False)
+    put_plan_under(figure, site.layout, None, site.plans_path)
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    row, column = (
+        np.argwhere(np.asarray(canvas.buffer_rgba())[5:-5, 5:, 0] < 200).mean(axis=0) + 5.5
+    )
+    drawn_at = axes.transData.inverted().transform((column, 200 - row))
+    assert drawn_at == pytest.approx((1.5, 9.5), abs=0.015)
 
 
 def test_a_sheet_that_is_mostly_unknown_is_cut_to_the_room(tmp_path):

@@ -95,7 +95,7 @@ def evaluate(
         with working("Drawing the figures"):
             from qaknn.evaluation.report.page import Report
 
-            drawn = Report(result)
+            drawn = Report(result, Site(site).plans_path)
             if report:
                 write_private(report, drawn.html(site.resolve().name))
                 note(f"Wrote {report}. Open it in a browser.")

@@ -67,4 +67,6 @@ class Reporter:
         evaluation = evaluate(
             hub.site, k=hub.k, use_aps=hub.use_aps, on_progress=on_progress, served=method
         )
-        return Report(evaluation).html(hub.site.path.resolve().name, on_progress)
+        return Report(evaluation, hub.site.plans_path).html(
+            hub.site.path.resolve().name, on_progress
+        )

@@ -1,6 +1,8 @@
 """A floor from above: the errors, the signals, and RPs that look alike."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Polygon, Rectangle
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
+from PIL import Image
 
 from qaknn.core.assembly import area_of
 from qaknn.core.layout import Layout
@@ -70,6 +73,17 @@ def error_map(layout: Layout, score: Score, floor: Floor, named: Collection[str]
     )
     figure.colorbar(dots, label="Mean error (m)", location="bottom", extend="max", aspect=35)
     return figure
+
+
+def put_plan_under(figure: Figure, layout: Layout, floor: Floor, plans_path: Path) -> None:
+    """The frame stays as it is. A picture that is gone is left out, as in the page."""
+    axes = figure.axes[0]
+    for name, plan in layout.plans.items():
+        if _is_on(plan.floor, floor):
+            with suppress(OSError), Image.open(plans_path / name) as picture:
+                top = plan.y + plan.width_m * picture.height / picture.width
+                extent = plan.x, plan.x + plan.width_m, plan.y, top
+                axes.imshow(picture.convert("RGB"), extent=extent, alpha=0.4, zorder=-1)
 
 
 def loudest_aps(survey: Survey, floor: Floor, most: int) -> list[int]:

@@ -4,8 +4,9 @@ import base64
 import io
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache, partial
+from pathlib import Path
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -19,7 +20,7 @@ from qaknn.evaluation.coverage import find_look_alikes
 from qaknn.evaluation.report import figures, maps
 from qaknn.evaluation.report.advice import best_of, named_in, next_steps
 from qaknn.evaluation.result import TESTS, WALK_TESTS, ZONE_TESTS, Evaluation, rp_counts
-from qaknn.evaluation.scores import CENTRE
+from qaknn.evaluation.scores import CENTRE, Score
 from qaknn.evaluation.wording import has_only_receivers, worded
 from qaknn.evaluation.zone_scores import NONE_OF_THESE
 from qaknn.methods import METHODS
@@ -35,7 +36,8 @@ _LEGIBLE_PX_PER_INCH = 72
 class Report:
     """A figure is drawn when it is first needed."""
 
-    def __init__(self, evaluation: Evaluation) -> None:
+    def __init__(self, evaluation: Evaluation, plans_path: Path | None = None) -> None:
+        self._plans_path = plans_path
         self._evaluation = evaluation
         self.look_alikes = find_look_alikes(evaluation.survey) if evaluation.scores else []
         self.headline = next(iter(evaluation.scores), None)  # the test that it leads with
@@ -105,7 +107,7 @@ class Report:
                 named = named_in(evaluation, self.method, self.look_alikes)
                 rps = [rp for rp in evaluation.survey.area.rps if rp.name in named]
                 for floor in _floors_of([*score.truth, *rps]):
-                    yield kind, _suffix(floor), partial(maps.error_map, layout, score, floor, named)
+                    yield kind, _suffix(floor), partial(self._error_map, score, floor, named)
         for test, sweeps in evaluation.sweeps.items():
             yield f"sweep-{test}", "", partial(figures.heat_maps, sweeps, worded("APs", layout))
         if self.headline and evaluation.survey.hears_anything:
@@ -114,6 +116,12 @@ class Report:
         for floor in _floors_of(end for pair in pairs for end in (pair.first, pair.second)):
             draw = partial(maps.look_alike_map, layout, evaluation.survey, pairs, floor)
             yield "look-alikes", _suffix(floor), draw
+
+    def _error_map(self, score: Score, floor: Floor, named: Collection[str]) -> Figure:
+        figure = maps.error_map(self._evaluation.layout, score, floor, named)
+        if self._plans_path:
+            maps.put_plan_under(figure, self._evaluation.layout, floor, self._plans_path)
+        return figure
 
     def _signal_maps(self) -> Iterator[Drawing]:
         survey = self._evaluation.survey
