@@ -9,7 +9,6 @@ from contextlib import suppress
 from urllib.parse import quote
 
 from pydantic import BaseModel, ValidationError
-from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import RedirectResponse, Response
@@ -31,6 +30,7 @@ _HEADERS = {
     "referrer-policy": "same-origin",
     "cache-control": "no-store",
 }
+_RAW_HEADERS = [(name.encode(), value.encode()) for name, value in _HEADERS.items()]
 _NO_TOKEN = (
     "The token is missing, wrong or has been replaced. `qaknn token SITE` prints it, to paste "
     "into the page's field. A program sends it as `Authorization: Bearer TOKEN`."
@@ -79,7 +79,8 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                own = [pair for pair in message["headers"] if pair[0].decode() not in _HEADERS]
+                message["headers"] = own + _RAW_HEADERS
             await send(message)
 
         public = self._public_url
@@ -109,7 +110,8 @@ class Guard:
         await (responder or self._app)(scope, receive, send_with_headers)
 
     def _check_sender(self, request: Request) -> Response | None:
-        host = request.headers.get("host", "").lower()
+        headers = dict(reversed(request.headers.items()))  # quicker to ask, and the first holds
+        host = headers.get("host", "").lower()
         public = self._public_url
         origins = [public.origin] if public else []
         if not (public and public.is_named_by(host)):
@@ -118,12 +120,12 @@ class Guard:
                 advice = "A proxy must pass on the Host header that the browser sent."
                 return refusal(request, 403, f"{message} {_NAME_THE_PROXY} {advice}")
             origins.append(f"http://{host}")
-        is_forwarded = any(sign in request.headers for sign in _SIGNS_OF_A_PROXY)
+        is_forwarded = any(sign in headers for sign in _SIGNS_OF_A_PROXY)
         if is_forwarded and not public and (_is_opening(request) or wants_a_page(request)):
             return refusal(request, 403, f"This came through a proxy. {_NAME_THE_PROXY}")
         # A link on another site may open the page, and nothing more.
-        from_elsewhere = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
-        origin = request.headers.get("origin", origins[0]).lower()
+        from_elsewhere = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        origin = headers.get("origin", origins[0]).lower()
         if origin not in origins or (from_elsewhere and not _is_opening(request)):
             return refusal(
                 request, 403, f"Other websites may not use this server. {_NAME_THE_PROXY}"
@@ -138,7 +140,7 @@ class Guard:
             return None
         tokens = keyring.current()
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        in_query = request.query_params.get("token", "")
+        in_query = request.query_params.get("token", "") if request.scope["query_string"] else ""
         pushes = is_push(request.method, request.scope["path"])
         offered = [
             bearer.strip() if scheme.lower() == "bearer" else "",

@@ -112,11 +112,11 @@ class Server:
         page = Page(hub, carrier)
         pushes = Pushes(hub)
         routes = [
+            odometry_route(hub),  # routes are tried in turn, and this one is asked most
             *api_routes(hub),
             *history_routes(hub),
             *pushes.routes(),
             *reading_routes(hub),
-            odometry_route(hub),
             get("/page/push-links", self.push_links),
             *page.routes(),
         ]
@@ -162,7 +162,7 @@ class Server:
 
     def _serve(self, hub: SiteHub, ownership: Ownership, routes: list[Route]) -> None:
         app = Starlette(
-            routes=[*owner_routes(hub, ownership), *routes],
+            routes=[*routes, *owner_routes(hub, ownership)],
             exception_handlers=dict.fromkeys(
                 (QaknnError, OSError, ValidationError, HTTPException, ClientDisconnect), explain
             ),
@@ -185,6 +185,7 @@ class Server:
             ws="none",
             log_level="error",
             proxy_headers=False,
+            server_header=False,
             timeout_graceful_shutdown=3,
         )
         _Uvicorn(config, self._stopping).run([self._socket])
