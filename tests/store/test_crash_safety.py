@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 import pytest
 import requests
 
+from qaknn.core.site_warnings import warnings_about
 from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
 from tests.helpers import QAKNN, SURVEY, forget, owner, run, snapshot, with_known_tokens, write
@@ -34,7 +35,7 @@ def kills(fuzz_rounds):
 
 def scans_in(path, rp=None):
     contents = Site(path).snapshot()
-    assert contents.warnings == []
+    assert warnings_about(contents) == []
     return sum(len(c) for c in contents.captures if rp in (None, c.truth.name))
 
 

@@ -43,7 +43,7 @@ def assert_whole(site):
     )
     assert (captures[1].times.tolist(), captures[1].wsta) == ([1796205600.15, 1796205600.3], "wsta")
     assert (layout.channels(), layout.wstas["wsta"].address) == ([6, 11], "usb")
-    assert (site.survey().path_loss, found.warnings) == ((-41.5, 2.2), [])
+    assert (site.survey().path_loss, site.warnings()) == ((-41.5, 2.2), [])
     assert (site.plans_path / next(iter(layout.plans))).is_file()
     fix = Locator(site).locate([{"AP1": -76, "AABBCC000002": -51}])
     assert (fix.x, fix.y, fix.floor, fix.zone) == (3, 2.5, "attic", "bed")
