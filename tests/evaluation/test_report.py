@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from qaknn.core import templates
+from qaknn.core.layout import Layout
 from qaknn.core.survey import Place, Stay, Survey
 from qaknn.evaluation.assessment import evaluate
 from qaknn.evaluation.report import maps
@@ -186,3 +187,10 @@ def test_a_saved_figure_and_its_new_folder_are_private(tmp_path):
     save(Figure(), path)
     assert b"<svg" in path.read_bytes()
     assert [each.stat().st_mode & 0o777 for each in (path, path.parent)] == [0o600, 0o700]
+
+
+@pytest.mark.parametrize("layout", [LAYOUT, Layout()])
+def test_a_map_shows_a_walk_that_leaves_the_layout(layout):
+    walked = [Place(f"walk #{x}", x, -x, None, is_rp=False) for x in (20, 30)]
+    view = maps.error_map(layout, score(1.0, walked), None).axes[0].viewLim
+    assert all(view.contains(place.x, place.y) for place in walked)

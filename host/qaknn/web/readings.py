@@ -57,9 +57,8 @@ def reading_routes(hub: SiteHub) -> list[Route]:
 
         def take() -> set[str]:
             for each in receivers:
-                hub.tags.receivers.meet(
-                    ReceiverNews(each.receiver, each.name, each.zone), each.online
-                )
+                news = ReceiverNews(each.receiver, each.name, each.zone)
+                hub.tags.receivers.meet(news, each.online)
                 if each.timeout_s:
                     hub.tags.receivers.expect(each.receiver, by=time.time() + each.timeout_s)
             hub.tags.skipped += len(readings) - len(sound)

@@ -15,7 +15,7 @@ from matplotlib.transforms import Bbox
 from PIL import Image
 
 from qaknn.core.assembly import area_of
-from qaknn.core.layout import Layout
+from qaknn.core.layout import Bounds, Layout
 from qaknn.core.names import Floor
 from qaknn.core.scan import Array
 from qaknn.core.survey import Place, Survey
@@ -43,12 +43,14 @@ class _Label(NamedTuple):
 
 def error_map(layout: Layout, score: Score, floor: Floor, named: Collection[str] = ()) -> Figure:
     """A line from each true place to its fix. Where lines would hide each other, a colour."""
-    figure, (axes,) = panels(1, 1, _size(layout, COLUMN_INCHES, 0.9))
+    bounds = _bounds(layout, score.true_xy)
+    figure, (axes,) = panels(1, 1, _size(bounds, COLUMN_INCHES, 0.9))
     here = np.array([place.floor == floor for place in score.truth])
     true = score.true_xy[here]
     places, place_of_fix = np.unique(true, axis=0, return_inverse=True)
     asked = [] if score.on_walks else [place for place in score.truth if place.is_rp]
     rps = [rp for rp in area_of(layout).rps if rp.name in named]
+    _frame(axes, layout, bounds, ticks=6)
     _room(axes, layout, floor, [place for place in asked + rps if place.floor == floor], named)
     if len(true) <= _MOST_LINES:
         found = score.xy[here]
@@ -98,7 +100,8 @@ def signal_maps(
 ) -> Figure:
     """A panel for each of these columns of the survey, and by default for all."""
     columns = columns or range(len(survey.aps))
-    figure, each = panels(len(columns), 2, _size(layout, COLUMN_INCHES / 2, 0.8))
+    bounds = _bounds(layout, survey.xy)
+    figure, each = panels(len(columns), 2, _size(bounds, COLUMN_INCHES / 2, 0.8))
     here = np.array([place.floor == floor for place in survey.places])
     xy = survey.xy[here]
     is_crowded = len(xy) > _MOST_VECTOR_MARKS
@@ -120,7 +123,7 @@ def signal_maps(
         name = survey.aps[column]
         if (ap := layout.aps.get(name)) and _is_on(ap.floor, floor):
             axes.plot(*survey.ap_xyz[column, :2], "^", color="tab:red", ms=8, clip_on=False)
-        _frame(axes, layout, ticks=3)
+        _frame(axes, layout, bounds, ticks=3)
         axes.set_title(name if floor is None else f"{name}, on floor {floor}", size=10, **PLAIN)
         axes.set(xlabel="x (m)", ylabel="y (m)")
         axes.label_outer()
@@ -131,8 +134,10 @@ def signal_maps(
 def look_alike_map(layout: Layout, survey: Survey, pairs: list[LookAlike], floor: Floor) -> Figure:
     """The pairs with an end on this floor. An end on another is hollow."""
     pairs = [pair for pair in pairs if floor in (pair.first.floor, pair.second.floor)]
-    figure, (axes,) = panels(1, 1, _size(layout, COLUMN_INCHES, 0.7))
+    bounds = _bounds(layout, survey.xy)
+    figure, (axes,) = panels(1, 1, _size(bounds, COLUMN_INCHES, 0.7))
     all_ends = [end for pair in pairs for end in (pair.first, pair.second)]
+    _frame(axes, layout, bounds, ticks=6)
     _room(axes, layout, floor, all_ends, {end.name for end in all_ends})
     xy = survey.xy[[place.is_rp and place.floor == floor for place in survey.places]]
     is_crowded = len(xy) > _MOST_VECTOR_MARKS
@@ -167,7 +172,6 @@ def _room(
     if names_at:
         kind = worded("AP", layout)
         axes.plot(*np.transpose(list(names_at)), "^", color="tab:blue", label=kind, zorder=3)
-    _frame(axes, layout, ticks=6)
     axes.set(xlabel="x (m)", ylabel="y (m)")
     axes.set_title("" if floor is None else f"Floor {floor}", size=10, **PLAIN)
     aps = [
@@ -215,8 +219,17 @@ def _placed(axes: Axes, labels: list[_Label]) -> Iterator[tuple[_Label, Array]]:
             yield label, taken[-1].min + half - spot
 
 
-def _frame(axes: Axes, layout: Layout, ticks: int) -> None:
-    left, bottom, right, top = layout.bounds()
+def _bounds(layout: Layout, xy: Array) -> Bounds:
+    """Round the layout and these spots, since a walk is no part of the layout."""
+    if layout.has_a_map or layout.room.walls:
+        xy = np.vstack([xy, np.reshape(layout.bounds(), (2, 2))])
+    left, bottom = xy.min(axis=0)
+    width, depth = np.ptp(xy, axis=0).clip(1)
+    return left, bottom, left + width, bottom + depth
+
+
+def _frame(axes: Axes, layout: Layout, bounds: Bounds, ticks: int) -> None:
+    left, bottom, right, top = bounds
     if layout.room.width_m and layout.room.depth_m:
         walls = layout.room.width_m, layout.room.depth_m
         axes.add_patch(Rectangle((layout.room.x, layout.room.y), *walls, fill=False, color="0.6"))
@@ -227,9 +240,9 @@ def _frame(axes: Axes, layout: Layout, ticks: int) -> None:
         axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
 
 
-def _size(layout: Layout, width: float, for_text: float) -> tuple[float, float]:
+def _size(bounds: Bounds, width: float, for_text: float) -> tuple[float, float]:
     """In inches, with the site's own shape."""
-    left, bottom, right, top = layout.bounds()
+    left, bottom, right, top = bounds
     shape = float(np.clip((top - bottom) / (right - left), 0.3, 1.3))
     return width, 0.87 * width * shape + for_text
 
