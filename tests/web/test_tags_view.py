@@ -93,6 +93,7 @@ def test_a_receiver_gets_a_room_a_place_and_a_name_and_retires(tmp_path, serve, 
     assert not WIFI_WORDS.search(page.inner_text("body"))
     page.click("#tags-link")
     press(page, "Change door")
+    expect(page.locator("#item [name=label]")).to_have_value("door")
     page.fill("#item [name=label]", "porch")
     press(page, "Apply")
     done(page, "renaming door")
