@@ -1,13 +1,15 @@
 """How a WSTA says that it has moved, from its wheels or steps."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from qaknn.core.scan import Array
+from qaknn.core.scan import Array, Scan, Scans
+
+LONGEST_COAST_S = 60.0  # on odometry alone, which does not notice being carried off
 
 
 class Pose(NamedTuple):
@@ -17,6 +19,13 @@ class Pose(NamedTuple):
     x: float
     y: float
     heading: float
+
+
+class Leg(NamedTuple):
+    """The poses that lead up to one scan, and how late that scan came."""
+
+    poses: tuple[Pose, ...]
+    delay_s: float
 
 
 @dataclass(frozen=True)
@@ -31,15 +40,19 @@ class Odometry:
         rows = np.array([*map(tuple, poses)], float).reshape(-1, len(Pose._fields))
         return cls(rows[np.isfinite(rows).all(axis=1)])
 
-    def before_each(self, times: Array) -> Iterator[tuple[Pose, ...]]:
-        """For each scan's time, the poses that have come since the scan before it."""
+    def legs(self, walk: Scans | Sequence[Scan]) -> Iterator[Leg]:
+        """One for each scan."""
         poses = [*map(Pose._make, self.poses.tolist())]
+        if isinstance(walk, Scans):
+            moments = np.column_stack([walk.times, walk.each_delay_s]).tolist()
+        else:
+            moments = [(scan.time, scan.delay_s) for scan in walk]
         start = 0
-        for time in times.tolist():
+        for time, delay_s in moments:
             end = start
             while end < len(poses) and poses[end].time <= time:
                 end += 1
-            yield tuple(poses[start:end])
+            yield Leg(tuple(poses[start:end]), delay_s)
             start = end
 
 

@@ -183,8 +183,8 @@ def _tag_fixes(
     pipeline = Pipeline(None if smooth else locator, lambda model, wsta: offset_db)
     pipeline.add(tag, Tag(tag).pace)
     smoothed = locator.smooth(scans, offset_db, odometry) if smooth else None
-    motions = (odometry or Odometry.of([])).before_each(np.array([scan.time for scan in scans]))
-    for last, scan, poses in zip([scans[0], *scans], scans, motions, strict=False):
+    legs = (odometry or Odometry.of([])).legs(scans)
+    for last, scan, (poses, _) in zip([scans[0], *scans], scans, legs, strict=False):
         lost_at = last.time + pipeline.sightings(last.time)[0].fresh_s + _TICK_S
         for fix in pipeline.tick(lost_at) if lost_at < scan.time else ():
             yield replace(fix, wsta=tag or None, method=locator.name)

@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
 
 from qaknn.core.fix import Belief, Covariance, Finding
-from qaknn.core.motion import Pose
+from qaknn.core.motion import Leg, Pose
 from qaknn.core.names import Floor
 from qaknn.core.scan import ROUND_S, Array, unheard
 from qaknn.core.survey import Survey
@@ -54,7 +54,7 @@ class OdometryTracker(Protocol):
         """The levels were heard `delay_s` before that time."""
 
     def move(self, poses: Sequence[Pose]) -> Estimate | None:
-        """Take the next poses. None until scans have placed it."""
+        """Take the next poses. None while it has to go by the scans alone."""
 
 
 class Method(ABC):
@@ -65,7 +65,7 @@ class Method(ABC):
     """
 
     takes_k: ClassVar[bool] = False
-    takes_odometry: ClassVar[bool] = False
+    takes_odometry = False
     needs_places: ClassVar[bool] = True  # else the APs' positions are enough
     _is_of_tags = False
 
@@ -97,9 +97,17 @@ class Method(ABC):
         return SlidingWindow(self, ROUND_S if self._is_of_tags else np.inf)
 
     def smooth(
-        self, times: Array, rssi_dbm: Array, offset_db: float = 0.0, listened: Array | None = None
+        self,
+        times: Array,
+        rssi_dbm: Array,
+        offset_db: float = 0.0,
+        listened: Array | None = None,
+        drive: Iterable[Leg] | None = None,
     ) -> Iterator[Estimate | None]:
-        """An estimate for each scan of one WSTA's walk, from the scans on both sides of it."""
+        """An estimate for each scan of one WSTA's walk, from the scans on both sides of it.
+
+        Only a method that `takes_odometry` is given a `drive`, which has a leg for each scan.
+        """
         steps_s = np.diff(times)
         longest_s = longest_step_s(np.median(steps_s)) if len(steps_s) else 0
         gaps = np.flatnonzero((steps_s < 0) | (steps_s > longest_s))

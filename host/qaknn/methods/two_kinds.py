@@ -3,13 +3,15 @@
 The two kinds of radio share no level, noise or survey, and no scan asks both.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
+from qaknn.core.motion import Leg, Pose
 from qaknn.core.scan import Array
 from qaknn.core.survey import Survey
-from qaknn.methods.method import Estimate, Method, Tracker
+from qaknn.methods.method import Estimate, Method, OdometryTracker, Tracker
 
 Fit = Callable[[Survey], Method | None]  # None where that survey is too little for the method
 
@@ -21,6 +23,9 @@ class TwoKinds(Method):
         super().__init__(survey)
         self.for_wifi = fit(survey.of_kind(receivers=False))
         self.for_tags = fit(survey.of_kind(receivers=True))
+        self.takes_odometry = any(
+            part and part.takes_odometry for part in (self.for_wifi, self.for_tags)
+        )
         self._columns = {
             part: np.isin(self.aps, part.aps) for part in (self.for_wifi, self.for_tags) if part
         }
@@ -47,13 +52,19 @@ class TwoKinds(Method):
         return _Tracker(self, offset_db)
 
     def smooth(
-        self, times: Array, rssi_dbm: Array, offset_db: float = 0.0, listened: Array | None = None
+        self,
+        times: Array,
+        rssi_dbm: Array,
+        offset_db: float = 0.0,
+        listened: Array | None = None,
+        drive: Iterable[Leg] | None = None,
     ) -> Iterator[Estimate | None]:
         part = self.part_for(rssi_dbm)
         if part is None:
             return iter([None] * len(times))
         rssi_dbm, listened = self.share_of(part, rssi_dbm, listened)
-        return part.smooth(times, rssi_dbm, offset_db, listened)
+        smooth = partial(part.smooth, times, rssi_dbm, offset_db, listened)
+        return smooth(drive) if drive else smooth()
 
 
 class _Tracker:
@@ -64,11 +75,19 @@ class _Tracker:
         self._trackers: dict[Method, Tracker] = {}
 
     def update(
-        self, time: float, rssi_dbm: Array, listened: Array | None = None
+        self, time: float, rssi_dbm: Array, listened: Array | None = None, delay_s: float = 0.0
     ) -> Estimate | None:
         self._part = part = self._method.part_for(rssi_dbm) or self._part
         if part is None:
             return None
         if part not in self._trackers:
             self._trackers[part] = part.tracker(self._offset_db)
-        return self._trackers[part].update(time, *self._method.share_of(part, rssi_dbm, listened))
+        tracker = self._trackers[part]
+        share = self._method.share_of(part, rssi_dbm, listened)
+        if isinstance(tracker, OdometryTracker):
+            return tracker.update(time, *share, delay_s)
+        return tracker.update(time, *share)
+
+    def move(self, poses: Sequence[Pose]) -> Estimate | None:
+        tracker = self._trackers[self._part] if self._part else None
+        return tracker.move(poses) if isinstance(tracker, OdometryTracker) else None

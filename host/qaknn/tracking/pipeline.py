@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from qaknn.core.fix import LOST, Fix
 from qaknn.core.layout import Layout
-from qaknn.core.motion import Odometry, Pose
+from qaknn.core.motion import LONGEST_COAST_S, Odometry, Pose
 from qaknn.core.scan import Scan, Scans
 from qaknn.tracking.events import Burst, Event, Motion, Pace, Repeat, Trouble
 from qaknn.tracking.model import Model
@@ -25,7 +25,6 @@ _LONGEST_REPEAT_S = 300.0  # repeats show that a device is there, but not for ev
 # The scans of so long show a WSTA's pace.
 _RECENT_S = 5.0
 _MOST_RECENT_SCANS = 40
-_LONGEST_COAST_S = 60.0  # on odometry alone, which does not notice being carried off
 _POSE_LASTS_S = 2.0
 _MOVED_FIX_EVERY_S = 0.2  # listeners need no more, however quick the odometry is
 
@@ -73,7 +72,7 @@ class _Device:
         return max(self.pace.silence_s, latest.silence_s) + repeated_s
 
     def may_coast(self, now: float) -> bool:
-        longest_s = max(_LONGEST_COAST_S, self.fresh_s)
+        longest_s = max(LONGEST_COAST_S, self.fresh_s)
         return self.latest is not None and abs(now - self.latest.arrived) <= longest_s
 
     def why_lost(self, now: float) -> str | None:
@@ -240,9 +239,8 @@ def follow(
     pipeline.add("")
     aps = tuple(model.layout.aps)
     marks = walk.listened(aps)
-    motions = (odometry or Odometry.of([])).before_each(walk.times)
-    steps = zip(walk.times.tolist(), walk.each_delay_s.tolist(), motions, strict=True)
-    for row, (time, delay_s, poses) in enumerate(steps):
+    legs = (odometry or Odometry.of([])).legs(walk)
+    for row, (time, (poses, delay_s)) in enumerate(zip(walk.times.tolist(), legs, strict=True)):
         if poses:
             pipeline.feed(Motion("", poses), time)
         levels = dict(zip(walk.aps, walk.rssi_dbm[row].tolist(), strict=True))

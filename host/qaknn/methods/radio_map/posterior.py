@@ -37,7 +37,7 @@ def point_estimate(
     radius_m = distances_m[order[shares[order].cumsum().searchsorted(settings.CIRCLE_SHARE)]]
     # E[(x - fix)(x - fix)'], with at least the spread that the least radius stands for
     errors_m = apart.view(float).reshape(-1, 2)
-    least_m2 = settings.SAME_FADING_M**2 / (-2 * np.log(1 - settings.CIRCLE_SHARE))
+    least_m2 = (settings.SAME_FADING_M / settings.RADIUS_IN_SIGMAS) ** 2
     (xx, xy), (_, yy) = ((errors_m.T * shares) @ errors_m).tolist()
     return Estimate(
         x=point.real,

@@ -3,6 +3,8 @@
 What differs between sites is learned from the survey, and caps on cost stand beside their use.
 """
 
+import math
+
 # Used throughout
 SAME_FADING_M = 0.2  # places this close share their fading, so no circle is smaller
 SAME_PLACE_SHARE = 0.15  # of the map's variance: levels that vary less have the same shadows
@@ -79,6 +81,7 @@ NEIGHBOURS_WEIGHT = 0.28  # of their say, against the map's
 
 # The fix (posterior.py)
 CIRCLE_SHARE = 0.9  # the promise that radius_m makes
+RADIUS_IN_SIGMAS = math.sqrt(-2 * math.log(1 - CIRCLE_SHARE))  # the same, for a round Gaussian
 
 # Tracking (tracking.py)
 DECORRELATION_S = 2.0  # a walker takes about this long to reach other shadows
@@ -123,3 +126,25 @@ EVIDENCE_IN_ONE_WINDOW = {  # lower, as they are weighed once
 PLACES_IN_A_WALK = 12  # half of those remembered: they all share the error of a thin survey
 PLACES_REMEMBERED = 24  # about a minute of walking
 LEAST_OFFSET_DB = 2.0  # less is lost among the shadows
+
+# Odometry (odometry/). The errors are priors: each WSTA's own are learnt as it moves.
+FASTEST_M_PER_S = 3.0  # indoors, so a quicker change of pose is a reset
+FASTEST_TURN_PER_S = 4.0
+VEER_PER_M = 0.015  # in radians: wheels whose sizes differ by half a percent
+SCALE_SPREAD = 0.05  # a worn tyre. A stride is guessed much worse, as its noise is higher too.
+SLIP_M = 0.05  # the random error of the position after 1 m,
+DRIFT = 0.02  # that of the heading after 1 m,
+SKID = 0.06  # and that of the heading after a turn of 1 radian
+NOISE_SPREAD = 1.0  # of the log of a factor on those three, from good wheels to a phone's steps
+WANDER = {"veer": 0.0003, "scale": 0.002, "noise": 0.03}  # after 1 m, as floors and loads change
+KERNEL_WIDTH = 0.25  # of the particles' spread, by which the copies of one are parted
+SHADOW_M = 0.4  # of travel, after which a scan's error is a new one
+TAIL_WEIGHT = 1.5  # so that a stretch where the map is wrong cannot outvote the odometry
+ROUTE_WEIGHT = 0.17  # of the grid's prior for each metre, so in full over PATH_REACH_M
+OUTSIDE_COST = 3.0  # log odds for each metre outside the area, which only good odometry outweighs
+OUTSIDE_TO_COAST = 0.2  # at twice OUTSIDE_CHANCE that it has left the area, scans count half
+DOUBT_SLACK = 1.0  # the grid foretells a scan better by about so much, as it shares its error
+DOUBT_AT_EVENS = 4.5  # the log odds against being carried off
+DOUBT_TO_RESTART = 8.0  # higher, as the heading is lost by it
+LASTING_SHARE = 0.12  # of the variance of a fix by radio, which no driving averages out
+WIDEST_HEADING_SD = 0.8  # in radians. A vaguer heading is not given.

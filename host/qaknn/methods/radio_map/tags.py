@@ -80,7 +80,7 @@ class TagFilter:
         is_heard = np.isfinite(rssi_dbm)
         self._heard_at[is_heard] = time
         if not is_heard.any():
-            nothing = Evidence(np.zeros(self._tag_map.level_dbm.shape[1]), weight=0.0)
+            nothing = Evidence(np.zeros(self._tag_map.level_dbm.shape[1]), weight=0.0, scans=0.0)
             return self._filter.step_with(time, nothing)
         rssi_dbm = self._without_lag(rssi_dbm, gaps_s)
         self._drift.add(rssi_dbm, float(gaps_s[is_heard].mean()))
@@ -115,7 +115,7 @@ class TagFilter:
             self._take(time, unknown, share=1.0, correlation=0.0)
 
     def _take(self, time: float, weighed: _Weighed, share: float, correlation: float) -> FilterStep:
-        evidence = Evidence(weighed.log_likelihood / share, share, correlation)
+        evidence = Evidence(weighed.log_likelihood / share, share, correlation, scans=share)
         step = self._filter.step_with(time, evidence)
         self._unsurveyed_share = float(step.belief @ self._tag_map.unsurveyed_share)
         # The mean and the variance of b, over the spots

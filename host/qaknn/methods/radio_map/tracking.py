@@ -26,6 +26,7 @@ class Evidence:
     log_likelihood: Array  # log L, of each spot inside
     weight: float = 1.0  # a, which tempers it: 1 once the WSTA may have reached other shadows
     correlation: float = 0.0  # r: the share of its error that those scans had too
+    scans: float = 1.0  # how many whole scans it is worth, of which a tag's is a part
 
 
 class GridFilter:
@@ -111,7 +112,9 @@ class ScanFilter:
         pace = self._drift.pace(dt_s)
         # a = min(pace dt / decorrelation time, 1)
         weight = min(pace * dt_s / settings.DECORRELATION_S, 1.0)
-        return self.step_with(time, Evidence(log_likelihood, weight, self._drift.correlation), pace)
+        scans = float(np.isfinite(rssi_dbm).any())
+        evidence = Evidence(log_likelihood, weight, self._drift.correlation, scans)
+        return self.step_with(time, evidence, pace)
 
     def restart(self) -> None:
         self._time = math.inf
