@@ -20,7 +20,7 @@ from tests.web.conftest import _serving as serving
 
 SOFA = {"A": -67, "B": -64, "C": -40}
 FIX = {"status": "ok", "x": 1, "y": 2, "radius_m": 1, "covariance_m2": [[1, 0], [0, 1]]}
-FIX |= {"heading": 0, "heading_sd": 1, "pose_time": 1.0}
+FIX |= {"heading": 0, "heading_sd": 1, "pose_time": 1.0, "age_s": 20}
 
 
 def odometry(stamp_ns=10**9, x=0.0):
@@ -106,6 +106,7 @@ def test_the_real_server_gives_a_pose_once_all_is_put_right(small, relay_to, tok
         (reply(status="lost", trouble="Check its power."), "lost. Check its power."),
         (reply(status="no-match"), "Drive into"),
         (reply(x=None, y=None, covariance_m2=None), "no position"),
+        (reply(heading=None, heading_sd=None), "last scan is old"),
         (reply(pose_time=0.5), "for old"),
         ((429, {"error": "Send fewer."}), "Send fewer."),
         ((404, {"error": "Not Found"}), "update qaknn"),

@@ -10,6 +10,7 @@ import requests
 from qaknn_ros.poses import Estimate, Odometry, Pose
 
 _TIMEOUT_S = 2.0
+_OLDEST_SCAN_S = 3.0  # a plain scan comes every 2 s
 _ADDRESS = re.compile(r"https?://(?!.*/push/)[^\s/?#@]+(/[^\s?#]*)?")  # with no secret in it
 _WRITE_TOKEN = "Write what `qaknn token SITE` prints to a file, and give its path as token_file."
 SLOW = "The server answers too slowly for its poses to be current. Check its load and the network."
@@ -49,6 +50,9 @@ class Server:
             raise Trouble(f"The status is {status}. {advice}")
         if fix["covariance_m2"] is None:
             raise Trouble("The fix has no position. Survey the site with coordinates.")
+        # With no heading, odometry may not have carried the fix on from its scan.
+        if fix["heading"] is None and fix["age_s"] > _OLDEST_SCAN_S:
+            raise Trouble("The last scan is old, and there is no heading yet. Scan more often.")
         odometry = {each.time: each for each in batch}.get(fix["pose_time"])
         if odometry is None or not reply["accepted"]:
             raise Trouble(
