@@ -1,13 +1,19 @@
+import json
 import math
+import re
 
 import numpy as np
 import pytest
 
+from qaknn.cli.views import robot as robot_view
 from qaknn.core.motion import Pose
+from qaknn.live.hub import Tap
+from qaknn.live.site_hub import SiteHub
 from qaknn.simulation.robot import SPEED_M_PER_S, Drive, Robot
 from qaknn.simulation.room import Carrier
 from qaknn.simulation.wheels import Wheels
 from tests.fakes.terminal import run
+from tests.helpers import until
 
 
 def test_wheels_count_in_their_own_frame_with_their_scale_and_veer():
@@ -38,6 +44,32 @@ def test_the_wheels_know_nothing_of_being_carried_off(room):
     assert robot.true[1:3] == (3, 3)
     *_, after = (robot.drive(0.5) for _ in range(10))
     assert math.dist(before[1:3], after[1:3]) > 0.2
+
+
+def test_a_live_robot_sends_its_poses_and_stands_still_for_a_capture(room):
+    with room.wsta("robot", 0.02) as carrier, SiteHub(room.site) as hub:
+        robot = Robot(room, carrier)
+        start = robot.true
+        tap = Tap(hub, "robot")
+        tap.start(lambda event: None)
+        with robot.driving(hub, "robot"):
+            until(lambda: hub.odometers["robot"].own_time)
+            assert robot.true == start
+            tap.stop()
+            until(lambda: robot.true[1:] != start[1:])
+
+
+def test_the_demo_gains_by_odometry_and_keeps_a_drive_to_track(tmp_path, monkeypatch):
+    monkeypatch.setattr(robot_view, "_DRIVE_S", 40)
+    site = tmp_path / "kept"
+    done = run("demo", "--robot", "--seconds", 1, "--json", "--keep", site)
+    without_m, with_m = map(float, re.findall(r"off by ([\d.]+) m", done.stderr))
+    assert with_m < without_m
+    assert float(re.search(r"within ([\d.]+) degrees", done.stderr)[1]) < 20
+    shown = json.loads(done.stdout.splitlines()[-1])
+    tracked = json.loads(run("track", site, site / "drive.csv", "--json").stdout.splitlines()[-1])
+    for key in ("x", "y", "heading"):
+        assert tracked[key] == shown[key]
 
 
 @pytest.mark.parametrize(

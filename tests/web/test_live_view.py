@@ -49,8 +49,8 @@ def test_a_heading_is_a_wedge_as_wide_as_its_doubt_and_is_said(room, serve, brow
     x, y = middle(page, ".fix .dot")
     assert page.locator(".fix .heading").count() == 0
     for heading, sd, words, (right, up) in (
-        (0, 0.1, "right on the map: 0° ± 11°", (1, 0)),
-        (-math.pi / 2, 0.3, "down on the map: 270° ± 34°", (0, -1)),
+        (0, 0.1, "right, 0° ± 11°", (1, 0)),
+        (-math.pi / 2, 0.3, "down, -90° ± 34°", (0, -1)),
     ):
         fix = replace(fix, heading=heading, heading_sd=sd)
         expect(page.locator(".wsta .facing")).to_have_text(f"Facing {words}")

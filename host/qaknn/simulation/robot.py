@@ -27,6 +27,7 @@ _ARRIVED_M = 0.2
 _REST_S = 1.0  # once it has been put down
 _POSE_EVERY_S = 0.05
 _RECORDED_SCAN_S = 0.5
+_DECIMALS = 4
 
 
 class Robot:
@@ -107,10 +108,11 @@ class Drive:
             truth.append(robot.true)
         levels = np.vstack([room.radio.scans(true.x, true.y, 1) for true in truth])
         times = np.array([true.time for true in truth])
-        return cls(tuple(truth), Odometry.of(poses), Scans(tuple(layout.aps), levels, times))
+        odometry = Odometry.of(np.round(poses, _DECIMALS))  # so that its file gives the same fixes
+        return cls(tuple(truth), odometry, Scans(tuple(layout.aps), levels, times))
 
     def rows(self) -> Iterator[list[Cell]]:
         """As a walk's file has them."""
         yield ["time", "x", "y", "heading", "odom_x", "odom_y", "odom_heading", *self.scans.aps]
         table = np.hstack([self.truth, self.odometry.poses[:, 1:], self.scans.rssi_dbm])
-        yield from table.round(4).tolist()
+        yield from table.round(_DECIMALS).tolist()

@@ -38,9 +38,9 @@ class _Step:
 
     def lines(self) -> list[str]:
         true = self.true
-        degrees = round(math.degrees(true.heading)) % 360
+        degrees = round(math.degrees(true.heading))
         return [
-            f"{true.time:.1f} s  true x {true.x:.2f}  y {true.y:.2f}  heading {degrees}°",
+            f"{true.time:.1f} s  true x {true.x:.2f}  y {true.y:.2f}  heading {degrees} deg",
             f"with odometry {describe(self.fix)}  off by {self.error_m(self.fix):.2f} m",
             f"without {describe(self.plain)}  off by {self.error_m(self.plain):.2f} m",
         ]
@@ -54,6 +54,7 @@ class _Step:
 
     def as_dict(self) -> dict[str, Any]:
         return self.fix.as_dict() | {
+            "wsta": "robot",
             "true_x": self.true.x,
             "true_y": self.true.y,
             "true_heading": self.true.heading,

@@ -12,7 +12,7 @@ export const FEW_WSTAS = 6;
 const TRAIL_MS = 8000;
 const SMOOTHING_MS = 600; // to either side of a step, so that a trail shows the way taken
 const WEDGE_PX = 44;
-const DIRECTIONS = ["right", "up and right", "up", "up and left", "left", "down and left", "down", "down and right"];
+const DIRECTIONS = ["right", "up-right", "up", "up-left", "left", "down-left", "down", "down-right"];
 
 /** @type {Map<string, (Fix & Point & { seenAt: number })[]>} */
 const trails = new Map();
@@ -72,14 +72,14 @@ function headingOf({ heading = null, heading_sd = null }) {
   /** @param {number} radians */
   const inDegrees = (radians) => Math.round((radians * 180) / Math.PI);
   const spread = Math.min(Math.max(inDegrees(2 * (heading_sd ?? 0)), 1), 179);
-  return { degrees: (inDegrees(heading) + 360) % 360, spread };
+  return { degrees: inDegrees(heading), spread };
 }
 
 /** @param {Sighted} fix */
 export function headingWords(fix) {
   const heading = headingOf(fix);
   if (!heading) return "";
-  return `Facing ${DIRECTIONS[Math.round(heading.degrees / 45) % 8]} on the map: ${heading.degrees}° ± ${heading.spread}°`;
+  return `Facing ${DIRECTIONS.at(Math.round(heading.degrees / 45))}, ${heading.degrees}° ± ${heading.spread}°`;
 }
 
 /** @param {Sighted} fix */
@@ -117,6 +117,7 @@ function drawDot(fix, { chosen, isCrowd, withZones, colourOf, trailOf }, labels)
   const text = fix.status === "ok" ? label : `${label}?`;
   const [x, y] = viewport.toPixels(fix);
   const spots = (inFull ? LABEL_OFFSETS_PX : CLOSE_OFFSETS_PX).map((down) => /** @type {Pair} */ ([x, y + down]));
+  if (Math.sin(fix.heading ?? 0) > 0) spots.push(...spots.splice(0, 1)); // the first would cover the wedge
   const spot = labels.place(text, spots, { font: "600 13px", matters: isCrowd && inFull });
   return svg(
     "g",
