@@ -1,11 +1,15 @@
 import time
 from contextlib import ExitStack
+from itertools import count
 
 from qaknn.cli.views.live import live_view
 from qaknn.cli.views.terminal import results
+from qaknn.core.motion import Pose
 from qaknn.live.client import connect
 from qaknn.live.follower import Follower
+from qaknn.live.hub import Tap
 from qaknn.store.locator import Locator
+from qaknn.tracking.events import Trouble
 from tests.helpers import fixes, install_wsta, networked, our_networks, until
 
 
@@ -71,3 +75,25 @@ def test_a_sighting_ages_while_the_laptop_sleeps(board, surveyed, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: awake() + 600)
     assert follower.sighting().age_s >= 600
     assert follower.sighting().fix.status == "lost"
+
+
+def test_a_robot_coasts_without_its_board_and_a_capture_is_told_at_once(
+    board, surveyed, monkeypatch
+):
+    def drive():
+        step = next(steps)
+        return follower.move(Pose(step, step / 10, 0, 0))
+
+    monkeypatch.setattr("qaknn.live.hub._TAP_GRACE_S", 0)
+    stand_at(board, surveyed, "RP7")
+    steps = count()
+    with Follower(connect(surveyed, board.url), Locator(surveyed)) as follower:
+        until(lambda: drive().status == "ok")
+        for _ in range(10):
+            drive()
+        tapped = []
+        Tap(follower, "wsta").start(tapped.append)
+        board.power_off()
+        until(lambda: drive() and tapped and isinstance(tapped[-1], Trouble))
+        assert drive().x is not None
+        assert follower.sighting().rssi_dbm == {}

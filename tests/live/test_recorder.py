@@ -6,12 +6,14 @@ import pytest
 
 from qaknn.core.errors import QaknnError
 from qaknn.core.fix import Fix
+from qaknn.core.motion import Pose
 from qaknn.core.scan import Scan
 from qaknn.live.batch import track_file
 from qaknn.live.recorder import Recorder, recording
 from qaknn.live.site_hub import SiteHub
 from qaknn.store.edits import Editor
 from qaknn.store.locator import Locator
+from qaknn.tracking.events import Motion
 from tests.helpers import SURVEY, until, write
 
 
@@ -48,6 +50,27 @@ def test_a_recording_gains_a_column_for_delays_and_goes_on_with_it(small, tmp_pa
         "1,cat,-41,,,1.5",
         "2,cat,-41,,,0.25",
     ]
+
+
+def test_a_drive_replays_to_the_same_fixes_with_the_odometry_beside_it(small, tmp_path):
+    walk = tmp_path / "walk.csv"
+    hub = SiteHub(small, serving=True)
+    live = []
+    hub.listeners.append(lambda fix, scan: live.extend([fix] if scan else []))
+    with recording(hub, walk) as recorder, hub.listening(recorder), hub:
+        hub.call(lambda: hub.devices.pushing_device("robot"))
+        for step in range(60):
+            time = 1.8e9 + step / 4
+            hub.feed(Motion("robot", (Pose(time, step / 32, 0, 0),)))
+            if step % 8 == 0:
+                hub.feed(Scan(time, {"A": -40 - step // 4, "B": -60}, "robot", delay_s=1.5))
+
+    def replayed():
+        return [(fix.x, fix.y, fix.heading) for fix in track_file(Locator(small), walk)]
+
+    assert replayed() == [(fix.x, fix.y, fix.heading) for fix in live]
+    (tmp_path / "walk.odometry.csv").unlink()
+    assert replayed() != [(fix.x, fix.y, fix.heading) for fix in live]
 
 
 @pytest.mark.parametrize(

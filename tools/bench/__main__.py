@@ -20,6 +20,7 @@ NAMES = (
     "crowd",
     "history",
     "tags",
+    "robot",
     "survey",
     "soak",
 )

@@ -19,6 +19,7 @@ from qaknn.live.site_hub import SiteHub
 from qaknn.web.api import as_json
 from qaknn.web.routing import read_body
 
+_LONGEST_BLOCK_S = 0.003  # most poses take less, and waking the event loop again is costly
 _LATEST_S = 1e11  # a date in milliseconds is larger
 
 
@@ -48,7 +49,10 @@ def odometry_route(hub: SiteHub) -> Route:
         pushed = PushedOdometry.model_validate_json(await read_body(request, MAX_REQUEST_BYTES))
         poses = [Pose(each.time, each.x, each.y, each.heading) for each in pushed.poses]
         taking = hub.submit(partial(_take, hub, pushed.wsta, poses, request.state.may_edit))
-        return JSONResponse(await asyncio.wrap_future(taking))
+        try:
+            return JSONResponse(taking.result(_LONGEST_BLOCK_S))
+        except TimeoutError:
+            return JSONResponse(await asyncio.wrap_future(taking))
 
     return Route("/api/odometry", endpoint, methods=["POST"])
 
