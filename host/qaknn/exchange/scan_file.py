@@ -136,10 +136,9 @@ def scans_in(
     _refuse_log(table, rssi_cells)
     _note_misread_rows_and_columns(table, problems)
     times = _times(table, problems)
-    roles = [*_OF_A_SCAN]
+    roles = [*_OF_A_SCAN, "delay"]
     roles += ["date"] if table.find("time") is not None or not adds_aps else []
-    roles += [] if by_place else [*ODOMETRY, "delay"]
-    roles += ["delay"] if options.has_poses else []
+    roles += [] if by_place else ODOMETRY
     roles += [] if by_place or table.find("x") is None else ["heading"]  # the true one
     roles += NAMES_OF_AN_AP if table.find("rssi") is not None else []
     used = {column for role in roles if (column := table.find(role)) is not None}
