@@ -26,6 +26,7 @@ class Trial:
     left_out: frozenset[str] = frozenset()  # points of the survey that nobody is given
     surveyed_share: float = 1.0  # of the RPs that radio-map is given. The peers get them all.
     of_tags: bool = False  # whether the APs are taken for the receivers that they were
+    with_odometry: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,11 @@ def walks(folder: Path) -> Iterator[Trial]:
     yield Trial(folder / "survey.csv", [recording(path) for path in paths])
 
 
+def drives(folder: Path) -> Iterator[Trial]:
+    paths = sorted(folder.glob("with_odometry/*.csv")) or sorted(folder.glob("walks/*.csv"))
+    yield Trial(folder / "survey.csv", [recording(path) for path in paths], with_odometry=True)
+
+
 def tag_walks(
     folder: Path, share: float = 1.0, offset_db: float = 0.0, every_s: float = 0.0
 ) -> Iterator[Trial]:
@@ -118,6 +124,7 @@ _PLACED = {
     "TETAM": "tetam_ble",
     "Flat": "flat_ble",
 }
+_DRIVEN = {"Tokyo B14": "tokyo_b14", "Tokyo B3": "tokyo_b3", "Mall": "mall", "Flat": "flat_ble"}
 
 CASES = (
     Case("between", "Ferreira, each RP left out", "ferreira", rp_left_out),
@@ -164,4 +171,9 @@ CASES = (
     Case("smoothed", "TETAM", "tetam_ble", walks, "smooth"),
     Case("smoothed", "Flat", "flat_ble", walks, "smooth"),
     Case("smoothed", "WiFine", "wifine", walks, "smooth"),
+    *(Case("odometry", title, folder, drives, "track") for title, folder in _DRIVEN.items()),
+    *(
+        Case("odometry_smoothed", title, folder, drives, "smooth")
+        for title, folder in _DRIVEN.items()
+    ),
 )

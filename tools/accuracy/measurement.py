@@ -12,6 +12,7 @@ import numpy as np
 
 from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import Capture
+from qaknn.core.motion import Leg, Odometry
 from qaknn.core.routes import helpful_order
 from qaknn.core.scan import Array
 from qaknn.core.survey import Receiver
@@ -76,12 +77,23 @@ def _outcomes(method: RadioMap, centre: Estimate, trial: Trial, mode: Mode) -> I
             yield _outcome(method.locate(rssi_dbm) or centre, asked.xy[0])
             continue
         times = asked.scans.times
+        legs = Odometry.of(asked.poses if trial.with_odometry else []).legs(asked.scans)
         if mode == "smooth":
-            estimates = method.smooth(times, rssi_dbm)
+            estimates = method.smooth(times, rssi_dbm, drive=legs)
         else:
-            estimates = map(method.tracker().update, times.tolist(), rssi_dbm)
+            estimates = _tracked(method, times, rssi_dbm, legs)
         for estimate, true_xy in zip(estimates, asked.xy, strict=True):
             yield _outcome(estimate or centre, true_xy)
+
+
+def _tracked(
+    method: RadioMap, times: Array, rssi_dbm: Array, legs: Iterator[Leg]
+) -> Iterator[Estimate | None]:
+    tracker = method.tracker()
+    for time, scan, leg in zip(times.tolist(), rssi_dbm, legs, strict=True):
+        if leg.poses:
+            tracker.move(leg.poses)
+        yield tracker.update(time, scan)
 
 
 def _outcome(estimate: Estimate, true_xy: Array) -> _Outcome:

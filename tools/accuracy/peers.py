@@ -13,6 +13,7 @@ from sklearn.neighbors import KNeighborsRegressor
 
 from qaknn.core.scan import Array, mean_heard
 from tools.accuracy.cases import WINDOW, Mode, Trial
+from tools.accuracy.kalman import tuned_tracks
 from tools.accuracy.recordings import recording
 
 _SILENCE_DBM = -104.0  # scikit-learn takes no missing readings
@@ -57,6 +58,10 @@ def best_peer(trials: list[Trial], mode: Mode) -> tuple[str, float]:
                 model = _fitted(name, trial.survey, trial.left_out)
                 xy = model.predict(np.array([peer.features(window) for window in windows]))
                 errors_m[name + form].append(np.hypot(*(xy - true_xy).T).mean())
+                if trial.with_odometry and len(windows[-1]) == 1:
+                    tracks = tuned_tracks(trial.asked, xy, smooth=mode == "smooth")
+                    least_m = min(np.hypot(*(track - true_xy).T).mean() for track in tracks)
+                    errors_m[f"{name} in a Kalman filter"].append(least_m)
     best = min(errors_m, key=lambda name: fmean(errors_m[name]))
     return best, fmean(errors_m[best])
 

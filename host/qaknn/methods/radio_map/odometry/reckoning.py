@@ -89,5 +89,5 @@ def _is_a_jump(pose: Pose, shift_m: complex, turn: float, elapsed_s: float) -> b
     is_at_origin = max(abs(pose.x), abs(pose.y), abs(pose.heading)) < _AT_ORIGIN
     allowed_s = elapsed_s + (_JITTER_S if is_at_origin else _STRIDE_S)
     is_too_far = abs(shift_m) > settings.FASTEST_M_PER_S * allowed_s
-    is_too_abrupt = abs(turn) > settings.FASTEST_TURN_PER_S * allowed_s
+    is_too_abrupt = is_at_origin and abs(turn) > settings.FASTEST_TURN_PER_S * allowed_s
     return is_too_far or is_too_abrupt or not 0 < elapsed_s < math.inf

@@ -69,7 +69,7 @@ class PoseTracker:
             self._floor = self._area.floors.index(by_radio.floor)
             radio_m2 = ((by_radio.radius_m or 0) / settings.RADIUS_IN_SIGMAS) ** 2
             # Beyond the survey the map would only pull it back, so there it coasts.
-            trust = 1 / (1 + (outside / settings.OUTSIDE_TO_COAST) ** 2)
+            trust = 0.5 ** ((outside / settings.OUTSIDE_TO_COAST) ** 2)
             if self._particles:
                 self._check(self._particles, pose, step.evidence, trust)
                 self._weigh(self._particles, pose, step.evidence, trust, radio_m2)
