@@ -8,6 +8,7 @@ import pytest
 
 from qaknn.core.motion import Odometry, Pose, wrapped
 from qaknn.core.scan import Scans
+from qaknn.methods.radio_map.method import RadioMap
 from qaknn.methods.radio_map.odometry.particles import LOG_SCALE, VEER
 from qaknn.methods.radio_map.odometry.reckoning import DeadReckoning
 from qaknn.simulation.wheels import Wheels
@@ -183,6 +184,18 @@ def test_at_rest_the_fix_stays_and_its_circle_does_not_shrink(office):
     resting = fused(office[2], drive)[82:]
     assert errors_m(resting, [(resting[0].x, resting[0].y)] * len(resting)).max() < 0.05
     assert min(estimate.radius_m for estimate in resting) > 0.9 * resting[0].radius_m
+
+
+def test_the_heading_outlives_a_new_survey(office, drive):
+    earlier = office[2].tracker()
+    fused(office[2], replace(drive, scans=drive.scans[:60]), earlier)
+    method = RadioMap(office[1].with_stays(office[1].stays[:-1]))
+    tracker = method.tracker()
+    tracker.carry_on(earlier)
+    estimates = fused(method, Drive(None, drive.scans[60:], drive.poses[591:]), tracker)
+    assert (
+        abs(wrapped(estimates[0].heading - drive.truth[60, 3])) < 2 * estimates[0].heading_sd < 0.5
+    )
 
 
 def test_poses_that_are_blank_repeated_or_overtaken_are_left_out():

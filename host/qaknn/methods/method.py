@@ -56,6 +56,9 @@ class OdometryTracker(Protocol):
     def move(self, poses: Sequence[Pose]) -> Estimate | None:
         """Take the next poses. None while it has to go by the scans alone."""
 
+    def carry_on(self, earlier: object) -> None:
+        """Keep what the tracker of an earlier survey had learnt from the odometry."""
+
 
 class Method(ABC):
     """Making one fits it. A window has a row for each scan and a column for each AP.

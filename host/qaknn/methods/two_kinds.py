@@ -74,6 +74,9 @@ class _Tracker:
         self._part: Method | None = None  # of the last scan that heard anything
         self._trackers: dict[Method, Tracker] = {}
 
+    def carry_on(self, earlier: object) -> None:
+        """It starts afresh, since its kind is known only from its first scan."""
+
     def update(
         self, time: float, rssi_dbm: Array, listened: Array | None = None, delay_s: float = 0.0
     ) -> Estimate | None:

@@ -105,7 +105,7 @@ class Model:
             if previous.model is not self:
                 previous.move_to(self)
             return previous
-        return FixTracker(self, offset_db)
+        return FixTracker(self, offset_db, previous)
 
     def smooth(
         self, walk: Scans | Sequence[Scan], offset_db: float = 0.0, odometry: Odometry | None = None

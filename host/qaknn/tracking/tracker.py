@@ -22,10 +22,14 @@ if TYPE_CHECKING:
 class FixTracker:
     """Each scan gives a fix, from that scan and earlier ones."""
 
-    def __init__(self, model: "Model", offset_db: float = 0.0) -> None:
+    def __init__(
+        self, model: "Model", offset_db: float = 0.0, earlier: "FixTracker | None" = None
+    ) -> None:
         self.offset_db: float | None = None  # of the WSTA, where the method learns it
         self._positions = model.method.tracker(offset_db) if model.gives_positions else None
         self._robot = self._positions if isinstance(self._positions, OdometryTracker) else None
+        if self._robot and earlier:
+            self._robot.carry_on(earlier._robot)
         self._moved_at = -math.inf
         self._zone = ZoneState()
         self._scan: Scan | None = None

@@ -78,6 +78,10 @@ class MapTracker:
         is_coasting = fused is not None and fused.is_trusted
         return fused_estimate(self._method.area, fused, self._by_radio) if is_coasting else None
 
+    def carry_on(self, earlier: object) -> None:
+        if isinstance(earlier, MapTracker) and earlier._poses:
+            self.take_poses([]).carry_on(earlier._poses)
+
     def take_poses(self, poses: Sequence[Pose]) -> PoseTracker:
         self._poses = self._poses or PoseTracker(self._method.area, self._method.model.map)
         self._poses.move(poses)

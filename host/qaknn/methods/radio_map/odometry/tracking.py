@@ -46,6 +46,17 @@ class PoseTracker:
         self._pooled = np.zeros(len(area.grid.prior))
         self._pooled_scans = 0.0
 
+    def carry_on(self, earlier: "PoseTracker") -> None:
+        """From one with another map. Should the site's axes have changed, doubt will show it."""
+        if earlier._area.floors == self._area.floors:
+            self._reckoning = earlier._reckoning
+            self._particles = earlier._particles
+            self._has_moved = earlier._has_moved
+            self._floor = earlier._floor
+            self._radio_m2 = earlier._radio_m2
+            self._heard_at = earlier._heard_at
+            self._weighed_at = earlier._weighed_at
+
     def move(self, poses: Sequence[Pose]) -> None:
         particles = self._particles
         for pose in filter(None, map(self._reckoning.add, poses)):
