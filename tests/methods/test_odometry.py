@@ -106,7 +106,7 @@ def test_the_veer_and_the_scale_are_learnt(office):
         wheels.veer_rad_per_m = sign * 0.025
         tracker = office[2].tracker()
         fused(office[2], drive_along(office[0], path(spots(40), 150), wheels=wheels), tracker)
-        mean = tracker.take_poses([]).fused(150).state.mean
+        mean = tracker.poses.fused(150).state.mean
         assert mean[VEER] == pytest.approx(-sign * 0.025, abs=0.01)
         log_scales.append(mean[LOG_SCALE])
     # Both come out a little small, as a map draws fixes towards the middle of a room.

@@ -1,7 +1,7 @@
 """What is surveyed and what is asked. A new case is a line in CASES, and at most one function."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -9,10 +9,13 @@ from typing import Literal
 import numpy as np
 
 from qaknn.core.scan import FAST_SCAN_S
+from qaknn.simulation.wheels import Wheels
 from tools.accuracy.recordings import Recording, recording
 
 WINDOW = 10
 _REST_SCANS = 60
+_TOUR_POINTS = 60
+_TOUR_M_PER_S = 0.5
 
 Mode = Literal["locate", "track", "smooth"]
 
@@ -88,6 +91,22 @@ def walks(folder: Path) -> Iterator[Trial]:
 def drives(folder: Path) -> Iterator[Trial]:
     paths = sorted(folder.glob("with_odometry/*.csv")) or sorted(folder.glob("walks/*.csv"))
     yield Trial(folder / "survey.csv", [recording(path) for path in paths], with_odometry=True)
+
+
+def tours(folder: Path) -> Iterator[Trial]:
+    """From the first test point on to the nearest that is left, with one scan at each."""
+    test = recording(folder / "test.csv")
+    left = np.unique(test.xy, axis=0, return_index=True)[1].tolist()
+    rows = [left.pop(0)]
+    while left and len(rows) < _TOUR_POINTS:
+        rows.append(left.pop(np.hypot(*(test.xy[left] - test.xy[rows[-1]]).T).argmin()))
+    tour = test[np.array(rows)]
+    dx, dy = np.diff(tour.xy, axis=0).T
+    times = np.cumsum([0, *np.hypot(dx, dy)]) / _TOUR_M_PER_S
+    headings = np.append(np.arctan2(dy, dx), 0)
+    poses = np.array(Wheels().roll_along(np.column_stack([times, tour.xy, headings])))
+    tour = replace(tour, scans=replace(tour.scans, times=times), headings=headings, poses=poses)
+    yield Trial(folder / "survey.csv", [tour], with_odometry=True)
 
 
 def tag_walks(
@@ -176,4 +195,9 @@ CASES = (
         Case("odometry_smoothed", title, folder, drives, "smooth")
         for title, folder in _DRIVEN.items()
     ),
+    Case("tours", "Feng office", "feng_office", tours, "track"),
+    Case("tours", "Feng corridor", "feng_corridor", tours, "track"),
+    Case("tours", "Cardiff", "cardiff_esp32", tours, "track"),
+    Case("tours", "NYCU", "nycu_robot", tours, "track"),
+    Case("tours", "NCEPU", "ncepu", tours, "track"),
 )

@@ -53,8 +53,10 @@ class OdometryTracker(Protocol):
     ) -> Estimate | None:
         """The levels were heard `delay_s` before that time."""
 
-    def move(self, poses: Sequence[Pose]) -> Estimate | None:
-        """Take the next poses. None while it has to go by the scans alone."""
+    def move(self, poses: Sequence[Pose]) -> None: ...
+
+    def coast(self) -> Estimate | None:
+        """At the last pose. None while it has to go by the scans alone."""
 
     def carry_on(self, earlier: object) -> None:
         """Keep what the tracker of an earlier survey had learnt from the odometry."""

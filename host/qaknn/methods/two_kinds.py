@@ -73,6 +73,7 @@ class _Tracker:
         self._offset_db = offset_db
         self._part: Method | None = None  # of the last scan that heard anything
         self._trackers: dict[Method, Tracker] = {}
+        self._robot: OdometryTracker | None = None
 
     def carry_on(self, earlier: object) -> None:
         """It starts afresh, since its kind is known only from its first scan."""
@@ -87,10 +88,16 @@ class _Tracker:
             self._trackers[part] = part.tracker(self._offset_db)
         tracker = self._trackers[part]
         share = self._method.share_of(part, rssi_dbm, listened)
-        if isinstance(tracker, OdometryTracker):
-            return tracker.update(time, *share, delay_s)
-        return tracker.update(time, *share)
+        self._robot = tracker if isinstance(tracker, OdometryTracker) else None
+        return (
+            self._robot.update(time, *share, delay_s)
+            if self._robot
+            else tracker.update(time, *share)
+        )
 
-    def move(self, poses: Sequence[Pose]) -> Estimate | None:
-        tracker = self._trackers[self._part] if self._part else None
-        return tracker.move(poses) if isinstance(tracker, OdometryTracker) else None
+    def move(self, poses: Sequence[Pose]) -> None:
+        if self._robot:
+            self._robot.move(poses)
+
+    def coast(self) -> Estimate | None:
+        return self._robot.coast() if self._robot else None

@@ -1,11 +1,13 @@
 """Follows one WSTA from scan to scan."""
 
+import cmath
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from qaknn.core.fix import Fix
-from qaknn.core.motion import Pose
+from qaknn.core.motion import Pose, wrapped
 from qaknn.core.scan import Array, Scan
 from qaknn.methods.health import Health, without
 from qaknn.methods.method import Estimate, OdometryTracker
@@ -17,6 +19,9 @@ from qaknn.tracking.zone_state import ZoneState
 
 if TYPE_CHECKING:
     from qaknn.tracking.model import Model
+
+_NUDGE_S = 0.2
+_NUDGE = 0.3  # in metres and radians
 
 
 class FixTracker:
@@ -30,7 +35,8 @@ class FixTracker:
         self._robot = self._positions if isinstance(self._positions, OdometryTracker) else None
         if self._robot and earlier:
             self._robot.carry_on(earlier._robot)
-        self._moved_at = -math.inf
+        self._pose: Pose | None = None  # the latest of the odometry
+        self._fix_pose: Pose | None = None  # that which the fix is of
         self._zone = ZoneState()
         self._scan: Scan | None = None
         self._estimate: Estimate | None = None
@@ -92,21 +98,26 @@ class FixTracker:
                 self.offset_db = self._zones_offset_db
         # With a heading it is of the latest pose, which may have overtaken the scan.
         has_heading = self._estimate is not None and self._estimate.heading is not None
-        return self._settle(
-            max(scan.time, self._moved_at) if has_heading else scan.time, classified
-        )
+        self._fix_pose = self._pose if has_heading else None
+        time = max(scan.time, self._fix_pose.time) if self._fix_pose else scan.time
+        return self._settle(time, classified)
 
     def move(self, poses: Pose | Sequence[Pose]) -> Fix | None:
         """Take odometry. It gives the fix at the last pose, once scans have placed the WSTA."""
         poses = [poses] if isinstance(poses, Pose) else poses
         if not (self._robot and poses):
             return None
-        self._moved_at = poses[-1].time
-        estimate = self._robot.move(poses)
+        self._robot.move(poses)
+        self._pose = pose = poses[-1]
+        if self._fix and self._fix_pose and _is_near(self._fix_pose, pose):
+            return _nudged(self._fix, self._fix_pose, pose)
+        self._fix_pose = None
+        estimate = self._robot.coast()
         if not (estimate and self._estimate and self._scan):
             return None
         self._estimate = estimate
-        return self._settle(max(self._moved_at, self._scan.time), self._classified)
+        self._fix_pose = pose
+        return self._settle(max(pose.time, self._scan.time), self._classified)
 
     def _classify(self, time: float, rssi_dbm: Array, listened: Array) -> Array | None:
         if not self._classifier:
@@ -124,3 +135,24 @@ class FixTracker:
         fix = self.model.fix(self._estimate, time, self._health.failed)
         self._fix = self._finder.settle(fix, classified, self._zone)
         return self._fix
+
+
+def _is_near(earlier: Pose, pose: Pose) -> bool:
+    shift_m = math.hypot(pose.x - earlier.x, pose.y - earlier.y)
+    turn = abs(wrapped(pose.heading - earlier.heading))
+    return 0 <= pose.time - earlier.time < _NUDGE_S and shift_m < _NUDGE and turn < _NUDGE
+
+
+def _nudged(fix: Fix, earlier: Pose, pose: Pose) -> Fix:
+    """Quick odometry only moves the last fix along, and is no more evidence of the zone."""
+    fix = replace(fix, time=max(pose.time, fix.time or pose.time))
+    if fix.x is None or fix.y is None or fix.heading is None:
+        return fix
+    rotation = fix.heading - earlier.heading
+    shift_m = complex(pose.x - earlier.x, pose.y - earlier.y) * cmath.rect(1, rotation)
+    return replace(
+        fix,
+        x=round(fix.x + shift_m.real, 6),
+        y=round(fix.y + shift_m.imag, 6),
+        heading=round(wrapped(pose.heading + rotation), 4),
+    )

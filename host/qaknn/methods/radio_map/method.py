@@ -160,7 +160,7 @@ class RadioMap(StorableMethod):
         legs = drive or repeat(Leg((), 0.0))
         for time, scan, asked, leg in zip(times.tolist(), rssi_dbm, listened, legs, strict=False):
             if leg.poses:
-                tracker.take_poses(leg.poses)
+                tracker.move(leg.poses)
             waiting.append(tracker.take(time, scan, asked, leg.delay_s))
             ahead = len(waiting) - _SMOOTHING_BATCH
             ahead_s = time - waiting[-ahead].time if ahead > 0 else 0

@@ -61,7 +61,7 @@ class MapTracker:
         self._dead = health.NO_APS  # as columns of the corrected readings
         self._last_check = -np.inf
         self._scans_since_check = 0
-        self._poses: PoseTracker | None = None  # once there is odometry
+        self.poses: PoseTracker | None = None  # once there is odometry
         self._by_radio: Estimate | None = None
         self._time = -np.inf
 
@@ -69,33 +69,34 @@ class MapTracker:
         self, time: float, rssi_dbm: Array, listened: Array | None = None, delay_s: float = 0.0
     ) -> Estimate | None:
         scan = self.take(time, *self._method.as_asked(rssi_dbm, listened), delay_s)
-        if self._poses:
+        if self.poses:
             return fused_estimate(self._method.area, scan.fused, self._by_radio)
         return scan.estimate(self._method.model, scan.step.belief)
 
-    def move(self, poses: Sequence[Pose]) -> Estimate | None:
-        fused = self.take_poses(poses).fused(self._time)
-        is_coasting = fused is not None and fused.is_trusted
-        return fused_estimate(self._method.area, fused, self._by_radio) if is_coasting else None
+    def move(self, poses: Sequence[Pose]) -> None:
+        self.poses = self.poses or PoseTracker(self._method.area, self._method.model.map)
+        self.poses.move(poses)
+
+    def coast(self) -> Estimate | None:
+        fused = self.poses.fused(self._time) if self.poses else None
+        if fused is None or fused.is_in_doubt:
+            return None
+        return fused_estimate(self._method.area, fused, self._by_radio)
 
     def carry_on(self, earlier: object) -> None:
-        if isinstance(earlier, MapTracker) and earlier._poses:
-            self.take_poses([]).carry_on(earlier._poses)
-
-    def take_poses(self, poses: Sequence[Pose]) -> PoseTracker:
-        self._poses = self._poses or PoseTracker(self._method.area, self._method.model.map)
-        self._poses.move(poses)
-        return self._poses
+        if isinstance(earlier, MapTracker) and earlier.poses:
+            self.poses = PoseTracker(self._method.area, self._method.model.map)
+            self.poses.carry_on(earlier.poses)
 
     def take(self, time: float, rssi_dbm: Array, listened: Array, delay_s: float = 0.0) -> Tracked:
         scan = self._on_the_grid(time, rssi_dbm, listened)
         self._time = time
-        if not self._poses:
+        if not self.poses:
             return scan
         self._by_radio = scan.estimate(self._method.model, scan.step.belief)
         outside = 0.0 if scan.outside is None else float(scan.outside.sum())
-        self._poses.update(time - delay_s, scan.step, self._by_radio, outside)
-        return replace(scan, fused=self._poses.fused(time))
+        self.poses.update(time - delay_s, scan.step, self._by_radio, outside)
+        return replace(scan, fused=self.poses.fused(time))
 
     def _on_the_grid(self, time: float, rssi_dbm: Array, listened: Array) -> Tracked:
         recent = self._recent.add(time, rssi_dbm)

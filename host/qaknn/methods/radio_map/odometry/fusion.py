@@ -27,12 +27,12 @@ class Fused:
     doubt: float  # the evidence that the WSTA has been carried off
 
     @property
-    def is_trusted(self) -> bool:
-        return self.has_moved and self.doubt <= settings.DOUBT_AT_EVENS
+    def is_in_doubt(self) -> bool:
+        return self.doubt > settings.DOUBT_AT_EVENS
 
 
 def fused_estimate(area: Area, fused: Fused | None, by_radio: Estimate | None) -> Estimate | None:
-    if fused is None or not fused.is_trusted:
+    if fused is None or not fused.has_moved or fused.is_in_doubt:
         return by_radio
     state = fused.state.moved_to(fused.pose)
     lasting_m2 = settings.LASTING_SHARE * fused.radio_m2

@@ -24,7 +24,7 @@ def smoothed(drive: Sequence[Fused | None]) -> list[Fused | None]:
     for _, group in groupby(drive, lambda step: step and step.start):
         steps = list(group)
         trusted = list(filter(None, steps))
-        if len(result) + len(steps) < len(drive) or not (steps[-1] and steps[-1].is_trusted):
+        if len(result) + len(steps) < len(drive) or (steps[-1] and steps[-1].is_in_doubt):
             # It was carried off when the doubt began, and not when that was noticed.
             while trusted and trusted[-1].doubt:
                 trusted.pop()
