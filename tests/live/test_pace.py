@@ -92,7 +92,7 @@ def test_a_typo_is_never_taken_for_a_missing_survey(small, right, wrong):
 def test_a_server_waits_for_an_absent_wsta_and_says_so_once(small, monkeypatch, caplog):
     tries = []
 
-    def connect(site, address, owner):
+    def connect(site, address, owner, on_motion):
         tries.append(address)
         if len(tries) < 5:
             raise LinkError("No board is plugged in.")

@@ -168,7 +168,7 @@ def test_the_report_follows_the_options_the_method_and_the_layout(room, serve, m
         return Evaluation(layout, site.survey(), [], skipped=options)
 
     monkeypatch.setattr(assessment, "evaluate", evaluate)
-    monkeypatch.setattr(Report, "__init__", lambda self, it: setattr(self, "evaluation", it))
+    monkeypatch.setattr(Report, "__init__", lambda self, it, _: setattr(self, "evaluation", it))
     monkeypatch.setattr(Report, "html", html)
     options = {"k": 5, "use_aps": ["AP1", "AP2"]}
     url = serve(room.site, method="quartile-majority", **options)

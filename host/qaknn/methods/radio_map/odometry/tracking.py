@@ -95,7 +95,7 @@ class PoseTracker:
     def fused(self, time: float) -> Fused | None:
         """At that time, or at the last pose if that is later. None if there is nothing to go by."""
         latest = max(time, self._reckoning.time)
-        pose = self._reckoning.at(time) and self._reckoning.at(latest)
+        pose = self._reckoning.at(latest)
         if not (pose and self._particles):
             return None
         state = self._particles.gaussian()
