@@ -8,11 +8,13 @@ import pytest
 
 from qaknn.core.motion import Odometry, Pose, wrapped
 from qaknn.core.scan import Scans
+from qaknn.core.survey import Area
 from qaknn.methods.radio_map.method import RadioMap
 from qaknn.methods.radio_map.odometry.particles import LOG_SCALE, VEER
 from qaknn.methods.radio_map.odometry.reckoning import DeadReckoning
+from qaknn.methods.two_kinds import TwoKinds
 from qaknn.simulation.wheels import Wheels
-from tests.methods.rooms import errors_m, spots, tracked
+from tests.methods.rooms import errors_m, room, spots, tracked
 
 POSE_S = 0.1
 
@@ -141,6 +143,23 @@ def test_a_reset_of_the_odometry_costs_nothing(office, drive):
     assert all(estimate.heading is not None for estimate in estimates[55:])
 
 
+def test_a_reset_is_no_drive_home_however_long_the_restart_takes():
+    reckoning = DeadReckoning()
+    for pose in (0, 8, 3, 1), (0.1, 8, 3, 1), (6, 0, 0, 0), (7, 1, 0, 0), (8, 0, 0, 0):
+        reckoning.add(Pose(*pose))
+    assert [reckoning.at(time)[1:] for time in (6, 7, 8)] == [(0, 0), (1, 0), (0, 0)]
+
+
+def test_with_no_survey_driving_does_not_shrink_the_circle():
+    inside = []
+    for seed in range(4):
+        radio, survey, _ = room(exponent=None, seed=seed)
+        drive = drive_along(radio, path(spots(40), seconds=80))
+        method = RadioMap(replace(survey, stays=[], area=Area(tuple(survey.places))))
+        inside += [*covered(fused(method, drive), drive)]
+    assert np.mean(inside) > 0.85
+
+
 def test_when_the_odometry_stops_the_scans_alone_go_on(office, drive):
     kept = (drive.poses[:, 0] < 50) | (drive.poses[:, 0] > 70)
     estimates = fused(office[2], replace(drive, poses=drive.poses[kept]))
@@ -186,10 +205,17 @@ def test_at_rest_the_fix_stays_and_its_circle_does_not_shrink(office):
     assert min(estimate.radius_m for estimate in resting) > 0.9 * resting[0].radius_m
 
 
-def test_the_heading_outlives_a_new_survey(office, drive):
-    earlier = office[2].tracker()
-    fused(office[2], replace(drive, scans=drive.scans[:60]), earlier)
-    method = RadioMap(office[1].with_stays(office[1].stays[:-1]))
+@pytest.mark.parametrize("has_two_kinds", [False, True])
+def test_the_heading_outlives_a_new_survey(office, drive, has_two_kinds):
+    def fit(survey):
+        if has_two_kinds:
+            survey = replace(survey, receivers=(None,) * len(survey.aps))
+            return TwoKinds(survey, lambda part: RadioMap(part) if part.aps else None)
+        return RadioMap(survey)
+
+    earlier = fit(office[1]).tracker()
+    fused(None, replace(drive, scans=drive.scans[:60]), earlier)
+    method = fit(office[1].with_stays(office[1].stays[:-1]))
     tracker = method.tracker()
     tracker.carry_on(earlier)
     estimates = fused(method, Drive(None, drive.scans[60:], drive.poses[591:]), tracker)

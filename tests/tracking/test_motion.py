@@ -40,3 +40,26 @@ def test_each_pose_moves_the_fix_and_listeners_get_a_few_until_it_is_lost(tmp_pa
     assert 3 <= sum(40 <= fix.time < 41 for fix in published) <= 5
     assert published[-1].status == fixes[-1].status == "lost"
     assert 90 < published[-1].time < 93
+
+
+def test_neither_a_held_zone_nor_a_blank_pose_disturbs_a_robots_pose(tmp_path):
+    site = Site.create(tmp_path / "site", templates.room((10, 8), (5, 4), 8))
+    radio = helpers.radio_for(site.layout)
+    helpers.import_simulated(site, radio)
+    plain = Locator(site).tracker()
+    halves = {"west": 0, "east": 5}
+    corners = {name: [[x, 0], [x + 5, 0], [x + 5, 8], [x, 8]] for name, x in halves.items()}
+    site.edit({"zones": {name: {"polygon": polygon} for name, polygon in corners.items()}})
+    zoned = Locator(site).tracker()
+    zones = set()
+    for now in range(60):
+        x, y = 3 * math.cos(now / 6), 3 * math.sin(now / 6)
+        levels = dict(zip(site.layout.aps, radio.scans(5 + x, 4 + y, 1)[0], strict=True))
+        for tracker in plain, zoned:
+            tracker.move(Pose(now, x, y, now / 6 + 1.57))
+            assert tracker.move(Pose(math.nan, x, y, math.inf)) is None
+        expected, fix = (tracker.update(Scan(now, levels)) for tracker in (plain, zoned))
+        if now > 15:
+            zones.add(fix.zone)
+            assert (fix.x, fix.y) == pytest.approx((expected.x, expected.y), abs=0.01)
+    assert zones == set(halves)

@@ -76,7 +76,19 @@ class _Tracker:
         self._robot: OdometryTracker | None = None
 
     def carry_on(self, earlier: object) -> None:
-        """It starts afresh, since its kind is known only from its first scan."""
+        if not (isinstance(earlier, _Tracker) and earlier._robot):
+            return
+        is_a_tag = earlier._part is earlier._method.for_tags
+        self._part = self._method.for_tags if is_a_tag else self._method.for_wifi
+        tracker = self._tracker_of(self._part) if self._part else None
+        if isinstance(tracker, OdometryTracker):
+            tracker.carry_on(earlier._robot)
+            self._robot = tracker
+
+    def _tracker_of(self, part: Method) -> Tracker:
+        if part not in self._trackers:
+            self._trackers[part] = part.tracker(self._offset_db)
+        return self._trackers[part]
 
     def update(
         self, time: float, rssi_dbm: Array, listened: Array | None = None, delay_s: float = 0.0
@@ -84,9 +96,7 @@ class _Tracker:
         self._part = part = self._method.part_for(rssi_dbm) or self._part
         if part is None:
             return None
-        if part not in self._trackers:
-            self._trackers[part] = part.tracker(self._offset_db)
-        tracker = self._trackers[part]
+        tracker = self._tracker_of(part)
         share = self._method.share_of(part, rssi_dbm, listened)
         self._robot = tracker if isinstance(tracker, OdometryTracker) else None
         return (

@@ -105,6 +105,7 @@ class FixTracker:
     def move(self, poses: Pose | Sequence[Pose]) -> Fix | None:
         """Take odometry. It gives the fix at the last pose, once scans have placed the WSTA."""
         poses = [poses] if isinstance(poses, Pose) else poses
+        poses = [pose for pose in poses if math.isfinite(sum(pose))]
         if not (self._robot and poses):
             return None
         self._robot.move(poses)

@@ -156,6 +156,8 @@ class ZoneFinder:
         if spot is None:
             return fix
         x, y, floor = spot
+        if fix.heading is not None and floor == fix.floor:
+            return fix  # a robot steers by its pose, which must not stick at each door
         move_m = (x - fix.x, y - fix.y)
         if fix.covariance_m2:
             # C <- C + d d'

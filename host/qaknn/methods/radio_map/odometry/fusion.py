@@ -23,7 +23,7 @@ class Fused:
     pose: Reckoned  # of the odometry now, which may be a little ahead of the state's
     state: Gaussian
     floor: int
-    radio_m2: float  # the usual variance of a fix by radio alone, along each axis
+    lasting_m2: float  # the variance along each axis that no driving averages out
     doubt: float  # the evidence that the WSTA has been carried off
 
     @property
@@ -35,8 +35,7 @@ def fused_estimate(area: Area, fused: Fused | None, by_radio: Estimate | None) -
     if fused is None or not fused.has_moved or fused.is_in_doubt:
         return by_radio
     state = fused.state.moved_to(fused.pose)
-    lasting_m2 = settings.LASTING_SHARE * fused.radio_m2
-    covariance_m2 = state.covariance[:2, :2] + lasting_m2 * np.eye(2)
+    covariance_m2 = state.covariance[:2, :2] + fused.lasting_m2 * np.eye(2)
     if by_radio and by_radio.covariance_m2 and fused.doubt:
         # The second moment of a mixture: C <- (1 - p) C + p (C radio + d d')
         chance = expit(fused.doubt - settings.DOUBT_AT_EVENS)

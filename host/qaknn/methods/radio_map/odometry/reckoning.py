@@ -55,7 +55,7 @@ class DeadReckoning:
         _, position, heading = self._poses[-1] if self._poses else Reckoned(0, 0j, 0.0)
         shift_m = complex(pose.x - last.x, pose.y - last.y) * cmath.rect(1, heading - last.heading)
         turn = wrapped(pose.heading - last.heading)
-        if not _is_a_jump(pose, shift_m, turn, elapsed_s):
+        if not _is_a_jump(pose, shift_m, turn, elapsed_s, self._gap_s):
             position += shift_m
             heading += turn
         if elapsed_s < 0:  # the clock was set back
@@ -84,10 +84,13 @@ class DeadReckoning:
         return Reckoned(time, position, start.heading + share * (end.heading - start.heading))
 
 
-def _is_a_jump(pose: Pose, shift_m: complex, turn: float, elapsed_s: float) -> bool:
+def _is_a_jump(pose: Pose, shift_m: complex, turn: float, elapsed_s: float, gap_s: float) -> bool:
     """As when its driver is restarted, which usually puts it back at the origin."""
     is_at_origin = max(abs(pose.x), abs(pose.y), abs(pose.heading)) < _AT_ORIGIN
-    allowed_s = elapsed_s + (_JITTER_S if is_at_origin else _STRIDE_S)
+    # The silence of a restart is no time in which to have driven there.
+    allowed_s = (
+        min(elapsed_s, gap_s or elapsed_s) + _JITTER_S if is_at_origin else elapsed_s + _STRIDE_S
+    )
     is_too_far = abs(shift_m) > settings.FASTEST_M_PER_S * allowed_s
     is_too_abrupt = is_at_origin and abs(turn) > settings.FASTEST_TURN_PER_S * allowed_s
     return is_too_far or is_too_abrupt or not 0 < elapsed_s < math.inf

@@ -102,13 +102,15 @@ class PoseTracker:
         is_outside = self._area.is_outside(self._floor, state.xy)
         if abs(latest - self._heard_at) > LONGEST_COAST_S and not is_outside:
             return None  # scans should have borne it out by now
+        # A map that is only a guess is wrong in the same way wherever the WSTA drives.
+        lasting_share = 1.0 if self._map.is_unsurveyed else settings.LASTING_SHARE
         return Fused(
             start=self._starts,
             has_moved=self._has_moved,
             pose=pose,
             state=state,
             floor=self._floor,
-            radio_m2=self._radio_m2,
+            lasting_m2=lasting_share * self._radio_m2,
             doubt=self._doubt,
         )
 
