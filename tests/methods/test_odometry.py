@@ -150,14 +150,18 @@ def test_a_reset_is_no_drive_home_however_long_the_restart_takes():
     assert [reckoning.at(time)[1:] for time in (6, 7, 8)] == [(0, 0), (1, 0), (0, 0)]
 
 
-def test_with_no_survey_driving_does_not_shrink_the_circle():
+def test_with_no_survey_driving_does_no_harm_and_does_not_shrink_the_circle():
     inside = []
+    gains_m = []
     for seed in range(4):
         radio, survey, _ = room(exponent=None, seed=seed)
         drive = drive_along(radio, path(spots(40), seconds=80))
         method = RadioMap(replace(survey, stays=[], area=Area(tuple(survey.places))))
-        inside += [*covered(fused(method, drive), drive)]
+        estimates = fused(method, drive)
+        inside += [*covered(estimates, drive)]
+        gains_m += [*errors(by_radio(method, drive), drive) - errors(estimates, drive)]
     assert np.mean(inside) > 0.85
+    assert np.mean(gains_m) > 0
 
 
 def test_when_the_odometry_stops_the_scans_alone_go_on(office, drive):

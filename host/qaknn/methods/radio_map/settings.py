@@ -139,6 +139,7 @@ NOISE_SPREAD = 1.0  # of the log of a factor on those three, from good wheels to
 WANDER = {"veer": 0.0003, "scale": 0.002, "noise": 0.03}  # after 1 m, as floors and loads change
 KERNEL_WIDTH = 0.25  # of the particles' spread, by which the copies of one are parted
 SHADOW_M = 0.4  # of travel, after which a scan's error is a new one
+UNSURVEYED_SHADOW_M = 2.0  # with no survey the error is the whole of the shadowing
 TAIL_WEIGHT = 1.5  # so that a stretch where the map is wrong cannot outvote the odometry
 ROUTE_WEIGHT = 0.17  # of the grid's prior for each metre, so in full over PATH_REACH_M
 OUTSIDE_COST = 3.0  # log odds for each metre outside the area, which only good odometry outweighs

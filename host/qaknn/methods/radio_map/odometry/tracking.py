@@ -155,7 +155,8 @@ class PoseTracker:
         # With k such pools to a shadow, a = (map + noise) / (k map + noise / scans)
         map_db2 = self._map.typical_variance_db2
         noise_db2 = self._map.scan_variance_db2
-        pools = max(settings.SHADOW_M / travel_m, 1)
+        shadow_m = settings.UNSURVEYED_SHADOW_M if self._map.is_unsurveyed else settings.SHADOW_M
+        pools = max(shadow_m / travel_m, 1)
         weight = (map_db2 + noise_db2) / (pools * map_db2 + noise_db2 / scans)
         by_scans = weight * _with_heavy_tails(self._pooled / scans)[cells]
         particles.update(trust * (by_scans + self._area.log_prior(cells, outside_m, travel_m)))
