@@ -146,4 +146,4 @@ def test_the_example_with_a_wsta(room, capsys):
 def test_the_architecture_lists_the_layers_that_are_enforced():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     layers = project["tool"]["importlinter"]["contracts"][0]["layers"]
-    assert re.findall(r"^\| `(\w+)` \|", page("architecture"), re.MULTILINE) == layers
+    assert re.findall(r"^\| `(\w+)` \|", page("development"), re.MULTILINE) == layers

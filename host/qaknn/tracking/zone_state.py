@@ -1,4 +1,4 @@
-"""Which zone a WSTA is said to be in. docs/rooms.md has the reasons and the figures."""
+"""Which zone a WSTA is said to be in. docs/methods.md has the reasons."""
 
 import math
 from collections.abc import Mapping

@@ -1,1 +1,1 @@
-"""Which zone a WSTA is in, from captures in zones alone. docs/rooms.md has the equations."""
+"""Which zone a WSTA is in, from captures in zones alone. docs/methods.md explains how."""

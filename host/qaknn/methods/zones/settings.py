@@ -1,6 +1,6 @@
 """Every constant of the zone classifier, with its reason. One set serves every site.
 
-docs/rooms.md says on which data they were chosen.
+docs/accuracy.md says on which data they were chosen.
 """
 
 # Fingerprints
