@@ -9,7 +9,8 @@ from tests.helpers import ROOT, survey_text, write
 from tools.accuracy.ablation import unlisted
 from tools.accuracy.cases import CASES
 from tools.accuracy.command import main
-from tools.accuracy.table import END, START, read_rows
+from tools.accuracy.table import read_rows
+from tools.blocks import markers
 
 
 @pytest.fixture
@@ -22,7 +23,7 @@ def datasets(surveyed, tmp_path):
 
 
 def test_the_docs_have_a_row_for_every_case():
-    rows = read_rows((ROOT / "docs/accuracy.md").read_text(encoding="utf-8"))
+    rows = read_rows(ROOT / "docs/accuracy.md")
     assert list(rows) == [(case.suite, case.title) for case in CASES]
 
 
@@ -48,7 +49,7 @@ def test_the_check_fails_once_the_method_is_worse(
     datasets, tmp_path, monkeypatch, capsys, spoil, slip
 ):
     monkeypatch.setattr("tools.accuracy.command.best_peer", lambda trials, mode: ("kNN", 1.0))
-    page = write(tmp_path / "page.md", f"before\n{START}{END}\nafter\n")
+    page = write(tmp_path / "page.md", f"before\n{''.join(markers('cases'))}\nafter\n")
     check = ["--check", "at_points"], datasets, page
     assert main(*check) == 1  # as it has no row yet
     assert main(["at_points"], datasets, page) == 0

@@ -8,11 +8,13 @@ from tools.accuracy.ablation import ablate
 from tools.accuracy.cases import CASES, Case
 from tools.accuracy.measurement import measure
 from tools.accuracy.peers import best_peer
-from tools.accuracy.table import Row, line, read_rows, slips, with_rows
+from tools.accuracy.studies import STUDIES
+from tools.accuracy.table import Row, cells_of, read_rows, slips, write_rows
+from tools.blocks import table_line, write_table
 
 
 def main(arguments: Sequence[str], datasets: Path, page: Path) -> int:
-    suites = list(dict.fromkeys(case.suite for case in CASES))
+    suites = [*dict.fromkeys(case.suite for case in CASES), *STUDIES]
     parser = ArgumentParser("make accuracy", description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"of {', '.join(suites)}; by default all")
     action = parser.add_mutually_exclusive_group()
@@ -25,20 +27,29 @@ def main(arguments: Sequence[str], datasets: Path, page: Path) -> int:
     if not set(options.suites) <= set(suites):
         parser.error(f"choose from {', '.join(suites)}")
 
-    wanted = [case for case in CASES if case.suite in (options.suites or suites)]
-    present = [case for case in wanted if (datasets / case.folder).is_dir()]
-    if absent := sorted({case.folder for case in wanted if case not in present}):
+    chosen = options.suites or suites
+    wanted = [case for case in CASES if case.suite in chosen]
+    studies = {name: study for name, study in STUDIES.items() if name in chosen}
+    folders = {case.folder for case in wanted}.union(*(study.folders for study in studies.values()))
+    absent = sorted(folder for folder in folders if not (datasets / folder).is_dir())
+    present = [case for case in wanted if case.folder not in absent]
+    if absent:
         print(f"Skipped, as not in {datasets}: {', '.join(absent)}. See docs/development.md.")
     if options.ablate is not None:
         return ablate(options.ablate, present, datasets)
     if options.check:
         return _check(present, datasets, page)
     _write(present, datasets, page, options.peers)
-    return 0 if present else 1
+    for name, study in studies.items():
+        if set(study.folders).isdisjoint(absent):
+            table = list(study.table(datasets))
+            print("", *map(table_line, table), sep="\n", flush=True)
+            write_table(page, name, table)
+    return 1 if absent and len(absent) == len(folders) else 0
 
 
 def _check(cases: list[Case], datasets: Path, page: Path) -> int:
-    rows = read_rows(page.read_text(encoding="utf-8"))
+    rows = read_rows(page)
     faults = []
     for case in cases:
         name = f"{case.suite}, {case.title}"
@@ -61,11 +72,9 @@ def _write(cases: list[Case], datasets: Path, page: Path, with_peers: bool) -> N
     for case in cases:
         key = case.suite, case.title
         trials = list(case.trials(datasets / case.folder))
-        old = None if with_peers else read_rows(page.read_text(encoding="utf-8")).get(key)
+        old = None if with_peers else read_rows(page).get(key)
         peer = (old.peer, old.peer_error_m) if old else best_peer(trials, case.mode)
         row = Row(measure(trials, case.mode), *peer)
-        print(line(key, row), flush=True)
-        text = page.read_text(encoding="utf-8")
-        rows = read_rows(text) | {key: row}
-        text = with_rows(text, {key: rows[key] for key in order if key in rows})
-        page.write_text(text, encoding="utf-8", newline="\n")
+        print(table_line(cells_of(key, row)), flush=True)
+        rows = read_rows(page) | {key: row}
+        write_rows(page, {key: rows[key] for key in order if key in rows})

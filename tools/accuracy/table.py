@@ -4,15 +4,15 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
 from statistics import geometric_mean
 
 from tools.accuracy.measurement import Figures
+from tools.blocks import read_table, write_table
 
-START = "<!-- make accuracy: start -->\n"
-END = "<!-- make accuracy: end -->"
-_HEADER = (
-    "| Suite | Case | Error | Best peer | Its error | Ratio | In the circle | Radius | Flagged "
-    "| Sure and wrong | Expected |"
+_HEADING = (
+    *("Suite", "Case", "Error", "Best peer", "Its error", "Ratio", "In the circle", "Radius"),
+    *("Flagged", "Sure and wrong", "Expected"),
 )
 EXACT_M = 0.02  # a ratio of errors below this says nothing
 
@@ -37,10 +37,10 @@ class Row:
         return None if is_exact else self.ours.error_m / self.peer_error_m
 
 
-def read_rows(page: str) -> dict[Key, Row]:
+def read_rows(page: Path) -> dict[Key, Row]:
     rows = {}
-    for text in page.partition(START)[2].partition(END)[0].splitlines()[2:]:
-        cells = [cell.strip(" %") for cell in text.split("|")[1:-1]]
+    for written in read_table(page, "cases"):
+        cells = [cell.strip("%") for cell in written]
         suite, title, error, peer, peer_error = cells[:5]
         in_circle, radius, flagged, sure_and_wrong, expected = cells[6:]
         if peer:
@@ -56,28 +56,32 @@ def read_rows(page: str) -> dict[Key, Row]:
     return rows
 
 
-def with_rows(page: str, rows: Mapping[Key, Row]) -> str:
-    lines = [_HEADER, "|---|---|--:|---|--:|--:|--:|--:|--:|--:|--:|"]
+def write_rows(page: Path, rows: Mapping[Key, Row]) -> None:
+    table = [list(_HEADING)]
     for suite, members in groupby(rows, lambda key: key[0]):
         keys = list(members)
-        lines += [line(key, rows[key]) for key in keys]
+        table += [cells_of(key, rows[key]) for key in keys]
         ratios = [ratio for key in keys if (ratio := rows[key].ratio)]
         if len(ratios) == len(keys) > 1:
-            lines.append(
-                f"| {suite} | Geometric mean | | | | **{geometric_mean(ratios):.2f}** | | | | | |"
-            )
-    return page.partition(START)[0] + START + "\n".join(lines) + "\n" + END + page.partition(END)[2]
+            mean = f"**{geometric_mean(ratios):.2f}**"
+            table.append([suite, "Geometric mean", "", "", "", mean, "", "", "", "", ""])
+    write_table(page, "cases", table)
 
 
-def line(key: Key, row: Row) -> str:
+def cells_of(key: Key, row: Row) -> list[str]:
     ours = row.ours
-    ratio = "" if row.ratio is None else f"{row.ratio:.2f}"
-    expected = "" if math.isnan(ours.expected_m) else f"{ours.expected_m:.2f}"
-    return (
-        f"| {key[0]} | {key[1]} | {ours.error_m:.3f} | {row.peer} | {row.peer_error_m:.3f} "
-        f"| {ratio} | {ours.in_circle:.0%} | {ours.radius_m:.2f} | {ours.flagged:.0%} "
-        f"| {ours.sure_and_wrong:.0%} | {expected} |"
-    )
+    return [
+        *key,
+        f"{ours.error_m:.3f}",
+        row.peer,
+        f"{row.peer_error_m:.3f}",
+        "" if row.ratio is None else f"{row.ratio:.2f}",
+        f"{ours.in_circle:.0%}",
+        f"{ours.radius_m:.2f}",
+        f"{ours.flagged:.0%}",
+        f"{ours.sure_and_wrong:.0%}",
+        "" if math.isnan(ours.expected_m) else f"{ours.expected_m:.2f}",
+    ]
 
 
 def slips(was: Figures, now: Figures) -> Iterator[str]:
