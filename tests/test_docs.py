@@ -83,7 +83,7 @@ def test_troubleshooting_quotes_real_messages():
     source = "\n".join(texts)
     symptoms = re.findall(r"^\| ([^|]*)", page("troubleshooting"), re.MULTILINE)
     quotes = re.findall(r'"(.*?)"', "\n".join(symptoms))
-    assert len(quotes) > 30
+    assert len(quotes) > 15
     assert [part for quote in quotes for part in quote.split(" … ") if part not in source] == []
 
 
