@@ -73,7 +73,7 @@ embed: .venv/ready ## put the survey on the WSTA, which then locates with no lap
 	@$(QAKNN) embed "$(SITE)" $(call option,--wsta,$(WSTA)) $(ARGS)
 
 evaluate: .venv/ready ## compare the methods on the survey, and write a report into the site
-	@$(QAKNN) evaluate "$(SITE)" --report "$(SITE)/report.html" $(ARGS)
+	@$(QAKNN) evaluate "$(SITE)" $(if $(filter --report --report=%,$(ARGS)),,--report "$(SITE)/report.html") $(ARGS)
 
 bench: .tools/micropython/ready ## speed beside scikit-learn, scaling, links and zones
 	$(BIN)/python -m tools.bench $(ARGS)

@@ -75,7 +75,7 @@ def test_the_demo_gains_by_odometry_and_keeps_a_drive_to_track(tmp_path, monkeyp
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--tags", "--web --tags"),
+        ("--tags", "--tags needs --web"),
         ("--empty", "--empty needs --web"),
         ("--port 0", "--port needs --web"),
         ("--keep new", "--keep needs --robot"),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, BadParameter, Option
 from typer.core import TyperCommand, TyperGroup
 
+from qaknn.cli import given
 from qaknn.cli.output import speak_of
 from qaknn.methods import METHODS
 
@@ -90,6 +91,16 @@ Topic = Annotated[str | None, Option(metavar="NAME", help="The topic of the pose
 
 
 class PlainCommand(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        arguments = list(args)  # parsing uses them up
+        rest = super().parse_args(ctx, args)
+        given.refuse_repeats(ctx, arguments)
+        return rest
+
+    def invoke(self, ctx: Any) -> Any:
+        with given.recorded(ctx):
+            return super().invoke(ctx)
+
     def format_usage(self, ctx: Any, formatter: Any) -> None:
         _write_usage(ctx, formatter)
 

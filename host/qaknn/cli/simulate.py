@@ -7,19 +7,13 @@ from typing import Annotated, Literal
 
 from typer import BadParameter, Option
 
+from qaknn.cli import given
 from qaknn.cli import options as o
 from qaknn.cli.output import note, print_json, working
 from qaknn.core.errors import QaknnError
 
 _PORT = 8266
 _DEMO_S = 20
-# Of the demo's options:
-_NEEDS = dict.fromkeys(("--tags", "--empty", "--port", "--share"), "--web") | {"--keep": "--robot"}
-_EXCLUDES = {
-    "--web": ("--json", "--keep"),
-    "--tags": ("--robot", "--empty", "--seconds"),
-    "--empty": ("--seconds",),
-}
 
 
 def simulate(
@@ -146,18 +140,11 @@ def demo(
     from qaknn.simulation.room import SimulatedRoom
     from qaknn.simulation.tags import SimulatedHouse
 
-    options = {
-        "--json": as_json,
-        "--web": web,
-        "--port": port != _PORT,
-        "--share": share,
-        "--empty": empty,
-        "--tags": tags,
-        "--robot": robot,
-        "--keep": keep,
-        "--seconds": seconds,
-    }
-    _check_together({option for option, value in options.items() if value})
+    given.excludes("--web", "--json --keep")
+    given.excludes("--tags", "--robot --empty --seconds")
+    given.excludes("--empty", "--seconds")
+    given.needs("--tags --empty --port --share", "--web")
+    given.needs("--keep", "--robot")
     if keep and keep.exists():
         raise QaknnError(f"{keep} is there already. Name a new folder.")
     seconds = seconds or _DEMO_S
@@ -172,13 +159,3 @@ def demo(
             run_robot(room, seconds, as_json, keeps=keep is not None)
         else:
             run_demo(room, seconds, as_json)
-
-
-def _check_together(given: set[str]) -> None:
-    for option, others in _EXCLUDES.items():
-        for other in others:
-            if {option, other} <= given:
-                raise BadParameter(f"give {option} or {other}, not both")
-    for option, needed in _NEEDS.items():
-        if option in given and needed not in given:
-            raise BadParameter(f"{option} needs {needed}, as in `qaknn demo {needed} {option}`")
