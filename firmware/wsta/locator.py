@@ -1,4 +1,4 @@
-"""From scans to a fix, by the table on the flash. docs/embedding.md gives the table's format."""
+"""From scans to a fix, by the table on the flash. docs/firmware.md gives the table's format."""
 
 import json
 import time

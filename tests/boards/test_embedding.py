@@ -149,7 +149,7 @@ def test_the_docs_own_program_runs(small, new_board):
     install_wsta(board, with_bssids(small))
     hear(board, small, [[-60, -42, -65]])
     embed(small, method="best-quartile")
-    page = (ROOT / "docs/embedding.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/firmware.md").read_text(encoding="utf-8")
     write(board.files / "main.py", page.split("```python\n")[1].split("```")[0])
     board.reset()
     board.wait_for(b"ok 2.5 0.5 None")

@@ -1,4 +1,4 @@
-"""What only real boards can confirm, tried as far as software can. docs/doctor.md has the list."""
+"""What only real boards can confirm, tried as far as software can. docs/boards.md has the list."""
 
 import time
 from collections.abc import Iterator

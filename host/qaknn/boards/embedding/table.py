@@ -1,4 +1,4 @@
-"""A table, and its bytes as firmware/wsta/locator.py reads them. See docs/embedding.md."""
+"""A table, and its bytes as firmware/wsta/locator.py reads them. See docs/firmware.md."""
 
 import json
 import struct

@@ -42,7 +42,7 @@ _NOT_RUNNING = (
 )
 _NOT_ALLOWED = (
     "NetworkManager does not let this login scan. Run qaknn at the computer itself, and not "
-    f"over SSH, or grant the polkit action {_MANAGER}.wifi.scan, as docs/laptop.md shows."
+    f"over SSH, or grant the polkit action {_MANAGER}.wifi.scan, as docs/phones.md shows."
 )
 _SWITCHED_OFF = "Wi-Fi is off. Leave airplane mode, or run `nmcli radio wifi on`."
 _REFUSALS = {
