@@ -1,4 +1,4 @@
-"""Times as people type them, such as "yesterday 14:00". docs/history.md lists the forms."""
+"""Times as people type them, such as "yesterday 14:00". docs/watching.md lists the forms."""
 
 import math
 import re

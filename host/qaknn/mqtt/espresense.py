@@ -1,4 +1,4 @@
-"""ESPresense nodes as receivers. docs/espresense.md says which of their topics are read."""
+"""ESPresense nodes as receivers. docs/tags.md says which of their topics are read."""
 
 import re
 import threading

@@ -1,4 +1,4 @@
-"""The HTTP API of the history. docs/history.md is its contract.
+"""The HTTP API of the history. docs/integrations.md is its contract.
 
 These run in threads and read the file by themselves, so the hub never waits for them.
 """
