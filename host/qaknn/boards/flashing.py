@@ -163,6 +163,8 @@ def _is_update(job: Job, slot: Slot, mac: str) -> bool:
 
 def _begin_update(job: Job, slot: Slot, mac: str) -> None:
     log.warning("Updating %s, with no erase.", slot.name)
+    if job.image:
+        log.warning("--image has no effect on an update. To write it, add --erase.")
     if not repl.interrupt(job.port, job.patience_s):
         raise BoardError(
             f"{slot.name} does not answer, and was left as it is. Press its RST button, and run "

@@ -90,6 +90,8 @@ def read_addition(
                 )
             placement = in_zones(snapshot, file, [prefix + zone for zone in zones])
         elif not test and (own := own_trajectory(file, layout, options.unit_m)):
+            if points is not None:
+                raise SiteError(f"{file.table.path} is a walk, with no points. Leave out --points.")
             placement = along_paths(snapshot, file, own.on(floor), prefix)
         else:
             listed = read_point_positions(points, options) if points is not None else {}

@@ -47,9 +47,11 @@ def read_poses(
     """
     path = path_of(source)
     declared = options.roles_of_poses()
+    topic, _, base = (options.topic or "").partition(":")
+    if topic and not is_bag(path):
+        log.warning("%s: the topic %s has no effect, as it is not a ROS bag.", path.name, topic)
     if not isinstance(source, str | os.PathLike) or path.suffix.lower() in _WORKBOOKS:
         return _with_aliases(read_table(source, declared=declared))
-    topic, _, base = (options.topic or "").partition(":")
     if is_bag(path):
         tree = read_bag(path, kind, topic)
     else:

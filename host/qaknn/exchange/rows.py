@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import math
 import os
 import re
@@ -21,6 +22,8 @@ from qaknn.exchange.cells import is_blank, number, tidy
 from qaknn.exchange.find3 import dump_rows, is_dump
 from qaknn.exchange.headings import OTHER, heading
 from qaknn.exchange.text import check_file, read_text
+
+log = logging.getLogger(__name__)
 
 Row = tuple[int, list[str]]  # the line it is on, and its cells
 
@@ -55,6 +58,8 @@ def read_rows(source: TableSource, sheet: str | None, whole_lines_only: bool) ->
     path = Path(source)
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         return _from_header(_sheet_rows(path, sheet))
+    if sheet is not None:
+        log.warning("%s: --sheet has no effect, as it is not an xlsx file.", path.name)
     if path.suffix.lower() in (".xls", ".ods", ".numbers", ".mat"):
         raise TableError(f"{path}: this kind of file cannot be read. Save it as CSV or xlsx.")
     text = read_text(path, shows_guess=True)

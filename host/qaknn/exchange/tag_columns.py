@@ -96,6 +96,8 @@ def with_chosen_tags(
     """The rows of the tags that count, under the site's names for them."""
     column = table.find("wsta")
     if column is None:
+        if wanted:
+            log.warning("%s: --tag has no effect, as no column names a tag.", table.path.name)
         return table
     table = table.reworded(column, lambda word: _tag_name(word, layout))
     tags = table.texts(column)
