@@ -1,7 +1,7 @@
 # Every target sets up what it needs. Add options with ARGS="...".
 SITE ?= my-room
 # Only the make command line sets these: names such as NAME and PORT are often in the environment.
-$(foreach name,ARGS WSTA ROOM GRID APS ZONES ZONE SERVER N NAME PORT IMAGE TAGS YES,$(eval $(name) :=))
+$(foreach name,ARGS WSTA ROOM GRID APS ZONES ZONE SERVER N NAME PORT IMAGE TAGS ROBOT YES,$(eval $(name) :=))
 ifeq ($(OS),Windows_NT)
 PYTHON ?= python
 BIN := .venv/Scripts
@@ -13,9 +13,28 @@ endif
 unexport PYTHONDONTWRITEBYTECODE
 QAKNN := $(BIN)/qaknn
 option = $(if $(2),$(1) "$(2)")
+flag = $(if $(filter 1 y yes,$($(2))),$(1),$(if $(filter-out 0 n no,$($(2))),$(error Give $(2)=1 or $(2)=0)))
+
+# Each target takes these variables, and refuses any other, which it would ignore.
+takes = $(foreach target,$(1),$(eval TAKES.$(target) += $(2)))
+$(call takes,demo demo-web bench accuracy test check-ha,ARGS)
+$(call takes,demo-web,TAGS ROBOT)
+$(call takes,help,SITE)
+$(call takes,init evaluate,SITE ARGS)
+$(call takes,doctor survey walk live serve embed,SITE WSTA ARGS)
+$(call takes,flash flash-ap flash-wsta flash-receiver flash-tag,SITE PORT IMAGE YES ARGS)
+$(call takes,flash-ap,N)
+$(call takes,flash-wsta flash-receiver flash-tag,NAME)
+$(call takes,flash-receiver,ZONE SERVER)
+$(call takes,init $(shell test -f "$(SITE)/site.toml" || echo flash flash-ap flash-wsta),ROOM GRID APS ZONES)
+GOALS := $(or $(MAKECMDGOALS),help)
+TAKEN := $(sort $(foreach target,$(GOALS),$(TAKES.$(target))))
+# A name with an underscore, such as QAKNN_TOKEN, is meant for the environment.
+GIVEN := $(foreach name,$(.VARIABLES),$(if $(filter command,$(origin $(name))),$(if $(findstring _,$(name)),,$(name))))
+$(foreach name,$(filter-out $(TAKEN) PYTHON SHELL PATH,$(GIVEN)),$(error make $(GOALS) would ignore $(name). It takes $(or $(TAKEN),no variables)))
 
 .PHONY: help demo demo-web init flash flash-ap flash-wsta flash-receiver flash-tag doctor survey walk live serve embed evaluate
-.PHONY: site empty-site test check-install check-ha check-ros lint bench accuracy
+.PHONY: site empty-site test check-install check-ha check-ros lint bench accuracy docs
 
 help:
 	@echo "The site is $(SITE)/. Choose another with SITE=folder."
@@ -25,13 +44,16 @@ demo: .venv/ready ## survey and track in a simulated room, with no hardware
 	@$(QAKNN) demo $(ARGS)
 
 demo-web: .venv/ready ## the same room in a browser, where you drag the WSTA around; TAGS=1 is a house with Bluetooth tags, and ROBOT=1 a robot
-	@$(QAKNN) demo --web $(if $(filter-out 0 no,$(TAGS)),--tags) $(if $(filter-out 0 no,$(ROBOT)),--robot) $(ARGS)
+	@$(QAKNN) demo --web $(call flag,--tags,TAGS) $(call flag,--robot,ROBOT) $(ARGS)
+
+INIT = $(QAKNN) init "$(SITE)" $(call option,--room,$(ROOM)) $(call option,--grid,$(GRID)) $(call option,--aps,$(APS)) $(call option,--zones,$(ZONES))
+HINT := command -v qaknn >/dev/null || echo "To type qaknn commands yourself, first run: . $(BIN)/activate" >&2
 
 init: .venv/ready ## make a site: ROOM=5x4 GRID=4x4 APS=6, or ZONES=kitchen,hall, or else the paper's room
-	@$(QAKNN) init "$(SITE)" $(call option,--room,$(ROOM)) $(call option,--grid,$(GRID)) $(call option,--aps,$(APS)) $(call option,--zones,$(ZONES))
-	@command -v qaknn >/dev/null || echo "To type qaknn commands yourself, first run: . $(BIN)/activate" >&2
+	@$(INIT) $(ARGS)
+	@$(HINT)
 
-FLASH = $(QAKNN) flash "$(SITE)" $(call option,--port,$(PORT)) $(call option,--image,$(IMAGE)) $(if $(filter 1 y yes,$(YES)),--yes) $(ARGS)
+FLASH = $(QAKNN) flash "$(SITE)" $(call option,--port,$(PORT)) $(call option,--image,$(IMAGE)) $(call flag,--yes,YES) $(ARGS)
 
 flash: site ## flash every board that is missing or out of date
 	@$(FLASH)
@@ -49,7 +71,7 @@ flash-tag: empty-site ## make an ESP32 an iBeacon tag: NAME=keys
 	@$(FLASH) tag $(call option,,$(NAME))
 
 site: .venv/ready
-	@test -f "$(SITE)/site.toml" || $(MAKE) --no-print-directory init
+	@test -f "$(SITE)/site.toml" || { $(INIT) && { $(HINT); }; }
 
 empty-site: .venv/ready
 	@test -f "$(SITE)/site.toml" || $(BIN)/python -c "import sys, qaknn; qaknn.Site.create(sys.argv[1])" "$(SITE)"
@@ -74,6 +96,9 @@ embed: .venv/ready ## put the survey on the WSTA, which then locates with no lap
 
 evaluate: .venv/ready ## compare the methods on the survey, and write a report into the site
 	@$(QAKNN) evaluate "$(SITE)" $(if $(filter --report --report=%,$(ARGS)),,--report "$(SITE)/report.html") $(ARGS)
+
+docs: .venv/ready ## write docs/commands.md from the commands' own help
+	$(BIN)/python -m tools.reference
 
 bench: .tools/micropython/ready ## speed beside scikit-learn, scaling, links and zones
 	$(BIN)/python -m tools.bench $(ARGS)

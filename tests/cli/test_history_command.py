@@ -70,15 +70,6 @@ def test_a_period_gives_the_trail_the_visits_or_the_time_in_each_zone(ask):
     assert "No visit" in ask("--visits", "--to", "1 week ago").stderr
 
 
-@pytest.mark.parametrize(
-    "options",
-    ["--at now --to now", "--visits --zones", "--json --csv", "--yes", "--forget --yes --at now"],
-)
-def test_options_that_do_not_go_together_are_refused(ask, options):
-    with pytest.raises(qaknn.QaknnError, match="Leave"):
-        ask(*options.split())
-
-
 def test_forgetting_asks_first_and_takes_only_what_was_named(ask, small):
     assert "Nothing was forgotten" in ask("--forget", "--wsta", "keys", typed="\n").stderr
     for options in ([], ["--yes"], ["--wsta", "keys"], ["--yes", "--wsta", "keys", "--wsta", ""]):

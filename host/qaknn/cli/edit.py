@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, BadParameter, Context, Exit, Option, Typer
 
+from qaknn.cli import given
 from qaknn.cli import options as o
 from qaknn.cli.history import note_if_history_stays
 from qaknn.cli.output import ask, note, working
@@ -41,6 +42,8 @@ def rename(
     floor: OnFloor = None,
 ) -> None:
     """Rename an AP, a receiver, an RP, a zone or a floor."""
+    if kind != "zone":
+        given.refuse("--floor", "is only for a zone")
     with _editing(context) as editor:
         if kind == "zone":
             editor.rename_zone(old, new, floor)
@@ -73,10 +76,12 @@ def move(
     if kind == "rp" and height is not None:
         raise BadParameter("only an AP has a height", param_hint="--height")
     x, y = o.pair(place, "X,Y") if place else (None, None)
-    given = {"x": x, "y": y, "floor": floor_named(floor), "z": height}
-    fields = {key: value for key, value in given.items() if value is not None}
+    wanted = {"x": x, "y": y, "floor": floor_named(floor), "z": height}
+    fields = {key: value for key, value in wanted.items() if value is not None}
     if not fields and not room:
         raise BadParameter("give X,Y, --floor or --zone")
+    if kind == "rp" and keep is False and not fields:
+        raise BadParameter("--survey-anew needs X,Y or --floor, as --zone does not move an RP")
     if room and kind == "ap":
         raise BadParameter("only a receiver or an RP stands in a zone", param_hint="--zone")
     with _editing(context) as editor:
@@ -103,6 +108,8 @@ def remove(
     floor: OnFloor = None,
 ) -> None:
     """Remove an RP, a zone, a whole floor or a WSTA. Captures move to dropped/."""
+    if kind != "zone":
+        given.refuse("--floor", "is only for a zone")
     with _editing(context) as editor:
         if kind == "rp":
             editor.remove_rp(name)
@@ -148,8 +155,7 @@ def redo(
     floor: OnFloor = None,
 ) -> None:
     """Mark the survey to be redone. Each capture counts until a new one replaces it."""
-    if floor is not None and zone is None:
-        raise BadParameter("--floor says which --zone is meant, so give that too")
+    given.needs("--floor", "--zone")
     with _editing(context) as editor:
         if zone is None:
             editor.redo_all()

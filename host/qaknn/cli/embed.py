@@ -2,8 +2,9 @@
 
 from typing import Annotated
 
-from typer import BadParameter, Option
+from typer import Option
 
+from qaknn.cli import given
 from qaknn.cli import options as o
 from qaknn.cli.output import note, working
 from qaknn.core.names import counted
@@ -31,10 +32,9 @@ def embed(
     from qaknn.live.client import connect_board
     from qaknn.store.site import Site
 
+    given.excludes("--remove", "--method --use-aps --print")
     opened = Site(site)
     if remove:
-        if method or use_aps or printing:
-            raise BadParameter("it goes with no option but --wsta", param_hint="--remove")
         print("The table is removed." if remove_table(opened, wsta) else "The WSTA had no table.")
         return
     with working("Making the table"):

@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, Option
 
+from qaknn.cli import given
 from qaknn.cli import options as o
 from qaknn.cli.output import note, print_csv, print_fix, working
 
@@ -42,6 +43,7 @@ def locate(
     """
     from qaknn.live.batch import locate_file
 
+    given.excludes("--csv", "--json")
     how = o.read_options(sheet, ignore, unsigned, not_heard, columns=columns)
     how = replace(how, tags=tuple(tag or ()))
     with working(f"Locating {scans.name}"):
@@ -79,6 +81,7 @@ def track(
     """
     from qaknn.live.batch import track_file
 
+    given.excludes("--csv", "--json")
     how = o.read_options(sheet, ignore, unsigned, not_heard, columns=columns, topic=topic)
     how = replace(how, tags=tuple(tag or ()))
     with working(f"Following {walk.name}"):
@@ -95,8 +98,6 @@ def _print(fixes: Iterable["Fix"], as_json: bool, as_csv: bool) -> list["Finding
     """Returns the findings that still hold at the end."""
     from qaknn.exchange.cells import FIX_COLUMNS, fix_cells
 
-    if as_json and as_csv:
-        raise BadParameter("give --csv or --json, not both")
     columns = (*FIX_COLUMNS, "heading", "heading_sd")
     rows = []
     has_heading = False

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
+from qaknn.cli import given
 from qaknn.cli import options as o
 from qaknn.cli.signals import signals_as_ctrl_c
 
@@ -45,17 +46,21 @@ def flash(
     from qaknn.sources.connection import board_wstas
     from qaknn.store.site import Site
 
-    if router and no_router:
-        raise BadParameter("give --router or --no-router, not both")
-    if zone and role is not Role.receiver:
-        raise BadParameter("--zone is for a receiver")
-    if server and role not in (None, Role.receiver):
-        raise BadParameter("--server is for receivers")
+    given.excludes("--router", "--no-router")
+    if role is not Role.receiver:
+        given.refuse("--zone", "is for a receiver")
+    if role not in (None, Role.receiver):
+        given.refuse("--server", "is for receivers")
+    if role in (Role.ap, Role.tag):
+        given.refuse("--router --no-router", "is for a WSTA or a receiver")
     opened = Site(site)
     server = server_address(server) if server else None
     flasher = Flasher(opened, port, image, erase, "" if no_router else router, yes, server, zone)
     if role is None:
-        flasher.flash_all()
+        if not opened.layout.receivers:
+            given.note_unused("--server", "the site has no receivers")
+        if not flasher.flash_all():
+            given.note_unused("--erase --image", "no board was flashed. Name the board to flash")
     elif role in (Role.receiver, Role.tag):
         flasher.flash_bluetooth(role.value, name)
     elif role is Role.wsta:

@@ -10,6 +10,8 @@ from typing import Any
 
 from typer import BadParameter
 
+from qaknn.cli.output import note
+
 _given: set[str] = set()
 
 
@@ -22,6 +24,12 @@ def refuse(options: str, reason: str) -> None:
     """The reason follows the option's name, as in "applies only to a walk"."""
     for option in among(options):
         raise BadParameter(f"{option} {reason}")
+
+
+def note_unused(options: str, reason: str) -> None:
+    """For an option that does no harm. The reason follows "as"."""
+    for option in among(options):
+        note(f"{option} has no effect, as {reason}.")
 
 
 def needs(options: str, any_of: str) -> None:
@@ -48,7 +56,7 @@ def recorded(context: Any) -> Iterator[None]:
         _given.clear()
 
 
-def refuse_repeats(context: Any, arguments: list[str]) -> None:
+def refuse_lost_values(context: Any, arguments: list[str]) -> None:
     """The parser keeps only an option's last value, so parse a copy in which each keeps all."""
     command = copy(context.command)
     command.params = [copy(parameter) for parameter in command.params]
@@ -57,6 +65,9 @@ def refuse_repeats(context: Any, arguments: list[str]) -> None:
         option.multiple = True
     values, _, _ = command.make_parser(context).parse_args(list(arguments))
     for option in single:
-        if len(set(values.get(option.name, ()))) > 1:
-            name = "/".join(option.opts + option.secondary_opts)
+        name = "/".join(option.opts + option.secondary_opts)
+        distinct = set(values.get(option.name, ()))
+        if "" in distinct and option.default is None:  # as from a shell variable that is not set
+            raise BadParameter(f"{name} is empty. Give it a value, or leave it out", context)
+        if len(distinct) > 1:
             raise BadParameter(f"{name} takes one value, so give it only once", context)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from qaknn.cli import given
 from qaknn.cli import options as o
 from qaknn.cli.output import confirm, describe, note, print_csv, print_json
 from qaknn.core.errors import QaknnError, SiteError
@@ -22,12 +23,6 @@ if TYPE_CHECKING:
     from qaknn.live.questions import History, ZoneTime
     from qaknn.store.site import Site
 
-_CLASHES = {
-    "--json": ("--csv",),
-    "--visits": ("--zones",),
-    "--at": ("--from", "--to", "--visits", "--zones"),
-    "--forget": ("--at", "--visits", "--zones", "--json", "--csv"),
-}
 _SPAN_COLUMNS = ("wsta", "start", "end", "x", "y", "radius_m", "floor", "zone", "status")
 _VISIT_COLUMNS = ("wsta", "zone", "start", "end", "seconds")
 _ZONE_COLUMNS = ("wsta", "zone", "seconds", "visits")
@@ -60,18 +55,11 @@ def history(
 
     Example: qaknn history lab --wsta keys --at "yesterday 14:00"
     """
-    given = {
-        "--at": at is not None,
-        "--from": start is not None,
-        "--to": end is not None,
-        "--visits": visits,
-        "--zones": zones,
-        "--json": as_json,
-        "--csv": as_csv,
-        "--forget": forget,
-        "--yes": yes,
-    }
-    _refuse_clashes({option for option, is_given in given.items() if is_given})
+    given.excludes("--csv", "--json")
+    given.excludes("--visits", "--zones")
+    given.excludes("--at", "--from --to --visits --zones")
+    given.excludes("--forget", "--at --visits --zones --json --csv")
+    given.needs("--yes", "--forget")
     has_period = start is not None or end is not None
     if forget and not (wsta or has_period):
         raise QaknnError("Say what to forget, with --wsta, --from or --to. `--to now` is all.")
@@ -132,15 +120,6 @@ def note_if_history_stays(site: "Site", wsta: str) -> None:
         name = find("WSTA", wsta, History(site).wstas())
         command = f"qaknn history {quoted(site.path)} --forget --wsta {quoted(name)}"
         note(f"Its history stays. To erase that too: {command}")
-
-
-def _refuse_clashes(given: set[str]) -> None:
-    for option, others in _CLASHES.items():
-        for other in others:
-            if {option, other} <= given:
-                raise QaknnError(f"{option} and {other} do not go together. Leave one out.")
-    if "--yes" in given and "--forget" not in given:
-        raise QaknnError("--yes only answers the question of --forget. Leave it out.")
 
 
 def _note_if_not_kept(asked: "History") -> None:

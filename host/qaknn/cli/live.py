@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from qaknn.cli import given
 from qaknn.cli import options as o
 from qaknn.cli.output import note, warn, working
 from qaknn.cli.signals import until_stopped
@@ -46,6 +47,7 @@ def live(
     from qaknn.store.site import Site
     from qaknn.web.server import Server
 
+    given.needs(o.OF_MQTT, "--mqtt")
     with working("Learning the site"):
         hub = SiteHub(
             Site(site),
@@ -107,18 +109,25 @@ def serve(
     from qaknn.cli.views.links import show_links
     from qaknn.live.recorder import recording
     from qaknn.live.site_hub import SiteHub
+    from qaknn.methods import method_class
     from qaknn.store.site import Site
     from qaknn.web.public_url import PublicUrl
     from qaknn.web.server import Server
 
+    given.needs(o.OF_MQTT, "--mqtt")
     public = None if public_url is None else PublicUrl.parse(public_url)
     with until_stopped():
         with working("Learning the site"):
             hub = SiteHub(
                 Site(site), wsta, method=method, k=k, use_aps=o.names(use_aps), serving=True
             )
-        if (method or k or use_aps) and hub.site.captures():
-            hub.require_locator()
+        if method or k or use_aps:
+            if hub.site.captures():
+                hub.require_locator()
+            elif hub.problem:  # the survey may yet be made in the page
+                note(hub.problem)
+        if hub.locator and not method_class(hub.method).takes_k:
+            given.note_unused("-k", f"{hub.method} has no k. It holds if you change the method")
         server = Server(hub.site, host, port, share, public)
         publishing = _publishing(hub, mqtt, mqtt_ca, discovery, grace, wait=True)
         with (

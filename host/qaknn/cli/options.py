@@ -52,6 +52,7 @@ Grace = Annotated[
     float | None,
     Option(min=0, max=86_400, help="Seconds for which a lost WSTA stays at home. Default: 60."),
 ]
+OF_MQTT = "--mqtt-ca --discovery --grace"
 
 Methods = Annotated[
     str | None,
@@ -94,7 +95,7 @@ class PlainCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         arguments = list(args)  # parsing uses them up
         rest = super().parse_args(ctx, args)
-        given.refuse_repeats(ctx, arguments)
+        given.refuse_lost_values(ctx, arguments)
         return rest
 
     def invoke(self, ctx: Any) -> Any:
@@ -162,15 +163,18 @@ def read_options(
     unit_m = None if unit is None else METRES_PER_UNIT.get(unit.lower()) or number(unit, "m")
     if unit_m is not None and not unit_m > 0:
         raise BadParameter("give mm, cm, ft, in, or a length such as 0.6", param_hint="--unit")
-    roles = {}
+    ignored = tuple(names(ignore) or ())
+    roles: dict[str, str] = {}
     for column in columns or ():
         name, equals, role = column.rpartition("=")
         if not equals:
             raise BadParameter("give NAME=ROLE, such as receiver=ap", param_hint="--column")
-        roles[name.strip()] = role.strip()
+        name, role = name.strip(), role.strip()
+        if roles.setdefault(name, role) != role or name in ignored:
+            raise BadParameter(f"{name} is given two roles. Keep one", param_hint="--column")
     return ReadOptions(
         sheet=sheet,
-        ignore=tuple(names(ignore) or ()),
+        ignore=ignored,
         unsigned=unsigned,
         not_heard=tuple(not_heard or ()),
         unit_m=unit_m,

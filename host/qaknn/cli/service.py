@@ -11,6 +11,7 @@ from typing import Annotated
 
 from typer import Option
 
+from qaknn.cli import given
 from qaknn.cli import options as o
 from qaknn.cli.live import RecordTo
 from qaknn.cli.output import note
@@ -76,6 +77,7 @@ def service(
     from qaknn.store.tokens import chosen_token
     from qaknn.web.public_url import PublicUrl
 
+    given.needs(o.OF_MQTT, "--mqtt")
     if sys.platform != "linux":
         raise QaknnError("systemd is Linux's. Run this on the computer that is to serve the site.")
     opened = Site(site)
@@ -86,7 +88,7 @@ def service(
     if record:
         recorded_aps(record)  # refuses a file that is not a recording
     broker = Broker.at(mqtt, mqtt_ca) if mqtt else None  # refuses a password in the URL
-    given = {
+    values = {
         "--port": port,
         "--host": host,
         "--public-url": None if public_url is None else PublicUrl.parse(public_url),
@@ -97,9 +99,9 @@ def service(
         "--mqtt": mqtt,
         "--mqtt-ca": mqtt_ca and mqtt_ca.resolve(),
         "--discovery": discovery if mqtt else None,
-        "--grace": grace if mqtt else None,
+        "--grace": grace,
     }
-    pairs = [*given.items(), *(("--wsta", each) for each in wsta or ())]
+    pairs = [*values.items(), *(("--wsta", each) for each in wsta or ())]
     options = [str(word) for pair in pairs if pair[1] is not None for word in pair]
     options += ["--share"] if share else []
 
@@ -166,15 +168,15 @@ def _keep_secrets(path: Path, needs_password: bool) -> None:
     from qaknn.store.tokens import TOKEN_VARIABLE
 
     names = PASSWORD_VARIABLE, TOKEN_VARIABLE
-    given = {name: os.environ[name] for name in names if os.environ.get(name)}
+    secrets = {name: os.environ[name] for name in names if os.environ.get(name)}
     lines = path.read_text(encoding="utf-8").splitlines(keepends=True) if path.exists() else []
-    text = "".join(line for line in lines if line.partition("=")[0] not in given)
-    for name, value in given.items():
+    text = "".join(line for line in lines if line.partition("=")[0] not in secrets)
+    for name, value in secrets.items():
         escaped = re.sub(r'[\\"$`]', r"\\\g<0>", value)
         text += f'{name}="{escaped}"\n'
-    if given:
+    if secrets:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(path, text, mode=0o600)
-        note(f"{' and '.join(given)} went to {path}, which only you can read.")
+        note(f"{' and '.join(secrets)} went to {path}, which only you can read.")
     if needs_password and f"{PASSWORD_VARIABLE}=" not in text:
         note(f"If the broker needs a password, set {PASSWORD_VARIABLE} and run this again.")

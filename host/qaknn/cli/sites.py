@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from qaknn.cli import given
 from qaknn.cli import options as o
 from qaknn.cli.output import note, working
 from qaknn.core.names import counted, quoted
@@ -134,6 +135,11 @@ def import_(
     from qaknn.core.names import listing
     from qaknn.store.transfers import import_survey
 
+    if survey is None:
+        given.refuse("--prefix --test --tag --sheet --unsigned --not-heard", "needs SURVEY.csv")
+        given.needs("--column --ignore", "--receivers --tags")
+        given.needs("--unit", "--receivers")
+        given.needs("--floor", "--map")
     how = o.read_options(sheet, ignore, unsigned, not_heard, unit, columns, topic)
     how = replace(how, tags=tuple(tag or ()))
     with working(f"Importing {survey.name}" if survey else "Importing"):
@@ -181,6 +187,8 @@ def import_(
     else:
         where = f"along {counted(len(done.walks), 'new walk')}"
     note(f"Imported {counted(done.scans, 'scan')} {where} into {site}.")
+    if not (done.span_m or aps or receivers):
+        given.note_unused("--unit", "the scans have no coordinates")
     if done.walks:
         note(f"Added: {listing(done.walks, 4)}.")
     if done.repeated_scans:

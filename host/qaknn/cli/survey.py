@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import BadParameter, Option
 
+from qaknn.cli import given
 from qaknn.cli import options as o
 from qaknn.cli.output import note, working
 from qaknn.cli.signals import signals_as_ctrl_c
@@ -12,6 +13,8 @@ from qaknn.core.names import counted, listing, quoted
 
 if TYPE_CHECKING:
     from qaknn.store.site import Site
+
+_TASKS = "--at --drop --zone --again --redo --redo-all --redo-round --redo-zone --redo-ap"
 
 
 def survey(
@@ -55,17 +58,13 @@ def survey(
     from qaknn.store.edits import Editor
     from qaknn.store.site import Site
 
-    tasks = redo, redo_all, redo_round, redo_zone, redo_ap, drop, add or at, again, zone
-    if sum(map(bool, tasks)) > 1:
-        raise BadParameter(
-            "give one of --add, --drop, --zone, --again and the --redo options at a time"
-        )
-    if not at and (add or test or (floor and not redo_zone)):
-        raise BadParameter("say where the new RP is, as in --at 1.5,2", param_hint="--at")
-    if paper and scans:
-        raise BadParameter("--paper sets the number of scans, so leave out --scans")
-    if zone and (paper or scans):
-        raise BadParameter("a capture in a zone is timed: give --seconds", param_hint="--zone")
+    given.excludes(_TASKS, _TASKS)
+    given.needs("--add --test", "--at")
+    given.needs("--floor", "--at --redo-zone")
+    given.excludes("--paper", "--scans")
+    given.excludes("--zone --drop", "--paper --scans")
+    given.excludes("--at --redo --drop", "--seconds")
+    given.excludes("--drop", "--wsta")
     with working("Reading the survey"):
         opened = Site(site)
         opened.warn()
@@ -94,13 +93,17 @@ def survey(
             stops = [Stop(editor.add_rp(x, y, floor, name=add, test=test), scans)]
         elif redo:
             stops = [Stop(opened.rp_named(redo), scans, redo=True)]
-        elif paper and not any(tasks):
+        elif paper and not given.among(_TASKS):
             wanted = pending.scans_to_reach(opened, pending.PAPER_SCANS)
             stops = [Stop(name, count) for name, count in wanted.items()]
         else:
             zones = pending.pending_zones(opened, again or bool(redo_ap))
             stops = [Stop(name, seconds=seconds) for name in zones]
             stops += [Stop(name, scans) for name in pending.pending_rps(opened, again)]
+        if all(stop.seconds for stop in stops):
+            given.note_unused("--scans", "no RP is left to survey")
+        if not any(stop.seconds for stop in stops):
+            given.note_unused("--seconds", "no zone is to be surveyed")
         if stops:
             is_done = Guide(opened, source, prompt=not yes).lead(stops)
         else:  # which is well only if all has been surveyed before

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from qaknn.cli import given
 from qaknn.cli import options as o
 from qaknn.cli.output import is_journal, note
 from qaknn.core.errors import QaknnError
@@ -26,9 +27,8 @@ def token(
     from qaknn.store.site import Site
     from qaknn.store.tokens import TOKEN_VARIABLE, chosen_token, renew_tokens, stored_tokens
 
+    given.excludes("--new-mqtt-id", "--push --rotate")
     if new_mqtt_id:
-        if push or rotate:
-            raise QaknnError("--new-mqtt-id changes no token. Give it without --push and --rotate.")
         _renew_mqtt_id(site)
         return
     if is_journal(sys.stdout):

@@ -46,12 +46,13 @@ class Flasher:
     server: str | None = None  # as HOST:PORT, or None for the usual one
     zone: str | None = None
 
-    def flash_all(self) -> None:
-        """New boards are named in order, and known ones are taken in any."""
+    def flash_all(self) -> int:
+        """New boards are named in order, and known ones are taken in any. Returns how many."""
         reasons = ((slot.name, why) for slot, why in self._outdated().items())
         for why, names in inventory.by_reasons(reasons).items():
             note(f"Out of date: {listing(names)} ({why}).")
         skipped: set[Slot] = set()
+        flashed = 0
         has_succeeded = False  # with the last board
         while True:
             outdated = [slot for slot in self._outdated() if slot not in skipped]
@@ -69,11 +70,13 @@ class Flasher:
                 try:
                     job, mac = self._detect()
                     self._flash(job, self._slot_for(job, mac, missing), mac)
+                    flashed += 1
                     has_succeeded = True
                 except (BoardError, LinkError) as error:
                     note(str(error))
                     has_succeeded = False
         self._say_what_is_next()
+        return flashed
 
     def flash(self, slot: Slot) -> None:
         job, mac = self._detect()
