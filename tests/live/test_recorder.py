@@ -69,6 +69,7 @@ def test_a_drive_replays_to_the_same_fixes_with_the_odometry_beside_it(small, tm
         return [(fix.x, fix.y, fix.heading) for fix in track_file(Locator(small), walk)]
 
     assert replayed() == [(fix.x, fix.y, fix.heading) for fix in live]
+    assert len((tmp_path / "walk.odometry.csv").read_bytes().splitlines()) == 1 + 60
     (tmp_path / "walk.odometry.csv").unlink()
     assert replayed() != [(fix.x, fix.y, fix.heading) for fix in live]
 

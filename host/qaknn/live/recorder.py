@@ -50,12 +50,14 @@ def recording(hub: SiteHub, path: Path) -> Iterator[Listener]:
         while not is_over:
             batch = [waiting.get(), *(waiting.get() for _ in range(waiting.qsize()))]
             is_over = None in batch
-            if not (scans := list(filter(None, batch))):
+            scans = list(filter(None, batch))
+            if not (scans or motions):
                 continue
             try:
                 if motions:
                     _add_poses(odometry_path, [motions.popleft() for _ in range(len(motions))])
-                recorder.write(scans)
+                if scans:
+                    recorder.write(scans)
             except (OSError, UnicodeError) as error:
                 if not is_failing:
                     log.warning("Scans are not recorded in %s, but still tracked: %s", path, error)
