@@ -1,9 +1,12 @@
 import time
 from contextlib import ExitStack
+from datetime import datetime
 from itertools import count
 
+from qaknn.cli.output import print_fix
 from qaknn.cli.views.live import live_view
 from qaknn.cli.views.terminal import results
+from qaknn.core.fix import Fix
 from qaknn.core.motion import Pose
 from qaknn.live.client import connect
 from qaknn.live.follower import Follower
@@ -31,6 +34,12 @@ def test_the_first_scan_gives_a_fix(board, surveyed):
     spot = stand_at(board, surveyed, "RP7")
     [fix] = fixes("live", surveyed.path, "--count", 1, "--method", "quartile-majority")
     assert (fix["x"], fix["y"], fix["wsta"], fix["status"]) == (*spot, "wsta", "ok")
+
+
+def test_piped_lines_have_the_local_time(capsys):
+    for seconds in (datetime(2027, 1, 2, 9, 15, 4, 250_000).timestamp(), 12.5):
+        print_fix(Fix(time=seconds, wsta="cat", status="lost", method=""), as_json=False)
+    assert capsys.readouterr().out == "2027-01-02 09:15:04.250  cat  LOST\n12.50 s  cat  LOST\n"
 
 
 def test_a_lost_wsta_has_no_position_and_comes_back(board, surveyed):

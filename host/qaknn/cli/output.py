@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -97,9 +98,18 @@ def print_fix(fix: "Fix", as_json: bool) -> None:
     if as_json:
         print_json(fix.as_dict())
         return
-    when = None if fix.time is None else f"{fix.time:.2f} s"
+    when = None if fix.time is None else _time_text(fix.time)
     label = "  ".join(part for part in (fix.point or when, fix.wsta) if part)
     sys.stdout.write(f"{label}  {describe(fix)}".strip() + "\n")
+
+
+def _time_text(seconds: float) -> str:
+    """The local time, or the seconds since a recording's start if it has no dates."""
+    from qaknn.core.scan import is_date
+
+    if not is_date(seconds):
+        return f"{seconds:.2f} s"
+    return datetime.fromtimestamp(seconds).isoformat(" ", "milliseconds")
 
 
 def describe(fix: "Fix") -> str:
