@@ -88,14 +88,14 @@ class SimulatedRoom:
             yield carrier
 
     @contextmanager
-    def surveyor(self) -> Iterator[Callable[[str], None]]:
+    def surveyor(self, scans: int | None = None) -> Iterator[Callable[[str], None]]:
         """A second WSTA, whose scans take no time. The function has it capture an RP."""
         carrier = Carrier(0, 0, scan_s=0)
 
         def capture_rp(name: str) -> None:
             rp = self.site.layout.rps[name]
             carrier.x, carrier.y, carrier.floor = rp.x, rp.y, rp.floor
-            list(capture(self.site, source, name))
+            list(capture(self.site, source, name, scans))
 
         with (
             self.board("surveyor", carrier) as board,
@@ -104,7 +104,9 @@ class SimulatedRoom:
             yield capture_rp
 
     @contextmanager
-    def background_survey(self, seconds: float, on_capture: Callable[[], object]) -> Iterator[None]:
+    def background_survey(
+        self, seconds: float, on_capture: Callable[[], object], scans: int | None = None
+    ) -> Iterator[None]:
         """Until the block ends, the surveyor captures the pending RPs over about this long."""
         first_at = time.monotonic() + _WAITING_SHARE * seconds
 
@@ -120,7 +122,7 @@ class SimulatedRoom:
                         capture_rp(name)
                         on_capture()
 
-        with self.surveyor() as capture_rp, in_the_background(survey):
+        with self.surveyor(scans) as capture_rp, in_the_background(survey):
             yield
 
     def _scan(self, carrier: Carrier) -> list[ScanResult]:

@@ -36,6 +36,7 @@ _Show = Callable[[RenderableType, list[str], dict[str, Any]], None]
 BANNER = "SIMULATED: the real WSTA firmware, on loopback, against a made-up radio. No hardware."
 _COMPARED = "quartile-centroid"
 _SURVEY_SHARE = 0.6  # of the walk's time
+_SCANS_PER_RP = 50  # for the page: five windows, so that an RP can win several of QA-kNN's votes
 _ZONES = {
     "desk": {"polygon": [[0, 1.78], [1.75, 1.78], [1.75, 3.56], [0, 3.56]]},
     "sofa": {"polygon": [[1.75, 1.78], [3.5, 1.78], [3.5, 3.56], [1.75, 3.56]]},
@@ -137,7 +138,7 @@ def serve_demo(
         carrier.x, carrier.y = _ROUTE[4, 1:].tolist()
         if survey_s is not None:
             note("The dot starts with no survey, and sharpens as a second WSTA captures the RPs.")
-            stack.enter_context(room.background_survey(survey_s, hub.refresh))
+            stack.enter_context(room.background_survey(survey_s, hub.refresh, _SCANS_PER_RP))
         if has_robot:
             note("The robot finds its heading as it drives. Drag the cross to carry it off.")
             stack.enter_context(Robot(room, carrier).driving(hub, name))
