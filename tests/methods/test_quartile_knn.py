@@ -34,6 +34,23 @@ def test_the_majority_beats_the_nearest_and_the_centroid_weighs_by_count():
     assert QuartileCentroid(survey, 3).locate(np.array([[-50.0]])).x == 2
 
 
+@pytest.mark.parametrize(
+    ("window", "third", "distances_db"),
+    [  # each difference counts three times, once for each quartile
+        ([-50, -60], [-90, -90], [3**0.5, 75**0.5, 7500**0.5]),
+        ([-50, NAN], [-90, -90], [0, 27**0.5, 4800**0.5]),
+        ([-50, -60], [NAN, -60], [3**0.5, 75**0.5, None]),
+    ],
+)
+def test_the_neighbours_come_with_their_euclidean_distances(window, third, distances_db):
+    survey = survey_of({(0, 0): [[-53, -64]], (3, 0): [[-50, -61]], (9, 0): [third]})
+    found = QuartileCentroid(survey, 3).locate(np.array([window], float)).neighbours
+    assert [place.x for place in found.places] == [3, 0, 9]
+    assert found.distances_db == pytest.approx(distances_db)
+    np.testing.assert_array_equal(found.features, np.repeat(window, 3))
+    assert found.nearest_features.tolist() == [-50] * 3 + [-61] * 3
+
+
 def test_a_silent_ap_is_left_out_of_the_distance():
     survey = survey_of({(0, 0): [[-30, -50]], (1, 0): [[-95, -60]]})
     assert QuartileMajority(survey).locate(np.array([[NAN, -51], [NAN, -50]])).x == 0

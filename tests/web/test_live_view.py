@@ -13,7 +13,7 @@ from qaknn.store.edits import Editor
 from qaknn.store.observations import Observations
 from qaknn.store.tokens import renew_tokens
 from qaknn.tracking.pipeline import Sighting
-from tests.helpers import PUSH_TOKEN, TOKEN, free_port, until, write
+from tests.helpers import PUSH_TOKEN, TOKEN, free_port, owner, until, write
 from tests.web.browsing import box_of, middle, pixels, press, scans_of
 
 HOSTILE = '<img src=x onerror="throw 1">'
@@ -131,6 +131,41 @@ def test_the_heat_map_lies_under_the_dot_and_is_sent_only_while_it_is_on(room, s
         page.select_option("#method", "mean-knn")
         expect(page.locator("#no-heat")).to_be_visible()
         expect(page.locator(".heat")).to_have_count(0)
+
+
+def test_the_neighbours_are_those_of_the_fix_and_follow_k_and_new_names(small, serve, browse):
+    def push():
+        scans = [{"shelf": level, "B": -60} for level in 2 * [-40, -41, -42, -43, -44]]
+        body = {"wsta": "phone", "scans": scans}
+        owner.post(link + "api/scans", json=body).raise_for_status()
+
+    link = serve(small, method="quartile-centroid")
+    page = browse(link, phone=True)
+    page.check("#show-neighbours")
+    page.fill("#k", "4")
+    page.press("#k", "Enter")
+    expect(page.locator("#toast")).to_contain_text("Choose k from 1 to 3")
+    page.fill("#k", "2")
+    page.press("#k", "Enter")
+    expect(page.locator("#toast")).to_be_hidden()
+    for kind, old, new in (("rp", "desk", HOSTILE), ("ap", "A", "shelf")):
+        renaming = {"kind": kind, "old": old, "new": new}
+        owner.post(link + "page/edit/rename", json=renaming).raise_for_status()
+    until(lambda: push() or page.is_visible("#neighbours"))
+    page.check("#hold")
+    expect(page.locator("#votes")).to_have_text(
+        f"With k = 2, {HOSTILE} has 1 vote, sofa has 1 vote. The fix is at x 1.00, y 1.38 m."
+    )
+    # The window's quartiles differ from the desk's by 1.5, 1, 0.5, and by 0.75, 0.5, 0.25.
+    expect(page.locator("#voters td").nth(1)).to_have_text("2.1 dB")
+    figures = page.locator("#quartiles tr").filter(has_text="shelf").locator("div")
+    expect(figures).to_have_text(["window: -43, -42, -41", "nearest: -41.5, -41, -40.5"])
+    expect(page.locator(".vote .count")).to_have_text(["1", "1"])
+    assert page.locator("aside").evaluate("panel => panel.scrollWidth") == 375
+    assert owner.get(link + "page/now").json()["neighbours"] == []
+    assert "neighbours" not in owner.get(link + "api/fixes").json()[0]
+    page.uncheck("#show-neighbours")
+    expect(page.locator(".vote")).to_have_count(0)
 
 
 def fix_in(zone, probabilities):

@@ -30,6 +30,18 @@ class Belief:
     weights: Array  # which add up to 1
 
 
+@dataclass(frozen=True, eq=False)
+class Neighbours:
+    """The k instances that voted for a fix, with the nearest first."""
+
+    places: list[Place]
+    distances_db: list[float | None]  # None where the method has no distance in dB
+    aps: tuple[str, ...]
+    features: Array  # of the window: equally many for each AP, and NaN if it was not heard
+    nearest_features: Array
+    has_quartiles: bool  # whether the features are Q1, Q2 and Q3
+
+
 @dataclass(frozen=True)
 class Finding:
     """A change since the survey: to APs, for which fixes allow from then on, or to places."""
@@ -115,11 +127,12 @@ class Fix:
     zone_probabilities: Mapping[str, float] = field(default_factory=dict)  # the likeliest first
     findings: tuple[Finding, ...] = ()
     belief: Belief | None = field(default=None, compare=False, repr=False)
+    neighbours: Neighbours | None = field(default=None, compare=False, repr=False)
 
     def as_dict(self) -> dict[str, Any]:
-        """All but the belief, which is large."""
+        """All but the belief and the neighbours, which are large."""
         content = {each.name: getattr(self, each.name) for each in fields(self)}
-        del content["belief"]
+        del content["belief"], content["neighbours"]
         return content | {
             "shifted_aps": dict(self.shifted_aps),
             "zone_probabilities": dict(self.zone_probabilities),

@@ -158,7 +158,7 @@ def score(
                 estimate = fitted.locate(unpadded(window)) if fitted else None
                 seconds.append(time.perf_counter() - start)
                 found[row] = estimate if estimate and kind is not Centre else centre.guess
-        estimates += [replace(each, belief=None) for each in found]  # a belief is large
+        estimates += [replace(each, belief=None, neighbours=None) for each in found]  # both large
         is_hit += hits(trial.known, trial.truth, found)
     truth = [place for trial in trials for place in trial.truth]
     return Score(truth, estimates, np.array(is_hit), 1000 * float(np.median(seconds)))

@@ -121,6 +121,14 @@ class SiteHub(Hub):
             self._chosen_method = method
             self._use(locator, problem=None)
 
+    def choose_k(self, k: int | None) -> None:
+        """One that the method cannot take is refused. None brings back the usual k."""
+        with self._fitting:
+            locator = Locator(self.site, self.method, k, self.use_aps, previous=self.locator)
+            self.k = k
+            self._locators = {}
+            self._use(locator, problem=None)
+
     def locator_for(self, method: str | None) -> Locator:
         """That method with the hub's k and APs. It is kept until the site changes."""
         if method is None or method == self.method:

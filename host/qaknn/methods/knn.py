@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from qaknn.core.errors import MethodError
+from qaknn.core.fix import Neighbours
 from qaknn.core.scan import Array, mean_heard
 from qaknn.core.survey import Survey
 from qaknn.methods.features import quartiles
@@ -22,6 +23,7 @@ class Knn(Method):
     default_k: ClassVar[int]
     by_majority: ClassVar[bool]
     fewest_aps: ClassVar[int] = 1
+    has_quartiles: ClassVar[bool] = False
 
     def __init__(self, survey: Survey, k: int | None = None) -> None:
         super().__init__(survey)
@@ -94,17 +96,35 @@ class Knn(Method):
         is_match = 2 * credited > shared.max(axis=1, keepdims=True)
         return np.where(is_match, 0, LAST_RANK) + mean_square
 
+    def in_db(self, distances: list[float], features: Array) -> list[float | None]:
+        """The Euclidean distances that one window's `distances` stand for.
+
+        Values that an instance lacks count as the mean of the others, unless it lacks too many.
+        """
+        heard = features[np.isfinite(features)]
+        if self._complete:
+            length = float(heard @ heard)
+            return [math.sqrt(max(each + length, 0)) for each in distances]
+        return [
+            math.sqrt(max(each * len(heard), 0)) if each < LAST_RANK / 2 else None
+            for each in distances
+        ]
+
     def neighbours(self, features: Array, count: int) -> Array:
-        """The places of each row's nearest instances. Ties go to the earlier instance."""
+        """The places of each row's nearest instances."""
+        return self.labels[self._nearest(self.distances(features), count)]
+
+    def _nearest(self, distances: Array, count: int) -> Array:
+        """Each row's nearest instances. Ties go to the earlier instance."""
         # Rounding makes distances that are equal on paper equal here. With the instance's
         # number in the low digits, a plain sort keeps ties in order, and is the fastest kind.
-        steps = np.rint(self.distances(features) * _STEPS)
+        steps = np.rint(distances * _STEPS)
         size = len(self.labels)
         if count == 1:
-            return self.labels[steps.argmin(axis=1, keepdims=True)]
+            return steps.argmin(axis=1, keepdims=True)
         keys = steps.astype(np.int64) * size + np.arange(size)
         keys.sort(axis=1)
-        return self.labels[keys[:, :count] % size]
+        return keys[:, :count] % size
 
     def vote(self, neighbours: Array) -> tuple[Array, Array]:
         """For each row of neighbours, the position and a place on its floor."""
@@ -118,9 +138,21 @@ class Knn(Method):
         return (self._xy[neighbours] * on_floor).sum(axis=1) / on_floor.sum(axis=1), winner
 
     def estimate(self, window: Array) -> Estimate:
-        xy, place = self.vote(self.neighbours(self.features(window[None]), self.k))
+        features = self.features(window[None])
+        distances = self.distances(features)
+        nearest = self._nearest(distances, self.k)
+        labels = self.labels[nearest]
+        xy, place = self.vote(labels)
         x, y = xy[0].tolist()
-        return Estimate(x, y, self._places[place[0]].floor)
+        neighbours = Neighbours(
+            [self._places[label] for label in labels[0].tolist()],
+            self.in_db(distances.take(nearest[0]).tolist(), features[0]),
+            self.aps,
+            features[0],
+            self.instances[nearest[0, 0]],
+            self.has_quartiles,
+        )
+        return Estimate(x, y, self._places[place[0]].floor, neighbours=neighbours)
 
 
 class QuartileMajority(Knn):
@@ -128,6 +160,7 @@ class QuartileMajority(Knn):
 
     default_k = 1
     by_majority = True
+    has_quartiles = True
 
     def features(self, windows: Array) -> Array:
         return quartiles(windows)
@@ -159,6 +192,9 @@ class BestQuartile(QuartileMajority):
 
     def distances(self, features: Array) -> Array:
         return super().distances(features[:, self.chosen])
+
+    def in_db(self, distances: list[float], features: Array) -> list[float | None]:
+        return super().in_db(distances, features[self.chosen])
 
 
 def _most_common(ballots: Array, neighbours: Array) -> Array:

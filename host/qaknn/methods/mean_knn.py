@@ -36,6 +36,9 @@ class _EveryApKnn(Knn):
     def learn(self, instances: Array) -> None:
         self._groups = [np.array(members) for members in rows_alike(self.unasked)]
 
+    def in_db(self, distances: list[float], features: Array) -> list[float | None]:
+        return [None] * len(distances)
+
     def _where_asked(
         self, features: Array, points: Array, to_point: Callable[[Array], Array], metric: str
     ) -> Array:

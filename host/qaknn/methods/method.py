@@ -8,7 +8,7 @@ from typing import ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
 
-from qaknn.core.fix import Belief, Covariance, Finding
+from qaknn.core.fix import Belief, Covariance, Finding, Neighbours
 from qaknn.core.motion import Leg, Pose
 from qaknn.core.names import Floor
 from qaknn.core.scan import ROUND_S, Array, unheard
@@ -33,6 +33,7 @@ class Estimate:
     belief: Belief | None = field(default=None, compare=False, repr=False)
     heading: float | None = None
     heading_sd: float | None = None
+    neighbours: Neighbours | None = field(default=None, compare=False, repr=False)
 
     @property
     def shifted_aps(self) -> dict[str, float]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import MethodError
-from qaknn.core.fix import NO_MATCH, NO_SIGNAL, Fix
+from qaknn.core.fix import NO_MATCH, NO_SIGNAL, Fix, Neighbours
 from qaknn.core.motion import Odometry
 from qaknn.core.names import listing
 from qaknn.core.scan import Array, Scan, Scans, is_reading
@@ -48,6 +48,7 @@ class Model:
         self._is_receiver = np.array([*map(bool, survey.receivers)]) if survey.is_mixed else None
         self._columns = np.array([survey.aps.index(ap) for ap in aps], int)
         self._present_name = dict(zip(method.aps if method else aps, aps, strict=True))
+        self._places = {(place.x, place.y, place.floor): place for place in survey.places}
 
     @property
     def method(self) -> Method:
@@ -198,6 +199,15 @@ class Model:
                 for found in estimate.findings
             ),
             belief=estimate.belief,
+            neighbours=estimate.neighbours and self._as_named_now(estimate.neighbours),
+        )
+
+    def _as_named_now(self, neighbours: Neighbours) -> Neighbours:
+        """A fitted method outlives the renaming of an AP or an RP."""
+        return replace(
+            neighbours,
+            aps=tuple(map(self._present_name.__getitem__, neighbours.aps)),
+            places=[self._places.get((at.x, at.y, at.floor), at) for at in neighbours.places],
         )
 
 

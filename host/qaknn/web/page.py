@@ -9,8 +9,9 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
@@ -25,6 +26,7 @@ from qaknn.core.fix import LOST
 from qaknn.core.layout import Layout
 from qaknn.core.names import floor_named
 from qaknn.live.site_hub import SiteHub
+from qaknn.methods import method_class
 from qaknn.simulation.room import Carrier
 from qaknn.store.edits import Editor
 from qaknn.tracking.pipeline import Sighting
@@ -34,7 +36,7 @@ from qaknn.web.corrections import Corrections
 from qaknn.web.history_view import history_view_routes
 from qaknn.web.reporting import Reporter
 from qaknn.web.routing import ServerEvent, action, get, server_event, stream
-from qaknn.web.site_view import heat_map, site_view
+from qaknn.web.site_view import heat_map, neighbours_view, site_view
 from qaknn.web.surveying import Surveying
 
 _STATIC = Path(__file__).with_name("static")
@@ -48,6 +50,7 @@ _TYPES = {
 _CHECK_S = 0.1
 _HEARTBEAT_S = 1.0
 _SILENT_RECEIVER_S = 60.0
+_LARGEST_K = 1000  # a vote takes k² steps
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,7 @@ class Page:
             Route("/page/now", lambda request: JSONResponse(self._now(request.query_params))),
             stream("/page/stream", self._changes),
             action("/page/method", self._choose_method),
+            action("/page/k", self._choose_k),
             *self.surveying.routes(),
             *Corrections(self._editor, self.surveying.change, self._hub.findings).routes(),
             Route("/plans/{name}", self._plan),
@@ -89,6 +93,9 @@ class Page:
 
     def _choose_method(self, name: str) -> None:
         self._hub.choose(name)
+
+    def _choose_k(self, k: Annotated[int, Field(le=_LARGEST_K)] | None) -> None:
+        self._hub.choose_k(k)
 
     def _current(self) -> SiteRevision:
         steps = self._editor.steps_made
@@ -128,11 +135,18 @@ class Page:
             "moment": moment,
             "revision": latest.revision,
             "method": hub.method,
+            "takes_k": method_class(hub.method).takes_k,
+            "k": hub.k,
             "problem": hub.problem,
             "mistake": latest.mistake,
             "wstas": [_with_recent_levels(sighting, hub.layout) for sighting in sightings],
             "receivers": {name: self._state_of(name) for name in hub.layout.receivers},
             "heats": _heats(sightings, query),
+            "neighbours": [
+                neighbours_view(each.fix, each.fix.neighbours)
+                for each in sightings
+                if each.fix.neighbours and each.fix.wsta in query.getlist("neighbours")
+            ],
             "findings": [
                 asdict(found) | {"sentence": found.sentence, "remedy": found.remedy}
                 for found in hub.findings()

@@ -1,8 +1,9 @@
-"""The site and a WSTA's belief, as the page draws them."""
+"""The site, and a WSTA's belief and neighbours, as the page draws them."""
 
 import base64
 import io
 from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from pydantic import BaseModel
 
 from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import AlongPath, InZone
-from qaknn.core.fix import Belief
+from qaknn.core.fix import Belief, Fix, Neighbours
 from qaknn.core.layout import Bounds, Layout
 from qaknn.core.layout_changes import is_on_floors
 from qaknn.core.names import Floor, name_key
@@ -24,6 +25,7 @@ from qaknn.methods import method_names
 from qaknn.store.site import Site
 
 _MOST_SPOTS_OF_A_WALK = 1000
+_MOST_BOX_PLOTS = 16
 _BLANK_MAP_M = 10.0
 _HEAT_COLOUR = (240, 70, 90)  # stands out in light and in dark, and is no WSTA's
 _FAINTEST = 1e-4  # of the likeliest spot; the heat map is cropped to what can be seen
@@ -134,6 +136,31 @@ def _coverage(snapshot: Snapshot) -> list[dict[str, Any]]:
             {"floor": floor, "cell_m": found.cell_m, "cells": cells, "best": found.best_next}
         )
     return floors
+
+
+def neighbours_view(fix: Fix, neighbours: Neighbours) -> dict[str, Any]:
+    voters = zip(neighbours.places, neighbours.distances_db, strict=True)
+    return {
+        "wsta": fix.wsta,
+        "fix": {"x": fix.x, "y": fix.y, "floor": fix.floor},
+        "voters": [asdict(place) | {"distance_db": distance_db} for place, distance_db in voters],
+        "quartiles": _quartiles(neighbours) if neighbours.has_quartiles else [],
+    }
+
+
+def _quartiles(neighbours: Neighbours) -> list[dict[str, Any]]:
+    """The APs keep their order. Where there are too many, the loudest are shown."""
+    window = neighbours.features.reshape(-1, 3)
+    nearest = neighbours.nearest_features.reshape(-1, 3)
+    loudest = np.argsort(-np.fmax(window, nearest)[:, 1])[:_MOST_BOX_PLOTS]  # NaN sorts last
+
+    def box(quartiles_dbm: Array) -> list[float] | None:
+        return None if np.isnan(quartiles_dbm).any() else quartiles_dbm.round(2).tolist()
+
+    return [
+        {"ap": neighbours.aps[row], "window": box(window[row]), "nearest": box(nearest[row])}
+        for row in sorted(loudest)
+    ]
 
 
 def heat_map(belief: Belief, floor: Floor) -> dict[str, Any] | None:

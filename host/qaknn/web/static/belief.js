@@ -51,10 +51,7 @@ export function markZonesInDoubt(fix) {
 }
 
 /** What to add to the stream's address. @param {Fix | undefined} fix */
-export function heatQuery(fix) {
-  if (!fix || !heatSwitch.checked) return "";
-  return `?${new URLSearchParams({ heat: fix.wsta, floor: String(shownFloor() ?? "") })}`;
-}
+export const heatQuery = (fix) => fix && heatSwitch.checked && { heat: fix.wsta, floor: String(shownFloor() ?? "") };
 
 /** @param {Fix | undefined} fix */
 export function drawHeat(fix) {

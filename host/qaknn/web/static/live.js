@@ -22,6 +22,7 @@ import { showFindings } from "./findings.js";
 import { crossGestures, drawCross, drawFixes, hasManyWstas, headingWords, isSought, statusClass } from "./fixes.js";
 import { followLastSeen, lastSeenWords } from "./last_seen.js";
 import { drawnItems, showFloor } from "./map.js";
+import { neighboursQuery, showNeighbours } from "./neighbours.js";
 import { offerInLive } from "./notices.js";
 import { drawRooms, hasRooms, isInNoRoom, showOccupants } from "./occupancy.js";
 import { getJson, send } from "./server.js";
@@ -196,8 +197,13 @@ methodChoice.onchange = () => {
 /** @type {View} */
 export const liveView = {
   ...crossGestures,
-  query: () => heatQuery(chosenFix()),
   needsMap: () => site.gives_positions || !(hasRooms() || usesTags() || isBare()),
+
+  query() {
+    const fix = chosenFix();
+    const wanted = String(new URLSearchParams({ ...heatQuery(fix), ...neighboursQuery(fix) }));
+    return wanted && `?${wanted}`;
+  },
 
   enter() {
     offerInLive(null);
@@ -231,6 +237,7 @@ export const liveView = {
     showOccupants(shown);
     markZonesInDoubt(shown);
     drawHeat(shown);
+    showNeighbours(shown);
     drawFixes({ withZones: true, chosen: shown?.wsta });
     drawCross();
   },

@@ -16,6 +16,7 @@ export const layers = {
   under: svg("g"),
   items: svg("g"),
   over: svg("g"),
+  votes: svg("g"),
   fixes: svg("g"),
   top: svg("g"),
 };
@@ -78,7 +79,7 @@ export function redraw() {
   floorChoice.disabled = false;
   viewport.bounds = roomBounds();
   layers.ground.replaceChildren(...drawGround(viewport));
-  for (const layer of [layers.under, layers.over, layers.fixes]) layer.replaceChildren();
+  for (const layer of [layers.under, layers.over, layers.votes, layers.fixes]) layer.replaceChildren();
   layers.top.setAttribute("display", "none");
   view.draw();
   layers.items.replaceChildren(...(needsMap ? drawItems(viewport, view) : []), ...(view.handles?.() ?? []));

@@ -28,8 +28,8 @@ export function receive(latestSite, latest) {
 }
 
 /** @param {Now} latest */
-export function receiveFixes({ wstas, heats }) {
-  now = { ...now, wstas, heats };
+export function receiveFixes({ wstas, heats, neighbours }) {
+  now = { ...now, wstas, heats, neighbours };
 }
 
 /** An old position must never pass for a current one. @param {string} reason */
@@ -40,13 +40,14 @@ export function forgetFixes(reason) {
   now = {
     ...now,
     receivers: {},
+    neighbours: [],
     wstas: now.wstas.map((fix) => ({ ...fix, ...unknown, status: "lost", trouble: reason })),
   };
 }
 
 /**
  * A preview shows a change that was just sent, until the server's own word replaces it.
- * @param {Partial<Pick<Now, "method" | "simulated">>} changes
+ * @param {Partial<Pick<Now, "method" | "k" | "simulated">>} changes
  */
 export function previewNow(changes) {
   now = { ...now, ...changes };

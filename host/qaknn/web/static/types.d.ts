@@ -94,6 +94,16 @@ type Fix = Immutable<{
 
 type Heat = Immutable<{ floor: Floor; box: Box; picture: string }>;
 
+type Quartiles = readonly [number, number, number]; // in dBm
+type Voter = Point & { name: string; floor: Floor; distance_db: number | null };
+
+type Neighbours = Immutable<{
+  wsta: string;
+  fix: Point & { floor: Floor };
+  voters: Voter[]; // the nearest first
+  quartiles: { ap: string; window: Quartiles | null; nearest: Quartiles | null }[];
+}>;
+
 type Finding = Immutable<{
   kind: "swapped" | "shifted" | "moved" | "stale";
   aps: string[];
@@ -137,11 +147,14 @@ type Now = Immutable<{
   moment: number;
   revision: string;
   method: string | null;
+  takes_k: boolean;
+  k: number | null; // if one has been chosen
   problem: string | null;
   mistake: string | null;
   wstas: Fix[];
   receivers: Record<string, "online" | "offline" | "silent">;
   heats: (Heat & { wsta: string })[];
+  neighbours: Neighbours[];
   findings: Finding[];
   undo: string | null;
   redo: string | null;
