@@ -12,7 +12,7 @@ from qaknn.core.names import quoted
 def accept(
     site: o.SitePath,
     yes: o.Yes = False,
-    dismiss: Annotated[bool, Option("--dismiss", help="Forget them, and change nothing.")] = False,
+    dismiss: Annotated[bool, Option("--dismiss", help="Forget these findings instead.")] = False,
 ) -> None:
     """Accept what live tracking has noticed: APs that have changed, and a stale survey.
 
@@ -60,7 +60,7 @@ def accept(
 
 
 def undo(site: o.SitePath) -> None:
-    """Take back the last edit, capture or import, be it from the terminal or the page.
+    """Take back the last edit, capture or import.
 
     Example: qaknn undo lab
     """
@@ -76,7 +76,9 @@ def undo(site: o.SitePath) -> None:
 
 
 def redo(site: o.SitePath) -> None:
-    """Make the change that was last undone again. To survey again, see `qaknn edit SITE redo`.
+    """Make the last undone change again.
+
+    To survey again, see `qaknn edit SITE redo`.
 
     Example: qaknn redo lab
     """

@@ -134,11 +134,12 @@ def adopt(
     most: Annotated[int | None, Option(min=1, help="Add up to this many. Default: 12.")] = None,
     instead: Annotated[bool, Option("--instead", help="Retire our own APs.")] = False,
     same_channels: Annotated[
-        bool, Option("--same-channels", help="Only on the site's channels, so scans stay fast.")
+        bool,
+        Option("--same-channels", help="Keep to the site's channels, so that scans stay fast."),
     ] = False,
     yes: o.Yes = False,
 ) -> None:
-    """Use the building's existing APs: add the steadiest that the WSTA hears from here.
+    """Add the steadiest of the building's APs that the WSTA hears.
 
     Example: qaknn adopt lab --most 8
     """

@@ -19,14 +19,16 @@ if TYPE_CHECKING:
 edit = Typer(cls=o.Group, no_args_is_help=True, rich_markup_mode=None)
 
 NameArgument = Annotated[str, Argument(metavar="NAME")]
-OnFloor = Annotated[str | None, Option("--floor", metavar="FLOOR", help="On this floor.")]
+OnFloor = Annotated[str | None, Option("--floor", metavar="FLOOR", help="Choose this floor.")]
 _NEGATIVE_NUMBERS = {"ignore_unknown_options": True}  # so that -1,2 is a place and not an option
 _SCAN_CHOICES: dict[bool | None, "ScanChoice"] = {True: "keep", False: "drop"}
 
 
 @edit.callback()
 def choose_site(context: Context, site: o.SitePath) -> None:
-    """Rename, move or remove things, with the survey kept. `qaknn undo` takes each step back.
+    """Rename, move or remove things, with the survey kept.
+
+    `qaknn undo` takes each step back.
 
     Example: qaknn edit lab rename ap AP1 hall
     """
@@ -59,18 +61,22 @@ def move(
     kind: Literal["ap", "receiver", "rp"],
     name: NameArgument,
     place: Annotated[str | None, Argument(metavar="[X,Y]")] = None,
-    floor: Annotated[str | None, Option("--floor", metavar="FLOOR", help="To this floor.")] = None,
-    room: Annotated[str | None, Option("--zone", metavar="NAME", help="Into this room.")] = None,
+    floor: Annotated[
+        str | None, Option("--floor", metavar="FLOOR", help="Move it to this floor.")
+    ] = None,
+    room: Annotated[
+        str | None, Option("--zone", metavar="NAME", help="Move it into this room.")
+    ] = None,
     height: Annotated[float | None, Option(help="An AP's height in metres.")] = None,
     keep: Annotated[
         bool | None,
         Option(
             "--keep-scans/--survey-anew",
-            help="Only the coordinates were wrong, or else it is really somewhere new.",
+            help="Say whether the coordinates were wrong, or it has really moved.",
         ),
     ] = None,
 ) -> None:
-    """Give an AP, a receiver or an RP another place. Asks what becomes of its scans."""
+    """Give an AP, a receiver or an RP another place."""
     from qaknn.core.layout_changes import find, zone_spelling
 
     if kind == "rp" and height is not None:
@@ -129,9 +135,9 @@ def remove(
 def interval(
     context: Context,
     wsta: str,
-    seconds: Annotated[float, Argument(min=0, help="0 for as often as it can.")],
+    seconds: Annotated[float, Argument(min=0, help="With 0 it never rests.")],
 ) -> None:
-    """Have a WSTA give a fix only so often, and rest in between. Surveys keep their speed."""
+    """Let a WSTA rest between fixes, except during surveys."""
     with _editing(context) as editor:
         editor.set_interval(wsta, seconds or None)
 
@@ -151,7 +157,7 @@ def drop(context: Context, kind: Literal["rp", "zone", "walk"], name: NameArgume
 @edit.command(cls=o.PlainCommand)
 def redo(
     context: Context,
-    zone: Annotated[str | None, Option(metavar="NAME", help="Only this zone.")] = None,
+    zone: Annotated[str | None, Option(metavar="NAME", help="Mark only this zone.")] = None,
     floor: OnFloor = None,
 ) -> None:
     """Mark the survey to be redone. Each capture counts until a new one replaces it."""
@@ -212,10 +218,12 @@ def resize(context: Context, size: Annotated[str, Argument(metavar="WxD")]) -> N
 @edit.command(cls=o.PlainCommand)
 def scale_plan(
     context: Context,
-    factor: Annotated[float, Argument(min=0.001, help="Real lengths over the plan's.")],
+    factor: Annotated[
+        float, Argument(min=0.001, help="A real length divided by that on the plan.")
+    ],
     floor: OnFloor = None,
     carry: Annotated[
-        bool | None, Option("--carry/--leave", help="Take along what is on it, or not.")
+        bool | None, Option("--carry/--leave", help="Say whether what is on the plan moves too.")
     ] = None,
 ) -> None:
     """Rescale a floor's plan about the origin."""

@@ -9,8 +9,8 @@ from qaknn.cli import options as o
 from qaknn.cli.output import note, working
 from qaknn.core.names import counted
 
-_METHOD_HELP = "radio-map, or best-quartile for the paper's dataset. Default: as the site's."
-_PRINT_HELP = "Print each fix on the board's serial port, or stop that. Default: as it was."
+_METHOD_HELP = "Use radio-map or best-quartile. Default: the nearer to the site's."
+_PRINT_HELP = "Print each fix on the board's serial port, or stop that. Default: unchanged."
 
 
 def embed(
@@ -19,9 +19,9 @@ def embed(
     method: Annotated[str | None, Option("--method", metavar="NAME", help=_METHOD_HELP)] = None,
     use_aps: o.UseAps = None,
     printing: Annotated[bool | None, Option("--print/--no-print", help=_PRINT_HELP)] = None,
-    remove: Annotated[bool, Option("--remove", help="Take the table off the board.")] = False,
+    remove: Annotated[bool, Option("--remove", help="Take the survey off the board.")] = False,
 ) -> None:
-    """Put a small table on the WSTA, which then locates with no laptop.
+    """Put the survey on the WSTA, which then locates itself.
 
     Example: qaknn embed lab --print
     """

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from qaknn.core.fix import Finding, Fix
 
 Tags = Annotated[
-    list[str] | None, Option("--tag", metavar="NAME", help="Only this tag, by name or identity.")
+    list[str] | None,
+    Option("--tag", metavar="NAME", help="Use only this tag, by name or identity. Repeatable."),
 ]
 ClockOffset = Annotated[
     float, Option(metavar="SECONDS", help="Add this to the times of the odometry.")
@@ -24,7 +25,12 @@ ClockOffset = Annotated[
 
 def locate(
     site: o.SitePath,
-    scans: Annotated[Path, Argument(metavar="SCANS.csv", help="A column per AP, or readings.")],
+    scans: Annotated[
+        Path,
+        Argument(
+            metavar="SCANS.csv", help="It has a column for each AP, or one reading on each row."
+        ),
+    ],
     as_json: o.Json = False,
     as_csv: o.Csv = False,
     method: o.MethodName = None,
@@ -53,13 +59,18 @@ def locate(
 def track(
     site: o.SitePath,
     walk: Annotated[
-        Path, Argument(metavar="WALK.csv", help="time and a column per AP, or time,receiver,rssi.")
+        Path,
+        Argument(
+            metavar="WALK.csv",
+            help="It has the time and a column for each AP, or time,receiver,rssi.",
+        ),
     ],
     as_json: o.Json = False,
     as_csv: o.Csv = False,
     smooth: Annotated[bool, Option("--smooth", help="Use later scans too.")] = False,
     odometry: Annotated[
-        Path | None, Option(metavar="POSES.csv", help="time,x,y,heading, or a ROS bag.")
+        Path | None,
+        Option(metavar="POSES.csv", help="The odometry, as time,x,y,heading or a ROS bag."),
     ] = None,
     clock_offset: ClockOffset = 0.0,
     topic: o.Topic = None,

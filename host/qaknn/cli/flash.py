@@ -20,17 +20,34 @@ class Role(StrEnum):
 @signals_as_ctrl_c()  # or the board's secrets would stay in a temporary file
 def flash(
     site: o.SitePath,
-    role: Annotated[Role | None, Argument(help="Default: all missing or out of date.")] = None,
+    role: Annotated[
+        Role | None,
+        Argument(
+            metavar="[ap|wsta|receiver|tag]",
+            help="Default: every board that is missing or out of date.",
+        ),
+    ] = None,
     name: Annotated[str | None, Argument(help="The board's name, or an AP's number.")] = None,
-    port: Annotated[str | None, Option(help="The serial port. Default: the one board.")] = None,
-    image: Annotated[str | None, Option(help="A file or URL. Default: the official image.")] = None,
-    erase: Annotated[bool, Option("--erase", help="Erase, even where an update would do.")] = False,
-    router: Annotated[str | None, Option(metavar="SSID", help="The network to join.")] = None,
+    port: Annotated[
+        str | None, Option(help="The serial port. Default: that of the only board.")
+    ] = None,
+    image: Annotated[
+        str | None,
+        Option(
+            metavar="FILE|URL", help="Write this MicroPython image instead of the official one."
+        ),
+    ] = None,
+    erase: Annotated[
+        bool, Option("--erase", help="Erase the board, even where an update would do.")
+    ] = False,
+    router: Annotated[str | None, Option(metavar="SSID", help="Join this Wi-Fi network.")] = None,
     no_router: Annotated[bool, Option("--no-router", help="Use the WSTA over USB only.")] = False,
     zone: Annotated[str | None, Option(help="The room that a receiver stands in.")] = None,
     server: Annotated[
         str | None,
-        Option(metavar="HOST[:PORT]", help="Where receivers report. At first: this computer."),
+        Option(
+            metavar="HOST[:PORT]", help="Where receivers report, which at first is this computer."
+        ),
     ] = None,
     yes: o.Yes = False,
 ) -> None:

@@ -32,23 +32,23 @@ _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 def history(
     site: o.SitePath,
     wsta: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Only this WSTA or tag. Repeatable.")
+        list[str] | None, Option(metavar="NAME", help="Choose this WSTA or tag. Repeatable.")
     ] = None,
-    at: Annotated[str | None, Option(metavar="TIME", help="Where each was then.")] = None,
+    at: Annotated[str | None, Option(metavar="TIME", help="Show where each was then.")] = None,
     start: Annotated[
         str | None, Option("--from", metavar="TIME", help="The start of a period.")
     ] = None,
-    end: Annotated[str | None, Option("--to", metavar="TIME", help="Its end.")] = None,
-    visits: Annotated[bool, Option("--visits", help="Each stay in a zone.")] = False,
-    zones: Annotated[bool, Option("--zones", help="The time spent in each zone.")] = False,
+    end: Annotated[str | None, Option("--to", metavar="TIME", help="The end of a period.")] = None,
+    visits: Annotated[bool, Option("--visits", help="List each stay in a zone.")] = False,
+    zones: Annotated[bool, Option("--zones", help="Show the time spent in each zone.")] = False,
     as_json: o.Json = False,
     as_csv: o.Csv = False,
     forget: Annotated[
-        bool, Option("--forget", help="Remove the WSTA or the period, for good.")
+        bool, Option("--forget", help="Erase the chosen WSTA or period for good.")
     ] = False,
     yes: o.Yes = False,
 ) -> None:
-    """Say where each WSTA was last seen, where it was at a time, or where it went.
+    """Say where each WSTA was last seen, or where it has been.
 
     A period alone gives the trail. A TIME is in this computer's time zone, and is written as
     14:00, "monday 9am", "2 hours ago", yesterday, now, ISO 8601 or seconds since 1970.

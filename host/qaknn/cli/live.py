@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from qaknn.store.locator import Locator
 
 RecordTo = Annotated[
-    Path | None, Option(metavar="WALK.csv", help="Add the scans to this file, for track.")
+    Path | None, Option(metavar="WALK.csv", help="Add the scans to this file, for `track`.")
 ]
 
 
@@ -36,7 +36,7 @@ def live(
     discovery: o.Discovery = "homeassistant",
     grace: o.Grace = None,
 ) -> None:
-    """Show where each WSTA is now. Ctrl-C stops.
+    """Show where each WSTA is now, until Ctrl-C.
 
     Example: qaknn live lab --wsta usb --record walk.csv
     """
@@ -102,7 +102,7 @@ def serve(
     discovery: o.Discovery = "homeassistant",
     grace: o.Grace = None,
 ) -> None:
-    """Serve the page (live map, survey, layout) and the HTTP API. Ctrl-C stops.
+    """Serve the web page and the HTTP API, until Ctrl-C.
 
     Example: qaknn serve lab --share
     """

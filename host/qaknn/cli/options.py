@@ -27,14 +27,16 @@ MethodName = Annotated[
     Option(
         "--method",
         metavar="NAME",
-        help=f"{', '.join(METHODS)}, or module:Class. The two that begin with `quartile` are "
-        "QA-kNN. Default: the site's.",
+        help=f"Use {', '.join(METHODS)}, or your own module:Class. The first two with `quartile` "
+        "are QA-kNN. Default: the choice under [locating] in site.toml.",
     ),
 ]
-K = Annotated[int | None, Option("-k", min=1, help="Neighbours, for the kNN methods.")]
+K = Annotated[
+    int | None, Option("-k", metavar="K", min=1, help="Use this many neighbours in a kNN method.")
+]
 UseAps = Annotated[str | None, Option(metavar="NAME,NAME", help="Use only these APs.")]
 
-Port = Annotated[int, Option(min=0, max=65535, help="For the page. 0 picks a free one.")]
+Port = Annotated[int, Option(min=0, max=65535, help="The page's port. 0 picks a free one.")]
 Share = Annotated[bool, Option("--share", help="Open the page to the network, behind a token.")]
 Host = Annotated[str | None, Option(metavar="IP", help="Listen on this address only.")]
 PublicAddress = Annotated[
@@ -42,21 +44,36 @@ PublicAddress = Annotated[
 ]
 Mqtt = Annotated[
     str | None,
-    Option(metavar="URL", help="mqtt[s]://[USER@]HOST[:PORT]. Password: QAKNN_MQTT_PASSWORD."),
+    Option(
+        metavar="URL",
+        help="The broker, as `mqtt[s]://[USER@]HOST[:PORT]`. Put its password in "
+        "QAKNN_MQTT_PASSWORD.",
+    ),
 ]
-MqttCa = Annotated[Path | None, Option(metavar="FILE", help="The certificate of a private CA.")]
+MqttCa = Annotated[
+    Path | None, Option(metavar="FILE", help="Trust this private certificate authority.")
+]
 Discovery = Annotated[
-    str, Option(metavar="PREFIX", help='Of Home Assistant\'s discovery topics. "" for none.')
+    str, Option(metavar="PREFIX", help='Home Assistant\'s discovery prefix, or "" for no entities.')
 ]
 Grace = Annotated[
     float | None,
-    Option(min=0, max=86_400, help="Seconds for which a lost WSTA stays at home. Default: 60."),
+    Option(
+        metavar="SECONDS",
+        min=0,
+        max=86_400,
+        help="How long a lost WSTA counts as at home. Default: 60.",
+    ),
 ]
 OF_MQTT = "--mqtt-ca --discovery --grace"
 
 Methods = Annotated[
     str | None,
-    Option("--method", metavar="NAME,NAME", help="Methods to compare, ours or module:Class."),
+    Option(
+        "--method",
+        metavar="NAME,NAME",
+        help="Compare these methods, which may include module:Class.",
+    ),
 ]
 Figures = Annotated[Path | None, Option(metavar="FOLDER", help="Save the figures here.")]
 FigureFormat = Annotated[Literal["png", "svg", "pdf"], Option("--format", help="Of the figures.")]
@@ -71,7 +88,7 @@ WstaChoices = Annotated[
 ]
 
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of an xlsx file.")]
-Ignore = Annotated[str | None, Option(metavar="COLUMN,COLUMN", help="Columns to leave out.")]
+Ignore = Annotated[str | None, Option(metavar="COLUMN,COLUMN", help="Leave these columns out.")]
 Columns = Annotated[
     list[str] | None,
     Option(
@@ -86,7 +103,11 @@ NotHeard = Annotated[
 ]
 Unit = Annotated[
     str | None,
-    Option("--unit", metavar="UNIT", help="Of x and y: mm, cm, ft, in, or its length in metres."),
+    Option(
+        "--unit",
+        metavar="UNIT",
+        help="The coordinates' unit: mm, cm, ft, in, or a length in metres.",
+    ),
 ]
 Topic = Annotated[str | None, Option(metavar="NAME", help="The topic of the poses in a ROS bag.")]
 

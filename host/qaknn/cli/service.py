@@ -46,7 +46,7 @@ WantedBy=multi-user.target
 def service(
     site: o.SitePath,
     output: Annotated[
-        Path | None, Option(metavar="FILE", help="Default: qaknn-NAME.service, in the site.")
+        Path | None, Option(metavar="FILE", help="Write it here instead of in the site.")
     ] = None,
     port: o.Port = 8266,
     share: o.Share = False,
@@ -62,7 +62,7 @@ def service(
     discovery: o.Discovery = "homeassistant",
     grace: o.Grace = None,
 ) -> None:
-    """Write a systemd unit that runs `serve` with these options from every boot.
+    """Write a systemd unit that runs `serve` with these options at every boot.
 
     Example: qaknn service home --share --mqtt mqtt://user@homeassistant.local
     """

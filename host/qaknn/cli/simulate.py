@@ -112,24 +112,25 @@ def simulate(
 
 def demo(
     as_json: o.Json = False,
-    web: Annotated[bool, Option("--web", help="In a browser, until Ctrl-C.")] = False,
+    web: Annotated[bool, Option("--web", help="Show it in a browser.")] = False,
     port: o.Port = _PORT,
     share: o.Share = False,
-    empty: Annotated[bool, Option("--empty", help="With --web: survey it yourself.")] = False,
+    empty: Annotated[bool, Option("--empty", help="With --web, survey it yourself.")] = False,
     tags: Annotated[
-        bool, Option("--tags", help="With --web: a house with Bluetooth receivers and tags.")
+        bool, Option("--tags", help="With --web, show a house with Bluetooth tags.")
     ] = False,
-    robot: Annotated[bool, Option("--robot", help="On a robot, with odometry.")] = False,
+    robot: Annotated[bool, Option("--robot", help="Follow a robot that has odometry.")] = False,
     keep: Annotated[
         Path | None,
-        Option(metavar="FOLDER", help="With --robot: keep the site and drive.csv in a new folder."),
+        Option(metavar="FOLDER", help="With --robot, keep the site and drive.csv here."),
     ] = None,
     seed: o.Seed = 0,
     seconds: Annotated[
-        float | None, Option(min=1, help="Of the walk, or with --web of the survey. Default: 20.")
+        float | None,
+        Option(min=1, help="How long the walk takes, or with --web the survey. Default: 20."),
     ] = None,
 ) -> None:
-    """Follow a WSTA through a simulated room, as it is being surveyed. Needs no hardware.
+    """Follow a WSTA through a simulated room, with no hardware.
 
     Example: qaknn demo --web
     """

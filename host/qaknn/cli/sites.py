@@ -78,27 +78,34 @@ def import_(
         Path | None,
         Argument(
             metavar="SURVEY.csv",
-            help="A column for each AP, or time,receiver,rssi, and point,x,y or x,y,time or zone. "
-            "Or FIND3's .jsons.",
+            help="It has a column for each AP, or time,receiver,rssi. The columns point,x,y or "
+            "x,y,time or zone say where each scan was taken. FIND3's .jsons dumps are read too.",
         ),
     ] = None,
-    aps: Annotated[Path | None, Option(metavar="APS.csv", help="ap,x,y,z")] = None,
+    aps: Annotated[
+        Path | None, Option(metavar="APS.csv", help="The APs' positions, as ap,x,y,z.")
+    ] = None,
     receivers: Annotated[
         Path | None,
-        Option(metavar="RECEIVERS.csv", help="receiver, and any of x,y,z,floor,zone,average_s."),
+        Option(
+            metavar="RECEIVERS.csv",
+            help="Add receivers, with the column receiver and any of x,y,z,floor,zone,average_s.",
+        ),
     ] = None,
-    tags: Annotated[Path | None, Option(metavar="TAGS.csv", help="tag,identity")] = None,
+    tags: Annotated[
+        Path | None, Option(metavar="TAGS.csv", help="Add tags, as tag,identity.")
+    ] = None,
     tag: Annotated[
         list[str] | None, Option(metavar="NAME", help="The tag that was carried on the survey.")
     ] = None,
     points: Annotated[
-        Path | None, Option(metavar="POINTS.csv", help="point,x,y, if the survey lacks them.")
+        Path | None, Option(metavar="POINTS.csv", help="The points' positions, as point,x,y.")
     ] = None,
     poses: Annotated[
         Path | None,
         Option(
             metavar="POSES.csv",
-            help="To place the scans: time,x,y, a ROS bag, an echoed topic or a TUM file.",
+            help="Place the scans by time,x,y, a ROS bag, an echoed topic or a TUM file.",
         ),
     ] = None,
     topic: o.Topic = None,
@@ -106,7 +113,7 @@ def import_(
         float, Option(metavar="SECONDS", help="Add this to the times of the poses.")
     ] = 0.0,
     map_file: Annotated[
-        Path | None, Option("--map", metavar="MAP.yaml", help="A ROS map, as the floor plan.")
+        Path | None, Option("--map", metavar="MAP.yaml", help="Use this ROS map as the floor plan.")
     ] = None,
     floor: Annotated[
         str | None, Option(help="The floor of the map, and of a walk that names none.")
@@ -114,7 +121,9 @@ def import_(
     prefix: Annotated[
         str, Option(help="Put this before each point's, walk's or zone's name.")
     ] = "",
-    test: Annotated[bool, Option("--test", help="These are test points, for evaluate.")] = False,
+    test: Annotated[
+        bool, Option("--test", help="Keep these as test points for `evaluate`.")
+    ] = False,
     sheet: o.Sheet = None,
     ignore: o.Ignore = None,
     unsigned: o.Unsigned = False,
@@ -122,7 +131,7 @@ def import_(
     unit: o.Unit = None,
     columns: o.Columns = None,
 ) -> None:
-    """Add surveyed scans from a CSV or xlsx file, or a FIND3 dump. Creates SITE if need be.
+    """Add surveyed scans from a CSV, xlsx or FIND3 file, creating SITE if needed.
 
     Example: qaknn import lab survey.csv --aps aps.csv
 

@@ -20,14 +20,16 @@ _TASKS = "--at --drop --zone --again --redo --redo-all --redo-round --redo-zone 
 def survey(
     site: o.SitePath,
     wsta: o.WstaChoice = None,
-    scans: Annotated[int | None, Option(min=1, help="Scans at each RP.")] = None,
+    scans: Annotated[int | None, Option(min=1, help="Take this many scans at each RP.")] = None,
     paper: Annotated[
-        bool, Option("--paper", help="The QA-kNN paper's protocol: 220 scans at every RP.")
+        bool, Option("--paper", help="Take the QA-kNN paper's 220 scans at every RP.")
     ] = False,
     zone: Annotated[
         str | None, Option(metavar="NAME", help="Add a capture while walking about this zone.")
     ] = None,
-    seconds: Annotated[float, Option(min=0.01, max=86_400, help="In each zone.")] = 60,
+    seconds: Annotated[
+        float, Option(min=0.01, max=86_400, help="How long to capture in each zone.")
+    ] = 60,
     redo: Annotated[str | None, Option(metavar="RP", help="Replace this RP's captures.")] = None,
     redo_all: Annotated[bool, Option("--redo-all", help="Replace every capture.")] = False,
     redo_round: Annotated[bool, Option("--redo-round", help="Replace the last round.")] = False,
@@ -35,14 +37,14 @@ def survey(
         str | None, Option(metavar="ZONE", help="Replace the captures in this zone.")
     ] = None,
     redo_ap: Annotated[
-        str | None, Option(metavar="AP", help="Survey this AP anew, as after moving it.")
+        str | None, Option(metavar="AP", help="Survey this AP again after moving it.")
     ] = None,
-    drop: Annotated[str | None, Option(metavar="RP", help="Take this RP out of the site.")] = None,
-    add: Annotated[str | None, Option(metavar="RP", help="Add an RP, placed by --at.")] = None,
-    at: Annotated[str | None, Option(metavar="X,Y", help="Where the added RP is.")] = None,
-    floor: Annotated[str | None, Option(help="Of the added RP, or of the zone.")] = None,
+    drop: Annotated[str | None, Option(metavar="RP", help="Remove this RP.")] = None,
+    add: Annotated[str | None, Option(metavar="RP", help="Name the added RP.")] = None,
+    at: Annotated[str | None, Option(metavar="X,Y", help="Add an RP here.")] = None,
+    floor: Annotated[str | None, Option(help="The floor for --at or --redo-zone.")] = None,
     test: Annotated[bool, Option("--test", help="The added RP is a test point.")] = False,
-    again: Annotated[bool, Option("--again", help="Go round once more, keeping all.")] = False,
+    again: Annotated[bool, Option("--again", help="Add another round of captures.")] = False,
     yes: o.Yes = False,
 ) -> None:
     """Capture scans at the RPs, the most helpful first, and in zones that are only names.

@@ -23,7 +23,7 @@ _HOLD_IT_CLOSE = "Hold the tag close to a receiver, so that it is the loudest."
 
 @tag.callback(invoke_without_command=True)
 def choose_site(context: Context, site: o.SitePath) -> None:
-    """Name a Bluetooth tag, phone or watch. With no command, pick it from what is loudest.
+    """Name a Bluetooth tag, phone or watch. With no command, pick it from a list.
 
     Example: qaknn tag home add keys mac:c4:7c:8d:01:02:03
     """
@@ -40,10 +40,11 @@ def add(
     name: TagName,
     identity: Annotated[str | None, Argument(metavar="[IDENTITY]")] = None,
 ) -> None:
-    """Name a tag by its identity, or pick it from what is loudest.
+    """Name a tag by its identity, or pick it from a list.
 
     IDENTITY is ibeacon:UUID-MAJOR-MINOR, eddystone:NAMESPACE-INSTANCE, mac:ADDRESS, irk:KEY or
-    espresense:ID. Give just `irk` to be asked for the key, which keeps it out of the history.
+    espresense:ID. Give just `irk` to be asked for the key, which keeps it out of the
+    shell's history.
     """
     from qaknn.core.reading import caution_about
     from qaknn.store.edits import Editor
@@ -88,7 +89,7 @@ def list_(context: Context, as_json: o.Json = False) -> None:
 
 @tag.command(cls=o.PlainCommand)
 def nearby(context: Context, as_json: o.Json = False) -> None:
-    """Show the loudest devices that have no name. It needs `serve` to be running."""
+    """Show the loudest unnamed devices, while `serve` runs."""
     devices = _server(context.obj).ask("/api/nearby")["devices"]
     if as_json:
         for device in devices:

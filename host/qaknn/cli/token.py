@@ -14,13 +14,15 @@ from qaknn.core.errors import QaknnError
 
 def token(
     site: o.SitePath,
-    push: Annotated[bool, Option("--push", help="The one that may only push scans.")] = False,
-    rotate: Annotated[bool, Option("--rotate", help="Replace it, and end the old one.")] = False,
+    push: Annotated[
+        bool, Option("--push", help="Choose the token that may only push scans.")
+    ] = False,
+    rotate: Annotated[bool, Option("--rotate", help="Replace the token.")] = False,
     new_mqtt_id: Annotated[
-        bool, Option("--new-mqtt-id", help="Make a copied site one of its own on the MQTT broker.")
+        bool, Option("--new-mqtt-id", help="Give a copied site its own MQTT topics.")
     ] = False,
 ) -> None:
-    """Print the token for the page and the HTTP API, or replace it.
+    """Print the token for the page and the HTTP API.
 
     Example: qaknn token lab --push
     """

@@ -18,9 +18,12 @@ def walk(
     more: Annotated[list[str] | None, Argument(metavar="", hidden=True)] = None,
     route: Annotated[
         list[str] | None,
-        Option(metavar="CORNER ...", help="Each is X,Y or an RP's name. Default: a suggested one."),
+        Option(
+            metavar="CORNER ...",
+            help="Each corner is X,Y or an RP's name. Default: a suggested route.",
+        ),
     ] = None,
-    floor: Annotated[str | None, Option(help="Where the site has several.")] = None,
+    floor: Annotated[str | None, Option(help="Walk on this floor.")] = None,
     wsta: o.WstaChoice = None,
 ) -> None:
     """Survey while walking a route. Press Enter at each corner.
