@@ -38,8 +38,8 @@ def reference() -> str:
         if len(set(names)) > 1:
             shared[", ".join(f"`{name}`" for name in dict.fromkeys(names))].append(line)
     blocks = [_HEAD.strip(), "## Options that commands share"]
-    for names, lines in shared.items():
-        blocks += [f"For {names}:", "\n".join(lines)]
+    for sharers, lines in shared.items():
+        blocks += [f"For {sharers}:", "\n".join(lines)]
 
     blocks.append("## Each command")
     for usage, command in commands.items():
@@ -63,7 +63,7 @@ def _parameters(command: Any, kind: str) -> list[Any]:
 
 
 def _argument(command: Any, argument: Any) -> str:
-    value = _value(command, argument).strip("[]")
+    value = _value(command, argument) + ("..." if argument.nargs == -1 else "")
     return value if argument.required else f"[{value}]"
 
 

@@ -33,6 +33,8 @@ import lab f --column a=x --ignore a | a is given two roles
 import lab walk.csv --points points.csv | Leave out --points
 locate lab f --json --csv | --csv or --json, not both
 track lab f --json --csv | --csv or --json, not both
+doctor lab --minutes 1 | --minutes needs --checklist
+doctor lab --mqtt-ca f | --mqtt-ca needs --mqtt
 live lab --grace 0 | --grace needs --mqtt
 serve lab --discovery homeassistant | --discovery needs --mqtt
 service lab --mqtt-ca f | --mqtt-ca needs --mqtt

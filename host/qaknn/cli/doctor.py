@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
+from qaknn.cli import given
 from qaknn.cli import options as o
 from qaknn.cli.output import ask, confirm, note, print_json
 from qaknn.core.errors import QaknnError, SiteError
@@ -21,7 +22,7 @@ _NO_BROKER = "The receivers were not listened to. For ESPresense nodes, add --mq
 def doctor(
     site: o.SitePath,
     wsta: o.WstaChoice = None,
-    repeat: Annotated[bool, Option("--self-test", help="Test fast scans, even if on.")] = False,
+    repeat: Annotated[bool, Option("--self-test", help="Test fast scans in any case.")] = False,
     checklist: Annotated[
         bool, Option("--checklist", help="Run the trials of real boards, for a report to paste.")
     ] = False,
@@ -47,6 +48,10 @@ def doctor(
     from qaknn.sources.wsta.board import Board
     from qaknn.store.site import Site
 
+    given.needs("--minutes", "--checklist")
+    given.needs("--mqtt-ca", "--mqtt")
+    if not mqtt:
+        given.note_unused("--yes", "only the check of nodes with --mqtt asks anything")
     opened = Site(site)
     verdict = None
     checks = []

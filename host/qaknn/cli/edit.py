@@ -60,7 +60,7 @@ def move(
     context: Context,
     kind: Literal["ap", "receiver", "rp"],
     name: NameArgument,
-    place: Annotated[str | None, Argument(metavar="[X,Y]")] = None,
+    place: Annotated[str | None, Argument(metavar="X,Y")] = None,
     floor: Annotated[
         str | None, Option("--floor", metavar="FLOOR", help="Move it to this floor.")
     ] = None,
@@ -170,7 +170,7 @@ def redo(
 
 
 @edit.command(cls=o.PlainCommand)
-def retire(context: Context, aps: Annotated[list[str], Argument(metavar="AP...")]) -> None:
+def retire(context: Context, aps: Annotated[list[str], Argument(metavar="AP")]) -> None:
     """Stop using APs or receivers. Their readings stay in the captures."""
     with _editing(context) as editor:
         editor.retire_aps(aps)
@@ -187,7 +187,7 @@ def restore(context: Context, ap: str) -> None:
 def zone(
     context: Context,
     name: NameArgument,
-    corners: Annotated[list[str] | None, Argument(metavar="[X,Y X,Y X,Y...]")] = None,
+    corners: Annotated[list[str] | None, Argument(metavar="X,Y")] = None,
     floor: OnFloor = None,
 ) -> None:
     """Add a zone by its name alone, draw one by its corners, or reshape one."""

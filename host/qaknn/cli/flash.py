@@ -1,7 +1,6 @@
 """Flashing boards."""
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, BadParameter, Option
 
@@ -9,12 +8,7 @@ from qaknn.cli import given
 from qaknn.cli import options as o
 from qaknn.cli.signals import signals_as_ctrl_c
 
-
-class Role(StrEnum):
-    ap = "ap"
-    wsta = "wsta"
-    receiver = "receiver"
-    tag = "tag"
+Role = Literal["ap", "wsta", "receiver", "tag"]
 
 
 @signals_as_ctrl_c()  # or the board's secrets would stay in a temporary file
@@ -23,7 +17,6 @@ def flash(
     role: Annotated[
         Role | None,
         Argument(
-            metavar="[ap|wsta|receiver|tag]",
             help="Default: every board that is missing or out of date.",
         ),
     ] = None,
@@ -64,11 +57,11 @@ def flash(
     from qaknn.store.site import Site
 
     given.excludes("--router", "--no-router")
-    if role is not Role.receiver:
+    if role != "receiver":
         given.refuse("--zone", "is for a receiver")
-    if role not in (None, Role.receiver):
+    if role not in (None, "receiver"):
         given.refuse("--server", "is for receivers")
-    if role in (Role.ap, Role.tag):
+    if role in ("ap", "tag"):
         given.refuse("--router --no-router", "is for a WSTA or a receiver")
     opened = Site(site)
     server = server_address(server) if server else None
@@ -78,9 +71,9 @@ def flash(
             given.note_unused("--server", "the site has no receivers")
         if not flasher.flash_all():
             given.note_unused("--erase --image", "no board was flashed. Name the board to flash")
-    elif role in (Role.receiver, Role.tag):
-        flasher.flash_bluetooth(role.value, name)
-    elif role is Role.wsta:
+    elif role in ("receiver", "tag"):
+        flasher.flash_bluetooth(role, name)
+    elif role == "wsta":
         known = {each.casefold(): each for each in opened.layout.wstas}
         boards = board_wstas(opened.layout)
         wanted = name or next(iter(boards), "wsta")

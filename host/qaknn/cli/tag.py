@@ -38,7 +38,7 @@ def choose_site(context: Context, site: o.SitePath) -> None:
 def add(
     context: Context,
     name: TagName,
-    identity: Annotated[str | None, Argument(metavar="[IDENTITY]")] = None,
+    identity: Annotated[str | None, Argument(metavar="IDENTITY")] = None,
 ) -> None:
     """Name a tag by its identity, or pick it from a list.
 
