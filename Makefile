@@ -1,7 +1,7 @@
 # Every target sets up what it needs. Add options with ARGS="...".
 SITE ?= my-room
 # Only the make command line sets these: names such as NAME and PORT are often in the environment.
-$(foreach name,ARGS WSTA ROOM GRID APS ZONES ZONE SERVER N NAME PORT IMAGE TAGS ROBOT YES,$(eval $(name) :=))
+$(foreach name,ARGS WSTA ROOM GRID APS CHANNEL ZONES ZONE SERVER N NAME PORT IMAGE TAGS ROBOT YES,$(eval $(name) :=))
 ifeq ($(OS),Windows_NT)
 PYTHON ?= python
 BIN := .venv/Scripts
@@ -26,7 +26,7 @@ $(call takes,flash flash-ap flash-wsta flash-receiver flash-tag,SITE PORT IMAGE 
 $(call takes,flash-ap,N)
 $(call takes,flash-wsta flash-receiver flash-tag,NAME)
 $(call takes,flash-receiver,ZONE SERVER)
-$(call takes,init $(shell test -f "$(SITE)/site.toml" || echo flash flash-ap flash-wsta),ROOM GRID APS ZONES)
+$(call takes,init $(shell test -f "$(SITE)/site.toml" || echo flash flash-ap flash-wsta),ROOM GRID APS CHANNEL ZONES)
 GOALS := $(or $(MAKECMDGOALS),help)
 TAKEN := $(sort $(foreach target,$(GOALS),$(TAKES.$(target))))
 # A name with an underscore, such as QAKNN_TOKEN, is meant for the environment.
@@ -46,10 +46,10 @@ demo: .venv/ready ## survey and track in a simulated room, with no hardware
 demo-web: .venv/ready ## the same room in a browser, where you drag the WSTA around; TAGS=1 is a house with Bluetooth tags, and ROBOT=1 a robot
 	@$(QAKNN) demo --web $(call flag,--tags,TAGS) $(call flag,--robot,ROBOT) $(ARGS)
 
-INIT = $(QAKNN) init "$(SITE)" $(call option,--room,$(ROOM)) $(call option,--grid,$(GRID)) $(call option,--aps,$(APS)) $(call option,--zones,$(ZONES))
+INIT = $(QAKNN) init "$(SITE)" $(call option,--room,$(ROOM)) $(call option,--grid,$(GRID)) $(call option,--aps,$(APS)) $(call option,--channel,$(CHANNEL)) $(call option,--zones,$(ZONES))
 HINT := command -v qaknn >/dev/null || echo "To type qaknn commands yourself, first run: . $(BIN)/activate" >&2
 
-init: .venv/ready ## make a site: ROOM=5x4 GRID=4x4 APS=6, or ZONES=kitchen,hall, or else the paper's room
+init: .venv/ready ## make a site: ROOM=5x4 GRID=4x4 APS=6 CHANNEL=11, or ZONES=kitchen,hall, or else the paper's room
 	@$(INIT) $(ARGS)
 	@$(HINT)
 

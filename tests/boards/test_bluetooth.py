@@ -178,7 +178,7 @@ def test_a_receiver_keeps_its_place_through_an_erase_a_new_name_and_a_new_board(
     layout = desk.site.layout
     assert (layout.aps["shelf"].x, layout.receivers) == (x, {"shelf": spare.config["receiver"]})
     assert list(layout.boards) == [spare.mac]
-    assert [slot.name for slot in inventory.missing_boards(layout)] == ["AP2", "wsta"]
+    assert [slot.name for slot in inventory.missing_boards(desk.site)] == ["AP2", "wsta"]
 
 
 def test_a_board_in_another_role_leaves_no_ghost(desk):

@@ -257,7 +257,7 @@ def test_a_c3_sends_at_low_power_unless_the_site_chooses(desk):
     assert reasons(desk.site) == {"AP1": "it sends at 8.5 dBm, not 16.5"}
     desk.flash([board], "ap", 1)
     assert board.config["txpower_dbm"] == 16.5
-    silent = " ".join(doctor._ap_problems(desk.site, {"AP1": None}, is_board=True))
+    silent = " ".join(doctor._ap_problems(desk.site, {"AP1": None}, [], is_board=True))
     assert "Set txpower_dbm = 8.5" in silent
 
 

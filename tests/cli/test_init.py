@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from qaknn.store.site import Site
 from tests.fakes.terminal import run
 
 
@@ -12,3 +13,11 @@ def test_every_ap_is_named_on_the_map_and_listed_with_its_height(tmp_path, optio
     listed = re.findall(r"^AP(\d+) at x .* m high$", text, re.MULTILINE)
     assert len(listed) == (6 if "--aps" in options else 8)
     assert sorted(re.findall(r"\d+", inside)) == listed
+
+
+def test_the_channel_is_one_that_a_chip_allows(tmp_path):
+    assert "ESP8266" not in run("init", tmp_path / "a", "--channel", 11).stderr
+    assert Site(tmp_path / "a").layout.radio.channel == 11
+    assert "Only an ESP8266" in run("init", tmp_path / "b", "--channel", 13).stderr
+    assert "--channel" in run("init", tmp_path / "c", "--channel", 14, ok=False).stderr
+    assert not (tmp_path / "c").exists()

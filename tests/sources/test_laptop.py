@@ -143,7 +143,7 @@ def test_a_newcomer_with_no_boards_is_told_the_room(manager, tmp_path, monkeypat
     layout = Site(home).layout
     assert [ap.channel for ap in layout.aps.values()] == [1, None, 6, 11, None]
     assert "Smith" not in Site(home).layout_text()
-    assert missing_boards(layout) == []
+    assert missing_boards(Site(home)) == []
     for room in ROOMS_DBM:
         manager.air = air_in(room, rng)
         fix = json.loads(run("live", home, "--json", "--count", 1).stdout.splitlines()[0])

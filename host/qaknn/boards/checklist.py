@@ -38,7 +38,7 @@ def run_checklist(
     """`verdict` is the self-test's. Nothing in the result names a network or an address."""
     return [
         _flashing(layout, wsta.health()),
-        _own_names(wsta, layout),
+        _own_names(wsta, layout, diagnosis.shared_aps),
         _fast_scans(wsta.health(), diagnosis, verdict),
         _reopening(wsta),
         _noise(diagnosis),
@@ -61,11 +61,15 @@ def _flashing(layout: Layout, health: Reply) -> Check:
     return _check(claim, not health.get("crashed"), seen)
 
 
-def _own_names(wsta: Board, layout: Layout) -> Check:
+def _own_names(wsta: Board, layout: Layout, shared: list[str]) -> Check:
     claim = "Our APs are heard on the site's channel, under the site's name."
-    ours = {name: ap for name, ap in layout.aps.items() if ap.bssid and not ap.existing}
+    ours = {
+        name: ap
+        for name, ap in layout.aps.items()
+        if ap.bssid and not ap.existing and name not in shared
+    }
     if not ours:
-        return Check(claim, "not tried", "The site has none.")
+        return Check(claim, "not tried", "The site has none of its own.")
     # With no list of APs, the WSTA sends those whose network has the site's name.
     replies = wsta.link.ask(f"/scans?count={_SCANS_FOR_NAMES}&listen_ms=0")
     channels = {bssid: channel for reply in replies for bssid, channel, _ in reply["heard"]}

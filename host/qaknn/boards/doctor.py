@@ -8,7 +8,14 @@ from qaknn.boards import firmware
 from qaknn.boards.adoption import Reception, listen, receptions
 from qaknn.boards.chips import CHIPS
 from qaknn.boards.embedding import table_problem
-from qaknn.boards.inventory import NO_RECORD, STALE_FIRMWARE, by_reasons, outdated_boards
+from qaknn.boards.inventory import (
+    NO_RECORD,
+    STALE_FIRMWARE,
+    boards_of_others,
+    by_reasons,
+    missing_boards,
+    outdated_boards,
+)
 from qaknn.core.errors import QaknnError
 from qaknn.core.fix import Finding
 from qaknn.core.names import listing, quoted
@@ -25,6 +32,7 @@ _PLAIN_SCANS = 5
 _CHANNELS = range(1, 14)
 _LOW_HEAP_BYTES = 10_000
 _PRINTER_BYTES = 5_000  # the code that locates stays in the heap while the board prints fixes
+_ASK = "Tell whoever looks after the shared APs, who may have to hand the site out again."
 _OVERLAP_CHANNELS = 4  # a 20 MHz signal reaches this far to each side
 
 
@@ -36,6 +44,7 @@ class Diagnosis:
     heap_free_bytes: int | None
     pace: str
     aps: dict[str, Reception | None]
+    shared_aps: list[str]  # which another copy of the site looks after
     networks_by_channel: dict[int, int]
     crowding_by_channel: dict[int, float]
     findings: list[Finding]
@@ -60,7 +69,8 @@ def diagnose(wsta: WifiScanner, site: Site) -> Diagnosis:
     snapshot = site.snapshot()
     findings = observations.findings(snapshot)
     others = Counter(reception.channel for reception in heard.values() if reception.channel)
-    problems = [*_unflashed(site), *_ap_problems(site, aps, is_board=bool(board))]
+    shared = sorted(slot.name for slot in boards_of_others(site) if slot.role == "ap")
+    problems = [*_unflashed(site), *_ap_problems(site, aps, shared, is_board=bool(board))]
     problems += _missing_keys(site)
     problems += map(site.advice, findings)
     is_stale = version not in (None, firmware.version("wsta"))
@@ -73,6 +83,7 @@ def diagnose(wsta: WifiScanner, site: Site) -> Diagnosis:
         heap_free_bytes=health.get("heap_free"),
         pace=wsta.pace(),
         aps=aps,
+        shared_aps=shared,
         networks_by_channel={channel: others[channel] for channel in _CHANNELS},
         crowding_by_channel={channel: _crowding(channel, others) for channel in _CHANNELS},
         findings=findings,
@@ -84,7 +95,7 @@ def diagnose(wsta: WifiScanner, site: Site) -> Diagnosis:
 
 def check_site(site: Site) -> list[str]:
     """The problems and warnings that show without a WSTA."""
-    return [*site_problems(site), *site_warnings(site)]
+    return [*site_problems(site), *_no_own_wsta(site), *site_warnings(site)]
 
 
 def site_problems(site: Site) -> list[str]:
@@ -127,8 +138,19 @@ def _missing_keys(site: Site) -> Iterator[str]:
             )
 
 
+def _no_own_wsta(site: Site) -> Iterator[str]:
+    if boards_of_others(site).intersection(missing_boards(site)):
+        yield (
+            "The WSTA is that of the site that this one was copied from. "
+            f"Flash your own with `qaknn flash {quoted(site.path)} wsta`."
+        )
+
+
 def _unflashed(site: Site) -> Iterator[str]:
-    if names := [name for name, ap in site.layout.aps.items() if not (ap.bssid or ap.receiver)]:
+    names = [name for name, ap in site.layout.aps.items() if not (ap.bssid or ap.receiver)]
+    if names and site.shares_aps():
+        yield f"The site has no board for {listing(names)}. {_ASK}"
+    elif names:
         yield (
             f"Not flashed: {listing(names)}. Run `qaknn flash {quoted(site.path)}`, or for an AP "
             "that is not one of your boards, give it a bssid and existing = true in site.toml."
@@ -183,7 +205,9 @@ def _crowding(channel: int, others: Counter[int]) -> float:
     return round(sum(overlaps), 1)
 
 
-def _ap_problems(site: Site, aps: dict[str, Reception | None], is_board: bool) -> Iterator[str]:
+def _ap_problems(
+    site: Site, aps: dict[str, Reception | None], shared: list[str], is_board: bool
+) -> Iterator[str]:
     """Channels matter to a board alone, and other scanners give too few scans for a spread."""
     layout = site.layout
     for name, heard in aps.items():
@@ -191,13 +215,15 @@ def _ap_problems(site: Site, aps: dict[str, Reception | None], is_board: bool) -
         expected = ap.channel or (None if ap.existing else layout.radio.channel)
         if not ap.bssid:
             continue
-        if heard is None:
+        if heard is None and name in shared:
+            yield f"{name} is not heard. {_ASK}"
+        elif heard is None:
             yield f"{name} is not heard. Check its power, unless it is out of range here."
             yield from _too_much_power(site, name)
         elif is_board and heard.channel != expected:
             cure = (
                 f"Set channel = {heard.channel} for it in site.toml"
-                if ap.existing
+                if ap.existing or name in shared
                 else f"Flash it again with `qaknn flash {quoted(site.path)} ap {quoted(name)}`"
             )
             yield f"{name} is on channel {heard.channel}, where fast scans miss it. {cure}."

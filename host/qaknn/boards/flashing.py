@@ -13,6 +13,7 @@ from qaknn.boards.chips import ESP8266, Chip
 from qaknn.boards.inventory import Slot
 from qaknn.core.errors import BoardError
 from qaknn.core.layout import BoardRecord, Changes
+from qaknn.core.names import quoted
 from qaknn.sources.wsta.discovery import http_address
 from qaknn.sources.wsta.link import ask_once
 from qaknn.sources.wsta.ports import find_again
@@ -23,6 +24,8 @@ from qaknn.store.secrets import Secrets
 from qaknn.store.site import Site
 
 log = logging.getLogger(__name__)
+
+IF_THEY_ARE_YOURS = "If the APs are yours alone, set shares_aps = false in secrets.toml."
 
 _JOIN_S = 30.0  # time for three of the board's tries
 _JOIN_POLL_S = 0.25
@@ -72,6 +75,9 @@ def flash_ap(job: Job, name: str, mac: str) -> str:
     bssid = repl.restart(job.port, r"qaknn AP .* ([0-9a-f:]{17}) ready", job.patience_s)[1]
     holds = inventory.settings(slot, layout, secrets) | power | {"bssid": bssid}
     record(job, mac, holds, {"aps": {name: {"bssid": bssid, "channel": None}}})
+    with job.site.locked():  # so that the APs are still this site's after a change of its token
+        shares = {"shares_aps": job.site.shares_aps()}
+        job.site.save_secrets(job.site.secrets().model_copy(update=shares))
     return bssid
 
 
@@ -146,6 +152,7 @@ def record(job: Job, mac: str, holds: dict[str, Any], entry: Changes) -> None:
 def install(job: Job, slot: Slot, mac: str, config: dict[str, Any], replacing: str) -> None:
     files = firmware.compiled(slot.role, job.chip.port)  # a fault here leaves the board as it is
     known_as = inventory.slot_of(job.site.layout, job.chip, mac)
+    _spare_shared_aps(job.site, slot, known_as)
     if _is_update(job, slot, mac):
         _begin_update(job, slot, mac)
     else:
@@ -155,6 +162,20 @@ def install(job: Job, slot: Slot, mac: str, config: dict[str, Any], replacing: s
         _erase(job, slot, mac, "" if known_as == slot else was + replacing, known_as)
     log.warning("Copying the firmware.")
     mpremote.upload(job.port, files, json.dumps(config, ensure_ascii=False))
+
+
+def _spare_shared_aps(site: Site, slot: Slot, known_as: Slot | None) -> None:
+    shared = {each for each in inventory.boards_of_others(site) if each.role == "ap"}
+    if known_as and known_as in shared:
+        what = f"That board is {known_as.name}, which"
+    elif slot in shared:
+        what = slot.name
+    else:
+        return
+    raise BoardError(
+        f"{what} is shared with the site that this one was copied from, so nothing was changed. "
+        f"Flash your own board with `qaknn flash {quoted(site.path)} wsta`. {IF_THEY_ARE_YOURS}"
+    )
 
 
 def _is_update(job: Job, slot: Slot, mac: str) -> bool:

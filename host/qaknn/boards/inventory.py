@@ -39,13 +39,29 @@ class Slot(NamedTuple):
     name: str
 
 
-def missing_boards(layout: Layout) -> list[Slot]:
+def missing_boards(site: Site) -> list[Slot]:
     """The WSTA is last, because its self-test needs the APs. A laptop or a phone will do."""
-    aps = [Slot("ap", name) for name in _our_aps(layout) if not layout.aps[name].bssid]
+    layout = site.layout
+    unflashed = [name for name in _our_aps(layout) if not layout.aps[name].bssid]
+    aps = [] if site.shares_aps() else [Slot("ap", name) for name in unflashed]
     wstas = [name for name, wsta in layout.wstas.items() if not wsta.board and not wsta.address]
+    flashed = [slot for slot in _macs(layout) if slot.role == "wsta"]
+    if flashed and boards_of_others(site).issuperset(flashed):
+        wstas = [flashed[0].name]  # the copy's own board takes the place of the original's
     if layout.wstas.keys() == layout.tags.keys() and not is_for_tags_only(layout):
         wstas = [free_name("wsta", layout.wstas) if "wsta" in layout.wstas else "wsta"]
     return aps + [Slot("wsta", name) for name in wstas]
+
+
+def boards_of_others(site: Site) -> set[Slot]:
+    """In a site that shares its APs, the boards that were not flashed from this copy."""
+    if not site.shares_aps():
+        return set()
+    layout = site.layout
+    site_id = site.secrets().site_id
+    # A tag's record names no site, and nor does that of an update that is under way.
+    own = {mac for mac, board in layout.boards.items() if board.site in (None, site_id)}
+    return {slot for slot, mac in _macs(layout).items() if mac not in own}
 
 
 def is_for_tags_only(layout: Layout) -> bool:
@@ -66,7 +82,10 @@ def outdated_boards(site: Site) -> dict[Slot, list[str]]:
     layout = site.layout
     secrets = site.secrets()
     found = {}
+    others = boards_of_others(site)
     for slot, mac in _macs(layout).items():
+        if slot in others:
+            continue
         record = layout.boards.get(mac or "")
         is_apart = slot.role == "wsta" and stays_off_the_router(layout, secrets, slot.name)
         wanted = settings(slot, layout, secrets.with_router("", "") if is_apart else secrets)

@@ -93,6 +93,7 @@ for command in (
     changes.redo,
     sites.import_,
     sites.export,
+    sites.hand_out,
     fixes.locate,
     fixes.track,
     evaluation.evaluate,

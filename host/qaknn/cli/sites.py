@@ -28,6 +28,10 @@ def init(
     zones: Annotated[
         str | None, Option(metavar="NAME,NAME", help="Rooms by name, which need no coordinates.")
     ] = None,
+    channel: Annotated[
+        int | None,
+        Option(min=1, max=13, help="Our APs' Wi-Fi channel. An ESP32 stops at 11. Default: 4."),
+    ] = None,
 ) -> None:
     """Make a site. The default is the QA-kNN paper's room.
 
@@ -35,6 +39,7 @@ def init(
 
     Example: qaknn init home --zones kitchen,hall,study
     """
+    from qaknn.boards.chips import CHIPS
     from qaknn.cli.views.room_map import room_map
     from qaknn.cli.views.terminal import notes
     from qaknn.core import templates
@@ -48,6 +53,8 @@ def init(
             o.grid_size(grid) if grid else templates.PAPER_GRID,
             templates.PAPER_APS if aps is None else aps,
         )
+    if channel:
+        changes["radio"] = {"channel": channel}
     with working("Making the site"):
         made = Site.create(site, changes)
         layout = made.layout
@@ -59,6 +66,8 @@ def init(
         for name, ap in list(layout.aps.items())[:_MOST_APS_LISTED]:
             note(f"{name} at x {ap.x:g} m, y {ap.y:g} m, {ap.z:g} m high")
     note(f"Made {made.layout_path}: {', '.join(counts)}.")
+    if layout.radio.channel > CHIPS["esp32"].last_channel:
+        note(f"Only an ESP8266 can be an AP on channel {channel}, and not every country allows it.")
     if has_room and layout.aps:
         note(f"Put the APs where it says, or edit it to match. Next: qaknn flash {quoted(site)}")
     elif layout.aps:
@@ -232,3 +241,36 @@ def export(
         paths = transfers.export(site, folder, overwrite)
     for path in paths:
         print(path)
+
+
+def hand_out(
+    site: o.SitePath,
+    target: Annotated[
+        Path, Argument(metavar="FOLDER|FILE.zip", help="A new one, or a group's site to update.")
+    ],
+    survey: Annotated[bool, Option("--survey", help="Include the site's survey.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the zip file.")] = False,
+) -> None:
+    """Make a copy of the site for a class, whose groups share its APs and bring their own WSTAs.
+
+    The copy has no secrets, history, WSTAs, tags or receivers. If FOLDER is a group's site
+    already, only its APs are brought up to date.
+
+    Example: qaknn hand-out lab class.zip
+    """
+    from qaknn.store import handout
+    from qaknn.store.site import LAYOUT_FILE, Site
+
+    if not handout.is_zip(target):
+        given.refuse("--overwrite", "applies only to a zip file")
+    if (target / LAYOUT_FILE).exists():
+        given.refuse("--survey", f"needs a new folder, and {target} is a site already")
+        for sentence in handout.update_aps(Site(site), Site(target)):
+            note(sentence)
+        return
+    with working("Copying the site"):
+        captures = handout.hand_out(Site(site), target, survey, overwrite)
+    note(f"Made {target}, with {counted(captures, 'capture') if survey else 'no survey'}.")
+    note("Give each group a copy that nobody has used, as it makes its own secrets at first use.")
+    folder = target.stem if handout.is_zip(target) else target.name
+    note(f"Each group then plugs in its board, and runs: qaknn flash {quoted(folder)}")

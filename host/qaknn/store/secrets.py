@@ -37,6 +37,7 @@ class Secrets(Section):
     serve_token: Annotated[_Token | None, Field(repr=False)] = None
     push_token: Annotated[_Token | None, Field(repr=False)] = None
     mqtt_id: Annotated[str | None, Field(pattern=r"^[0-9a-f]{6}$")] = None  # of a copied site
+    shares_aps: bool | None = None  # whether they are flashed from another copy of the site
     # By the identity that stands for each in site.toml. Whoever has one can follow its phone.
     irks: dict[str, _Irk] = Field(default_factory=dict, repr=False)
 

@@ -219,12 +219,22 @@ class Site:
         return list(map(_version, capture_entries(self.captures_path)))
 
     def secrets(self) -> Secrets:
-        """A site that came through git has none, and gets new ones."""
+        """A site that was handed out, or came through git, has none, and gets new ones."""
         if not self.secrets_path.exists():
             with self.locked():
                 if not self.secrets_path.exists():
-                    self.save_secrets(new_secrets())
+                    aps = self.layout.aps.values()
+                    shares = any(ap.bssid and not ap.existing for ap in aps) or None
+                    self.save_secrets(new_secrets().model_copy(update={"shares_aps": shares}))
         return read_secrets(self.secrets_path)
+
+    def shares_aps(self) -> bool:
+        """Whether its APs were flashed from another copy of the site, as a class's are."""
+        secrets = self.secrets()
+        if secrets.shares_aps is not None:
+            return secrets.shares_aps
+        records = [board for board in self.layout.boards.values() if board.bssid]
+        return any(board.site not in (None, secrets.site_id) for board in records)
 
     def save_secrets(self, secrets: Secrets) -> None:
         self.keep_out_of_git()

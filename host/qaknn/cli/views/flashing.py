@@ -48,6 +48,8 @@ class Flasher:
 
     def flash_all(self) -> int:
         """New boards are named in order, and known ones are taken in any. Returns how many."""
+        if self.site.shares_aps():
+            note(f"The APs are shared, and need nothing from you. {flashing.IF_THEY_ARE_YOURS}")
         reasons = ((slot.name, why) for slot, why in self._outdated().items())
         for why, names in inventory.by_reasons(reasons).items():
             note(f"Out of date: {listing(names)} ({why}).")
@@ -56,7 +58,7 @@ class Flasher:
         has_succeeded = False  # with the last board
         while True:
             outdated = [slot for slot in self._outdated() if slot not in skipped]
-            missing = [s for s in inventory.missing_boards(self.site.layout) if s not in skipped]
+            missing = [s for s in inventory.missing_boards(self.site) if s not in skipped]
             if not (outdated or missing):
                 break
             answer = self._ask_for_a_board(outdated, missing[:1])
@@ -119,11 +121,13 @@ class Flasher:
                 found.setdefault(Slot("receiver", name), ["it is to change its router"])
             if name and self.server not in (None, board.server):
                 found.setdefault(Slot("receiver", name), ["it is to change its server"])
-        return found
+        others = inventory.boards_of_others(self.site)
+        return {slot: why for slot, why in found.items() if slot not in others}
 
     def _ask_for_a_board(self, outdated: list[Slot], new: list[Slot]) -> str:
         due = [*outdated, *new]
-        if self.site.layout.aps and all(slot.role == "wsta" for slot in due):
+        has_own_aps = self.site.layout.aps and not self.site.shares_aps()
+        if has_own_aps and all(slot.role == "wsta" for slot in due):
             note("Now put the APs in their places and power them, for the WSTA's self-test.")
         choices = []
         if outdated:
@@ -135,7 +139,7 @@ class Flasher:
 
     def _slot_for(self, job: Job, mac: str, missing: list[Slot]) -> Slot:
         known = inventory.slot_of(self.site.layout, job.chip, mac)
-        if known and known not in self._outdated():
+        if known and known not in {*self._outdated(), *inventory.boards_of_others(self.site)}:
             raise BoardError(f"That board is {known.name}, and is up to date. Plug in another.")
         if not (known or missing):
             raise BoardError(
@@ -147,7 +151,7 @@ class Flasher:
 
     def _say_what_is_next(self) -> None:
         path = self.site.path
-        left = [*self._outdated(), *inventory.missing_boards(self.site.layout)]
+        left = [*self._outdated(), *inventory.missing_boards(self.site)]
         if left:
             names = listing([slot.name for slot in left])
             note(f"Still to flash: {names}. Carry on with: qaknn flash {quoted(path)}")
@@ -242,7 +246,8 @@ class Flasher:
             return secrets.router_ssid, secrets.router_password
         if ssid is None and slot.role == "receiver":
             ssid = "" if self.yes else ask("Name of the 2.4 GHz network for it to join:") or ""
-        if ssid is None and inventory.stays_off_the_router(self.site.layout, secrets, slot.name):
+        is_apart = inventory.stays_off_the_router(self.site.layout, secrets, slot.name)
+        if ssid is None and is_apart and slot not in inventory.boards_of_others(self.site):
             return "", ""
         if ssid is None and secrets.router_ssid is not None:
             return secrets.router_ssid, secrets.router_password
