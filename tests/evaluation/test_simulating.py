@@ -11,6 +11,7 @@ from qaknn.evaluation.scores import score
 from qaknn.evaluation.survey_times import METHOD, Itinerary
 from qaknn.simulation.building import Building, house
 from qaknn.simulation.radio import Propagation
+from qaknn.store.site import Site
 from tests.fakes.terminal import run
 
 
@@ -102,3 +103,24 @@ def test_the_house_in_the_terminal():
     lines = [line.split() for line in run("simulate", *options).stdout.splitlines()]
     assert ["RPs", "takes", "radio-map", "floor", "zone"] in lines
     assert ["no", "survey", "0"] in [line[:3] for line in lines]
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ("--layout SITE --aps 3,4,6,8", "--layout or --aps"),
+        ("--layout SITE --room 5x4", "--layout or --room"),
+        ("--layout SITE --house", "--layout or --house"),
+        ("--house --grid 4x4", "--house or --grid"),
+        ("--fit SITE --sigma 3", "--fit or --sigma"),
+        ("--wall-loss 7", "--wall-loss needs walls"),
+        ("--layout SITE --floor-loss 7", "--floor-loss needs floors"),
+        ("--layout SITE --method mean-knn", "--method needs a site with RPs"),
+        ("--layout SITE -k 3", "-k needs a site with RPs"),
+        ("--method radio-map -k 3", "-k applies only to the kNN methods"),
+    ],
+)
+def test_an_option_that_would_change_nothing_is_refused(tmp_path, options, complaint):
+    site = Site.create(tmp_path / "site", {**templates.room(), "rps": {}})
+    words = [site.path if word == "SITE" else word for word in options.split()]
+    assert complaint in run("simulate", *words, ok=False).stderr

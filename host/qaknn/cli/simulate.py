@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import BadParameter, Option
 
@@ -11,6 +11,10 @@ from qaknn.cli import given
 from qaknn.cli import options as o
 from qaknn.cli.output import note, print_json, working
 from qaknn.core.errors import QaknnError
+from qaknn.methods import method_class
+
+if TYPE_CHECKING:
+    from qaknn.core.layout import Layout
 
 _PORT = 8266
 _DEMO_S = 20
@@ -21,25 +25,28 @@ def simulate(
     aps: Annotated[str, Option(metavar="N,N", help="Numbers of APs to try.")] = "3,4,6,8",
     grid: Annotated[str, Option(metavar="NxM,NxM", help="Grids of RPs to try.")] = "3x3,4x4,6x6",
     layout: Annotated[
-        Path | None, Option(metavar="SITE", help="This site's room, APs and RPs instead.")
+        Path | None, Option(metavar="SITE", help="Simulate this site's room, APs and RPs.")
     ] = None,
-    house: Annotated[bool, Option("--house", help="Eight rooms on two floors instead.")] = False,
+    house: Annotated[bool, Option("--house", help="Simulate eight rooms on two floors.")] = False,
     wall_loss: Annotated[
-        float | None, Option(min=0, max=60, help="dB at a zone's outline. Default: 3.4.")
+        float | None,
+        Option(min=0, max=60, help="The loss in dB at a zone's outline. Default: 3.4."),
     ] = None,
     floor_loss: Annotated[
-        float | None, Option(min=0, max=60, help="dB through a floor. Default: 18.3.")
+        float | None, Option(min=0, max=60, help="The loss in dB through a floor. Default: 18.3.")
     ] = None,
     model: Annotated[
         Literal["realistic", "paper"], Option(help="The paper's has no noise fixed in space.")
     ] = "realistic",
-    exponent: Annotated[float | None, Option(min=0, max=10, help="Of path loss.")] = None,
+    exponent: Annotated[
+        float | None, Option(min=0, max=10, help="The exponent of path loss.")
+    ] = None,
     sigma: Annotated[float | None, Option(min=0, max=30, help="Shadowing in dB.")] = None,
     fit: Annotated[
         Path | None, Option(metavar="SITE", help="Take exponents and sigmas from this survey.")
     ] = None,
-    test_points: Annotated[int, Option(min=1, max=10_000, help="In each repeat.")] = 32,
-    repeats: Annotated[int, Option(min=1, max=10_000, help="Rooms to draw.")] = 10,
+    test_points: Annotated[int, Option(min=1, max=10_000, help="Test points in each repeat.")] = 32,
+    repeats: Annotated[int, Option(min=1, max=10_000, help="How many rooms to simulate.")] = 10,
     methods: o.Methods = None,
     k: o.K = None,
     seed: o.Seed = 0,
@@ -56,10 +63,8 @@ def simulate(
     from qaknn.simulation import building
     from qaknn.store.site import Site
 
-    if fit and (exponent, sigma) != (None, None):
-        raise BadParameter("give --fit, or else --exponent and --sigma")
-    if layout and house:
-        raise BadParameter("give --layout or --house, not both")
+    given.excludes("--fit", "--exponent --sigma")
+    given.excludes("--layout --house", "--house --room --aps --grid")
     if not all(number.strip().isdecimal() for number in aps.split(",")):
         raise BadParameter("give whole numbers, such as 4,6,8", param_hint="--aps")
     realistic = model == "realistic"
@@ -83,6 +88,7 @@ def simulate(
     chosen = o.names(methods) or list(
         dict.fromkeys([layouts[0].locating.method, "quartile-centroid"])
     )
+    _refuse_idle_options(layouts[0], chosen)
     note(f"SIMULATED with the {model} model: the mean error over {repeats} rooms, and its spread.")
     simulation = partial(
         Simulation,
@@ -108,6 +114,17 @@ def simulate(
     for each, found in results:
         line = {"simulated": True, "aps": len(each.aps), "rps": len(each.rps), "methods": found}
         print_json(line | {"by_time": list(map(asdict, by_time)) if each is last else None})
+
+
+def _refuse_idle_options(layout: "Layout", methods: list[str]) -> None:
+    if not layout.outlines():
+        given.refuse("--wall-loss", "needs walls: give --house, or a site with outlined zones")
+    if len(layout.floors()) < 2:
+        given.refuse("--floor-loss", "needs floors: give --house, or a site that has several")
+    if not layout.rps:
+        given.refuse("--method -k", "needs a site with RPs, as only radio-map can do without them")
+    if not any(method_class(method).takes_k for method in methods):
+        given.refuse("-k", "applies only to the kNN methods: choose one with --method")
 
 
 def demo(

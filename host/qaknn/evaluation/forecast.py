@@ -115,7 +115,10 @@ def _radio(
     aps = layout.aps.values()
     ap_xyz = np.array([(ap.x, ap.y, height_m if ap.z is None else ap.z) for ap in aps], float)
     if not aps or np.isnan(ap_xyz).any():
-        raise SiteError("The simulator needs APs, each with an x and a y. Add them, or use --aps.")
+        raise SiteError(
+            "The simulator needs APs, each with an x and a y. Add them, or try a room with "
+            "--room and --aps alone."
+        )
     return SimulatedRadio(ap_xyz, height_m, model(len(aps), rng), rng, building)
 
 
