@@ -98,12 +98,12 @@ def test_the_command_shows_intervals_and_takes_a_window(surveyed):
 
 
 def test_only_the_overview_of_a_large_site_is_a_sample_and_it_says_so(surveyed, monkeypatch):
-    monkeypatch.setattr("qaknn.evaluation.assessment._QUICK_TO_ASK_ALL", 0)
-    monkeypatch.setattr("qaknn.evaluation.assessment._RPS_IN_A_SAMPLE", 2)
+    monkeypatch.setattr("qaknn.evaluation.plan._QUICK_TO_ASK_ALL", 0)
+    monkeypatch.setattr("qaknn.evaluation.plan._RPS_IN_A_SAMPLE", 2)
     overview = qaknn.evaluate(surveyed, with_sweep=False)
     named = qaknn.evaluate(surveyed, "mean-knn")
-    assert "a random 2 of the 16" in overview.notes[0]
-    assert (len(named.errors_m("mean-knn")), named.notes) == (48, [])
+    assert "a random 2 of the 16" in overview.sampled()
+    assert (len(named.errors_m("mean-knn")), named.sampled()) == (48, None)
     assert overview.errors_m("mean-knn").tolist() == named.errors_m("mean-knn")[:6].tolist()
 
 

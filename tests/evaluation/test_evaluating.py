@@ -50,7 +50,7 @@ def test_the_summary_of_known_errors():
     assert summary["p95_m"] == pytest.approx(5.55)
 
 
-@pytest.mark.parametrize("method", [*PAPER_METHODS, "best-quartile"])
+@pytest.mark.parametrize("method", [*PAPER_METHODS, "best-quartile", "mean-knn"])
 def test_a_cell_of_the_sweep_is_that_method_with_those_aps_and_that_k(surveyed, method):
     survey = surveyed.survey()
     result = sweep(method, trials.between_rps(survey))

@@ -50,7 +50,9 @@ def test_sadowskis_tables(tables):
 def test_ferreiras_figures_with_one_command(tmp_path):
     folder = dataset("ferreira") / "as_published"
     done = run("reproduce", "ferreira", folder, "--json", "--figures", tmp_path, "--format", "pdf")
-    rows = {row["what"]: row for rows in json.loads(done.stdout).values() for row in rows}
+    sections = json.loads(done.stdout)
+    assert sections.pop("provenance")["seed"] == 0
+    rows = {row["what"]: row for rows in sections.values() for row in rows}
     table_2 = [rows[f"RP{rp} Q{q}"]["ours"] for rp in (1, 2) for q in (1, 2, 3)]
     assert table_2 == [-47.25, -45, -44, -45, -45, -44]
     assert 0.083 <= rows["quartile-majority: worst"]["ours"] <= 0.123

@@ -47,10 +47,10 @@ def test_the_sweeps_first_aps_are_the_sites_whatever_a_window_asked_for():
 
 def test_too_few_aps_for_a_method_cost_those_windows_alone():
     survey = simulated(room=(), scans=60)
-    asked = trials.on_stays(survey, [deaf(survey.stays[0], slice(2, None)), survey.stays[1]])
+    asked = trials.on_stays(survey, [deaf(survey.stays[0], slice(2, None)), survey.stays[1]], 5)
     xy = score("pca", asked).xy
     assert xy[:5] == pytest.approx(score(CENTRE, asked).xy[:5])
-    assert xy[5:] == pytest.approx(score("pca", trials.on_stays(survey, survey.stays[1:2])).xy)
+    assert xy[5:] == pytest.approx(score("pca", trials.on_stays(survey, survey.stays[1:2], 5)).xy)
 
 
 def test_the_half_split_remembers_what_was_listened_for():

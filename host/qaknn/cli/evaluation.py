@@ -1,11 +1,13 @@
 """How good a site is."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, BadParameter, Option
 
+from qaknn.cli import given
 from qaknn.cli import options as o
 from qaknn.cli.fixes import ClockOffset, Tags
 from qaknn.cli.output import note, print_json, working
@@ -18,11 +20,17 @@ if TYPE_CHECKING:
 
 _VERDICTS = {True: "yes", False: "NO", None: ""}
 
+Tables = Annotated[
+    list[Path] | None,
+    Option("--table", metavar="FILE", help="Write the tables as .tex or .csv. Repeatable."),
+]
+
 
 def evaluate(
     site: o.SitePath,
     test: Annotated[
-        Path | None, Option(metavar="TEST.csv", help="point,x,y or zone, and scans, to test with.")
+        list[Path] | None,
+        Option(metavar="TEST.csv", help="point,x,y or zone, and scans, to test with. Repeatable."),
     ] = None,
     walk: Annotated[
         list[Path] | None,
@@ -35,17 +43,33 @@ def evaluate(
     clock_offset: ClockOffset = 0.0,
     topic: o.Topic = None,
     methods: o.Methods = None,
-    k: o.K = None,
+    only: Annotated[
+        str | None,
+        Option(
+            metavar="TEST,TEST",
+            help="Run only these of between_rps, between_stretches, test_points, across_days, "
+            "at_rps, walks, smoothed_walks, zones, test_zones and blunders.",
+        ),
+    ] = None,
+    k: Annotated[
+        str | None,
+        Option("-k", metavar="K,K", help="Neighbours, for the kNN methods. Each is scored."),
+    ] = None,
     use_aps: o.UseAps = None,
     window: Annotated[
         int | None, Option(min=1, max=1000, help="Scans in a window. Default: the site's.")
     ] = None,
     sweep: Annotated[
-        bool | None, Option(help="Try each number of APs and k. Default: in a small site.")
+        bool | None,
+        Option(
+            help="Try each method with each number of APs and k. Default: the paper's "
+            "methods, in a small site."
+        ),
     ] = None,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a report.")] = None,
     figures: o.Figures = None,
     figure_format: o.FigureFormat = "png",
+    tables: Tables = None,
     seed: o.Seed = 0,
     as_json: o.Json = False,
     tag: Tags = None,
@@ -60,6 +84,8 @@ def evaluate(
 
     Example: qaknn evaluate lab --report lab.html
 
+    With a test file alone: qaknn evaluate lab --test test.csv --only test_points --table lab.tex
+
     With a method of your own in mine.py: qaknn evaluate lab --method radio-map,mine:Loudest
     """
     from qaknn.cli.views.evaluation import print_evaluation
@@ -69,13 +95,20 @@ def evaluate(
 
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise BadParameter("give a name that ends in .html", param_hint="--report")
+    _check_outputs(tables)
+    given.needs("--odometry --clock-offset --topic", "--walk")
+    given.needs("--tag --sheet --ignore --unsigned --not-heard --unit --column", "--test --walk")
+    try:
+        ks = [int(each) for each in o.names(k) or ()]
+    except ValueError:
+        raise BadParameter("give whole numbers, such as 3 or 1,3,5", param_hint="-k") from None
     how = o.read_options(sheet, ignore, unsigned, not_heard, unit, columns, topic)
     how = replace(how, tags=tuple(tag or ()))
     with working("Reading the survey") as tell:
         result = assessment.evaluate(
             Site(site),
             methods=o.names(methods),
-            k=k,
+            k=ks,
             use_aps=o.names(use_aps),
             test_file=test,
             walks=walk or (),
@@ -86,11 +119,15 @@ def evaluate(
             window=window,
             odometry=odometry or (),
             clock_offset_s=clock_offset,
+            only=o.names(only),
         )
     if as_json:
         print_json(result.as_dict())
     else:
         print_evaluation(result)
+    if tables and not (result.scores or result.zones):
+        raise QaknnError("No table was written, as nothing was scored.")
+    _write_tables(tables, result.as_latex, result.as_csv)
     if report or figures:
         with working("Drawing the figures"):
             from qaknn.evaluation.report.page import Report
@@ -153,6 +190,7 @@ def reproduce(
     ],
     figures: o.Figures = None,
     figure_format: o.FigureFormat = "png",
+    tables: Tables = None,
     seed: o.Seed = 0,
     as_json: o.Json = False,
 ) -> None:
@@ -162,20 +200,52 @@ def reproduce(
     """
     from qaknn.cli.views.terminal import print_table
     from qaknn.evaluation.papers import ferreira, sadowski
+    from qaknn.evaluation.publishing import as_csv, as_latex
 
+    _check_outputs(tables)
+    if paper == "sadowski":
+        given.refuse("--seed", "has no use, as nothing in that paper is drawn at random")
     with working("Working the figures out"):
-        result = (ferreira if paper == "ferreira" else sadowski).reproduce(folder, seed)
+        result = (
+            ferreira.reproduce(folder, seed) if paper == "ferreira" else sadowski.reproduce(folder)
+        )
+    sections = {title: list(map(asdict, rows)) for title, rows in result.sections.items()}
+    header = ["", "ours", "paper", "reproduces", ""]
+    shown = [(title, (header, list(map(_cells, rows)))) for title, rows in result.sections.items()]
     if as_json:
-        print_json({title: list(map(asdict, rows)) for title, rows in result.sections.items()})
+        print_json(sections | {"provenance": result.provenance})
     else:
-        for title, rows in result.sections.items():
+        for title, table in shown:
             print(title)
-            print_table(["", "ours", "paper", "reproduces", ""], map(_cells, rows))
+            print_table(*table)
+    records = [{"section": title, **row} for title, rows in sections.items() for row in rows]
+    origin = result.provenance
+    _write_tables(tables, lambda: as_latex(shown, origin), lambda: as_csv(records, origin))
     if figures:
         with working("Drawing the figures"):
             _save(result.figures, figures, figure_format)
     else:
         note("Add --figures FOLDER for the CDFs and the other plots.")
+
+
+def _check_outputs(tables: list[Path] | None) -> None:
+    given.needs("--format", "--figures")
+    if any(path.suffix.lower() not in (".tex", ".csv") for path in tables or ()):
+        raise BadParameter("give a name that ends in .tex or .csv", param_hint="--table")
+
+
+def _write_tables(
+    paths: list[Path] | None, latex: Callable[[], str], csv: Callable[[], str]
+) -> None:
+    from qaknn.exchange.cells import BOM
+    from qaknn.store.files import write_private
+
+    for path in paths or ():
+        is_latex = path.suffix.lower() == ".tex"
+        text = latex() if is_latex else csv()
+        # The BOM trips plain scripts, so it is written only where a name needs it.
+        write_private(path, text if is_latex or text.isascii() else BOM + text)
+        note(f"Wrote {path}.")
 
 
 def _save(figures: dict[str, "Figure"], folder: Path, kind: str) -> None:

@@ -73,7 +73,7 @@ class Dataset:
         `every_window`.
         """
         survey = self._surveyed.survey
-        by_test = trials.by_test(survey, (), seed)
+        by_test = trials.by_test(survey, seed)
         if not by_test or (test and test not in by_test):
             raise SiteError(
                 f"This survey has no splits for {test or 'any test'}. "
@@ -102,7 +102,7 @@ class Dataset:
     def at_test_points(
         self, test_file: TableSource | None = None, options: ReadOptions | None = None
     ) -> "Dataset":
-        """The windows that `evaluate` asks at the points of that file, or at the site's own."""
+        """Every window at the points of that file, or at the site's own."""
         stays = self._surveyed.test_stays
         if test_file is not None:
             stays, _ = read_tests(test_file, self._surveyed, options or ReadOptions())

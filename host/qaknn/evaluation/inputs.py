@@ -1,4 +1,4 @@
-"""What an evaluation is given: a site, methods, and files of tests, walks or path loss."""
+"""What an evaluation is given: a site, and files of tests, walks or path loss."""
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral
@@ -15,15 +15,12 @@ from qaknn.core.limits import MAX_WINDOW
 from qaknn.core.names import Floor
 from qaknn.core.scan import Array
 from qaknn.core.survey import Place, Stay, Survey, ZoneCapture
-from qaknn.evaluation.scores import CENTRE
 from qaknn.exchange.positions import place_scans
 from qaknn.exchange.readings import ReadOptions, RssiCells
 from qaknn.exchange.rows import TableSource
 from qaknn.exchange.scan_file import group_rows
 from qaknn.exchange.zone_form import zone_of_each_scan
 from qaknn.live.batch import read_scans
-from qaknn.methods import method_class, method_name
-from qaknn.methods.method import Method
 from qaknn.store.site import Site, as_site
 
 Series = tuple[Array, Array]  # distances in metres, levels in dBm
@@ -54,27 +51,10 @@ def read_site(
     return Surveyed(site, snapshot, survey, snapshot.test_survey.with_aps(survey.aps).stays)
 
 
-def named_methods(methods: Any) -> dict[str, type[Method]]:
-    """From one method, a list, or a dict by name. Namesakes are numbered."""
-    if isinstance(methods, Mapping):
-        pairs = [(str(name), method) for name, method in methods.items()]
-    else:
-        listed = [] if methods is None else as_list(methods)
-        pairs = [(method_name(method), method) for method in listed]
-    named: dict[str, type[Method]] = {}
-    for name, method in pairs:
-        kind = method_class(method)
-        free = name
-        number = 1
-        while free == CENTRE or named.get(free, kind) is not kind:
-            number += 1
-            free = f"{name} {number}"
-        named[free] = kind
-    return named
-
-
 def as_list(given: Any) -> list[Any]:
     """A name, a table, a class or an estimator is one thing, though some can be iterated."""
+    if given is None:
+        return []
     is_one = isinstance(given, str | type | Mapping) or not hasattr(given, "__iter__")
     is_one = is_one or hasattr(given, "columns") or hasattr(given, "fit")
     return [given] if is_one else list(given)

@@ -1,6 +1,6 @@
 """What an evaluation found, by test and by method."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ from qaknn.core.scan import Array
 from qaknn.core.survey import Survey
 from qaknn.evaluation.scores import FEWEST_PLACES, Interval, Score, interval_of_mean
 from qaknn.evaluation.sweep import Sweep
+from qaknn.evaluation.variants import without_folder
 from qaknn.evaluation.zone_scores import ZoneScore
 from qaknn.methods.blunders import Blunder
 
@@ -39,6 +40,19 @@ ZONE_TESTS = {
         'Outside the site\'s zones, "none of these" is right.',
     ),
 }
+BLUNDERS = "blunders"
+
+
+def kind_of(test: str) -> str:
+    """With several test files, a test's key ends in the file's name: `test_points:may.csv`."""
+    return test.partition(":")[0]
+
+
+def described(test: str, style: Callable[[str], str] = str) -> tuple[str, str]:
+    """The title, in that style but for the name of a file, and what the test does."""
+    kind, _, file = test.partition(":")
+    title, meaning = (TESTS | ZONE_TESTS)[kind]
+    return style(title) + (f", {file}" if file else ""), meaning
 
 
 @dataclass(frozen=True)
@@ -91,10 +105,12 @@ class Evaluation:
     zones: dict[str, ZoneScore] = field(default_factory=dict)  # by test
     notes: list[str] = field(default_factory=list)
     served: str | None = None  # the server's method, if this is for its page
+    provenance: dict[str, Any] = field(default_factory=dict)
+    has_sought_blunders: bool = True
 
     @property
     def method_in_use(self) -> str:
-        return self.served or self.layout.locating.method
+        return without_folder(self.served or self.layout.locating.method)
 
     @cached_property
     def comparisons(self) -> dict[str, list[Comparison]]:
@@ -111,6 +127,8 @@ class Evaluation:
             for test, scores in self.scores.items()
             for method, score in scores.items()
         ]
+        for test in self.scores:
+            lines += [f"{test}: {sampled}"] if (sampled := self.sampled(test)) else []
         lines += [f"{test}: {score.sentence}" for test, score in self.zones.items()]
         return "\n".join(lines + self.notes)
 
@@ -130,6 +148,10 @@ class Evaluation:
         scores = self._scores(test)
         return [{"method": name, **row} for name, score in scores.items() for row in score.rows()]
 
+    def sampled(self, test: str | None = None) -> str | None:
+        """What that test did not ask. None if it asked everything."""
+        return next(iter(self._scores(test).values())).sampled
+
     def _scores(self, test: str | None, *methods: str) -> dict[str, Score]:
         test = test or next(iter(self.scores), "any test")
         if test not in self.scores:
@@ -141,6 +163,17 @@ class Evaluation:
                 raise MethodError(f"{method!r} was not scored. Choose from {', '.join(scores)}.")
         return scores
 
+    def as_latex(self) -> str:
+        """A table for each test, which needs booktabs."""
+        from qaknn.evaluation import publishing
+
+        return publishing.as_latex(publishing.captioned_tables(self), self.provenance)
+
+    def as_csv(self) -> str:
+        from qaknn.evaluation import publishing
+
+        return publishing.as_csv(publishing.records(self), self.provenance)
+
     def not_run(self) -> list[str]:
         """For each reason, the tests and methods that it kept from running, and then itself."""
         by_reason: dict[str, list[str]] = {}
@@ -150,6 +183,7 @@ class Evaluation:
         return [f"{', '.join(names)}. {why}" for why, names in by_reason.items()]
 
     def as_dict(self) -> dict[str, Any]:
+        blunders = [asdict(blunder) for blunder in self.blunders]
         return {
             **{
                 test: {method: result.summary() for method, result in scores.items()}
@@ -165,7 +199,8 @@ class Evaluation:
                 test: {method: result.as_dict() for method, result in sweeps.items()}
                 for test, sweeps in self.sweeps.items()
             },
-            "blunders": [asdict(blunder) for blunder in self.blunders],
+            "blunders": blunders if self.has_sought_blunders else None,
             "skipped": self.skipped,
             "notes": self.notes,
+            "provenance": self.provenance,
         }

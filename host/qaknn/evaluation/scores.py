@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,18 +13,21 @@ from scipy.spatial import KDTree
 from scipy.special import ndtr, stdtrit
 
 from qaknn.core.errors import MethodError
+from qaknn.core.names import Floor
 from qaknn.core.scan import Array
 from qaknn.core.survey import Place, Survey, distances_along_m, xy_of
 from qaknn.evaluation.trials import STRETCH_M, Part, Trial
 from qaknn.methods import MethodChoice, method_class
 from qaknn.methods.method import Estimate, Method
 from qaknn.methods.windows import unpadded
+from qaknn.store import model_cache
 
 CENTRE = "always the centre"
 
 Tick = Callable[[float], None]  # is told the share that is done, and may raise to end the work
 Interval = tuple[float, float]
 
+FLOOR_PENALTY_M = 15.0  # as in the IPIN competitions
 FEWEST_PLACES = 6  # five would all favour one of two equal methods more often than 1 time in 20
 _CONFIDENCE = 0.95
 _BATCHES = 20
@@ -70,6 +74,7 @@ class Score:
     fix_ms: float
     on_walks: bool = False  # then `truth` follows the walks, scan by scan
     heading_errors_deg: Sequence[float] = ()  # of the fixes that have a heading, and a true one
+    sampled: str | None = None  # what was not asked
 
     @cached_property
     def true_xy(self) -> Array:
@@ -82,6 +87,12 @@ class Score:
     @cached_property
     def errors_m(self) -> Array:
         return np.hypot(*(self.xy - self.true_xy).T)
+
+    @cached_property
+    def floors_off(self) -> Array:
+        """NaN where the true floor is not stated."""
+        pairs = zip(self.estimates, self.truth, strict=True)
+        return np.array([_floors_apart(found.floor, place.floor) for found, place in pairs])
 
     @property
     def mean_m(self) -> float:
@@ -114,9 +125,10 @@ class Score:
     def summary(self) -> dict[str, Any]:
         errors_m = self.errors_m
         radii_m = np.array([estimate.radius_m for estimate in self.estimates], float)
-        pairs = zip(self.estimates, self.truth, strict=True)
-        on_right_floor = [estimate.floor == place.floor for estimate, place in pairs]
-        has_floors = self.truth[0].floor is not None
+        has_floor = np.isfinite(self.floors_off)
+        floors_off = self.floors_off[has_floor]
+        # IPIN's score = the 75th percentile of (error in the plane + 15 m · |floor - true floor|)
+        penalised_m = errors_m[has_floor] + FLOOR_PENALTY_M * floors_off
         hits = self.hits[np.isfinite(self.hits)]
         has_radii = not np.isnan(radii_m).all()
         headings = self.heading_errors_deg
@@ -126,14 +138,25 @@ class Score:
             "mean_m": self.mean_m,
             "mean_interval_m": self.interval_m,
             "median_m": float(np.median(errors_m)),
+            "p75_m": float(np.quantile(errors_m, 0.75)),
             "p95_m": float(np.quantile(errors_m, 0.95)),
+            "rmse_m": float(np.sqrt(np.mean(errors_m**2))),
             "variance_m2": float(errors_m.var(ddof=1)) if len(errors_m) > 1 else 0.0,
             "hit_rate": float(hits.mean()) if len(hits) else None,
-            "right_floor": float(np.mean(on_right_floor)) if has_floors else None,
+            "right_floor": float(np.mean(floors_off == 0)) if has_floor.any() else None,
+            "ipin_m": float(np.quantile(penalised_m, 0.75)) if has_floor.any() else None,
             "inside_radius": float((errors_m <= radii_m).mean()) if has_radii else None,
             "fix_ms": self.fix_ms,
             **({"median_heading_deg": float(np.median(headings))} if headings else {}),
+            "sampled": self.sampled,
         }
+
+
+def _floors_apart(found: Floor, true: Floor) -> float:
+    """Names have no order, so a wrong one counts as the least that it can be: one floor."""
+    if isinstance(found, int) and isinstance(true, int):
+        return abs(found - true)
+    return np.nan if true is None else float(found != true)
 
 
 def score(
@@ -141,8 +164,9 @@ def score(
     trials: Sequence[Trial],
     k: int | None = None,
     tick: Tick = lambda share: None,
+    cache: Path | None = None,
 ) -> Score:
-    kind = Centre if method == CENTRE else method_class(method)
+    method = Centre if method == CENTRE else method
     estimates = []
     is_hit: list[float] = []
     seconds: list[float] = []
@@ -151,35 +175,39 @@ def score(
         centre = Centre(trial.known)
         found = [centre.guess] * len(trial.truth)
         for part in trial.parts():
-            fitted = _fitted(kind, k, trial, part)
+            fitted = _fitted(method, k, trial, part, cache)
             for row, window in zip(part.rows, part.windows, strict=True):
                 tick(len(seconds) / count)
                 start = time.perf_counter()
                 estimate = fitted.locate(unpadded(window)) if fitted else None
                 seconds.append(time.perf_counter() - start)
-                found[row] = estimate if estimate and kind is not Centre else centre.guess
+                found[row] = estimate if estimate and method is not Centre else centre.guess
         estimates += [replace(each, belief=None, neighbours=None) for each in found]  # both large
         is_hit += hits(trial.known, trial.truth, found)
     truth = [place for trial in trials for place in trial.truth]
     return Score(truth, estimates, np.array(is_hit), 1000 * float(np.median(seconds)))
 
 
-def _fitted(kind: type[Method], k: int | None, trial: Trial, part: Part) -> Method | None:
+def _fitted(
+    method: MethodChoice, k: int | None, trial: Trial, part: Part, cache: Path | None
+) -> Method | None:
     """None if the part's APs are too few for a method that the whole survey would serve."""
-    if part.uses_ap.all():
-        return fit(kind, part.known, k)
     try:
-        return fit(kind, part.known, k)
+        return fit(method, part.known, k, cache)
     except MethodError:
-        fit(kind, trial.known, k)
+        if part.uses_ap.all():
+            raise
+        fit(method, trial.known, k, cache)
         return None
 
 
-def fit(kind: type[Method], survey: Survey, k: int | None) -> Method:
-    """`k` is for the methods that take one. The others ignore it."""
+def fit(method: MethodChoice, survey: Survey, k: int | None, cache: Path | None = None) -> Method:
+    """`k` is for the methods that take one. `cache` is the site's folder of fitted models."""
+    kind = method_class(method)
     if not (survey.hears_anything if kind.needs_places else survey.gives_positions):
         raise MethodError("There are too few captures to learn from. Survey more RPs first.")
-    return kind(survey, k if kind.takes_k else None)
+    k = k if kind.takes_k else None
+    return model_cache.fitted(cache, method, k, survey) if cache else kind(survey, k)
 
 
 def hits(known: Survey, truth: list[Place], estimates: list[Estimate]) -> list[float]:

@@ -1,9 +1,9 @@
 """Results as tables of text, for the terminal and the report, and what their headings mean."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from qaknn.evaluation.result import Comparison
-from qaknn.evaluation.scores import CENTRE, Interval, Score
+from qaknn.evaluation.scores import CENTRE, FLOOR_PENALTY_M, Interval, Score
 from qaknn.evaluation.sweep import Sweep
 from qaknn.evaluation.zone_scores import NONE_OF_THESE, ZoneScore
 
@@ -11,24 +11,32 @@ TextTable = tuple[list[str], list[list[str]]]  # the header and the rows, as tex
 
 _MOST_NAMED_COLUMNS = 4  # these two keep the table within a terminal
 _MOST_COLUMNS = 12
-_COLUMNS = {  # the heading and the format of each figure of a summary
+COLUMNS = {  # the heading and the format of each figure of a summary
     "mean_m": ("mean m", ".2f"),
     "median_m": ("median", ".2f"),
+    "p75_m": ("75%", ".2f"),
     "p95_m": ("95%", ".2f"),
+    "rmse_m": ("RMSE", ".2f"),
     "variance_m2": ("variance", ".2f"),
     "hit_rate": ("hits", ".0%"),
     "right_floor": ("floor", ".0%"),
+    "ipin_m": ("IPIN", ".2f"),
     "inside_radius": ("in radius", ".0%"),
     "fix_ms": ("ms/fix", ".2f"),
 }
 _HEADINGS = {
     "mean m": "The mean distance from a fix to the true place, in metres.",
     "median": "Half of the fixes are within this many metres.",
+    "75%": "Three fixes of four are within this many metres.",
     "95%": "19 fixes of 20 are within this many metres.",
+    "RMSE": "The root of the mean squared error, in metres.",
     "variance": "Of the errors, in square metres.",
     "hits": "The share of fixes that are on the right floor, and nearer to the true place than "
     "to any other RP.",
     "floor": "The share of fixes that name the right floor.",
+    "IPIN": "The score of the IPIN competitions: the 75th percentile of the errors, with "
+    f"{FLOOR_PENALTY_M:g} m added for each floor that a fix is off. A wrong floor that has a name "
+    "and no number counts as one.",
     "in radius": "The share of fixes whose circle holds the true place. It should be about 90%.",
     "ms/fix": "The time that one fix took on this computer, in milliseconds.",
     "behind best": "How many metres worse than the best method, on the same windows.",
@@ -62,19 +70,19 @@ def meanings(tables: Iterable[TextTable]) -> dict[str, str]:
     return {each: _HEADINGS[each] for header, _ in tables for each in header if each in _HEADINGS}
 
 
-def score_table(scores: Mapping[str, Score]) -> TextTable:
+def score_table(scores: Mapping[str, Score], keys: Sequence[str] = tuple(COLUMNS)) -> TextTable:
     """The best method first, and no column that is empty."""
     summaries = {method: result.summary() for method, result in scores.items()}
-    keys = [key for key in _COLUMNS if any(each[key] is not None for each in summaries.values())]
+    keys = [key for key in keys if any(each[key] is not None for each in summaries.values())]
     rows = [
         [method, *(_cell(key, summaries[method][key]) for key in keys)]
         for method in sorted(summaries, key=lambda method: summaries[method]["mean_m"])
     ]
-    return ["method", *(_COLUMNS[key][0] for key in keys)], rows
+    return ["method", *(COLUMNS[key][0] for key in keys)], rows
 
 
 def _cell(key: str, value: float | None) -> str:
-    return "" if value is None else format(value, _COLUMNS[key][1])
+    return "" if value is None else format(value, COLUMNS[key][1])
 
 
 def comparison_table(scores: Mapping[str, Score], comparisons: list[Comparison]) -> TextTable:
@@ -100,7 +108,7 @@ def sweep_table(sweeps: Mapping[str, Sweep], radios: str = "APs") -> TextTable:
     rows = []
     for method, result in sweeps.items():
         aps, k, mean_m = result.best()
-        rows.append([method, str(aps), str(k), f"{mean_m:.3f}"])
+        rows.append([method, str(aps), str(k or ""), f"{mean_m:.3f}"])
     return ["smallest best pair", radios, "k", "mean m"], rows
 
 

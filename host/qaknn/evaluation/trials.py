@@ -1,6 +1,6 @@
 """Ways to split a survey into what a method may learn and what it is asked."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import compress
 from typing import NamedTuple
@@ -11,8 +11,8 @@ from qaknn.core.scan import Array, evenly, rows_alike
 from qaknn.core.survey import Place, Stay, Survey, distances_along_m, xy_of
 from qaknn.methods.windows import consecutive
 
-_WINDOWS_PER_PLACE = 5  # more from one stay would only repeat the same answer
-_LATEST_DAYS = 5
+WINDOWS_PER_PLACE = 5  # of a survey's own. More from one stay would only repeat the answer.
+LATEST_DAYS = 5
 # Each group left out costs a fit of every method, so in a large site a group is many places.
 _MOST_GROUPS = 64
 _FEWEST_GROUPS = 5
@@ -37,6 +37,7 @@ class Trial:
     windows: Array
     truth: list[Place]
     listened: Array | None = None  # by window and AP. None if all listened for every AP.
+    passed_over: int = 0  # windows that a sample left unasked
 
     @property
     def true_xy(self) -> Array:
@@ -64,15 +65,17 @@ class _Stretch(NamedTuple):
     with_guard: list[Stay]
 
 
-def by_test(survey: Survey, test_stays: Iterable[Stay], seed: int) -> dict[str, list[Trial]]:
-    """The tests that the survey allows, the headline first."""
-    tests = {
-        "between_rps": between_rps(survey, seed),
-        "between_stretches": between_stretches(survey),
-        "test_points": on_stays(survey, test_stays),
-        "across_days": across_days(survey),
-        "at_rps": at_rps(survey, seed),
+def by_test(
+    survey: Survey, seed: int, only: Container[str] | None = None
+) -> dict[str, list[Trial]]:
+    """The tests that the survey allows of itself."""
+    splitters: dict[str, Callable[[], list[Trial]]] = {
+        "between_rps": lambda: between_rps(survey, seed),
+        "between_stretches": lambda: between_stretches(survey),
+        "across_days": lambda: across_days(survey),
+        "at_rps": lambda: at_rps(survey, seed),
     }
+    tests = {test: split() for test, split in splitters.items() if only is None or test in only}
     return {test: trials for test, trials in tests.items() if trials and survey.gives_positions}
 
 
@@ -103,7 +106,7 @@ def between_rps(survey: Survey, seed: int = 0) -> list[Trial]:
     for group in np.array_split(np.random.default_rng(seed).permutation(len(places)), groups):
         left_out = {places[index] for index in group}
         known = survey.with_stays([stay for stay in survey.stays if stay.place not in left_out])
-        trials += on_stays(known, [stay for stay in survey.stays if stay.place in left_out])
+        trials += _sampled(known, [stay for stay in survey.stays if stay.place in left_out])
     return trials
 
 
@@ -119,7 +122,7 @@ def between_stretches(survey: Survey) -> list[Trial]:
         hidden = {piece.place for stretch in left_out for piece in stretch.with_guard}
         known = survey.with_stays([stay for stay in survey.stays if stay.place not in hidden])
         if known.gives_positions:
-            trials += on_stays(known, [piece for stretch in left_out for piece in stretch.pieces])
+            trials += _sampled(known, [piece for stretch in left_out for piece in stretch.pieces])
     return trials
 
 
@@ -156,21 +159,28 @@ def _stretches(pieces: list[Stay]) -> Iterator[_Stretch]:
 def across_days(survey: Survey) -> list[Trial]:
     """Each of the latest days is asked of the others, at the places that those cover too."""
     trials = []
-    for day in sorted({stay.day for stay in survey.stays if stay.day})[-_LATEST_DAYS:]:
+    for day in sorted({stay.day for stay in survey.stays if stay.day})[-LATEST_DAYS:]:
         known = survey.with_stays([stay for stay in survey.stays if stay.day != day])
         that_day = [stay for stay in survey.stays if stay.day == day]
-        trials += on_stays(known, [stay for stay in that_day if stay.place in known.stays_by_place])
+        trials += _sampled(known, [stay for stay in that_day if stay.place in known.stays_by_place])
     return trials
 
 
-def on_stays(known: Survey, stays: Iterable[Stay]) -> list[Trial]:
-    """A few windows from each place of these stays, evenly spread."""
+def on_stays(known: Survey, stays: Iterable[Stay], most: int | None = None) -> list[Trial]:
+    """Every window of these stays, or the `most` of each place, evenly spread."""
     asked = []
+    total = 0
     for at_one_place in known.with_stays(list(stays)).stays_by_place.values():
         windows = _windows(at_one_place, known.window)
-        chosen = evenly(len(windows) - 1, min(len(windows), _WINDOWS_PER_PLACE))
-        asked += [windows[index] for index in chosen]
-    return _trial(known, asked)
+        total += len(windows)
+        if most and len(windows) > most:
+            windows = [windows[index] for index in evenly(len(windows) - 1, most)]
+        asked += windows
+    return _trial(known, asked, total - len(asked))
+
+
+def _sampled(known: Survey, stays: Iterable[Stay]) -> list[Trial]:
+    return on_stays(known, stays, WINDOWS_PER_PLACE)
 
 
 def _windows(stays: list[Stay], size: int) -> list[_Window]:
@@ -189,7 +199,7 @@ def _joined(windows: list[_Window]) -> Iterator[Stay]:
         yield Stay(first.place, rssi_dbm, first.listened)
 
 
-def _trial(known: Survey, asked: list[_Window]) -> list[Trial]:
+def _trial(known: Survey, asked: list[_Window], passed_over: int = 0) -> list[Trial]:
     if not asked:
         return []
     trial = Trial(
@@ -197,5 +207,6 @@ def _trial(known: Survey, asked: list[_Window]) -> list[Trial]:
         windows=np.array([window.rssi_dbm for window in asked]),
         truth=[window.place for window in asked],
         listened=np.array([window.listened for window in asked]),
+        passed_over=passed_over,
     )
     return [trial]

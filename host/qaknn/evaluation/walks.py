@@ -2,9 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, product, zip_longest
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from qaknn.core.names import counted, listing
 from qaknn.core.scan import Array, Scans
 from qaknn.core.survey import Place, Survey
 from qaknn.evaluation.inputs import Surveyed, as_list, floor_in
+from qaknn.evaluation.provenance import places_data
 from qaknn.evaluation.result import TESTS, WALK_TESTS
 from qaknn.evaluation.scores import Centre, Score, Tick, fit, hits
 from qaknn.exchange.odometry import check_radians, read_angles
@@ -39,6 +41,15 @@ class MarkedWalk:
     odometry: Odometry | None
     headings: Array  # the true ones, with NaN where unknown
 
+    def data(self) -> Iterator[Any]:
+        """For a digest. Times are from the start, which depends on the computer's time zone."""
+        start = self.scans.times[0]
+        yield [self.scans.aps, self.offset_db]
+        yield from (self.scans.times - start, self.scans.rssi_dbm, self.headings)
+        yield from places_data(self.truth)
+        if self.odometry is not None:
+            yield np.array(self.odometry.poses) - (start, 0, 0, 0)
+
 
 def read_walks(
     walks: TableSource | Sequence[TableSource],
@@ -50,7 +61,7 @@ def read_walks(
     """A walk for each WSTA of each file."""
     site, snapshot, survey, _ = surveyed
     sources = as_list(walks)
-    pose_sources = [] if odometry is None else as_list(odometry)
+    pose_sources = as_list(odometry)
     if len(pose_sources) not in (0, len(sources)):
         raise TableError("Give one --odometry for each --walk, in the same order.")
     marked = []
@@ -100,6 +111,7 @@ def score_walks(
     snapshot: Snapshot,
     survey: Survey,
     walks: Sequence[MarkedWalk],
+    tests: Container[str],
     tick: Tick,
 ) -> dict[str, Score]:
     """By test. Every scan is followed, and those that have a truth are scored."""
@@ -108,6 +120,8 @@ def score_walks(
     centre = Centre(survey).guess
     scans = sum(len(walk.truth) for walk in walks)
     done = count(1)
+    ways = zip(WALK_TESTS, (pipeline.follow, Model.smooth), strict=True)
+    wanted = {test: fixes_of for test, fixes_of in ways if test in tests}
 
     def score(fixes_of: Callable[[Model, Scans, float, Odometry | None], Iterator[Fix]]) -> Score:
         truth = []
@@ -117,7 +131,7 @@ def score_walks(
         for walk in walks:
             fixes = fixes_of(model, walk.scans, walk.offset_db, walk.odometry)
             for place, heading, fix in zip(walk.truth, walk.headings, fixes, strict=True):
-                tick(next(done) / (2 * scans))
+                tick(next(done) / (len(wanted) * scans))
                 if place:
                     truth.append(place)
                     estimates.append(centre if kind is Centre else _position(fix) or centre)
@@ -127,7 +141,7 @@ def score_walks(
         is_hit = np.array(hits(survey, truth, estimates))
         return Score(truth, estimates, is_hit, fix_ms, on_walks=True, heading_errors_deg=errors_deg)
 
-    return {"walks": score(pipeline.follow), "smoothed_walks": score(Model.smooth)}
+    return {test: score(fixes_of) for test, fixes_of in wanted.items()}
 
 
 def about_odometry(
@@ -140,12 +154,13 @@ def about_odometry(
     if not driven:
         return
     users = [name for name, kind in methods.items() if kind.takes_odometry]
-    users = [name for name in users if name in scores.get("walks", ())]
+    tests = [test for test in WALK_TESTS if test in scores]
+    users = [name for name in users if name in scores[tests[0]]]
     yield (
         f"Odometry came with {counted(driven, 'walk')} of {len(walks)}, and was used by "
         + (f"{listing(users)} alone." if users else "no method, as only radio-map takes it.")
     )
-    for test, method in product(WALK_TESTS, users):
+    for test, method in product(tests, users):
         if errors_deg := scores[test][method].heading_errors_deg:
             yield (
                 f"{TESTS[test][0]}: {method} gave a heading for {counted(len(errors_deg), 'scan')} "

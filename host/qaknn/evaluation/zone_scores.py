@@ -18,7 +18,7 @@ from qaknn.core.zones import Zones
 from qaknn.evaluation.scores import Tick, fit
 from qaknn.evaluation.wording import worded
 from qaknn.evaluation.zone_trials import ZoneTrial
-from qaknn.methods import MethodChoice, method_class
+from qaknn.methods import MethodChoice
 from qaknn.methods.windows import unpadded
 from qaknn.methods.zones.labels import labelled_captures
 from qaknn.tracking.model import Model
@@ -45,6 +45,8 @@ class ZoneScore:
     answers: dict[str, Counter[str | None]]  # by the true zone
     flattered: list[str] = field(default_factory=list)
     advice: list[Advice] = field(default_factory=list)
+    method: str | None = None  # that gave the positions, where there are any
+    sampled: str | None = None  # what was not asked
 
     @property
     def windows(self) -> int:
@@ -72,7 +74,8 @@ class ZoneScore:
     def sentence(self) -> str:
         if not self.windows:
             return "No zone has enough scans to be tested."
-        return f"The zone is right in {self.right_share:.0%} of {counted(self.windows, 'window')}."
+        said = f"The zone is right in {self.right_share:.0%} of {counted(self.windows, 'window')}."
+        return f"{said} {self.sampled}" if self.sampled else said
 
     @property
     def remarks(self) -> list[str]:
@@ -86,6 +89,8 @@ class ZoneScore:
         return {
             "windows": self.windows,
             "right_zone": self.right_share,
+            "method": self.method,
+            "sampled": self.sampled,
             "by_zone": {
                 zone: {
                     "windows": answers.total(),
@@ -125,7 +130,7 @@ def _answers(
         return []
     fitted = None
     with suppress(MethodError):  # nothing gives positions
-        fitted = fit(method_class(method), known, k)
+        fitted = fit(method, known, k)
     try:
         model = Model("", fitted, known.aps, snapshot, known)
     except MethodError:  # nor is any zone captured by name

@@ -10,7 +10,7 @@ import numpy as np
 from qaknn.core.layout import Layout
 from qaknn.core.survey import Place, Stay, Survey, ZoneCapture
 from qaknn.core.zones import Zones
-from qaknn.evaluation.trials import Trial, on_stays
+from qaknn.evaluation.trials import WINDOWS_PER_PLACE, Trial, on_stays
 
 _FOLDS = 4
 _LEAST_SHARE_KEPT = 0.25  # of a zone's scans, for a capture to be left out whole
@@ -62,14 +62,17 @@ def zone_trials(
     return trials + held_out, flattered
 
 
-def on_zone_captures(known: Survey, captures: Sequence[ZoneCapture]) -> list[ZoneTrial]:
-    """A few windows from each of these captures, evenly spread."""
+def on_zone_captures(
+    known: Survey, captures: Sequence[ZoneCapture], most: int | None = None
+) -> list[ZoneTrial]:
+    """Every window of these captures, or the `most` of each."""
     # The number only keeps the captures of one zone apart.
     stays = [
         Stay(Place(capture.zone, number, np.nan), capture.rssi_dbm, capture.listened)
         for number, capture in enumerate(captures)
     ]
-    return [ZoneTrial(each, [at.name for at in each.truth]) for each in on_stays(known, stays)]
+    trials = on_stays(known, stays, most)
+    return [ZoneTrial(each, [at.name for at in each.truth]) for each in trials]
 
 
 def _held_out(
@@ -92,7 +95,7 @@ def _held_out(
         stays = list(_without(survey.stays, cuts_by_id))
         kept = list(_without(survey.zone_captures, cuts_by_id))
         known = replace(survey, stays=stays, zone_captures=kept)
-        trials += on_zone_captures(known, zone_captures)
+        trials += on_zone_captures(known, zone_captures, WINDOWS_PER_PLACE)
     return trials, list(dict.fromkeys(flattered))
 
 

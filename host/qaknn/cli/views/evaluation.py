@@ -3,15 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from qaknn.cli.output import note, print_json
+from qaknn.cli.output import note, pasteable, print_json
 from qaknn.cli.views.terminal import print_table
 from qaknn.core.layout import Layout
 from qaknn.core.names import counted
 from qaknn.evaluation.inputs import Series
-from qaknn.evaluation.result import TESTS, WALK_TESTS, ZONE_TESTS, Evaluation
+from qaknn.evaluation.result import WALK_TESTS, Evaluation, described
 from qaknn.evaluation.scores import CENTRE
 from qaknn.evaluation.survey_times import METHOD, Outcome
 from qaknn.evaluation.tables import (
+    COLUMNS,
     KNN_WORDS,
     QA_KNN,
     TextTable,
@@ -21,11 +22,15 @@ from qaknn.evaluation.tables import (
     score_table,
     sweep_table,
 )
+from qaknn.evaluation.variants import without_k
 from qaknn.evaluation.wording import worded
 from qaknn.methods.path_loss import fit_curve
 
 Errors = Mapping[str, Mapping[str, Any]]  # by method
 
+# One table of all the figures would not fit 80 columns.
+_OF_FLOORS = ("right_floor", "ipin_m")
+_MAIN = [key for key in COLUMNS if key not in (*_OF_FLOORS, "variance_m2")]
 _SHARES = {"right_floor": "floor", "right_zone": "zone"}
 
 
@@ -33,32 +38,40 @@ def print_evaluation(evaluation: Evaluation) -> None:
     tables = []
     radios = worded("APs", evaluation.layout)
     for test, scores in evaluation.scores.items():
-        title, meaning = TESTS[test]
+        title, meaning = described(test, str.upper)
         asked = counted(len(scores[CENTRE].truth), "scan" if test in WALK_TESTS else "window")
-        print(f"{title.upper()} ({asked}). {meaning}")
-        tables.append(score_table(scores))
-        _print_marked(tables[-1])
+        print(f"{title} ({asked}). {meaning}")
+        if sampled := evaluation.sampled(test):
+            print(sampled)
+        for header, rows in (score_table(scores, _MAIN), score_table(scores, _OF_FLOORS)):
+            if len(header) > 1:
+                tables.append((header, rows))
+                _print_marked(tables[-1])
         if scores[CENTRE].interval_m:
             places = scores[CENTRE].places.max() + 1
             print(f"The intervals resample whole places, of which there are {places:,}.")
             tables.append(comparison_table(scores, evaluation.comparisons[test]))
             _print_marked(tables[-1])
         if test in evaluation.sweeps:
-            pairs = f"Of each number of {radios} and each k"
+            pairs = f"Of the numbers of {radios} and the k that were tried"
             print(f"{pairs}, the smallest pair with the least error is:")
             print_table(*sweep_table(evaluation.sweeps[test], radios))
     _print_legend(tables, evaluation.layout)
     for test, result in evaluation.zones.items():
-        title, meaning = ZONE_TESTS[test]
-        print(f"{title.upper()}. {result.sentence} {meaning}")
+        title, meaning = described(test, str.upper)
+        print(f"{title}. {result.sentence} {meaning}")
+        if result.method:
+            print(f"The positions are those of {result.method}.")
         if result.windows:
             print_table(*confusion_table(result))
         for sentence in result.remarks:
             print(sentence)
     for sentence in evaluation.notes:
-        print(sentence)
+        print(pasteable(sentence))
     for blunder in evaluation.blunders:
         print(f"CHECK: {blunder.message}")
+    if evaluation.provenance["options"]["only"] == ["blunders"] and not evaluation.blunders:
+        print("No blunder was found.")
     for sentence in evaluation.not_run():
         note(f"Not run: {sentence}")
 
@@ -66,11 +79,12 @@ def print_evaluation(evaluation: Evaluation) -> None:
 def _print_marked(table: TextTable) -> None:
     """QA-kNN gets only a star, as its name would take the table past 80 columns."""
     header, rows = table
-    print_table(header, ([f"{name} *" if name in QA_KNN else name, *rest] for name, *rest in rows))
+    marked = ([f"{name} *" if without_k(name) in QA_KNN else name, *rest] for name, *rest in rows)
+    print_table(header, marked)
 
 
 def _print_legend(tables: Sequence[TextTable], layout: Layout) -> None:
-    shown = {row[0] for _, rows in tables for row in rows}
+    shown = {without_k(row[0]) for _, rows in tables for row in rows}
     if starred := [f"{method} is {title}" for method, title in QA_KNN.items() if method in shown]:
         print(f"* {', and '.join(starred)}.\n")
     if tables:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -23,6 +24,7 @@ class PaperValue:
 class Reproduction:
     sections: dict[str, list[PaperValue]] = field(default_factory=dict)
     figures: dict[str, Figure] = field(default_factory=dict)
+    provenance: dict[str, Any] = field(default_factory=dict)
 
 
 def exact(what: str, ours: float, paper: float, note: str = "") -> PaperValue:

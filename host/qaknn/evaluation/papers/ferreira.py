@@ -9,6 +9,7 @@ from qaknn.core import templates
 from qaknn.core.survey import Survey
 from qaknn.evaluation.forecast import Simulation, fitted_model, given_model, simulated_survey
 from qaknn.evaluation.papers import PaperValue, Reproduction, drawn, exact, published
+from qaknn.evaluation.provenance import provenance, survey_data
 from qaknn.evaluation.report import figures
 from qaknn.evaluation.scores import score
 from qaknn.evaluation.sweep import PAPER_METHODS, Sweep, sweep
@@ -39,7 +40,7 @@ def reproduce(folder: Path, seed: int = 0) -> Reproduction:
     sweeps = {method: [sweep(method, split) for split in splits] for method in PAPER_METHODS}
     first = {method: each[0] for method, each in sweeps.items()}
     simulated = _same_room_simulated(survey, seed)
-    result = Reproduction()
+    result = Reproduction(provenance=provenance(seed, {"paper": "ferreira"}, survey_data(survey)))
     result.sections = {
         "Table 2: quartiles of AP2 in dBm": _table_2(survey),
         "Figures 7 and 8: the 49 treatments, mean error in m": _treatments(sweeps),

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from qaknn.core.scan import Array
 from qaknn.core.survey import Survey
 from qaknn.evaluation.inputs import Series, read_series
 from qaknn.evaluation.papers import PaperValue, Reproduction, exact, published
+from qaknn.evaluation.provenance import places_data, provenance, survey_data
 from qaknn.evaluation.report import figures
 from qaknn.evaluation.scores import CENTRE, score
 from qaknn.evaluation.trials import Trial, on_stays
@@ -48,8 +50,8 @@ _TABLE_III = {  # mean and variance for each of _METHODS
 }
 
 
-def reproduce(folder: Path, seed: int = 0) -> Reproduction:
-    """Nothing here is random, so the seed plays no part."""
+def reproduce(folder: Path) -> Reproduction:
+    data: list[Any] = []
     table_ii: list[PaperValue] = []
     table_iii: list[PaperValue] = []
     result = Reproduction({"Table II: path loss": table_ii, "Table III: error in m": table_iii})
@@ -63,6 +65,8 @@ def reproduce(folder: Path, seed: int = 0) -> Reproduction:
             table_ii += _path_loss(label, series[radio], _TABLE_II[scenario][index])
 
             trials = _trials(folder, scenario, radio, path_loss=(level_1m_dbm, exponent))
+            data += [*series[radio], *survey_data(trials[0].known), trials[0].windows]
+            data += places_data(trials[0].truth)
             for method, printed in zip(_METHODS, _TABLE_III[scenario][index], strict=True):
                 what = f"{label}, {method}"
                 if method == "trilateration" and scenario not in _APS:
@@ -79,6 +83,7 @@ def reproduce(folder: Path, seed: int = 0) -> Reproduction:
         pooled_m = {method: np.concatenate(by_radio) for method, by_radio in errors_m.items()}
         result.figures[f"figure-6-scenario-{scenario}"] = figures.path_loss(series)
         result.figures[f"figure-7-scenario-{scenario}"] = figures.cdf(pooled_m)
+    result.provenance = provenance(None, {"paper": "sadowski"}, data)
     return result
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from qaknn.core.names import counted, listing
 from qaknn.core.survey import Place, Survey
 from qaknn.evaluation.coverage import LookAlike
-from qaknn.evaluation.result import Evaluation, compare, rp_counts
+from qaknn.evaluation.result import Evaluation, compare, kind_of, rp_counts
 from qaknn.evaluation.scores import CENTRE, Score
 from qaknn.methods import METHODS
 
@@ -30,7 +30,7 @@ def next_steps(evaluation: Evaluation, method: str, pairs: list[LookAlike]) -> I
     for zones in evaluation.zones.values():
         yield from zones.remarks
     days = {stay.day for stay in evaluation.survey.stays}
-    if len(days) == 1 and not {"test_points", "walks"} & evaluation.scores.keys():
+    if len(days) == 1 and not {"test_points", "walks"} & set(map(kind_of, evaluation.scores)):
         yield (
             "Capture some places again on another day. Signals drift, and these figures cannot "
             "show by how much."

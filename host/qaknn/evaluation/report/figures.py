@@ -81,9 +81,10 @@ def heat_maps(sweeps: Mapping[str, Sweep], radios: str = "APs") -> Figure:
         aps, k, _ = result.best()
         corner = result.ks.index(k) - 0.5, result.ap_counts.index(aps) - 0.5
         axes.add_patch(Rectangle(corner, 1, 1, fill=False, color="tab:red", lw=2, clip_on=False))
-        axes.set_xticks(range(len(result.ks)), map(str, result.ks))
+        axes.set_xticks(range(len(result.ks)), [str(k or "none") for k in result.ks])
         axes.set_yticks(range(len(result.ap_counts)), map(str, result.ap_counts))
-        axes.set(title=name, xlabel="k (neighbours)", ylabel=f"{radios} used")
+        axes.set_title(name, **PLAIN)
+        axes.set(xlabel="k (neighbours)", ylabel=f"{radios} used")
     figure.colorbar(image, ax=each, label="Mean error (m)", shrink=0.7)
     return figure
 

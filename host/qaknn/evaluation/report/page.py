@@ -17,10 +17,12 @@ from qaknn.core.names import Floor, counted
 from qaknn.core.survey import Place
 from qaknn.evaluation import tables
 from qaknn.evaluation.coverage import find_look_alikes
+from qaknn.evaluation.provenance import in_words
 from qaknn.evaluation.report import figures, maps
 from qaknn.evaluation.report.advice import best_of, named_in, next_steps
-from qaknn.evaluation.result import TESTS, WALK_TESTS, ZONE_TESTS, Evaluation, rp_counts
+from qaknn.evaluation.result import WALK_TESTS, Evaluation, described, rp_counts
 from qaknn.evaluation.scores import CENTRE, Score
+from qaknn.evaluation.variants import without_k
 from qaknn.evaluation.wording import has_only_receivers, worded
 from qaknn.evaluation.zone_scores import NONE_OF_THESE
 from qaknn.methods import METHODS
@@ -42,14 +44,15 @@ class Report:
         self.look_alikes = find_look_alikes(evaluation.survey) if evaluation.scores else []
         self.headline = next(iter(evaluation.scores), None)  # the test that it leads with
         self.method = evaluation.method_in_use
-        if self.headline and self.method not in evaluation.scores[self.headline]:
-            self.method = next(iter(evaluation.scores[self.headline]))
+        if self.headline:
+            names = evaluation.scores[self.headline]
+            self.method = min(names, key=lambda name: without_k(name) != evaluation.method_in_use)
         self._drawings = [(kind, suffix, cache(draw)) for kind, suffix, draw in self._plan()]
 
     @property
     def figures(self) -> dict[str, Figure]:
         """By the name of the file."""
-        return {kind + suffix: draw() for kind, suffix, draw in self._drawings}
+        return {kind.replace(":", "-") + suffix: draw() for kind, suffix, draw in self._drawings}
 
     def html(self, site_name: str, on_progress: Callable[[str], None] = lambda doing: None) -> str:
         """An exception that is raised in `on_progress` ends the work."""
@@ -68,6 +71,7 @@ class Report:
             "best": best_of,
             "code": _with_code,
             "floors": _floors_of,
+            "without_k": without_k,
             "worded": partial(worded, layout=self._evaluation.layout),
         }
         steps = next_steps(self._evaluation, self.method, self.look_alikes)
@@ -80,7 +84,8 @@ class Report:
             contents=_contents(self._evaluation),
             tables=tables,
             has_only_receivers=has_only_receivers(self._evaluation.layout),
-            TESTS=TESTS | ZONE_TESTS,
+            described=described,
+            in_words=in_words,
             CENTRE=CENTRE,
             NONE_OF_THESE=NONE_OF_THESE,
         )
@@ -88,9 +93,11 @@ class Report:
     def methods_shown(self, test: str) -> list[str]:
         """The leading one, QA-kNN, the user's and the best. The order keeps each one's colour."""
         scores = self._evaluation.scores[test]
-        were_chosen = not METHODS.keys() <= {*scores, *self._evaluation.skipped}
-        asked = [method for method in scores if were_chosen or method not in METHODS]
-        wanted = dict.fromkeys([self.method, *tables.QA_KNN, *asked, best_of(scores)])
+        tried = set(map(without_k, [*scores, *self._evaluation.skipped]))
+        were_chosen = not METHODS.keys() <= tried
+        asked = [method for method in scores if were_chosen or without_k(method) not in METHODS]
+        qa_knn = [method for method in scores if without_k(method) in tables.QA_KNN]
+        wanted = dict.fromkeys([self.method, *qa_knn, *asked, best_of(scores)])
         return [method for method in wanted if method in scores and method != CENTRE] + [CENTRE]
 
     def _plan(self) -> Iterator[Drawing]:
