@@ -46,7 +46,7 @@ class Reporter:
         with self._turn:
             self._hub.refresh()  # site.toml may have been given another method just now
             method = locator.name if (locator := self._hub.locator) else self._hub.method
-            key = (self._hub.site.stamp(), method)  # k and the APs last as long as the server
+            key = (self._hub.site.stamp(), method, self._hub.k)  # the APs never change
             try:
                 if not self._last or self._last[0] != key:
                     on_progress("Reading the survey")
