@@ -173,7 +173,7 @@ def test_the_report_follows_the_options_the_method_and_the_layout(room, serve, m
     options = {"k": 5, "use_aps": ["AP1", "AP2"]}
     url = serve(room.site, method="quartile-majority", **options)
     assert owner.get(url + "report").json() == ["quartile-majority", "west", "east", options]
-    owner.post(url + "page/method", json={"name": "quartile-majority", "k": 3})
+    owner.post(url + "page/k", json={"k": 3})
     assert owner.get(url + "report").json()[-1]["k"] == 3
     owner.post(url + "page/method", json={"name": "radio-map"})
     assert owner.get(url + "report").json()[0] == "radio-map"
