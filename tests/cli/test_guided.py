@@ -132,6 +132,7 @@ def test_zones_are_gone_through_added_to_and_redone(home, command):
 
     assert "hall to go" in command("survey", "--seconds", 0.05, keys=["", "q"])
     assert "Every zone is surveyed" in command("survey", "--seconds", 0.05, "--yes")
+    assert "--scans has no effect" in command("survey", "--scans", 2, "--yes")
     command("survey", "--zone", "Hall", "--seconds", 0.05, "--yes")
     assert zones() == ["hall", "hall", "kitchen"]
     with pytest.raises(SiteError, match="hall to go"):
@@ -208,7 +209,7 @@ def test_saving_nothing_is_a_failure(command, words, keys, why):
 
 
 def test_having_nothing_to_survey_is_a_failure_unless_all_is_surveyed(lab, command):
-    command("survey", "--scans", 1, "--yes")
+    assert "--seconds has no effect" in command("survey", "--scans", 1, "--seconds", 9, "--yes")
     assert "Every RP is surveyed" in command("survey")
     for rp in list(lab.layout.rps):
         Editor(lab).remove_rp(rp)

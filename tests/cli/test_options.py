@@ -35,6 +35,7 @@ locate lab f --json --csv | --csv or --json, not both
 track lab f --json --csv | --csv or --json, not both
 doctor lab --minutes 1 | --minutes needs --checklist
 doctor lab --mqtt-ca f | --mqtt-ca needs --mqtt
+path-loss . --unit cm | --unit is for a file
 live lab --grace 0 | --grace needs --mqtt
 serve lab --discovery homeassistant | --discovery needs --mqtt
 service lab --mqtt-ca f | --mqtt-ca needs --mqtt

@@ -30,15 +30,17 @@ def evaluate(
     site: o.SitePath,
     test: Annotated[
         list[Path] | None,
-        Option(metavar="TEST.csv", help="point,x,y or zone, and scans, to test with. Repeatable."),
+        Option(
+            metavar="TEST.csv", help="Test with these scans, taken at known places. Repeatable."
+        ),
     ] = None,
     walk: Annotated[
         list[Path] | None,
-        Option(metavar="WALK.csv", help="time,x,y and scans, to track and score. Repeatable."),
+        Option(metavar="WALK.csv", help="Track and score these scans with time,x,y. Repeatable."),
     ] = None,
     odometry: Annotated[
         list[Path] | None,
-        Option(metavar="POSES.csv", help="time,x,y,heading, or a ROS bag. One for each --walk."),
+        Option(metavar="POSES.csv", help="Each --walk's time,x,y,heading or ROS bag."),
     ] = None,
     clock_offset: ClockOffset = 0.0,
     topic: o.Topic = None,
@@ -53,11 +55,14 @@ def evaluate(
     ] = None,
     k: Annotated[
         str | None,
-        Option("-k", metavar="K,K", help="Neighbours, for the kNN methods. Each is scored."),
+        Option("-k", metavar="K,K", help="Score the kNN methods with these numbers of neighbours."),
     ] = None,
     use_aps: o.UseAps = None,
     window: Annotated[
-        int | None, Option(min=1, max=1000, help="Scans in a window. Default: the site's.")
+        int | None,
+        Option(
+            min=1, max=1000, help="Make each fix from this many scans. Default: the site's number."
+        ),
     ] = None,
     sweep: Annotated[
         bool | None,
@@ -144,7 +149,9 @@ def path_loss(
     source: Annotated[
         Path, Argument(metavar="SITE|SERIES.csv", help="A site, or a file of distance,rssi.")
     ],
-    plot: Annotated[Path | None, Option(metavar="FILE", help="A .png, .svg or .pdf.")] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw it as .png, .svg or .pdf.")
+    ] = None,
     save_to: Annotated[
         Path | None, Option(metavar="SITE", help="Use the fit in this site's trilateration.")
     ] = None,
@@ -155,7 +162,7 @@ def path_loss(
     unit: o.Unit = None,
     columns: o.Columns = None,
 ) -> None:
-    """Fit how the level falls with distance: log-normal and quadratic, each with its R2.
+    """Fit log-normal and quadratic curves to how the level falls with distance.
 
     Example: qaknn path-loss lab --plot loss.png
     """
@@ -165,6 +172,8 @@ def path_loss(
     from qaknn.store.edits import Editor
     from qaknn.store.site import Site
 
+    if source.is_dir():
+        given.refuse("--sheet --unsigned --not-heard --unit --column", "is for a file, not a site")
     how = o.read_options(sheet, None, unsigned, not_heard, unit, columns)
     with working(f"Reading {source}"):
         if source.is_dir():

@@ -76,7 +76,9 @@ Methods = Annotated[
     ),
 ]
 Figures = Annotated[Path | None, Option(metavar="FOLDER", help="Save the figures here.")]
-FigureFormat = Annotated[Literal["png", "svg", "pdf"], Option("--format", help="Of the figures.")]
+FigureFormat = Annotated[
+    Literal["png", "svg", "pdf"], Option("--format", help="The figures' format.")
+]
 
 _WSTA_HELP = "A WSTA's name, `laptop`, a URL, a serial port, or `usb`."
 WstaChoice = Annotated[
