@@ -106,7 +106,7 @@ def test_quick_changes_over_a_slow_network_all_count(room, serve, browse):
     for _ in range(5):
         page.keyboard.press("ArrowUp")
         page.wait_for_timeout(200)  # the page redraws meanwhile, from news of the old place
-    held[0].continue_()
+    until(lambda: page.evaluate("true") and held)[0].continue_()
     page.select_option("#tool", "rps")
     page.fill("[name=x]", "2")
     page.fill("[name=y]", "3")

@@ -76,6 +76,17 @@ def test_a_page_that_slept_through_a_restart_shows_the_new_site(room, serving, b
             expect(page.locator(".wsta b")).to_have_text(["kept"])
 
 
+def test_nothing_can_be_pressed_before_the_site_has_come(small, serve, browse):
+    page = browse(serve(small) + "#layout")
+    held = []
+    page.route("**/page/site", lambda route: held.append(route), times=1)
+    page.reload()
+    until(lambda: page.evaluate("true") and held)
+    assert page.locator("main :is(button, input, select):visible").count() == 0
+    held[0].continue_()
+    expect(page.locator("#tool")).to_be_visible()
+
+
 def test_warnings_and_mistakes_show_in_the_page(room, serve, browse):
     site = room.site
     link = serve(site)

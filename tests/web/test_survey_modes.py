@@ -90,9 +90,15 @@ def test_a_walk_is_drawn_tapped_corrected_and_dropped(empty, serve, browse):
     site = empty.site
     route = [(0.5, 0.5), (3, 0.5), (3, 3), (0.5, 3)]
 
+    def scan_time():
+        (fix,) = owner.get(link + "api/fixes").json()
+        return None if fix["status"] == "lost" else fix["time"]
+
     def reach(corner):
         expect(page.locator("#corner")).to_have_text(f"I am at corner {corner}")
-        page.wait_for_timeout(200)  # the leg
+        for _ in range(5):  # scans on the leg
+            latest = scan_time()
+            until(lambda latest=latest: scan_time() != latest)
         page.tap("#corner")
 
     with empty.wsta(scan_s=SCAN_S):

@@ -80,6 +80,7 @@ async function refresh() {
     return view.update?.();
   }
   receive(latestSite, latest);
+  setAttributes(byId("main"), { "aria-busy": false });
   setAttributes(byId("survey-link"), { href: `#${surveyMode()}` });
   showNotices(view === liveView);
   showAdoption();
