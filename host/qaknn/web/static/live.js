@@ -22,7 +22,7 @@ import { showFindings } from "./findings.js";
 import { crossGestures, drawCross, drawFixes, hasManyWstas, headingWords, isSought, statusClass } from "./fixes.js";
 import { followLastSeen, lastSeenWords } from "./last_seen.js";
 import { drawnItems, showFloor } from "./map.js";
-import { neighboursQuery, showNeighbours } from "./neighbours.js";
+import { neighboursQuery, showNeighbours, showsNeighbours } from "./neighbours.js";
 import { offerInLive } from "./notices.js";
 import { drawRooms, hasRooms, isInNoRoom, showOccupants } from "./occupancy.js";
 import { getJson, send } from "./server.js";
@@ -238,7 +238,7 @@ export const liveView = {
     markZonesInDoubt(shown);
     drawHeat(shown);
     showNeighbours(shown);
-    drawFixes({ withZones: true, chosen: shown?.wsta });
+    drawFixes({ withZones: !showsNeighbours(), chosen: shown?.wsta }); // a long label would lie among the votes
     drawCross();
   },
 };

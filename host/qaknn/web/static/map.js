@@ -16,8 +16,8 @@ export const layers = {
   under: svg("g"),
   items: svg("g"),
   over: svg("g"),
-  votes: svg("g"),
   fixes: svg("g"),
+  votes: svg("g"),
   top: svg("g"),
 };
 element.append(...Object.values(layers));

@@ -18,8 +18,10 @@ const holdSwitch = byId("hold", HTMLInputElement);
 /** @type {Neighbours | undefined} */
 let shown;
 
+export const showsNeighbours = () => now.takes_k && showSwitch.checked;
+
 /** What to add to the stream's address. @param {Fix | undefined} fix */
-export const neighboursQuery = (fix) => fix && showSwitch.checked && { neighbours: fix.wsta };
+export const neighboursQuery = (fix) => fix && showsNeighbours() && { neighbours: fix.wsta };
 
 /** Each place that got votes, the most first. Of equals the nearer leads. @param {Neighbours} neighbours */
 function tally({ voters }) {
@@ -121,7 +123,7 @@ function showQuartiles({ quartiles }) {
 
 /** @param {Fix | undefined} fix */
 export function showNeighbours(fix) {
-  const isWanted = now.takes_k && showSwitch.checked;
+  const isWanted = showsNeighbours();
   byId("knn").hidden = !now.takes_k;
   if (document.activeElement !== kField) kField.value = String(now.k ?? "");
   if (!isWanted || (shown && shown.wsta !== fix?.wsta)) holdSwitch.checked = false;
