@@ -81,7 +81,7 @@ def test_the_demo_gains_by_odometry_and_keeps_a_drive_to_track(tmp_path, monkeyp
         ("--keep new", "--keep needs --robot"),
         ("--robot --keep .", "Name a new folder"),
         ("--web --json", "--web or --json"),
-        ("--web --robot --keep new", "--web or --keep"),
+        ("--web --robot --keep new", "only without --web"),
         ("--web --tags --robot", "--tags or --robot"),
         ("--web --empty --seconds 20", "--empty or --seconds"),
     ],

@@ -139,7 +139,7 @@ def demo(
     robot: Annotated[bool, Option("--robot", help="Follow a robot that has odometry.")] = False,
     keep: Annotated[
         Path | None,
-        Option(metavar="FOLDER", help="With --robot, keep the site and drive.csv here."),
+        Option(metavar="FOLDER", help="Keep the site here, and a robot's drive.csv."),
     ] = None,
     seed: o.Seed = 0,
     seconds: Annotated[
@@ -158,11 +158,13 @@ def demo(
     from qaknn.simulation.room import SimulatedRoom
     from qaknn.simulation.tags import SimulatedHouse
 
-    given.excludes("--web", "--json --keep")
-    given.excludes("--tags", "--robot --empty --seconds")
+    given.excludes("--web", "--json")
+    given.excludes("--tags", "--robot --empty --seconds --keep")
     given.excludes("--empty", "--seconds")
     given.needs("--tags --empty --port --share", "--web")
-    given.needs("--keep", "--robot")
+    given.needs("--keep", "--robot --web")
+    if web and robot:
+        given.refuse("--keep", "saves a robot's drive only without --web")
     if keep and keep.exists():
         raise QaknnError(f"{keep} is there already. Name a new folder.")
     seconds = seconds or _DEMO_S

@@ -274,3 +274,4 @@ def hand_out(
     note("Give each group a copy that nobody has used, as it makes its own secrets at first use.")
     folder = target.stem if handout.is_zip(target) else target.name
     note(f"Each group then plugs in its board, and runs: qaknn flash {quoted(folder)}")
+    note(f"A group that has a SITE already runs this instead: qaknn hand-out {quoted(folder)} SITE")

@@ -200,7 +200,8 @@ class Flasher:
             return flashing.flash_wsta(job, name, mac, router, self.port or ANY_PORT)
 
         address = self._flash_until_joined(job, slot, flash)
-        note(f"{name} is up at {address}. Label the board {name}.")
+        label = "with your own name" if self.site.shares_aps() else name  # as all may be "wsta"
+        note(f"{name} is up at {address}. Label the board {label}.")
         with closing(self._reach(name, address, find_again(job.port))) as wsta:
             if wsta.health().get("can_mask"):
                 note("Testing fast scans. Keep still for half a minute.")

@@ -23,6 +23,7 @@ import { toPoint } from "./viewport.js";
 import { drawWalks } from "./walk.js";
 
 const SHORT_SCANS = 10;
+const VOTING_SCANS = 50; // several windows, so that an RP can win several of QA-kNN's votes
 const PAPER_SCANS = 220;
 
 /** @typedef {Point & { floor: Floor, name?: string, scans?: number, done?: boolean }} Target An RP, or a free spot. */
@@ -90,7 +91,7 @@ function drawScanChoices() {
   const { scans_per_capture: scans } = site;
   /** @type {Record<number, string>} */
   const words = { [SHORT_SCANS]: ", a short survey", [PAPER_SCANS]: ", as in the paper" };
-  setOptions(byId("scans"), [...new Set([SHORT_SCANS, PAPER_SCANS, scans])], (count) => count + (words[count] ?? ""));
+  setOptions(byId("scans"), [...new Set([SHORT_SCANS, VOTING_SCANS, PAPER_SCANS, scans])], (count) => count + (words[count] ?? ""));
   dropdown("scans").value = String(scans);
 }
 
