@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+PAGE = Path(__file__).resolve().parents[1] / "docs/accuracy.md"
+
 Cells = Sequence[str]
 
 

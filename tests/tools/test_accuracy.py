@@ -5,12 +5,13 @@ import pytest
 
 from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.method import RadioMap
-from tests.helpers import ROOT, survey_text, write
+from tests.helpers import survey_text, write
 from tools.accuracy.ablation import unlisted
 from tools.accuracy.cases import CASES
 from tools.accuracy.command import main
+from tools.accuracy.studies import STUDIES
 from tools.accuracy.table import read_rows
-from tools.blocks import markers
+from tools.blocks import PAGE, markers, read_table, write_table
 
 
 @pytest.fixture
@@ -23,12 +24,30 @@ def datasets(surveyed, tmp_path):
 
 
 def test_the_docs_have_a_row_for_every_case():
-    rows = read_rows(ROOT / "docs/accuracy.md")
+    rows = read_rows(PAGE)
     assert list(rows) == [(case.suite, case.title) for case in CASES]
 
 
+@pytest.mark.parametrize("name", [*STUDIES, "suites", "speed", "commands"])
+def test_the_docs_have_every_other_table(name):
+    assert read_table(PAGE, name)
+
+
+def test_a_table_replaces_its_own_block_and_no_other(tmp_path):
+    page = write(tmp_path / "page.md", "".join([*markers("one"), "\ntext\n", *markers("two")]))
+    for name, error in [("one", "9.9"), ("two", "2.0"), ("one", "1.0")]:
+        write_table(page, name, [("Case", "Error"), ("hall", error)])
+    assert read_table(page, "one") == [["hall", "1.0"]]
+    assert read_table(page, "two") == [["hall", "2.0"]]
+    before = page.read_text()
+    assert "\ntext\n" in before
+    with pytest.raises(SystemExit, match="generated:three"):
+        write_table(page, "three", [("Case",)])
+    assert page.read_text() == before
+
+
 def test_the_check_skips_with_the_reason_where_the_data_is_absent(tmp_path, capsys):
-    assert main(["--check"], tmp_path, ROOT / "docs/accuracy.md") == 0
+    assert main(["--check"], tmp_path, PAGE) == 0
     assert f"Skipped, as not in {tmp_path}: cardiff_esp32" in capsys.readouterr().out
 
 
@@ -49,7 +68,8 @@ def test_the_check_fails_once_the_method_is_worse(
     datasets, tmp_path, monkeypatch, capsys, spoil, slip
 ):
     monkeypatch.setattr("tools.accuracy.command.best_peer", lambda trials, mode: ("kNN", 1.0))
-    page = write(tmp_path / "page.md", f"before\n{''.join(markers('cases'))}\nafter\n")
+    blocks = "".join([*markers("suites"), *markers("cases")])
+    page = write(tmp_path / "page.md", f"before\n{blocks}\nafter\n")
     check = ["--check", "at_points"], datasets, page
     assert main(*check) == 1  # as it has no row yet
     assert main(["at_points"], datasets, page) == 0

@@ -145,6 +145,27 @@ _PLACED = {
 }
 _DRIVEN = {"Tokyo B14": "tokyo_b14", "Tokyo B3": "tokyo_b3", "Mall": "mall", "Flat": "flat_ble"}
 
+SUITES = {
+    "between": "Test points between the RPs",
+    "large": "The same among a hundred or more existing APs",
+    "at_points": "Later scans on the RPs themselves",
+    "faults": "Each AP is silenced in turn, or every level is lowered",
+    "changed": "Two APs are swapped, or another phone is used",
+    "aged": "Up to 14 weeks after the survey",
+    "no_survey": "Only the APs' positions are known",
+    "quick": "Five scans at a tenth of the RPs, and at least four",
+    "walked": "Recorded walks are the only survey",
+    "walks": "A fix for each scan of a walk",
+    "routes": "Walks that may leave the routes of a walked survey",
+    "tags": "Walks of a Bluetooth tag among 12 receivers",
+    "resting": "Tracking at rest, for up to 60 fast scans",
+    "smoothed": "Walks, with later scans known too",
+    "odometry": "Drives and walks with their recorded odometry",
+    "odometry_smoothed": "The same, with later scans known too",
+    "tours": "Simulated wheels drive between measured test points",
+}
+PARTLY_UNSEEN = {"tours"}  # these had no part in choosing the odometry's settings
+
 CASES = (
     Case("between", "Ferreira, each RP left out", "ferreira", rp_left_out),
     Case("between", "Sadowski, nine sites", "sadowski", partial(tests, files="s?_*/test.csv")),

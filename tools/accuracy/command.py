@@ -1,11 +1,11 @@
-"""Measure the cases, and write the table in docs/accuracy.md or check against it."""
+"""Write the measured tables in docs/accuracy.md, or check the cases against theirs."""
 
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from pathlib import Path
 
 from tools.accuracy.ablation import ablate
-from tools.accuracy.cases import CASES, Case
+from tools.accuracy.cases import CASES, SUITES, Case
 from tools.accuracy.measurement import measure
 from tools.accuracy.peers import best_peer
 from tools.accuracy.studies import STUDIES
@@ -14,7 +14,7 @@ from tools.blocks import table_line, write_table
 
 
 def main(arguments: Sequence[str], datasets: Path, page: Path) -> int:
-    suites = [*dict.fromkeys(case.suite for case in CASES), *STUDIES]
+    suites = [*SUITES, *STUDIES]
     parser = ArgumentParser("make accuracy", description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"of {', '.join(suites)}; by default all")
     action = parser.add_mutually_exclusive_group()

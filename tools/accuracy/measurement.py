@@ -31,6 +31,7 @@ from qaknn.methods.radio_map.method import RadioMap
 from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
 from tools.accuracy.cases import Mode, Trial
+from tools.accuracy.recordings import Recording
 
 _FEWEST_RPS = 4
 _QUICK_SCANS = 5
@@ -38,7 +39,7 @@ _MAPS_KEPT = 64  # more than all the cases have surveys
 _FITTING_CODE = "".join(map(getsource, (fitting, gaussian_process, grid, neighbours, propagation)))
 _FITTING_SETTINGS = sorted(set(re.findall(r"settings\.([A-Z]\w+)", _FITTING_CODE)))
 
-_Outcome = tuple[float, bool, float, bool, bool]  # of one fix, in the order of Figures
+_Outcome = tuple[float, bool, float, bool]  # of one fix, in the order of Figures
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,6 @@ class Figures:
     in_circle: float
     radius_m: float
     flagged: float
-    sure_and_wrong: float  # the share that is `ok` and outside its circle
     expected_m: float  # the error that the survey promises, or NaN for a walk
 
 
@@ -55,14 +55,16 @@ def measure(trials: list[Trial], mode: Mode, with_expected: bool = True) -> Figu
     """Each trial counts the same, however many fixes it has."""
     by_trial = []
     for trial in trials:
-        values = tuple(getattr(settings, name) for name in _FITTING_SETTINGS)
-        fitted, centre = _fitted(
-            trial.survey, trial.left_out, trial.surveyed_share, trial.of_tags, values
-        )
+        fitted, centre = fitted_to(trial)
         outcomes = np.mean(list(_outcomes(RadioMap(fitted.model), centre, trial, mode)), axis=0)
         is_promised = with_expected and mode == "locate"
         by_trial.append([*outcomes, _expected_m(fitted) if is_promised else np.nan])
     return Figures(*np.mean(by_trial, axis=0).tolist())
+
+
+def fitted_to(trial: Trial) -> tuple[RadioMap, Estimate]:
+    values = tuple(getattr(settings, name) for name in _FITTING_SETTINGS)
+    return _fitted(trial.survey, trial.left_out, trial.surveyed_share, trial.of_tags, values)
 
 
 @cache
@@ -72,18 +74,23 @@ def _expected_m(method: RadioMap) -> float:
 
 def _outcomes(method: RadioMap, centre: Estimate, trial: Trial, mode: Mode) -> Iterator[_Outcome]:
     for asked in trial.asked:
-        rssi_dbm = asked.scans.columns(method.aps)
         if mode == "locate":
-            yield _outcome(method.locate(rssi_dbm) or centre, asked.xy[0])
+            yield _outcome(method.locate(asked.scans.columns(method.aps)) or centre, asked.xy[0])
             continue
-        times = asked.scans.times
-        legs = Odometry.of(asked.poses if trial.with_odometry else []).legs(asked.scans)
-        if mode == "smooth":
-            estimates = method.smooth(times, rssi_dbm, drive=legs)
-        else:
-            estimates = _tracked(method, times, rssi_dbm, legs)
-        for estimate, true_xy in zip(estimates, asked.xy, strict=True):
+        fixes = estimates(method, asked, mode, trial.with_odometry)
+        for estimate, true_xy in zip(fixes, asked.xy, strict=True):
             yield _outcome(estimate or centre, true_xy)
+
+
+def estimates(
+    method: RadioMap, walk: Recording, mode: Mode, with_odometry: bool
+) -> Iterator[Estimate | None]:
+    times = walk.scans.times
+    rssi_dbm = walk.scans.columns(method.aps)
+    legs = Odometry.of(walk.poses if with_odometry else []).legs(walk.scans)
+    if mode == "smooth":
+        return method.smooth(times, rssi_dbm, drive=legs)
+    return _tracked(method, times, rssi_dbm, legs)
 
 
 def _tracked(
@@ -99,9 +106,7 @@ def _tracked(
 def _outcome(estimate: Estimate, true_xy: Array) -> _Outcome:
     error_m = float(np.hypot(*(true_xy - (estimate.x, estimate.y))))
     radius_m = estimate.radius_m or 0.0
-    in_circle = error_m <= radius_m
-    is_ok = estimate.status == "ok"
-    return error_m, in_circle, radius_m, not is_ok, is_ok and not in_circle
+    return error_m, error_m <= radius_m, radius_m, estimate.status != "ok"
 
 
 @cache

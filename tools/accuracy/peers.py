@@ -20,18 +20,18 @@ _SILENCE_DBM = -104.0  # scikit-learn takes no missing readings
 _SCANS_BESIDE = 4  # no peer tracks, so on a walk it is given the scans around each one
 
 
-def _means(rssi_dbm: Array) -> Array:
+def means(rssi_dbm: Array) -> Array:
     return np.nan_to_num(mean_heard(rssi_dbm), nan=_SILENCE_DBM)
 
 
 def _quartiles(rssi_dbm: Array) -> Array:
-    whole_dbm = np.where(np.isnan(rssi_dbm), _means(rssi_dbm), rssi_dbm)
+    whole_dbm = np.where(np.isnan(rssi_dbm), means(rssi_dbm), rssi_dbm)
     return np.percentile(whole_dbm, (25, 50, 75), axis=0).flatten()
 
 
-def _powed(rssi_dbm: Array) -> Array:
+def powed(rssi_dbm: Array) -> Array:
     # p = (1 - RSSI / silence)^e, kept above 0 so that Sørensen's distance is always defined
-    return np.fmax(1 - _means(rssi_dbm) / _SILENCE_DBM, 1e-5) ** np.e
+    return np.fmax(1 - means(rssi_dbm) / _SILENCE_DBM, 1e-5) ** np.e
 
 
 class _Peer(NamedTuple):
@@ -41,11 +41,11 @@ class _Peer(NamedTuple):
 
 
 _PEERS = {
-    "kNN": _Peer(lambda: KNeighborsRegressor(4), _means, None),
-    "weighted kNN": _Peer(lambda: KNeighborsRegressor(5, weights="distance"), _means, None),
+    "kNN": _Peer(lambda: KNeighborsRegressor(4), means, None),
+    "weighted kNN": _Peer(lambda: KNeighborsRegressor(5, weights="distance"), means, None),
     "quartile kNN": _Peer(lambda: KNeighborsRegressor(11), _quartiles, WINDOW),
-    "Sørensen kNN": _Peer(lambda: KNeighborsRegressor(13, metric="braycurtis"), _powed, 1),
-    "forest": _Peer(lambda: RandomForestRegressor(max_features="sqrt", random_state=0), _means, 1),
+    "Sørensen kNN": _Peer(lambda: KNeighborsRegressor(13, metric="braycurtis"), powed, 1),
+    "forest": _Peer(lambda: RandomForestRegressor(max_features="sqrt", random_state=0), means, 1),
 }
 
 

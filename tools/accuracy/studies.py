@@ -4,6 +4,16 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from tools.accuracy import (
+    changed_aps,
+    embedded,
+    headings,
+    paper,
+    rooms,
+    short_survey,
+    unseen,
+    zone_changes,
+)
 from tools.blocks import Cells
 
 
@@ -12,4 +22,14 @@ class Study(NamedTuple):
     table: Callable[[Path], Iterable[Cells]]  # from the folder of all sets, with the heading first
 
 
-STUDIES: dict[str, Study] = {}
+STUDIES = {
+    "unseen": Study(unseen.FOLDERS, unseen.table),
+    "paper": Study(("ferreira",), paper.table),
+    "headings": Study(tuple(headings.SETS), headings.table),
+    "rooms": Study(rooms.FOLDERS, rooms.table),
+    "tag_rooms": Study(("tags",), rooms.table_of_tags),
+    "embedded": Study(tuple(embedded.SETS), embedded.table),
+    "short_survey": Study((), short_survey.table),
+    "zone_changes": Study((), zone_changes.table),
+    "changed_aps": Study((), changed_aps.table),
+}

@@ -1,4 +1,4 @@
-"""The table in the docs, which is also the record that a new run is held to."""
+"""The tables of suites and of cases. The second is also the record that a new run is held to."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -7,13 +7,12 @@ from itertools import groupby
 from pathlib import Path
 from statistics import geometric_mean
 
+from tools.accuracy.cases import PARTLY_UNSEEN, SUITES
 from tools.accuracy.measurement import Figures
 from tools.blocks import read_table, write_table
 
-_HEADING = (
-    *("Suite", "Case", "Error", "Best peer", "Its error", "Ratio", "In the circle", "Radius"),
-    *("Flagged", "Sure and wrong", "Expected"),
-)
+_SUITES_HEADING = "Suite|What is asked|In view|Error|Ratio|In the circle"
+_CASES_HEADING = "Suite|Case|Error|Best peer|Its error|Ratio|In the circle|Radius|Flagged|Expected"
 EXACT_M = 0.02  # a ratio of errors below this says nothing
 
 # Room for rounding, and for another machine's arithmetic.
@@ -41,31 +40,46 @@ def read_rows(page: Path) -> dict[Key, Row]:
     rows = {}
     for written in read_table(page, "cases"):
         cells = [cell.strip("%") for cell in written]
-        suite, title, error, peer, peer_error = cells[:5]
-        in_circle, radius, flagged, sure_and_wrong, expected = cells[6:]
-        if peer:
-            ours = Figures(
-                error_m=float(error),
-                in_circle=float(in_circle) / 100,
-                radius_m=float(radius),
-                flagged=float(flagged) / 100,
-                sure_and_wrong=float(sure_and_wrong) / 100,
-                expected_m=float(expected or "nan"),
-            )
-            rows[suite, title] = Row(ours, peer, float(peer_error))
+        suite, title, error, peer, peer_error, _, in_circle, radius, flagged, expected = cells
+        ours = Figures(
+            error_m=float(error),
+            in_circle=float(in_circle) / 100,
+            radius_m=float(radius),
+            flagged=float(flagged) / 100,
+            expected_m=float(expected or "nan"),
+        )
+        rows[suite, title] = Row(ours, peer, float(peer_error))
     return rows
 
 
 def write_rows(page: Path, rows: Mapping[Key, Row]) -> None:
-    table = [list(_HEADING)]
-    for suite, members in groupby(rows, lambda key: key[0]):
-        keys = list(members)
-        table += [cells_of(key, rows[key]) for key in keys]
-        ratios = [ratio for key in keys if (ratio := rows[key].ratio)]
-        if len(ratios) == len(keys) > 1:
-            mean = f"**{geometric_mean(ratios):.2f}**"
-            table.append([suite, "Geometric mean", "", "", "", mean, "", "", "", "", ""])
-    write_table(page, "cases", table)
+    cases = (cells_of(key, row) for key, row in rows.items())
+    write_table(page, "cases", [_CASES_HEADING.split("|"), *cases])
+    written = read_rows(page)  # so that the summary is the same whichever suites were measured
+    suites = (
+        _summary(suite, [written[key] for key in keys])
+        for suite, keys in groupby(written, lambda key: key[0])
+    )
+    write_table(page, "suites", [_SUITES_HEADING.split("|"), *suites])
+
+
+def _summary(suite: str, rows: list[Row]) -> list[str]:
+    errors_m = [row.ours.error_m for row in rows]
+    ratios = [row.ratio for row in rows if row.ratio]
+    return [
+        f"`{suite}`",
+        SUITES[suite],
+        "in part" if suite in PARTLY_UNSEEN else "yes",
+        _span(errors_m, ".1f"),
+        f"{geometric_mean(ratios):.2f}" if ratios else "",
+        _span([row.ours.in_circle for row in rows], ".0%"),
+    ]
+
+
+def _span(values: list[float], form: str) -> str:
+    least = format(min(values), form)
+    most = format(max(values), form)
+    return least if least == most else f"{least} to {most}"
 
 
 def cells_of(key: Key, row: Row) -> list[str]:
@@ -79,7 +93,6 @@ def cells_of(key: Key, row: Row) -> list[str]:
         f"{ours.in_circle:.0%}",
         f"{ours.radius_m:.2f}",
         f"{ours.flagged:.0%}",
-        f"{ours.sure_and_wrong:.0%}",
         "" if math.isnan(ours.expected_m) else f"{ours.expected_m:.2f}",
     ]
 

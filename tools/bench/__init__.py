@@ -1,1 +1,1 @@
-"""`make bench`. Every speed is a ratio of two things timed in the same run."""
+"""`make bench`: how much time and memory the work takes."""

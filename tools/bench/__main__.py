@@ -1,34 +1,28 @@
-"""Usage: python -m tools.bench [NAME ...]"""
+"""Usage: python -m tools.bench [NAME ...]
 
+With no name, it runs those whose results stand in docs/accuracy.md, and writes them there.
+"""
+
+import os
+import platform
 import sys
-from importlib import import_module
 
-from threadpoolctl import threadpool_limits
+from tools.bench.commands import HEADING
+from tools.bench.running import results_of
+from tools.blocks import PAGE, write_table
 
-NAMES = (
-    "peers",
-    "tracking",
-    "changes",
-    "dense",
-    "links",
-    "api",
-    "firmware",
-    "start",
-    "commands",
-    "scaling",
-    "zones",
-    "crowd",
-    "history",
-    "tags",
-    "robot",
-    "survey",
-    "soak",
-)
+IN_THE_TABLE = ("peers", "scaling", "api", "history", "tags", "robot", "crowd")
+NAMES = (*IN_THE_TABLE, "commands", "tracking", "dense", "links", "firmware", "start", "soak")
 
-if not set(sys.argv[1:]) <= set(NAMES):
+chosen = sys.argv[1:]
+if not set(chosen) <= set(NAMES):
     sys.exit(f"Choose from {', '.join(NAMES)}.")
-for name in sys.argv[1:] or NAMES:
-    benchmark = import_module(f"tools.bench.{name}")
-    print(f"\n{name}: {benchmark.__doc__}")
-    with threadpool_limits(1):
-        benchmark.run()
+for name in chosen:
+    results_of(name)
+if not chosen:
+    write_table(PAGE, "commands", [HEADING, *results_of("commands")])
+    machine = f"{os.cpu_count()} {platform.machine()} cores, {platform.system()}"
+    heading = "Work", f"On {machine}, Python {platform.python_version()}"
+    write_table(
+        PAGE, "speed", [heading, *(row for name in IN_THE_TABLE for row in results_of(name))]
+    )

@@ -10,12 +10,12 @@ from qaknn.live.site_hub import SiteHub
 from qaknn.simulation.room import SimulatedRoom
 from qaknn.store.tokens import Keyring
 from qaknn.web.server import Server
-from tools.bench.timing import side_by_side
+from tools.bench.timing import Results, side_by_side
 
 _CALLS = 40
 
 
-def run() -> None:
+def run() -> Results:
     with TemporaryDirectory() as scratch:
         room = SimulatedRoom(Path(scratch, "room"), 0)
         with room.wsta(), SiteHub(room.site) as hub:
@@ -23,13 +23,13 @@ def run() -> None:
             thread = threading.Thread(target=server.run, args=[hub])
             thread.start()
             try:
-                _measure(server, hub)
+                yield from _measure(server, hub)
             finally:
                 server.stop()
                 thread.join()
 
 
-def _measure(server: Server, hub: SiteHub) -> None:
+def _measure(server: Server, hub: SiteHub) -> Results:
     address = server.addresses()[0].removeprefix("http://")
     headers = {"Authorization": f"Bearer {Keyring(hub.site).current().serve}"}
     window = json.dumps({"scans": [dict.fromkeys(hub.layout.aps, -50)]})
@@ -50,5 +50,8 @@ def _measure(server: Server, hub: SiteHub) -> None:
         _CALLS, lambda: ask(kept, "/api/fixes"), lambda: ask(kept, "/api/locate", window), ask_anew
     )
     kept.close()
-    print(f"  /api/fixes takes {1000 * fixes:.2f} ms, and /api/locate {1000 * locate:.2f} ms")
-    print(f"  /api/fixes takes {fixes / anew:.2f} times as long as on a new connection")
+    yield (
+        "`/api/fixes` on an open connection, and on a new one",
+        f"{1000 * fixes:.1f} and {1000 * anew:.1f} ms",
+    )
+    yield "`/api/locate` on an open connection", f"{1000 * locate:.1f} ms"

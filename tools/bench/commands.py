@@ -18,8 +18,10 @@ from qaknn.live.client import connect
 from qaknn.live.survey import capture
 from qaknn.simulation.room import SimulatedRoom
 from tests.helpers import QAKNN
+from tools.bench.timing import Results
 
 _GRIDS = (20, 10), (50, 40)  # of RPs, a metre apart. The walk has a scan for each.
+HEADING = ("Work", *(f"{columns * rows:,} RPs" for columns, rows in _GRIDS))
 _APS = 12
 _SCANS = 10
 _CAPTURES = 5
@@ -27,13 +29,11 @@ _CAPTURES = 5
 _Timings = Iterator[tuple[str, float]]
 
 
-def run() -> None:
+def run() -> Results:
     with TemporaryDirectory() as small, TemporaryDirectory() as large:
-        rps = [columns * rows for columns, rows in _GRIDS]
-        print(f"  {'':24}{rps[0]:>6,} RPs{rps[1]:>6,} RPs  large over small")
         sites = _timings(Path(small), _GRIDS[0]), _timings(Path(large), _GRIDS[1])
         for (name, small_s), (_, large_s) in zip(*sites, strict=True):
-            print(f"  {name:24}{small_s:10.3f}{large_s:10.3f}{large_s / small_s:7.1f}", flush=True)
+            yield name, f"{small_s:.2f}", f"{large_s:.2f}"
 
 
 def _timings(folder: Path, grid: tuple[int, int]) -> _Timings:
@@ -41,38 +41,41 @@ def _timings(folder: Path, grid: tuple[int, int]) -> _Timings:
     room = SimulatedRoom(folder / "site", changes=templates.room(grid, grid, _APS))
     site = room.site.path
     survey, scans, walk = _files(folder, room)
-    yield "init", _command_s("init", folder / "blank", "--room", size, "--grid", size)
-    yield "import", _command_s("import", folder / "imported", survey)
+    yield "`init`", _command_s("init", folder / "blank", "--room", size, "--grid", size)
+    yield "`import`", _command_s("import", folder / "imported", survey)
     qaknn.import_survey(site, survey)
-    yield "export", _command_s("export", site, folder / "exported")
-    yield "locate, with its fit", _command_s("locate", site, scans)
-    yield "locate again", _command_s("locate", site, scans)
-    yield "track", _command_s("track", site, walk)
-    yield "edit", _command_s("edit", site, "rename", "rp", "RP1", "door")
-    yield "undo", _command_s("undo", site)
-    yield "path-loss", _command_s("path-loss", site)
-    yield "simulate", _command_s("simulate", "--layout", site, "--repeats", 1)
+    yield "`export`", _command_s("export", site, folder / "exported")
+    yield "`locate`, with its fit", _command_s("locate", site, scans)
+    yield "`locate` again", _command_s("locate", site, scans)
+    yield "`track`", _command_s("track", site, walk)
+    yield "`edit`", _command_s("edit", site, "rename", "rp", "RP1", "door")
+    yield "`undo`", _command_s("undo", site)
+    yield "`path-loss`", _command_s("path-loss", site)
+    yield "`simulate`", _command_s("simulate", "--layout", site, "--repeats", 1)
     with room.wsta(scan_s=0):
-        yield "live, to its first fix", _command_s("live", site, "--count", 1)
-        yield "survey of one RP", _command_s("survey", site, "--redo", "RP1", "--yes")
+        yield "`live`, to its first fix", _command_s("live", site, "--count", 1)
+        yield "`survey` of one RP", _command_s("survey", site, "--redo", "RP1", "--yes")
         with connect(room.site) as source:
             room.site.snapshot()
             captures_s = _call_s(
                 lambda: [list(capture(room.site, source, "RP2")) for _ in range(_CAPTURES)]
             )
-        yield "each further capture", captures_s / _CAPTURES
-    yield "serve, to its address", _start_s("serve", site, "--port", 0)
+        yield "Each further capture", captures_s / _CAPTURES
+    yield "`serve`, to its address", _start_s("serve", site, "--port", 0)
     yield from _library(room)
 
 
 def _library(room: SimulatedRoom) -> _Timings:
     site = qaknn.Site(room.site.path)
-    yield "Site.survey", _call_s(site.survey)
+    yield "`Site.survey`", _call_s(site.survey)
     locator = qaknn.Locator(site)
     aps = tuple(site.layout.aps)
     window = Scans(aps, room.radio.scans(3.2, 4.1, _SCANS), np.arange(_SCANS))
-    yield "100 of Locator.locate", _call_s(lambda: [locator.locate(window) for _ in range(100)])
-    yield "embed's table", _call_s(lambda: make_table(site, None, None))
+    yield (
+        "100 calls of `Locator.locate`",
+        _call_s(lambda: [locator.locate(window) for _ in range(100)]),
+    )
+    yield "`embed`'s table", _call_s(lambda: make_table(site, None, None))
 
 
 def _files(folder: Path, room: SimulatedRoom) -> list[Path]:

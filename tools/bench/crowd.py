@@ -16,15 +16,16 @@ from qaknn.live.site_hub import SiteHub
 from qaknn.simulation.room import SimulatedRoom
 from qaknn.store.site import Site
 from tests import helpers
+from tools.bench.timing import Results
 
 _WSTAS = 50
 _SCAN_S = 0.2
-_SECONDS = int(os.environ.get("BENCH_SECONDS", "60"))
+_SECONDS = int(os.environ.get("BENCH_SECONDS", "15"))
 
 
-def run() -> None:
+def run() -> Results:
     with crowded_site() as site:
-        _follow(site)
+        yield "Following 50 WSTAs, each with five scans a second", _followed(site)
 
 
 @contextmanager
@@ -54,7 +55,7 @@ def _boards(scratch: Path, ready: Event, done: Event) -> None:
         done.wait()
 
 
-def _follow(site: Site) -> None:
+def _followed(site: Site) -> str:
     process = psutil.Process()
     fixes = Counter[str | None]()
     if hasattr(process, "cpu_affinity"):  # macOS cannot pin a process
@@ -65,15 +66,15 @@ def _follow(site: Site) -> None:
         before = fixes.copy()
         start = time.monotonic()
         busy_before_s = time.process_time()
-        memory_mb = []
         oldest_s = 0.0
         for _ in range(_SECONDS):
             time.sleep(1)
-            memory_mb.append(process.memory_info().rss / 1e6)
             oldest_s = max(oldest_s, *(sighting.age_s or 0 for sighting in hub.sightings()))
         seconds = time.monotonic() - start
         busy_s = time.process_time() - busy_before_s
+        memory_mb = process.memory_info().rss / 1e6
         slowest = min(fixes[name] - before[name] for name in hub.wstas)
-    print(f"  the slowest WSTA gave {slowest * _SCAN_S / seconds:.1%} of five fixes a second")
-    print(f"  the core was {busy_s / seconds:.0%} busy, and no fix was older than {oldest_s:.2f} s")
-    print(f"  memory went from {memory_mb[0]:.1f} to {memory_mb[-1]:.1f} MB in {seconds:.0f} s")
+    return (
+        f"{busy_s / seconds:.0%} of a core and {memory_mb:.0f} MB. The slowest got "
+        f"{slowest * _SCAN_S / seconds:.0%} of its fixes, and none was older than {oldest_s:.2f} s."
+    )

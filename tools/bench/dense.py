@@ -12,10 +12,10 @@ from qaknn.core.templates import room
 from qaknn.methods.radio_map.method import RadioMap
 from qaknn.store.transfers import import_survey
 from tests.helpers import DATASETS
-from tools.bench.timing import surveyed
+from tools.bench.timing import Results, surveyed
 
 
-def run() -> None:
+def run() -> Results:
     name, survey = _site()
     start = time.process_time()
     RadioMap(survey)
@@ -24,9 +24,9 @@ def run() -> None:
     start = time.process_time()
     forest.fit(np.nan_to_num(survey.means_dbm, nan=-104), survey.xy)
     forest_s = time.process_time() - start
-    print(
-        f"  {name}, {len(survey.places):,} places and {len(survey.aps)} APs: {ours_s:.1f} s, "
-        f"which is {ours_s / forest_s:.1f} of a forest's time"
+    yield (
+        f"Fitting {len(survey.places):,} places and {len(survey.aps)} APs, {name}",
+        f"{ours_s:.1f} s, {ours_s / forest_s:.1f} of a forest's time",
     )
 
 
@@ -35,4 +35,4 @@ def _site() -> tuple[str, Survey]:
     if not published.exists():
         return "simulated, as WiFine is absent", surveyed(room((60, 40), (60, 40), 100), 1)[1]
     with TemporaryDirectory() as scratch:
-        return "WiFine", import_survey(Path(scratch, "site"), published).site.survey()
+        return "of WiFine", import_survey(Path(scratch, "site"), published).site.survey()

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from qaknn.boards import firmware
 from tests.fakes.nodemcu import MICROPYTHON
 from tests.helpers import ROOT
+from tools.bench.timing import Results
 
 EARLIER = "8702430"
 _ROUNDS = 15
@@ -17,11 +18,11 @@ _DRIVER = ROOT / "tests/fakes/board/idle_radio.py"
 _CONFIG = {"name": "wsta", "site": "bench", "token": "0" * 32, "announce_port": 0}
 
 
-def run() -> None:
+def run() -> Results:
     try:
         names = _git("ls-tree", "-r", "--name-only", EARLIER, "firmware/common", "firmware/wsta")
     except (OSError, subprocess.CalledProcessError):
-        print(f"  skipped: it needs git, and a clone whose history has commit {EARLIER}")
+        yield "Skipped", f"It needs git, and a clone whose history has commit {EARLIER}."
         return
     with TemporaryDirectory() as earlier, TemporaryDirectory() as current:
         for name in names.decode().split():
@@ -44,8 +45,7 @@ def run() -> None:
                     for _ in range(_ROUNDS)
                 ]
                 now_us, before_us = map(min, zip(*rounds, strict=True))
-                print(f"  {link}, 8 APs and {strangers} other networks: {now_us / before_us:.2f}")
-    print("  This leaves out the board's 160 MHz and TCP_NODELAY.")
+                yield f"{link}, 8 APs and {strangers} other networks", f"{now_us / before_us:.2f}"
 
 
 def _git(*arguments: str) -> bytes:

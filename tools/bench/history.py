@@ -3,15 +3,12 @@
 import http.client
 import threading
 import time
-from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import psutil
 
-from qaknn.core.fix import Fix
 from qaknn.core.scan import Scan
 from qaknn.core.templates import room
 from qaknn.live.site_hub import SiteHub
@@ -25,7 +22,7 @@ from qaknn.tracking.pipeline import Pipeline
 from qaknn.tracking.timeline import Timeline
 from qaknn.web.server import Server
 from tests import helpers
-from tools.bench.crowd import crowded_site
+from tools.bench.timing import Results
 
 _WSTAS = 50
 _DAYS = 30
@@ -36,7 +33,6 @@ _REST_S = 180
 _WALK_S = 20
 _SAMPLE_S = _ROUNDS * (_REST_S + _WALK_S)
 _WALK_M_PER_S = 1.0
-_WORK_S = 15
 _ZONES = {
     f"zone {x} {y}": {"polygon": [[x, y], [x + 4, y], [x + 4, y + 3], [x, y + 3]]}
     for x in (0, 4)
@@ -44,18 +40,20 @@ _ZONES = {
 }
 
 
-def run() -> None:
+def run() -> Results:
     with TemporaryDirectory() as scratch:
         site = Site.create(Path(scratch, "site"), {**room((8, 6), (6, 5), 6), "zones": _ZONES})
         radio = helpers.radio_for(site.layout)
         helpers.import_simulated(site, radio, 60)
         start = time.time() - _DAYS * _DAY_S
         scans = _scans(site, radio, start)
-        _sample(Locator(site, "quartile-majority"), scans)
-        timeline, fix_s = _sample(Locator(site), scans)
-        _fill(History(site), timeline)
-        _ask(site, start)
-    _work(fix_s)
+        history = History(site)
+        _fill(history, _timeline(Locator(site), scans))
+        yield (
+            f"The history of {_WSTAS} WSTAs for {_DAYS} days, each walking a tenth of the time",
+            f"{history.path.stat().st_size / 1e6:.0f} MB",
+        )
+        yield from _ask(site, start)
 
 
 def _scans(site: Site, radio: SimulatedRadio, start: float) -> list[Scan]:
@@ -72,27 +70,12 @@ def _scans(site: Site, radio: SimulatedRadio, start: float) -> list[Scan]:
     return scans
 
 
-def _sample(locator: Locator, scans: list[Scan]) -> tuple[Timeline, float]:
-    """A timeline that has taken the fixes, and the CPU seconds that it needed for each."""
+def _timeline(locator: Locator, scans: list[Scan]) -> Timeline:
     pipeline = Pipeline(locator)
     pipeline.add("")
-    fixes = [replace(pipeline.feed(scan, scan.time)[0], belief=None) for scan in scans]
-    began = time.thread_time()
-    timeline = _timeline(fixes)
-    fix_s = (time.thread_time() - began) / len(fixes)
-    spans, _ = _timeline(fixes).changes()
-    resting = sum((span.start - scans[0].time) % (_REST_S + _WALK_S) < _REST_S for span in spans)
-    print(
-        f"  {locator.name} makes {60 * resting / (_ROUNDS * _REST_S):.2f} spans a minute at rest, "
-        f"and {60 * (len(spans) - resting) / (_ROUNDS * _WALK_S):.1f} on the move"
-    )
-    return timeline, fix_s
-
-
-def _timeline(fixes: list[Fix]) -> Timeline:
     timeline = Timeline()
-    for fix in fixes:
-        timeline.take(fix)
+    for scan in scans:
+        timeline.take(pipeline.feed(scan, scan.time)[0])
     return timeline
 
 
@@ -111,21 +94,16 @@ def _fill(history: History, timeline: Timeline) -> None:
                 f"FROM wstas CROSS JOIN sample_{table}",
                 [[1000 * shift_s] for shift_s in range(0, _DAYS * _DAY_S, _SAMPLE_S)],
             )
-        spans, visits = (db.execute(f"SELECT count(*) FROM {t}").fetchone()[0] for t in cells)
-    print(
-        f"  {spans:,} spans and {visits:,} visits take {history.path.stat().st_size / 1e6:.0f} MB"
-    )
 
 
-def _ask(site: Site, start: float) -> None:
+def _ask(site: Site, start: float) -> Results:
     day = f"from={start + 9 * _DAY_S}&to={start + 10 * _DAY_S}"
     month = f"from={start}&to={start + _DAYS * _DAY_S}"
     questions = [
-        ("the place of every WSTA at a time", f"at?time={start + 9.5 * _DAY_S}", 9),
-        ("a day's trail of one", f"trail?{day}&wsta=w7", 9),
-        ("a month's visits of one", f"visits?{month}&wsta=w7", 5),
-        ("a day's trail of all", f"trail?{day}", 1),
-        ("a month's visits of all", f"visits?{month}", 1),
+        ("Asking it where every WSTA was at one time", f"at?time={start + 9.5 * _DAY_S}", 9),
+        ("Asking for a day's trail of one WSTA", f"trail?{day}&wsta=w7", 9),
+        ("Asking for a month's visits of one WSTA", f"visits?{month}&wsta=w7", 5),
+        ("Asking for a month's visits of all", f"visits?{month}", 1),
     ]
     headers = {"Authorization": f"Bearer {Keyring(site).current().serve}"}
     with SiteHub(site, serving=True) as hub:
@@ -144,30 +122,9 @@ def _ask(site: Site, start: float) -> None:
 
         try:
             for question, query, times in questions:
-                before_s = time.process_time()
-                wall_ms = 1000 * median(seconds_for(query) for _ in range(times))
-                cpu_ms = 1000 * (time.process_time() - before_s) / times
-                print(f"  {question} takes {wall_ms:,.0f} ms, and {cpu_ms:,.0f} ms of CPU")
+                taken_s = median(seconds_for(query) for _ in range(times))
+                yield question, f"{1000 * taken_s:,.0f} ms"
         finally:
             connection.close()
             server.stop()
             thread.join()
-
-
-def _work(fix_s: float) -> None:
-    """The writer's thread and the timeline, beside the rest of a hub that follows a crowd."""
-    fixes: list[float | None] = []
-
-    def cpu_s() -> np.ndarray:
-        (writer,) = (each.native_id for each in threading.enumerate() if each.name == "history")
-        (used,) = (each for each in psutil.Process().threads() if each.id == writer)
-        keeping_s = used.user_time + used.system_time + fix_s * len(fixes)
-        return np.array([keeping_s, time.process_time()])
-
-    with crowded_site() as site, SiteHub(site) as hub, hub.historian.keeping():
-        hub.listeners.append(lambda fix, scan: fixes.append(fix.time))
-        time.sleep(3)
-        before = cpu_s()
-        time.sleep(_WORK_S)
-        keeping_s, all_s = cpu_s() - before
-    print(f"  keeping adds {keeping_s / (all_s - keeping_s):.1%} to the work of following 50 WSTAs")

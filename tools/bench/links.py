@@ -8,9 +8,10 @@ from tempfile import TemporaryDirectory
 from qaknn.live.client import connect_board
 from tests import helpers
 from tests.fakes.nodemcu import NodeMcu
+from tools.bench.timing import Results
 
 
-def run() -> None:
+def run() -> Results:
     with TemporaryDirectory() as scratch:
         site = helpers.site_with_aps(Path(scratch, "site"))
         board = NodeMcu(Path(scratch, "board"))
@@ -33,6 +34,6 @@ def run() -> None:
                             ratios.append(
                                 (time.perf_counter() - start) / (board.sdk.radio_s - radio_s)
                             )
-                    print(f"  {name}, listening {listen_ms} ms: {median(ratios):.3f}")
+                    yield f"{name}, listening {listen_ms} ms", f"{median(ratios):.3f}"
         finally:
             board.close()

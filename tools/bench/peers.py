@@ -14,10 +14,10 @@ from qaknn.evaluation.sweep import PAPER_KS, PAPER_METHODS, sweep
 from qaknn.evaluation.trials import Trial, at_rps
 from qaknn.methods.knn import QuartileMajority
 from qaknn.methods.radio_map.method import RadioMap
-from tools.bench.timing import side_by_side, surveyed
+from tools.bench.timing import Results, side_by_side, surveyed
 
 
-def run() -> None:
+def run() -> Results:
     radio, survey = surveyed(room(), 220)
     # scikit-learn takes no missing readings.
     pairs = zip(survey.stays, survey.means_dbm.round(), strict=True)
@@ -30,7 +30,7 @@ def run() -> None:
         lambda: [sweep(m, [replace(trial, known=replace(trial.known))]) for m in PAPER_METHODS],
         lambda: _sweep(trial),
     )
-    _report("sweep of four methods", ours, theirs)
+    yield "The paper's sweep of four methods, against scikit-learn", _beside(ours, theirs)
 
     windows, labels = _instances(survey)
     window = trial.windows[0]
@@ -39,7 +39,7 @@ def run() -> None:
     times = side_by_side(
         200, lambda: knn.locate(window), lambda: peer.predict(_quartiles(window[None]))
     )
-    _report("one fix by method I", *times)
+    yield "One fix by QA-kNN I, against scikit-learn", _beside(*times)
 
     radio_map = RadioMap(survey)
     forest = RandomForestRegressor(100, random_state=0)
@@ -48,14 +48,11 @@ def run() -> None:
     times = side_by_side(
         50, lambda: radio_map.locate(between), lambda: forest.predict(window.mean(axis=0)[None])
     )
-    _report("one fix by radio-map, against a forest of 100 trees", *times)
+    yield "One fix by `radio-map`, against a forest of 100 trees", _beside(*times)
 
 
-def _report(what: str, ours_s: float, theirs_s: float) -> None:
-    print(
-        f"  {what}: {ours_s * 1000:.3f} ms against {theirs_s * 1000:.3f} ms, "
-        f"{theirs_s / ours_s:.1f} times faster"
-    )
+def _beside(ours_s: float, theirs_s: float) -> str:
+    return f"{ours_s * 1000:.2g} ms, {theirs_s / ours_s:.0f} times faster"
 
 
 def _instances(survey: Survey) -> tuple[Array, Array]:

@@ -19,10 +19,11 @@ from qaknn.simulation.wheels import Wheels
 from qaknn.store.locator import Locator
 from qaknn.store.site import Site
 from tests import helpers
+from tools.bench.timing import Results
 
 _RATE_HZ = 50
 _WARM_UP_S = 5
-_SERVED_S = 15
+_SERVED_S = 12
 _FILE_S = 300
 _RADIUS_M = 5.0
 _SPEED_M_PER_S = 0.5
@@ -30,14 +31,15 @@ _SPEED_M_PER_S = 0.5
 Drive = list[tuple[Pose, dict[str, float] | None]]  # each pose, and perhaps a scan
 
 
-def run() -> None:
+def run() -> Results:
     with TemporaryDirectory() as scratch:
         site = Site.create(Path(scratch, "site"), templates.room((20, 15), (8, 6), 12))
         helpers.import_simulated(site, helpers.radio_for(site.layout))
         for scan_s in (FAST_SCAN_S, PLAIN_SCAN_S):
             drive = _drive(site, scan_s)
-            print(f"  {scan_s} s a scan: {_served(site, drive[: _SERVED_S * _RATE_HZ])}")
-            print(f"    a file is tracked at {_speed(site, drive):.0f} times real time")
+            served = _served(site, drive[: _SERVED_S * _RATE_HZ])
+            yield f"A robot with {_RATE_HZ} poses a second, {scan_s} s a scan", served
+        yield "`track` on a file of that drive", f"{_speed(site, drive):.0f} times real time"
 
 
 def _drive(site: Site, scan_s: float) -> Drive:
@@ -82,8 +84,8 @@ def _served(site: Site, drive: Drive) -> str:
                 busy_s.append(sum(process.cpu_times()[:2]))
         kept.close()
     share = (busy_s[-1] - busy_s[0]) / (_SERVED_S - _WARM_UP_S)
-    median_ms, slow_ms = 1000 * np.percentile(waits_s, [50, 99])
-    return f"{share:.1%} of a core; a pose is back in {median_ms:.1f} ms, 99% in {slow_ms:.1f} ms"
+    slow_ms = 1000 * np.percentile(waits_s, 99)
+    return f"{share:.0%} of a core. Of the poses, 99% are answered within {slow_ms:.0f} ms."
 
 
 def _speed(site: Site, drive: Drive) -> float:

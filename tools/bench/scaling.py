@@ -5,26 +5,21 @@ import tracemalloc
 
 from qaknn.core.templates import room
 from qaknn.methods.radio_map.method import RadioMap
-from tools.bench.timing import side_by_side, surveyed
+from tools.bench.timing import Results, side_by_side, surveyed
 
 _SIZES = {  # the grid of RPs, the APs and the scans at each RP
-    "100 RPs, 10 APs, 60 scans": ((10, 10), 10, 60),
-    "10 times the RPs": ((40, 25), 10, 60),
-    "10 times the APs": ((10, 10), 100, 60),
-    "10 times the scans": ((10, 10), 10, 600),
-    "10 times all three": ((40, 25), 100, 600),
+    "`radio-map` with 100 RPs, 10 APs and 60 scans at each RP": ((10, 10), 10, 60),
+    "Ten times the RPs": ((40, 25), 10, 60),
+    "Ten times the APs": ((10, 10), 100, 60),
+    "Ten times the scans": ((10, 10), 10, 600),
+    "Ten times all three": ((40, 25), 100, 600),
 }
 
 
-def run() -> None:
-    first = None
+def run() -> Results:
     for name, size in _SIZES.items():
-        fit_s, fix_s, peak_mb = costs = _costs(*size)
-        first = first or costs
-        ratios = ", ".join(f"{cost / base:.1f}" for cost, base in zip(costs, first, strict=True))
-        print(
-            f"  {name}: fit {fit_s:.2f} s, fix {fix_s * 1000:.1f} ms, {peak_mb:.0f} MB ({ratios})"
-        )
+        fit_s, fix_s, peak_mb = _costs(*size)
+        yield name, f"{fit_s:.1f} s and {peak_mb:.0f} MB to fit, {fix_s * 1000:.1f} ms a fix"
 
 
 def _costs(grid: tuple[int, int], aps: int, scans: int) -> tuple[float, float, float]:

@@ -26,6 +26,7 @@ from qaknn.store.edits import Editor
 from qaknn.web.server import Server
 from tests import helpers
 from tests.mqtt.mosquitto import Listener, Mosquitto
+from tools.bench.timing import Results
 
 _DAYS = 30
 _SETTLING_DAYS = 5  # caches and pools fill first
@@ -67,16 +68,16 @@ class _Wanderer:
         pass
 
 
-def run() -> None:
+def run() -> Results:
     logging.getLogger("qaknn").setLevel(logging.ERROR)
     with TemporaryDirectory() as scratch, Mosquitto(Path(scratch)) as broker:
         room = SimulatedRoom(Path(scratch, "site"))
         helpers.import_simulated(room.site, room.radio)
         broker.start()
-        _soak(room, broker)
+        yield from _soak(room, broker)
 
 
-def _soak(room: SimulatedRoom, broker: Mosquitto) -> None:
+def _soak(room: SimulatedRoom, broker: Mosquitto) -> Results:
     board = room.board("wsta", Carrier(1, 1, scan_s=0.02))
     with board:
         room.site.edit({"wstas": {"wsta": {"address": board.url}}})
@@ -104,9 +105,9 @@ def _soak(room: SimulatedRoom, broker: Mosquitto) -> None:
         finally:
             server.stop()
             serving.join()
-    print(f"  fixes: {', '.join(f'{count:,} of {name}' for name, count in fixes.items())}")
+    yield "Fixes", ", ".join(f"{count:,} of {name}" for name, count in fixes.items())
     for day in (_SETTLING_DAYS, _DAYS // 2, _DAYS):
-        print("  day {}: {:.1f} MB, {} threads, {} open files".format(day, *samples[day - 1]))
+        yield f"Day {day}", "{:.1f} MB, {} threads, {} open files".format(*samples[day - 1])
 
 
 def _use(server: Server, hub: SiteHub, day: int) -> None:

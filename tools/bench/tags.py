@@ -19,25 +19,27 @@ from qaknn.core import templates
 from qaknn.store.site import Site
 from tests import helpers
 from tests.mqtt.mosquitto import Mosquitto
+from tools.bench.timing import Results
 
 _ROOM_M = (20, 15)
 _RECEIVERS = 12
 _BATCH_S = 0.1
 _BATCHES_IN_A_ROUND = 5  # in which every receiver hears every tag once
 _WARM_UP_S = 5
-_SECONDS = int(os.environ.get("BENCH_SECONDS", "20"))
+_SECONDS = int(os.environ.get("BENCH_SECONDS", "10"))
 _PROBE = "mac:c0:00:00:00:ff:ff"  # heard only now and then, to time the way from reading to fix
 
 Send = Callable[[list[tuple[str, str, float]]], object]  # receiver, tag and dBm
 
 
-def run() -> None:
-    for tags in (50, 500):
-        for way, connected in (("HTTP", _over_http), ("ESPresense", _over_mqtt)):
-            with TemporaryDirectory() as scratch:
-                site = _site(Path(scratch), tags)
-                with connected(site) as (server, url, send):
-                    print(f"  {tags} tags, {way}: {_measured(site, server, url, send)}")
+def run() -> Results:
+    for tags, way in ((50, "HTTP"), (50, "ESPresense"), (500, "HTTP")):
+        connected = _over_http if way == "HTTP" else _over_mqtt
+        with TemporaryDirectory() as scratch:
+            site = _site(Path(scratch), tags)
+            with connected(site) as (server, url, send):
+                work = f"{tags} tags and {_RECEIVERS} receivers, through {way}"
+                yield work, _measured(site, server, url, send)
 
 
 def _site(scratch: Path, tags: int) -> Site:

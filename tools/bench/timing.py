@@ -1,7 +1,7 @@
 """What the benchmarks share."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from statistics import median
 
 import numpy as np
@@ -13,6 +13,8 @@ from qaknn.evaluation.forecast import simulated_survey
 from qaknn.simulation.radio import Propagation, SimulatedRadio
 
 ROUNDS = 7
+
+Results = Iterator[tuple[str, ...]]  # the rows of a table: the work, and what it took
 
 
 def side_by_side(calls: int, *jobs: Callable[[], object]) -> list[float]:

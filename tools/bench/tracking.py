@@ -10,7 +10,7 @@ from qaknn.core.scan import FAST_SCAN_S, PLAIN_SCAN_S, Array
 from qaknn.core.templates import room
 from qaknn.methods.method import Method
 from qaknn.methods.radio_map.method import RadioMap
-from tools.bench.timing import ROUNDS, side_by_side, surveyed
+from tools.bench.timing import ROUNDS, Results, side_by_side, surveyed
 
 _SITES = {  # the size, the grid of RPs and the APs
     "8 by 6 m, 6 APs": ((8, 6), (6, 5), 6),
@@ -20,7 +20,7 @@ _FIXES = 30  # in each round
 _WALK_M_PER_S = 1.0
 
 
-def run() -> None:
+def run() -> Results:
     for name, (size_m, grid, aps) in _SITES.items():
         radio, survey = surveyed(room(size_m, grid, aps), 60)
         method = RadioMap(survey)
@@ -34,9 +34,10 @@ def run() -> None:
             path = np.divide(size_m, 2) + radius_m * np.c_[np.cos(angles), np.sin(angles)]
             walk_dbm = np.concatenate([radio.scans(x, y, 1) for x, y in path])
             ours_s, knn_s, forest_s = _times_s(method, walk_dbm, scan_s, *peers)
-            print(
-                f"  {name}, {scan_s} s a scan: {ours_s * 1000:.2f} ms, which is "
-                f"{ours_s / knn_s:.2f} of kNN's time and {ours_s / forest_s:.2f} of a forest's"
+            yield (
+                f"One tracked fix in {name}, {scan_s} s a scan",
+                f"{ours_s * 1000:.2f} ms, {ours_s / knn_s:.2f} of kNN's time "
+                f"and {ours_s / forest_s:.2f} of a forest's",
             )
 
 

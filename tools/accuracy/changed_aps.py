@@ -1,7 +1,8 @@
 """How often a change to the APs is named rightly after a minute's walk, in simulated rooms."""
 
 from collections import Counter
-from itertools import product
+from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
@@ -12,27 +13,40 @@ from qaknn.core.scan import FAST_SCAN_S, PLAIN_SCAN_S, Array
 from qaknn.core.survey import Place, Stay, Survey, distances_along_m
 from qaknn.methods.radio_map.method import RadioMap
 from qaknn.simulation.radio import Propagation, SimulatedRadio
+from tools.blocks import Cells
 
 _ROOMS = (((5.0, 4.0), (4, 4), 6), ((10.0, 8.0), (6, 5), 8), ((20.0, 15.0), (6, 5), 6))
 _SEEDS = range(100, 110)
 _SPEED_M_PER_S = 0.9
 _SHIFT_DB = -10
-_CAPTURED_RPS = (None, 8, 4)  # None is all of them
+# The RPs that are captured, where None is all of them, and the time of a scan.
+_SURVEYS = ((None, FAST_SCAN_S), (None, PLAIN_SCAN_S), (8, PLAIN_SCAN_S), (4, PLAIN_SCAN_S))
+_CHANGES = ("swapped", "shifted", "moved")
 _SCANS_AT_AN_RP = 10
 
 
-def run() -> None:
-    trials = len(_ROOMS) * len(_SEEDS)
-    for rps, step_s in product(_CAPTURED_RPS, (FAST_SCAN_S, PLAIN_SCAN_S)):
+def table(_datasets: Path) -> Iterator[Cells]:
+    yield (
+        "RPs captured",
+        "One scan takes",
+        "Two swapped",
+        "One weaker",
+        "One moved",
+        "Named wrongly",
+        "False alarms",
+    )
+    for rps, step_s in _SURVEYS:
         outcomes: Counter[tuple[str, str]] = Counter()
         for size_m, grid, aps in _ROOMS:
             for seed in _SEEDS:
                 outcomes.update(_trial(size_m, grid, aps, seed, step_s, rps))
-        print(f"{rps or 'All'} RPs, {step_s} s a scan:")
-        for change in ("none", "swapped", "shifted", "moved"):
-            right = outcomes[change, "right"]
-            wrong = outcomes[change, "wrong"]
-            print(f"  {change}: {right} of {trials} right, {wrong} named wrongly")
+        yield (
+            str(rps or "all"),
+            f"{step_s} s",
+            *(str(outcomes[change, "right"]) for change in _CHANGES),
+            str(sum(outcomes[change, "wrong"] for change in _CHANGES)),
+            str(outcomes["none", "wrong"]),
+        )
 
 
 def _trial(

@@ -1,5 +1,6 @@
-"""zone changes in simulated 8 by 6 m rooms with four zones, 6 APs and 30 RPs"""
+"""False zone changes and lag, in simulated 8 by 6 m rooms with four zones, 6 APs and 30 RPs."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +14,7 @@ from qaknn.store.locator import Locator
 from qaknn.store.site import Site
 from qaknn.tracking.tracker import FixTracker
 from tests import helpers
+from tools.blocks import Cells
 
 _ROOMS = 6
 _RESTS = 10
@@ -27,7 +29,8 @@ _ZONES = {
 }
 
 
-def run() -> None:
+def table(_datasets: Path) -> Iterator[Cells]:
+    yield "One scan takes", "False changes an hour", "Median lag", "90th percentile", "Moves missed"
     rooms = [_room(seed) for seed in range(_ROOMS)]
     for scan_s in (PLAIN_SCAN_S, FAST_SCAN_S):
         rng = np.random.default_rng(0)
@@ -35,11 +38,8 @@ def run() -> None:
         changes = sum(_changes_at_rest(*each, scan_s, rng) for each in rooms for _ in range(_RESTS))
         lags = np.array([_lag_s(*each, scan_s, rng) for each in rooms for _ in range(_MOVES)])
         median, slow = np.nanquantile(lags, [0.5, 0.9])
-        print(
-            f"  {scan_s} s a scan: {changes / hours:.2f} false changes an hour in {hours:g} hours "
-            f"at rest; lag {median:.1f} s at the median and {slow:.1f} s at the 90th percentile; "
-            f"{np.isnan(lags).sum()} of {len(lags)} moves never showed the new zone"
-        )
+        missed = f"{np.isnan(lags).sum()} of {len(lags)}"
+        yield f"{scan_s} s", f"{changes / hours:.1f}", f"{median:.1f} s", f"{slow:.1f} s", missed
 
 
 def _room(seed: int) -> tuple[Locator, SimulatedRadio]:
