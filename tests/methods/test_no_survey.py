@@ -16,7 +16,7 @@ from qaknn.store.locator import Locator
 from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
 from tests.methods.rooms import errors_m, room, spots, tracked, walk
-from tools.accuracy.simulated import SITES, Simulation, share_in_circle
+from tests.methods.simulated import SITES, Simulation, share_in_circle
 
 LAYOUT = templates.planned(templates.room((10, 8), (6, 5), 8))
 

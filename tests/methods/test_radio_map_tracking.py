@@ -8,7 +8,7 @@ from qaknn.methods.radio_map.method import RadioMap
 from qaknn.methods.radio_map.tracking import Evidence, GridFilter
 from tests.helpers import survey_of
 from tests.methods.rooms import error_m, errors_m, room, spots, tracked, walk
-from tools.accuracy.simulated import SITES, Simulation
+from tests.methods.simulated import SITES, Simulation
 
 
 @pytest.fixture
@@ -162,7 +162,7 @@ def test_a_moved_ap_is_named_with_its_new_place(office):
 
 def named_after_a_move(site, ap, seed, step_s):
     simulation = Simulation(SITES[site], seed)
-    scans, _ = simulation.with_ap_moved(ap, simulation.route(step_s))
+    scans = simulation.with_ap_moved(ap, simulation.route(step_s))
     last = tracked(simulation.surveyed(), step_s * np.arange(len(scans)), scans)[-1]
     return [(finding.kind, finding.aps) for finding in last.findings]
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tools.accuracy.simulated import SITES, Simulation, scans_along, tracked
+from tests.methods.simulated import SITES, Simulation, scans_along, tracked
 
 
 @pytest.fixture(scope="module")
