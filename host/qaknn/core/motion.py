@@ -20,6 +20,15 @@ class Pose(NamedTuple):
     y: float
     heading: float
 
+    @property
+    def position(self) -> complex:
+        """x + iy, so that a rotation is a product."""
+        return complex(self.x, self.y)
+
+    @property
+    def is_finite(self) -> bool:
+        return math.isfinite(sum(self))
+
 
 class Leg(NamedTuple):
     """The poses that lead up to one scan, and how late that scan came."""

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Protocol, Self, runtime_checkable
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -40,26 +40,23 @@ class Estimate:
         return {found.aps[0]: found.shift_db for found in self.findings if found.shift_db}
 
 
-class Tracker(Protocol):
-    def update(
-        self, time: float, rssi_dbm: Array, listened: Array | None = None
-    ) -> Estimate | None:
-        """Take the next scan. None if there is nothing recent to go by."""
+class Tracker(ABC):
+    """Follows one WSTA. Unless its method `takes_odometry`, it goes by the scans alone."""
 
-
-@runtime_checkable
-class OdometryTracker(Protocol):
+    @abstractmethod
     def update(
         self, time: float, rssi_dbm: Array, listened: Array | None = None, delay_s: float = 0.0
     ) -> Estimate | None:
-        """The levels were heard `delay_s` before that time."""
+        """Take the next scan, heard `delay_s` earlier. None if there is nothing recent to go by."""
 
-    def move(self, poses: Sequence[Pose]) -> None: ...
+    def move(self, poses: Sequence[Pose]) -> None:  # noqa: B027
+        """Take the next poses of the odometry."""
 
     def coast(self) -> Estimate | None:
         """At the last pose. None while it has to go by the scans alone."""
+        return None
 
-    def carry_on(self, earlier: object) -> None:
+    def carry_on(self, earlier: "Tracker") -> None:  # noqa: B027
         """Keep what the tracker of an earlier survey had learnt from the odometry."""
 
 
@@ -112,7 +109,7 @@ class Method(ABC):
     ) -> Iterator[Estimate | None]:
         """An estimate for each scan of one WSTA's walk, from the scans on both sides of it.
 
-        Only a method that `takes_odometry` is given a `drive`, which has a leg for each scan.
+        A method that `takes_odometry` also uses the `drive`, which has a leg for each scan.
         """
         steps_s = np.diff(times)
         longest_s = longest_step_s(np.median(steps_s)) if len(steps_s) else 0
@@ -172,7 +169,7 @@ class RecentScans:
         return np.array(self._scans)
 
 
-class SlidingWindow:
+class SlidingWindow(Tracker):
     def __init__(self, method: Method, span_s: float = np.inf) -> None:
         self._method = method
         self._span_s = span_s
@@ -180,7 +177,7 @@ class SlidingWindow:
         self._recent = RecentScans(method.window)
 
     def update(
-        self, time: float, rssi_dbm: Array, listened: Array | None = None
+        self, time: float, rssi_dbm: Array, listened: Array | None = None, delay_s: float = 0.0
     ) -> Estimate | None:
         window = self._recent.add(time, asked_only(rssi_dbm, listened))
         is_old = time - self._times.add(time, np.array(time)) > self._span_s

@@ -12,6 +12,11 @@ def softmax(log_weights: Array, axis: int | None = None) -> Array:
     return weights / weights.sum(axis, keepdims=True)
 
 
+def log_of(weights: Array) -> Array:
+    """Finite even where a weight has come down to 0."""
+    return np.log(weights + 1e-300)
+
+
 def log_sum_exp(log_weights: Array) -> float:
     peak = log_weights.max()
     return float(peak + np.log(np.exp(log_weights - peak).sum()))

@@ -4,14 +4,13 @@ The two kinds of radio share no level, noise or survey, and no scan asks both.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
 
 import numpy as np
 
 from qaknn.core.motion import Leg, Pose
 from qaknn.core.scan import Array
 from qaknn.core.survey import Survey
-from qaknn.methods.method import Estimate, Method, OdometryTracker, Tracker
+from qaknn.methods.method import Estimate, Method, Tracker
 
 Fit = Callable[[Survey], Method | None]  # None where that survey is too little for the method
 
@@ -23,12 +22,9 @@ class TwoKinds(Method):
         super().__init__(survey)
         self.for_wifi = fit(survey.of_kind(receivers=False))
         self.for_tags = fit(survey.of_kind(receivers=True))
-        self.takes_odometry = any(
-            part and part.takes_odometry for part in (self.for_wifi, self.for_tags)
-        )
-        self._columns = {
-            part: np.isin(self.aps, part.aps) for part in (self.for_wifi, self.for_tags) if part
-        }
+        parts = [part for part in (self.for_wifi, self.for_tags) if part]
+        self.takes_odometry = any(part.takes_odometry for part in parts)
+        self._columns = {part: np.isin(self.aps, part.aps) for part in parts}
 
     def part_for(self, rssi_dbm: Array) -> Method | None:
         readings = np.atleast_2d(np.isfinite(rssi_dbm)).sum(axis=0)
@@ -63,32 +59,15 @@ class TwoKinds(Method):
         if part is None:
             return iter([None] * len(times))
         rssi_dbm, listened = self.share_of(part, rssi_dbm, listened)
-        smooth = partial(part.smooth, times, rssi_dbm, offset_db, listened)
-        return smooth(drive) if drive else smooth()
+        return part.smooth(times, rssi_dbm, offset_db, listened, drive)
 
 
-class _Tracker:
+class _Tracker(Tracker):
     def __init__(self, method: TwoKinds, offset_db: float) -> None:
         self._method = method
         self._offset_db = offset_db
         self._part: Method | None = None  # of the last scan that heard anything
         self._trackers: dict[Method, Tracker] = {}
-        self._robot: OdometryTracker | None = None
-
-    def carry_on(self, earlier: object) -> None:
-        if not (isinstance(earlier, _Tracker) and earlier._robot):
-            return
-        is_a_tag = earlier._part is earlier._method.for_tags
-        self._part = self._method.for_tags if is_a_tag else self._method.for_wifi
-        tracker = self._tracker_of(self._part) if self._part else None
-        if isinstance(tracker, OdometryTracker):
-            tracker.carry_on(earlier._robot)
-            self._robot = tracker
-
-    def _tracker_of(self, part: Method) -> Tracker:
-        if part not in self._trackers:
-            self._trackers[part] = part.tracker(self._offset_db)
-        return self._trackers[part]
 
     def update(
         self, time: float, rssi_dbm: Array, listened: Array | None = None, delay_s: float = 0.0
@@ -96,18 +75,24 @@ class _Tracker:
         self._part = part = self._method.part_for(rssi_dbm) or self._part
         if part is None:
             return None
-        tracker = self._tracker_of(part)
-        share = self._method.share_of(part, rssi_dbm, listened)
-        self._robot = tracker if isinstance(tracker, OdometryTracker) else None
-        return (
-            self._robot.update(time, *share, delay_s)
-            if self._robot
-            else tracker.update(time, *share)
-        )
+        rssi_dbm, listened = self._method.share_of(part, rssi_dbm, listened)
+        return self._tracker_of(part).update(time, rssi_dbm, listened, delay_s)
 
     def move(self, poses: Sequence[Pose]) -> None:
-        if self._robot:
-            self._robot.move(poses)
+        if self._part:
+            self._tracker_of(self._part).move(poses)
 
     def coast(self) -> Estimate | None:
-        return self._robot.coast() if self._robot else None
+        return self._tracker_of(self._part).coast() if self._part else None
+
+    def carry_on(self, earlier: Tracker) -> None:
+        if isinstance(earlier, _Tracker) and earlier._part:
+            is_a_tag = earlier._part is earlier._method.for_tags
+            self._part = self._method.for_tags if is_a_tag else self._method.for_wifi
+            if self._part:
+                self._tracker_of(self._part).carry_on(earlier._tracker_of(earlier._part))
+
+    def _tracker_of(self, part: Method) -> Tracker:
+        if part not in self._trackers:
+            self._trackers[part] = part.tracker(self._offset_db)
+        return self._trackers[part]

@@ -48,7 +48,7 @@ class Robot:
         now = self.true.time + step_s
         here = complex(carrier.x, carrier.y)
         heading = self.true.heading
-        if here != complex(self.true.x, self.true.y):
+        if here != self.true.position:
             self._wheels.lift()
             self._rests_until = now + _REST_S
         if now > self._rests_until:

@@ -21,7 +21,7 @@ class Wheels:
         self._rng = np.random.default_rng(seed)
         self.scale = 1 + self._rng.uniform(-1, 1) * _MOST_SCALE_ERROR
         self.veer_rad_per_m = self._rng.uniform(-1, 1) * _MOST_VEER_RAD_PER_M
-        self._position = 0j  # x + iy, so that to turn is to multiply
+        self._position = 0j
         self._heading = 0.0
         self._last: Pose | None = None
 
@@ -30,7 +30,7 @@ class Wheels:
         last = self._last or true
         self._last = true
         # The step as the robot sees it: forwards + i leftwards.
-        step = complex(true.x - last.x, true.y - last.y) * cmath.rect(1, -last.heading)
+        step = (true.position - last.position) * cmath.rect(1, -last.heading)
         turn = wrapped(true.heading - last.heading)
         # Slip is a random walk, so its variance grows with the way, whatever the rate of poses.
         slip = complex(*self._rng.normal(size=2)) * _SLIP_M * math.sqrt(abs(step))

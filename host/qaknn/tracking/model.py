@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -125,10 +124,8 @@ class Model:
             rssi_dbm = np.where(is_off[:, None], np.nan, rssi_dbm)
         if self._method:
             rssi_dbm, asked = self.for_method(rssi_dbm, listened)
-            smooth = partial(self._method.smooth, times, rssi_dbm, offset_db, asked)
-            if odometry and self.takes_odometry:
-                smooth = partial(smooth, drive=odometry.legs(walk))
-            estimates = smooth()
+            drive = odometry.legs(walk) if odometry else None
+            estimates = self._method.smooth(times, rssi_dbm, offset_db, asked, drive)
         return finder.smooth(map(self.fix, estimates, times.tolist(), failed), classified)
 
     def readings(self, window: Scans | Sequence[Scan]) -> tuple[Array, Array]:

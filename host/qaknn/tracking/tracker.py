@@ -1,7 +1,6 @@
 """Follows one WSTA from scan to scan."""
 
 import cmath
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -10,7 +9,7 @@ from qaknn.core.fix import Fix
 from qaknn.core.motion import Pose, wrapped
 from qaknn.core.scan import Array, Scan
 from qaknn.methods.health import Health, without
-from qaknn.methods.method import Estimate, OdometryTracker
+from qaknn.methods.method import Estimate
 from qaknn.methods.zones.classifier import ClassifierTracker
 from qaknn.methods.zones.peaks import Peaks
 from qaknn.methods.zones.receivers import ReceiverClassifier, ReceiverTracker
@@ -32,9 +31,8 @@ class FixTracker:
     ) -> None:
         self.offset_db: float | None = None  # of the WSTA, where the method learns it
         self._positions = model.method.tracker(offset_db) if model.gives_positions else None
-        self._robot = self._positions if isinstance(self._positions, OdometryTracker) else None
-        if self._robot and earlier:
-            self._robot.carry_on(earlier._robot)
+        if self._positions and earlier and earlier._positions:
+            self._positions.carry_on(earlier._positions)
         self._pose: Pose | None = None  # the latest of the odometry
         self._fix_pose: Pose | None = None  # that which the fix is of
         self._zone = ZoneState()
@@ -86,10 +84,7 @@ class FixTracker:
         self._estimate = None
         if self._positions and not is_away:
             levels = self.model.for_method(*without(self._health.failed, *row))
-            if self._robot:
-                self._estimate = self._robot.update(scan.time, *levels, scan.delay_s)
-            else:
-                self._estimate = self._positions.update(scan.time, *levels)
+            self._estimate = self._positions.update(scan.time, *levels, scan.delay_s)
         if self._estimate and self._estimate.offset_db is not None:
             self.offset_db = self._estimate.offset_db
         if isinstance(self._classifier, ReceiverTracker):
@@ -105,15 +100,15 @@ class FixTracker:
     def move(self, poses: Pose | Sequence[Pose]) -> Fix | None:
         """Take odometry. It gives the fix at the last pose, once scans have placed the WSTA."""
         poses = [poses] if isinstance(poses, Pose) else poses
-        poses = [pose for pose in poses if math.isfinite(sum(pose))]
-        if not (self._robot and poses):
+        poses = [pose for pose in poses if pose.is_finite]
+        if not (self._positions and poses):
             return None
-        self._robot.move(poses)
+        self._positions.move(poses)
         self._pose = pose = poses[-1]
         if self._fix and self._fix_pose and _is_near(self._fix_pose, pose):
             return _nudged(self._fix, self._fix_pose, pose)
         self._fix_pose = None
-        estimate = self._robot.coast()
+        estimate = self._positions.coast()
         if not (estimate and self._estimate and self._scan):
             return None
         self._estimate = estimate
@@ -139,7 +134,7 @@ class FixTracker:
 
 
 def _is_near(earlier: Pose, pose: Pose) -> bool:
-    shift_m = math.hypot(pose.x - earlier.x, pose.y - earlier.y)
+    shift_m = abs(pose.position - earlier.position)
     turn = abs(wrapped(pose.heading - earlier.heading))
     return 0 <= pose.time - earlier.time < _NUDGE_S and shift_m < _NUDGE and turn < _NUDGE
 
@@ -150,7 +145,7 @@ def _nudged(fix: Fix, earlier: Pose, pose: Pose) -> Fix:
     if fix.x is None or fix.y is None or fix.heading is None:
         return fix
     rotation = fix.heading - earlier.heading
-    shift_m = complex(pose.x - earlier.x, pose.y - earlier.y) * cmath.rect(1, rotation)
+    shift_m = (pose.position - earlier.position) * cmath.rect(1, rotation)
     return replace(
         fix,
         x=round(fix.x + shift_m.real, 6),

@@ -10,7 +10,7 @@ import numpy as np
 from qaknn.core.fix import NO_MATCH
 from qaknn.core.motion import Pose
 from qaknn.core.scan import ROUND_S, Array, unheard
-from qaknn.methods.method import FAILED_SCANS, Estimate, RecentScans
+from qaknn.methods.method import FAILED_SCANS, Estimate, RecentScans, Tracker
 from qaknn.methods.radio_map import health, settings
 from qaknn.methods.radio_map.likelihood import Match, WindowSummary
 from qaknn.methods.radio_map.odometry.fusion import Fused, fused_estimate
@@ -41,7 +41,7 @@ class Tracked:
         )
 
 
-class MapTracker:
+class MapTracker(Tracker):
     """Each scan moves the position. What is said of the APs and the status rests on several."""
 
     def __init__(self, method: "RadioMap", offset_db: float, memory_s: float) -> None:
@@ -83,7 +83,7 @@ class MapTracker:
             return None
         return fused_estimate(self._method.area, fused, self._by_radio)
 
-    def carry_on(self, earlier: object) -> None:
+    def carry_on(self, earlier: Tracker) -> None:
         if isinstance(earlier, MapTracker) and earlier.poses:
             self.poses = PoseTracker(self._method.area, self._method.model.map)
             self.poses.carry_on(earlier.poses)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qaknn.core.scan import Array
-from qaknn.methods.probability import softmax
+from qaknn.methods.probability import log_of, softmax
 from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.odometry.reckoning import Movement, Reckoned
 
@@ -102,7 +102,7 @@ class ParticleFilter:
 
     def update(self, log_likelihood: Array) -> None:
         """Of each particle."""
-        self.weights = softmax(np.log(self.weights + 1e-300) + log_likelihood)
+        self.weights = softmax(log_of(self.weights) + log_likelihood)
         self._gaussian = None
         # The effective number of particles is 1 / sum(w^2).
         if self.weights @ self.weights > 2 / _PARTICLES:

@@ -20,7 +20,7 @@ class Reckoned(NamedTuple):
     """A pose in one unbroken frame. The heading counts whole turns too."""
 
     time: float
-    position: complex  # x + iy, so that a rotation is a product
+    position: complex
     heading: float
 
 
@@ -50,10 +50,10 @@ class DeadReckoning:
         """None for one that is blank, repeated or overtaken."""
         last = self._last
         elapsed_s = pose.time - last.time
-        if not math.isfinite(sum(pose)) or -_KEPT_S < elapsed_s <= 0:
+        if not pose.is_finite or -_KEPT_S < elapsed_s <= 0:
             return None
         _, position, heading = self._poses[-1] if self._poses else Reckoned(0, 0j, 0.0)
-        shift_m = complex(pose.x - last.x, pose.y - last.y) * cmath.rect(1, heading - last.heading)
+        shift_m = (pose.position - last.position) * cmath.rect(1, heading - last.heading)
         turn = wrapped(pose.heading - last.heading)
         if not _is_a_jump(pose, shift_m, turn, elapsed_s, self._gap_s):
             position += shift_m
@@ -87,10 +87,9 @@ class DeadReckoning:
 def _is_a_jump(pose: Pose, shift_m: complex, turn: float, elapsed_s: float, gap_s: float) -> bool:
     """As when its driver is restarted, which usually puts it back at the origin."""
     is_at_origin = max(abs(pose.x), abs(pose.y), abs(pose.heading)) < _AT_ORIGIN
-    # The silence of a restart is no time in which to have driven there.
-    allowed_s = (
-        min(elapsed_s, gap_s or elapsed_s) + _JITTER_S if is_at_origin else elapsed_s + _STRIDE_S
-    )
+    allowed_s = elapsed_s + _STRIDE_S
+    if is_at_origin:  # the silence of a restart is no time in which to have driven there
+        allowed_s = min(elapsed_s, gap_s or elapsed_s) + _JITTER_S
     is_too_far = abs(shift_m) > settings.FASTEST_M_PER_S * allowed_s
     is_too_abrupt = is_at_origin and abs(turn) > settings.FASTEST_TURN_PER_S * allowed_s
     return is_too_far or is_too_abrupt or not 0 < elapsed_s < math.inf

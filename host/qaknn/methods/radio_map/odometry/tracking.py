@@ -13,7 +13,7 @@ from qaknn.core.fix import NO_MATCH
 from qaknn.core.motion import LONGEST_COAST_S, Pose
 from qaknn.core.scan import Array
 from qaknn.methods.method import Estimate
-from qaknn.methods.probability import log_sum_exp
+from qaknn.methods.probability import log_of, log_sum_exp
 from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.fitting import Map
 from qaknn.methods.radio_map.odometry.area import Area
@@ -25,7 +25,6 @@ from qaknn.methods.radio_map.tracking import Evidence, FilterStep
 # With or without scans, the particles are moved after so many metres or radians.
 _STEP = 0.5
 _SETTLING_M = 10.0  # over which the radio's lasting error is averaged
-_TINY = 1e-300
 
 
 class PoseTracker:
@@ -119,7 +118,11 @@ class PoseTracker:
         self._particles = ParticleFilter(pose, grid.inside_xy, belief, grid.step_m)
         self._radio_m2 = radio_m2
         self._doubt = 0.0
-        self._pooled[:] = self._pooled_scans = 0
+        self._empty_the_pool()
+
+    def _empty_the_pool(self) -> None:
+        self._pooled[:] = 0
+        self._pooled_scans = 0.0
 
     def _check(
         self, particles: ParticleFilter, pose: Reckoned, evidence: Evidence, trust: float
@@ -127,8 +130,8 @@ class PoseTracker:
         """Page's CUSUM of how much better the grid foretold the scans than the particles did."""
         cells, _ = self._area.cells(self._floor, particles.positions(pose))
         log_likelihood = evidence.log_likelihood
-        by_grid = log_sum_exp(np.log(self._belief + _TINY) + log_likelihood)
-        by_particles = log_sum_exp(np.log(particles.weights + _TINY) + log_likelihood[cells])
+        by_grid = log_sum_exp(log_of(self._belief) + log_likelihood)
+        by_particles = log_sum_exp(log_of(particles.weights) + log_likelihood[cells])
         # As in the grid, a scan replaces what it repeats: g <- (1 - a r) g + a (log ratio - slack)
         kept = 1 - evidence.weight * evidence.correlation
         gained = trust * evidence.weight * (by_grid - by_particles - settings.DOUBT_SLACK)
@@ -163,7 +166,7 @@ class PoseTracker:
         self._radio_m2 *= (radio_m2 / self._radio_m2) ** min(travel_m / _SETTLING_M, 1)
         self._has_moved = True
         self._weighed_at = pose.position
-        self._pooled[:] = self._pooled_scans = 0
+        self._empty_the_pool()
 
 
 def _with_heavy_tails(log_likelihood: Array) -> Array:
