@@ -12,9 +12,9 @@ from qaknn.core.names import counted
 from qaknn.core.scan import Array
 from qaknn.exchange import cells
 from qaknn.exchange.headings import ODOMETRY, SECONDS_PER_UNIT, Heading
-from qaknn.exchange.pace import check_pace, is_one_clock
+from qaknn.exchange.pace import is_one_clock
 from qaknn.exchange.pose_form import pairings, why_unmatched
-from qaknn.exchange.poses import read_poses
+from qaknn.exchange.poses import read_pose_times, read_poses
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.roles import column_option
 from qaknn.exchange.rows import TableSource
@@ -26,8 +26,8 @@ log = logging.getLogger(__name__)
 
 _NEAR_S = 3  # a pose this near is of a scan's time, and a clock that steps back less has jitter
 _LONGEST_DELAY_S = 30
-_FASTEST_M_S = 8
-_FASTEST_TURN_RAD_S = 10
+_FASTEST_M_PER_S = 8
+_FASTEST_TURN_PER_S = 10
 _LEAST_SPAN_M = 0.05
 _ENOUGH_STEPS = 8
 _CLEARLY_BETTER = 0.3  # of an agreement, which is from 0 to 1
@@ -95,18 +95,13 @@ def _in_columns(file: ScanFile) -> dict[str, Odometry]:
 
 
 def _in_file(file: ScanFile, table: Table, clock_offset_s: float) -> dict[str, Odometry]:
-    if not math.isfinite(clock_offset_s):
-        raise TableError("The clock offset must be a number of seconds, such as 2.5.")
     # Beside odom_x, a column x is the truth.
     roles = [role.removeprefix("odom_") if table.find(role) is None else role for role in ODOMETRY]
     columns = [*map(table.require, roles)]
-    time_column = table.require("time")
     nothing = TableError(f"{table.path} needs at least two rows of time,x,y,heading. Check it.")
     if not len(table):
         raise nothing
-    times = read_times(table, time_column)
-    check_pace(table, time_column, times, are_poses=True)
-    times = times + clock_offset_s
+    times = read_pose_times(table, clock_offset_s)
     wstas = file.table.optional_texts("wsta")
     rows = {wstas[scans[0]]: own for scans, own in pairings(file, table)}
     if not (found := _odometry(table, times, columns, rows)):
@@ -197,7 +192,7 @@ def _check_metres(table: Table, x: int, y: int, poses: Array) -> None:
     poses, moves = _steps(poses)
     speeds = (np.abs(moves) / np.diff(poses[:, 0]))[moves != 0]
     # A reset makes a single jump.
-    if len(speeds) >= _ENOUGH_STEPS and (speed := np.quantile(speeds, 0.75)) > _FASTEST_M_S:
+    if len(speeds) >= _ENOUGH_STEPS and (speed := np.quantile(speeds, 0.75)) > _FASTEST_M_PER_S:
         raise TableError(
             f"{table.path}: the odometry moves by {speed:,.0f} a second, so it may not be in "
             f"metres. Give its unit, which may also be mm or m, as {_with_unit(titles, 'cm')}."
@@ -220,7 +215,7 @@ def check_radians(table: Table, column: int, poses: Array) -> None:
     # Radians may also count on past a whole turn.
     if not title.unit and np.abs(headings).max() > math.tau + 0.01:
         turns = np.abs(np.diff(headings)) / np.diff(poses[:, 0])
-        spins = (turns > _FASTEST_TURN_RAD_S).sum() >= _ENOUGH_STEPS
+        spins = (turns > _FASTEST_TURN_PER_S).sum() >= _ENOUGH_STEPS
         if spins or agreement(np.radians(headings)) > to_beat:
             raise TableError(
                 f"{table.path}: {title.text!r} seems to be in degrees. Give its unit, deg or rad, "

@@ -1,7 +1,6 @@
 """A robot's timed poses, joined to a recording by time."""
 
 import logging
-import math
 
 import numpy as np
 
@@ -9,15 +8,14 @@ from qaknn.core.errors import TableError
 from qaknn.core.names import counted, listing, name_key
 from qaknn.core.scan import Array
 from qaknn.exchange.drafts import longest_step_s
-from qaknn.exchange.pace import COARSE_TICK_S, check_pace, check_walking_pace, spread, tick_s
+from qaknn.exchange.pace import COARSE_TICK_S, check_walking_pace, spread, tick_s
 from qaknn.exchange.path_form import Trajectory
-from qaknn.exchange.poses import read_poses
+from qaknn.exchange.poses import read_pose_times, read_poses
 from qaknn.exchange.positions import read_xy
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.rows import TableSource
 from qaknn.exchange.scan_file import ScanFile, group_rows
 from qaknn.exchange.table import Table
-from qaknn.exchange.times import read_times
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +30,6 @@ def trajectory_from_poses(
     file: ScanFile, source: TableSource, clock_offset_s: float, options: ReadOptions
 ) -> Trajectory:
     """Where the robot was at each scan. `clock_offset_s` is added to the times of the poses."""
-    if not math.isfinite(clock_offset_s):
-        raise TableError("The clock offset must be a number of seconds, such as 2.5.")
     recording = file.table.path
     scan_times = file.scans.times
     if np.isnan(scan_times).all():
@@ -41,10 +37,7 @@ def trajectory_from_poses(
     table = read_poses(source, options, "map", scan_times - clock_offset_s)
     path = table.path
     poses = Trajectory(read_xy(table, options.unit_m), table.floors())
-    time_column = table.require("time")
-    pose_times = read_times(table, time_column)
-    check_pace(table, time_column, pose_times, are_poses=True)
-    pose_times = pose_times + clock_offset_s
+    pose_times = read_pose_times(table, clock_offset_s)
     is_whole = np.isfinite(pose_times + poses.xy.sum(axis=1))  # a lost robot may log blanks
     if is_whole.sum() < 2:
         raise TableError(f"{path} needs at least two rows of time,x,y. Check that it is the file.")

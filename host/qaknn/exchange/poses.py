@@ -12,18 +12,20 @@ from qaknn.core.errors import TableError
 from qaknn.core.scan import Array
 from qaknn.exchange import cells
 from qaknn.exchange.headings import heading
+from qaknn.exchange.pace import check_pace
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.roles import as_declared, is_by_number
 from qaknn.exchange.ros_bags import is_bag, read_bag
 from qaknn.exchange.ros_echo import read_echo
 from qaknn.exchange.ros_frames import Kind, check_count, is_rotation, robot_path
-from qaknn.exchange.rows import TableSource, path_of
-from qaknn.exchange.table import Table, read_table
+from qaknn.exchange.rows import WORKBOOKS, TableSource, path_of
+from qaknn.exchange.table import Table
+from qaknn.exchange.table_reading import read_table
 from qaknn.exchange.text import read_text
+from qaknn.exchange.times import read_times
 
 log = logging.getLogger(__name__)
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers", ".mat")
 _COMMENTS = re.compile(r"(?:\s*(?:#.*|timestamp tx .*)\n)*\s*")
 _SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
 # As ROS and the tools round it name a column. Of two, the first is taken.
@@ -50,7 +52,7 @@ def read_poses(
     topic, _, base = (options.topic or "").partition(":")
     if topic and not is_bag(path):
         log.warning("%s: the topic %s has no effect, as it is not a ROS bag.", path.name, topic)
-    if not isinstance(source, str | os.PathLike) or path.suffix.lower() in _WORKBOOKS:
+    if not isinstance(source, str | os.PathLike) or path.suffix.lower() in WORKBOOKS:
         return _with_aliases(read_table(source, declared=declared))
     if is_bag(path):
         tree = read_bag(path, kind, topic)
@@ -63,6 +65,16 @@ def read_poses(
         tree = printed
     poses = robot_path(path, tree, kind, base, np.empty(0) if scan_times is None else scan_times)
     return _from_numbers(path, "time (s)", poses)
+
+
+def read_pose_times(table: Table, clock_offset_s: float) -> Array:
+    """By the clock of the scans."""
+    if not np.isfinite(clock_offset_s):
+        raise TableError("The clock offset must be a number of seconds, such as 2.5.")
+    column = table.require("time")
+    times = read_times(table, column)
+    check_pace(table, column, times, are_poses=True)
+    return times + clock_offset_s
 
 
 def _from_text(path: Path, text: str, declared: dict[str, str], unit_m: float | None) -> Table:
@@ -86,8 +98,9 @@ def _from_text(path: Path, text: str, declared: dict[str, str], unit_m: float | 
 def _numbered(path: Path, text: str, declared: dict[str, str]) -> Table:
     """A file with no header. A last line that was cut off is left out."""
     check_count(path, text.count("\n"))
-    lines = {n: line for n, line in enumerate(text.splitlines(), 1) if line.strip()[:1] not in "#"}
-    mark = next((mark for mark in ";\t," if mark in next(iter(lines.values()))), None)
+    lines = {n: line for n, line in enumerate(text.splitlines(), 1) if re.match(r"\s*[^#\s]", line)}
+    first = next(iter(lines.values()))
+    mark = next((mark for mark in ";\t," if mark in first), None)
     rows = [line.split(mark) for line in lines.values()]
     width = len(rows[0])
     if len(rows[-1]) < width:

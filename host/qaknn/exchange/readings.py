@@ -17,7 +17,8 @@ from qaknn.exchange.markers import suspects
 from qaknn.exchange.other_sensors import OtherSensors
 from qaknn.exchange.roles import IGNORE, column_option, is_by_number
 from qaknn.exchange.rows import TableSource
-from qaknn.exchange.table import MOST_COLUMNS_LISTED, Table, read_table
+from qaknn.exchange.table import MOST_COLUMNS_LISTED, Table
+from qaknn.exchange.table_reading import read_table
 
 log = logging.getLogger(__name__)
 

@@ -63,13 +63,11 @@ def _from_yaml(text: str) -> Iterator[Transform]:
 def _from_csv(text: str, is_ros_1: bool) -> Iterator[Transform]:
     for line in text.splitlines():
         receipt = line.partition(",")[0]
+        received = float(receipt) / 1e9 if receipt.isdecimal() else math.nan
         for match in _CSV.finditer(line):
             first, second, frame, child, pose = match.groups(BASE)
             if is_ros_1:
-                times = (
-                    float(receipt) / 1e9 if receipt.isdecimal() else math.nan,
-                    float(second) / 1e9,
-                )
+                times = (received, float(second) / 1e9)
             else:
                 times = (math.nan, float(first) + float(second) / 1e9)
             yield frame, child or BASE, (*times, *map(float, pose.split(",")))

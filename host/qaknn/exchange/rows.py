@@ -29,6 +29,8 @@ Row = tuple[int, list[str]]  # the line it is on, and its cells
 
 MAX_COLUMNS = MAX_APS + 20
 COMMENTS = ("#", "%", "//")
+_XLSX = (".xlsx", ".xlsm")
+WORKBOOKS = (*_XLSX, ".xls", ".ods", ".numbers", ".mat")
 
 _HEADER_WITHIN_ROWS = 25
 _CELLS_SCORED = 40
@@ -56,11 +58,11 @@ def read_rows(source: TableSource, sheet: str | None, whole_lines_only: bool) ->
     if not isinstance(source, str | os.PathLike):
         return _frame_rows(source)
     path = Path(source)
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
+    if path.suffix.lower() in _XLSX:
         return _from_header(_sheet_rows(path, sheet))
     if sheet is not None:
         log.warning("%s: --sheet has no effect, as it is not an xlsx file.", path.name)
-    if path.suffix.lower() in (".xls", ".ods", ".numbers", ".mat"):
+    if path.suffix.lower() in WORKBOOKS:
         raise TableError(f"{path}: this kind of file cannot be read. Save it as CSV or xlsx.")
     text = read_text(path, shows_guess=True)
     if whole_lines_only:

@@ -65,7 +65,7 @@ def read(path: Path, layout: Layout) -> LoadedCapture:
 def _read_format_1(path: Path, layout: Layout) -> Capture:
     from qaknn.exchange.readings import ReadOptions
     from qaknn.exchange.scan_file import group_rows, scans_in
-    from qaknn.exchange.table import read_table
+    from qaknn.exchange.table_reading import read_table
 
     # The files were checked when they were written, so a run of weak readings is just that.
     as_written = ReadOptions(not_heard=(0,))
