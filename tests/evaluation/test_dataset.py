@@ -108,7 +108,7 @@ def test_only_the_overview_of_a_large_site_is_a_sample_and_it_says_so(surveyed, 
 
 
 def test_progress_is_told_within_a_step_and_can_end_it(surveyed, monkeypatch):
-    monkeypatch.setattr("qaknn.evaluation.assessment._TICK_S", -1)
+    monkeypatch.setattr("qaknn.evaluation.runner._TICK_S", -1)
 
     def stop_half_way(doing):
         if doing.endswith("50%"):

@@ -8,6 +8,7 @@ import pytest
 
 from qaknn.core.errors import TableError
 from qaknn.evaluation.assessment import evaluate
+from qaknn.exchange.cells import NOT_ASKED
 from qaknn.exchange.readings import ReadOptions
 from qaknn.live.batch import locate_file, read_walk, track_file
 from qaknn.store.locator import Locator
@@ -193,3 +194,20 @@ def test_headings_are_printed_and_scored(locator, moves, tmp_path, monkeypatch):
     assert np.array_equal(moves[:20], POSES)
     assert result["walks"]["radio-map"]["median_heading_deg"] == pytest.approx(10, abs=0.01)
     assert "used by radio-map alone" in " ".join(result["notes"])
+
+
+def test_the_digest_of_a_walk_covers_its_delays_and_unasked_aps(locator):
+    def digest(changes):
+        walk = SCANS | COLUMNS | {"x": TIMES / 5, "y": 0 * TIMES} | changes
+        result = evaluate(locator.site, "mean-knn", walks=walk, only="walks")
+        return result.provenance["data_sha256"]
+
+    unheard, unasked = ({"A": [cell, *SCANS["A"][1:]]} for cell in ("", NOT_ASKED))
+    assert digest({}) != digest({"delay": TIMES / 10})
+    assert digest(unheard) != digest(unasked)
+
+
+@pytest.mark.parametrize("given", [{"clock_offset_s": 2}, {"options": ReadOptions(topic="/odom")}])
+def test_what_is_for_odometry_is_refused_with_a_test_file_alone(locator, given):
+    with pytest.raises(TableError, match="Give walks"):
+        evaluate(locator.site, "mean-knn", test_file={"x": [1], "y": [0], "A": [-45]}, **given)

@@ -1,38 +1,24 @@
-"""The chosen tests of a site, for each method."""
+"""`evaluate`: from what the user asks to the result, with a record of how it was made."""
 
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
-from itertools import product
 from pathlib import Path
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from qaknn.core.errors import MethodError, SiteError
 from qaknn.core.names import listing
-from qaknn.evaluation import caveats
+from qaknn.evaluation.caveats import add_caveats
 from qaknn.evaluation.inputs import Surveyed, as_list, read_site, read_tests
-from qaknn.evaluation.plan import LEAVING_OUT, Plan, TestScans, chosen_tests, planned, require
+from qaknn.evaluation.plan import Plan, TestScans, chosen_tests, planned, require
 from qaknn.evaluation.provenance import captures_data, provenance, survey_data
-from qaknn.evaluation.result import BLUNDERS, Evaluation, described, kind_of
-from qaknn.evaluation.scores import CENTRE, Centre, Tick, score
-from qaknn.evaluation.sweep import PAPER_KS, PAPER_METHODS, sweep
+from qaknn.evaluation.result import BLUNDERS, Evaluation
+from qaknn.evaluation.runner import Progress, Runner
 from qaknn.evaluation.variants import Variant, ks_in, named_methods, unused, with_each_k
-from qaknn.evaluation.walks import MarkedWalk, about_odometry, read_walks, score_walks
-from qaknn.evaluation.wording import worded
-from qaknn.evaluation.zone_scores import advice, score_zones
+from qaknn.evaluation.walks import MarkedWalk, about_odometry, read_walks
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.rows import TableSource, path_of
 from qaknn.methods import method_names
-from qaknn.methods.blunders import find_blunders
 from qaknn.store.site import Site
-
-Progress = Callable[[str], None]
-
-_QUICK_TO_SWEEP = 5_000  # places times APs
-_TICK_S = 0.2
 
 
 def evaluate(
@@ -65,7 +51,7 @@ def evaluate(
     ks = ks_in(k)
     wanted = chosen_tests(only)
     options = options or ReadOptions()
-    if (options != ReadOptions() or clock_offset_s) and not (as_list(test_file) or as_list(walks)):
+    if options != ReadOptions() and not (as_list(test_file) or as_list(walks)):
         raise MethodError("There is no file to read with those options. Give test_file or walks.")
     on_progress("Reading the survey")
     surveyed = read_site(site, use_aps, window)
@@ -84,28 +70,26 @@ def evaluate(
     require(plan, as_list(only))
 
     result = Evaluation(snapshot.layout, survey, [], served=served)
+    result.has_sought_blunders = BLUNDERS in wanted
     variants = with_each_k(chosen or named_methods(method_names()), ks, snapshot.layout)
+    # Zones are scored by one method: that in use, or else the first.
     for_zones = min(variants, key=lambda name: variants[name].name != result.method_in_use)
     if not (plan.positions or plan.walks):
         variants = {for_zones: variants[for_zones]} if plan.zones else {}
-    _add_notes(result, site, plan, wanted, use_aps, window)
+    add_caveats(result, site, plan, wanted, use_aps, window)
     if plan.tests or only:
         _check_use(plan, variants, list(chosen), ks, seed, with_sweep)
     elif not result.notes:
         raise SiteError(f"There is too little to evaluate. Survey more RPs of {site.path} first.")
 
-    result.has_sought_blunders = BLUNDERS in wanted
+    runner = Runner(result, surveyed, plan, variants, bool(chosen), on_progress)
     if result.has_sought_blunders:
-        on_progress("Looking for blunders")
-        with threadpool_limits(1):
-            found = find_blunders(survey)
-        result.blunders = [replace(it, message=worded(it.message, result.layout)) for it in found]
-    if plan.zones:
-        _score_zones(result, plan, for_zones, variants[for_zones], on_progress)
-    _score_positions(result, surveyed, plan, walked, variants, bool(chosen), on_progress)
-    _sweep(result, plan, variants, ks, with_sweep, bool(chosen), on_progress)
-    kinds = {name: variant.kind for name, variant in variants.items()}
-    result.notes += about_odometry(walked, kinds, result.scores)
+        runner.find_blunders()
+    runner.score_zones(for_zones)
+    runner.score_positions(walked)
+    if with_sweep or with_sweep is None:
+        runner.sweep(ks, is_asked=bool(with_sweep))
+    result.notes += about_odometry(walked, variants, result.scores)
 
     # An identity may hold a tag's key.
     reading = replace(options, tags=tuple(tag.partition(":")[0] for tag in options.tags))
@@ -154,108 +138,6 @@ def _check_use(
         raise MethodError(f"Walks and zones are not swept, so leave out --sweep. {tests}")
 
 
-def _add_notes(
-    result: Evaluation,
-    site: Site,
-    plan: Plan,
-    wanted: Sequence[str],
-    use_aps: str | Sequence[str] | None,
-    window: int | None,
-) -> None:
-    survey = result.survey
-    has_rps = any(place.is_rp for place in survey.places)
-    if "at_rps" in wanted and "at_rps" not in plan.positions and has_rps:
-        result.skipped["at_rps"] = (
-            f"No RP has two windows of {survey.window} scans to split. It needs another round, "
-            "with `qaknn survey SITE --again`."
-        )
-    if "between_rps" in wanted:
-        is_tested = bool(plan.positions or plan.walks)
-        result.notes += caveats.about_the_survey(site, survey, use_aps, is_tested)
-    if result.layout.receivers and not (survey.gives_positions or plan.zones):
-        result.notes.append(
-            "No room is captured, so nothing can be measured yet. Run `qaknn survey SITE`, or "
-            "give --test a file of time,receiver,rssi,zone."
-        )
-    if plan.tests:
-        groups = plan.positions.get("between_rps", [])
-        result.notes += caveats.about_the_splits(survey, groups, window)
-
-
-def _score_zones(
-    result: Evaluation, plan: Plan, name: str, variant: Variant, on_progress: Progress
-) -> None:
-    for test, asked in plan.zones.items():
-        tick = _ticker(on_progress, described(test)[0])
-        zones = score_zones(result.layout, asked, variant.kind, variant.k, tick)
-        zones.method = name if result.survey.gives_positions else None
-        zones.sampled = plan.sampled[test]
-        if test == "zones":
-            zones.flattered = plan.flattered_zones
-            zones.advice = list(advice(result.layout, result.survey, zones))
-        result.zones[test] = zones
-
-
-def _score_positions(
-    result: Evaluation,
-    surveyed: Surveyed,
-    plan: Plan,
-    walked: Sequence[MarkedWalk],
-    variants: Mapping[str, Variant],
-    is_chosen: bool,
-    on_progress: Progress,
-) -> None:
-    site, snapshot, survey, _ = surveyed
-    entrants = {**variants, CENTRE: Variant(CENTRE, Centre)}
-    steps = list(product([*plan.positions, *plan.walks[:1]], entrants.items()))
-    for step, (test, (name, variant)) in enumerate(steps, 1):
-        tick = _ticker(on_progress, f"{described(test)[0]}: {name} ({step} of {len(steps)})")
-        try:
-            with _threads_for(variant):
-                if test in plan.walks:  # one fit serves both ways of following them
-                    kind, k = variant.kind, variant.k
-                    scored = score_walks(kind, k, snapshot, survey, walked, plan.walks, tick)
-                else:
-                    # The model of the whole survey serves every test file, and `locate` too.
-                    cache = site.cache_path if kind_of(test) == "test_points" else None
-                    found = score(variant.method, plan.positions[test], variant.k, tick, cache)
-                    scored = {test: replace(found, sampled=plan.sampled[test])}
-        except MethodError as error:
-            if is_chosen:
-                raise
-            result.skipped[name] = worded(str(error), result.layout)
-            continue
-        for its_test, its_score in scored.items():
-            result.scores.setdefault(its_test, {})[name] = its_score
-
-
-def _sweep(
-    result: Evaluation,
-    plan: Plan,
-    variants: Mapping[str, Variant],
-    ks: Sequence[int],
-    with_sweep: bool | None,
-    is_chosen: bool,
-    on_progress: Progress,
-) -> None:
-    """Unless it is asked for, only where it is quick: the paper's methods, in a small site."""
-    is_small = len(result.survey.places) * len(result.survey.aps) <= _QUICK_TO_SWEEP
-    tests = list(plan.positions)
-    if not with_sweep:
-        usual = (*LEAVING_OUT, "at_rps") if with_sweep is None and is_small else ()
-        tests = [test for test in tests if test in usual]
-    for test, (name, variant) in product(tests, variants.items()):
-        is_papers = variant.is_ours and variant.name in PAPER_METHODS
-        is_due = is_papers or (with_sweep and (is_chosen or not variant.is_ours))
-        is_done = variant.name in result.sweeps.get(test, {})
-        if is_due and not is_done and name in result.scores[test]:
-            tick = _ticker(on_progress, f"{described(test)[0]}: the sweep of {variant.name}")
-            tried = ks if len(ks) > 1 else PAPER_KS
-            with _threads_for(variant):
-                swept = sweep(variant.method, plan.positions[test], tick, tried)
-            result.sweeps.setdefault(test, {})[variant.name] = swept
-
-
 def _data(
     surveyed: Surveyed, files: Mapping[str, TestScans], walked: Sequence[MarkedWalk]
 ) -> Iterator[Any]:
@@ -267,21 +149,3 @@ def _data(
         yield from captures_data([*stays, *zone_captures])
     for walk in walked:
         yield from walk.data()
-
-
-def _threads_for(variant: Variant) -> AbstractContextManager[object]:
-    """On our small matrices, threads only wait for each other."""
-    return threadpool_limits(1) if variant.is_ours else nullcontext()
-
-
-def _ticker(on_progress: Progress, doing: str) -> Tick:
-    on_progress(doing)
-    told = time.monotonic()
-
-    def tick(share: float) -> None:
-        nonlocal told
-        if time.monotonic() - told > _TICK_S:
-            on_progress(f"{doing}, {share:.0%}")
-            told = time.monotonic()
-
-    return tick

@@ -1,51 +1,45 @@
-"""What must be said beside the figures: what was sampled, and what the survey lacks."""
+"""What must be said beside the figures: what the survey lacks, and how it was split."""
 
 from collections.abc import Iterator, Sequence
 
 from qaknn.core.names import counted
-from qaknn.core.survey import Stay, Survey, ZoneCapture
-from qaknn.evaluation.result import rp_counts
-from qaknn.evaluation.trials import LATEST_DAYS, WINDOWS_PER_PLACE, Trial
+from qaknn.core.survey import Survey
+from qaknn.evaluation.plan import Plan
+from qaknn.evaluation.result import Evaluation, rp_counts
+from qaknn.evaluation.trials import Trial
 from qaknn.evaluation.wording import worded
 from qaknn.live.expected_error import expected_error
 from qaknn.store.locator import Locator
 from qaknn.store.site import Site
 
 
-def about_the_sample(survey: Survey, test: str, trials: Sequence[Trial]) -> str | None:
-    """What a test of the survey against itself did not ask."""
-    sentences = []
-    rps = sum(place.is_rp for place in survey.places)
-    asked = sum(len(set(trial.truth)) for trial in trials)
-    if test == "between_rps" and asked < rps:
-        sentences.append(
-            f"To save time, a random {asked:,} of the {rps:,} places were asked. To ask all, name "
-            "the methods with --method."
+def add_caveats(
+    result: Evaluation,
+    site: Site,
+    plan: Plan,
+    wanted: Sequence[str],
+    use_aps: str | Sequence[str] | None,
+    window: int | None,
+) -> None:
+    survey = result.survey
+    has_rps = any(place.is_rp for place in survey.places)
+    if "at_rps" in wanted and "at_rps" not in plan.positions and has_rps:
+        result.skipped["at_rps"] = (
+            f"No RP has two windows of {survey.window} scans to split. It needs another round, "
+            "with `qaknn survey SITE --again`."
         )
-    days = len({stay.day for stay in survey.stays if stay.day})
-    if test == "across_days" and days > LATEST_DAYS:
-        sentences.append(f"Only the last {LATEST_DAYS} of the {days} days were asked.")
-    if passed_over := sum(trial.passed_over for trial in trials):
-        windows = sum(len(trial.truth) for trial in trials)
-        # The zones' trials also hold windows that lie in no zone, and are not asked.
-        count = "" if test == "zones" else f": {windows:,} of {windows + passed_over:,}"
-        sentences.append(
-            f"A sample of at most {WINDOWS_PER_PLACE} windows of each place was asked{count}."
+    if "between_rps" in wanted:
+        result.notes += _about_the_survey(site, survey, use_aps, bool(plan.positions or plan.walks))
+    if result.layout.receivers and not (survey.gives_positions or plan.zones):
+        result.notes.append(
+            "No room is captured, so nothing can be measured yet. Run `qaknn survey SITE`, or "
+            "give --test a file of time,receiver,rssi,zone."
         )
-    return " ".join(sentences) or None
+    if plan.tests:
+        result.notes += _about_the_splits(survey, plan.positions.get("between_rps", []), window)
 
 
-def about_spare_scans(captures: Sequence[Stay | ZoneCapture], window: int) -> str | None:
-    lengths = [len(capture.rssi_dbm) for capture in captures]
-    if spare := sum(length % window for length in lengths if length > window):
-        return (
-            f"{spare:,} of the {sum(lengths):,} scans were left over from whole windows of "
-            f"{window}. To score each scan, use --window 1."
-        )
-    return None
-
-
-def about_the_splits(survey: Survey, groups: Sequence[Trial], window: int | None) -> Iterator[str]:
+def _about_the_splits(survey: Survey, groups: Sequence[Trial], window: int | None) -> Iterator[str]:
     rps = sum(place.is_rp for place in survey.places)
     names, _ = rp_counts(survey)
     if groups and names > rps:
@@ -66,7 +60,7 @@ def about_the_splits(survey: Survey, groups: Sequence[Trial], window: int | None
         )
 
 
-def about_the_survey(
+def _about_the_survey(
     site: Site, survey: Survey, use_aps: str | Sequence[str] | None, is_tested: bool
 ) -> Iterator[str]:
     """What an unfinished survey means for the figures, and what the rest of it would gain."""

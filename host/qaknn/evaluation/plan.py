@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 
 from qaknn.core.errors import MethodError, SiteError
 from qaknn.core.names import listing
-from qaknn.core.survey import Stay, ZoneCapture
+from qaknn.core.survey import Stay, Survey, ZoneCapture
 from qaknn.evaluation import trials
-from qaknn.evaluation.caveats import about_spare_scans, about_the_sample
 from qaknn.evaluation.inputs import Surveyed, as_list
 from qaknn.evaluation.result import BLUNDERS, TESTS, WALK_TESTS, ZONE_TESTS, kind_of
-from qaknn.evaluation.trials import Trial
+from qaknn.evaluation.trials import LATEST_DAYS, WINDOWS_PER_PLACE, Trial
 from qaknn.evaluation.zone_trials import ZoneTrial, on_zone_captures, zone_trials
 
 log = logging.getLogger(__name__)
@@ -80,13 +79,13 @@ def planned(
         of_places = [trial for test in LEAVING_OUT for trial in splits.get(test, [])]
         asked, plan.flattered_zones = zone_trials(snapshot.layout, survey, of_places)
         plan.zones["zones"] = asked
-        plan.sampled["zones"] = about_the_sample(survey, "zones", [each.trial for each in asked])
+        plan.sampled["zones"] = _about_the_sample(survey, "zones", [each.trial for each in asked])
     is_large = len(survey.places) * len(survey.aps) > _QUICK_TO_ASK_ALL
     if is_large and files and "between_rps" in splits:
         log.warning("Leaving RPs out takes long in this site. To skip it, add --only test_points.")
     if is_large and may_sample_rps and "between_rps" in splits:
         splits["between_rps"] = list(_sample(splits["between_rps"]))
-    plan.sampled |= {test: about_the_sample(survey, test, each) for test, each in splits.items()}
+    plan.sampled |= {test: _about_the_sample(survey, test, each) for test, each in splits.items()}
 
     for name, (stays, zone_captures) in (files or {"": (test_stays, [])}).items():
         kind = "test_zones" if zone_captures else "test_points"
@@ -95,7 +94,7 @@ def planned(
         if zone_captures and not has_zones:
             raise SiteError(f"The test file names zones, and {site.path} has none. Give x and y.")
         test = f"{kind}:{name}" if len(files) > 1 else kind
-        plan.sampled[test] = about_spare_scans([*stays, *zone_captures], survey.window)
+        plan.sampled[test] = _about_spare_scans([*stays, *zone_captures], survey.window)
         if zone_captures:
             plan.zones[test] = on_zone_captures(survey, zone_captures)
         elif stays and survey.gives_positions:
@@ -120,3 +119,36 @@ def _sample(groups: list[Trial]) -> Iterator[Trial]:
         if asked < _RPS_IN_A_SAMPLE:
             yield group
         asked += len(set(group.truth))
+
+
+def _about_the_sample(survey: Survey, test: str, trials: Sequence[Trial]) -> str | None:
+    """What a test of the survey against itself did not ask."""
+    sentences = []
+    rps = sum(place.is_rp for place in survey.places)
+    asked = sum(len(set(trial.truth)) for trial in trials)
+    if test == "between_rps" and asked < rps:
+        sentences.append(
+            f"To save time, a random {asked:,} of the {rps:,} places were asked. To ask all, name "
+            "the methods with --method."
+        )
+    days = len({stay.day for stay in survey.stays if stay.day})
+    if test == "across_days" and days > LATEST_DAYS:
+        sentences.append(f"Only the last {LATEST_DAYS} of the {days} days were asked.")
+    if passed_over := sum(trial.passed_over for trial in trials):
+        windows = sum(len(trial.truth) for trial in trials)
+        # The zones' trials also hold windows that lie in no zone, and are not asked.
+        count = "" if test == "zones" else f": {windows:,} of {windows + passed_over:,}"
+        sentences.append(
+            f"A sample of at most {WINDOWS_PER_PLACE} windows of each place was asked{count}."
+        )
+    return " ".join(sentences) or None
+
+
+def _about_spare_scans(captures: Sequence[Stay | ZoneCapture], window: int) -> str | None:
+    lengths = [len(capture.rssi_dbm) for capture in captures]
+    if spare := sum(length % window for length in lengths if length > window):
+        return (
+            f"{spare:,} of the {sum(lengths):,} scans were left over from whole windows of "
+            f"{window}. To score each scan, use --window 1."
+        )
+    return None

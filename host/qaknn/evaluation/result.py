@@ -127,8 +127,7 @@ class Evaluation:
             for test, scores in self.scores.items()
             for method, score in scores.items()
         ]
-        for test in self.scores:
-            lines += [f"{test}: {sampled}"] if (sampled := self.sampled(test)) else []
+        lines += [f"{test}: {self.sampled(test)}" for test in self.scores if self.sampled(test)]
         lines += [f"{test}: {score.sentence}" for test, score in self.zones.items()]
         return "\n".join(lines + self.notes)
 

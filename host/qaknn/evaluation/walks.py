@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import TableError
 from qaknn.core.fix import Fix
 from qaknn.core.motion import Odometry, wrapped
@@ -20,12 +19,13 @@ from qaknn.evaluation.inputs import Surveyed, as_list, floor_in
 from qaknn.evaluation.provenance import places_data
 from qaknn.evaluation.result import TESTS, WALK_TESTS
 from qaknn.evaluation.scores import Centre, Score, Tick, fit, hits
+from qaknn.evaluation.variants import Variant
 from qaknn.exchange.odometry import check_radians, read_angles
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.rows import TableSource
 from qaknn.exchange.scan_file import ScanFile
 from qaknn.live.batch import read_walk
-from qaknn.methods.method import Estimate, Method
+from qaknn.methods.method import Estimate
 from qaknn.store.observations import Observations
 from qaknn.tracking import pipeline
 from qaknn.tracking.model import Model
@@ -46,9 +46,10 @@ class MarkedWalk:
         start = self.scans.times[0]
         yield [self.scans.aps, self.offset_db]
         yield from (self.scans.times - start, self.scans.rssi_dbm, self.headings)
+        yield from (self.scans.each_delay_s, self.scans.listened(self.scans.aps))
         yield from places_data(self.truth)
         if self.odometry is not None:
-            yield np.array(self.odometry.poses) - (start, 0, 0, 0)
+            yield self.odometry.poses - (start, 0, 0, 0)
 
 
 def read_walks(
@@ -62,6 +63,8 @@ def read_walks(
     site, snapshot, survey, _ = surveyed
     sources = as_list(walks)
     pose_sources = as_list(odometry)
+    if (clock_offset_s or options.topic) and not sources:
+        raise TableError("A clock offset or a topic is for the odometry of a walk. Give walks.")
     if len(pose_sources) not in (0, len(sources)):
         raise TableError("Give one --odometry for each --walk, in the same order.")
     marked = []
@@ -71,15 +74,13 @@ def read_walks(
         for wsta, rows in file.timed_rows_by_wsta().items():
             places = [truth[row] for row in rows]
             offset_db = Observations(site).offset_db(snapshot, wsta)
-            headings = (
-                _headings(file, rows, places) if wsta in poses else np.full(len(rows), np.nan)
-            )
+            headings = _headings(file, rows, places, is_wanted=wsta in poses)
             marked += [MarkedWalk(file.scans[rows], places, offset_db, poses.get(wsta), headings)]
     return marked
 
 
-def _headings(file: ScanFile, rows: Array, places: list[Place | None]) -> Array:
-    column = file.table.find("heading")
+def _headings(file: ScanFile, rows: Array, places: list[Place | None], is_wanted: bool) -> Array:
+    column = file.table.find("heading") if is_wanted else None
     if column is None:
         return np.full(len(rows), np.nan)
     headings = read_angles(file.table, column)[rows]
@@ -106,15 +107,15 @@ def _truth(file: ScanFile, survey: Survey, options: ReadOptions) -> list[Place |
 
 
 def score_walks(
-    kind: type[Method],
-    k: int | None,
-    snapshot: Snapshot,
-    survey: Survey,
+    variant: Variant,
+    surveyed: Surveyed,
     walks: Sequence[MarkedWalk],
     tests: Container[str],
     tick: Tick,
 ) -> dict[str, Score]:
     """By test. Every scan is followed, and those that have a truth are scored."""
+    _, kind, k = variant
+    _, snapshot, survey, _ = surveyed
     useful = survey.without_idle_aps()
     model = Model(kind.__name__, fit(kind, useful, k), useful.aps, snapshot, survey)
     centre = Centre(survey).guess
@@ -146,16 +147,16 @@ def score_walks(
 
 def about_odometry(
     walks: Sequence[MarkedWalk],
-    methods: Mapping[str, type[Method]],
+    variants: Mapping[str, Variant],
     scores: Mapping[str, Mapping[str, Score]],
 ) -> Iterator[str]:
     """Who had the help of odometry, and how good the headings were."""
     driven = sum(walk.odometry is not None for walk in walks)
     if not driven:
         return
-    users = [name for name, kind in methods.items() if kind.takes_odometry]
     tests = [test for test in WALK_TESTS if test in scores]
-    users = [name for name in users if name in scores[tests[0]]]
+    scored = {name for test in tests for name in scores[test]}
+    users = [name for name, it in variants.items() if name in scored and it.kind.takes_odometry]
     yield (
         f"Odometry came with {counted(driven, 'walk')} of {len(walks)}, and was used by "
         + (f"{listing(users)} alone." if users else "no method, as only radio-map takes it.")
