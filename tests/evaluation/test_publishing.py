@@ -154,6 +154,17 @@ def test_what_is_passed_on_names_no_folder(small, tmp_path, monkeypatch):
         assert tmp_path.name not in text
 
 
+@pytest.mark.parametrize("name", ["survey.csv", "paper.tex"])
+def test_a_table_replaces_an_earlier_table_but_no_other_file(small, tmp_path, name):
+    path = write(tmp_path / name, SURVEY)
+    command = ["evaluate", small.path, "--method", "mean-knn", "--no-sweep", "--table", path]
+    assert "would be lost" in run(*command, ok=False).stderr
+    assert path.read_text() == SURVEY
+    path.unlink()
+    run(*command)
+    run(*command, "-k", 2)
+
+
 @pytest.mark.parametrize(
     ("options", "said"),
     [

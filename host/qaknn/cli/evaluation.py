@@ -241,6 +241,18 @@ def _check_outputs(tables: list[Path] | None) -> None:
     given.needs("--format", "--figures")
     if any(path.suffix.lower() not in (".tex", ".csv") for path in tables or ()):
         raise BadParameter("give a name that ends in .tex or .csv", param_hint="--table")
+    for path in tables or ():
+        if path.exists() and not _is_our_table(path):
+            raise QaknnError(
+                f"{path} is not a table of qaknn's, and would be lost. Name another file."
+            )
+
+
+def _is_our_table(path: Path) -> bool:
+    """One names its origin in a comment or a column. A survey or a paper has the same ending."""
+    with path.open("rb") as file:
+        head = file.readline() + file.readline()
+    return not head or b"% Made by qaknn" in head or b"data_sha256" in head
 
 
 def _write_tables(
