@@ -15,6 +15,10 @@ QAKNN := $(BIN)/qaknn
 option = $(if $(2),$(1) "$(2)")
 flag = $(if $(filter 1 y yes,$($(2))),$(1),$(if $(filter-out 0 n no,$($(2))),$(error Give $(2)=1 or $(2)=0)))
 
+TARGETS := help demo demo-web init flash flash-ap flash-wsta flash-receiver flash-tag doctor survey walk live serve embed evaluate
+TARGETS += site empty-site test check-install check-ha check-ros lint bench accuracy docs
+.PHONY: $(TARGETS)
+
 # Each target takes these variables, and refuses any other, which it would ignore.
 takes = $(foreach target,$(1),$(eval TAKES.$(target) += $(2)))
 $(call takes,demo demo-web bench accuracy test check-ha,ARGS)
@@ -31,10 +35,10 @@ GOALS := $(or $(MAKECMDGOALS),help)
 TAKEN := $(sort $(foreach target,$(GOALS),$(TAKES.$(target))))
 # A name with an underscore, such as QAKNN_TOKEN, is meant for the environment.
 GIVEN := $(foreach name,$(.VARIABLES),$(if $(filter command,$(origin $(name))),$(if $(findstring _,$(name)),,$(name))))
+ifeq ($(filter-out $(TARGETS),$(GOALS)),)  # or make names the misspelt target
 $(foreach name,$(filter-out $(TAKEN) PYTHON SHELL PATH,$(GIVEN)),$(error make $(GOALS) would ignore $(name). It takes $(or $(TAKEN),no variables)))
-
-.PHONY: help demo demo-web init flash flash-ap flash-wsta flash-receiver flash-tag doctor survey walk live serve embed evaluate
-.PHONY: site empty-site test check-install check-ha check-ros lint bench accuracy docs
+endif
+$(if $(SITE),,$(error SITE is empty. Name a folder, or leave it out))
 
 help:
 	@echo "The site is $(SITE)/. Choose another with SITE=folder."

@@ -21,6 +21,8 @@ locate lab f -k 1 -k3 | -k takes one value
 embed lab --print --no-print | --print/--no-print takes one value
 edit lab move ap A -1,2 --floor 1 --floor=2 | --floor takes one value
 survey lab --redo '' | --redo is empty
+init '' | SITE is empty
+export lab '' | FOLDER is empty
 demo --port 8266 | --port needs --web
 import lab --receivers r --prefix a | --prefix needs SURVEY.csv
 import lab --receivers r --test | --test needs SURVEY.csv
@@ -103,6 +105,8 @@ flash SITE={folder} ROOM=5x4 | would ignore ROOM
 flash SITE={folder}/new ROOM=5x4 | --room "5x4"
 flash YES=true | Give YES=1 or YES=0
 init ARGS=--help | --help
+flash-tag SITE= | SITE is empty
+lvie SITE=home | No rule to make target
 live QAKNN_TOKEN=a WSTA=usb | --wsta "usb"
 """)
 def test_make_passes_a_variable_on_or_refuses_it(tmp_path, line, said):

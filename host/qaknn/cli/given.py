@@ -71,3 +71,8 @@ def refuse_lost_values(context: Any, arguments: list[str]) -> None:
             raise BadParameter(f"{name} is empty. Give it a value, or leave it out", context)
         if len(distinct) > 1:
             raise BadParameter(f"{name} takes one value, so give it only once", context)
+    for argument in command.params:
+        # An empty SITE or FOLDER would mean the current folder.
+        is_named = argument.param_type_name == "argument" and argument.metavar
+        if is_named and values.get(argument.name) == "":
+            raise BadParameter(f"{argument.metavar} is empty. Give it a value", context)
