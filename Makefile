@@ -104,7 +104,7 @@ evaluate: .venv/ready ## compare the methods on the survey, and write a report i
 docs: .venv/ready ## write docs/commands.md from the commands' own help
 	$(BIN)/python -m tools.reference
 
-bench: .tools/micropython/ready ## speed beside scikit-learn, scaling, links and zones
+bench: .tools/micropython/ready ## measure the speed tables of docs/accuracy.md; ARGS=NAME only prints one benchmark
 	$(BIN)/python -m tools.bench $(ARGS)
 
 accuracy: .venv/dev-ready ## measure docs/accuracy.md on published data; ARGS=--check only compares
