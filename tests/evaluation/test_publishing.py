@@ -188,3 +188,23 @@ def test_an_option_that_cannot_apply_is_refused(small, tmp_path, monkeypatch, op
     monkeypatch.chdir(tmp_path)
     scans_file(tmp_path / "t.csv")
     assert said in run("evaluate", small.path, *options.split(), ok=False).stderr
+
+
+def test_files_from_a_glob_are_tested_and_named(small, tmp_path):
+    write(tmp_path / "may.test.csv", "x,y,A\n1,1,-40\n")
+    files = tmp_path.glob("*.test.csv")
+    options = qaknn.ReadOptions(unit_m=0.5)
+    only = iter(["test_points"])
+    result = qaknn.evaluate(small, "mean-knn", test_file=files, options=options, only=only)
+    assert list(result.scores) == ["test_points"]
+    assert '"only": ["test_points"], "test": ["may.test.csv"]' in result.as_latex()
+
+
+def test_options_may_be_numpy_numbers(small):
+    options = qaknn.ReadOptions(not_heard=(np.int64(-100),))
+    test = {"x": [1], "y": [1], "A": [-40]}
+    result = qaknn.evaluate(
+        small, "mean-knn", test_file=test, options=options, with_sweep=np.False_, only="test_points"
+    )
+    assert '"sweep": false' in result.as_latex()
+    assert '"not_heard": [-100]' in json.dumps(result.as_dict())

@@ -211,3 +211,9 @@ def test_the_digest_of_a_walk_covers_its_delays_and_unasked_aps(locator):
 def test_what_is_for_odometry_is_refused_with_a_test_file_alone(locator, given):
     with pytest.raises(TableError, match="Give walks"):
         evaluate(locator.site, "mean-knn", test_file={"x": [1], "y": [0], "A": [-45]}, **given)
+
+
+def test_a_file_that_was_cut_off_in_its_first_comment_is_refused(read, tmp_path):
+    columns = {"1": "time", "2": "x", "3": "y", "4": "heading"}
+    with pytest.raises(TableError, match=r"poses\.txt"):
+        read(SCANS, write(tmp_path / "poses.txt", "# 1 2 3"), columns=columns)

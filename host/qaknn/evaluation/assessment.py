@@ -47,11 +47,15 @@ def evaluate(
     each, as in `track_file`. An exception from `on_progress` ends the work. `served` is the method
     that a server uses in place of the site's.
     """
+    # Any of these may be an iterator, such as a glob, which can be read only once.
+    test_files, walks, odometry, only = map(as_list, (test_file, walks, odometry, only))
+    if not isinstance(use_aps, str | None):
+        use_aps = list(use_aps)
     chosen = named_methods(methods)
     ks = ks_in(k)
     wanted = chosen_tests(only)
     options = options or ReadOptions()
-    if options != ReadOptions() and not (as_list(test_file) or as_list(walks)):
+    if options != ReadOptions() and not (test_files or walks):
         raise MethodError("There is no file to read with those options. Give test_file or walks.")
     on_progress("Reading the survey")
     surveyed = read_site(site, use_aps, window)
@@ -64,10 +68,10 @@ def evaluate(
         )
     walked = read_walks(walks, odometry, clock_offset_s, surveyed, options)
     files: dict[str, TestScans] = {}
-    for source in as_list(test_file):
+    for source in test_files:
         files[unused(path_of(source).name, files)] = read_tests(source, surveyed, options)
     plan = planned(surveyed, wanted, files, bool(walked), seed, may_sample_rps=not chosen)
-    require(plan, as_list(only))
+    require(plan, only)
 
     result = Evaluation(snapshot.layout, survey, [], served=served)
     result.has_sought_blunders = BLUNDERS in wanted
@@ -98,11 +102,11 @@ def evaluate(
         "k": ks,
         "use_aps": as_list(use_aps),
         "window": survey.window,
-        "only": as_list(only),
+        "only": only,
         "sweep": with_sweep,
         "test": list(files),
-        "walk": [path_of(source).name for source in as_list(walks)],
-        "odometry": [path_of(source).name for source in as_list(odometry)],
+        "walk": [path_of(source).name for source in walks],
+        "odometry": [path_of(source).name for source in odometry],
         "clock_offset_s": clock_offset_s or None,
         "reading": {name: value for name, value in asdict(reading).items() if value},
         "site_method": result.layout.locating.method,

@@ -8,7 +8,7 @@ from qaknn.core.errors import MethodError, SiteError
 from qaknn.core.names import listing
 from qaknn.core.survey import Stay, Survey, ZoneCapture
 from qaknn.evaluation import trials
-from qaknn.evaluation.inputs import Surveyed, as_list
+from qaknn.evaluation.inputs import Surveyed
 from qaknn.evaluation.result import BLUNDERS, TESTS, WALK_TESTS, ZONE_TESTS, kind_of
 from qaknn.evaluation.trials import LATEST_DAYS, WINDOWS_PER_PLACE, Trial
 from qaknn.evaluation.zone_trials import ZoneTrial, on_zone_captures, zone_trials
@@ -46,12 +46,11 @@ class Plan:
         return [*self.positions, *self.walks, *self.zones]
 
 
-def chosen_tests(only: str | Sequence[str] | None) -> list[str]:
+def chosen_tests(only: Sequence[str]) -> Sequence[str]:
     every = [*TESTS, *ZONE_TESTS, BLUNDERS]
-    chosen = as_list(only)
-    if unknown := [repr(test) for test in chosen if test not in every]:
+    if unknown := [repr(test) for test in only if test not in every]:
         raise MethodError(f"There is no test {listing(unknown)}. Choose from {', '.join(every)}.")
-    return chosen or every
+    return only or every
 
 
 def planned(

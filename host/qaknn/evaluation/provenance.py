@@ -26,9 +26,14 @@ def provenance(seed: int | None, options: Mapping[str, Any], data: Iterable[Any]
     return {
         "version": version("qaknn"),
         "seed": seed,
-        "options": dict(options),
+        "options": json.loads(json.dumps(options, default=_plain)),
         "data_sha256": digest.hexdigest(),
     }
+
+
+def _plain(value: Any) -> Any:
+    """A caller may give numpy's numbers and arrays, which JSON does not know."""
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
 
 
 def in_words(record: Mapping[str, Any]) -> str:

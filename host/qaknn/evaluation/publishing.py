@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from qaknn.core.names import counted
 from qaknn.evaluation.provenance import in_words
-from qaknn.evaluation.result import WALK_TESTS, Evaluation, described
+from qaknn.evaluation.result import Evaluation, described
 from qaknn.evaluation.scores import CENTRE
 from qaknn.evaluation.tables import COLUMNS, TextTable, confusion_table, meanings, score_table
 from qaknn.exchange.cells import csv_text
@@ -72,7 +71,7 @@ def captioned_tables(evaluation: Evaluation) -> Iterator[Captioned]:
     for test, scores in evaluation.scores.items():
         title, meaning = described(test)
         table = score_table(scores, _FOR_A_PAPER)
-        asked = counted(len(scores[CENTRE].truth), "scan" if test in WALK_TESTS else "window")
+        asked = scores[CENTRE].asked
         sentences = [f"{title}: errors in metres, over {asked}.", meaning, evaluation.sampled(test)]
         if ipin := meanings([table]).get("IPIN"):
             sentences.append(f"IPIN: {ipin}")

@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from scipy.special import ndtr, stdtrit
 
 from qaknn.core.errors import MethodError
-from qaknn.core.names import Floor
+from qaknn.core.names import Floor, counted
 from qaknn.core.scan import Array
 from qaknn.core.survey import Place, Survey, distances_along_m, xy_of
 from qaknn.evaluation.trials import STRETCH_M, Part, Trial
@@ -93,6 +93,10 @@ class Score:
         """NaN where the true floor is not stated."""
         pairs = zip(self.estimates, self.truth, strict=True)
         return np.array([_floors_apart(found.floor, place.floor) for found, place in pairs])
+
+    @property
+    def asked(self) -> str:
+        return counted(len(self.truth), "scan" if self.on_walks else "window")
 
     @property
     def mean_m(self) -> float:

@@ -15,7 +15,7 @@ from qaknn.core.motion import Odometry, wrapped
 from qaknn.core.names import counted, listing
 from qaknn.core.scan import Array, Scans
 from qaknn.core.survey import Place, Survey
-from qaknn.evaluation.inputs import Surveyed, as_list, floor_in
+from qaknn.evaluation.inputs import Surveyed, floor_in
 from qaknn.evaluation.provenance import places_data
 from qaknn.evaluation.result import TESTS, WALK_TESTS
 from qaknn.evaluation.scores import Centre, Score, Tick, fit, hits
@@ -53,16 +53,14 @@ class MarkedWalk:
 
 
 def read_walks(
-    walks: TableSource | Sequence[TableSource],
-    odometry: TableSource | Sequence[TableSource] | None,
+    sources: Sequence[TableSource],
+    pose_sources: Sequence[TableSource],
     clock_offset_s: float,
     surveyed: Surveyed,
     options: ReadOptions,
 ) -> list[MarkedWalk]:
     """A walk for each WSTA of each file."""
     site, snapshot, survey, _ = surveyed
-    sources = as_list(walks)
-    pose_sources = as_list(odometry)
     if (clock_offset_s or options.topic) and not sources:
         raise TableError("A clock offset or a topic is for the odometry of a walk. Give walks.")
     if len(pose_sources) not in (0, len(sources)):

@@ -26,7 +26,7 @@ from qaknn.exchange.times import read_times
 
 log = logging.getLogger(__name__)
 
-_COMMENTS = re.compile(r"(?:\s*(?:#.*|timestamp tx .*)\n)*\s*")
+_COMMENTS = re.compile(r"(?:\s*(?:#.*|timestamp tx .*)(?:\n|\Z))*\s*")
 _SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
 # As ROS and the tools round it name a column. Of two, the first is taken.
 _ALIASES = (

@@ -6,9 +6,8 @@ from typing import Any
 from qaknn.cli.output import note, pasteable, print_json
 from qaknn.cli.views.terminal import print_table
 from qaknn.core.layout import Layout
-from qaknn.core.names import counted
 from qaknn.evaluation.inputs import Series
-from qaknn.evaluation.result import WALK_TESTS, Evaluation, described
+from qaknn.evaluation.result import Evaluation, described
 from qaknn.evaluation.scores import CENTRE
 from qaknn.evaluation.survey_times import METHOD, Outcome
 from qaknn.evaluation.tables import (
@@ -39,8 +38,7 @@ def print_evaluation(evaluation: Evaluation) -> None:
     radios = worded("APs", evaluation.layout)
     for test, scores in evaluation.scores.items():
         title, meaning = described(test, str.upper)
-        asked = counted(len(scores[CENTRE].truth), "scan" if test in WALK_TESTS else "window")
-        print(f"{title} ({asked}). {meaning}")
+        print(f"{title} ({scores[CENTRE].asked}). {meaning}")
         if sampled := evaluation.sampled(test):
             print(sampled)
         for header, rows in (score_table(scores, _MAIN), score_table(scores, _OF_FLOORS)):
