@@ -188,6 +188,14 @@ def test_the_suggested_rp_is_in_the_widest_gap(room, serve):
     assert floor["best"] == pytest.approx([2.75, 2.8], abs=0.3)
 
 
+def test_the_map_goes_round_a_walk_that_is_far_from_the_origin(tmp_path, serve):
+    rows = [f"hall,{second},{100 + second},200,{-40 - second},-60" for second in range(20)]
+    walk = write(tmp_path / "walk.csv", "\n".join(["walk,time,x,y,A,B", *rows]))
+    view = owner.get(serve(import_survey(tmp_path / "site", walk).site) + "page/site").json()
+    assert view["bounds"] == pytest.approx([100, 200, 119, 201], abs=1)
+    assert 100 < view["coverage"][0]["best"][0] < 119
+
+
 def test_a_swap_that_tracking_has_noticed_is_shown_and_accepted_once(room, serve):
     aps = room.site.layout.aps
     Observations(room.site).keep(room.site.snapshot(), [Finding("swapped", ("AP1", "AP3"))])

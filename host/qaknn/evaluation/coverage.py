@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from qaknn.core.layout import Layout
+from qaknn.core.layout import Bounds, Layout
 from qaknn.core.scan import Array
 from qaknn.core.survey import Place, Survey
 from qaknn.methods.blunders import fingerprints_of, rps_alone, summed_squares_db2
@@ -27,9 +27,18 @@ class Coverage:
     best_next: tuple[float, float]
 
 
+def bounds_with(layout: Layout, xy: Array) -> Bounds:
+    """Round the layout and these spots, since a walk is no part of the layout."""
+    if layout.has_a_map or layout.room.walls or not len(xy):
+        xy = np.vstack([xy, np.reshape(layout.bounds(), (2, 2))])
+    left, bottom = xy.min(axis=0)
+    width, depth = np.ptp(xy, axis=0).clip(1)
+    return left, bottom, left + width, bottom + depth
+
+
 def coverage(layout: Layout, surveyed_xy: Array) -> Coverage:
     """The map is less sure in a wider gap, so the best next RP is the one that cuts gaps most."""
-    low, high = np.reshape(layout.bounds(), (2, 2))
+    low, high = np.reshape(bounds_with(layout, surveyed_xy), (2, 2))
     size_m = high - low
     side_m = (np.prod(size_m) / _CELLS) ** 0.5
     counts = np.maximum(size_m // side_m, 1).astype(int)

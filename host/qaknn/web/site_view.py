@@ -20,7 +20,7 @@ from qaknn.core.names import Floor, name_key
 from qaknn.core.routes import helpful_order
 from qaknn.core.scan import Array, evenly
 from qaknn.core.survey import xy_of
-from qaknn.evaluation.coverage import coverage
+from qaknn.evaluation.coverage import bounds_with, coverage
 from qaknn.methods import method_names
 from qaknn.store.site import Site
 
@@ -36,7 +36,7 @@ def site_view(site: Site, snapshot: Snapshot) -> dict[str, Any]:
     plans = _listed(layout.plans.items())
     return {
         "name": site.path.resolve().name,
-        "bounds": _bounds(layout),
+        "bounds": _bounds(layout, snapshot.survey.xy),
         "room": layout.room.model_dump(),
         "floors": layout.floors() if is_on_floors(layout) else [],
         "methods": method_names(),
@@ -57,9 +57,9 @@ def site_view(site: Site, snapshot: Snapshot) -> dict[str, Any]:
     }
 
 
-def _bounds(layout: Layout) -> Bounds:
+def _bounds(layout: Layout, surveyed_xy: Array) -> Bounds:
     """Without walls, the map would shrink round the first receiver, and leave the rest no room."""
-    left, bottom, right, top = layout.bounds()
+    left, bottom, right, top = bounds_with(layout, surveyed_xy)
     is_placing = any(layout.aps[name].x is None for name in layout.receivers)
     if is_placing and not (layout.room.walls or layout.plans or layout.rps):
         return min(left, 0), min(bottom, 0), max(right, _BLANK_MAP_M), max(top, _BLANK_MAP_M)

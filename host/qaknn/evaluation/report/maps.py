@@ -19,7 +19,7 @@ from qaknn.core.layout import Bounds, Layout
 from qaknn.core.names import Floor
 from qaknn.core.scan import Array
 from qaknn.core.survey import Place, Survey
-from qaknn.evaluation.coverage import LookAlike
+from qaknn.evaluation.coverage import LookAlike, bounds_with
 from qaknn.evaluation.report.figures import COLUMN_INCHES, PLAIN, panels
 from qaknn.evaluation.scores import Score
 from qaknn.evaluation.wording import worded
@@ -43,7 +43,7 @@ class _Label(NamedTuple):
 
 def error_map(layout: Layout, score: Score, floor: Floor, named: Collection[str] = ()) -> Figure:
     """A line from each true place to its fix. Where lines would hide each other, a colour."""
-    bounds = _bounds(layout, score.true_xy)
+    bounds = bounds_with(layout, score.true_xy)
     figure, (axes,) = panels(1, 1, _size(bounds, COLUMN_INCHES, 0.9))
     here = np.array([place.floor == floor for place in score.truth])
     true = score.true_xy[here]
@@ -100,7 +100,7 @@ def signal_maps(
 ) -> Figure:
     """A panel for each of these columns of the survey, and by default for all."""
     columns = columns or range(len(survey.aps))
-    bounds = _bounds(layout, survey.xy)
+    bounds = bounds_with(layout, survey.xy)
     figure, each = panels(len(columns), 2, _size(bounds, COLUMN_INCHES / 2, 0.8))
     here = np.array([place.floor == floor for place in survey.places])
     xy = survey.xy[here]
@@ -134,7 +134,7 @@ def signal_maps(
 def look_alike_map(layout: Layout, survey: Survey, pairs: list[LookAlike], floor: Floor) -> Figure:
     """The pairs with an end on this floor. An end on another is hollow."""
     pairs = [pair for pair in pairs if floor in (pair.first.floor, pair.second.floor)]
-    bounds = _bounds(layout, survey.xy)
+    bounds = bounds_with(layout, survey.xy)
     figure, (axes,) = panels(1, 1, _size(bounds, COLUMN_INCHES, 0.7))
     all_ends = [end for pair in pairs for end in (pair.first, pair.second)]
     _frame(axes, layout, bounds, ticks=6)
@@ -217,15 +217,6 @@ def _placed(axes: Axes, labels: list[_Label]) -> Iterator[tuple[_Label, Array]]:
         if box or label.is_named:
             taken.append(box or boxes[0])
             yield label, taken[-1].min + half - spot
-
-
-def _bounds(layout: Layout, xy: Array) -> Bounds:
-    """Round the layout and these spots, since a walk is no part of the layout."""
-    if layout.has_a_map or layout.room.walls:
-        xy = np.vstack([xy, np.reshape(layout.bounds(), (2, 2))])
-    left, bottom = xy.min(axis=0)
-    width, depth = np.ptp(xy, axis=0).clip(1)
-    return left, bottom, left + width, bottom + depth
 
 
 def _frame(axes: Axes, layout: Layout, bounds: Bounds, ticks: int) -> None:
