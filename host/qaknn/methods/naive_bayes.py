@@ -17,22 +17,26 @@ class NaiveBayes(Method):
     def __init__(self, survey: Survey, k: int | None = None) -> None:
         super().__init__(survey)
         self._places = survey.places
-        self._means_dbm = survey.means_dbm
+        self._means_dbm = np.asfortranarray(survey.means_dbm)  # a window takes whole columns
         self._heard = survey.readings > 0
         self._unasked = survey.chances == 0
         self._has_gaps = survey.has_gaps
         measured = np.maximum(survey.variances, _LEAST_VARIANCE)
-        self._variances = np.where(survey.readings > 1, measured, _ASSUMED_VARIANCE)
+        variances = np.where(survey.readings > 1, measured, _ASSUMED_VARIANCE)
+        self._variances = np.asfortranarray(variances)
+        self._log_variances = np.log(self._variances)
 
     def estimate(self, window: Array) -> Estimate:
         levels_dbm = mean_heard(window)
         heard = np.isfinite(levels_dbm)
-        variances = self._variances[:, heard]
-        residuals_db = levels_dbm[heard] - self._means_dbm[:, heard]
         # log p(level | RP) = -((level - μ)² / σ² + log σ²) / 2, less a constant
-        terms = -(residuals_db**2 / variances + np.log(variances)) / 2
+        terms = levels_dbm[heard] - self._means_dbm[:, heard]
+        terms **= 2
+        terms /= self._variances[:, heard]
+        terms += self._log_variances[:, heard]
+        terms *= -0.5
         # An RP that never heard the AP is as unlikely as the worst of those that did.
-        terms = np.where(np.isnan(terms), np.nanmin(terms, axis=0) - 1, terms)
+        np.fmax(terms, np.nanmin(terms, axis=0) - 1, out=terms)
         if self._has_gaps:
             terms = self._with_gaps_filled(terms, heard)
         place = self._places[self.scores(terms).argmax()]

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg.lapack import dpotrf, dtrtrs
 from scipy.spatial.distance import cdist
 
 from qaknn.core.scan import Array
@@ -158,15 +158,18 @@ def _whitened(field: Field, usual_trend: Array, variance_db2: float) -> tuple[Ar
     basis = field.knots_basis
     columns = _thinned(np.column_stack([basis, knots.level_dbm - basis @ trend]))
     apart_m = cdist(_thinned(knots.xy), _thinned(knots.xy))
+    own = {
+        share: np.diag(_thinned(knots.own_variance(share, variance_db2)))
+        for share in settings.FADING_SHARES
+    }
     gram = np.empty((len(settings.LENGTHS_M), len(settings.FADING_SHARES), 3, 3))
-    log_det = np.empty(gram.shape[:2])
+    diagonals = np.empty((*gram.shape[:2], len(columns)))
     for row, length_m in enumerate(settings.LENGTHS_M):
         nearness = np.exp(apart_m / -length_m)
         for column, fading_share in enumerate(settings.FADING_SHARES):
-            own = _thinned(knots.own_variance(fading_share, variance_db2))
-            covariance = (1 - fading_share) * nearness + np.diag(own)
-            root = cholesky(covariance, lower=True, check_finite=False)
-            white = solve_triangular(root, columns, lower=True, check_finite=False)
+            # K = L L', by LAPACK itself, as SciPy's checks take longer than the work
+            root, _ = dpotrf((1 - fading_share) * nearness + own[fading_share], lower=True)
+            white, _ = dtrtrs(root, columns, lower=True)
             gram[row, column] = white.T @ white
-            log_det[row, column] = 2 * np.log(root.diagonal()).sum()
-    return gram, log_det
+            diagonals[row, column] = root.diagonal()
+    return gram, 2 * np.log(diagonals).sum(axis=-1)
