@@ -11,7 +11,7 @@ from typer import Option
 
 from qaknn.cli import given
 from qaknn.cli import options as o
-from qaknn.cli.output import confirm, describe, note, print_csv, print_json
+from qaknn.cli.output import confirm, describe, json_line, note, print_csv, print_lines
 from qaknn.core.errors import QaknnError, SiteError
 from qaknn.core.names import counted, listing, quoted
 
@@ -98,11 +98,9 @@ def history(
     if as_csv:
         print_csv(chain([columns], (_cells(row, columns) for row in chain(first, rows))))
     elif as_json:
-        for row in chain(first, rows):
-            print_json(row.as_dict())
+        print_lines(json_line(row.as_dict()) for row in chain(first, rows))
     else:
-        for row in chain(first, rows):
-            print(line(row, clock))
+        print_lines(line(row, clock) for row in chain(first, rows))
     if kept := asked.period():
         extent = f"The history runs from {clock.text(kept[0])} to {clock.text(kept[1])}."
         if not first:

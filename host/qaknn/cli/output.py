@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from qaknn.exchange.cells import Cell
 
 _SURE = 0.8  # a zone that is less likely is shown as a doubt
+_LINES_AT_ONCE = 1000
+_JSON = json.JSONEncoder(allow_nan=False)
 
 _site = "SITE"
 _shown = ExitStack()
@@ -77,8 +80,18 @@ def confirm(question: str, enter_agrees: bool = False) -> bool:
     return enter_agrees if answer == "" else answer.lower() in ("y", "yes")
 
 
+def json_line(content: Any) -> str:
+    return _JSON.encode(content)
+
+
 def print_json(content: Any) -> None:
-    sys.stdout.write(json.dumps(content, allow_nan=False) + "\n")  # one write: threads share it
+    sys.stdout.write(json_line(content) + "\n")  # one write: threads share it
+
+
+def print_lines(lines: Iterator[str]) -> None:
+    """Many at once, since each write is a call to the system."""
+    while some := list(islice(lines, _LINES_AT_ONCE)):
+        sys.stdout.write("\n".join(some) + "\n")
 
 
 def print_csv(rows: Iterable[Sequence["Cell"]]) -> None:

@@ -69,10 +69,11 @@ class Clock:
 
     def text(self, seconds: float) -> str:
         """It can be typed back, so a time that the clocks showed twice has its offset."""
-        local = self._local(math.floor(seconds))
-        if len(self._readings(local)) > 1:
-            local = datetime.fromtimestamp(math.floor(seconds), UTC).astimezone(self._zone)
-        return local.isoformat(" ")
+        whole = math.floor(seconds)
+        local = datetime.fromtimestamp(whole, self._zone)
+        if local.replace(fold=1 - local.fold).timestamp() != whole:
+            return datetime.fromtimestamp(whole, UTC).astimezone(self._zone).isoformat(" ")
+        return local.isoformat(" ")[: len("2026-12-31 14:00:00")]
 
     def _extent(self, when: When, after: float | None = None) -> tuple[float, float]:
         """Its start and its end, which differ only for a day."""

@@ -6,18 +6,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from qaknn.core.errors import LinkError, QaknnError, SiteError
 from qaknn.core.fix import LOST, Fix
-from qaknn.core.history import Span, Visit
+from qaknn.core.history import Span, SpanOrVisit, Visit
 from qaknn.core.layout_changes import find
 from qaknn.core.names import listing
 from qaknn.exchange.spoken_times import Clock, When
 from qaknn.store import history as stored
 from qaknn.store.site import Site, as_site
-
-_Stay = TypeVar("_Stay", Span, Visit)
 
 _METHOD = "history"  # which method made a fix is not kept
 _UNWRITTEN_S = 2.0  # a running server may not yet have written the last of its fixes
@@ -138,7 +136,7 @@ class History:
         return None if wsta is None else self.wstas(wsta)[0]
 
 
-def _inside(stays: list[_Stay], period: tuple[float, float]) -> list[_Stay]:
+def _inside(stays: list[SpanOrVisit], period: tuple[float, float]) -> list[SpanOrVisit]:
     """A stay that ended as the period began, or began as it ended, is no part of it."""
     start, end = period
     return [each for each in stays if start == end or (each.end > start and each.start < end)]

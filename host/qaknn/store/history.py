@@ -7,10 +7,9 @@ import time
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from qaknn.core.errors import SiteError
-from qaknn.core.history import Span, Visit
+from qaknn.core.history import Span, SpanOrVisit, Visit
 from qaknn.core.history_edits import HistoryEdit, Label, edited_since
 from qaknn.core.layout_changes import find
 from qaknn.core.names import Floor, name_key
@@ -25,6 +24,7 @@ from qaknn.store.history_file import (
     read_edits,
     row_id,
     rows_in,
+    rows_over,
 )
 from qaknn.store.site import Site, as_site
 
@@ -86,11 +86,7 @@ class History:
         self, start: float = -math.inf, end: float = math.inf, wsta: str | None = None
     ) -> list[Span]:
         """By WSTA and then by time, and cut to the period."""
-        spans = self._spans(start, end, wsta)
-        for span in spans:
-            span.start = max(span.start, start)
-            span.end = min(span.end, end)
-        return spans
+        return _cut_to(self._spans(start, end, wsta), start, end)
 
     def visits(
         self, start: float = -math.inf, end: float = math.inf, wsta: str | None = None
@@ -102,14 +98,15 @@ class History:
             zones = {label_id: label.zone or "" for label_id, label in self._labels(db).items()}
             for name, wsta_id in _wsta_ids(db, wsta).items():
                 last = None  # a visit has several rows if the site was edited during it
-                for _, start_ms, length_ms, label in _rows(db, "visits", wsta_id, period):
-                    ended = min((start_ms + length_ms) / 1000, end)
-                    if last and last.end == start_ms / 1000 and last.zone == zones[label]:
+                for _, start_ms, length_ms, label in rows_over(db, "visits", wsta_id, period):
+                    began = start_ms / 1000
+                    ended = (start_ms + length_ms) / 1000
+                    if last and last.end == began and last.zone == zones[label]:
                         last.end = ended
                     else:
-                        last = Visit(name, zones[label], max(start_ms / 1000, start), ended)
+                        last = Visit(name, zones[label], began, ended)
                         visits.append(last)
-        return visits
+        return _cut_to(visits, start, end)
 
     def edits(self) -> list[HistoryEdit]:
         return read_edits(self._site.path)
@@ -203,7 +200,7 @@ class History:
             return [
                 labels[label].span(name, start_ms / 1000, (start_ms + length_ms) / 1000, cm)
                 for name, wsta_id in _wsta_ids(db, wsta).items()
-                for _, start_ms, length_ms, label, *cm in _rows(db, "spans", wsta_id, period)
+                for _, start_ms, length_ms, label, *cm in rows_over(db, "spans", wsta_id, period)
             ]
 
     def _labels(self, db: sqlite3.Connection) -> dict[int, Label]:
@@ -227,15 +224,13 @@ def _respell(db: sqlite3.Connection, names: set[str]) -> None:
             db.execute("UPDATE OR IGNORE wstas SET name = ? WHERE name = ?", (name, old))
 
 
-def _rows(db: sqlite3.Connection, table: str, wsta_id: int, period: Period) -> list[Any]:
-    """Without those that only touch the period, unless it is one moment."""
-    start, end = period
-    rows = rows_in(db, table, wsta_id, period)
-    if start < end and rows and rows[-1][1] == end and rows[-1][2]:
-        del rows[-1]
-    if start < end and rows and rows[0][1] < start == rows[0][1] + rows[0][2]:
-        del rows[0]
-    return rows
+def _cut_to(stays: list[SpanOrVisit], start: float, end: float) -> list[SpanOrVisit]:
+    for stay in stays:
+        if stay.start < start:
+            stay.start = start
+        if stay.end > end:
+            stay.end = end
+    return stays
 
 
 def _cut_out(db: sqlite3.Connection, wsta_ids: Iterable[int], period: Period) -> int:

@@ -43,8 +43,11 @@ _IN_PERIOD = """
 SELECT * FROM {table} WHERE wsta = :wsta AND start_ms <= :end AND start_ms + length_ms >= :start
 AND start_ms >= (
     SELECT coalesce(max(start_ms), :start) FROM {table} WHERE wsta = :wsta AND start_ms <= :start
-) ORDER BY start_ms
+) AND {condition} ORDER BY start_ms
 """
+_DOES_MORE_THAN_TOUCH = """(
+    :start = :end OR length_ms = 0 OR (start_ms < :end AND start_ms + length_ms > :start)
+)"""
 _DAMAGED = "is damaged. Move it out of the site or delete it, and a new history begins."
 _TROUBLES = {
     sqlite3.SQLITE_CORRUPT: _DAMAGED,
@@ -106,8 +109,19 @@ def row_id(db: sqlite3.Connection, table: str, **cells: object) -> int:
 
 
 def rows_in(db: sqlite3.Connection, table: str, wsta: int, period: Period) -> list[Any]:
+    return list(rows_over(db, table, wsta, period, "TRUE"))
+
+
+def rows_over(
+    db: sqlite3.Connection,
+    table: str,
+    wsta: int,
+    period: Period,
+    condition: str = _DOES_MORE_THAN_TOUCH,
+) -> Iterator[Any]:
+    """One at a time, since there may be millions."""
     asked = {"wsta": wsta, "start": period[0], "end": period[1]}
-    return db.execute(_IN_PERIOD.format(table=table), asked).fetchall()
+    return db.execute(_IN_PERIOD.format(table=table, condition=condition), asked)
 
 
 def periods_of(rows: Iterable[Any]) -> list[Period]:
