@@ -11,6 +11,7 @@ import requests
 
 from qaknn.core.motion import Pose
 from qaknn.live.client import connect
+from qaknn.live.hub import among
 from qaknn.live.ownership import find_owner, note_path
 from qaknn.live.site_hub import SiteHub
 from qaknn.sources import poller
@@ -61,7 +62,7 @@ def test_a_client_gets_the_very_scans_of_the_owner_and_carries_on_after_it(board
 def test_another_command_gets_the_owners_odometry_and_delays(board, site):
     with live(site, board.url) as owner, live(site, board.url) as client:
         goes_on(client, 1)
-        with client.listening_to_motion((motions := []).append):
+        with among(client.motion_listeners, (motions := []).append):
             owner.call(lambda: owner.take_poses(owner.source(), [Pose(0, 1, 2, 3)]))
             until(lambda: motions)
         assert [pose[1:] for pose in motions[0].poses] == [(1, 2, 3)]

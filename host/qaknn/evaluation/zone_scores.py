@@ -80,8 +80,9 @@ class ZoneScore:
     @property
     def remarks(self) -> list[str]:
         caveat = (
-            f"This flatters {listing(self.flattered)}, where parts of one capture had to be tested "
-            "against each other. Capture there again, best on another day, for a fair figure."
+            f"This is too kind to {listing(self.flattered)}, where parts of one capture had to be "
+            "tested against each other. "
+            "Capture there again, best on another day, for a fair figure."
         )
         return [caveat] * bool(self.flattered) + [each.message for each in self.advice]
 

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from qaknn.core.errors import QaknnError
 from qaknn.core.fix import Fix
@@ -13,7 +13,7 @@ from qaknn.core.history import Span, Visit, ZoneEvent
 from qaknn.core.history_edits import HistoryEdit, edited_since
 from qaknn.core.layout import Layout
 from qaknn.core.scan import Scan
-from qaknn.live.hub import Hub
+from qaknn.live.hub import Hub, among
 from qaknn.store.history import History
 from qaknn.store.site import Site
 from qaknn.tracking.timeline import Timeline
@@ -53,13 +53,8 @@ class Historian:
         hub.listeners.append(self._take)
         hub.timers.append(self._tick)
 
-    @contextmanager
-    def listening(self, listener: ZoneListener) -> Iterator[None]:
-        self.listeners.append(listener)
-        try:
-            yield
-        finally:
-            self.listeners.remove(listener)
+    def listening(self, listener: ZoneListener) -> AbstractContextManager[None]:
+        return among(self.listeners, listener)
 
     @contextmanager
     def keeping(self) -> Iterator[None]:

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -31,12 +31,22 @@ log = logging.getLogger(__name__)
 # none with a `lost` fix, or with one that odometry or a new model has changed.
 Listener = Callable[[Fix, Scan | None], object]
 Result = TypeVar("Result")
+Item = TypeVar("Item")
 
 BACKLOG = 1000  # fixes, for a reader that falls behind. Then it loses the oldest.
 
 _TICK_S = 0.25
 _FAREWELL_S = 0.5  # a dead board must not hold up Ctrl-C
 _TAP_GRACE_S = 2.0  # in which a WSTA that was lost, or lent, may be back
+
+
+@contextmanager
+def among(listeners: list[Item], listener: Item) -> Iterator[None]:
+    listeners.append(listener)
+    try:
+        yield
+    finally:
+        listeners.remove(listener)
 
 
 class Hub:
@@ -135,21 +145,8 @@ class Hub:
 
     # Listeners
 
-    @contextmanager
-    def listening(self, listener: Listener) -> Iterator[None]:
-        self.listeners.append(listener)
-        try:
-            yield
-        finally:
-            self.listeners.remove(listener)
-
-    @contextmanager
-    def listening_to_motion(self, listener: Callable[[Motion], object]) -> Iterator[None]:
-        self.motion_listeners.append(listener)
-        try:
-            yield
-        finally:
-            self.motion_listeners.remove(listener)
+    def listening(self, listener: Listener) -> AbstractContextManager[None]:
+        return among(self.listeners, listener)
 
     def publish(self, fixes: Iterable[Fix], scan: Scan | None = None) -> None:
         for fix in fixes:

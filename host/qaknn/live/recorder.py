@@ -20,7 +20,7 @@ from qaknn.core.fix import Fix
 from qaknn.core.layout import Layout, free_ap_id
 from qaknn.core.scan import Scan, is_reading
 from qaknn.exchange.cells import BOM, NOT_ASKED, csv_text, number, tidy, time_cell
-from qaknn.live.hub import Listener
+from qaknn.live.hub import Listener, among
 from qaknn.live.site_hub import SiteHub
 from qaknn.store.files import append_whole, odometry_beside, write_whole
 from qaknn.tracking.events import Motion
@@ -67,7 +67,7 @@ def recording(hub: SiteHub, path: Path) -> Iterator[Listener]:
                     log.warning("Scans are recorded in %s again.", path)
                 is_failing = False
 
-    with _alone(hub.site.cache_path, path), hub.listening_to_motion(motions.append):
+    with _alone(hub.site.cache_path, path), among(hub.motion_listeners, motions.append):
         recorder = Recorder(path, lambda: hub.layout)
         _resume_poses(odometry_path)
         with suppress(OSError):  # a read-only site cannot hold the file either

@@ -78,9 +78,7 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
-            # These are for browsers, and would slow a robot's many replies.
-            is_odometry = (scope["method"], scope["path"]) == ("POST", "/api/odometry")
-            if message["type"] == "http.response.start" and not is_odometry:
+            if message["type"] == "http.response.start":
                 own = [pair for pair in message["headers"] if pair[0].decode() not in _HEADERS]
                 message["headers"] = own + _RAW_HEADERS
             await send(message)

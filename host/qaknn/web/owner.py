@@ -14,7 +14,7 @@ from qaknn.core.fix import LOST
 from qaknn.core.limits import MAX_POSES_IN_A_PUSH
 from qaknn.core.motion import Pose
 from qaknn.core.scan import Scan
-from qaknn.live.hub import Hub, Tap
+from qaknn.live.hub import Hub, Tap, among
 from qaknn.live.ownership import Ownership
 from qaknn.sources.poller import Poller
 from qaknn.tracking.events import Event, Motion, Trouble
@@ -70,7 +70,7 @@ async def _scans(hub: Hub, ownership: Ownership, request: Request) -> AsyncItera
     tap.start(send)
     messages = outbox.items(lambda: ownership.is_held and request.state.goes_on())
     try:
-        with hub.listening_to_motion(keep):
+        with among(hub.motion_listeners, keep):
             async for message in messages:
                 yield server_event(message)
     finally:
