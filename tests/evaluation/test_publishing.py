@@ -154,6 +154,15 @@ def test_what_is_passed_on_names_no_folder(small, tmp_path, monkeypatch):
         assert tmp_path.name not in text
 
 
+def test_a_fix_that_is_as_near_to_another_rp_is_no_hit(tmp_path):
+    rows = [f"P{x}{y},{x},{y},{-40 - 9 * x},{-40 - 9 * y}\n" for x in (0, 2) for y in (0, 2)]
+    survey = write(tmp_path / "square.csv", "point,x,y,A,B\n" + "".join(rows))
+    site = qaknn.import_survey(tmp_path / "square", survey).site
+    result = qaknn.evaluate(site, "mean-knn", k=1, test_file=survey, only="test_points")
+    rates = {row["method"]: row["hit_rate"] for row in result.table()}
+    assert rates == {"mean-knn": 1, "always the centre": 0}
+
+
 @pytest.mark.parametrize("name", ["survey.csv", "paper.tex"])
 def test_a_table_replaces_an_earlier_table_but_no_other_file(small, tmp_path, name):
     path = write(tmp_path / name, SURVEY)

@@ -220,8 +220,12 @@ def hits(known: Survey, truth: list[Place], estimates: list[Estimate]) -> list[f
     if not len(rp_xy):
         return [np.nan] * len(truth)
     xy = np.array([(estimate.x, estimate.y) for estimate in estimates])
-    to_nearest_rp_m, _ = KDTree(rp_xy).query(xy)
-    is_nearest = np.hypot(*(xy - xy_of(truth)).T) <= to_nearest_rp_m + 1e-9
+    rps = KDTree(np.unique(rp_xy, axis=0))
+    error_m = np.hypot(*(xy - xy_of(truth)).T)
+    # A tie is no hit, or the middle of a grid would hit four RPs at once.
+    as_near = rps.query_ball_point(xy, error_m + 1e-9, return_length=True)
+    at_the_truth = rps.query_ball_point(xy_of(truth), 1e-9, return_length=True)
+    is_nearest = as_near <= at_the_truth
     return [
         float(nearest and estimate.floor == place.floor) if place.is_rp else np.nan
         for nearest, estimate, place in zip(is_nearest, estimates, truth, strict=True)
