@@ -21,3 +21,19 @@ def test_the_channel_is_one_that_a_chip_allows(tmp_path):
     assert "Only an ESP8266" in run("init", tmp_path / "b", "--channel", 13).stderr
     assert "--channel" in run("init", tmp_path / "c", "--channel", 14, ok=False).stderr
     assert not (tmp_path / "c").exists()
+
+
+@pytest.mark.parametrize(
+    ("made", "given", "said"),
+    [
+        ("class.zip", "class.zip", "Unpack it"),
+        ("survey.csv", "survey.csv", "qaknn import my-room survey.csv"),
+        ("class/class/site.toml", "class", "but class/class is"),
+        ("class/notes.txt", "lab", "qaknn init lab"),
+    ],
+)
+def test_init_is_suggested_only_where_it_would_help(tmp_path, monkeypatch, made, given, said):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / made).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / made).touch()
+    assert said in run("evaluate", given, ok=False).stderr

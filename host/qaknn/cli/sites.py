@@ -273,5 +273,6 @@ def hand_out(
     note(f"Made {target}, with {counted(captures, 'capture') if survey else 'no survey'}.")
     note("Give each group a copy that nobody has used, as it makes its own secrets at first use.")
     folder = target.stem if handout.is_zip(target) else target.name
-    note(f"Each group then plugs in its board, and runs: qaknn flash {quoted(folder)}")
+    steps = "unpacks it, plugs in its board" if handout.is_zip(target) else "plugs in its board"
+    note(f"Each group then {steps}, and runs: qaknn flash {quoted(folder)}")
     note(f"A group that has a SITE already runs this instead: qaknn hand-out {quoted(folder)} SITE")

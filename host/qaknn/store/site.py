@@ -66,9 +66,7 @@ class Site:
         self.plans_path = self.path / "plans"
         self.cache_path = self.path / ".cache"
         if not self.layout_path.is_file():
-            raise SiteError(
-                f"{self.path} is not a site. Make one with `qaknn init {quoted(self.path)}`."
-            )
+            raise SiteError(_not_a_site(self.path))
         self._lock = _lock_of(self.path)
         self._parse = lru_cache(2)(parse_layout)  # the present text, and the one that is proposed
         self._loaded: dict[_Version, LoadedCapture] = {}
@@ -346,3 +344,17 @@ def _holding(lock: FileLock, folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def _not_a_site(path: Path) -> str:
+    inner = path / path.name  # as Windows unpacks a zip file
+    if (inner / LAYOUT_FILE).is_file():
+        return f"{path} is not a site, but {inner} is. Name that folder."
+    if not path.is_file():
+        return f"{path} is not a site. Make one with `qaknn init {quoted(path)}`."
+    if path.suffix.lower() == ".zip":
+        return f"{path} is not a site. Unpack it, and name the folder."
+    return (
+        f"{path} is not a site, which is a folder. If it holds a survey, make a site of it with "
+        f"`qaknn import my-room {quoted(path)}`."
+    )
