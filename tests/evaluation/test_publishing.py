@@ -16,7 +16,7 @@ from qaknn.methods import method_class
 from qaknn.methods.method import Estimate
 from qaknn.store.transfers import import_survey
 from tests.fakes.terminal import run
-from tests.helpers import SURVEY, write
+from tests.helpers import ROOT, SURVEY, write
 
 ONLY = ("--only", "test_points")
 
@@ -217,3 +217,15 @@ def test_options_may_be_numpy_numbers(small):
     )
     assert '"sweep": false' in result.as_latex()
     assert '"not_heard": [-100]' in json.dumps(result.as_dict())
+
+
+def test_a_test_file_that_repeats_the_survey_is_owned_up_to(tmp_path):
+    header, *rows = (ROOT / "examples/simulated-survey.csv").read_text("utf-8").splitlines()
+    site = import_survey(tmp_path / "s", ROOT / "examples/simulated-survey.csv").site
+
+    def notes(lines):
+        file = write(tmp_path / "t.csv", "\n".join([header, *lines]))
+        return qaknn.evaluate(site, "mean-knn", test_file=file, only="test_points").notes
+
+    assert "repeats the survey's own scans at 1 place" in notes(rows[5:15])[0]
+    assert notes(rows[15:5:-1]) == []

@@ -10,7 +10,7 @@ from qaknn.core.motion import Pose
 from qaknn.live.hub import Tap
 from qaknn.live.site_hub import SiteHub
 from qaknn.simulation.robot import SPEED_M_PER_S, Drive, Robot
-from qaknn.simulation.room import Carrier
+from qaknn.simulation.room import Carrier, SimulatedRoom
 from qaknn.simulation.wheels import Wheels
 from tests.fakes.terminal import run
 from tests.helpers import until
@@ -88,3 +88,11 @@ def test_the_demo_gains_by_odometry_and_keeps_a_drive_to_track(tmp_path, monkeyp
 )
 def test_the_demo_drops_no_option(options, message):
     assert message in run("demo", *options.split(), ok=False).stderr
+
+
+def test_a_kept_room_opens_again_with_the_same_radio_and_no_other_site_does(tmp_path, small):
+    first = SimulatedRoom(tmp_path / "kept")
+    first.site.edit({"zones": {"west": {"polygon": [[0, 0], [1.5, 0], [1.5, 3], [0, 3]]}}})
+    again = SimulatedRoom(tmp_path / "kept")
+    assert np.array_equal(again.radio.scans(1, 1, 5), first.radio.scans(1, 1, 5), equal_nan=True)
+    assert "Name a new folder" in run("demo", "--web", "--empty", "--keep", small.path).stderr

@@ -155,7 +155,7 @@ def demo(
 
     from qaknn.cli.views.demo import run_demo, serve_demo, serve_tags
     from qaknn.cli.views.robot import run_robot
-    from qaknn.simulation.room import SimulatedRoom
+    from qaknn.simulation.room import SimulatedRoom, is_simulated
     from qaknn.simulation.tags import SimulatedHouse
 
     given.excludes("--web", "--json")
@@ -165,7 +165,7 @@ def demo(
     given.needs("--keep", "--robot --web")
     if web and robot:
         given.refuse("--keep", "saves a robot's drive only without --web")
-    if keep and keep.exists():
+    if keep and keep.exists() and not (empty and is_simulated(keep)):
         raise QaknnError(f"{keep} is there already. Name a new folder.")
     seconds = seconds or _DEMO_S
     with TemporaryDirectory() as scratch:

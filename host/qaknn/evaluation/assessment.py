@@ -7,7 +7,7 @@ from typing import Any
 
 from qaknn.core.errors import MethodError, SiteError
 from qaknn.core.names import listing
-from qaknn.evaluation.caveats import add_caveats
+from qaknn.evaluation.caveats import about_repeats, add_caveats
 from qaknn.evaluation.inputs import Surveyed, as_list, read_site, read_tests
 from qaknn.evaluation.plan import Plan, TestScans, chosen_tests, planned, require
 from qaknn.evaluation.provenance import captures_data, provenance, survey_data
@@ -81,6 +81,7 @@ def evaluate(
     if not (plan.positions or plan.walks):
         variants = {for_zones: variants[for_zones]} if plan.zones else {}
     add_caveats(result, site, plan, wanted, use_aps, window)
+    result.notes += about_repeats(survey, files)
     if plan.tests or only:
         _check_use(plan, variants, list(chosen), ks, seed, with_sweep)
     elif not result.notes:

@@ -1,16 +1,21 @@
 """What must be said beside the figures: what the survey lacks, and how it was split."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
 
 from qaknn.core.names import counted
+from qaknn.core.scan import Array
 from qaknn.core.survey import Survey
-from qaknn.evaluation.plan import Plan
+from qaknn.evaluation.plan import Plan, TestScans
 from qaknn.evaluation.result import Evaluation, rp_counts
 from qaknn.evaluation.trials import Trial
 from qaknn.evaluation.wording import worded
 from qaknn.live.expected_error import expected_error
 from qaknn.store.locator import Locator
 from qaknn.store.site import Site
+
+_NO_COINCIDENCE = 10  # different levels, which two captures do not have in the same order by chance
 
 
 def add_caveats(
@@ -37,6 +42,24 @@ def add_caveats(
         )
     if plan.tests:
         result.notes += _about_the_splits(survey, plan.positions.get("between_rps", []), window)
+
+
+def about_repeats(survey: Survey, files: Mapping[str, TestScans]) -> Iterator[str]:
+    """A test of the survey's own scans says nothing of new ones."""
+    surveyed = {(place.x, place.y): survey.scans_at(place) for place in survey.places}
+    for name, (stays, _) in files.items():
+        pairs = ((stay.rssi_dbm, surveyed.get((stay.place.x, stay.place.y))) for stay in stays)
+        if repeats := sum(whole is not None and _is_part(part, whole) for part, whole in pairs):
+            yield (
+                f"{name} repeats the survey's own scans at {counted(repeats, 'place')}, so its "
+                "errors are too small. Test with scans that were not imported."
+            )
+
+
+def _is_part(part_dbm: Array, whole_dbm: Array) -> bool:
+    part, whole = (np.nan_to_num(each).astype(np.float32) for each in (part_dbm, whole_dbm))
+    levels = sum(len(np.unique(ap[ap < 0])) for ap in part.T[part.any(axis=0)])
+    return levels >= _NO_COINCIDENCE and part.tobytes() in whole.tobytes()
 
 
 def _about_the_splits(survey: Survey, groups: Sequence[Trial], window: int | None) -> Iterator[str]:

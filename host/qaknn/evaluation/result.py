@@ -23,7 +23,7 @@ TESTS = {
         "Along the surveyed walks",
         "Each stretch is left out whole, with the scans beside it.",
     ),
-    "test_points": ("At the test points", "No method saw any scan of these."),
+    "test_points": ("At the test points", "The methods learned from the survey alone."),
     "across_days": ("Across days", "Each day is located with the other days' captures."),
     "at_rps": (
         "At the RPs",

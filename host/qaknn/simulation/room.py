@@ -24,6 +24,7 @@ from qaknn.simulation.building import Building
 from qaknn.simulation.radio import Propagation, SimulatedRadio
 from qaknn.store.site import Site
 
+_BSSID_START = b"\x02qakn"
 _WAITING_SHARE = 0.3  # of a background survey's time, to show what no survey gives
 
 
@@ -55,14 +56,20 @@ def in_the_background(work: Callable[[threading.Event], object]) -> Iterator[Non
         thread.join()
 
 
+def is_simulated(path: Path) -> bool:
+    aps = Site(path).layout.aps.values() if (path / "site.toml").is_file() else ()
+    return bool(aps) and all((ap.bssid or "").startswith(_BSSID_START.hex(":")) for ap in aps)
+
+
 class SimulatedRoom:
     """The zones among `changes` get walls. Those that are drawn later are only areas."""
 
     def __init__(self, path: Path, seed: int = 0, changes: Changes | None = None) -> None:
-        self.site = Site.create(path, changes or room())
+        is_kept = is_simulated(path)  # by an earlier demo
+        self.site = Site(path) if is_kept else Site.create(path, changes or room())
         self.seed = seed
         aps = self.site.layout.aps
-        self._bssids = {name: b"\x02qakn" + bytes([n]) for n, name in enumerate(aps, 1)}
+        self._bssids = {name: _BSSID_START + bytes([n]) for n, name in enumerate(aps, 1)}
         self.site.edit({"aps": {name: {"bssid": b.hex(":")} for name, b in self._bssids.items()}})
         layout = self.site.layout
         secrets = self.site.secrets()
@@ -72,7 +79,8 @@ class SimulatedRoom:
         xyz = np.array([(ap.x, ap.y, ap.z) for ap in aps.values()])
         height_m = layout.room.wsta_height_m or 0
         propagation = Propagation.realistic(len(aps), rng)
-        self.radio = SimulatedRadio(xyz, height_m, propagation, rng, Building(layout))
+        building = Building(layout.model_copy(update={"zones": {}}) if is_kept else layout)
+        self.radio = SimulatedRadio(xyz, height_m, propagation, rng, building)
         self.dead_aps: set[str] = set()
 
     def board(self, name: str, carrier: Carrier) -> SimulatedBoard:

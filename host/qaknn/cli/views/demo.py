@@ -132,7 +132,8 @@ def serve_demo(
 
     note(BANNER)
     server = Server(None, None, port, share)
-    room.site.edit({"zones": _ZONES})
+    if not room.site.layout.zones:
+        room.site.edit({"zones": _ZONES})
     name = "robot" if has_robot else "wsta"
     with room.wsta(name) as carrier, SiteHub(room.site, serving=True) as hub, ExitStack() as stack:
         carrier.x, carrier.y = _ROUTE[4, 1:].tolist()
