@@ -3,8 +3,9 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, islice
+from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -96,7 +97,7 @@ def history(
     rows: Iterator[Any] = chain.from_iterable(ask(wsta=name) for name in names)
     first = list(islice(rows, 1))
     if as_csv:
-        print_csv(chain([columns], (_cells(row, columns) for row in chain(first, rows))))
+        print_csv(_table(chain(first, rows), columns))
     elif as_json:
         print_lines(json_line(row.as_dict()) for row in chain(first, rows))
     else:
@@ -144,13 +145,17 @@ def _forget(
     note(f"Forgot {what}." if any(counts) else f"There was nothing to forget in {what}.")
 
 
-def _cells(row: Any, columns: Sequence[str]) -> list["Cell"]:
+def _table(rows: Iterator[Any], columns: Sequence[str]) -> Iterator[Sequence["Cell"]]:
     from qaknn.exchange.cells import FIX_COLUMNS, fix_cells, time_cell
 
+    yield columns
     if columns == FIX_COLUMNS:
-        return fix_cells(row)
-    cells = row.as_dict()
-    return [time_cell(cells[name]) if name in ("start", "end") else cells[name] for name in columns]
+        yield from map(fix_cells, rows)
+        return
+    as_time = lru_cache(1)(time_cell)  # most rows start as the one before ends
+    for cells in map(attrgetter(*columns), rows):
+        named = zip(columns, cells, strict=True)
+        yield [as_time(cell) if name in ("start", "end") else cell for name, cell in named]
 
 
 def _fix_line(fix: "Fix", clock: "Clock") -> str:

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
 from qaknn.core.errors import QaknnError
 from qaknn.core.names import quoted
@@ -19,6 +19,8 @@ from qaknn.core.names import quoted
 if TYPE_CHECKING:
     from qaknn.core.fix import Fix
     from qaknn.exchange.cells import Cell
+
+_Line = TypeVar("_Line")
 
 _SURE = 0.8  # a zone that is less likely is shown as a doubt
 _LINES_AT_ONCE = 1000
@@ -88,21 +90,28 @@ def print_json(content: Any) -> None:
     sys.stdout.write(json_line(content) + "\n")  # one write: threads share it
 
 
-def print_lines(lines: Iterator[str]) -> None:
-    """Many at once, since each write is a call to the system."""
-    while some := list(islice(lines, _LINES_AT_ONCE)):
+def print_lines(lines: Iterable[str]) -> None:
+    for some in _batches(lines):
         sys.stdout.write("\n".join(some) + "\n")
 
 
 def print_csv(rows: Iterable[Sequence["Cell"]]) -> None:
     from qaknn.exchange.cells import BOM, csv_text
 
-    text = csv_text(rows)
+    texts = [csv_text(some) for some in _batches(rows)]
+    is_ascii = all(text.isascii() for text in texts)
     # The BOM trips plain scripts, so it is written only where a name needs it.
-    if isinstance(sys.stdout, io.TextIOWrapper) and not (sys.stdout.isatty() or text.isascii()):
+    if isinstance(sys.stdout, io.TextIOWrapper) and not (sys.stdout.isatty() or is_ascii):
         sys.stdout.reconfigure(encoding="utf-8")
-        text = BOM + text
-    sys.stdout.write(text)
+        sys.stdout.write(BOM)
+    sys.stdout.writelines(texts)
+
+
+def _batches(lines: Iterable[_Line]) -> Iterator[list[_Line]]:
+    """A write for each of millions of lines is slow, and one for them all takes much memory."""
+    rest = iter(lines)
+    while some := list(islice(rest, _LINES_AT_ONCE)):
+        yield some
 
 
 def print_fix(fix: "Fix", as_json: bool) -> None:

@@ -21,7 +21,7 @@ class Span:
     status: str
 
     def as_dict(self) -> dict[str, Any]:
-        return {  # spelled out, which is three times as quick as a loop, for millions of them
+        return {  # spelled out, which is quicker than a loop, for millions of them
             "wsta": self.wsta,
             "start": self.start,
             "end": self.end,
