@@ -51,7 +51,7 @@ class Odometry:
 
     def legs(self, walk: Scans | Sequence[Scan]) -> Iterator[Leg]:
         """One for each scan."""
-        poses = [*map(Pose._make, self.poses.tolist())]
+        times = self.poses[:, 0].tolist()
         if isinstance(walk, Scans):
             moments = np.column_stack([walk.times, walk.each_delay_s]).tolist()
         else:
@@ -59,9 +59,9 @@ class Odometry:
         start = 0
         for time, delay_s in moments:
             end = start
-            while end < len(poses) and poses[end].time <= time:
+            while end < len(times) and times[end] <= time:
                 end += 1
-            yield Leg(tuple(poses[start:end]), delay_s)
+            yield Leg(tuple(map(Pose._make, self.poses[start:end].tolist())), delay_s)
             start = end
 
 

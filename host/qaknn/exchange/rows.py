@@ -192,7 +192,7 @@ def _text_rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
     start = 1
     try:
         for cells in reader:
-            if any(cell.count("\n") and cell.count(delimiter) > 2 for cell in cells[-1:]):
+            if cells and "\n" in cells[-1] and cells[-1].count(delimiter) > 2:
                 raise csv.Error("a quotation mark is never closed")
             if "".join(cells).strip():
                 yield start, cells

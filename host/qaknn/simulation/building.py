@@ -87,6 +87,8 @@ def _walls(zones: list[Zone]) -> Array:
 
 def _crossings(spot: Array, ap_xy: Array, walls: Array) -> Array:
     """How many walls the straight line from the spot to each AP goes through."""
+    if not len(walls):
+        return np.zeros(len(ap_xy), int)
     ray = (ap_xy - spot)[:, None]
     to_wall = walls[:, 0] - spot
     wall = walls[:, 1] - walls[:, 0]
