@@ -95,4 +95,5 @@ def test_a_kept_room_opens_again_with_the_same_radio_and_no_other_site_does(tmp_
     first.site.edit({"zones": {"west": {"polygon": [[0, 0], [1.5, 0], [1.5, 3], [0, 3]]}}})
     again = SimulatedRoom(tmp_path / "kept")
     assert np.array_equal(again.radio.scans(1, 1, 5), first.radio.scans(1, 1, 5), equal_nan=True)
-    assert "Name a new folder" in run("demo", "--web", "--empty", "--keep", small.path).stderr
+    refused = run("demo", "--web", "--empty", "--keep", small.path, ok=False)
+    assert "Name a new folder" in refused.stderr
