@@ -3,7 +3,10 @@ from contextlib import ExitStack
 from datetime import datetime
 from itertools import count
 
+import pytest
+
 from qaknn.cli.output import print_fix
+from qaknn.cli.views import live
 from qaknn.cli.views.live import live_view
 from qaknn.cli.views.terminal import results
 from qaknn.core.fix import Fix
@@ -11,9 +14,11 @@ from qaknn.core.motion import Pose
 from qaknn.live.client import connect
 from qaknn.live.follower import Follower
 from qaknn.live.hub import Tap
+from qaknn.live.site_hub import SiteHub
 from qaknn.store.locator import Locator
+from qaknn.store.transfers import import_survey
 from qaknn.tracking.events import Trouble
-from tests.helpers import fixes, install_wsta, networked, our_networks, until
+from tests.helpers import fixes, install_wsta, networked, our_networks, until, write
 
 
 def stand_at(board, site, rp):
@@ -34,6 +39,15 @@ def test_the_first_scan_gives_a_fix(board, surveyed):
     spot = stand_at(board, surveyed, "RP7")
     [fix] = fixes("live", surveyed.path, "--count", 1, "--method", "quartile-majority")
     assert (fix["x"], fix["y"], fix["wsta"], fix["status"]) == (*spot, "wsta", "ok")
+
+
+def test_the_map_takes_in_a_walk_far_from_the_origin(tmp_path):
+    rows = [f"{100 + step},{200 + step / 2},{step},{-40 - step},{step - 70}" for step in range(21)]
+    walk = write(tmp_path / "walk.csv", "\n".join(["x,y,time,A,B", *rows]))
+    left, bottom, right, top = live._bounds(
+        SiteHub(import_survey(tmp_path / "s", walk).site, serving=True)
+    )
+    assert (left, bottom, right, top) == pytest.approx((100, 200, 120, 210), abs=2)
 
 
 def test_piped_lines_have_the_local_time(capsys):

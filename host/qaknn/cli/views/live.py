@@ -16,8 +16,9 @@ from qaknn.cli.output import describe, note, pasteable, print_fix
 from qaknn.cli.views.room_map import Mark, room_map
 from qaknn.cli.views.terminal import results
 from qaknn.core.fix import Fix
-from qaknn.core.layout import Layout
+from qaknn.core.layout import Bounds, Layout
 from qaknn.core.scan import Scan
+from qaknn.evaluation.coverage import bounds_with
 from qaknn.live.hub import BACKLOG, Listener
 from qaknn.live.site_hub import SiteHub
 from qaknn.tracking.pipeline import Sighting
@@ -68,7 +69,7 @@ def follow(hub: SiteHub, recorder: Listener | None, as_json: bool, count: int | 
             is_last_turn = inbox.is_closed
             if screen:
                 as_rooms = hub.locator is not None and not hub.locator.gives_positions
-                view = live_view(hub.layout, hub.sightings(), as_rooms=as_rooms)
+                view = live_view(hub.layout, hub.sightings(), (), as_rooms, _bounds(hub))
                 screen.update(view, refresh=True)
             else:
                 while inbox.fixes:
@@ -77,6 +78,11 @@ def follow(hub: SiteHub, recorder: Listener | None, as_json: bool, count: int | 
             if hub.problem and hub.problem != problem:
                 note(hub.problem)
             problem = hub.problem
+
+
+def _bounds(hub: SiteHub) -> Bounds | None:
+    locator = hub.locator
+    return bounds_with(hub.layout, locator.snapshot.survey.xy) if locator else None
 
 
 def _note_changes(sightings: Sequence[Sighting], said: dict[str, str]) -> None:
@@ -94,6 +100,7 @@ def live_view(
     sightings: Sequence[Sighting],
     extra: Sequence[Mark] = (),
     as_rooms: bool = False,
+    bounds: Bounds | None = None,
 ) -> RenderableType:
     """The zones take the map's place `as_rooms`, or while every WSTA is in one with no position."""
     floor = next((s.fix.floor for s in sightings if s.fix.x is not None), None)
@@ -115,7 +122,7 @@ def live_view(
     if as_rooms or (fixes and all(fix.zone and fix.x is None for fix in fixes)):
         beside.add_row(room_bars(layout.zone_names(), fixes), _levels(layout, rssi_dbm))
     else:
-        beside.add_row(room_map(layout, marks, floor), _levels(layout, rssi_dbm))
+        beside.add_row(room_map(layout, marks, floor, bounds=bounds), _levels(layout, rssi_dbm))
     return Group(beside, *lines)
 
 

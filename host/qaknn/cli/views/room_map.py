@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from qaknn.core.layout import Layout
+from qaknn.core.layout import Bounds, Layout
 from qaknn.core.names import Floor
 
 _MAX_COLUMNS = 60
@@ -27,6 +27,7 @@ def room_map(
     floor: Floor = None,
     done: Collection[str] = (),
     number_aps: bool = False,
+    bounds: Bounds | None = None,
 ) -> Text:
     """With `number_aps`, AP3 is drawn as 3, and APs above each other as 3+7."""
     shown = [
@@ -42,7 +43,7 @@ def room_map(
                 Mark(ap.x, ap.y, name.removeprefix("AP") if number_aps else "A", "cyan", "AP")
             )
     shown += marks
-    left, bottom, right, top = layout.bounds()
+    left, bottom, right, top = bounds or layout.bounds()
     rows_per_m = min(
         (_MAX_ROWS - 1) / (top - bottom), (_MAX_COLUMNS - 1) / _CELL_ASPECT / (right - left)
     )

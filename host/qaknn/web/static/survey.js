@@ -91,7 +91,11 @@ function drawScanChoices() {
   const { scans_per_capture: scans } = site;
   /** @type {Record<number, string>} */
   const words = { [SHORT_SCANS]: ", a short survey", [PAPER_SCANS]: ", as in the paper" };
-  setOptions(byId("scans"), [...new Set([SHORT_SCANS, VOTING_SCANS, PAPER_SCANS, scans])], (count) => count + (words[count] ?? ""));
+  setOptions(
+    byId("scans"),
+    [...new Set([SHORT_SCANS, VOTING_SCANS, PAPER_SCANS, scans])],
+    (count) => count + (words[count] ?? ""),
+  );
   dropdown("scans").value = String(scans);
 }
 
