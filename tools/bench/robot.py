@@ -39,7 +39,8 @@ def run() -> Results:
             drive = _drive(site, scan_s)
             served = _served(site, drive[: _SERVED_S * _RATE_HZ])
             yield f"A robot with {_RATE_HZ} poses a second, {scan_s} s a scan", served
-        yield "`track` on a file of that drive", f"{_speed(site, drive):.0f} times real time"
+            speed = f"{_speed(site, drive):.0f} times real time"
+            yield f"`track` on a file of that drive, {scan_s} s a scan", speed
 
 
 def _drive(site: Site, scan_s: float) -> Drive:
