@@ -90,7 +90,7 @@ def _measured(site: Site, server: psutil.Process, url: str, send: Send) -> str:
     due = time.monotonic()
     for number in range(-round(_WARM_UP_S / _BATCH_S), round(_SECONDS / _BATCH_S)):
         if number == 0:
-            start = time.monotonic()
+            start = due = time.monotonic()  # and what the warm-up has left over is not made up
             busy_before_s = sum(server.cpu_times()[:2])
             sent = 0
         batch = batches[number % len(batches)]
