@@ -185,7 +185,7 @@ def _tag_fixes(
     smoothed = locator.smooth(scans, offset_db, odometry) if smooth else None
     legs = (odometry or Odometry.of([])).legs(scans)
     for last, scan, (poses, _) in zip([scans[0], *scans], scans, legs, strict=False):
-        lost_at = last.time + pipeline.sightings(last.time)[0].fresh_s + _TICK_S
+        lost_at = last.time + pipeline.sighting(tag, last.time).fresh_s + _TICK_S
         for fix in pipeline.tick(lost_at) if lost_at < scan.time else ():
             yield replace(fix, wsta=tag or None, method=locator.name)
         if poses:
