@@ -1,6 +1,5 @@
 """Following one WSTA from a program of your own."""
 
-import math
 import time
 from dataclasses import replace
 
@@ -34,8 +33,9 @@ class Follower(Hub):
 
     def move(self, pose: Pose) -> Fix:
         """Take a pose of the odometry as soon as it is measured, timed by any clock."""
-        if all(map(math.isfinite, pose)):
-            self.call(lambda: self.take_poses(self.source(), [Pose(*pose)]))
+        pose = Pose(*pose)
+        if pose.is_finite:
+            self.call(lambda: self.take_poses(self.source(), [pose]))
         return self.sighting().fix
 
     def use(self, locator: Model) -> None:
