@@ -110,7 +110,7 @@ def recorded_aps(path: Path) -> list[str] | None:
 
 
 def _resume_poses(path: Path) -> None:
-    if path.exists() and path.stat().st_size:
+    if _has_content(path):
         with path.open("rb") as file:
             if file.readline() != _POSE_HEADER.encode():
                 raise QaknnError(f"{path} exists, and is not a recording. Record to a new file.")
@@ -123,10 +123,14 @@ def _add_poses(path: Path, motions: Sequence[Motion]) -> None:
         for motion in motions
         for pose in motion.poses
     )
-    if path.exists() and path.stat().st_size:
+    if _has_content(path):
         append_whole(path, lines)
     else:
         write_whole(path, _POSE_HEADER + lines, mode=0o600)
+
+
+def _has_content(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
 
 
 def _drop_half_a_line(path: Path) -> None:
@@ -167,7 +171,7 @@ class Recorder:
             self._columns.append(Column("", _DELAY, None))
             names.append(_DELAY)
         lines = "".join(self._line(wsta, scan) for wsta, scan in scans)
-        if names == self._written_names and self._path.exists() and self._path.stat().st_size:
+        if names == self._written_names and _has_content(self._path):
             append_whole(self._path, lines)
         else:
             header = csv_text([[*_FIRST_COLUMNS, *names]])
