@@ -18,7 +18,7 @@ from qaknn.exchange.poses import read_pose_times, read_poses
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.roles import column_option
 from qaknn.exchange.rows import TableSource
-from qaknn.exchange.scan_file import ScanFile, group_rows
+from qaknn.exchange.scan_file import ScanFile
 from qaknn.exchange.table import Table
 from qaknn.exchange.times import read_times
 
@@ -45,7 +45,7 @@ def read_odometry(
         return {}
     scans = file.timed_rows_by_wsta()
     if source is None:
-        poses = _in_columns(file)
+        poses = _in_columns(file, scans)
     else:
         if has_columns:
             log.warning(
@@ -86,12 +86,11 @@ def read_angles(table: Table, column: int) -> Array:
     return np.radians(angles) if table.headings[column].unit.startswith(("deg", "°")) else angles
 
 
-def _in_columns(file: ScanFile) -> dict[str, Odometry]:
+def _in_columns(file: ScanFile, rows_by_wsta: dict[str, Array]) -> dict[str, Odometry]:
     table = file.table
     # A scan that was gathered is a little later than the row of its last reading.
     times = read_times(table, table.require("time")) if file.gathered else file.scans.times
-    rows = group_rows(table.optional_texts("wsta"))
-    return _odometry(table, times, [*map(table.require, ODOMETRY)], rows)
+    return _odometry(table, times, [*map(table.require, ODOMETRY)], rows_by_wsta)
 
 
 def _in_file(file: ScanFile, table: Table, clock_offset_s: float) -> dict[str, Odometry]:
