@@ -42,7 +42,8 @@ class Trajectory:
 
     def on(self, floor: Floor) -> "Trajectory":
         """Rows that name no floor are on this one."""
-        floors = [floor_named(floor) if own is None else own for own in self.floors]
+        named = floor_named(floor)
+        floors = [named if own is None else own for own in self.floors]
         return Trajectory(self.xy, np.array(floors, object))
 
 
