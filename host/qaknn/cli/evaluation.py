@@ -1,7 +1,7 @@
 """How good a site is."""
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -107,8 +107,7 @@ def evaluate(
         ks = [int(each) for each in o.names(k) or ()]
     except ValueError:
         raise BadParameter("give whole numbers, such as 3 or 1,3,5", param_hint="-k") from None
-    how = o.read_options(sheet, ignore, unsigned, not_heard, unit, columns, topic)
-    how = replace(how, tags=tuple(tag or ()))
+    how = o.read_options(sheet, ignore, unsigned, not_heard, unit, columns, topic, tag)
     with working("Reading the survey") as tell:
         result = assessment.evaluate(
             Site(site),

@@ -1,7 +1,6 @@
 """Fixes for scans in a file."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -50,8 +49,7 @@ def locate(
     from qaknn.live.batch import locate_file
 
     given.excludes("--csv", "--json")
-    how = o.read_options(sheet, ignore, unsigned, not_heard, columns=columns)
-    how = replace(how, tags=tuple(tag or ()))
+    how = o.read_options(sheet, ignore, unsigned, not_heard, columns=columns, tags=tag)
     with working(f"Locating {scans.name}"):
         _print(locate_file(o.locator(site, method, k, use_aps), scans, how), as_json, as_csv)
 
@@ -93,8 +91,7 @@ def track(
     from qaknn.live.batch import track_file
 
     given.excludes("--csv", "--json")
-    how = o.read_options(sheet, ignore, unsigned, not_heard, columns=columns, topic=topic)
-    how = replace(how, tags=tuple(tag or ()))
+    how = o.read_options(sheet, ignore, unsigned, not_heard, columns=columns, topic=topic, tags=tag)
     with working(f"Following {walk.name}"):
         locator = o.locator(site, method, k, use_aps)
         fixes = track_file(

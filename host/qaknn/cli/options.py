@@ -178,6 +178,7 @@ def read_options(
     unit: str | None = None,
     columns: list[str] | None = None,
     topic: str | None = None,
+    tags: list[str] | None = None,
 ) -> "ReadOptions":
     from qaknn.exchange.cells import number
     from qaknn.exchange.headings import METRES_PER_UNIT
@@ -203,6 +204,7 @@ def read_options(
         unit_m=unit_m,
         columns=roles,
         topic=topic,
+        tags=tuple(tags or ()),
     )
 
 

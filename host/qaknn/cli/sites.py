@@ -1,6 +1,5 @@
 """Making a site, and moving data in and out of it."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -158,8 +157,7 @@ def import_(
         given.needs("--column --ignore", "--receivers --tags")
         given.needs("--unit", "--receivers")
         given.needs("--floor", "--map")
-    how = o.read_options(sheet, ignore, unsigned, not_heard, unit, columns, topic)
-    how = replace(how, tags=tuple(tag or ()))
+    how = o.read_options(sheet, ignore, unsigned, not_heard, unit, columns, topic, tag)
     with working(f"Importing {survey.name}" if survey else "Importing"):
         done = import_survey(
             site,
