@@ -22,7 +22,7 @@ from qaknn.live.survey import capture
 from qaknn.simulation.board import ScanResult, SimulatedBoard
 from qaknn.simulation.building import Building
 from qaknn.simulation.radio import Propagation, SimulatedRadio
-from qaknn.store.site import Site
+from qaknn.store.site import LAYOUT_FILE, Site
 
 _BSSID_START = b"\x02qakn"
 _WAITING_SHARE = 0.3  # of a background survey's time, to show what no survey gives
@@ -57,7 +57,7 @@ def in_the_background(work: Callable[[threading.Event], object]) -> Iterator[Non
 
 
 def is_simulated(path: Path) -> bool:
-    aps = Site(path).layout.aps.values() if (path / "site.toml").is_file() else ()
+    aps = Site(path).layout.aps.values() if (path / LAYOUT_FILE).is_file() else ()
     return bool(aps) and all((ap.bssid or "").startswith(_BSSID_START.hex(":")) for ap in aps)
 
 
