@@ -10,6 +10,8 @@ const WORTH_NAMING = 0.1;
 const MOST_NAMED = 3;
 
 const heatSwitch = byId("heat", HTMLInputElement);
+// The element is kept, since a new one would be blank until its picture is decoded.
+const heatPicture = svg("image", { class: "heat" });
 
 /** @param {number} probability */
 export const percent = (probability) => `${Math.min(Math.round(100 * probability), 99)}%`;
@@ -58,10 +60,19 @@ export function drawHeat(fix) {
   const wanted = heatSwitch.checked && fix && isPlaced(fix);
   const heat = wanted && now.heats.find((each) => each.wsta === fix.wsta && each.floor === shownFloor());
   byId("no-heat").hidden = !wanted || fix.covariance_m2 !== null;
-  setNotice("heat-owner", heat ? `Heat map of ${heat.wsta}` : "");
-  if (!heat) return setChildren(layers.under, []);
-  setAttributes(byId("heat-owner"), { style: colour(now.wstas.indexOf(fix)) });
-  // The element is kept, since a new one would be blank until its picture is decoded.
-  const image = layers.under.firstElementChild ?? layers.under.appendChild(svg("image", { class: "heat" }));
-  setAttributes(image, { href: heat.picture, ...viewport.box(...heat.box) });
+  if (heat) showHeat(heat, `Heat map of ${heat.wsta}`, colour(now.wstas.indexOf(fix)));
+  else hideHeat();
+}
+
+export function hideHeat() {
+  setNotice("heat-owner", "");
+  setChildren(layers.under, []);
+}
+
+/** @param {Heat} heat @param {string} caption @param {string} style Of the caption. */
+export function showHeat(heat, caption, style) {
+  setNotice("heat-owner", caption);
+  setAttributes(byId("heat-owner"), { style });
+  setAttributes(heatPicture, { href: heat.picture, ...viewport.box(...heat.box) });
+  setChildren(layers.under, [heatPicture]);
 }

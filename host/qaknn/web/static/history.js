@@ -1,19 +1,9 @@
 // The History view: a period, a slider that replays it, and asking the server for just what is on show.
 
-import {
-  byId,
-  dropdown,
-  messageOf,
-  onClick,
-  setAttributes,
-  setChildren,
-  setNotice,
-  setText,
-  svg,
-  withoutBackticks,
-} from "./dom.js";
+import { hideHeat, showHeat } from "./belief.js";
+import { byId, dropdown, messageOf, onClick, setAttributes, setNotice, setText, withoutBackticks } from "./dom.js";
 import { FEW_WSTAS, wstaColour } from "./fixes.js";
-import { layers, showFloor, viewport } from "./map.js";
+import { showFloor } from "./map.js";
 import { drawMoment, showRoomsAt } from "./replay.js";
 import { getApi, getJson } from "./server.js";
 import { shownFloor, site } from "./state.js";
@@ -30,7 +20,6 @@ const periodChoice = dropdown("period");
 const dayField = byId("day", HTMLInputElement);
 const slider = byId("moment", HTMLInputElement);
 const heatSwitch = byId("time-spent", HTMLInputElement);
-const heatPicture = svg("image", { class: "heat" });
 
 /**
  * All that belongs to one choice of period. An answer goes to the choice that asked for it,
@@ -200,14 +189,6 @@ function askForHeat() {
   });
 }
 
-function drawHeat() {
-  const { heat } = choice;
-  setNotice("heat-owner", heat && `Time spent by ${chosen}`);
-  setAttributes(byId("heat-owner"), { style: colourOf(chosen) });
-  if (heat) setAttributes(heatPicture, { href: heat.picture, ...viewport.box(...heat.box) });
-  setChildren(layers.under, heat ? [heatPicture] : []);
-}
-
 function showSlider() {
   const { period, timelines } = choice;
   const time = slider.valueAsNumber;
@@ -237,7 +218,8 @@ function update() {
     showSlider();
     timeline.showTotals();
   }
-  drawHeat();
+  if (choice.heat) showHeat(choice.heat, `Time spent by ${chosen}`, colourOf(chosen));
+  else hideHeat();
   if (hasMap()) drawMoment(moment, { chosen, isCrowd: isCrowd(), colourOf });
   else showRoomsAt(moment, colourOf);
 }
