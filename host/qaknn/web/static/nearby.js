@@ -1,6 +1,6 @@
 // The devices that have no name yet, loudest first, and the picking of one.
 
-import { byId, counted, html, onChoice, setAttributes, setNotice, setText, setTextOf } from "./dom.js";
+import { byId, counted, html, onChoice, setAttributes, setDisabled, setNotice, setText, setTextOf } from "./dom.js";
 import { request } from "./server.js";
 
 const POLL_MS = 1000;
@@ -85,7 +85,7 @@ export async function pollNearby() {
 /** @param {string | null} identity */
 export function pick(identity) {
   picked = identity;
-  byId("new-tag-fields").toggleAttribute("disabled", picked === null);
+  setDisabled("new-tag-fields", picked === null);
   showRows();
   if (picked) byId("new-tag-name").focus();
 }

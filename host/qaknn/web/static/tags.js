@@ -1,6 +1,17 @@
 // The Tags view: naming and removing tags, and each receiver's state and room.
 
-import { byId, html, onChoice, question, setAttributes, setChildren, setOptions, setText, setTextOf } from "./dom.js";
+import {
+  byId,
+  html,
+  onChoice,
+  onClick,
+  question,
+  setAttributes,
+  setChildren,
+  setOptions,
+  setText,
+  setTextOf,
+} from "./dom.js";
 import { inputOf, onSubmit, typedText } from "./forms.js";
 import { field, startAfresh } from "./layout_tools.js";
 import { forgetNearby, pick, picked, pollNearby } from "./nearby.js";
@@ -114,7 +125,7 @@ onSubmit("typed-tag", async () => {
 });
 identityField.oninput = () => identityField.classList.toggle("secret", MAY_BE_A_KEY.test(identityField.value.trim()));
 addEventListener("hashchange", () => setIdentityField(""));
-byId("unpick").onclick = () => pick(null);
+onClick("unpick", () => pick(null));
 onChoice("tag-list", removeTag);
 
 /** @type {View} */
