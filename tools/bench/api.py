@@ -3,6 +3,8 @@
 import http.client
 import json
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,15 +20,21 @@ _CALLS = 40
 def run() -> Results:
     with TemporaryDirectory() as scratch:
         room = SimulatedRoom(Path(scratch, "room"), 0)
-        with room.wsta(), SiteHub(room.site) as hub:
-            server = Server(room.site, None, 0, share=False)
-            thread = threading.Thread(target=server.run, args=[hub])
-            thread.start()
-            try:
-                yield from _measure(server, hub)
-            finally:
-                server.stop()
-                thread.join()
+        with room.wsta(), SiteHub(room.site) as hub, served(hub) as server:
+            yield from _measure(server, hub)
+
+
+@contextmanager
+def served(hub: SiteHub) -> Iterator[Server]:
+    """On a thread of this process."""
+    server = Server(hub.site, None, 0, share=False)
+    thread = threading.Thread(target=server.run, args=[hub])
+    thread.start()
+    try:
+        yield server
+    finally:
+        server.stop()
+        thread.join()
 
 
 def _measure(server: Server, hub: SiteHub) -> Results:

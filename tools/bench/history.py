@@ -1,7 +1,6 @@
 """the history of 50 WSTAs for 30 days, each walking a tenth of the time among four zones"""
 
 import http.client
-import threading
 import time
 from pathlib import Path
 from statistics import median
@@ -20,8 +19,8 @@ from qaknn.store.site import Site
 from qaknn.store.tokens import Keyring
 from qaknn.tracking.pipeline import Pipeline
 from qaknn.tracking.timeline import Timeline
-from qaknn.web.server import Server
 from tests import helpers
+from tools.bench.api import served
 from tools.bench.timing import Results
 
 _WSTAS = 50
@@ -106,10 +105,7 @@ def _ask(site: Site, start: float) -> Results:
         ("Asking for a month's visits of all", f"visits?{month}", 1),
     ]
     headers = {"Authorization": f"Bearer {Keyring(site).current().serve}"}
-    with SiteHub(site, serving=True) as hub:
-        server = Server(site, None, 0, share=False)
-        thread = threading.Thread(target=server.run, args=[hub])
-        thread.start()
+    with SiteHub(site, serving=True) as hub, served(hub) as server:
         connection = http.client.HTTPConnection(server.addresses()[0].removeprefix("http://"))
 
         def seconds_for(query: str) -> float:
@@ -126,5 +122,3 @@ def _ask(site: Site, start: float) -> Results:
                 yield question, f"{1000 * taken_s:,.0f} ms"
         finally:
             connection.close()
-            server.stop()
-            thread.join()

@@ -2,7 +2,6 @@
 
 import logging
 import queue
-import threading
 import time
 from collections import Counter
 from collections.abc import Generator
@@ -26,6 +25,7 @@ from qaknn.store.edits import Editor
 from qaknn.web.server import Server
 from tests import helpers
 from tests.mqtt.mosquitto import Listener, Mosquitto
+from tools.bench.api import served
 from tools.bench.timing import Results
 
 _DAYS = 30
@@ -83,8 +83,6 @@ def _soak(room: SimulatedRoom, broker: Mosquitto) -> Results:
         room.site.edit({"wstas": {"wsta": {"address": board.url}}})
     wanderer = _Wanderer(room)
     hub = SiteHub(room.site, ["wsta"], sources=[wanderer], serving=True)
-    server = Server(room.site, None, 0, share=False)
-    serving = threading.Thread(target=server.run, args=[hub])
     fixes = Counter[str | None]()
     samples = []
     mqtt = Broker.at(broker.url)
@@ -93,18 +91,14 @@ def _soak(room: SimulatedRoom, broker: Mosquitto) -> Results:
         published(hub, mqtt, "homeassistant", lambda _: None, wait=True),
         hub.listening(lambda fix, scan: fixes.update([fix.wsta] if scan else [])),
         hub,
+        served(hub) as server,
     ):
-        serving.start()
-        try:
-            for day in range(_DAYS):
-                with board:  # which is a reboot, after a night without power
-                    wanderer.live_a_day()
-                    _use(server, hub, day)
-                    _outlast_an_outage(broker, listener)
-                    samples.append(_resources())
-        finally:
-            server.stop()
-            serving.join()
+        for day in range(_DAYS):
+            with board:  # which is a reboot, after a night without power
+                wanderer.live_a_day()
+                _use(server, hub, day)
+                _outlast_an_outage(broker, listener)
+                samples.append(_resources())
     yield "Fixes", ", ".join(f"{count:,} of {name}" for name, count in fixes.items())
     for day in (_SETTLING_DAYS, _DAYS // 2, _DAYS):
         yield f"Day {day}", "{:.1f} MB, {} threads, {} open files".format(*samples[day - 1])
