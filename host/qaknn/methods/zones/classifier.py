@@ -12,6 +12,7 @@ from qaknn.core.scan import Array, unheard
 from qaknn.core.survey import ZoneCapture
 from qaknn.methods.health import SURELY_IN_RANGE
 from qaknn.methods.method import FAILED_SCANS, asked_only
+from qaknn.methods.probability import softmax
 from qaknn.methods.zones import settings
 from qaknn.methods.zones.fingerprints import Fingerprints, hears, log_kernel
 
@@ -64,8 +65,8 @@ class ZoneClassifier:
             densities = np.append(densities, least_usual)
             unseen = np.append(unseen, 0.0)
         # Q = (1 - u) f^b / sum(f^b) + u f^g / sum(f^g)
-        sharp = shares(settings.SHARPNESS * densities)
-        rough = shares(settings.ROUGH_SHARPNESS * densities)
+        sharp = softmax(settings.SHARPNESS * densities, axis=-1)
+        rough = softmax(settings.ROUGH_SHARPNESS * densities, axis=-1)
         logs = np.log((1 - unseen) * sharp + unseen * rough)
         # L(zone) = Q (max(f) / usual)^g, where L(somewhere else) = 1
         logs += settings.ROUGH_SHARPNESS * (densities.max() - usual)
@@ -82,7 +83,7 @@ class ZoneClassifier:
         """Even of a window that hears nothing."""
         logs = self.log_likelihoods(window, listened)
         logs[-1] += math.log(settings.SOMEWHERE_ELSE)
-        return shares(logs)
+        return softmax(logs, axis=-1)
 
     def tracker(self) -> "ClassifierTracker":
         return ClassifierTracker(self)
@@ -100,7 +101,9 @@ class ZoneClassifier:
         expected = np.zeros(len(heard))
         if len(aps) and self.knows(window):
             densities = fingerprints.log_densities(fingerprints.distances(window, listened, aps))
-            expected[aps] = (shares(settings.SHARPNESS * densities) * heard[aps]).sum(axis=1)
+            expected[aps] = (softmax(settings.SHARPNESS * densities, axis=-1) * heard[aps]).sum(
+                axis=1
+            )
         return expected
 
     def _model(self, scans: int) -> _Model:
@@ -165,7 +168,7 @@ class ClassifierTracker:
             self._weight += 1
         if self._failed_scans >= FAILED_SCANS or not self._weight:
             return None
-        return shares(self._log_sum / self._weight)
+        return softmax(self._log_sum / self._weight, axis=-1)
 
 
 def smoothed(
@@ -184,11 +187,5 @@ def smoothed(
     results = []
     for pair in zip(forward, reversed(backward), strict=True):
         logs = [np.log(probabilities) for probabilities in pair if probabilities is not None]
-        results.append(shares(np.mean(logs, axis=0)) if logs else None)
+        results.append(softmax(np.mean(logs, axis=0), axis=-1) if logs else None)
     return results
-
-
-def shares(logs: Array) -> Array:
-    """The softmax of the last axis."""
-    powers = np.exp(logs - logs.max(axis=-1, keepdims=True))
-    return powers / powers.sum(axis=-1, keepdims=True)

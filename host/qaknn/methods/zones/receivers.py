@@ -7,7 +7,7 @@ import numpy as np
 
 from qaknn.core.scan import WEAKEST_DBM, Array
 from qaknn.core.survey import Survey, ZoneCapture
-from qaknn.methods.zones.classifier import shares
+from qaknn.methods.probability import softmax
 from qaknn.methods.zones.peaks import Peaks
 
 # The rule
@@ -76,7 +76,7 @@ class ReceiverClassifier:
             return None
         levels_dbm = self._examples(window, np.full(len(window), np.nan), _MOST_EXAMPLES)
         is_online = np.asarray(listened[:, self.columns].any(axis=0))
-        return shares(self.log_odds(levels_dbm, is_online).mean(axis=0))
+        return softmax(self.log_odds(levels_dbm, is_online).mean(axis=0), axis=-1)
 
     def log_odds(self, levels_dbm: Array, is_online: Array) -> Array:
         """For each row of levels, of a tag as loud as the one that was captured."""
@@ -115,7 +115,7 @@ class ReceiverClassifier:
         coefficients = before = np.zeros_like(rule)
         for step in range(_FITTING_STEPS):
             ahead = coefficients + step / (step + 3) * (coefficients - before)
-            wanted = self._weights - weights * shares(rule + kernel @ ahead)
+            wanted = self._weights - weights * softmax(rule + kernel @ ahead, axis=-1)
             before = coefficients
             coefficients = ahead + rate * (wanted - ahead)
         return coefficients
@@ -126,7 +126,7 @@ class ReceiverClassifier:
         zone = self.zones.index(capture.zone)
         # A stretch that the rule believes less than the rest was probably taken next door.
         # A correction is unlikely from end to end, and keeps its weight.
-        believed = shares(self._rule(levels_dbm, listened))[:, zone]
+        believed = softmax(self._rule(levels_dbm, listened), axis=-1)[:, zone]
         trust = np.minimum(believed / np.median(believed), 1)
         weights = np.zeros((len(trust), len(self.zones) + 1))
         weights[:, zone] = _CAPTURE_WEIGHT * trust / math.sqrt(len(trust))
@@ -169,7 +169,9 @@ class ReceiverTracker:
         levels_dbm, is_online = self._peaks.update(time, *row, classifier.average_s)
         if levels_dbm.max() <= WEAKEST_DBM:
             return None
-        probabilities = shares(classifier.log_odds(levels_dbm[None] - self.offset_db, is_online)[0])
+        probabilities = softmax(
+            classifier.log_odds(levels_dbm[None] - self.offset_db, is_online)[0], axis=-1
+        )
         if time > self._time and is_online.all():
             self._learn_offset(levels_dbm.max(), probabilities * min(time - self._time, 1.0))
         self._time = time
