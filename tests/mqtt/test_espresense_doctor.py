@@ -1,6 +1,4 @@
 import json
-import threading
-from contextlib import contextmanager
 
 import pytest
 from typer.testing import CliRunner
@@ -10,6 +8,7 @@ from qaknn.mqtt import espresense_doctor
 from qaknn.mqtt.broker import Message
 from qaknn.mqtt.espresense import Nodes
 from qaknn.mqtt.espresense_doctor import Watch
+from qaknn.simulation.room import in_the_background
 from qaknn.store.edits import Editor
 from qaknn.store.site import Site
 from tests.helpers import free_port
@@ -60,22 +59,13 @@ def doctor(site, *options, typed=""):
     return CliRunner().invoke(app, ["doctor", str(site.path), *options], input=typed)
 
 
-@contextmanager
 def reporting(nodes, *messages):
-    stop = threading.Event()
-
-    def repeat():
+    def repeat(stop):
         while not stop.wait(0.05):
             for topic, payload, _ in messages:
                 nodes.publish(topic, payload)
 
-    thread = threading.Thread(target=repeat)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
+    return in_the_background(repeat)
 
 
 def test_settings_change_only_when_asked_and_the_report_holds_no_secret(house, tmp_path):

@@ -1,7 +1,5 @@
 import json
-import threading
 import time
-from contextlib import contextmanager
 from itertools import cycle
 
 import pytest
@@ -13,6 +11,7 @@ from qaknn.live.client import connect
 from qaknn.live.nearby import Nearby
 from qaknn.live.site_hub import SiteHub
 from qaknn.live.survey import GuidedCapture, silent_aps
+from qaknn.simulation.room import in_the_background
 from qaknn.store.edits import Editor
 from qaknn.store.locator import Locator
 from qaknn.store.observations import Observations
@@ -41,21 +40,12 @@ def push(url, readings, **more):
     return holder(PUSH_TOKEN).post(url + "api/readings", json={"readings": readings, **more}).json()
 
 
-@contextmanager
 def pushing(url, readings):
-    ended = threading.Event()
-
-    def go_on():
+    def go_on(ended):
         while not ended.wait(0.1):
             push(url, readings)
 
-    thread = threading.Thread(target=go_on)
-    thread.start()
-    try:
-        yield
-    finally:
-        ended.set()
-        thread.join()
+    return in_the_background(go_on)
 
 
 def fix_of(url, tag):
