@@ -23,7 +23,7 @@ from qaknn.methods.radio_map.fitting import Map, fit_map, with_tags_alike, with_
 from qaknn.methods.radio_map.grid import Grid, make_grid
 from qaknn.methods.radio_map.likelihood import Likelihood, Match, WindowSummary
 from qaknn.methods.radio_map.neighbours import ReferenceScans, log_nearness, reference_scans
-from qaknn.methods.radio_map.odometry.area import Area
+from qaknn.methods.radio_map.odometry.area import GridArea
 from qaknn.methods.radio_map.odometry.fusion import fused_estimate
 from qaknn.methods.radio_map.odometry.smoother import smoothed
 from qaknn.methods.radio_map.posterior import point_estimate
@@ -61,8 +61,8 @@ class RadioMap(StorableMethod):
         return TagMap(self.model.map, self.model.grid)
 
     @cached_property
-    def area(self) -> Area:
-        return Area(self.model.grid, self.model.floors)
+    def area(self) -> GridArea:
+        return GridArea(self.model.grid, self.model.floors)
 
     def to_arrays(self) -> dict[str, Array]:
         model = self.model

@@ -1,7 +1,6 @@
 """The grid as particles see it: they lie between its cells, and may leave it."""
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt
 
 from qaknn.core.fix import Belief
 from qaknn.core.names import Floor
@@ -13,10 +12,12 @@ from qaknn.methods.radio_map.grid import Grid
 _LONGEST_STRETCH_M = 3.0  # where it is now says nothing of where it drove before that
 
 
-class Area:
+class GridArea:
     """Positions have a row of x and a row of y. Floors go by their numbers."""
 
     def __init__(self, grid: Grid, floors: tuple[Floor, ...]) -> None:
+        from scipy.ndimage import distance_transform_edt  # slow to load, and only for odometry
+
         self.grid = grid
         self.floors = floors
         self._xy = np.ascontiguousarray(grid.inside_xy.T)

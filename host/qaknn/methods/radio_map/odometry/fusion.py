@@ -9,7 +9,7 @@ from scipy.special import expit
 from qaknn.core.motion import wrapped
 from qaknn.methods.method import Estimate
 from qaknn.methods.radio_map import settings
-from qaknn.methods.radio_map.odometry.area import Area
+from qaknn.methods.radio_map.odometry.area import GridArea
 from qaknn.methods.radio_map.odometry.particles import ROTATION, Gaussian
 from qaknn.methods.radio_map.odometry.reckoning import Reckoned
 
@@ -31,7 +31,9 @@ class Fused:
         return self.doubt > settings.DOUBT_AT_EVENS
 
 
-def fused_estimate(area: Area, fused: Fused | None, by_radio: Estimate | None) -> Estimate | None:
+def fused_estimate(
+    area: GridArea, fused: Fused | None, by_radio: Estimate | None
+) -> Estimate | None:
     if fused is None or not fused.has_moved or fused.is_in_doubt:
         return by_radio
     state = fused.state.moved_to(fused.pose)

@@ -16,7 +16,7 @@ from qaknn.methods.method import Estimate
 from qaknn.methods.probability import log_of, log_sum_exp
 from qaknn.methods.radio_map import settings
 from qaknn.methods.radio_map.fitting import Map
-from qaknn.methods.radio_map.odometry.area import Area
+from qaknn.methods.radio_map.odometry.area import GridArea
 from qaknn.methods.radio_map.odometry.fusion import Fused
 from qaknn.methods.radio_map.odometry.particles import ParticleFilter
 from qaknn.methods.radio_map.odometry.reckoning import DeadReckoning, Movement, Reckoned
@@ -28,7 +28,7 @@ _SETTLING_M = 10.0  # over which the radio's lasting error is averaged
 
 
 class PoseTracker:
-    def __init__(self, area: Area, radio_map: Map) -> None:
+    def __init__(self, area: GridArea, radio_map: Map) -> None:
         self._area = area
         self._map = radio_map
         self._reckoning = DeadReckoning()
@@ -98,8 +98,8 @@ class PoseTracker:
         if not (pose and self._particles):
             return None
         state = self._particles.gaussian()
-        is_outside = self._area.is_outside(self._floor, state.xy)
-        if abs(latest - self._heard_at) > LONGEST_COAST_S and not is_outside:
+        is_overdue = abs(latest - self._heard_at) > LONGEST_COAST_S
+        if is_overdue and not self._area.is_outside(self._floor, state.xy):
             return None  # scans should have borne it out by now
         # A map that is only a guess is wrong in the same way wherever the WSTA drives.
         lasting_share = 1.0 if self._map.is_unsurveyed else settings.LASTING_SHARE
