@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 WEAKEST_DBM = -130.0
+DAY_S = 86_400
+LATEST_DATE_S = 1e11  # a larger number counts milliseconds
 # How long a board takes for a scan of every channel, and for one of its APs' channel alone.
 PLAIN_SCAN_S = 2.1
 FAST_SCAN_S = 0.15
@@ -115,4 +117,4 @@ def evenly(last: int, count: int) -> Array:
 
 def is_date(seconds: float) -> bool:
     """Smaller times count from the start of a recording, and not from 1970."""
-    return 1e9 < seconds < 1e11
+    return 1e9 < seconds < LATEST_DATE_S

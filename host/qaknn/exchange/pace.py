@@ -7,7 +7,7 @@ import re
 import numpy as np
 
 from qaknn.core.errors import TableError
-from qaknn.core.scan import Array, is_date
+from qaknn.core.scan import DAY_S, Array, is_date
 from qaknn.exchange import cells
 from qaknn.exchange.headings import SECONDS_PER_UNIT
 from qaknn.exchange.mixtures import changes_db
@@ -22,7 +22,6 @@ _SIX_DIGITS = re.compile(r"\d(?:[.,]\d{1,5})?E\+\d\d", re.I)
 _SLOW_STEP_S = 20
 _UNLIKELY_STEP_S = 100
 _SLOW_DATE_STEP_S = 950
-_DAY_S = 86_400
 _PART_OF_A_DAY = 0.001
 _FAST_STEP_S = 0.14  # just under a board's fast scan
 _TOO_FAST_STEP_S = 0.045
@@ -60,7 +59,7 @@ def check_pace(
     step = float(np.median(steps))
     latest = np.nanmax(times)
     # Weeks in milliseconds pass for a date in seconds, but then the scans are far apart.
-    slow_s = (_SLOW_DATE_STEP_S if is_moving else _DAY_S) if is_date(latest) else _SLOW_STEP_S
+    slow_s = (_SLOW_DATE_STEP_S if is_moving else DAY_S) if is_date(latest) else _SLOW_STEP_S
     is_part_of_a_day = latest < 1 and step < _PART_OF_A_DAY
     if (step < slow_s and not is_part_of_a_day) or not _are_counts(table, column):
         return

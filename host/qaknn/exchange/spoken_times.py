@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from qaknn.core.errors import QaknnError
 from qaknn.core.names import plain
+from qaknn.core.scan import LATEST_DATE_S
 
 When = float | str | date  # a datetime is a date too
 
@@ -20,7 +21,6 @@ _UNITS_S = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_
 _SHORT_UNITS = {unit[0]: unit for unit in _UNITS_S} | {"hr": "hour", "hrs": "hour"}
 _NAMED_CLOCKS = {"noon": time(12), "midday": time(12), "midnight": time(0)}
 _LONGEST = 80
-_LATEST_S = 1e11  # a larger number counts milliseconds
 
 _SECONDS = re.compile(r"0|\d{9,11}(\.\d*)?")
 _AMOUNT = re.compile(r"(half an?|an?(?= )|\d+(?:\.\d+)?) ?([a-z]+) (?:and )?")
@@ -79,7 +79,7 @@ class Clock:
         """Its start and its end, which differ only for a day."""
         with suppress(ValueError, OverflowError, OSError):
             if not isinstance(when, str | date):
-                if abs(when) < _LATEST_S or math.isinf(when):
+                if abs(when) < LATEST_DATE_S or math.isinf(when):
                     return float(when), float(when)
             elif 0 < len(text := _words(str(when))) <= _LONGEST:
                 found = self._read(text, after)

@@ -9,7 +9,7 @@ import numpy as np
 from dateutil import parser
 
 from qaknn.core.errors import TableError
-from qaknn.core.scan import Array
+from qaknn.core.scan import DAY_S, Array
 from qaknn.exchange import cells
 from qaknn.exchange.headings import SECONDS_PER_UNIT
 from qaknn.exchange.roles import column_option
@@ -22,7 +22,6 @@ _WHOLE_DATE = re.compile(
 )
 _CLOCK = re.compile(r"(.*?)[ T_-]?(?<!\d)(\d{1,3}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(?![\d:.,])(.*)")
 _DIGITS_OF_A_MOMENT = re.compile(r"(20\d{6})[ T_-]?(\d\d)(\d\d)(\d\d)(\d{3})?")
-_DAY_S = 86_400
 _SPREADSHEET_DAY_OF_1970 = 25_569
 _EPOCH_S = (1e9, 4e9)  # from 2001 to 2096
 _ENOUGH_TO_TELL = 8
@@ -47,7 +46,7 @@ def read_times(table: Table, column: int) -> Array:
     times = table.parse(column, meaning, "seconds, or a moment written as 2026-12-31 14:05:09")
     if all(map(cells.is_blank, moments)):
         return times if unit_s else _by_size(table, column, times)
-    return _with_days(table, times) if np.nanmax(times) < _DAY_S else times
+    return _with_days(table, times) if np.nanmax(times) < DAY_S else times
 
 
 def _by_size(table: Table, column: int, counts: Array) -> Array:
@@ -66,7 +65,7 @@ def _by_size(table: Table, column: int, counts: Array) -> Array:
             f"Write them as 13:10:05, or if they are seconds, add {column_option(title, 'time:s')}."
         )
     if _are_spreadsheet_days(counts):
-        return ((counts - _SPREADSHEET_DAY_OF_1970) * _DAY_S).round(3)
+        return ((counts - _SPREADSHEET_DAY_OF_1970) * DAY_S).round(3)
     return counts
 
 
@@ -74,11 +73,11 @@ def _with_days(table: Table, clock_s: Array) -> Array:
     """Times of day, on the days of a date column, or else running on past midnight."""
     column = table.find("date")
     if column is None:
-        is_next_day = np.diff(clock_s, prepend=np.nan) < -0.9 * _DAY_S
-        return clock_s + _DAY_S * np.cumsum(is_next_day)
+        is_next_day = np.diff(clock_s, prepend=np.nan) < -0.9 * DAY_S
+        return clock_s + DAY_S * np.cumsum(is_next_day)
     day_first = _is_day_first(table, column)
     days_s = table.parse(column, lambda text: _moment(text, day_first), "a date such as 2026-12-31")
-    return days_s // _DAY_S * _DAY_S + clock_s
+    return days_s // DAY_S * DAY_S + clock_s
 
 
 def _moment(text: str, day_first: bool) -> float:

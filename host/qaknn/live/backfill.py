@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from qaknn.core.fix import Fix
 from qaknn.core.history import Span, Visit
-from qaknn.core.scan import Scan
+from qaknn.core.scan import DAY_S, Scan
 from qaknn.live.site_hub import SiteHub
-from qaknn.sources.pushed import DAY_S, PushingDevice, Receipt
+from qaknn.sources.pushed import PushingDevice, Receipt
 from qaknn.store.locator import Locator
 from qaknn.store.observations import Observations
 from qaknn.tracking.events import Repeat

@@ -12,7 +12,7 @@ from qaknn.core.fix import Fix
 from qaknn.core.history import Span, Visit, ZoneEvent
 from qaknn.core.history_edits import HistoryEdit, edited_since
 from qaknn.core.layout import Layout
-from qaknn.core.scan import Scan
+from qaknn.core.scan import DAY_S, Scan
 from qaknn.live.hub import Hub, among
 from qaknn.store.history import History
 from qaknn.store.site import Site
@@ -24,11 +24,10 @@ ZoneListener = Callable[[ZoneEvent], object]
 
 _WRITE_EVERY_S = 1.0
 _PRUNE_EVERY_S = 3600.0
-_DAY_S = 86_400
 # The hub ticks several times a second. If the clock moves by more, it was set or the host slept.
 _LEAP_S = 5.0
 _LEAP_BACK_S = 1.0
-_DOUBTFUL_LEAP_S = 2 * _DAY_S
+_DOUBTFUL_LEAP_S = 2 * DAY_S
 _MOST_BATCHES = 10  # each edit of the site ends one
 
 
@@ -48,7 +47,7 @@ class Historian:
         self._unwritten = deque[tuple[list[Span], list[Visit], list[HistoryEdit]]]()
         self._is_keeping = False
         self._clock = time.time()
-        self._trusts_clock_at = time.monotonic() + _DAY_S
+        self._trusts_clock_at = time.monotonic() + DAY_S
         self._pruned: tuple[float, float] | None = None  # to how many days, and in which hour
         hub.listeners.append(self._take)
         hub.timers.append(self._tick)
@@ -139,7 +138,7 @@ class Historian:
         self._hub.call(self._watch_the_clock)
         if due != self._pruned:
             self._site.keep_out_of_git()
-            self.history.prune(self._trusted_time() - days * _DAY_S)
+            self.history.prune(self._trusted_time() - days * DAY_S)
             self._pruned = due
 
     def _trusted_time(self) -> float:
@@ -149,7 +148,7 @@ class Historian:
         """
         now = time.time()
         if time.monotonic() < self._trusts_clock_at:
-            known = self.history.last_moment(now - _DAY_S)
+            known = self.history.last_moment(now - DAY_S)
             if known is not None and now - known > _DOUBTFUL_LEAP_S:
                 return known
         return now
@@ -175,7 +174,7 @@ class Historian:
         if not -_LEAP_BACK_S < now - self._clock < _LEAP_S:
             self._tell(self._timeline.end())
         if now - self._clock > _DOUBTFUL_LEAP_S:
-            self._trusts_clock_at = time.monotonic() + _DAY_S
+            self._trusts_clock_at = time.monotonic() + DAY_S
         self._clock = now
 
     def _drop(self) -> None:

@@ -9,13 +9,12 @@ from statistics import fmean
 from qaknn.core.errors import QaknnError
 from qaknn.core.layout import PUSHED
 from qaknn.core.limits import MAX_PUSHED_SCANS_PER_S, MAX_SCANS_IN_A_PUSH
-from qaknn.core.scan import Scan, is_date
+from qaknn.core.scan import DAY_S, Scan, is_date
 from qaknn.sources.source import Emit
 from qaknn.tracking.events import Pace, Repeat, Trouble
 
 Levels = Mapping[str, float]  # dBm, by an AP's name or BSSID
 
-DAY_S = 86_400
 
 _EXPECTED_GAP_S = 30.0
 _LEAST_SILENCE_S = 5.0

@@ -15,16 +15,16 @@ from qaknn.core.errors import SiteError
 from qaknn.core.layout import Name, Section
 from qaknn.core.limits import MAX_ODOMETRY_M, MAX_POSES_IN_A_PUSH, MAX_REQUEST_BYTES
 from qaknn.core.motion import Pose
+from qaknn.core.scan import LATEST_DATE_S
 from qaknn.live.site_hub import SiteHub
 from qaknn.web.api import as_json
 from qaknn.web.routing import read_body
 
 _LONGEST_BLOCK_S = 0.003  # most poses take less, and waking the event loop again is costly
-_LATEST_S = 1e11  # a date in milliseconds is larger
 
 
 def _seconds(stamp: float) -> float:
-    if abs(stamp) > _LATEST_S:
+    if abs(stamp) > LATEST_DATE_S:
         raise ValueError("a time is in seconds, not in milliseconds or nanoseconds")
     return stamp
 
