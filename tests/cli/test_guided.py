@@ -180,7 +180,7 @@ def test_a_walk_beside_a_hub_keeps_its_legs_through_ctrl_c(lab, command):
         until(lambda: hub.sightings()[0].fix)
         said = command("walk", "--route", "0,0.5", "rp2", "3,2", keys=["", after_a_leg, interrupt])
     (capture,) = lab.captures()
-    assert f"Saved {len(capture)} scans as walk 1" in said
+    assert f"Saved {len(capture):,} scans as walk 1" in said
     assert (capture.state, set(capture.truth.xy[:, 1])) == ("finished", {0.5})
 
 

@@ -78,6 +78,7 @@ def test_a_page_that_slept_through_a_restart_shows_the_new_site(room, serving, b
 
 def test_nothing_can_be_pressed_before_the_site_has_come(small, serve, browse):
     page = browse(serve(small) + "#layout")
+    expect(page.locator("#tool")).to_be_visible()  # or the request that is held may be this load's
     held = []
     page.route("**/page/site", lambda route: held.append(route), times=1)
     page.reload()
