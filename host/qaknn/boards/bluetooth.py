@@ -2,11 +2,7 @@
 
 import hmac
 import logging
-import re
-from ipaddress import IPv4Address
 from uuid import UUID
-
-import ifaddr
 
 from qaknn.boards import firmware, flashing, inventory, repl
 from qaknn.boards.chips import Chip
@@ -23,8 +19,6 @@ from qaknn.store.tokens import stored_tokens
 
 log = logging.getLogger(__name__)
 
-SERVE_PORT = 8266
-_SERVER = re.compile(r"(?:http://)?([a-z0-9][a-z0-9.-]*)(?::(\d{1,5}))?/?", re.ASCII)
 _JOIN_S = 45.0  # the board gives its verdict after three tries
 _VERDICT = r"qaknn receiver: (router|server) ([a-z-]+)\s"
 
@@ -54,35 +48,6 @@ def new_slot(layout: Layout, role: str, zone: str | None) -> Slot:
     if zone and name_key(zone) not in map(name_key, taken):
         return Slot(role, zone_spelling(layout, zone))
     return Slot(role, free_name(role, taken))
-
-
-def server_address(text: str) -> str:
-    """As HOST:PORT."""
-    found = _SERVER.fullmatch(text.strip().lower())
-    if not found or not 0 < int(found[2] or SERVE_PORT) < 2**16:
-        # It is not repeated, as a link that was pasted may hold a token.
-        raise BoardError("Give --server as HOST or HOST:PORT. A receiver speaks plain HTTP only.")
-    if found[1] in ("localhost", "0.0.0.0") or found[1].startswith("127."):
-        raise BoardError(
-            f"To a receiver, {found[1]} is the receiver itself. Give --server the address that "
-            "the computer has on the local network."
-        )
-    return f"{found[1]}:{int(found[2] or SERVE_PORT)}"
-
-
-def usual_server(layout: Layout, mac: str) -> str:
-    """The one that this board reports to, or else another receiver's, or else this computer."""
-    records = [layout.boards.get(mac), *reversed(layout.boards.values())]
-    if known := next((record.server for record in records if record and record.server), None):
-        return known
-    adapters = ifaddr.get_adapters()
-    own = [IPv4Address(ip.ip) for each in adapters for ip in each.ips if isinstance(ip.ip, str)]
-    usable = [ip for ip in own if not (ip.is_loopback or ip.is_link_local)]
-    if not usable:
-        raise BoardError("This computer is on no network. Join one, or give --server HOST.")
-    # Home networks mostly begin with 192, and those of containers with 172.
-    likeliest = min(usable, key=lambda ip: (ip.packed[0] != 192, ip.packed[0] == 172))
-    return f"{likeliest}:{SERVE_PORT}"
 
 
 def flash_receiver(

@@ -50,7 +50,7 @@ def flash(
 
     Example: qaknn flash lab ap 3
     """
-    from qaknn.boards.bluetooth import server_address
+    from qaknn.boards.addresses import server_address
     from qaknn.boards.inventory import Slot, ap_named
     from qaknn.cli.views.flashing import Flasher
     from qaknn.sources.connection import board_wstas

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from qaknn.boards.addresses import SERVE_PORT
 from qaknn.cli import given
 from qaknn.cli import options as o
 from qaknn.cli.output import note, warn, working
@@ -88,7 +89,7 @@ def _note_what_is_missing(locator: "Locator") -> None:
 
 def serve(
     site: o.SitePath,
-    port: o.Port = 8266,
+    port: o.Port = SERVE_PORT,
     share: o.Share = False,
     host: o.Host = None,
     public_url: o.PublicAddress = None,

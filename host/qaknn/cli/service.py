@@ -11,6 +11,7 @@ from typing import Annotated
 
 from typer import Option
 
+from qaknn.boards.addresses import SERVE_PORT
 from qaknn.cli import given
 from qaknn.cli import options as o
 from qaknn.cli.live import RecordTo
@@ -48,7 +49,7 @@ def service(
     output: Annotated[
         Path | None, Option(metavar="FILE", help="Write it here instead of in the site.")
     ] = None,
-    port: o.Port = 8266,
+    port: o.Port = SERVE_PORT,
     share: o.Share = False,
     host: o.Host = None,
     public_url: o.PublicAddress = None,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import BadParameter, Option
 
+from qaknn.boards.addresses import SERVE_PORT
 from qaknn.cli import given
 from qaknn.cli import options as o
 from qaknn.cli.output import note, print_json, working
@@ -16,7 +17,6 @@ from qaknn.methods import method_class
 if TYPE_CHECKING:
     from qaknn.core.layout import Layout
 
-_PORT = 8266
 _DEMO_S = 20
 
 
@@ -130,7 +130,7 @@ def _refuse_idle_options(layout: "Layout", methods: list[str]) -> None:
 def demo(
     as_json: o.Json = False,
     web: Annotated[bool, Option("--web", help="Show it in a browser.")] = False,
-    port: o.Port = _PORT,
+    port: o.Port = SERVE_PORT,
     share: o.Share = False,
     empty: Annotated[bool, Option("--empty", help="With --web, survey it yourself.")] = False,
     tags: Annotated[

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from types import FrameType
 
-import ifaddr
 import uvicorn
 from pydantic import ValidationError
 from starlette.applications import Starlette
@@ -18,6 +17,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.routing import Route
 
+from qaknn.boards.addresses import own_addresses
 from qaknn.core.errors import QaknnError
 from qaknn.live.ownership import Duty, Ownership
 from qaknn.live.site_hub import SiteHub
@@ -78,14 +78,7 @@ class Server:
 
     def addresses(self) -> list[str]:
         """With no token, and the likeliest first: a proxy's, a home network's, a container's."""
-        hosts = [str(self._address)]
-        if self._address.is_unspecified:
-            own = [
-                ip.ip for each in ifaddr.get_adapters() for ip in each.ips if isinstance(ip.ip, str)
-            ]
-            hosts = sorted(
-                own, key=lambda ip: (ip.startswith(("127.", "169.254.")), ip.startswith("172."))
-            )
+        hosts = own_addresses() if self._address.is_unspecified else [str(self._address)]
         public = [str(self._public_url).removesuffix("/")] if self._public_url else []
         return public + [f"http://{host}:{self._port}" for host in hosts]
 

@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from qaknn.boards import bluetooth, esptool, flashing, inventory
+from qaknn.boards.addresses import SERVE_PORT, usual_server
 from qaknn.boards.flashing import Job, NotJoined, WrongPassword
 from qaknn.boards.inventory import Slot
 from qaknn.boards.self_test import self_test
@@ -179,7 +180,7 @@ class Flasher:
 
     def _flash_receiver(self, job: Job, slot: Slot, mac: str) -> None:
         name = slot.name
-        server = self.server or bluetooth.usual_server(self.site.layout, mac)
+        server = self.server or usual_server(self.site.layout, mac)
         note(f"{name} will report to {server}. For another address, give --server HOST[:PORT].")
 
         def flash(job: Job, router: tuple[str, str]) -> str:
@@ -190,7 +191,7 @@ class Flasher:
         state = self._flash_until_joined(job, slot, flash)
         note(f"{name} is up. Label the board {name}. {_OF_THE_SERVER[state]}")
         host, _, port = server.partition(":")
-        options = "--share" if int(port) == bluetooth.SERVE_PORT else f"--share --port {port}"
+        options = "--share" if int(port) == SERVE_PORT else f"--share --port {port}"
         note(f"It needs this to run on {host}: qaknn serve {quoted(self.site.path)} {options}")
 
     def _flash_wsta(self, job: Job, slot: Slot, mac: str) -> None:
