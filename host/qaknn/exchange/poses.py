@@ -57,7 +57,7 @@ def read_poses(
     if is_bag(path):
         tree = read_bag(path, kind, topic)
     else:
-        text = read_text(path)
+        text = read_text(path, shows_guess=True)
         is_laid_out = any(is_by_number(n) or n.startswith(("%time", "field.")) for n in declared)
         printed = None if is_laid_out else read_echo(path, text)
         if printed is None:
@@ -92,7 +92,7 @@ def _from_text(path: Path, text: str, declared: dict[str, str], unit_m: float | 
             f"{path} has no header, and is not a TUM file. Say by number what its columns hold, "
             "as in --column 1=time --column 2=x --column 3=y, and for odometry --column 4=heading."
         )
-    return _with_aliases(read_table(path, declared=declared))
+    return _with_aliases(read_table(path, declared=declared, text=text))
 
 
 def _numbered(path: Path, text: str, declared: dict[str, str]) -> Table:

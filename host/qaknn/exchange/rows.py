@@ -54,7 +54,7 @@ def path_of(source: TableSource) -> Path:
     return Path(source if isinstance(source, str | os.PathLike) else "the table")
 
 
-def read_rows(source: TableSource, sheet: str | None, whole_lines_only: bool) -> Iterator[Row]:
+def read_rows(source: TableSource, sheet: str | None, text: str | None) -> Iterator[Row]:
     if not isinstance(source, str | os.PathLike):
         return _frame_rows(source)
     path = Path(source)
@@ -64,9 +64,8 @@ def read_rows(source: TableSource, sheet: str | None, whole_lines_only: bool) ->
         log.warning("%s: --sheet has no effect, as it is not an xlsx file.", path.name)
     if path.suffix.lower() in WORKBOOKS:
         raise TableError(f"{path}: this kind of file cannot be read. Save it as CSV or xlsx.")
-    text = read_text(path, shows_guess=True)
-    if whole_lines_only:
-        text = text[: text.rfind("\n") + 1]
+    if text is None:
+        text = read_text(path, shows_guess=True)
     if is_dump(text):
         return dump_rows(path, text)
     _refuse_other_kinds(path, text[:1000])

@@ -38,12 +38,12 @@ def read_table(
     source: TableSource,
     sheet: str | None = None,
     declared: Mapping[str, str] | None = None,
-    whole_lines_only: bool = False,
+    text: str | None = None,
 ) -> Table:
-    """`declared` has the roles that the user gave to columns."""
+    """`declared` has the roles that the user gave to columns. `text` is the file's, if read."""
     path = path_of(source)
     declared = declared or {}
-    rows = read_rows(source, sheet, whole_lines_only)
+    rows = read_rows(source, sheet, text)
     header, rows = _header(path, rows, is_numbered=any(map(roles.is_by_number, declared)))
     titles = roles.as_declared(_titles(path, header), declared)
     width = len(titles)

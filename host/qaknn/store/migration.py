@@ -17,6 +17,7 @@ from qaknn.core.capture import AtRp, Capture, Column
 from qaknn.core.errors import Problems, TableError
 from qaknn.core.layout import FORMAT, Layout, free_ap_id
 from qaknn.core.names import as_meant, name_key
+from qaknn.exchange.text import read_text
 from qaknn.store import files
 from qaknn.store.captures import (
     LoadedCapture,
@@ -71,7 +72,8 @@ def _read_format_1(path: Path, layout: Layout) -> Capture:
     as_written = ReadOptions(not_heard=(0,))
     state = state_by_name(path)
     try:
-        table = read_table(path, whole_lines_only=state == "partial")
+        text = read_text(path, shows_guess=True)
+        table = read_table(path, text=text[: text.rfind("\n") + 1] if state == "partial" else text)
         table.require("point")
         if not len(table):
             raise TableError("It holds no scans.")
