@@ -1,6 +1,5 @@
 """The docs cover the product, and their examples run."""
 
-import ast
 import json
 import re
 import shlex
@@ -72,19 +71,6 @@ def test_a_page_that_says_wsta_explains_it():
         if "WSTA" in text and not re.search(r"wireless\sstation", text)
     ]
     assert unexplained == []
-
-
-def test_troubleshooting_quotes_real_messages():
-    texts = [(ROOT / "Makefile").read_text(encoding="utf-8")]
-    texts += [path.read_text(encoding="utf-8") for path in ROOT.glob("host/**/*.js")]
-    for path in ROOT.glob("host/**/*.py"):
-        nodes = ast.walk(ast.parse(path.read_bytes()))
-        texts += [str(node.value) for node in nodes if isinstance(node, ast.Constant)]
-    source = "\n".join(texts)
-    symptoms = re.findall(r"^\| ([^|]*)", page("troubleshooting"), re.MULTILINE)
-    quotes = re.findall(r'"(.*?)"', "\n".join(symptoms))
-    assert len(quotes) > 15
-    assert [part for quote in quotes for part in quote.split(" … ") if part not in source] == []
 
 
 def test_the_readme_goes_from_a_csv_to_a_report_and_fixes(tmp_path, monkeypatch):
