@@ -44,6 +44,17 @@ def test_a_pixel_lands_at_its_true_coordinates(tmp_path, yaw):
     assert stored_pillar(site) == pytest.approx((true.real, true.imag), abs=0.015)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("yaw", [0, 0.8])
+def test_a_map_near_the_limit_lands_there_too(tmp_path, monkeypatch, yaw):
+    monkeypatch.setattr("qaknn.exchange.ros_map.MAX_PLAN_SIDE_PX", 30)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 3000)  # above it Pillow warns, and then raises
+    path = saved_map(tmp_path / "maps", yaw, sheet=(50, 100))
+    site = import_survey(tmp_path / "new", map_file=path).site
+    true = complex(-3, 7.5) + complex(*PILLAR_M) * np.exp(1j * yaw)
+    assert stored_pillar(site) == pytest.approx((true.real, true.imag), abs=0.07)
+
+
 def test_the_report_draws_it_there_too(tmp_path):
     site = import_survey(tmp_path / "new", map_file=saved_map(tmp_path)).site
     figure = Figure((2, 2), dpi=100)

@@ -14,7 +14,7 @@ from ruamel.yaml.error import YAMLError
 
 from qaknn.core.errors import TableError
 from qaknn.core.layout import Plan
-from qaknn.core.limits import MAX_MAP_PIXELS, MAX_MAP_YAML_BYTES, MAX_SPAN_M
+from qaknn.core.limits import MAX_MAP_PIXELS, MAX_MAP_YAML_BYTES, MAX_PLAN_SIDE_PX, MAX_SPAN_M
 from qaknn.core.mistakes import describe
 from qaknn.exchange.text import check_file, read_text
 
@@ -42,22 +42,27 @@ class _Settings(BaseModel):
 def read_map(path: Path) -> RosMap:
     """Cut down to what is known, since a map is often saved on a far larger sheet."""
     settings = _read_settings(path)
-    picture = _read_picture(_image_path(path, settings.image), settings)
     x, y, yaw = settings.origin
-    # In pixels from the origin, along the map's own axes and then along the site's.
-    picture, middle = _cropped(picture, np.divide(picture.size, 2), path)
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        picture = _read_picture(_image_path(path, settings.image), settings)
+        # In pixels from the origin, along the map's own axes and then along the site's.
+        picture, middle = _cropped(picture, np.divide(picture.size, 2), path)
+    saved_px = max(picture.size)
+    picture.thumbnail((MAX_PLAN_SIDE_PX, MAX_PLAN_SIDE_PX))  # first, as turning makes it larger
+    shrink = max(picture.size) / saved_px
+    pixel_m = settings.resolution / shrink
     turning = np.array([[math.cos(yaw), -math.sin(yaw)], [math.sin(yaw), math.cos(yaw)]])
     turned = picture.rotate(
         math.degrees(yaw), Image.Resampling.BILINEAR, expand=True, fillcolor=_UNKNOWN
     )
-    picture, middle = _cropped(turned, turning @ middle, path)
-    size_m = settings.resolution * np.array(picture.size)
+    picture, middle = _cropped(turned, turning @ middle * shrink, path)
+    size_m = pixel_m * np.array(picture.size)
     if not 0.1 <= size_m.max() <= MAX_SPAN_M:
         raise TableError(
             f"{path} would be {size_m.max():g} m across, and a site may be 0.1 to "
             f"{MAX_SPAN_M:g} m. Check that its resolution is in metres per pixel."
         )
-    left, bottom = ((x, y) + settings.resolution * middle - size_m / 2).round(4).tolist()
+    left, bottom = ((x, y) + pixel_m * middle - size_m / 2).round(4).tolist()
     return RosMap(picture, Plan(x=left, y=bottom, width_m=round(float(size_m[0]), 4)))
 
 
@@ -103,9 +108,7 @@ def _image_path(path: Path, image: str) -> Path:
 def _read_picture(path: Path, settings: _Settings) -> Image.Image:
     check_file(path)
     try:
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            saved = Image.open(path, formats=("PPM", "PNG", "BMP", "JPEG"))
-        with saved:
+        with Image.open(path, formats=("PPM", "PNG", "BMP", "JPEG")) as saved:
             if saved.width * saved.height > MAX_MAP_PIXELS:
                 raise Image.DecompressionBombError
             return _in_our_greys(saved, settings)

@@ -11,12 +11,11 @@ from qaknn.core.capture import Capture, InZone
 from qaknn.core.errors import SiteError
 from qaknn.core.floor_changes import walked_floors
 from qaknn.core.layout import Changes, Plan
-from qaknn.core.limits import MAX_PICTURE_PIXELS
+from qaknn.core.limits import MAX_PICTURE_PIXELS, MAX_PLAN_SIDE_PX
 from qaknn.core.names import Floor, floor_named, listing
 from qaknn.store.files import write_whole
 from qaknn.store.site import Site
 
-_LONGEST_SIDE_PX = 4000
 _PALE = 200  # of 255
 
 
@@ -69,7 +68,7 @@ def floor_of_map(site: Site, floor: Floor, arriving: Sequence[Capture]) -> Floor
 
 def store_picture(site: Site, picture: Image.Image, floor: Floor) -> str:
     """Returns its name. It is drawn afresh, and so without a photo's location tags."""
-    picture.thumbnail((_LONGEST_SIDE_PX, _LONGEST_SIDE_PX))
+    picture.thumbnail((MAX_PLAN_SIDE_PX, MAX_PLAN_SIDE_PX))
     encoded = io.BytesIO()
     _on_paper(picture.convert("RGBA")).save(encoded, "WEBP", quality=90)
     # Floors may share a picture, and each needs an entry of its own.
