@@ -41,6 +41,7 @@ def _serving(site, share=False, port=0, public_url=None, **options):
 @pytest.fixture(autouse=True)
 def quick_to_notice(monkeypatch):
     monkeypatch.setattr(site_hub, "_WATCH_S", 0.1)
+    monkeypatch.setattr("qaknn.web.surveying._FIT_WAIT_S", 30)  # however busy the computer is
 
 
 @pytest.fixture(scope="session")

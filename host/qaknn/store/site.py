@@ -208,13 +208,13 @@ class Site:
     def stamp(self, growing: bool = True) -> object:
         """Changes when a file is touched. Captures under way count only if `growing`."""
         try:
-            versions = [_version(self.layout_path), *self._versions()]
+            versions = [version_of(self.layout_path), *self._versions()]
         except OSError:
             return ()
         return [v for v in versions if growing or state_by_name(v[0]) != "partial"]
 
     def _versions(self) -> list[_Version]:
-        return list(map(_version, capture_entries(self.captures_path)))
+        return list(map(version_of, capture_entries(self.captures_path)))
 
     def secrets(self) -> Secrets:
         """A site that was handed out, or came through git, has none, and gets new ones."""
@@ -323,7 +323,7 @@ def _read(path: Path, layout: Layout) -> LoadedCapture:
         return None, str(error)
 
 
-def _version(file: Path | os.DirEntry[str]) -> _Version:
+def version_of(file: Path | os.DirEntry[str]) -> _Version:
     stat = file.stat()
     return os.fspath(file), stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size, stat.st_ino
 

@@ -10,6 +10,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -20,7 +21,7 @@ from qaknn.core.history_edits import HistoryEdit
 from qaknn.store.files import Move, commit, inside, relative
 from qaknn.store.history_file import EDITS_FILE, HISTORY_FILE, edits_text, read_edits
 from qaknn.store.layout_file import reverted
-from qaknn.store.site import Site
+from qaknn.store.site import Site, version_of
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,8 @@ class UndoLog:
 
     def last_label(self, stack: Stack) -> str | None:
         try:
-            return _read(self._paths(stack)[-1]).label
+            path = self._paths(stack)[-1]
+            return _label(path, version_of(path))
         except (IndexError, OSError, SiteError):
             return None
 
@@ -212,6 +214,12 @@ def _read(path: Path) -> Step:
         return Step.model_validate(json.loads(path.read_bytes()))
     except ValueError:
         raise SiteError(f"{path} is damaged. Delete it to reach the other steps.") from None
+
+
+@lru_cache(maxsize=2)
+def _label(path: Path, version: object) -> str:
+    """The page asks ten times a second, and a step may hold every capture of the site."""
+    return _read(path).label
 
 
 def _as_saved(path: Path) -> str:

@@ -10,21 +10,18 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from qaknn.core.errors import SiteError
-from qaknn.core.fix import Finding
 from qaknn.core.layout_changes import find, zone_spelling
 from qaknn.core.limits import MAX_PICTURE_BYTES
 from qaknn.core.names import Floor, floor_named
 from qaknn.store.edits import Editor
+from qaknn.store.observations import Observations
 from qaknn.store.plans import adding_plan, read_picture
 from qaknn.web.routing import Runner, action, read_body
 
 
 class Corrections:
-    def __init__(
-        self, editor: Editor, make_change: Runner, findings: Callable[[], list[Finding]]
-    ) -> None:
+    def __init__(self, editor: Editor, make_change: Runner) -> None:
         self._editor = editor
-        self._findings = findings
         self._make_change = make_change
 
     def routes(self) -> list[Route]:
@@ -82,7 +79,8 @@ class Corrections:
 
     def accept(self, kind: str, aps: tuple[str, ...]) -> None:
         """The page only names a finding. Its figures are the server's own."""
-        for finding in self._findings():
+        site = self._editor.site  # and not the hub, which lags until it has fitted the last change
+        for finding in Observations(site).findings(site.snapshot()):
             if (finding.kind, finding.aps) == (kind, aps):
                 steps_before = self._editor.steps_made
                 self._editor.accept(finding)

@@ -83,7 +83,7 @@ class Page:
             action("/page/method", self._choose_method),
             action("/page/k", self._choose_k),
             *self.surveying.routes(),
-            *Corrections(self._editor, self.surveying.change, self._hub.findings).routes(),
+            *Corrections(self._editor, self.surveying.change).routes(),
             Route("/plans/{name}", self._plan),
             *self._reporter.routes(),
             *self._adopter.routes(),

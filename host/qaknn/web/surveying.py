@@ -36,6 +36,7 @@ from qaknn.web.routing import action, get
 Result = TypeVar("Result")
 _Corners = Annotated[list[tuple[Metres, Metres]], Field(max_length=10_000)]
 
+_FIT_WAIT_S = 0.3
 _DEMO_PACE_M_PER_S = 0.7
 _DEMO_STEP_S = 0.05
 
@@ -104,8 +105,14 @@ class Surveying:
         """Change the site, and have the hub take it in."""
         with self._idle():
             result = edit()
-        self._hub.refresh()
+        self._refresh()
         return result
+
+    def _refresh(self) -> None:
+        """A large site takes seconds to fit, and the next tap need not wait for that."""
+        fitting = threading.Thread(target=self._hub.refresh, name="refresh", daemon=True)
+        fitting.start()
+        fitting.join(_FIT_WAIT_S)
 
     @contextmanager
     def _idle(self) -> Iterator[None]:
@@ -216,7 +223,7 @@ class Surveying:
         with self._turn:
             if self._is_walking:
                 self._open_walk().close()
-                self._hub.refresh()
+                self._refresh()
 
     def _move(self, x: Metres, y: Metres) -> None:
         if not self._carrier:
