@@ -32,21 +32,19 @@ class GridArea:
         prior = grid.prior[: len(grid.cells)]
         self._log_prior = np.log(prior / prior.max())
 
-    def cells(self, floor: int, xy: Array) -> tuple[Array, Array]:
-        """The nearest to each position, and how far that is outside it."""
+    def cells(self, floor: int, xy: Array) -> Array:
+        """The nearest to each position."""
         nearest = self._nearest[floor]
         steps = np.rint((xy - self._origin) / self.grid.step_m).astype(int)
-        cells = nearest.take(np.ravel_multi_index(tuple(steps), nearest.shape, mode="clip"))
-        apart_m = np.sqrt(np.square(xy - self._xy.take(cells, axis=1)).sum(axis=0))
-        return cells, np.maximum(apart_m - self.grid.step_m, 0)
+        return nearest.take(np.ravel_multi_index(tuple(steps), nearest.shape, mode="clip"))
 
     def is_outside(self, floor: int, xy: Array) -> bool:
-        _, outside_m = self.cells(floor, xy[:, None])
-        return bool(outside_m[0] > settings.LEAST_REACH_M)
+        column = xy[:, None]
+        return bool(self._outside_m(self.cells(floor, column), column) > settings.LEAST_REACH_M)
 
-    def log_prior(self, cells: Array, outside_m: Array, travel_m: float) -> Array:
+    def log_prior(self, cells: Array, xy: Array, travel_m: float) -> Array:
         """Of driving so far there. It is flat well outside, so that nothing pulls back."""
-        outside = np.minimum(outside_m / settings.LEAST_REACH_M, 1)
+        outside = np.minimum(self._outside_m(cells, xy) / settings.LEAST_REACH_M, 1)
         per_m = settings.ROUTE_WEIGHT * self._log_prior[cells] - settings.OUTSIDE_COST * outside
         return np.asarray(min(travel_m, _LONGEST_STRETCH_M) * per_m)
 
@@ -58,3 +56,8 @@ class GridArea:
         squares[self.grid.rps] = np.inf
         weights = softmax(-squares / 2)
         return Belief(self.grid.inside_xy, self._floor, self.floors, self.grid.step_m, weights)
+
+    def _outside_m(self, cells: Array, xy: Array) -> Array:
+        """How far each position is outside its cell."""
+        apart_m = np.sqrt(np.square(xy - self._xy.take(cells, axis=1)).sum(axis=0))
+        return np.maximum(apart_m - self.grid.step_m, 0)

@@ -65,7 +65,13 @@ def _carried(state: Array, movement: Movement) -> Array:
     # p + s exp(i (rotation + veer forward / 2)) shift
     angle = state[ROTATION] + state[VEER] * (movement.forward_m / 2) + cmath.phase(movement.shift_m)
     length_m = np.exp(state[LOG_SCALE]) * abs(movement.shift_m)
-    return np.array([state[X] + length_m * np.cos(angle), state[Y] + length_m * np.sin(angle)])
+    return state[[X, Y]] + length_m * _direction(angle)
+
+
+def _direction(angle: Array) -> Array:
+    """The cosine and the sine, in single precision, in which numpy is many times quicker."""
+    angle = angle.astype(np.float32)
+    return np.array([np.cos(angle), np.sin(angle)])
 
 
 class ParticleFilter:
@@ -116,7 +122,8 @@ class ParticleFilter:
         state = self._state
         rotation = state[ROTATION]
         # Angles have a mean only once they are all within half a turn of it.
-        middle = math.atan2(np.sin(rotation) @ self.weights, np.cos(rotation) @ self.weights)
+        cos, sin = _direction(rotation) @ self.weights
+        middle = math.atan2(sin, cos)
         rotation -= math.tau * np.rint((rotation - middle) / math.tau)
         mean = state @ self.weights
         apart = state - mean[:, None]

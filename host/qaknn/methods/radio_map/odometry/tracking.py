@@ -128,7 +128,7 @@ class PoseTracker:
         self, particles: ParticleFilter, pose: Reckoned, evidence: Evidence, trust: float
     ) -> None:
         """Page's CUSUM of how much better the grid foretold the scans than the particles did."""
-        cells, _ = self._area.cells(self._floor, particles.positions(pose))
+        cells = self._area.cells(self._floor, particles.positions(pose))
         log_likelihood = evidence.log_likelihood
         by_grid = log_sum_exp(log_of(self._belief) + log_likelihood)
         by_particles = log_sum_exp(log_of(particles.weights) + log_likelihood[cells])
@@ -153,7 +153,8 @@ class PoseTracker:
             return
         if pose.time > particles.pose.time:
             particles.predict(pose)
-        cells, outside_m = self._area.cells(self._floor, particles.positions(pose))
+        xy = particles.positions(pose)
+        cells = self._area.cells(self._floor, xy)
         scans = max(self._pooled_scans, 1)
         # With k such pools to a shadow, a = (map + noise) / (k map + noise / scans)
         map_db2 = self._map.typical_variance_db2
@@ -162,7 +163,7 @@ class PoseTracker:
         pools = max(shadow_m / travel_m, 1)
         weight = (map_db2 + noise_db2) / (pools * map_db2 + noise_db2 / scans)
         by_scans = weight * _with_heavy_tails(self._pooled / scans)[cells]
-        particles.update(trust * (by_scans + self._area.log_prior(cells, outside_m, travel_m)))
+        particles.update(trust * (by_scans + self._area.log_prior(cells, xy, travel_m)))
         self._radio_m2 *= (radio_m2 / self._radio_m2) ** min(travel_m / _SETTLING_M, 1)
         self._has_moved = True
         self._weighed_at = pose.position
