@@ -174,6 +174,9 @@ class Server:
         )
         config = uvicorn.Config(
             guard,
+            # Uvicorn would take httptools wherever that is installed. It sets no limit on headers,
+            # and refuses bare line feeds and the offer of HTTP/2 that Java's client makes.
+            http="h11",
             lifespan="off",
             ws="none",
             log_level="error",
