@@ -22,6 +22,7 @@ from tests import helpers
 from tools.bench.timing import Results
 
 _RATE_HZ = 50
+_NODES_BATCH = 5  # the ROS node posts ten times a second
 _WARM_UP_S = 5
 _SERVED_S = 12
 _FILE_S = 300
@@ -37,8 +38,10 @@ def run() -> Results:
         helpers.import_simulated(site, helpers.radio_for(site.layout))
         for scan_s in (FAST_SCAN_S, PLAIN_SCAN_S):
             drive = _drive(site, scan_s)
-            served = _served(site, drive[: _SERVED_S * _RATE_HZ])
-            yield f"A robot with {_RATE_HZ} poses a second, {scan_s} s a scan", served
+            robot = f"A robot with {_RATE_HZ} poses a second, {scan_s} s a scan"
+            start = drive[: _SERVED_S * _RATE_HZ]
+            yield f"{robot}, a request for each pose", _served(site, start, batch=1)
+            yield "The same, in batches as the ROS node sends", _served(site, start, _NODES_BATCH)
             speed = f"{_speed(site, drive):.0f} times real time"
             yield f"`track` on a file of that drive, {scan_s} s a scan", speed
 
@@ -59,7 +62,7 @@ def _drive(site: Site, scan_s: float) -> Drive:
     return drive
 
 
-def _served(site: Site, drive: Drive) -> str:
+def _served(site: Site, drive: Drive, batch: int) -> str:
     def post(path: str, **content: object) -> None:
         headers = {"Authorization": f"Bearer {helpers.TOKEN}"}
         kept.request("POST", path, json.dumps({"wsta": "robot", **content}).encode(), headers)
@@ -68,6 +71,7 @@ def _served(site: Site, drive: Drive) -> str:
         assert answer.status == 200, reply
         assert "problem" not in reply, reply
 
+    unsent = []
     waits_s = []
     busy_s = []
     with helpers.running("serve", helpers.with_known_tokens(site).path, "--port", 0) as server:
@@ -78,15 +82,19 @@ def _served(site: Site, drive: Drive) -> str:
             time.sleep(max(began + pose.time - time.monotonic(), 0))
             if scan is not None:
                 post("/api/scans", scans=[scan])
+            unsent.append(pose._asdict())
+            if len(unsent) < batch:
+                continue
             sent = time.perf_counter()
-            post("/api/odometry", poses=[pose._asdict()])
+            post("/api/odometry", poses=unsent)
+            unsent.clear()
             if pose.time >= _WARM_UP_S:
                 waits_s.append(time.perf_counter() - sent)
                 busy_s.append(sum(process.cpu_times()[:2]))
         kept.close()
     share = (busy_s[-1] - busy_s[0]) / (_SERVED_S - _WARM_UP_S)
     slow_ms = 1000 * np.percentile(waits_s, 99)
-    return f"{share:.0%} of a core. Of the poses, 99% are answered within {slow_ms:.0f} ms."
+    return f"{share:.0%} of a core. Of the requests, 99% are answered within {slow_ms:.0f} ms."
 
 
 def _speed(site: Site, drive: Drive) -> float:
