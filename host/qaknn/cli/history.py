@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _SPAN_COLUMNS = ("wsta", "start", "end", "x", "y", "radius_m", "floor", "zone", "status")
 _VISIT_COLUMNS = ("wsta", "zone", "start", "end", "seconds")
 _ZONE_COLUMNS = ("wsta", "zone", "seconds", "visits")
-_UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
+_UNIT_PAIRS = list(pairwise([("d", 86_400), ("h", 3600), ("min", 60), ("s", 1)]))
 
 
 def history(
@@ -153,9 +153,11 @@ def _table(rows: Iterator[Any], columns: Sequence[str]) -> Iterator[Sequence["Ce
         yield from map(fix_cells, rows)
         return
     as_time = lru_cache(1)(time_cell)  # most rows start as the one before ends
-    for cells in map(attrgetter(*columns), rows):
-        named = zip(columns, cells, strict=True)
-        yield [as_time(cell) if name in ("start", "end") else cell for name, cell in named]
+    times = [index for index, name in enumerate(columns) if name in ("start", "end")]
+    for cells in map(list, map(attrgetter(*columns), rows)):
+        for index in times:
+            cells[index] = as_time(cells[index])
+        yield cells
 
 
 def _fix_line(fix: "Fix", clock: "Clock") -> str:
@@ -173,8 +175,13 @@ def _last_seen_line(span: "Span", clock: "Clock") -> str:
 
 
 def _visit_line(visit: "Visit", clock: "Clock") -> str:
-    period = f"{clock.text(visit.start)} to {clock.text(visit.end)}"
+    period = f"{_time_text(clock, visit.start)} to {_time_text(clock, visit.end)}"
     return f"{period}  {visit.wsta}  {visit.zone}  {_duration(visit.seconds)}"
+
+
+@lru_cache(1)  # most visits start as the one before ends
+def _time_text(clock: "Clock", seconds: float) -> str:
+    return clock.text(seconds)
 
 
 def _zone_line(spent: "ZoneTime", clock: "Clock") -> str:
@@ -191,9 +198,8 @@ def _place(span: "Span") -> str:
 def _duration(seconds: float) -> str:
     """In its two largest units, such as 2 h 5 min."""
     left = max(round(seconds), 0)
-    parts: list[tuple[int, str]] = []
-    for unit, unit_s in _UNITS:
-        count, left = divmod(left, unit_s)
-        if count or parts:
-            parts.append((count, unit))
-    return " ".join(f"{count} {unit}" for count, unit in parts[:2] if count) or "0 s"
+    for (unit, unit_s), (smaller, smaller_s) in _UNIT_PAIRS:
+        if left >= unit_s:
+            rest = left % unit_s // smaller_s
+            return f"{left // unit_s} {unit}" + (f" {rest} {smaller}" if rest else "")
+    return f"{left} s"
