@@ -133,11 +133,12 @@ def _wrong_aps(survey: Survey) -> Iterator[Blunder]:
 
 def _misfit(survey: Survey, column: int, spots: Array) -> Array:
     """How badly path loss explains the AP's levels, were it at each of these spots."""
+    from scipy.spatial.distance import cdist
+
     heard = np.isfinite(survey.means_dbm[:, column])
     levels_dbm = survey.means_dbm[heard, column]
     rise_m = max(abs(survey.rise_m[column]), 0.5)
-    across_m = np.linalg.norm(spots[:, None] - survey.xy[heard], axis=2)
-    distances_m = np.hypot(across_m, rise_m)
+    distances_m = np.hypot(cdist(spots, survey.xy[heard]), rise_m)
     # r = C - n L, with L = 10 log10(d). Taking the means off r and L removes C.
     levels_db = levels_dbm - levels_dbm.mean()
     loss_db = loss_per_exponent_db(distances_m)

@@ -62,7 +62,7 @@ def _median_count(survey: Survey) -> int:
 def _cut(stays: list[Array], size: int, count: int) -> Array:
     if _whole_windows(stays, size) >= count:
         windows = np.concatenate([consecutive(scans, size) for scans in stays])
-        return windows[evenly(len(windows) - 1, count)]
+        return windows if len(windows) == count else windows[evenly(len(windows) - 1, count)]
     joined = np.concatenate(stays, dtype=float)
     starts = evenly(max(len(joined) - size, 0), count)
     return np.concatenate([consecutive(joined[start : start + size], size) for start in starts])
