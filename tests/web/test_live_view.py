@@ -219,16 +219,12 @@ def test_every_view_leads_with_the_zone_of_the_fix(room, serve, browse, monkeypa
         assert f"east ({share:.0%}) or west (70%)" in shown.get()
 
 
-def test_a_finding_is_accepted_with_a_tap_and_undone(room, serve, browse, monkeypatch):
+def test_a_finding_is_accepted_with_a_tap_and_undone(room, serve, browse):
     site = room.site
     before = site.layout.aps["AP1"]
     moved = Finding("moved", ("AP1",), x=1.0, y=2.0)
     shifted = Finding("shifted", ("AP2",), shift_db=-9.0)
-
-    def findings(hub):
-        return [moved, shifted] if hub.layout.aps["AP1"] == before else [shifted]
-
-    monkeypatch.setattr(SiteHub, "findings", findings)
+    Observations(site).keep(site.snapshot(), [moved, shifted])
     link = serve(site)
     page = browse(link, phone=True)
     expect(page.locator(".finding p")).to_have_text([moved.sentence, shifted.sentence])
