@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from qaknn.core.names import Floor, listing
@@ -131,7 +131,7 @@ class Fix:
 
     def as_dict(self) -> dict[str, Any]:
         """All but the belief and the neighbours, which are large."""
-        content = {each.name: getattr(self, each.name) for each in fields(self)}
+        content = vars(self).copy()
         del content["belief"], content["neighbours"]
         return content | {
             "shifted_aps": dict(self.shifted_aps),

@@ -141,13 +141,14 @@ def _is_near(earlier: Pose, pose: Pose) -> bool:
 
 def _nudged(fix: Fix, earlier: Pose, pose: Pose) -> Fix:
     """Quick odometry only moves the last fix along, and is no more evidence of the zone."""
-    fix = replace(fix, time=max(pose.time, fix.time or pose.time))
+    time = max(pose.time, fix.time or pose.time)
     if fix.x is None or fix.y is None or fix.heading is None:
-        return fix
+        return replace(fix, time=time)
     rotation = fix.heading - earlier.heading
     shift_m = (pose.position - earlier.position) * cmath.rect(1, rotation)
     return replace(
         fix,
+        time=time,
         x=round(fix.x + shift_m.real, 6),
         y=round(fix.y + shift_m.imag, 6),
         heading=round(wrapped(pose.heading + rotation), 4),
