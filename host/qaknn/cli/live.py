@@ -1,5 +1,6 @@
 """Live positions, in the terminal or in a browser."""
 
+import gc
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -131,6 +132,7 @@ def serve(
             given.note_unused("-k", f"{hub.method} has no k. It holds if you change the method")
         server = Server(hub.site, host, port, share, public)
         publishing = _publishing(hub, mqtt, mqtt_ca, discovery, grace, wait=True)
+        gc.freeze()  # or a long answer has the collector search every module, again and again
         with (
             recording(hub, record) if record else nullcontext() as recorder,
             hub.listening(recorder) if recorder else nullcontext(),

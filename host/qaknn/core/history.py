@@ -45,7 +45,7 @@ class Visit:
 
     @property
     def seconds(self) -> float:
-        return round(self.end - self.start, 3)
+        return round(1000 * (self.end - self.start)) / 1000  # far quicker than round(..., 3)
 
     def as_dict(self) -> dict[str, Any]:
         return {
