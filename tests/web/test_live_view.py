@@ -227,11 +227,11 @@ def test_a_finding_is_accepted_with_a_tap_and_undone(room, serve, browse):
     Observations(site).keep(site.snapshot(), [moved, shifted])
     link = serve(site)
     page = browse(link, phone=True)
-    expect(page.locator(".finding p")).to_have_text([moved.sentence, shifted.sentence])
+    expect(page.locator(".finding p")).to_have_text([shifted.sentence, moved.sentence])
     assert math.dist(middle(page, ".suggested path"), pixels(page, 1, 2)) < 5
     for made_up in ({"kind": "moved", "aps": ["AP2"]}, {"kind": "moved", "aps": ["AP1"], "x": 3}):
         assert page.request.post(link + "page/edit/accept", data=made_up).status == 400
-    page.locator(".finding button").first.tap()
+    page.locator(".finding button").last.tap()
     expect(page.locator(".finding p")).to_have_text([shifted.sentence])
     expect(page.locator(".suggested")).to_have_count(0)
     assert (site.layout.aps["AP1"].x, site.layout.aps["AP1"].y) == (1, 2)

@@ -110,7 +110,8 @@ class Surveying:
 
     def _refresh(self) -> None:
         """A large site takes seconds to fit, and the next tap need not wait for that."""
-        fitting = threading.Thread(target=self._hub.refresh, name="refresh", daemon=True)
+        # Python may abort if it exits while a daemon thread is inside scipy.
+        fitting = threading.Thread(target=self._hub.refresh, name="refresh", daemon=False)
         fitting.start()
         fitting.join(_FIT_WAIT_S)
 
