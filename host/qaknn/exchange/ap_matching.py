@@ -15,6 +15,7 @@ from qaknn.exchange.positions import Entry, read_ap_positions, read_receivers
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.rows import TableSource, path_of
 from qaknn.exchange.scan_file import ScanFile, scans_in
+from qaknn.exchange.table import Table
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +79,7 @@ def with_listed(layout: Layout, receivers: dict[str, Entry], tags: dict[str, Ent
 
 def read_survey(
     snapshot: Snapshot,
-    source: TableSource,
+    table: Table,
     aps: TableSource | None,
     options: ReadOptions,
     problems: Problems,
@@ -98,7 +99,7 @@ def read_survey(
         entries[spelt] = entry
         if "bssid" in entry:
             known.setdefault(name_key(entry["bssid"]), spelt)
-    file = scans_in(options.read(source), known, options, problems, adds_aps=True, layout=radios)
+    file = scans_in(table, known, options, problems, adds_aps=True, layout=radios)
     survey = file.table.path
 
     for title in file.table.headings:

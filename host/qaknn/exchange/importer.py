@@ -65,7 +65,6 @@ def read_addition(
         raise SiteError("Poses make a walk, which has no points. Leave out --points and --test.")
     if (clock_offset_s or options.topic) and poses is None:
         raise SiteError("A clock offset or a topic is for a file of poses. Name one with --poses.")
-    options = replace(options, has_poses=poses is not None)
     layout = snapshot.layout
     listed_receivers = {} if receivers is None else receiver_entries(layout, receivers, options)
     listed_tags = {} if tags is None else tag_entries(layout, tags, options)
@@ -76,7 +75,8 @@ def read_addition(
         return Addition(Placement({}, [], []), changes, [], tuple(listed_receivers))
     radios = with_listed(layout, listed_receivers, listed_tags)
     with Problems() as problems:
-        file, ap_entries = read_survey(snapshot, survey, aps, options, problems, radios)
+        table = options.read(survey, has_poses=poses is not None)
+        file, ap_entries = read_survey(snapshot, table, aps, options, problems, radios)
         if poses is not None:
             problems.stop_if_any()  # with wrong times, no pose would fit
             trajectory = trajectory_from_poses(with_delays(file), poses, clock_offset_s, options)

@@ -45,11 +45,11 @@ class ReadOptions:
     columns: Mapping[str, str] = field(default_factory=dict)  # a role for a column's name
     tags: tuple[str, ...] = ()  # whose readings are wanted, by name or identity
     topic: str | None = None  # of the poses in a ROS bag
-    has_poses: bool = False  # not an option: `columns` may then be those of the file of poses
 
-    def read(self, source: TableSource) -> Table:
+    def read(self, source: TableSource, has_poses: bool = False) -> Table:
+        """If it `has_poses` in another file, some of `columns` may be that file's."""
         roles = self._roles()
-        of_poses = self.roles_of_poses() if self.has_poses else {}
+        of_poses = self.roles_of_poses() if has_poses else {}
         numbered = [name for name in roles if is_by_number(name)]
         # If both files are given by number, they share the number of the time.
         has_own_numbers = any(name not in of_poses for name in numbered)

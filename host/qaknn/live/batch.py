@@ -36,12 +36,16 @@ _TICK_S = 0.001
 
 
 def read_scans(
-    layout: Layout, source: TableSource, options: ReadOptions | None, by_place: bool = True
+    layout: Layout,
+    source: TableSource,
+    options: ReadOptions | None,
+    by_place: bool = True,
+    has_poses: bool = False,
 ) -> ScanFile:
     """Single readings are gathered into scans `by_place`, or else just as `live` would."""
     options = options or ReadOptions()
     with Problems() as problems:
-        table = options.read(source)
+        table = options.read(source, has_poses)
         known = layout.ap_spellings
         file = scans_in(table, known, options, problems, layout=layout, by_place=by_place)
     kind = "receivers" if file.is_of_receivers else "APs"
@@ -66,8 +70,7 @@ def read_walk(
     clock_offset_s: float,
 ) -> tuple[ScanFile, dict[str, Odometry]]:
     """The scans, and the odometry of each WSTA that has any."""
-    options = replace(options, has_poses=odometry is not None)
-    file = read_scans(layout, source, options, by_place=False)
+    file = read_scans(layout, source, options, by_place=False, has_poses=odometry is not None)
     by_wsta = read_odometry(file, odometry, clock_offset_s, options)
     if not by_wsta and (recorded := odometry_beside(file.table.path)).is_file():
         try:
