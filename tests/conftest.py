@@ -5,6 +5,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import gc
 import itertools
+import signal
 
 import pytest
 from hypothesis import settings
@@ -21,6 +22,9 @@ settings.load_profile("quick")
 
 # By default, Python searches all that the suite has imported for garbage again and again.
 gc.set_threshold(50_000)
+
+# A shell's background job ignores Ctrl-C, and so would the commands that tests start and stop.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_finish():

@@ -8,9 +8,10 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import cycle
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
@@ -96,12 +97,13 @@ def run(*arguments, ok=True, typed="", **options):
 @contextmanager
 def running(*arguments, **options):
     """A command in the background, which Ctrl-C must end cleanly unless the test kills it."""
-    with TemporaryFile("w+", encoding="utf-8") as notes:
+    with TemporaryDirectory() as folder, Path(folder, "notes").open("wb") as notes:
         command = [*QAKNN, *map(str, arguments)]
         with subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=notes, encoding="utf-8", **options
         ) as process:
-            process.notes = lambda: notes.seek(0) or notes.read()
+            # Opened anew, since a seek in `notes` would also move the place where it writes.
+            process.notes = lambda: Path(notes.name).read_text(encoding="utf-8")
             try:
                 yield process
                 process.send_signal(signal.SIGINT)
@@ -121,14 +123,30 @@ def fixes(*arguments):
 
 
 def write(path, text):
-    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    """It does not empty the file first, as a server may read it at that moment."""
+    with path.open("r+b" if path.exists() else "wb") as file:
+        file.write(text if isinstance(text, bytes) else text.encode())
+        file.truncate()
     return path
 
 
+def _own_ports():
+    """A block below those that the system hands out. Holding its first keeps other workers off."""
+    for first in range(11_000, 32_000, 500):
+        with suppress(OSError), socket.create_server(("127.0.0.1", first)):
+            yield from cycle(range(first + 1, first + 500))
+
+
+_ports = _own_ports()
+
+
 def free_port(kind=socket.SOCK_STREAM):
-    with socket.socket(type=kind) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """It stays free until the test uses it, and while its server or board is off."""
+    for port in _ports:
+        with suppress(OSError), socket.socket(type=kind) as probe:
+            probe.bind(("127.0.0.1", port))
+            return port
+    pytest.fail("no port is free")
 
 
 def until(condition, timeout_s=30):
