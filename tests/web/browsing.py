@@ -32,6 +32,12 @@ def done(page, label):
     expect(page.locator("#undo")).to_have_text(f"Undo {label}")
 
 
+def answered(page):
+    """Waits until the page has the answer to its last change, which is on disk before that."""
+    script = "import('./server.js').then(({ watchChanges }) => watchChanges()())"
+    until(lambda: page.evaluate(script))
+
+
 def press(page, button):
     page.get_by_role("button", name=button, exact=True).click()
 

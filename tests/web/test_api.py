@@ -39,9 +39,10 @@ def test_current_fixes_and_the_stream(room):
         (current,) = owner.get(url + "api/fixes").json()
         assert (current["wsta"], current["age_s"] < 2) == ("robot", True)
         stream = owner.get(url + "api/stream", stream=True, timeout=20)  # left open at Ctrl-C
-        lines = islice(filter(None, stream.iter_lines()), 5)
+        lines = list(islice(filter(None, stream.iter_lines()), 5))
         times = [json.loads(line.removeprefix(b"data: "))["time"] for line in lines]
-        assert times == sorted(set(times))
+        assert times == sorted(times)
+        assert len(set(lines)) == 5  # scans that have waited may arrive in one millisecond
         assert "--port" in run("serve", room.site.path, "--port", url[17:-1], ok=False).stderr
 
 

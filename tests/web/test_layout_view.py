@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from qaknn.store.edits import Editor
 from tests.helpers import until
-from tests.web.browsing import box_of, done, drag, middle, pixels, press, scans_of
+from tests.web.browsing import answered, box_of, done, drag, middle, pixels, press, scans_of
 
 
 def rename(page, old, new):
@@ -56,7 +56,9 @@ def test_the_layout_is_edited_with_hand_edits_kept(room, serve, browse, tmp_path
 
     (scaled,) = site.layout.plans.items()
     Image.new("RGB", (700, 350), "white").save(tmp_path / "newer.png")
+    page.select_option("#tool", "origin")  # so that it shows when the picture has been read
     page.set_input_files("#picture", tmp_path / "newer.png")
+    expect(page.locator("#tool")).to_have_value("select")
     done(page, "adding the floor plan")
     assert scaled[0] not in site.layout.plans
     assert list(site.layout.plans.values()) == [scaled[1]]
@@ -196,6 +198,7 @@ def test_things_are_renamed_reshaped_and_retired_with_nothing_lost(room, serve, 
     moved = [pytest.approx((x + 0.5, y), abs=0.03) for x, y in corners()]
     drag(page, pixels(page, 0.9, 0.9), pixels(page, 1.4, 0.9))
     until(lambda: corners() == moved)
+    answered(page)  # which clears any error on show
 
     page.mouse.click(*middle(page, "[data-name=desk] .reach"))
     page.fill("[name=x]", "")

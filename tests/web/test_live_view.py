@@ -146,11 +146,6 @@ def test_the_heat_map_lies_under_the_dot_and_is_sent_only_while_it_is_on(room, s
 
 
 def test_the_neighbours_are_those_of_the_fix_and_follow_k_and_new_names(small, serve, browse):
-    def push():
-        scans = [{"shelf": level, "B": -60} for level in 2 * [-40, -41, -42, -43, -44]]
-        body = {"wsta": "phone", "scans": scans}
-        owner.post(link + "api/scans", json=body).raise_for_status()
-
     link = serve(small, method="quartile-centroid")
     page = browse(link, phone=True)
     page.check("#show-neighbours")
@@ -163,7 +158,9 @@ def test_the_neighbours_are_those_of_the_fix_and_follow_k_and_new_names(small, s
     for kind, old, new in (("rp", "desk", HOSTILE), ("ap", "A", "shelf")):
         renaming = {"kind": kind, "old": old, "new": new}
         owner.post(link + "page/edit/rename", json=renaming).raise_for_status()
-    until(lambda: push() or page.is_visible("#neighbours"))
+    scans = [{"shelf": level, "B": -60} for level in 2 * [-40, -41, -42, -43, -44]]
+    owner.post(link + "api/scans", json={"wsta": "phone", "scans": scans}).raise_for_status()
+    expect(page.locator("#neighbours")).to_be_visible()
     page.check("#hold")
     expect(page.locator("#votes")).to_have_text(
         f"With k = 2, {HOSTILE} has 1 vote, sofa has 1 vote. The fix is at x 1.00, y 1.38 m."

@@ -81,7 +81,8 @@ def test_the_page_works_through_a_proxy(small, serve, browse, proxy, prefix, rew
     (cookie,) = page.context.cookies()
     assert (cookie["secure"], cookie["httpOnly"], cookie["path"]) == (True, True, prefix or "/")
 
-    page.locator("#pushing summary").click()
+    expect(page.locator("#pushing summary")).to_be_visible()
+    page.press("#pushing summary", "Enter")  # the cards above it are still arriving
     expect(page.locator("#push-links code").first).to_have_text(f"{public}push/{PUSH_TOKEN}")
     page.get_by_role("link", name="Layout", exact=True).click()
     owner.post(direct + "page/edit/add_rp", json={"x": 1, "y": 1}).raise_for_status()

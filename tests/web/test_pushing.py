@@ -18,7 +18,12 @@ from qaknn.store.transfers import import_survey
 from tests.helpers import PUSH_TOKEN, TOKEN, holder, owner, snapshot, until, write
 
 ROOMS = {"kitchen": (-40, -60, -80), "hall": (-62, -42, -64), "study": (-82, -61, -41)}
-noise = random.Random(1)
+noise = random.Random()
+
+
+@pytest.fixture(autouse=True)
+def same_noise_in_any_order():
+    noise.seed(1)
 
 
 def record(room, learn=False, device="phone"):

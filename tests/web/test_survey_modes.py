@@ -174,7 +174,8 @@ def test_rooms_are_named_captured_shown_and_corrected(tmp_path, serve, browse):
         assert fits_the_phone(page)
         assert page.locator("img").count() == 0
         (current,) = owner.get(link + "api/fixes").json()
-        posted = owner.post(link + "api/locate", json={"scans": [current["rssi_dbm"]]}).json()
+        usual = dict(zip(site.layout.aps, house.radio.mean_dbm(1, 1).tolist(), strict=True))
+        posted = owner.post(link + "api/locate", json={"scans": [usual]}).json()
         for fix in (current, posted):
             assert [fix[key] for key in ("zone", "x", "y", "radius_m")] == ["kitchen", *[None] * 3]
 

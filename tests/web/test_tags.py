@@ -1,5 +1,6 @@
 import json
 import time
+from contextlib import suppress
 from itertools import cycle
 
 import pytest
@@ -54,8 +55,12 @@ def fix_of(url, tag):
 
 
 def files_with(site, text):
-    files = (path for path in site.path.rglob("*") if path.is_file())
-    return [path.name for path in files if text.encode() in path.read_bytes()]
+    names = []
+    for path in site.path.rglob("*"):
+        with suppress(FileNotFoundError):  # the history's log comes and goes with each save
+            if path.is_file() and text.encode() in path.read_bytes():
+                names.append(path.name)
+    return names
 
 
 @pytest.mark.parametrize(
