@@ -177,7 +177,7 @@ def test_a_walk_beside_a_hub_keeps_its_legs_through_ctrl_c(lab, command):
         raise KeyboardInterrupt
 
     with SiteHub(lab, method="mean-knn") as hub:
-        until(lambda: hub.sightings()[0].fix)
+        until(lambda: hub.sightings()[0].rssi_dbm)
         said = command("walk", "--route", "0,0.5", "rp2", "3,2", keys=["", after_a_leg, interrupt])
     (capture,) = lab.captures()
     assert f"Saved {len(capture):,} scans as walk 1" in said
@@ -260,8 +260,14 @@ def test_a_mistyped_corner_is_named(command):
 
 
 def test_the_example_of_the_library_with_a_walk_and_a_room(lab, capsys):
+    def after_a_whole_scan(_):
+        walk = names["walk"]
+        goal = len(walk._scans) + 2
+        until(lambda: walk.is_closed or len(walk._scans) >= goal)
+
+    names = {"input": after_a_whole_scan}
     lab.edit({"zones": {"hall": {}}})
     code = examples("library", "python")[-1].replace('"my-room"', repr(str(lab.path)))
-    exec(code.replace("seconds=60", "seconds=0.05"), {"input": lambda _: time.sleep(0.1)})
+    exec(code.replace("seconds=60", "seconds=0.05"), names)
     assert capsys.readouterr().out.startswith("With no survey")
     assert [name for name, _ in counts(lab)] == ["walk 1", "hall"]

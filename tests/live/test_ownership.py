@@ -5,6 +5,7 @@ import os
 import time
 from contextlib import contextmanager, nullcontext
 from itertools import islice
+from unittest.mock import Mock
 
 import pytest
 import requests
@@ -16,6 +17,7 @@ from qaknn.live.ownership import find_owner, note_path
 from qaknn.live.site_hub import SiteHub
 from qaknn.sources import poller
 from qaknn.store.site import Site
+from qaknn.tracking.events import Burst
 from qaknn.web.server import Server
 from tests.fakes.sdk import Network
 from tests.helpers import address_of, bssid, free_port, running, until
@@ -135,9 +137,9 @@ def test_a_wsta_that_rests_is_hurried_for_a_client(board, site):
     site.edit({"wstas": {"wsta": {"interval_s": 600}}})
     with live(site) as owner, connect(Site(site.path)) as client:
         until(lambda: owner.seen)
+        feed = owner.pipeline.feed = Mock(wraps=owner.pipeline.feed)
         assert len(list(client.scans(30))) == 30
-        until(lambda: not owner.source().is_hurried)
-        time.sleep(0.5)
+        until(lambda: isinstance(feed.call_args.args[0], Burst))  # the last before it rests
         resting = len(board.sdk.scans)
         time.sleep(0.3)
         assert len(board.sdk.scans) == resting

@@ -34,13 +34,16 @@ class Tag:
     def __init__(self, name="tag"):
         self.name = name
         self.is_on = True
+        self.taken = []  # the time of each scan that the hub has passed on
 
     def scans(self, count):
         for _ in range(count):
             time.sleep(0.04)
             if not self.is_on:
                 raise LinkError("It is off.")
-            yield Scan(time.time(), {"A": -41, "B": -60, "C": -70})
+            scan = Scan(time.time(), {"A": -41, "B": -60, "C": -70})
+            yield scan
+            self.taken.append(scan.time)
 
     def pace(self):
         return ""
@@ -180,23 +183,26 @@ def test_outages_leave_no_threads_sockets_or_clients_behind(office, broker):
         before = load()
         for _ in range(5):
             outage()
-        assert max(now - then for now, then in zip(load(), before, strict=True)) <= 0, before
+        # Another thread may have a file open for a moment. A leak stays.
+        until(lambda: all(now <= then for now, then in zip(load(), before, strict=True)))
 
 
 def test_no_old_fix_comes_from_a_broker_that_thaws(office, broker, monkeypatch):
-    monkeypatch.setattr(topics, "_LONGEST_WAIT_S", 0.1)
     broker.start()
     with Listener(broker) as home, publishing(office, broker.url, tag := Tag()):
         until(lambda: home.latest("/fix"))
         tag.is_on = False
         until(lambda: home.content("/fix")["status"] == "lost")
+        monkeypatch.setattr(topics, "_LONGEST_WAIT_S", 0.1)
         with broker.frozen():
+            tag.taken.clear()
             tag.is_on = True
-            time.sleep(1)
-            thawed = time.time()
-        until(lambda: home.content("/fix")["time"] > thawed)
+            until(lambda: len(tag.taken) >= 8)
+            old = tag.taken.copy()
+            time.sleep(topics._LONGEST_WAIT_S)
+        until(lambda: home.content("/fix")["time"] > old[-1] + 0.01)
         fixes = [json.loads(payload) for payload in home.payloads("/fix")]
-    assert [fix for fix in fixes if thawed - 0.9 < fix["time"] < thawed - 0.15] == []
+    assert [fix for fix in fixes if old[0] - 0.01 < fix["time"] < old[-1] + 0.01] == []
 
 
 def test_live_beside_serve_changes_nothing_on_the_broker(room, broker):
@@ -208,6 +214,7 @@ def test_live_beside_serve_changes_nothing_on_the_broker(room, broker):
         running("serve", *options, "--port", free_port()),
     ):
         until(lambda: home.latest("/tag/availability") == "online" and "tag" in nodes(home))
+        until(lambda: home.latest(availability(room.site)))  # which it says last
         home.heard.clear()
         live = run("live", *options, "--count", 5, "--json")
         assert len(live.stdout.splitlines()) == 5
@@ -217,8 +224,12 @@ def test_live_beside_serve_changes_nothing_on_the_broker(room, broker):
         until(lambda: len(home.payloads("/heartbeat")) > beats)
         assert home.payloads("/availability") + home.payloads("/config") == []
         assert len(set(home.payloads("/heartbeat"))) == 1
-        times = [json.loads(fix)["time"] for fix in home.payloads("/fix")]
-        assert len(times) == len(set(times))
+        fixes = home.payloads("/fix")
+        assert len(fixes) == len(set(fixes))
+        # Scans that have waited may arrive in one millisecond, and so share a time.
+        printed = [json.loads(line)["time"] for line in live.stdout.splitlines()]
+        times = [json.loads(fix)["time"] for fix in fixes]
+        assert times.count(printed[2]) <= printed.count(printed[2])
 
 
 def test_a_late_will_is_put_right_and_a_clean_stop_leaves_all_offline(office, broker):
