@@ -68,7 +68,7 @@ def test_another_command_gets_the_owners_odometry_and_delays(board, site):
             owner.call(lambda: owner.take_poses(owner.source(), [Pose(0, 1, 2, 3)]))
             until(lambda: motions)
         assert [pose[1:] for pose in motions[0].poses] == [(1, 2, 3)]
-        scan = client.seen[-1][1]
+        scan = [scan for _, scan in client.seen if scan][-1]  # a fix from odometry has none
         assert scan.delay_s > 0
         assert scan in [theirs for _, theirs in owner.seen]
 
