@@ -10,7 +10,6 @@ import numpy as np
 
 from qaknn.core.scan import Scan
 from qaknn.core.templates import room
-from qaknn.live.site_hub import SiteHub
 from qaknn.simulation.radio import SimulatedRadio
 from qaknn.store.history import History
 from qaknn.store.history_file import opened
@@ -20,7 +19,6 @@ from qaknn.store.tokens import Keyring
 from qaknn.tracking.pipeline import Pipeline
 from qaknn.tracking.timeline import Timeline
 from tests import helpers
-from tools.bench.api import served
 from tools.bench.timing import Results
 
 _WSTAS = 50
@@ -105,8 +103,8 @@ def _ask(site: Site, start: float) -> Results:
         ("Asking for a month's visits of all", f"visits?{month}", 1),
     ]
     headers = {"Authorization": f"Bearer {Keyring(site).current().serve}"}
-    with SiteHub(site, serving=True) as hub, served(hub) as server:
-        connection = http.client.HTTPConnection(server.addresses()[0].removeprefix("http://"))
+    with helpers.running("serve", site.path, "--port", 0) as server:
+        connection = http.client.HTTPConnection(helpers.address_of(server).split("/")[2])
 
         def seconds_for(query: str) -> float:
             began = time.perf_counter()
