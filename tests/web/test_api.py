@@ -1,5 +1,6 @@
 import json
 import math
+import signal
 from itertools import islice
 
 import pytest
@@ -8,10 +9,12 @@ from qaknn.core.fix import Finding
 from qaknn.evaluation import assessment
 from qaknn.evaluation.report.page import Report
 from qaknn.evaluation.result import Evaluation
+from qaknn.live.site_hub import SiteHub
 from qaknn.store.edits import Editor
 from qaknn.store.locator import Locator
 from qaknn.store.observations import Observations
 from qaknn.store.transfers import import_survey
+from qaknn.web.server import Server
 from tests.helpers import (
     SURVEY,
     address_of,
@@ -211,3 +214,15 @@ def test_a_swap_that_tracking_has_noticed_is_shown_and_accepted_once(room, serve
     statuses = [owner.post(url + "page/edit/accept", json=order).status_code for _ in range(2)]
     assert (statuses, findings()) == ([200, 400], [])
     assert room.site.layout.aps["AP1"].y == aps["AP3"].y != aps["AP1"].y
+
+
+def test_ctrl_c_as_soon_as_the_link_is_shown_breaks_nothing_off(small):
+    def press_ctrl_c():
+        signal.raise_signal(signal.SIGINT)
+        steps.append("went on")  # as asyncio must, if it is making its loop
+
+    steps = []
+    with SiteHub(small, serving=True) as hub:
+        Server(small, "127.0.0.1", 0, share=False).run(hub, on_start=press_ctrl_c)
+    assert steps == ["went on"]
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler

@@ -120,8 +120,7 @@ class Server:
             closing(pushes),
             suppress(KeyboardInterrupt),
         ):
-            on_start()
-            self._serve(hub, ownership, routes)
+            self._serve(hub, ownership, routes, on_start)
 
     @contextmanager
     def in_the_background(self, hub: SiteHub, duty: Duty) -> Iterator[None]:
@@ -153,7 +152,13 @@ class Server:
             tell,
         )
 
-    def _serve(self, hub: SiteHub, ownership: Ownership, routes: list[Route]) -> None:
+    def _serve(
+        self,
+        hub: SiteHub,
+        ownership: Ownership,
+        routes: list[Route],
+        on_start: Callable[[], object] = lambda: None,
+    ) -> None:
         app = Starlette(
             routes=[*routes, *owner_routes(hub, ownership)],
             exception_handlers=dict.fromkeys(
@@ -184,7 +189,10 @@ class Server:
             server_header=False,
             timeout_graceful_shutdown=3,
         )
-        _Uvicorn(config, self._stopping).run([self._socket])
+        server = _Uvicorn(config, self._stopping)
+        with server.capture_signals():  # or Ctrl-C may break in while asyncio makes its loop
+            on_start()
+            server.run([self._socket])
 
     def stop(self) -> None:
         self._stopping.set()
