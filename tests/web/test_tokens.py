@@ -110,12 +110,14 @@ def test_rotating_ends_the_old_token_with_its_cookies_and_streams(small, serve):
     with requests.Session() as browser:
         assert browser.get(f"{url}?token={TOKEN}").ok
         streams = [
-            browser.get(url + path, stream=True, timeout=20)
+            browser.get(url + path, stream=True, timeout=20).iter_content(None)
             for path in ("api/stream", "page/stream")
         ]
+        assert all(map(next, streams))  # the first event comes after the headers
         new = token(small, "--rotate")
         assert browser.get(url).status_code == owner.get(url).status_code == 401
-        assert all(stream.content for stream in streams)  # which is read to its end
+        for stream in streams:
+            list(stream)  # which returns once the server has ended it
     assert holder(new).get(url).ok
     assert (token(small), token(small, "--push")) == (new, PUSH_TOKEN)
     assert token(small, "--push", "--rotate") != PUSH_TOKEN
