@@ -13,7 +13,7 @@ from qaknn.core.errors import QaknnError
 from qaknn.store.site import Site
 from qaknn.store.tokens import TOKEN_VARIABLE, Keyring, renew_tokens
 from qaknn.web.server import Server
-from tests.helpers import PUSH_TOKEN, TOKEN, holder, owner, snapshot, write
+from tests.helpers import PUSH_TOKEN, TOKEN, holder, owner, snapshot, until, write
 
 READS = ("", "main.js", "api/fixes", "api/stream", "page/site", "page/now", "page/stream", "report")
 
@@ -116,8 +116,7 @@ def test_rotating_ends_the_old_token_with_its_cookies_and_streams(small, serve):
         assert all(map(next, streams))  # the first event comes after the headers
         new = token(small, "--rotate")
         assert browser.get(url).status_code == owner.get(url).status_code == 401
-        for stream in streams:
-            list(stream)  # which returns once the server has ended it
+        until(lambda: not any(next(stream, None) for stream in streams))  # both have ended
     assert holder(new).get(url).ok
     assert (token(small), token(small, "--push")) == (new, PUSH_TOKEN)
     assert token(small, "--push", "--rotate") != PUSH_TOKEN
