@@ -15,7 +15,6 @@ from qaknn.tracking.events import Pace, Repeat, Trouble
 
 Levels = Mapping[str, float]  # dBm, by an AP's name or BSSID
 
-
 _EXPECTED_GAP_S = 30.0
 _LEAST_SILENCE_S = 5.0
 _LEAST_PHONE_SILENCE_S = 45.0  # Android may slow an app to a scan in 30 s at any moment

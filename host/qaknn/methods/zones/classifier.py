@@ -101,9 +101,8 @@ class ZoneClassifier:
         expected = np.zeros(len(heard))
         if len(aps) and self.knows(window):
             densities = fingerprints.log_densities(fingerprints.distances(window, listened, aps))
-            expected[aps] = (softmax(settings.SHARPNESS * densities, axis=-1) * heard[aps]).sum(
-                axis=1
-            )
+            shares = softmax(settings.SHARPNESS * densities, axis=-1)
+            expected[aps] = (shares * heard[aps]).sum(axis=1)
         return expected
 
     def _model(self, scans: int) -> _Model:

@@ -169,9 +169,8 @@ class ReceiverTracker:
         levels_dbm, is_online = self._peaks.update(time, *row, classifier.average_s)
         if levels_dbm.max() <= WEAKEST_DBM:
             return None
-        probabilities = softmax(
-            classifier.log_odds(levels_dbm[None] - self.offset_db, is_online)[0], axis=-1
-        )
+        log_odds = classifier.log_odds(levels_dbm[None] - self.offset_db, is_online)[0]
+        probabilities = softmax(log_odds, axis=-1)
         if time > self._time and is_online.all():
             self._learn_offset(levels_dbm.max(), probabilities * min(time - self._time, 1.0))
         self._time = time
