@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from qaknn.core.scan import Scan
+from qaknn.core.scan import DAY_S, Scan
 from qaknn.core.templates import room
 from qaknn.simulation.radio import SimulatedRadio
 from qaknn.store.history import History
@@ -23,7 +23,6 @@ from tools.bench.timing import Results
 
 _WSTAS = 50
 _DAYS = 30
-_DAY_S = 86_400
 _SCAN_S = 0.2
 _ROUNDS = 9  # of a rest and a walk. The file repeats these.
 _REST_S = 180
@@ -42,7 +41,7 @@ def run() -> Results:
         site = Site.create(Path(scratch, "site"), {**room((8, 6), (6, 5), 6), "zones": _ZONES})
         radio = helpers.radio_for(site.layout)
         helpers.import_simulated(site, radio, 60)
-        start = time.time() - _DAYS * _DAY_S
+        start = time.time() - _DAYS * DAY_S
         scans = _scans(site, radio, start)
         history = History(site)
         _fill(history, _timeline(Locator(site), scans))
@@ -89,15 +88,15 @@ def _fill(history: History, timeline: Timeline) -> None:
             db.executemany(
                 f"INSERT INTO {table} SELECT id, start_ms + ?, length_ms, {rest} "
                 f"FROM wstas CROSS JOIN sample_{table}",
-                [[1000 * shift_s] for shift_s in range(0, _DAYS * _DAY_S, _SAMPLE_S)],
+                [[1000 * shift_s] for shift_s in range(0, _DAYS * DAY_S, _SAMPLE_S)],
             )
 
 
 def _ask(site: Site, start: float) -> Results:
-    day = f"from={start + 9 * _DAY_S}&to={start + 10 * _DAY_S}"
-    month = f"from={start}&to={start + _DAYS * _DAY_S}"
+    day = f"from={start + 9 * DAY_S}&to={start + 10 * DAY_S}"
+    month = f"from={start}&to={start + _DAYS * DAY_S}"
     questions = [
-        ("Asking it where every WSTA was at one time", f"at?time={start + 9.5 * _DAY_S}", 9),
+        ("Asking it where every WSTA was at one time", f"at?time={start + 9.5 * DAY_S}", 9),
         ("Asking for a day's trail of one WSTA", f"trail?{day}&wsta=w7", 9),
         ("Asking for a month's visits of one WSTA", f"visits?{month}&wsta=w7", 5),
         ("Asking for a month's visits of all", f"visits?{month}", 1),
