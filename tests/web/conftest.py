@@ -1,3 +1,4 @@
+import asyncio
 import threading
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
@@ -42,6 +43,14 @@ def _serving(site, share=False, port=0, public_url=None, **options):
 def quick_to_notice(monkeypatch):
     monkeypatch.setattr(site_hub, "_WATCH_S", 0.1)
     monkeypatch.setattr("qaknn.web.surveying._FIT_WAIT_S", 30)  # however busy the computer is
+
+
+@pytest.fixture(autouse=True)
+def free_main_thread(request):
+    """Playwright leaves its loop in the main thread, where a later test may run a server."""
+    if "tabs" not in request.fixturenames:
+        request.addfinalizer(partial(asyncio._set_running_loop, asyncio._get_running_loop()))
+        asyncio._set_running_loop(None)
 
 
 @pytest.fixture(scope="session")

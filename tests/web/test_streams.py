@@ -1,6 +1,5 @@
 """The stream, the connections, and how they end."""
 
-import asyncio
 import http.client
 import json
 import signal
@@ -8,7 +7,6 @@ import socket
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import islice
 from urllib.parse import urlsplit
 
@@ -68,10 +66,7 @@ def test_the_api_names_a_typo_in_the_layout(small, serve):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")
-def test_sigterm_returns_during_a_report_and_a_stream(small, monkeypatch, capfd, request):
-    # The server needs the main thread, in which Playwright may have left its own loop.
-    request.addfinalizer(partial(asyncio._set_running_loop, asyncio._get_running_loop()))
-    asyncio._set_running_loop(None)
+def test_sigterm_returns_during_a_report_and_a_stream(small, monkeypatch, capfd):
     reporting = threading.Event()
     interrupted = threading.Event()
 
