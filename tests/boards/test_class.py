@@ -16,7 +16,7 @@ from qaknn.store.transfers import import_survey
 from tests.boards import test_updating
 from tests.boards.test_updating import fake
 from tests.fakes.terminal import run
-from tests.helpers import HALVES, install_wsta, our_networks, snapshot, write
+from tests.helpers import HALVES, bssid, install_wsta, our_networks, snapshot, write
 
 desk = test_updating.desk
 boards = test_updating.boards
@@ -137,6 +137,83 @@ def test_handing_out_again_updates_the_aps_and_keeps_the_group_s_work(desk, boar
     Editor(teacher).retire_aps(["AP2"])
     assert "Retired: AP2" in run("hand-out", teacher.path, group.path).stderr
     assert "APs of its own" in run("hand-out", group.path, teacher.path, ok=False).stderr
+
+
+@pytest.fixture
+def teacher(site):
+    site.edit({"rps": dict.fromkeys(site.layout.rps)})
+    return site
+
+
+def router(last):
+    return {"bssid": f"aa:bb:cc:00:00:{last:02x}", "channel": 11, "existing": True}
+
+
+def updated(group, teacher):
+    return run("hand-out", teacher.path, group.path).stderr
+
+
+def levels_at_rp1(site):
+    """By BSSID, of the APs whose readings are in use."""
+    snapshot = site.snapshot()
+    levels = dict(zip(snapshot.survey.aps, snapshot.survey.means_dbm[0], strict=True))
+    return {site.layout.aps[ap].bssid: levels[ap] for ap in snapshot.asked_aps}
+
+
+@pytest.fixture
+def group(teacher, tmp_path):
+    group = handed_out(teacher, tmp_path / "group")
+    survey(group)
+    return group
+
+
+@pytest.mark.parametrize(("x", "kept"), [(None, {bssid(2): -60}), (0.25, {})])
+def test_an_ap_that_comes_back_has_its_readings_unless_it_has_moved(teacher, group, x, kept):
+    Editor(teacher).retire_aps(["AP2"])
+    updated(group, teacher)
+    Editor(teacher).restore_ap("AP2")
+    teacher.edit({"aps": {"AP2": {"x": x or teacher.layout.aps["AP2"].x}}})
+    assert "Added: AP2" in updated(group, teacher)
+    assert (group.layout.retired_aps, levels_at_rp1(group)) == ({}, {bssid(1): -40} | kept)
+    assert "up to date" in updated(group, teacher)
+
+
+def test_readings_stay_with_their_place_when_names_or_boards_are_swapped(teacher, group):
+    for old, new in (("AP1", "spare"), ("AP2", "AP1"), ("spare", "AP2")):
+        Editor(teacher).rename("ap", old, new)
+    assert "up to date" in updated(group, teacher)
+    teacher.edit({"aps": {"AP1": {"bssid": bssid(1)}, "AP2": {"bssid": bssid(2)}}})
+    assert "On a new board: AP1, AP2." in updated(group, teacher)
+    assert levels_at_rp1(group) == {bssid(2): -40, bssid(1): -60}
+
+
+def test_a_second_floor_moves_only_the_ap_that_goes_to_it(teacher, group):
+    run("edit", teacher.path, "add-floor", 1)
+    run("edit", teacher.path, "move", "ap", "AP2", "--floor", 1)
+    assert "Moved: AP2." in updated(group, teacher)
+    assert levels_at_rp1(group) == {bssid(1): -40}
+
+
+def test_routers_of_one_name_stay_apart_and_are_retired_apart(teacher, tmp_path):
+    group = handed_out(teacher, tmp_path / "group")
+    group.edit({"aps": {"EX1": router(1)}})
+    import_survey(group, write(tmp_path / "survey.csv", SURVEY.replace("AP2", "EX1")))
+    teacher.edit({"aps": {"EX1": router(2)}})
+    assert "Added: EX2." in updated(group, teacher)
+    assert "up to date" in updated(group, teacher)
+    Editor(teacher).retire_aps(["EX1"])
+    assert "Retired: EX2." in updated(group, teacher)
+    assert levels_at_rp1(group) == {bssid(1): -40, router(1)["bssid"]: -60}
+
+
+def test_a_class_with_only_the_building_s_routers_is_updated(tmp_path):
+    teacher = Site.create(tmp_path / "teacher", {"aps": {"EX1": router(1)}})
+    group = handed_out(teacher, tmp_path / "group")
+    elsewhere = Site.create(tmp_path / "elsewhere", {"aps": {"EX1": router(9)}})
+    group.secrets()
+    teacher.edit({"aps": {"EX2": router(2)}})
+    assert "Added: EX2." in updated(group, teacher)
+    assert "APs of its own" in run("hand-out", teacher.path, elsewhere.path, ok=False).stderr
 
 
 def test_a_group_s_doctor_listens_for_the_shared_aps(site, new_board, tmp_path):

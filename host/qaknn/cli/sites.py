@@ -257,13 +257,14 @@ def hand_out(
     Example: qaknn hand-out lab class.zip
     """
     from qaknn.store import handout
+    from qaknn.store.shared_aps import update_aps
     from qaknn.store.site import LAYOUT_FILE, Site
 
     if not handout.is_zip(target):
         given.refuse("--overwrite", "applies only to a zip file")
     if (target / LAYOUT_FILE).exists():
         given.refuse("--survey", f"needs a new folder, and {target} is a site already")
-        for sentence in handout.update_aps(Site(site), Site(target)):
+        for sentence in update_aps(Site(site), Site(target)):
             note(sentence)
         return
     with working("Copying the site"):

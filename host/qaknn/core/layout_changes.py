@@ -57,8 +57,8 @@ def writing_ids(layout: Layout, aps: Iterable[str]) -> Changes:
 
 def new_identity(layout: Layout, ap: str) -> dict[str, Any]:
     """The fields that part an AP from the readings that it has so far."""
-    entry = layout.aps[ap]
-    old_ids = [*entry.old_ids, *dict(entry.shifts_db), layout.columns[ap].ap_id]
+    entry = layout.aps.get(ap) or layout.retired_aps[ap]
+    old_ids = [*entry.old_ids, *dict(entry.shifts_db), entry.id or layout.columns[ap].ap_id]
     return {"id": free_ap_id(ap, layout.taken_ap_ids()), "old_ids": old_ids, "shifts_db": None}
 
 
