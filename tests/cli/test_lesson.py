@@ -5,7 +5,7 @@ import shlex
 from concurrent.futures import ThreadPoolExecutor
 
 from qaknn.cli.views import links
-from qaknn.simulation.room import Carrier
+from qaknn.simulation.room import Carrier, SimulatedRoom
 from qaknn.store.site import Site
 from tests.fakes.terminal import run
 from tests.helpers import ROOT, owner, until
@@ -56,3 +56,15 @@ def test_students_survey_watch_and_evaluate_with_no_boards(tmp_path, monkeypatch
     for command in commands("evaluate"):
         words = [word for word in command if "report" not in word]
         assert "quartile-centroid" in run(*words, "--no-sweep", "--only", "between_rps").stdout
+
+
+def test_a_kept_room_sounds_the_same_after_aps_are_retired_and_restored(tmp_path):
+    def heard():
+        room = SimulatedRoom(tmp_path / "class")
+        return room.radio.mean_dbm(1, 2).tolist(), set(room.site.layout.bssids)
+
+    levels_dbm, bssids = heard()
+    run("edit", tmp_path / "class", "retire", "AP1")
+    assert heard() == (levels_dbm, bssids - {min(bssids)})
+    run("edit", tmp_path / "class", "restore", "AP1")
+    assert heard() == (levels_dbm, bssids)

@@ -68,10 +68,17 @@ class SimulatedRoom:
         is_kept = is_simulated(path)  # by an earlier demo
         self.site = Site(path) if is_kept else Site.create(path, changes or room())
         self.seed = seed
-        aps = self.site.layout.aps
-        self._bssids = {name: _BSSID_START + bytes([n]) for n, name in enumerate(aps, 1)}
-        self.site.edit({"aps": {name: {"bssid": b.hex(":")} for name, b in self._bssids.items()}})
+        if not is_kept:
+            numbered = enumerate(self.site.layout.aps, 1)
+            bssids = {name: (_BSSID_START + bytes([n])).hex(":") for n, name in numbered}
+            self.site.edit({"aps": {name: {"bssid": bssid} for name, bssid in bssids.items()}})
         layout = self.site.layout
+        # A retired AP keeps its place in the radio, or the others would sound unlike their survey.
+        every_ap = (layout.retired_aps | layout.aps).items()
+        aps = dict(sorted(every_ap, key=lambda named: named[1].bssid or ""))
+        self._bssids = {
+            name: bytes.fromhex((ap.bssid or "").replace(":", "")) for name, ap in aps.items()
+        }
         secrets = self.site.secrets()
         self._ssids = {name: ap_config(name, layout, secrets)["ssid"].encode() for name in aps}
         self._channel = layout.radio.channel
@@ -79,7 +86,8 @@ class SimulatedRoom:
         xyz = np.array([(ap.x, ap.y, ap.z) for ap in aps.values()])
         height_m = layout.room.wsta_height_m or 0
         propagation = Propagation.realistic(len(aps), rng)
-        building = Building(layout.model_copy(update={"zones": {}}) if is_kept else layout)
+        walled = {} if is_kept else layout.zones
+        building = Building(layout.model_copy(update={"aps": aps, "zones": walled}))
         self.radio = SimulatedRadio(xyz, height_m, propagation, rng, building)
         self.dead_aps: set[str] = set()
 
