@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -74,6 +75,12 @@ def test_estimators_are_cloned_and_namesakes_are_numbered(surveyed):
     assert not hasattr(given[0][0], "mean_") and not hasattr(given[1], "coef_")
 
 
+def test_an_estimator_that_draws_at_random_gives_the_same_fix_each_time(surveyed):
+    model = make_pipeline(StandardScaler(), ExtraTreesRegressor(3))
+    fixes = {qaknn.Locator(surveyed, model).locate({"AP1": -50, "AP2": -50}).x for _ in range(4)}
+    assert (len(fixes), model[-1].random_state) == (1, None)
+
+
 @pytest.mark.parametrize("model", [KNeighborsClassifier(1), KNeighborsRegressor(1)])
 def test_an_estimator_finds_the_floor(tmp_path, model):
     table = {"point": [*"ab"], "x": [1, 2], "y": [3, 4], "floor": [0, 1], "AP1": [-40, -80]}
@@ -102,8 +109,9 @@ def test_a_slip_is_named(small, method, message):
 
 
 def test_numpy_numbers_are_json_and_nan_is_no_fix(small):
-    fix = qaknn.Locator(small, answering(Estimate(*np.float32([1, 2])))).locate({"A": -50})
-    assert json.loads(json.dumps(fix.as_dict()))["y"] == 2
+    method = answering(Estimate(*np.float32([1, 2]), np.int64(3)))
+    fix = json.loads(json.dumps(qaknn.Locator(small, method).locate({"A": -50}).as_dict()))
+    assert (fix["y"], fix["floor"]) == (2, 3)
     assert qaknn.Locator(small, answering(Estimate(np.nan, 0))).locate({"A": -50}).x is None
 
 

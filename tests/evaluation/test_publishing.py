@@ -163,10 +163,35 @@ def test_a_fix_that_is_as_near_to_another_rp_is_no_hit(tmp_path):
     assert rates == {"mean-knn": 1, "always the centre": 0}
 
 
-@pytest.mark.parametrize("name", ["survey.csv", "paper.tex"])
-def test_a_table_replaces_an_earlier_table_but_no_other_file(small, tmp_path, name):
+def test_a_file_without_floors_is_hit_on_the_plan(tmp_path):
+    table = {"point": [*"ab"], "x": [1, 2], "y": [3, 4], "A": [-40, -80]}
+    site = qaknn.import_survey(tmp_path / "s", table | {"floor": [0, 1]}).site
+    result = qaknn.evaluate(site, "mean-knn", k=1, test_file=table, only="test_points")
+    assert result.table()[0]["hit_rate"] == 1
+
+
+def test_a_sweep_that_was_asked_for_is_in_the_tables_and_has_the_k_given(surveyed):
+    asked, unasked = (
+        qaknn.evaluate(surveyed, "quartile-centroid", k=4, only="at_rps", with_sweep=with_sweep)
+        for with_sweep in (True, None)
+    )
+    rows = csv.DictReader(asked.as_csv().splitlines())
+    (swept,) = [row for row in rows if (row["aps"], row["k"]) == ("8", "4")]
+    assert float(swept["mean_m"]) == pytest.approx(asked.table()[0]["mean_m"])
+    assert "best number of APs" in asked.as_latex()
+    assert "sweep:" not in unasked.as_csv()
+
+
+def test_the_citation_is_of_this_version():
+    assert f"\nversion: {qaknn.__version__}\n" in (ROOT / "CITATION.cff").read_text()
+
+
+@pytest.mark.parametrize("name", ["survey.csv", "paper.tex", "index.html"])
+def test_an_output_replaces_an_earlier_one_but_no_other_file(small, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(Report, "_plan", lambda report: [])
     path = write(tmp_path / name, SURVEY)
-    command = ["evaluate", small.path, "--method", "mean-knn", "--no-sweep", "--table", path]
+    option = "--report" if path.suffix == ".html" else "--table"
+    command = ["evaluate", small.path, "--method", "mean-knn", "--no-sweep", option, path]
     assert "would be lost" in run(*command, ok=False).stderr
     assert path.read_text() == SURVEY
     path.unlink()
@@ -189,6 +214,7 @@ def test_a_table_replaces_an_earlier_table_but_no_other_file(small, tmp_path, na
         ("--only across_days", "two days"),
         ("--only blunders --test t.csv", "leaves out t.csv"),
         ("--only blunders --sweep", "--sweep"),
+        ("--only blunders --window 3", "--window"),
         ("--only blunders --method pca", "leave out pca"),
         ("--only test_points --test t.csv --seed 3", "--seed"),
     ],

@@ -18,7 +18,9 @@ from tests.fakes.terminal import run
 def simulate(*options):
     done = run("simulate", "--json", "--repeats", 2, "--method", "mean-knn", *options)
     assert "SIMULATED" in done.stderr
-    return [json.loads(line)["methods"]["mean-knn"] for line in done.stdout.splitlines()]
+    lines = list(map(json.loads, done.stdout.splitlines()))
+    assert len({line["provenance"]["data_sha256"] for line in lines}) == len(lines)
+    return [line["methods"]["mean-knn"] for line in lines]
 
 
 def test_more_aps_help_and_the_papers_model_flatters():

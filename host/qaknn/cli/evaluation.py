@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from qaknn.evaluation.papers import PaperValue
 
 _VERDICTS = {True: "yes", False: "NO", None: ""}
+# What our LaTeX, our CSV and our report have near their start
+_MARKS = (b"% Made by qaknn", b"data_sha256", b"<title>Evaluation of ")
+_HEAD_BYTES = 500
 
 Tables = Annotated[
     list[Path] | None,
@@ -67,8 +70,8 @@ def evaluate(
     sweep: Annotated[
         bool | None,
         Option(
-            help="Try each method with each number of APs and k. Default: the paper's "
-            "methods, in a small site."
+            help="Try the named methods, or else the paper's, with each number of APs and k. "
+            "Default: only the paper's, in a small site."
         ),
     ] = None,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a report.")] = None,
@@ -100,7 +103,7 @@ def evaluate(
 
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise BadParameter("give a name that ends in .html", param_hint="--report")
-    _check_outputs(tables)
+    _check_outputs(tables, report)
     given.needs("--odometry --clock-offset --topic", "--walk")
     given.needs("--tag --sheet --ignore --unsigned --not-heard --unit --column", "--test --walk")
     try:
@@ -236,22 +239,20 @@ def reproduce(
         note("Add --figures FOLDER for the CDFs and the other plots.")
 
 
-def _check_outputs(tables: list[Path] | None) -> None:
+def _check_outputs(tables: list[Path] | None, report: Path | None = None) -> None:
     given.needs("--format", "--figures")
     if any(path.suffix.lower() not in (".tex", ".csv") for path in tables or ()):
         raise BadParameter("give a name that ends in .tex or .csv", param_hint="--table")
-    for path in tables or ():
-        if path.exists() and not _is_our_table(path):
-            raise QaknnError(
-                f"{path} is not a table of qaknn's, and would be lost. Name another file."
-            )
+    for path in filter(None, [*(tables or ()), report]):
+        if path.exists() and not _is_ours(path):
+            raise QaknnError(f"{path} is not from qaknn, and would be lost. Name another file.")
 
 
-def _is_our_table(path: Path) -> bool:
-    """One names its origin in a comment or a column. A survey or a paper has the same ending."""
+def _is_ours(path: Path) -> bool:
+    """A survey, a paper or a web page has the same ending as a table or a report."""
     with path.open("rb") as file:
-        head = file.readline() + file.readline()
-    return not head or b"% Made by qaknn" in head or b"data_sha256" in head
+        head = file.read(_HEAD_BYTES)
+    return not head or any(mark in head for mark in _MARKS)
 
 
 def _write_tables(
@@ -272,7 +273,7 @@ def _save(figures: dict[str, "Figure"], folder: Path, kind: str) -> None:
     from qaknn.evaluation.report.figures import save
 
     if not figures:
-        raise QaknnError("No figure was saved, as nothing could be tested. Survey the site first.")
+        raise QaknnError("No figure was saved, as nothing was scored.")
     for name, figure in figures.items():
         save(figure, folder / f"{name}.{kind}")
     note(f"Saved {len(figures)} figures in {folder}.")

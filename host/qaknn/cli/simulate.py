@@ -59,6 +59,7 @@ def simulate(
     from qaknn.cli.views.evaluation import print_errors, print_outcomes
     from qaknn.core import templates
     from qaknn.evaluation.forecast import Simulation, fitted_model, given_model
+    from qaknn.evaluation.provenance import provenance, survey_data
     from qaknn.evaluation.survey_times import outcomes
     from qaknn.simulation import building
     from qaknn.store.site import Site
@@ -68,9 +69,12 @@ def simulate(
     if not all(number.strip().isdecimal() for number in aps.split(",")):
         raise BadParameter("give whole numbers, such as 4,6,8", param_hint="--aps")
     realistic = model == "realistic"
+    fitted_on = []
     if fit:
         with working("Reading the survey"):
-            radio = fitted_model(Site(fit).survey(), realistic)
+            survey = Site(fit).survey()
+            radio = fitted_model(survey, realistic)
+            fitted_on = list(survey_data(survey))
     else:
         radio = given_model(realistic, exponent, sigma)
     if layout:
@@ -111,8 +115,20 @@ def simulate(
     if not as_json:
         print_outcomes(last, by_time)
         return
+    asked = {
+        "model": model,
+        "exponent": exponent,
+        "sigma": sigma,
+        "wall_loss": wall_loss,
+        "floor_loss": floor_loss,
+        "methods": chosen,
+        "k": k,
+        "test_points": test_points,
+        "repeats": repeats,
+    }
     for each, found in results:
         line = {"simulated": True, "aps": len(each.aps), "rps": len(each.rps), "methods": found}
+        line["provenance"] = provenance(seed, asked, [each.model_dump(mode="json"), *fitted_on])
         print_json(line | {"by_time": list(map(asdict, by_time)) if each is last else None})
 
 

@@ -83,7 +83,7 @@ def evaluate(
     add_caveats(result, site, plan, wanted, use_aps, window)
     result.notes += about_repeats(survey, files)
     if plan.tests or only:
-        _check_use(plan, variants, list(chosen), ks, seed, with_sweep)
+        _check_use(plan, variants, list(chosen), ks, seed, with_sweep, window)
     elif not result.notes:
         raise SiteError(f"There is too little to evaluate. Survey more RPs of {site.path} first.")
 
@@ -124,6 +124,7 @@ def _check_use(
     ks: list[int],
     seed: int,
     with_sweep: bool | None,
+    window: int | None,
 ) -> None:
     """Refuse what would change no figure."""
     tests = f"The tests that run are: {listing(plan.tests) or 'none'}."
@@ -139,6 +140,8 @@ def _check_use(
         )
     if seed and not {"between_rps", "at_rps", "zones"} & set(plan.tests):
         raise MethodError(f"Nothing is drawn at random, so leave out --seed. {tests}")
+    if window and not variants:
+        raise MethodError(f"No fix is made, so leave out --window. {tests}")
     if with_sweep and not plan.positions:
         raise MethodError(f"Walks and zones are not swept, so leave out --sweep. {tests}")
 

@@ -3,10 +3,20 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from qaknn.evaluation.provenance import in_words
 from qaknn.evaluation.result import Evaluation, described
 from qaknn.evaluation.scores import CENTRE
-from qaknn.evaluation.tables import COLUMNS, TextTable, confusion_table, meanings, score_table
+from qaknn.evaluation.sweep import Sweep
+from qaknn.evaluation.tables import (
+    COLUMNS,
+    TextTable,
+    confusion_table,
+    meanings,
+    score_table,
+    sweep_table,
+)
 from qaknn.exchange.cells import csv_text
 
 Captioned = tuple[str, TextTable]
@@ -33,7 +43,7 @@ def as_latex(tables: Iterable[Captioned], provenance: Mapping[str, Any]) -> str:
         lines += [
             "",
             r"\begin{table}",
-            r"\centering",
+            r"\centering\small\setlength{\tabcolsep}{4pt}",
             rf"\caption{{{_escaped(caption)}}}",
             rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
             r"\toprule",
@@ -67,6 +77,11 @@ def as_csv(records: Iterable[Mapping[str, Any]], provenance: Mapping[str, Any]) 
     return csv_text([[*keys, *origin], *([*map(row.get, keys), *origin.values()] for row in rows)])
 
 
+def _asked_sweeps(evaluation: Evaluation) -> dict[str, dict[str, Sweep]]:
+    """A small site is swept unasked, which is no reason for more tables."""
+    return evaluation.sweeps if evaluation.provenance["options"]["sweep"] else {}
+
+
 def captioned_tables(evaluation: Evaluation) -> Iterator[Captioned]:
     for test, scores in evaluation.scores.items():
         title, meaning = described(test)
@@ -76,6 +91,8 @@ def captioned_tables(evaluation: Evaluation) -> Iterator[Captioned]:
         if ipin := meanings([table]).get("IPIN"):
             sentences.append(f"IPIN: {ipin}")
         yield " ".join(filter(None, sentences)), table
+    for test, sweeps in _asked_sweeps(evaluation).items():
+        yield f"{described(test)[0]}: the best number of APs and k.", sweep_table(sweeps)
     for test, zones in evaluation.zones.items():
         if zones.windows:
             yield f"{described(test)[0]}. {zones.sentence}", confusion_table(zones)
@@ -88,6 +105,11 @@ def records(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
         for row in evaluation.table(test):
             low, high = row.pop("mean_interval_m") or (None, None)
             yield {"test": test, **row, "mean_low_m": low, "mean_high_m": high, "window": window}
+    for test, sweeps in _asked_sweeps(evaluation).items():
+        for method, swept in sweeps.items():
+            for (row, column), mean_m in np.ndenumerate(swept.mean_m):
+                pair = {"aps": swept.ap_counts[row], "k": swept.ks[column], "window": window}
+                yield {"test": f"sweep:{test}", "method": method, "mean_m": float(mean_m), **pair}
     for test, zones in evaluation.zones.items():
         yield {
             "test": test,

@@ -88,7 +88,7 @@ class Runner:
         if not is_asked and len(result.survey.places) * len(result.survey.aps) > _QUICK_TO_SWEEP:
             return
         tests = [it for it in self.plan.positions if is_asked or it in (*LEAVING_OUT, "at_rps")]
-        tried = ks if len(ks) > 1 else PAPER_KS
+        tried = ks if len(ks) > 1 else sorted({*PAPER_KS, *ks})
         for test, (name, variant) in product(tests, self.variants.items()):
             is_papers = variant.is_ours and variant.name in PAPER_METHODS
             is_due = is_papers or (is_asked and (self.were_chosen or not variant.is_ours))

@@ -227,7 +227,7 @@ def hits(known: Survey, truth: list[Place], estimates: list[Estimate]) -> list[f
     at_the_truth = rps.query_ball_point(xy_of(truth), 1e-9, return_length=True)
     is_nearest = as_near <= at_the_truth
     return [
-        float(nearest and estimate.floor == place.floor) if place.is_rp else np.nan
+        float(nearest and place.floor in (None, estimate.floor)) if place.is_rp else np.nan
         for nearest, estimate, place in zip(is_nearest, estimates, truth, strict=True)
     ]
 

@@ -37,7 +37,16 @@ def from_estimator(
             raise MethodError(f"{error}. Make the estimator yourself, and give that.") from error
     _, last_step = getattr(estimator, "steps", [("", estimator)])[-1]
     kind = _Classifier if is_classifier(estimator) else _Regressor
-    settings = {"prototype": clone(estimator), "features": features, "unheard_dbm": unheard_dbm}
+    # So that the same survey gives the same figures
+    unseeded = [
+        name
+        for name, value in estimator.get_params().items()
+        if name.endswith("random_state") and value is None
+    ]
+    prototype = clone(estimator)
+    if unseeded:
+        prototype.set_params(**dict.fromkeys(unseeded, 0))
+    settings = {"prototype": prototype, "features": features, "unheard_dbm": unheard_dbm}
     return type(type(last_step).__name__, (kind,), settings | {"__module__": __name__})
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from qaknn.core.errors import MethodError
+from qaknn.core.names import floor_named
 from qaknn.core.scan import Array
 from qaknn.core.survey import Survey
 from qaknn.methods.estimator import from_estimator, is_estimator
@@ -55,12 +56,12 @@ def _checked(given: Any) -> type[Method]:
                 )
             if found is None or not math.isfinite(found.x + found.y):
                 return None
-            # numpy's own floats are not JSON, and a lone floor goes without saying.
+            # numpy's own numbers are not JSON, and a lone floor goes without saying.
             return replace(
                 found,
                 x=float(found.x),
                 y=float(found.y),
-                floor=self.__floor if found.floor is None else found.floor,
+                floor=self.__floor if found.floor is None else floor_named(found.floor),
                 radius_m=None if found.radius_m is None else float(found.radius_m),
             )
 

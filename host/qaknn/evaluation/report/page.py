@@ -3,12 +3,14 @@
 import base64
 import io
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache, partial
 from pathlib import Path
 from urllib.parse import quote
 
+import matplotlib
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
@@ -174,7 +176,10 @@ def _suffix(floor: Floor) -> str:
 def _image(figure: Figure) -> tuple[str, int]:
     """Its address, and its least width in pixels: a wide one scrolls, so as to stay legible."""
     svg = io.BytesIO()
-    figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None})
+    # The browser sets the text, since it has fonts for scripts that matplotlib's font lacks.
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None})
     inches = figure.get_figwidth()
     least_px = round(_LEGIBLE_PX_PER_INCH * inches) if inches > figures.COLUMN_INCHES else 0
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}", least_px
