@@ -105,6 +105,13 @@ def test_each_wsta_has_its_own(read, caplog):
         read(walk, table(POSES))
 
 
+def test_the_poses_of_another_robot_are_refused(read):
+    poses = table(POSES) | {"wsta": ["r2"] * 20}
+    assert read(SCANS, poses)[1]
+    with pytest.raises(TableError, match=r"scans of r1, but .* poses of r2"):
+        read(SCANS | {"wsta": ["r1"] * 20}, poses)
+
+
 @pytest.mark.parametrize("in_columns", [False, True])
 def test_a_robot_may_carry_a_tag(tmp_path, moves, in_columns):
     receivers = {"receiver": ["A", "B", "C"], "x": [0, 4, 0], "y": [0, 0, 4]}
@@ -144,6 +151,7 @@ def test_a_column_of_the_poses_is_not_missed_in_the_walk(read, caplog):
         ({}, POSES * [1, 1, 1, 57.3], r"heading \(deg\)"),
         ({}, np.column_stack([TIMES, TIMES, 0 * TIMES, 90 + 2 * (-1) ** TIMES]), "degrees"),
         ({}, POSES * [1, 1, 1, -1], "as a compass does"),
+        ({}, np.hstack([POSES, POSES + np.array([0.1, 9, 0, 0])]).reshape(-1, 4), "to and fro"),
         ({}, POSES * [1, 1, 1, np.nan], "at least two rows"),
     ],
 )

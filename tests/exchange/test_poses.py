@@ -124,6 +124,7 @@ PRINTED = {
     ),
     "TUM": "# timestamp tx ty tz qx qy qz qw\n"
     + "".join(line(time, *seven(*pose)) for time, *pose in DRIVE.tolist()).replace(",", " "),
+    "TUM, commas": "".join(line(time, *seven(*pose)) for time, *pose in DRIVE.tolist()),
 }
 
 
@@ -146,20 +147,41 @@ def test_a_last_message_that_is_cut_off_gives_no_wrong_pose(tmp_path, tool):
         assert whole == pytest.approx(DRIVE[: len(whole)], rel=0, abs=0.02)
 
 
-def test_a_camera_looks_along_z(tmp_path, caplog):
+@pytest.mark.parametrize("mark", " ,")
+@pytest.mark.parametrize("names", ["", "time x y z qx qy qz qw", "t tx ty tz qx qy qz qw"])
+def test_a_camera_looks_along_z(tmp_path, caplog, names, mark):
     camera = Rotation.from_matrix([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
     turns = Rotation.from_rotvec(DRIVE[:, 3:] * [0, 0, 1]) * camera
     places = np.column_stack([DRIVE[:, 1:3], np.zeros(6)])
+    header = names.replace(" ", mark)
     for world in Rotation.identity(), camera.inv():  # motion capture's, and visual SLAM's
         rows = np.column_stack([DRIVE[:, 0], world.apply(places), (world * turns).as_quat()])
-        np.savetxt(tmp_path / "camera.txt", rows)
+        np.savetxt(tmp_path / "camera.txt", rows, "%f", mark, header=header, comments="")
         assert is_drive(read(tmp_path / "camera.txt"))
     assert caplog.text.count("a camera's axes") == 1
 
 
-def test_a_table_may_have_a_quaternion(tmp_path):
-    rows = "".join(line(time, *seven(*pose)) for time, *pose in DRIVE.tolist())
-    assert is_drive(read(write(tmp_path / "poses.csv", "time,x,y,z,qx,qy,qz,qw\n" + rows)))
+@pytest.mark.parametrize("mark", " ,\t")
+@pytest.mark.parametrize("comment", ["", "# "])
+@pytest.mark.parametrize(
+    "names", ["time x y z qx qy qz qw", "time x y z qw qx qy qz", "time x y qz qw", "stamp x y yaw"]
+)
+def test_a_table_is_read_by_its_header(tmp_path, names, comment, mark):
+    drive = DRIVE + np.array([0, 0, 2, 2.5])
+    drive[:, 3] /= 2  # with no negative number, which would pass for a level
+    time, x, y, yaw = drive.T
+    columns = {"time": time, "stamp": time, "x": x, "y": y, "yaw": yaw}
+    columns |= {"qz": np.sin(yaw / 2), "qw": np.cos(yaw / 2)}
+    rows = np.column_stack([columns.get(name, 0 * x) for name in names.split()])
+    for header in {names.replace(" ", mark), names.replace(" ", "," if comment else mark)}:
+        np.savetxt(tmp_path / "poses.txt", rows, delimiter=mark, header=header, comments=comment)
+        assert is_drive(read(tmp_path / "poses.txt"), drive)
+
+
+@pytest.mark.parametrize("frame", ["map", "odom"])
+def test_a_table_may_say_that_it_is_odometry(tmp_path, caplog, frame):
+    assert is_drive(read(write(tmp_path / "poses.csv", rostopic_csv(frame).replace(",", ";"))))
+    assert ("these poses are odometry" in caplog.text) == (frame == "odom")
 
 
 @pytest.mark.parametrize("header", ["", "a,b,c,d\n"])
@@ -201,6 +223,35 @@ def test_a_pause_between_near_poses_is_a_rest(tmp_path, moved_m, placed):
     assert import_survey(tmp_path / "site", scans, poses=poses).scans == placed
 
 
+def scans_placed(tmp_path, times, x):
+    """How many of a hundred scans, one each second, the poses place."""
+    scans = {"time": range(100), "A": [-40 - n % 7 for n in range(100)], "B": [-60] * 100}
+    poses = {"time": times, "x": x, "y": 0 * x}
+    return import_survey(tmp_path / "site", scans, poses=poses).scans
+
+
+@pytest.mark.parametrize(("rate", "still_s", "scans"), [(20, 0, 51), (1, 20, 51), (1, 6, 100)])
+def test_a_hole_is_no_rest_if_poses_also_come_at_rest(tmp_path, rate, still_s, scans):
+    times = np.arange(100 * rate) / rate
+    times = times[(times <= 30) | (times >= 80)]
+    x = (np.abs(times.clip(still_s) - 55) - 25) / 2  # the same on both sides of the hole
+    assert scans_placed(tmp_path, times, x) == scans
+
+
+@pytest.mark.parametrize(("every", "lag_s"), [(1, 0.013), (1, 0), (20, 0.013)])
+def test_two_robots_are_not_blended(tmp_path, every, lag_s):
+    times = np.arange(2000) / 20
+    other = times[::every] + lag_s
+    with pytest.raises(TableError, match="two robots"):
+        scans_placed(tmp_path, np.append(times, other), np.append(times / 2, other / 2 + 3))
+
+
+def test_corrections_and_a_loop_closure_are_one_robot(tmp_path):
+    times = np.arange(2000) / 20
+    corrections = 0.8 * (times // 1 % 2) + 4 * (times // 10 % 2)
+    assert scans_placed(tmp_path, times, times / 2 + corrections - 30 * (times > 55)) == 100
+
+
 def test_a_scan_is_placed_where_it_was_heard(tmp_path, caplog):
     poses = {"time": [START, START + 3, START + 6], "x": [0, 3, 6], "y": [0] * 3}
     site = import_survey(tmp_path / "site", SCANS | {"delay": [0.75] * 5}, poses=poses).site
@@ -213,6 +264,17 @@ def test_a_localizer_that_has_stopped_gives_no_pose(tmp_path):
     rows += [(n, 0, "map", "odom", *seven(0.0, n / 10, 0)) for n in (1, 2, 3)]
     poses = read(write(tmp_path / "tf.csv", "".join(line(*row) for row in rows)))
     assert poses[np.isfinite(poses[:, 1]), 1].tolist() == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(("speed", "left_out"), [(1, range(11, 30)), (0, [])])
+def test_a_transform_goes_stale_once_the_robot_drives_on(tmp_path, speed, left_out):
+    times = np.arange(1, 40)
+    x = np.cumsum(np.where((times > 5) & (times < 30), speed, 1.0))
+    rows = [(1, 0, "base_footprint", "base_link", *seven(0.0, 0.0, 0))]
+    rows += [(n, 0, "odom", "base_footprint", *seven(x[n - 1], 0.0, 0)) for n in times]
+    rows += [(n, 0, "map", "odom", *seven(0.0, n / 100, 0)) for n in times if not 5 < n < 30]
+    poses = read(write(tmp_path / "tf.csv", "".join(line(*row) for row in rows)))
+    assert times[np.isnan(poses[:, 1])].tolist() == list(left_out)
 
 
 def bag(path, topics):
@@ -240,6 +302,7 @@ def bag(path, topics):
             found = [transform(time, *link) for link in links if link[0] in topics[name]]
             return new("tf2 TFMessage", found)
         pose = links[1][2] if name == "/odom" else pose
+        pose = {"/dock": seven(2.0, 1.0, 0), "/qaknn/pose": [-pose[0], *pose[1:]]}.get(name, pose)
         parts = new("geometry Point", *pose[:3]), new("geometry Quaternion", *pose[3:])
         pose = new("geometry Pose", *parts)
         head = header(time, topics[name])
@@ -277,7 +340,7 @@ def test_a_bag_gives_the_kind_of_pose_that_is_wanted(tmp_path, caplog, name):
     odometry = read(path, "odometry")
     assert not is_drive(odometry)
     assert is_drive(read(path, "odometry", topic="/tf:base_footprint"), odometry)
-    assert not caplog.text
+    assert [record.args[1] for record in caplog.records] == ["/amcl_pose", "/odom"]
     file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
     with pytest.raises(TableError, match="If the recording was cut off"):
         read(path)
@@ -287,6 +350,20 @@ def test_slam_is_found_in_tf_even_if_the_recorder_was_killed(tmp_path):
     path = bag(tmp_path / "sqlite3", {"/odom": "odom", "/tf": ("map", "odom", "base_link")})
     (path / "metadata.yaml").unlink()
     assert is_drive(read(path))
+
+
+@pytest.mark.parametrize(
+    ("topics", "used"),
+    [
+        ({"/qaknn/pose": "map", "/tf": ("map", "odom")}, "/tf"),
+        ({"/dock": "map", "/tf": ("map", "odom")}, "/tf"),
+        ({"/dock": "map", "/qaknn/pose": "map", "/amcl_pose": "map"}, "/amcl_pose"),
+        ({"/dock": "map", "/pose": "lab", "/tf": ("base_footprint",)}, "/pose"),
+    ],
+)
+def test_our_own_topic_and_what_stands_still_are_passed_over(tmp_path, caplog, topics, used):
+    assert is_drive(read(bag(tmp_path / "mcap", topics)))
+    assert f"the poses are those of {used}." in caplog.text
 
 
 @pytest.mark.parametrize("topics", [{"/odom": "odom"}, {"/tf": ("odom",)}])

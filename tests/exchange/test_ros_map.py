@@ -44,6 +44,10 @@ def test_a_pixel_lands_at_its_true_coordinates(tmp_path, yaw):
     assert stored_pillar(site) == pytest.approx((true.real, true.imag), abs=0.015)
 
 
+def test_a_yaw_of_nan_is_no_turn(tmp_path):
+    assert read_map(saved_map(tmp_path, "-nan")).place == read_map(saved_map(tmp_path)).place
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("yaw", [0, 0.8])
 def test_a_map_near_the_limit_lands_there_too(tmp_path, monkeypatch, yaw):

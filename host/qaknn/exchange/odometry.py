@@ -13,7 +13,7 @@ from qaknn.core.scan import Array
 from qaknn.exchange import cells
 from qaknn.exchange.headings import ODOMETRY, SECONDS_PER_UNIT, Heading
 from qaknn.exchange.pace import is_one_clock
-from qaknn.exchange.pose_form import pairings, why_unmatched
+from qaknn.exchange.pose_form import FASTEST_M_PER_S, pairings, refuse_two_streams, why_unmatched
 from qaknn.exchange.poses import read_pose_times, read_poses
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.roles import column_option
@@ -26,7 +26,6 @@ log = logging.getLogger(__name__)
 
 _NEAR_S = 3  # a pose this near is of a scan's time, and a clock that steps back less has jitter
 _LONGEST_DELAY_S = 30
-_FASTEST_M_PER_S = 8
 _FASTEST_TURN_PER_S = 10
 _LEAST_SPAN_M = 0.05
 _ENOUGH_STEPS = 8
@@ -127,6 +126,7 @@ def _odometry(
         steps_s = np.diff(times[rows])
         if not is_one_clock(times[rows], steps_s[steps_s < -_NEAR_S]):
             _refuse_restart(table, rows, times)
+        refuse_two_streams(table, times[rows], poses[rows, 1:3])
         own = poses[rows[np.unique(times[rows], return_index=True)[1]]]
         _check_metres(table, x, y, own)
         check_radians(table, heading, own)
@@ -191,7 +191,7 @@ def _check_metres(table: Table, x: int, y: int, poses: Array) -> None:
     poses, moves = _steps(poses)
     speeds = (np.abs(moves) / np.diff(poses[:, 0]))[moves != 0]
     # A reset makes a single jump.
-    if len(speeds) >= _ENOUGH_STEPS and (speed := np.quantile(speeds, 0.75)) > _FASTEST_M_PER_S:
+    if len(speeds) >= _ENOUGH_STEPS and (speed := np.quantile(speeds, 0.75)) > FASTEST_M_PER_S:
         raise TableError(
             f"{table.path}: the odometry moves by {speed:,.0f} a second, so it may not be in "
             f"metres. Give its unit, which may also be mm or m, as {_with_unit(titles, 'cm')}."

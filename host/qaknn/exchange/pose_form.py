@@ -13,17 +13,23 @@ from qaknn.exchange.path_form import Trajectory
 from qaknn.exchange.poses import read_pose_times, read_poses
 from qaknn.exchange.positions import read_xy
 from qaknn.exchange.readings import ReadOptions
+from qaknn.exchange.ros_frames import REST_WITHIN_M
 from qaknn.exchange.rows import TableSource
 from qaknn.exchange.scan_file import ScanFile, group_rows
 from qaknn.exchange.table import Table
 
 log = logging.getLogger(__name__)
 
+FASTEST_M_PER_S = 8
+
 _SHORTEST_GAP_S = 3
 _ALWAYS_A_GAP_S = 60
-# AMCL publishes only after a move of 0.25 m, and slam_toolbox after 0.5 m.
-_REST_WITHIN_M = 0.6
 _LONGEST_REST_S = 600
+_TIMER_STEP_S = 0.15  # poses that come faster than this are not waiting for a move
+_STILL_M = 0.01
+_LONGEST_TURN_S = 15  # on the spot
+_JITTER_M = 1
+_MOST_JUMPS_A_MINUTE = 20
 
 
 def trajectory_from_poses(
@@ -54,6 +60,7 @@ def trajectory_from_poses(
                 )
         times = spread(scan_times[scans])
         check_walking_pace(file.table, times, file.scans.rssi_dbm[scans])
+        refuse_two_streams(table, pose_times[own], poses.xy[own])
         _, firsts = np.unique(pose_times[own], return_index=True)
         own = own[firsts]
         if len(own) > 1:
@@ -82,10 +89,16 @@ def pairings(file: ScanFile, poses: Table) -> list[tuple[Array, Array]]:
     """The rows of each WSTA's scans, with those of its poses."""
     scans = group_rows(file.table.optional_texts("wsta"))
     carriers = group_rows(poses.optional_texts("wsta"))
-    if len(scans) == len(carriers) == 1:
+    if len(scans) == len(carriers) == 1 and ("" in scans or "" in carriers):
         return list(zip(scans.values(), carriers.values(), strict=True))
     by_key = {name_key(wsta): rows for wsta, rows in carriers.items()}
     pairs = [(rows, by_key[name_key(w)]) for w, rows in scans.items() if name_key(w) in by_key]
+    if not pairs and "" not in scans and "" not in carriers:
+        raise TableError(
+            f"{file.table.path} has scans of {listing(list(scans))}, but {poses.path} has poses of "
+            f"{listing(list(carriers))}. Give the poses of the robot that scanned, or if these are "
+            "its poses, use one name in both files."
+        )
     if not pairs:
         raise TableError(
             f"It is not clear which WSTA the robot carried: {file.table.path} has scans of "
@@ -95,18 +108,42 @@ def pairings(file: ScanFile, poses: Table) -> list[tuple[Array, Array]]:
     return pairs
 
 
+def refuse_two_streams(table: Table, times: Array, xy: Array) -> None:
+    """A correction, a loop closure or a reset jumps once. Two sources jump to and fro."""
+    order = np.argsort(times, kind="stable")
+    times = times[order]
+    steps = np.diff(xy[order], axis=0)
+    is_jump = np.linalg.norm(steps, axis=1) > _JITTER_M + FASTEST_M_PER_S * np.diff(times)
+    jumps = steps[is_jump]
+    turns_back = (jumps[1:] * jumps[:-1]).sum(axis=1) < 0
+    jump_times = times[1:][is_jump][1:][turns_back]
+    if (jump_times[_MOST_JUMPS_A_MINUTE:] - jump_times[:-_MOST_JUMPS_A_MINUTE] < 60).any():
+        raise TableError(
+            f"{table.path}: the poses keep jumping to and fro at over {FASTEST_M_PER_S} m/s, as "
+            "when two robots or two publishers are mixed. Give the poses of one, in metres. If a "
+            "column names the robot, add --column NAME=wsta."
+        )
+
+
 def _interpolated(route: Trajectory, pose_times: Array, times: Array) -> tuple[Array, Array]:
     """On the line between two poses, unless a gap or a change of floor lies between them."""
     steps_s = np.diff(pose_times)
     longest_s = min(longest_step_s(steps_s, _SHORTEST_GAP_S), _ALWAYS_A_GAP_S)
     steps_m = np.linalg.norm(np.diff(route.xy, axis=0), axis=1)
-    is_rest = (steps_m <= _REST_WITHIN_M) & (steps_s <= _LONGEST_REST_S)
+    is_rest = (steps_m <= REST_WITHIN_M) & (steps_s <= _LONGEST_REST_S)
+    is_rest &= not _publishes_at_rest(steps_s, (steps_m < _STILL_M) & (steps_s <= longest_s))
     is_bridged = ((steps_s <= longest_s) | is_rest) & (route.floors[:-1] == route.floors[1:])
     before = np.searchsorted(pose_times, times, side="right") - 1
     # Nothing is bridged after the last pose, nor, at index -1, before the first.
     is_known = np.append(is_bridged, False)[before] | (pose_times[before] == times)
     xy = np.column_stack([np.interp(times, pose_times, axis) for axis in route.xy.T])
     return np.where(is_known[:, None], xy, np.nan), route.floors[before]
+
+
+def _publishes_at_rest(steps_s: Array, is_still: Array) -> bool:
+    """Then a pause is a hole in the recording, even if the robot ends it where it began."""
+    stays_s = np.bincount(np.cumsum(~is_still), weights=steps_s * is_still)
+    return bool(np.median(steps_s) < _TIMER_STEP_S or stays_s.max() > _LONGEST_TURN_S)
 
 
 def why_unmatched(scan_times: Array, pose_times: Array, clock_offset_s: float) -> str:

@@ -11,13 +11,13 @@ import numpy as np
 from qaknn.core.errors import TableError
 from qaknn.core.scan import Array
 from qaknn.exchange import cells
-from qaknn.exchange.headings import heading
+from qaknn.exchange.headings import OTHER, heading
 from qaknn.exchange.pace import check_pace
 from qaknn.exchange.readings import ReadOptions
 from qaknn.exchange.roles import as_declared, is_by_number
 from qaknn.exchange.ros_bags import is_bag, read_bag
 from qaknn.exchange.ros_echo import read_echo
-from qaknn.exchange.ros_frames import Kind, check_count, is_rotation, robot_path
+from qaknn.exchange.ros_frames import Kind, check_count, is_rotation, robot_path, warn_of_frame
 from qaknn.exchange.rows import WORKBOOKS, TableSource, path_of
 from qaknn.exchange.table import Table
 from qaknn.exchange.table_reading import read_table
@@ -27,16 +27,20 @@ from qaknn.exchange.times import read_times
 log = logging.getLogger(__name__)
 
 _COMMENTS = re.compile(r"(?:\s*(?:#.*|timestamp tx .*)(?:\n|\Z))*\s*")
-_SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
+_SPACES = re.compile(r"(?<=[^\s,]) +(?=[^\s(\[])")  # between cells, and not before a unit
+_SEPARATOR = re.compile(rf"\s*[,;\t]\s*|{_SPACES.pattern}")
+_TUM_NAMES = re.compile(r"x\W+\w*y\W+\w*z\W+q_?x\W+q_?y\W+q_?z\W+q_?w", re.I)
 # As ROS and the tools round it name a column. Of two, the first is taken.
 _ALIASES = (
     ("time", r".*header.stamp"),
-    ("time", r"%time"),
+    ("time", r"%time|stamp( ?\(.*)?"),
     ("x", r".*(position|translation).x|tx"),
     ("y", r".*(position|translation).y|ty"),
     ("heading", r"(.*[._/])?(heading|yaw|theta)([ _]?\(?(rad|deg|°).*)?"),
 )
 _QUATERNION = r"(.*[._/])?(q|quat|quaternion|orientation|rotation).?{axis}"
+_Z = r"(t|pos_?)?z([ _(].*)?"
+_FRAME = r"(.*header.)?frame(_id)?"
 
 
 def read_poses(
@@ -53,7 +57,7 @@ def read_poses(
     if topic and not is_bag(path):
         log.warning("%s: the topic %s has no effect, as it is not a ROS bag.", path.name, topic)
     if not isinstance(source, str | os.PathLike) or path.suffix.lower() in WORKBOOKS:
-        return _with_aliases(read_table(source, declared=declared))
+        return _from_table(read_table(source, declared=declared), kind, options.unit_m)
     if is_bag(path):
         tree = read_bag(path, kind, topic)
     else:
@@ -61,7 +65,7 @@ def read_poses(
         is_laid_out = any(is_by_number(n) or n.startswith(("%time", "field.")) for n in declared)
         printed = None if is_laid_out else read_echo(path, text)
         if printed is None:
-            return _from_text(path, text, declared, options.unit_m)
+            return _from_text(path, text, declared, kind, options.unit_m)
         tree = printed
     poses = robot_path(path, tree, kind, base, np.empty(0) if scan_times is None else scan_times)
     return _from_numbers(path, "time (s)", poses)
@@ -77,22 +81,35 @@ def read_pose_times(table: Table, clock_offset_s: float) -> Array:
     return times + clock_offset_s
 
 
-def _from_text(path: Path, text: str, declared: dict[str, str], unit_m: float | None) -> Table:
+def _from_text(
+    path: Path, text: str, declared: dict[str, str], kind: Kind, unit_m: float | None
+) -> Table:
     body = _COMMENTS.sub("", text, count=1)
-    first = _SEPARATOR.split(body[:1000].partition("\n")[0].strip())
+    comments = text.removesuffix(body).rstrip()
+    line, _, below = body[:2000].partition("\n")
+    first = _SEPARATOR.split(line.strip())
     has_header = np.isnan([cells.number(cell) for cell in first]).mean() > 0.5
     if not has_header and any(map(is_by_number, declared)):
         return _numbered(path, text, declared)
-    if not has_header and (poses := _tum(path, body)) is not None:
+    # NumPy writes the header as a comment, with whatever separator it was given.
+    names = _SEPARATOR.split(comments.rpartition("\n")[2].lstrip("# "))
+    is_named = len(names) == len(first) and any(heading(n).role in ("time", "x") for n in names)
+    may_be_tum = not has_header and (not is_named or _TUM_NAMES.search(comments))
+    if may_be_tum and (poses := _tum(path, body)) is not None:
         poses[:, 1:4] *= unit_m or 1  # one camera gives no scale
         return _from_numbers(path, "time", _upright(path, poses))
-    may_be_commented_out = re.search("[,;\t]", text.removesuffix(body))
-    if not (has_header or may_be_commented_out):
+    mark = next((mark for mark in ";\t,|" if mark in below), None)
+    if is_named and not has_header:
+        blanks = "\n" * comments.count("\n")  # which keep the lines' numbers
+        text = blanks + (mark or ",").join(names) + text.removeprefix(comments)
+    elif not (has_header or re.search("[,;\t]", comments)):
         raise TableError(
             f"{path} has no header, and is not a TUM file. Say by number what its columns hold, "
             "as in --column 1=time --column 2=x --column 3=y, and for odometry --column 4=heading."
         )
-    return _with_aliases(read_table(path, declared=declared, text=text))
+    if mark is None:
+        text = _SPACES.sub(",", text)
+    return _from_table(read_table(path, declared=declared, text=text), kind, unit_m)
 
 
 def _numbered(path: Path, text: str, declared: dict[str, str]) -> Table:
@@ -121,12 +138,13 @@ def _tum(path: Path, text: str) -> Array | None:
     """Lines of timestamp tx ty tz qx qy qz qw, or None if that is not what the text is."""
     check_count(path, text.count("\n"))
     lines = text.strip().splitlines()
-    if len(lines) > 1 and len(lines[-1].split()) < 8:
+    mark = "," if lines[0].count(",") == 7 else None
+    if len(lines) > 1 and len(lines[-1].rstrip(",").split(mark)) < 8:
         lines.pop()
-    if len(lines[0].split()) != 8:
+    if len(lines[0].split(mark)) != 8:
         return None
     try:
-        poses = np.loadtxt(lines, ndmin=2)
+        poses = np.loadtxt(lines, delimiter=mark, ndmin=2)
     except ValueError as error:
         raise TableError(
             f"{path} is not 8 numbers to a line, as TUM's files are: {error}"
@@ -136,8 +154,8 @@ def _tum(path: Path, text: str) -> Array | None:
 
 def _upright(path: Path, poses: Array) -> Array:
     """Visual SLAM keeps the axes of its first picture: x right, y down and z forward."""
-    across, down, forward = np.ptp(np.nan_to_num(poses[:, 1:4]), axis=0)
-    if forward <= max(2 * down, 0.1 * across):
+    across, down, forward = np.fmax.reduce(poses[:, 1:4]) - np.fmin.reduce(poses[:, 1:4])
+    if not forward > max(2 * down, 0.1 * across):
         return poses
     log.warning(
         "%s: z varies more than y, so these are taken as a camera's axes, with y down. Its z "
@@ -161,7 +179,10 @@ def _yaw(quaternions: Array) -> Array:
 def _from_numbers(path: Path, time_title: str, poses: Array) -> Table:
     count = len(poses)
     table = Table(path, [], [], np.empty((count, 0), int), np.arange(1, count + 1))
-    table = _with_column(table, time_title, "time", poses[:, 0])
+    return _with_poses(_with_column(table, time_title, "time", poses[:, 0]), poses)
+
+
+def _with_poses(table: Table, poses: Array) -> Table:
     table = _with_column(table, "x (m)", "x", poses[:, 1])
     table = _with_column(table, "y (m)", "y", poses[:, 2])
     return _with_column(table, "heading (rad)", "heading", _yaw(poses[:, 4:]))
@@ -177,15 +198,32 @@ def _with_column(table: Table, title: str, role: str, values: Array) -> Table:
     )
 
 
-def _with_aliases(table: Table) -> Table:
+def _from_table(table: Table, kind: Kind, unit_m: float | None) -> Table:
     for role, pattern in _ALIASES:
         if table.find(role) is None and (found := _titled(table, pattern)):
             table = table.with_role(found[0], role)
-    parts = [column for axis in "xyzw" for column in _titled(table, _QUATERNION.format(axis=axis))]
-    if table.find("heading") is not None or len(parts) != 4:
+    for column in _titled(table, _FRAME)[:1]:
+        for frame in table.distinct(column):
+            warn_of_frame(table.path, kind, frame)
+    if table.find("heading") is not None or (quaternions := _quaternions(table)) is None:
         return table
-    quaternions = np.column_stack([table.parse(part, cells.number, "a number") for part in parts])
+    if (z := _titled(table, _Z)) and len(table) and table.find("floor") is None:  # as in a TUM file
+        x, y = map(table.require, "xy")
+        xyz = [table.metres(column, unit_m) for column in (x, y, z[0])]
+        poses = np.column_stack([np.zeros(len(table)), *xyz, quaternions])
+        if (upright := _upright(table.path, poses)) is not poses:
+            return _with_poses(table.with_role(x, OTHER).with_role(y, OTHER), upright)
     return _with_column(table, "heading (rad)", "heading", _yaw(quaternions))
+
+
+def _quaternions(table: Table) -> Array | None:
+    """A robot on a floor turns only about z, so qx and qy may be left out."""
+    found = [_titled(table, _QUATERNION.format(axis=axis)) for axis in "xyzw"]
+    if list(map(len, found)) not in ([1, 1, 1, 1], [0, 0, 1, 1]):
+        return None
+    zeros = np.zeros(len(table))
+    parts = [table.parse(part[0], cells.number, "a number") if part else zeros for part in found]
+    return np.column_stack(parts)
 
 
 def _titled(table: Table, pattern: str) -> list[int]:

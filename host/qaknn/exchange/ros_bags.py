@@ -1,5 +1,6 @@
 """The poses in a bag of ROS 1 or ROS 2."""
 
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,19 +14,22 @@ from qaknn.exchange.ros_frames import (
     Kind,
     Transform,
     Tree,
-    bases,
     check_count,
+    moves,
+    robot_moves,
     tree_of,
 )
 
 if TYPE_CHECKING:
     from rosbags.highlevel import AnyReader
 
+log = logging.getLogger(__name__)
+
 _SUFFIXES = (".bag", ".db3", ".mcap")
 _METADATA = "metadata.yaml"
 _POSE_TYPES = ("/Odometry", "/PoseStamped", "/PoseWithCovarianceStamped")
 _TF_TYPES = ("/TFMessage", "/tfMessage", "/TransformStamped")
-_COMMAND = re.compile("goal|initial|setpoint|target")  # not where the robot was
+_NOT_MEASURED = re.compile("goal|initial|setpoint|target|qaknn")  # commands, and our own fixes
 
 
 def is_bag(path: Path) -> bool:
@@ -72,7 +76,7 @@ def _files(path: Path) -> list[Path]:
 
 
 def _chosen(path: Path, bag: "AnyReader", kind: Kind, wanted: str) -> Tree:
-    """A topic in the right frame, or else /tf, or else the only topic of poses."""
+    """A topic in the right frame, or else /tf, or else the only one. What moves comes first."""
     types = {name: info.msgtype or "" for name, info in bag.topics.items() if info.msgcount}
     poses = [name for name in types if types[name].endswith(_POSE_TYPES)]
     transforms = [name for name in types if types[name].endswith(_TF_TYPES)]
@@ -82,21 +86,26 @@ def _chosen(path: Path, bag: "AnyReader", kind: Kind, wanted: str) -> Tree:
         check_count(path, sum(bag.topics[name].msgcount for name in topics))
         return tree_of(_transforms(bag, topics))
 
+    def noted(topic: str, tree: Tree) -> Tree:
+        log.warning("%s: the poses are those of %s. For another, give --topic.", path.name, topic)
+        return tree
+
     if wanted:
         found = [name for name in poses + transforms if name.strip("/") == wanted.strip("/")]
         if found:
             return read(found + [name for name in transforms if name == f"{found[0]}_static"])
     else:
         driven = [name for name in poses if bag.topics[name].msgcount > 1]
-        driven = [name for name in driven if not _COMMAND.search(name)]
-        fitting = [name for name in driven if FRAMES[kind].fullmatch(frames[name])]
+        driven = [name for name in driven if not _NOT_MEASURED.search(name)]
+        moving = [name for name in driven if moves(row for *_, row in _transforms(bag, [name]))]
+        fitting = [name for name in moving or driven if FRAMES[kind].fullmatch(frames[name])]
         tf = [name for name in transforms if name.strip("/") in ("tf", "tf_static")]
-        if tf and not fitting:
+        if tf and not (fitting and moving):
             tree = read(tf)
-            if not driven or any(len(tree[base][1]) > 1 for base in bases(tree)):
-                return tree
-        if len(fitting or driven) == 1:
-            return read(fitting or driven)
+            if robot_moves(tree, kind) or not (fitting or moving):
+                return noted("/tf", tree)
+        if len(best := fitting or moving or driven) == 1:
+            return noted(best[0], read(best))
     choices = [f"{name} (in the frame {frame!r})" for name, frame in frames.items()] + transforms
     if not choices:
         raise TableError(

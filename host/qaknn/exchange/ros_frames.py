@@ -1,6 +1,7 @@
 """From ROS's stamped poses and transforms to one robot's path, in one frame and by one clock."""
 
 import logging
+import math
 import re
 from array import array
 from collections import defaultdict
@@ -14,6 +15,7 @@ from qaknn.core.errors import TableError
 from qaknn.core.limits import MAX_POSES
 from qaknn.core.names import listing
 from qaknn.core.scan import Array
+from qaknn.exchange.drafts import longest_step_s
 
 log = logging.getLogger(__name__)
 
@@ -24,11 +26,14 @@ Tree = dict[str, tuple[str, Array]]  # for a child, its parent and a row for eac
 
 BASE = "base_link"  # the child in a message that is a pose
 FRAMES = {"map": re.compile(r"(?:.*[/_])?(?:map|world)"), "odometry": re.compile(r".*odom.*")}
+# AMCL publishes only after a move of 0.25 m, and slam_toolbox after 0.5 m.
+REST_WITHIN_M = 0.6
 
 _BASES = ("base_link", "base_footprint", "base")
 _RECEIPT = 0
 _STAMP = 1
 _POSE = slice(2, None)
+_POSITION = slice(2, 5)
 _LATENCY_S = 2  # AMCL dates its transforms 1 s ahead
 
 
@@ -51,29 +56,45 @@ def tree_of(transforms: Iterable[Transform]) -> Tree:
     return {child: (parent, np.reshape(rows, (-1, 9))) for (parent, child), rows in in_order}
 
 
-def bases(tree: Tree) -> list[str]:
+def _bases(tree: Tree) -> list[str]:
     """The frame of each robot. Its base_link may hang from its base_footprint."""
     named = [child for child in tree if child in _BASES]
     named = named or [child for child in tree if child.endswith(_BASES)]  # as robot1/base_link
     return [child for child in named if tree[child][0] not in named]
 
 
+def moves(rows: Iterable[Sequence[float]]) -> bool:
+    """Whether a frame gets anywhere, as that of a dock does not."""
+    places = (row[_POSITION] for row in rows if math.isfinite(sum(row[_POSITION])))
+    start = next(places, ())
+    return any(math.dist(start, place) > REST_WITHIN_M for place in places)
+
+
+def robot_moves(tree: Tree, kind: Kind) -> bool:
+    return any(moves(rows) for base in _bases(tree) for rows in _chain(tree, base, kind).values())
+
+
 def robot_path(path: Path, tree: Tree, kind: Kind, base: str, scan_times: Array) -> Array:
     """Rows of time, x, y, z, qx, qy, qz, qw. `base` is the robot's frame, or "" to find it."""
-    frame = _base(path, tree, base.lstrip("/"))
-    chain: dict[str, Array] = {}  # from the robot upwards, by the parent's name
-    while frame in tree and tree[frame][0] not in chain:
-        frame, rows = tree[frame]
-        chain[frame] = rows
-        if FRAMES[kind].fullmatch(frame):
-            break
-    moving = [parent for parent, rows in chain.items() if _changes(rows)] or [frame]
-    _warn_of_frame(path, kind, moving[-1])
+    chain = _chain(tree, _base(path, tree, base.lstrip("/")), kind)
+    moving = [parent for parent, rows in chain.items() if _changes(rows)] or list(chain)[-1:]
+    warn_of_frame(path, kind, moving[-1])
     pacer = chain[moving[0]]
     clock = _clock(path, pacer, scan_times)
     if len(chain) == 1:
         return np.column_stack([pacer[:, clock], pacer[:, _POSE]])[pacer[:, clock] > 0]
     return _composed(list(chain.values()), pacer[pacer[:, clock] > 0, clock], clock)
+
+
+def _chain(tree: Tree, frame: str, kind: Kind) -> dict[str, Array]:
+    """The links from a frame upwards, by the parent's name."""
+    chain: dict[str, Array] = {}
+    while frame in tree and tree[frame][0] not in chain:
+        frame, rows = tree[frame]
+        chain[frame] = rows
+        if FRAMES[kind].fullmatch(frame):
+            break
+    return chain
 
 
 def _base(path: Path, tree: Tree, wanted: str) -> str:
@@ -82,7 +103,7 @@ def _base(path: Path, tree: Tree, wanted: str) -> str:
             f"{path} has no whole pose with its time. Record all of a topic of Odometry, "
             "PoseStamped or PoseWithCovarianceStamped, such as /amcl_pose or /odom, or /tf."
         )
-    found = [child for child in tree if child == wanted] if wanted else bases(tree) or list(tree)
+    found = [child for child in tree if child == wanted] if wanted else _bases(tree) or list(tree)
     if len(found) != 1:
         raise TableError(
             f"{path} has the frames {listing(sorted(tree), 20)}. Say which is the robot's, as with "
@@ -95,7 +116,7 @@ def _changes(rows: Array) -> bool:
     return bool((rows[:, _POSE] != rows[0, _POSE]).any())
 
 
-def _warn_of_frame(path: Path, kind: Kind, frame: str) -> None:
+def warn_of_frame(path: Path, kind: Kind, frame: str) -> None:
     if kind == "map" and FRAMES["odometry"].fullmatch(frame):
         log.warning(
             "%s: these poses are odometry, in the frame %r. It drifts, and its origin is wherever "
@@ -151,7 +172,7 @@ def _overlap(times: Array, scan_times: Array) -> bool:
 
 
 def _composed(chain: list[Array], times: Array, clock: int) -> Array:
-    """Each link holds until its next transform, and one that never changes holds for ever."""
+    """Each link holds until its next transform or a gap. One that never changes always holds."""
     from scipy.spatial.transform import Rotation
 
     position = np.zeros((len(times), 3))
@@ -163,8 +184,17 @@ def _composed(chain: list[Array], times: Array, clock: int) -> Array:
         if _changes(rows):  # before a localizer starts, and after it stops, there is no pose
             is_known &= times > rows[0, clock] - _LATENCY_S
             is_known &= times < rows[-1, clock] + _LATENCY_S
+            is_late = times - latest[:, clock] > longest_step_s(np.diff(rows[:, clock]), _LATENCY_S)
+            is_known &= ~is_late | (_driven_m(position, times, latest[:, clock]) <= REST_WITHIN_M)
         turn = Rotation.from_quat(np.where(is_known[:, None], latest[:, -4:], [0, 0, 0, 1]))
-        position = turn.apply(position) + latest[:, _POSE][:, :3]
+        position = turn.apply(position) + latest[:, _POSITION]
         position[~is_known] = np.nan
         rotation = turn * rotation
     return np.column_stack([times, position, rotation.as_quat()])
+
+
+def _driven_m(position: Array, times: Array, since: Array) -> Array:
+    """Odometry drifts with distance, so a transform does not go stale while the robot rests."""
+    steps_m = np.linalg.norm(np.diff(position, axis=0, prepend=position[:1]), axis=1)
+    total_m = np.nancumsum(steps_m)
+    return np.asarray(total_m - np.interp(since, times, total_m))

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 from PIL import Image
-from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
@@ -21,6 +21,8 @@ from qaknn.exchange.text import check_file, read_text
 _OCCUPIED, _UNKNOWN, _FREE = 0, 205, 255  # the greys in which ROS saves a map
 _GREYS = np.arange(256)
 _KNOWN = (255 * (_GREYS != _UNKNOWN)).tolist()
+# ROS 1's map_saver writes -nan for a map that is not turned.
+_Yaw = Annotated[FiniteFloat, BeforeValidator(lambda text: 0 if text in ("nan", "-nan") else text)]
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class RosMap:
 class _Settings(BaseModel):
     image: str
     resolution: Annotated[FiniteFloat, Field(gt=0)]  # metres per pixel
-    origin: tuple[FiniteFloat, FiniteFloat, FiniteFloat]  # x, y and yaw of the lower left corner
+    origin: tuple[FiniteFloat, FiniteFloat, _Yaw]  # x, y and yaw of the lower left corner
     negate: bool = False
     occupied_thresh: Annotated[float, Field(ge=0, le=1)] = 0.65
     free_thresh: Annotated[float, Field(ge=0, le=1)] = 0.196
