@@ -178,6 +178,12 @@ def test_a_table_is_read_by_its_header(tmp_path, names, comment, mark):
         assert is_drive(read(tmp_path / "poses.txt"), drive)
 
 
+def test_spaces_stay_in_the_cells_of_a_wide_table(tmp_path):
+    header = line("time", "note", "x", "y", "heading", *(f"covariance {n}" for n in range(200)))
+    rows = "".join(line(time, "all well", *pose, *[0] * 200) for time, *pose in DRIVE.tolist())
+    assert is_drive(read(write(tmp_path / "poses.csv", header + rows)))
+
+
 @pytest.mark.parametrize("frame", ["map", "odom"])
 def test_a_table_may_say_that_it_is_odometry(tmp_path, caplog, frame):
     assert is_drive(read(write(tmp_path / "poses.csv", rostopic_csv(frame).replace(",", ";"))))

@@ -86,8 +86,8 @@ def _from_text(
 ) -> Table:
     body = _COMMENTS.sub("", text, count=1)
     comments = text.removesuffix(body).rstrip()
-    line, _, below = body[:2000].partition("\n")
-    first = _SEPARATOR.split(line.strip())
+    line, _, below = body.partition("\n")
+    first = _SEPARATOR.split(line[:1000].strip())
     has_header = np.isnan([cells.number(cell) for cell in first]).mean() > 0.5
     if not has_header and any(map(is_by_number, declared)):
         return _numbered(path, text, declared)
@@ -98,7 +98,7 @@ def _from_text(
     if may_be_tum and (poses := _tum(path, body)) is not None:
         poses[:, 1:4] *= unit_m or 1  # one camera gives no scale
         return _from_numbers(path, "time", _upright(path, poses))
-    mark = next((mark for mark in ";\t,|" if mark in below), None)
+    mark = next((mark for mark in ";\t,|" if mark in below[:1000]), None)
     if is_named and not has_header:
         blanks = "\n" * comments.count("\n")  # which keep the lines' numbers
         text = blanks + (mark or ",").join(names) + text.removeprefix(comments)
@@ -107,7 +107,7 @@ def _from_text(
             f"{path} has no header, and is not a TUM file. Say by number what its columns hold, "
             "as in --column 1=time --column 2=x --column 3=y, and for odometry --column 4=heading."
         )
-    if mark is None:
+    if below and mark is None:
         text = _SPACES.sub(",", text)
     return _from_table(read_table(path, declared=declared, text=text), kind, unit_m)
 
