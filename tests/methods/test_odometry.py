@@ -79,6 +79,23 @@ def with_poses(drive, rows, columns, values):
     return replace(drive, poses=poses)
 
 
+def wrong_headings(estimates, drive):
+    """The times of those that are off by over three standard deviations."""
+    return [
+        time
+        for estimate, (time, _, _, true) in zip(estimates, drive.truth, strict=True)
+        if estimate.heading is not None
+        and abs(wrapped(estimate.heading - true)) > 3 * estimate.heading_sd
+    ]
+
+
+def parked(true, seconds):
+    """The same path, with a rest at its end."""
+    rest = np.tile(true[-1], (round(seconds / POSE_S), 1))
+    rest[:, 0] += POSE_S * np.arange(1, len(rest) + 1)
+    return np.vstack([true, rest])
+
+
 @pytest.fixture
 def drive(office):
     return drive_along(office[0], path(spots(40), seconds=120))
@@ -147,7 +164,94 @@ def test_a_reset_is_no_drive_home_however_long_the_restart_takes():
     reckoning = DeadReckoning()
     for pose in (0, 8, 3, 1), (0.1, 8, 3, 1), (6, 0, 0, 0), (7, 1, 0, 0), (8, 0, 0, 0):
         reckoning.add(Pose(*pose))
-    assert [reckoning.at(time)[1:] for time in (6, 7, 8)] == [(0, 0), (1, 0), (0, 0)]
+    assert [reckoning.at(time)[1:3] for time in (6, 7, 8)] == [(0, 0), (1, 0), (0, 0)]
+
+
+@pytest.mark.parametrize(
+    ("off_s", "is_reset", "is_scanning"),
+    [
+        (5, True, False),
+        (20, True, True),
+        (86_400, True, False),
+        (70, False, True),  # its driver kept the count
+    ],
+)
+def test_a_robot_that_was_turned_while_off_finds_its_heading_anew(
+    office, off_s, is_reset, is_scanning
+):
+    first = path([(1, 1), (9, 1), (9, 3), (1, 4), (7, 6)], seconds=48)
+    before = parked(first, off_s) if is_scanning else first
+    second = path([first[-1, 1:3], (1, 6), (1, 1), (9, 2)], seconds=36)
+    second[:, 0] += 48 + off_s
+    drive = drive_along(office[0], np.vstack([before, second]), lifted_at=len(before))
+    after = Wheels().roll_along(second) if is_reset else drive.poses[len(before) :]
+    drive = replace(drive, poses=np.vstack([drive.poses[: len(first)], after]))
+    for estimates in fused(office[2], drive), smoothed(office[2], drive):
+        assert len(wrong_headings(estimates, drive)) <= 1  # at a corner
+        assert estimates[47].heading is not None
+        assert estimates[-1].heading is not None
+
+
+@pytest.mark.parametrize(
+    ("last", "after", "starts_again"),
+    [
+        ((8, 3, 1), (1, 0, 0, 0), False),  # a quick reset
+        ((8, 3, 1), (20, 2, 0, 0), True),  # it drove off before the first pose came through
+        ((0.1, 0, 0), (20, 0, 0, 0), True),  # it was switched off where it had booted
+        ((8, 3, 1), (20, 4, 6, 2), False),  # an outage of the network
+        ((8, 3, 1), (-100, 8, 3, 1), True),  # nothing says how long it was silent
+    ],
+)
+def test_which_silences_lose_track(last, after, starts_again):
+    reckoning = DeadReckoning()
+    for pose in (0, *last), (0.1, *last), after:
+        reckoning.add(Pose(*pose))
+    assert reckoning.starts == 1 + starts_again
+
+
+def test_a_turn_that_a_quick_reset_hides_widens_the_heading(office):
+    true = path([(1, 1), (9, 1), (9, 3), (1, 4), (5, 4), (9, 7)], seconds=53)
+    drive = drive_along(office[0], true)
+    poses = np.vstack([drive.poses[:432], Wheels().roll_along(true[448:])])
+    estimates = fused(office[2], replace(drive, poses=poses))
+    assert estimates[45].heading is not None
+    assert max(wrong_headings(estimates, drive), default=0) < 45
+
+
+def test_a_phone_that_gives_no_steps_at_rest_keeps_its_heading(office):
+    true = path([(1, 1), (9, 1), (9, 3), (1, 4), (9, 7)], seconds=50)
+    true[:, 0] += 40 * (true[:, 0] >= 44)
+    true = np.vstack([parked(true[:440], 40), true[440:]])
+    drive = drive_along(office[0], true)
+    steps = np.vstack([drive.poses[:440:10], drive.poses[850::10]])
+    estimates = fused(office[2], replace(drive, poses=steps))
+    assert all(estimate.heading_sd < 0.3 for estimate in estimates[85:])
+
+
+@pytest.mark.parametrize("drift_deg_per_s", [0, 0.2, -1])
+def test_the_heading_of_a_parked_robot_allows_for_a_drifting_gyro(office, drift_deg_per_s):
+    drive = drive_along(office[0], parked(path(spots(40), seconds=40), 180))
+    drive.poses[400:, 3] += math.radians(drift_deg_per_s) * POSE_S * np.arange(1800)
+    drive.poses[400:, 1:] += np.random.default_rng(0).normal(0, 0.005, (1800, 3))
+    for estimates in fused(office[2], drive), smoothed(office[2], drive):
+        assert max(wrong_headings(estimates, drive), default=0) < 40
+        if not drift_deg_per_s:
+            assert estimates[-1].heading_sd < 1.1 * estimates[41].heading_sd
+
+
+@pytest.mark.parametrize("edge", [9, 10, 10.5])
+def test_wheels_that_spin_at_the_edge_do_not_take_the_fix_away(office, edge):
+    corners = [(1, 1), (9, 1), (9, 3), (1, 4), (edge, 4)]
+    stuck = round(np.linalg.norm(np.diff(corners, axis=0), axis=1).sum() / 0.5 / POSE_S)
+    true = path([*corners, (99, 4)], seconds=150)
+    spinning = np.array(Wheels(seed=1).roll_along(true))
+    true[stuck:, 1:] = true[stuck, 1:]
+    drive = replace(drive_along(office[0], true), poses=spinning)
+    estimates = fused(office[2], drive)
+    radio = by_radio(office[2], drive)
+    given_up = next(row for row in range(50, 150) if estimates[row] == radio[row])
+    assert given_up < 105
+    assert errors(estimates, drive)[given_up:].max() < 3
 
 
 def test_with_no_survey_driving_costs_little_and_does_not_shrink_the_circle():

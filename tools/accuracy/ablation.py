@@ -66,6 +66,8 @@ _NEUTRAL: dict[str, Any] = {
     "VEER_PER_M": 0,
     "SCALE_SPREAD": 0,
     "SKID": 0,
+    "USUAL_TURN_PER_S": 0,
+    "GYRO_DRIFT_PER_S": 0,
     "NOISE_SPREAD": 0,
     "KERNEL_WIDTH": 0,
     "TAIL_WEIGHT": _ENDLESS,

@@ -130,6 +130,8 @@ LEAST_OFFSET_DB = 2.0  # less is lost among the shadows
 # Odometry (odometry/). The errors are priors: each WSTA's own are learnt as it moves.
 FASTEST_M_PER_S = 3.0  # indoors, so a quicker change of pose is a reset
 FASTEST_TURN_PER_S = 4.0
+USUAL_TURN_PER_S = 0.3  # in radians, which may be missed during a reset
+GYRO_DRIFT_PER_S = 0.03  # the most, of a cheap one that is not calibrated
 VEER_PER_M = 0.015  # in radians: wheels whose sizes differ by half a percent
 SCALE_SPREAD = 0.05  # a worn tyre. A stride is guessed much worse, as its noise is higher too.
 SLIP_M = 0.05  # the random error of the position after 1 m,

@@ -40,11 +40,11 @@ class GridArea:
 
     def is_outside(self, floor: int, xy: Array) -> bool:
         column = xy[:, None]
-        return bool(self._outside_m(self.cells(floor, column), column) > settings.LEAST_REACH_M)
+        return bool(self.outside_m(self.cells(floor, column), column) > settings.LEAST_REACH_M)
 
     def log_prior(self, cells: Array, xy: Array, travel_m: float) -> Array:
         """Of driving so far there. It is flat well outside, so that nothing pulls back."""
-        outside = np.minimum(self._outside_m(cells, xy) / settings.LEAST_REACH_M, 1)
+        outside = np.minimum(self.outside_m(cells, xy) / settings.LEAST_REACH_M, 1)
         per_m = settings.ROUTE_WEIGHT * self._log_prior[cells] - settings.OUTSIDE_COST * outside
         return np.asarray(min(travel_m, _LONGEST_STRETCH_M) * per_m)
 
@@ -57,7 +57,7 @@ class GridArea:
         weights = softmax(-squares / 2)
         return Belief(self.grid.inside_xy, self._floor, self.floors, self.grid.step_m, weights)
 
-    def _outside_m(self, cells: Array, xy: Array) -> Array:
+    def outside_m(self, cells: Array, xy: Array) -> Array:
         """How far each position is outside its cell."""
         apart_m = np.sqrt(np.square(xy - self._xy.take(cells, axis=1)).sum(axis=0))
         return np.maximum(apart_m - self.grid.step_m, 0)

@@ -46,7 +46,8 @@ def fused_estimate(
         covariance_m2 = (1 - chance) * covariance_m2 + chance * if_carried_m2
     x, y = state.xy.tolist()
     (xx, xy), (_, yy) = covariance_m2.tolist()
-    heading_sd = math.sqrt(state.covariance[ROTATION, ROTATION])
+    unsure_turn = fused.pose.unsure_turn - fused.state.pose.unsure_turn
+    heading_sd = math.sqrt(state.covariance[ROTATION, ROTATION] + unsure_turn**2)
     has_heading = heading_sd < settings.WIDEST_HEADING_SD
     # Outside the area, scans are not expected to match it.
     is_outside = area.is_outside(fused.floor, state.xy)

@@ -57,7 +57,7 @@ def motion_noise(movement: Movement, log_noise: Array | float) -> list[Array | f
     # var = drift^2 distance + skid^2 turn
     swerve = math.hypot(settings.DRIFT * root_m, settings.SKID * math.sqrt(abs(movement.turn)))
     wander = (root_m * rate for rate in settings.WANDER.values())
-    return [slip_m, slip_m, noise * swerve, *wander]
+    return [slip_m, slip_m, np.hypot(noise * swerve, movement.unsure_turn), *wander]
 
 
 def _carried(state: Array, movement: Movement) -> Array:

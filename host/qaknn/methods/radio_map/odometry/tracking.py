@@ -57,14 +57,17 @@ class PoseTracker:
             self._weighed_at = earlier._weighed_at
 
     def move(self, poses: Sequence[Pose]) -> None:
-        particles = self._particles
+        starts = self._reckoning.starts
         for pose in filter(None, map(self._reckoning.add, poses)):
-            if particles is None:
+            if self._reckoning.starts != starts:
+                self._particles = None
+            if self._particles is None:
                 continue
-            shift_m, _, turn = Movement.between(particles.pose, pose)
+            shift_m, _, turn, unsure_turn = Movement.between(self._particles.pose, pose)
             self._has_moved |= abs(shift_m) >= _STEP
-            if max(abs(shift_m), abs(turn)) >= _STEP:
-                particles.predict(pose)
+            # A gyro's drift is no random walk, so it is added all at once.
+            if max(abs(shift_m), abs(turn - unsure_turn)) >= _STEP:
+                self._particles.predict(pose)
 
     def update(
         self, time: float, step: FilterStep, by_radio: Estimate | None, outside: float
@@ -128,13 +131,20 @@ class PoseTracker:
         self, particles: ParticleFilter, pose: Reckoned, evidence: Evidence, trust: float
     ) -> None:
         """Page's CUSUM of how much better the grid foretold the scans than the particles did."""
-        cells = self._area.cells(self._floor, particles.positions(pose))
+        xy = particles.positions(pose)
+        cells = self._area.cells(self._floor, xy)
         log_likelihood = evidence.log_likelihood
         by_grid = log_sum_exp(log_of(self._belief) + log_likelihood)
-        by_particles = log_sum_exp(log_of(particles.weights) + log_likelihood[cells])
+        # A scan that fits the edge of the area does not bear out a particle far beyond it.
+        of_each = log_likelihood[cells] - self._area.outside_m(cells, xy) / settings.OUTSIDE_M
+        by_particles = log_sum_exp(log_of(particles.weights) + of_each)
         # As in the grid, a scan replaces what it repeats: g <- (1 - a r) g + a (log ratio - slack)
         kept = 1 - evidence.weight * evidence.correlation
-        gained = trust * evidence.weight * (by_grid - by_particles - settings.DOUBT_SLACK)
+        slack = settings.DOUBT_SLACK
+        if self._doubt > settings.DOUBT_AT_EVENS:  # or at rest it would hover there for ever
+            kept = 1.0
+            slack = 0.0
+        gained = trust * evidence.weight * (by_grid - by_particles - slack)
         self._doubt = max(kept * self._doubt + gained, 0)
 
     def _weigh(
