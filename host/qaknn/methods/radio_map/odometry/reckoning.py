@@ -125,7 +125,8 @@ def _may_have_been_off(
     """Whether the odometry was silent for long enough to miss a turn or a move by hand."""
     if not 0 < elapsed_s <= LONGEST_COAST_S:  # a clock that was set back hides the silence
         return True
+    if elapsed_s <= _LEAST_SILENCE_S:
+        return False
     # It may have driven a little since it booted, before the first pose came through.
     is_near_the_origin = abs(pose.position) < max(abs(shift_m) / 2, _NEAR_THE_ORIGIN_M)
-    is_a_reset = is_a_jump or (is_near_the_origin and elapsed_s > 3 * gap_s)
-    return is_a_reset and elapsed_s > _LEAST_SILENCE_S
+    return is_a_jump or (is_near_the_origin and elapsed_s > 3 * gap_s)

@@ -19,7 +19,7 @@ from qaknn.methods.radio_map.fitting import Map
 from qaknn.methods.radio_map.odometry.area import GridArea
 from qaknn.methods.radio_map.odometry.fusion import Fused
 from qaknn.methods.radio_map.odometry.particles import ParticleFilter
-from qaknn.methods.radio_map.odometry.reckoning import DeadReckoning, Movement, Reckoned
+from qaknn.methods.radio_map.odometry.reckoning import DeadReckoning, Reckoned
 from qaknn.methods.radio_map.tracking import Evidence, FilterStep
 
 # With or without scans, the particles are moved after so many metres or radians.
@@ -63,10 +63,12 @@ class PoseTracker:
                 self._particles = None
             if self._particles is None:
                 continue
-            shift_m, _, turn, unsure_turn = Movement.between(self._particles.pose, pose)
-            self._has_moved |= abs(shift_m) >= _STEP
+            last = self._particles.pose
+            travel_m = abs(pose.position - last.position)
+            self._has_moved |= travel_m >= _STEP
             # A gyro's drift is no random walk, so it is added all at once.
-            if max(abs(shift_m), abs(turn - unsure_turn)) >= _STEP:
+            sure_turn = pose.heading - last.heading - (pose.unsure_turn - last.unsure_turn)
+            if travel_m >= _STEP or abs(sure_turn) >= _STEP:
                 self._particles.predict(pose)
 
     def update(
