@@ -54,10 +54,11 @@ def motion_noise(movement: Movement, log_noise: Array | float) -> list[Array | f
     noise = np.exp(log_noise)
     root_m = math.sqrt(abs(movement.shift_m))
     slip_m = noise * (settings.SLIP_M * root_m)
-    # var = drift^2 distance + skid^2 turn
-    swerve = math.hypot(settings.DRIFT * root_m, settings.SKID * math.sqrt(abs(movement.turn)))
+    # var = noise^2 (drift^2 distance + skid^2 turn) + unsure turn^2
+    usual = (settings.DRIFT * root_m) ** 2 + settings.SKID**2 * abs(movement.turn)
+    swerve = np.sqrt(noise**2 * usual + movement.unsure_turn**2)
     wander = (root_m * rate for rate in settings.WANDER.values())
-    return [slip_m, slip_m, np.hypot(noise * swerve, movement.unsure_turn), *wander]
+    return [slip_m, slip_m, swerve, *wander]
 
 
 def _carried(state: Array, movement: Movement) -> Array:
