@@ -37,7 +37,7 @@ def locator(tmp_path_factory):
 @pytest.fixture
 def read(locator):
     def read(walk, odometry=None, clock_offset_s=0, **options):
-        return read_walk(locator.layout, walk, ReadOptions(**options), odometry, clock_offset_s)
+        return read_walk(locator.snapshot, walk, ReadOptions(**options), odometry, clock_offset_s)
 
     return read
 

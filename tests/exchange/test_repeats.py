@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 
 from qaknn.core.assembly import truth_at
 from qaknn.core.capture import Capture
-from qaknn.core.errors import SiteError
+from qaknn.core.errors import SiteError, TableError
 from qaknn.core.scan import Scan, Scans
+from qaknn.live.batch import locate_file
 from qaknn.store.edits import Editor
+from qaknn.store.locator import Locator
 from qaknn.store.transfers import export, import_survey
 from tests.helpers import SURVEY, write
 
@@ -126,3 +128,44 @@ def test_an_export_keeps_not_asked_apart_from_not_heard(small, tmp_path):
     np.testing.assert_array_equal(again.chances, small.survey().chances)
     np.testing.assert_array_equal(again.means_dbm, small.survey().means_dbm)
     assert import_survey(small.path, scans).scans == 0
+
+
+@pytest.mark.parametrize("test", [True, False])
+def test_no_scans_are_both_learnt_from_and_tested_on(tmp_path, test):
+    rows = [("a", 1, 1, START, -40, -60), ("b", 3, 1, START + 9, -60, -40)]
+    add(tmp_path, rows, test=not test)
+    with pytest.raises(SiteError, match="no method has learnt from"):
+        add(tmp_path, rows, test=test, prefix="again ")
+
+
+def test_every_file_of_an_export_keeps_its_meaning(small, tmp_path):
+    import_survey(small, {"point": ["t"], "x": [1], "y": [1], "A": [-50]}, test=True)
+    export(small, tmp_path / "out")
+    for name in ("scans.csv", "test-scans.csv"):
+        copy = import_survey(tmp_path / "copy", tmp_path / "out" / name).site
+    assert copy.layout.rps == small.layout.rps
+    with pytest.raises(TableError, match="holds quartiles"):
+        import_survey(copy, tmp_path / "out/quartiles.csv")
+
+
+def test_a_file_that_is_left_from_an_earlier_export_is_named(small, tmp_path, caplog):
+    import_survey(small, {"point": ["t"], "x": [1], "y": [1], "A": [-50]}, test=True)
+    export(small, tmp_path / "out")
+    Editor(small).remove_rp("t")
+    export(small, tmp_path / "out", overwrite=True)
+    assert "also has test-scans.csv, which is not of this export" in caplog.text
+
+
+def test_an_import_names_the_aps_that_it_moves(small, tmp_path, caplog):
+    survey = write(tmp_path / "again.csv", SURVEY)
+    for x in (1, 2):
+        assert "new positions" not in caplog.text
+        import_survey(small, survey, {"ap": ["A", "B"], "x": [0, x], "y": [0, 0]})
+    assert "gives new positions to B." in caplog.text
+
+
+def test_a_file_is_located_as_before_after_an_ap_is_renamed(small, tmp_path):
+    file = write(tmp_path / "older.csv", SURVEY)
+    before = list(locate_file(Locator(small), file))
+    Editor(small).rename("ap", "A", "hall")
+    assert list(locate_file(Locator(small), file)) == before

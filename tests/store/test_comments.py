@@ -84,7 +84,9 @@ EDITS = {
     "retire": lambda editor: editor.retire_aps(["A"]),
     "add floor": lambda editor: editor.add_floor(1),
     "reshape": lambda editor: editor.reshape_zone("sofa", SQUARE),
-    "outline upstairs": lambda editor: editor.add_zone("sofa", SQUARE, 1),
+    "outline upstairs": lambda editor: editor.change(
+        "outlining", {"zones": {"sofa": [{"polygon": SQUARE, "floor": n} for n in (0, 1)]}}
+    ),
     "remove zone": lambda editor: editor.remove_zone("desk"),
     "remove rp": lambda editor: editor.remove_rp("p"),
     "carry": lambda editor: editor.move_plan("p.png", Plan(x=1, width_m=8), carry=True),

@@ -19,6 +19,7 @@ from qaknn.store.edits import Editor
 from qaknn.store.observations import Observations
 from qaknn.store.site import Site
 from qaknn.store.transfers import import_survey
+from tests.fakes.terminal import run
 from tests.helpers import snapshot, write
 from tests.store.capturing import capture_at
 
@@ -431,3 +432,20 @@ def test_a_change_to_many_captures_is_whole_even_if_one_file_holds_it_up(tmp_pat
     assert [capture.truth.floor for capture in site.captures()] == [0] * 80
     Editor(site).undo()
     assert in_use(site) == before
+
+
+def test_a_basement_is_a_floor_and_a_mistyped_option_is_no_name(small):
+    for words in ("add-floor -1", "rename floor -1 -2", "remove floor -2"):
+        run("edit", small.path, *words.split())
+    assert small.layout.floors() == [0]
+    for words in ("add-floor --yes", "rename ap A -y", "zone --yes"):
+        assert "no option -" in run("edit", small.path, *words.split(), ok=False).stderr
+
+
+def test_a_zone_is_not_sought_on_a_floor_that_the_site_lacks(small, editor):
+    with pytest.raises(SiteError, match="RPs have no floors"):
+        editor.add_zone("attic", [(0, 0), (1, 0), (1, 1)], floor=3)
+    editor.add_floor(1)
+    editor.change_rp("desk", {"zone": "study"})
+    with pytest.raises(SiteError, match="Floor 7 has no zone study"):
+        editor.rename_zone("study", "office", floor=7)

@@ -35,7 +35,7 @@ def choose_site(context: Context, site: o.SitePath) -> None:
     context.obj = site
 
 
-@edit.command(cls=o.PlainCommand)
+@edit.command(cls=o.PlainCommand, context_settings=_NEGATIVE_NUMBERS)
 def rename(
     context: Context,
     kind: Literal["ap", "receiver", "rp", "zone", "floor"],
@@ -106,7 +106,7 @@ def move(
             editor.change_rp(name, fields, _SCAN_CHOICES[keep])
 
 
-@edit.command(cls=o.PlainCommand)
+@edit.command(cls=o.PlainCommand, context_settings=_NEGATIVE_NUMBERS)
 def remove(
     context: Context,
     kind: Literal["rp", "zone", "floor", "wsta"],
@@ -190,7 +190,10 @@ def zone(
     corners: Annotated[list[str] | None, Argument(metavar="X,Y")] = None,
     floor: OnFloor = None,
 ) -> None:
-    """Add a zone by its name alone, draw one by its corners, or reshape one."""
+    """Add a zone by its name alone, draw one by its corners, or reshape one.
+
+    Without --floor, a new zone is on every floor.
+    """
     with _editing(context) as editor:
         polygon = [o.pair(corner, "X,Y") for corner in corners or []]
         outlines = editor.site.layout.outlines()
@@ -203,7 +206,7 @@ def zone(
 
 @edit.command(cls=o.PlainCommand, context_settings=_NEGATIVE_NUMBERS)
 def add_floor(context: Context, floor: str) -> None:
-    """Add a floor. If it is the site's second, what is there becomes floor 0."""
+    """Add a floor. If it is the site's second, what is there becomes floor 0, or 1 if you add 0."""
     with _editing(context) as editor:
         editor.add_floor(floor)
 

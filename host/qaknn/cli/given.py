@@ -3,6 +3,7 @@
 Several options are written in one string, as in `excludes("--web", "--json --keep")`.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -76,3 +77,7 @@ def refuse_lost_values(context: Any, arguments: list[str]) -> None:
         is_named = argument.param_type_name == "argument" and argument.metavar
         if is_named and values.get(argument.name) == "":
             raise BadParameter(f"{argument.metavar} is empty. Give it a value", context)
+        # A command that takes negative numbers would take an unknown option for a name.
+        value = values.get(argument.name) if argument.param_type_name == "argument" else None
+        if isinstance(value, str) and re.match("--?[a-z]", value) and "--" not in arguments:
+            raise BadParameter(f"there is no option {value}", context)

@@ -105,6 +105,11 @@ def retiring(snapshot: Snapshot, names: Sequence[str]) -> dict[str, dict[str, An
 def adding_zone(layout: Layout, name: str, polygon: Polygon | None, floor: Floor) -> Changes:
     """A zone that was only a name takes the outline, or the floor, that it lacked."""
     floor = floor_named(floor)
+    if polygon and floor is not None and layout.rps and not is_on_floors(layout):
+        raise SiteError(
+            f"The zone is on floor {floor}, but the site's RPs have no floors. Leave the floor "
+            "out, or give the site floors first with `qaknn edit SITE add-floor`."
+        )
     outlines = zone_entries(layout)
     corners = None if polygon is None else list(map(list, polygon))
     for known, entry in outlines:
@@ -136,6 +141,8 @@ def reshaping_zone(layout: Layout, name: str, polygon: Polygon, floor: Floor) ->
 def renaming_zone(layout: Layout, old: str, new: str | None, floor: Floor) -> Changes:
     """With no new name it is removed."""
     old = find("zone", old, layout.zone_names())
+    if layout.floors() and floor_named(floor) not in (None, *layout.floors()):
+        raise SiteError(f"Floor {floor} has no zone {old}. Check the floor.")
     outlines = zone_entries(layout)
     chosen = _chosen(outlines, old, floor) if old in layout.zones else []
     floors = {z.floor for z in layout.zones.get(old, []) if z.polygon or z.floor is not None}

@@ -66,7 +66,7 @@ def read_tests(
     """One of the two is empty. The file listened for the APs that it has columns for."""
     layout = surveyed.snapshot.layout
     survey = surveyed.survey
-    file = read_scans(layout, source, options)
+    file = read_scans(surveyed.snapshot, source, options)
     listened = np.isin(survey.aps, file.scans.aps)
     rssi_dbm = file.scans.columns(survey.aps)
     if zones := zone_of_each_scan(file, layout):

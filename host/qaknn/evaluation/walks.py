@@ -67,7 +67,7 @@ def read_walks(
         raise TableError("Give one --odometry for each --walk, in the same order.")
     marked = []
     for source, pose_source in zip_longest(sources, pose_sources):
-        file, poses = read_walk(snapshot.layout, source, options, pose_source, clock_offset_s)
+        file, poses = read_walk(snapshot, source, options, pose_source, clock_offset_s)
         truth = _truth(file, survey, options)
         for wsta, rows in file.timed_rows_by_wsta().items():
             places = [truth[row] for row in rows]

@@ -87,7 +87,7 @@ def read_survey(
 ) -> tuple[ScanFile, dict[str, Entry]]:
     """The scans and the APs' positions, under the site's names and without its retired APs."""
     layout = snapshot.layout
-    former = _former_ap_spellings(snapshot)
+    former = former_ap_spellings(snapshot)
     known = former | radios.ap_spellings
     entries = {}
     listed: dict[str, Entry] = {}
@@ -102,12 +102,15 @@ def read_survey(
     file = scans_in(table, known, options, problems, adds_aps=True, layout=radios)
     survey = file.table.path
 
-    for title in file.table.headings:
-        key = name_key(title.ap)
-        if key not in layout.ap_spellings and former.get(key) in layout.aps:
-            log.warning(
-                "%s: %s is taken as the AP now named %s.", survey.name, title.ap, known[key]
-            )
+    if all(ap.endswith(("_q1", "_q2", "_q3")) for ap in file.scans.aps):
+        raise TableError(f"{survey} holds quartiles, and not scans. Import scans.csv instead.")
+    note_former_names(file, layout, former)
+    if aps is not None and (moved := [ap for ap in entries if _moves(layout, ap, entries[ap])]):
+        log.warning(
+            "%s gives new positions to %s. To keep the site's, undo this and leave out --aps.",
+            path_of(aps).name,
+            listing(moved),
+        )
     retired = layout.retired_aps.keys() - layout.aps.keys()
     if strays := [ap for ap in entries if ap not in {*layout.aps, *retired, *file.scans.aps}]:
         log.warning(
@@ -127,7 +130,20 @@ def read_survey(
     return file, entries
 
 
-def _former_ap_spellings(snapshot: Snapshot) -> dict[str, str]:
+def _moves(layout: Layout, ap: str, entry: Entry) -> bool:
+    placed = layout.aps.get(ap, Ap()).model_dump(include={"x", "y", "z"}, exclude_none=True)
+    return any(entry.get(axis, value) != value for axis, value in placed.items())
+
+
+def note_former_names(file: ScanFile, layout: Layout, former: dict[str, str]) -> None:
+    name = file.table.path.name
+    for title in file.table.headings:
+        key = name_key(title.ap)
+        if key not in layout.ap_spellings and former.get(key) in layout.aps:
+            log.warning("%s: %s is taken as the AP now named %s.", name, title.ap, former[key])
+
+
+def former_ap_spellings(snapshot: Snapshot) -> dict[str, str]:
     """The present name of each AP, retired ones too, by the names and BSSIDs that it has had."""
     layout = snapshot.layout
     names_by_id = {ap.id: name for name, ap in layout.retired_aps.items()}

@@ -8,33 +8,36 @@ from qaknn.core.floor_changes import walks
 from qaknn.core.layout import Layout
 from qaknn.core.survey import Survey
 from qaknn.exchange.cells import NOT_ASKED, Cell, time_cell
+from qaknn.exchange.table import Table
 from qaknn.methods.features import quartiles
 from qaknn.methods.windows import balanced
 
 Rows = Iterator[list[Cell]]
 
+_TEST_FILE = "test-scans.csv"
+_RP_COLUMNS = ["point", "x", "y", "floor", "zone", "time", "wsta"]
 
-def tables(snapshot: Snapshot, survey: Survey) -> dict[str, Rows]:
-    """The rows of each file of an export, by its name."""
-    files = {}
-    if survey.stays:
-        files["quartiles.csv"] = _quartile_rows(survey)
-    if any(stay.walk is None for stay in survey.stays):
-        files["scans.csv"] = _scan_rows(snapshot, test=False)
+
+def tables(snapshot: Snapshot, survey: Survey) -> dict[str, Rows | None]:
+    """The rows of each file of an export, by its name. None if the site has no such thing."""
     layout = snapshot.layout
-    if len(layout.aps) > len(layout.receivers):
-        files["aps.csv"] = _ap_rows(layout)
-    if layout.receivers:
-        files["receivers.csv"] = _receiver_rows(layout)
-    if layout.tags:
-        files["tags.csv"] = _tag_rows(layout)
-    if snapshot.test_survey.stays:
-        files["test-scans.csv"] = _scan_rows(snapshot, test=True)
-    if snapshot.captures_by_walk:
-        files["walks.csv"] = _walk_rows(snapshot)
-    if survey.zone_captures:
-        files["zone-scans.csv"] = _zone_rows(snapshot)
-    return files
+    has_rps = any(stay.walk is None for stay in survey.stays)
+    return {
+        "quartiles.csv": _quartile_rows(survey) if survey.stays else None,
+        "scans.csv": _scan_rows(snapshot, test=False) if has_rps else None,
+        "aps.csv": _ap_rows(layout) if len(layout.aps) > len(layout.receivers) else None,
+        "receivers.csv": _receiver_rows(layout) if layout.receivers else None,
+        "tags.csv": _tag_rows(layout) if layout.tags else None,
+        _TEST_FILE: _scan_rows(snapshot, test=True) if snapshot.test_survey.stays else None,
+        "walks.csv": _walk_rows(snapshot) if snapshot.captures_by_walk else None,
+        "zone-scans.csv": _zone_rows(snapshot) if survey.zone_captures else None,
+    }
+
+
+def holds_test_points(table: Table) -> bool:
+    """Whether it is that file of an export, which no method must learn from."""
+    titles = [title.text for title in table.headings[: len(_RP_COLUMNS)]]
+    return (table.path.name, titles) == (_TEST_FILE, _RP_COLUMNS)
 
 
 def _quartile_rows(survey: Survey) -> Rows:
@@ -45,7 +48,7 @@ def _quartile_rows(survey: Survey) -> Rows:
 
 
 def _scan_rows(snapshot: Snapshot, test: bool) -> Rows:
-    yield ["point", "x", "y", "floor", "zone", "time", "wsta", *snapshot.layout.aps]
+    yield [*_RP_COLUMNS, *snapshot.layout.aps]
     for name, rp in snapshot.layout.rps.items():
         for capture in snapshot.captures_by_rp[name] if rp.test == test else []:
             for scan in _scan_cells(snapshot, capture):

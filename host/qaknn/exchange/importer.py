@@ -19,6 +19,7 @@ from qaknn.exchange.ap_matching import (
     with_listed,
 )
 from qaknn.exchange.drafts import Placement
+from qaknn.exchange.exporter import holds_test_points
 from qaknn.exchange.odometry import with_delays
 from qaknn.exchange.path_form import along_paths, own_trajectory
 from qaknn.exchange.pose_form import trajectory_from_poses
@@ -76,6 +77,9 @@ def read_addition(
     radios = with_listed(layout, listed_receivers, listed_tags)
     with Problems() as problems:
         table = options.read(survey, has_poses=poses is not None)
+        if holds_test_points(table) and not test:
+            log.warning("%s is taken as test points, as it was when exported.", table.path.name)
+            test = True
         file, ap_entries = read_survey(snapshot, table, aps, options, problems, radios)
         if poses is not None:
             problems.stop_if_any()  # with wrong times, no pose would fit

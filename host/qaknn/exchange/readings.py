@@ -213,7 +213,7 @@ class RssiCells:
             self._note_wrong(used & self.wrong, columns, problems)
         elif (levels % 1).any() and levels.min() > cells.LOUDEST_USUAL_DBM:
             problems.add(self._first(self.heard, columns, f"is not in dBm. {_OTHER_SCALES}"))
-        elif 0 not in self.options.not_heard:
+        elif not np.isin(0, self.options.not_heard):
             self._note_stand_ins(columns, codes, ap, used, problems)
         if markers := sorted(set(self.written[used & self.marker])):
             shown = listing([f"{marker:g}" for marker in markers])

@@ -13,7 +13,7 @@ from qaknn.core.layout import SAME_PLACE_M, Layout, Rp
 from qaknn.core.limits import MAX_RPS
 from qaknn.core.names import Floor, counted, listing, name_key
 from qaknn.core.scan import Array, mean_heard
-from qaknn.exchange.drafts import Placement, drafts_in
+from qaknn.exchange.drafts import Draft, Placement, drafts_in
 from qaknn.exchange.positions import Entry
 from qaknn.exchange.repeats import StoredCapture, fresh_drafts
 from qaknn.exchange.scan_file import ScanFile
@@ -48,8 +48,16 @@ def at_rps(
             truths[name] = AtRp(name, entry["x"], entry["y"], entry.get("floor"))
         rows_by_rp.append((name, rows))
     drafts = list(drafts_in(file, rows_by_rp))
-    stored = _stored_by_spot(snapshot, test)
-    fresh = fresh_drafts(drafts, lambda draft: stored.get(_spot(truths[draft.label]), []))
+
+    def not_among(stored: dict[_Spot, list[StoredCapture]]) -> list[Draft]:
+        return fresh_drafts(drafts, lambda draft: stored.get(_spot(truths[draft.label]), []))
+
+    fresh = not_among(_stored_by_spot(snapshot, test))
+    if fresh and (others := _stored_by_spot(snapshot, not test)) and not not_among(others):
+        raise SiteError(
+            f"The site has the scans of {path} already, at {'RPs' if test else 'test points'}. "
+            "Nothing was imported, as a test needs scans that no method has learnt from."
+        )
     if new_rps and not fresh and np.isnan(file.scans.times).all():
         raise SiteError(
             f"{path} has {listing(new_rps, 3)} where the site has other RPs with the very same "

@@ -9,12 +9,13 @@ from functools import partial
 
 import numpy as np
 
+from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import Problems, TableError
 from qaknn.core.fix import Fix
-from qaknn.core.layout import Layout
 from qaknn.core.motion import Odometry
 from qaknn.core.names import listing
 from qaknn.core.scan import Array, Scan, rows_alike
+from qaknn.exchange.ap_matching import former_ap_spellings, note_former_names
 from qaknn.exchange.drafts import stays, stretches
 from qaknn.exchange.odometry import read_odometry, with_delays
 from qaknn.exchange.pace import COARSE_TICK_S, spread
@@ -36,7 +37,7 @@ _TICK_S = 0.001
 
 
 def read_scans(
-    layout: Layout,
+    snapshot: Snapshot,
     source: TableSource,
     options: ReadOptions | None,
     by_place: bool = True,
@@ -44,10 +45,13 @@ def read_scans(
 ) -> ScanFile:
     """Single readings are gathered into scans `by_place`, or else just as `live` would."""
     options = options or ReadOptions()
+    layout = snapshot.layout
+    former = former_ap_spellings(snapshot)
     with Problems() as problems:
         table = options.read(source, has_poses)
-        known = layout.ap_spellings
+        known = former | layout.ap_spellings
         file = scans_in(table, known, options, problems, layout=layout, by_place=by_place)
+    note_former_names(file, layout, former)
     kind = "receivers" if file.is_of_receivers else "APs"
     path = file.table.path
     strangers = [ap for ap in file.scans.aps if ap not in layout.aps]
@@ -63,14 +67,14 @@ def read_scans(
 
 
 def read_walk(
-    layout: Layout,
+    snapshot: Snapshot,
     source: TableSource,
     options: ReadOptions,
     odometry: TableSource | None,
     clock_offset_s: float,
 ) -> tuple[ScanFile, dict[str, Odometry]]:
     """The scans, and the odometry of each WSTA that has any."""
-    file = read_scans(layout, source, options, by_place=False, has_poses=odometry is not None)
+    file = read_scans(snapshot, source, options, by_place=False, has_poses=odometry is not None)
     by_wsta = read_odometry(file, odometry, clock_offset_s, options)
     if not by_wsta and (recorded := odometry_beside(file.table.path)).is_file():
         try:
@@ -98,7 +102,7 @@ def locate_file(
     locator: Locator, path: TableSource, options: ReadOptions | None = None
 ) -> Iterator[Fix]:
     """A fix for each stay at a labelled point, or without labels for each consecutive window."""
-    file = read_scans(locator.layout, path, options)
+    file = read_scans(locator.snapshot, path, options)
     table = file.table
     labels = file.labels()
     wstas = table.optional_texts("wsta")
@@ -144,7 +148,7 @@ def track_file(
     `odometry` has time, x, y and heading, and `clock_offset_s` is added to its times.
     """
     file, poses = read_walk(
-        locator.layout, path, options or ReadOptions(), odometry, clock_offset_s
+        locator.snapshot, path, options or ReadOptions(), odometry, clock_offset_s
     )
     if poses and not locator.takes_odometry:
         log.warning("The odometry is left out: only radio-map takes it, in a site with positions.")

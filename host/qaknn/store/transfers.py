@@ -1,5 +1,6 @@
 """Scans into a site from other people's tables, and out of it as plain ones."""
 
+import logging
 import shutil
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +9,7 @@ from pathlib import Path
 from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import SiteError
 from qaknn.core.layout import Layout, Plan
-from qaknn.core.names import Floor
+from qaknn.core.names import Floor, listing
 from qaknn.exchange.cells import BOM, csv_text
 from qaknn.exchange.exporter import tables
 from qaknn.exchange.importer import read_addition, span_m
@@ -17,6 +18,8 @@ from qaknn.exchange.rows import TableSource, path_of
 from qaknn.store.edits import Editor
 from qaknn.store.files import write_private
 from qaknn.store.site import LAYOUT_FILE, Site, as_site, check_ap_names, start_site
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -133,11 +136,15 @@ def export(site: Site | str | Path, folder: str | Path, overwrite: bool = False)
     is_enough = snapshot.survey.zone_captures or snapshot.layout.receivers or snapshot.layout.tags
     survey = snapshot.survey if is_enough else site.survey(None, snapshot, needs_places=False)
     site.warn(snapshot)
-    rows_by_name = tables(snapshot, survey)
+    every_table = tables(snapshot, survey)
+    rows_by_name = {name: rows for name, rows in every_table.items() if rows}
     if folder.resolve().is_relative_to(site.captures_path.resolve()):
         raise SiteError(f"Files in {folder} would be read as captures. Name another folder.")
     if not overwrite and (taken := [name for name in rows_by_name if (folder / name).exists()]):
         raise SiteError(f"{folder / taken[0]} exists. Name another folder, or add --overwrite.")
     for name, rows in rows_by_name.items():
         write_private(folder / name, BOM + csv_text(rows))
+    unwritten = [name for name in every_table if name not in rows_by_name]
+    if older := [name for name in unwritten if (folder / name).exists()]:
+        log.warning("%s also has %s, which is not of this export.", folder, listing(older))
     return [folder / name for name in rows_by_name]
