@@ -63,3 +63,17 @@ def test_neither_a_held_zone_nor_a_blank_pose_disturbs_a_robots_pose(tmp_path):
             zones.add(fix.zone)
             assert (fix.x, fix.y) == pytest.approx((expected.x, expected.y), abs=0.01)
     assert zones == set(halves)
+
+
+def test_the_heading_is_gone_with_the_first_pose_after_a_reboot(surveyed):
+    pipeline = Pipeline(Locator(surveyed))
+    pipeline.add("robot")
+    for now in range(0, 120, 2):  # round a circle
+        x, y = math.cos(now / 3), math.sin(now / 3)
+        pipeline.feed(Motion("robot", (Pose(now, 20 + x, y, now / 3 + 1.57),)), now)
+        levels = surveyed.radio.scans(1.75 + x, 1.75 + y, 1)[0]
+        pipeline.feed(Scan(now, dict(zip(surveyed.layout.aps, levels, strict=True)), "robot"), now)
+    assert pipeline.sighting("robot", now).fix.heading is not None
+    pipeline.feed(Motion("robot", (Pose(now + 2.5, 0, 0, 0),)), now + 2.5)
+    fix = pipeline.sighting("robot", now + 2.5).fix
+    assert (fix.status, fix.heading) == ("ok", None)

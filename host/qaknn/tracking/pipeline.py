@@ -168,7 +168,12 @@ class Pipeline:
         tracker = self._lent_tracker(device, self._model)
         fix = tracker.move(poses)
         device.tracker = tracker
-        if not (fix and device.latest and device.may_coast(now)):
+        if device.latest is None:
+            return []
+        if not (fix and device.may_coast(now)):
+            # The last fix stands, but its heading is not that of these poses.
+            unturned = replace(device.latest.fix, heading=None, heading_sd=None)
+            device.latest = device.latest._replace(fix=unturned)
             return []
         device.latest = device.latest._replace(fix=replace(fix, wsta=device.name))
         device.moved_at = now
