@@ -449,3 +449,10 @@ def test_a_zone_is_not_sought_on_a_floor_that_the_site_lacks(small, editor):
     editor.change_rp("desk", {"zone": "study"})
     with pytest.raises(SiteError, match="Floor 7 has no zone study"):
         editor.rename_zone("study", "office", floor=7)
+
+
+def test_a_site_that_was_moved_away_is_not_made_again(small, editor):
+    small.path.rename(small.path.with_name("moved"))
+    with pytest.raises(SiteError, match="no longer there"):
+        editor.add_floor(1)
+    assert not small.path.exists()

@@ -334,6 +334,8 @@ def _lock_of(folder: Path) -> FileLock:
 
 @contextmanager
 def _holding(lock: FileLock, folder: Path) -> Iterator[None]:
+    if not folder.is_dir():  # the lock would make it again, and a server would write into that
+        raise SiteError(f"{folder} is no longer there. Move it back, or start the command again.")
     try:
         lock.acquire(poll_interval=0.005)
     except Timeout:
