@@ -194,11 +194,13 @@ def test_the_dot_lies_in_the_room(tmp_path, zones):
     assert all(locator.zones.at(fix.x, fix.y, fix.floor) == fix.zone for fix in fixes)
 
 
-def test_the_room_of_a_receiver_with_no_position_keeps_the_dot(tmp_path):
+def test_the_room_of_a_receiver_with_no_position_has_no_dot(tmp_path):
     locator = Locator(make_site(tmp_path, PLACED | {"car": {"zone": "garage"}}))
-    fix = track(locator, (KITCHEN | {"car": -42}, 10))[-1]
-    assert fix.zone == "garage"
-    assert fix.x is not None
+    there = (KITCHEN | {"car": -42}, 10)
+    fix = track(locator, there)[-1]
+    assert (fix.zone, fix.x) == ("garage", None)
+    fix = track(locator, there, (LIVING | {"car": -90}, 30))[-1]
+    assert fix.zone == locator.zones.at(fix.x, fix.y, fix.floor) == "living"
 
 
 def test_a_tag_s_loudness_is_remembered_in_a_site_with_no_positions(site):

@@ -5,8 +5,9 @@ from itertools import cycle
 
 import pytest
 
+from qaknn.core.errors import SiteError
 from qaknn.core.reading import Reading, identity_of
-from qaknn.core.receivers import ReceiverNews
+from qaknn.core.receivers import ReceiverNews, adding_receivers
 from qaknn.core.scan import Scan
 from qaknn.live.client import connect
 from qaknn.live.nearby import Nearby
@@ -16,7 +17,9 @@ from qaknn.simulation.room import in_the_background
 from qaknn.store.edits import Editor
 from qaknn.store.locator import Locator
 from qaknn.store.observations import Observations
+from qaknn.store.pushing_devices import PushingDevices
 from qaknn.store.site import Site
+from qaknn.store.transfers import import_survey
 from tests.helpers import PUSH_TOKEN, holder, owner, run, until
 
 KEYS = "ibeacon:e2c56db5-dffb-48d2-b060-d0f5a71096e0-1-2"
@@ -106,6 +109,22 @@ def test_a_bad_or_old_reading_costs_only_itself(home, serve):
     assert "Reading 3" in answer["problem"]
 
 
+def test_readings_may_be_timed_in_milliseconds(home, serve):
+    now_ms = 1000 * time.time()
+    good = {"receiver": "door", "tag": "Keys", "rssi": -60}
+    answer = push(serve(home), [good | {"time": now_ms - age} for age in (0, 200, 60_000)])
+    assert (answer["accepted"], answer["late"]) == (2, 1)
+
+
+def test_a_tag_is_named_neither_like_a_phone_that_pushes_nor_by_a_key(home):
+    PushingDevices(home).add("Phone")
+    with pytest.raises(SiteError, match="phone is in use"):
+        Editor(home).name_tag("phone", STRANGER)
+    assert IRK not in run("tag", home.path, "add", f"irk:{IRK}", STRANGER, ok=False).stderr
+    assert not files_with(home, IRK)
+    assert "only the mark" in run("tag", home.path, "add", "watch", "irk:a8faed6abbf3").stderr
+
+
 def test_a_phone_is_known_by_its_irk_which_only_the_secrets_hold(home, serve):
     url = serve(home)
     done = run("tag", home.path, "add", "phone", f"irk:{IRK}")
@@ -187,6 +206,27 @@ def test_receivers_give_no_dot_until_three_are_placed(tmp_path):
         has_dot.append(fix.x is not None)
         assert fix.zone == "sofa"
     assert has_dot == [False, False, True, True]
+
+
+def test_beside_a_new_receiver_that_is_not_placed_a_tag_has_its_room_and_no_dot(tmp_path):
+    aps = {at: {"receiver": at, "zone": at, "x": x, "y": y} for at, (x, y) in CORNERS.items()}
+    site = Site.create(tmp_path / "s", {"aps": aps})
+    site.edit(adding_receivers(site.layout, [ReceiverNews("new", zone="attic")]))
+    fix = Locator(site).locate(dict.fromkeys(CORNERS, -88) | {"new": -50})
+    assert (fix.zone, fix.x) == ("attic", None)
+
+
+def test_placing_receivers_changes_no_fix_of_a_phone_that_cannot_hear_them(tmp_path):
+    def fixes():
+        tracker = Locator(site).tracker()
+        walk = [{"A": -40, "B": -70}] * 8 + [{"A": -70, "B": -40}] * 8
+        return [tracker.update(Scan(time, levels)) for time, levels in enumerate(walk)]
+
+    rooms = {"zone": ["hall", "den"] * 10, "A": [-40, -70, -43, -67] * 5, "B": [-70, -40] * 10}
+    site = import_survey(tmp_path / "s", rooms).site
+    before = fixes()
+    site.edit({"aps": {at: {"receiver": at, "x": x, "y": y} for at, (x, y) in CORNERS.items()}})
+    assert fixes() == before
 
 
 def test_at_an_rp_receivers_that_report_in_turn_are_each_waited_for(home):

@@ -56,7 +56,11 @@ def add(
     if identity.lower() in ("irk", "irk:"):
         identity = "irk:" + getpass("The key, in hex or base64: ").strip()
     name = Editor(site).name_tag(name, identity)
-    _note_named(site, name, caution_about(site.layout.tags[name]))
+    mark = site.layout.tags[name]
+    _note_named(site, name, caution_about(mark))
+    if mark.startswith("irk:") and mark not in site.secrets().irks:
+        command = f"qaknn tag {quoted(site.path)} add {quoted(name)}"
+        note(f"That is only the mark of a key. Pick it with `{command}`, or add `irk` to type it.")
 
 
 @tag.command(cls=o.PlainCommand)

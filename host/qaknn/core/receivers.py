@@ -9,7 +9,7 @@ from qaknn.core.layout import Changes, Layout
 from qaknn.core.layout_changes import free_name, unused_name, zone_spelling
 from qaknn.core.limits import MAX_RECEIVERS
 from qaknn.core.names import name_key
-from qaknn.core.reading import IDENTITY_FORMS, identity_of
+from qaknn.core.reading import IDENTITY_FORMS, identity_of, irk_in
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ def adding_receivers(layout: Layout, news: Iterable[ReceiverNews]) -> Changes:
             aps[name] = {"receiver": each.reports_as}
         if each.zone and not (entry and (entry.zone or entry.x is not None)):
             zone = zone_spelling(layout, each.zone)
-            # On a site with a map, a name that none of its zones has would be a room off the map.
-            if zone in layout.zone_names() or not layout.has_a_map:
+            # Beside outlines or RPs, a name that no zone has would be a room off the map.
+            if zone in layout.zone_names() or not (layout.rps or layout.outlines()):
                 aps.setdefault(name, {})["zone"] = zone
         if each.average_s is not None and each.average_s != ((entry and entry.average_s) or 0):
             aps.setdefault(name, {})["average_s"] = each.average_s or None
@@ -61,6 +61,8 @@ def naming_tag(layout: Layout, name: str, spelling: str) -> Changes:
     if identity is None:
         # What was typed is not repeated, as it may be most of a key.
         raise SiteError(f"That is not the identity of a tag. Give {IDENTITY_FORMS}.")
+    if irk_in(name):
+        raise SiteError("A key is a secret, and cannot be a name. Give a name before it.")
     known = {name_key(tag): tag for tag in layout.tags}
     name = known.get(name_key(name)) or unused_name(name, layout.wstas)
     for other, its_identity in layout.tags.items():

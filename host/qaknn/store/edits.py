@@ -161,6 +161,8 @@ class Editor:
         with self._editing() as snapshot:
             changes = naming_tag(snapshot.layout, name, identity)
             (name,) = changes["wstas"]
+            if name not in snapshot.layout.tags:
+                unused_name(name, PushingDevices(self.site).names())
             self._change(f"naming the tag {name}", changes)
             self.site.keep_irks(irk or irk_in(identity))
             return name

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import compress, groupby, islice
 
 import numpy as np
 
@@ -178,7 +178,10 @@ class TagZoneFinder(ZoneFinder):
 
     def __init__(self, survey: Survey, zones: Zones, classifier: ReceiverClassifier) -> None:
         super().__init__(survey.aps, zones, classifier if classifier.zones else None)
-        self._of_receivers = {receiver.zone for receiver in survey.receivers if receiver}
+        # With no survey, the position knows nothing of a receiver that is not placed.
+        is_mapped = np.isfinite(survey.ap_xyz[:, 0]) | survey.hears_anything
+        mapped = compress(survey.receivers, is_mapped)
+        self._of_receivers = {receiver.zone for receiver in mapped if receiver}
 
     def is_only_a_name(self, zone: str | None) -> bool:
         return super().is_only_a_name(zone) and zone not in self._of_receivers
@@ -215,7 +218,9 @@ class Finders:
             mapped = stays_by_zone(survey, zones)
             captured = {capture.zone for capture in [*mapped, *captures]}
             is_covered = bool(mapped) and zones.placed <= captured and not survey.unsurveyed_rps
-            classifier = ZoneClassifier(captures, mapped, gives_positions and not is_covered)
+            wifi = survey.of_kind(receivers=False) if survey.is_mixed else survey
+            has_elsewhere = gives_positions and wifi.gives_positions and not is_covered
+            classifier = ZoneClassifier(captures, mapped, has_elsewhere)
             self.of_wstas = ZoneFinder(survey.aps, zones, classifier, classifier.expected_shares)
 
     def of(self, rssi_dbm: Array) -> ZoneFinder:

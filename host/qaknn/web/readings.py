@@ -3,7 +3,7 @@
 import time
 from typing import Annotated, Any
 
-from pydantic import Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError
 from starlette.routing import Route
 
 from qaknn.core.errors import SiteError
@@ -23,11 +23,15 @@ from qaknn.web.routing import action, get
 _LONGEST_SPAN_S = 10.0  # of one push. What is older tells where the tag was, and not where it is.
 
 
+def _seconds(stamp: float) -> float:
+    return stamp / 1000 if is_date(stamp / 1000) else stamp  # as JavaScript counts
+
+
 class PushedReading(Section):
     receiver: Name
     tag: Annotated[str, Field(max_length=200)]
     rssi: Level
-    time: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    time: Annotated[float, Field(allow_inf_nan=False), AfterValidator(_seconds)] | None = None
 
 
 class PushedReceiver(Section):
