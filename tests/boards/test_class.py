@@ -194,6 +194,12 @@ def test_a_second_floor_moves_only_the_ap_that_goes_to_it(teacher, group):
     assert levels_at_rp1(group) == {bssid(1): -40}
 
 
+def test_giving_the_aps_a_floor_by_hand_moves_none(teacher, group):
+    on_the_ground = {name: {"floor": 0} for name in teacher.layout.aps}
+    teacher.edit({"room": {"floors": [1]}, "aps": on_the_ground})
+    assert "Moved" not in updated(group, teacher)
+
+
 def test_routers_of_one_name_stay_apart_and_are_retired_apart(teacher, tmp_path):
     group = handed_out(teacher, tmp_path / "group")
     group.edit({"aps": {"EX1": router(1)}})

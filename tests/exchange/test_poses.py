@@ -178,6 +178,25 @@ def test_a_table_is_read_by_its_header(tmp_path, names, comment, mark):
         assert is_drive(read(tmp_path / "poses.txt"), drive)
 
 
+@pytest.mark.parametrize(
+    "comment",
+    [
+        "time px py pz ox oy oz ow",
+        "time x y z rx ry rz rw",
+        "one of the runs at tea time today",
+    ],
+)
+def test_a_tum_file_may_have_any_comment(tmp_path, comment):
+    rows = PRINTED["TUM"].partition("\n")[2]
+    assert is_drive(read(write(tmp_path / "poses.txt", f"# {comment}\n{rows}")))
+
+
+def test_a_drone_that_climbs_is_no_camera(tmp_path):
+    rows = "".join(line(START + n, n, 3, n / 2, 0, 0.1, 0, 0.995) for n in range(6))
+    poses = read(write(tmp_path / "poses.csv", "time,x,y,z,qx,qy,qz,qw\n" + rows))
+    assert poses[:, 1:3].tolist() == [[n, 3] for n in range(6)]
+
+
 def test_spaces_stay_in_the_cells_of_a_wide_table(tmp_path):
     header = line("time", "note", "x", "y", "heading", *(f"covariance {n}" for n in range(200)))
     rows = "".join(line(time, "all well", *pose, *[0] * 200) for time, *pose in DRIVE.tolist())

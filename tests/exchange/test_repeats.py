@@ -169,3 +169,15 @@ def test_a_file_is_located_as_before_after_an_ap_is_renamed(small, tmp_path):
     before = list(locate_file(Locator(small), file))
     Editor(small).rename("ap", "A", "hall")
     assert list(locate_file(Locator(small), file)) == before
+
+
+def test_a_former_name_or_radio_is_not_taken_for_an_ap_that_has_its_own(small):
+    def fix(**more):
+        return list(locate_file(Locator(small), {"hall": [-42], "B": [-60]} | more))
+
+    Editor(small).rename("ap", "A", "hall")
+    small.edit({"aps": {"C": {"bssid": "aa:bb:cc:00:00:01"}}})
+    Editor(small).retire_aps(["C"])
+    small.edit({"aps": {"C": {"bssid": "aa:bb:cc:00:00:09"}}})
+    import_survey(small, {"point": ["sofa"], "x": [1.5], "y": [2.25], "C": [-30]})
+    assert fix(A=[-80]) == fix(**{"aa:bb:cc:00:00:01": [-70]}) == fix()

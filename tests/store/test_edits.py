@@ -438,7 +438,7 @@ def test_a_basement_is_a_floor_and_a_mistyped_option_is_no_name(small):
     for words in ("add-floor -1", "rename floor -1 -2", "remove floor -2"):
         run("edit", small.path, *words.split())
     assert small.layout.floors() == [0]
-    for words in ("add-floor --yes", "rename ap A -y", "zone --yes"):
+    for words in ("add-floor --yes", "rename ap A -y", "remove --yes rp desk", "zone --flor 1"):
         assert "no option -" in run("edit", small.path, *words.split(), ok=False).stderr
 
 

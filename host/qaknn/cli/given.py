@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
+from itertools import takewhile
 from typing import Any
 
 from typer import BadParameter
@@ -77,7 +78,12 @@ def refuse_lost_values(context: Any, arguments: list[str]) -> None:
         is_named = argument.param_type_name == "argument" and argument.metavar
         if is_named and values.get(argument.name) == "":
             raise BadParameter(f"{argument.metavar} is empty. Give it a value", context)
-        # A command that takes negative numbers would take an unknown option for a name.
-        value = values.get(argument.name) if argument.param_type_name == "argument" else None
-        if isinstance(value, str) and re.match("--?[a-z]", value) and "--" not in arguments:
-            raise BadParameter(f"there is no option {value}", context)
+
+
+def refuse_unknown_options(context: Any, arguments: list[str]) -> None:
+    """A command that takes negative numbers would take them for names."""
+    options = context.command.get_params(context)
+    known = {name for option in options for name in option.opts + option.secondary_opts}
+    for word in takewhile(lambda word: word != "--", arguments):
+        if re.match("--?[a-z]", word) and word.partition("=")[0] not in known:
+            raise BadParameter(f"there is no option {word}", context)

@@ -116,6 +116,8 @@ Topic = Annotated[str | None, Option(metavar="NAME", help="The topic of the pose
 
 class PlainCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if ctx.ignore_unknown_options:
+            given.refuse_unknown_options(ctx, args)
         arguments = list(args)  # parsing uses them up
         rest = super().parse_args(ctx, args)
         given.refuse_lost_values(ctx, arguments)

@@ -146,7 +146,9 @@ def note_former_names(file: ScanFile, layout: Layout, former: dict[str, str]) ->
 def former_ap_spellings(snapshot: Snapshot) -> dict[str, str]:
     """The present name of each AP, retired ones too, by the names and BSSIDs that it has had."""
     layout = snapshot.layout
-    names_by_id = {ap.id: name for name, ap in layout.retired_aps.items()}
+    # Where a newer AP has the name of a retired one, it means only that.
+    retired = {name: ap for name, ap in layout.retired_aps.items() if name not in layout.aps}
+    names_by_id = {ap.id: name for name, ap in retired.items()}
     names_by_id |= {column.ap_id: name for name, column in layout.columns.items()}
     spellings = {}
     for columns in dict.fromkeys(capture.columns for capture in snapshot.captures):
@@ -154,7 +156,7 @@ def former_ap_spellings(snapshot: Snapshot) -> dict[str, str]:
             if name := names_by_id.get(column.ap_id):
                 spellings[name_key(column.name)] = name
                 spellings[name_key(column.bssid or column.name)] = name
-    for name, ap in layout.retired_aps.items():
+    for name, ap in retired.items():
         spellings[name_key(name)] = name
         spellings[name_key(ap.bssid or ap.receiver or name)] = name
     return spellings

@@ -76,8 +76,8 @@ def trajectory_from_poses(
         raise TableError(f"No scan of {recording} has a pose in {path}. {why}")
     if unplaced:
         log.warning(
-            "%s: left out, as there is no pose at their time: %s of %s. If the clocks differ, "
-            "undo this import and give --clock-offset.",
+            "%s: left out, as there is no pose at their time: %s of %s. The poses may have gaps. "
+            "If the clocks differ, undo this import and give --clock-offset.",
             recording.name,
             f"{unplaced:,}",
             counted(len(xy), "scan"),

@@ -29,7 +29,6 @@ log = logging.getLogger(__name__)
 _COMMENTS = re.compile(r"(?:\s*(?:#.*|timestamp tx .*)(?:\n|\Z))*\s*")
 _SPACES = re.compile(r"(?<=[^\s,]) +(?=[^\s(\[])")  # between cells, and not before a unit
 _SEPARATOR = re.compile(rf"\s*[,;\t]\s*|{_SPACES.pattern}")
-_TUM_NAMES = re.compile(r"x\W+\w*y\W+\w*z\W+q_?x\W+q_?y\W+q_?z\W+q_?w", re.I)
 # As ROS and the tools round it name a column. Of two, the first is taken.
 _ALIASES = (
     ("time", r".*header.stamp"),
@@ -39,8 +38,9 @@ _ALIASES = (
     ("heading", r"(.*[._/])?(heading|yaw|theta)([ _]?\(?(rad|deg|°).*)?"),
 )
 _QUATERNION = r"(.*[._/])?(q|quat|quaternion|orientation|rotation).?{axis}"
-_Z = r"(t|pos_?)?z([ _(].*)?"
+_Z = r"(t|pos_?)?z( ?\(.*)?"
 _FRAME = r"(.*header.)?frame(_id)?"
+_STEEPEST_TILT = 0.6  # in radians
 
 
 def read_poses(
@@ -94,8 +94,9 @@ def _from_text(
     # NumPy writes the header as a comment, with whatever separator it was given.
     names = _SEPARATOR.split(comments.rpartition("\n")[2].lstrip("# "))
     is_named = len(names) == len(first) and any(heading(n).role in ("time", "x") for n in names)
-    may_be_tum = not has_header and (not is_named or _TUM_NAMES.search(comments))
-    if may_be_tum and (poses := _tum(path, body)) is not None:
+    # TUM has the quaternion's w last, and other tools have it first.
+    is_reordered = any(re.fullmatch(_QUATERNION.format(axis="w"), n, re.I) for n in names[:-1])
+    if not (has_header or (is_named and is_reordered)) and (poses := _tum(path, body)) is not None:
         poses[:, 1:4] *= unit_m or 1  # one camera gives no scale
         return _from_numbers(path, "time", _upright(path, poses))
     mark = next((mark for mark in ";\t,|" if mark in below[:1000]), None)
@@ -207,7 +208,10 @@ def _from_table(table: Table, kind: Kind, unit_m: float | None) -> Table:
             warn_of_frame(table.path, kind, frame)
     if table.find("heading") is not None or (quaternions := _quaternions(table)) is None:
         return table
-    if (z := _titled(table, _Z)) and len(table) and table.find("floor") is None:  # as in a TUM file
+    # A camera turns about its y axis. A drone's z varies as much, but it only tilts about y.
+    _, about_y, about_z, _ = np.nan_to_num(np.abs(quaternions)).max(axis=0, initial=0)
+    is_camera = about_y > max(about_z, np.sin(_STEEPEST_TILT / 2)) and table.find("floor") is None
+    if is_camera and (z := _titled(table, _Z)):
         x, y = map(table.require, "xy")
         xyz = [table.metres(column, unit_m) for column in (x, y, z[0])]
         poses = np.column_stack([np.zeros(len(table)), *xyz, quaternions])

@@ -46,9 +46,10 @@ def read_scans(
     """Single readings are gathered into scans `by_place`, or else just as `live` would."""
     options = options or ReadOptions()
     layout = snapshot.layout
-    former = former_ap_spellings(snapshot)
     with Problems() as problems:
         table = options.read(source, has_poses)
+        titled = {layout.ap_named(title.ap) for title in table.headings}
+        former = {key: ap for key, ap in former_ap_spellings(snapshot).items() if ap not in titled}
         known = former | layout.ap_spellings
         file = scans_in(table, known, options, problems, layout=layout, by_place=by_place)
     note_former_names(file, layout, former)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import product
+from statistics import mode
 
 from qaknn.core.assembly import Snapshot
 from qaknn.core.errors import SiteError
@@ -116,8 +117,9 @@ def _unused(name: str, taken: list[str]) -> str:
 def _has_moved(old: Ap, old_layout: Layout, new: Ap, new_layout: Layout) -> bool:
     """A coordinate that was not known before is no move."""
     known = old.model_dump(include=_POSITION, exclude_none=True)
-    if new.floor is not None and new_layout.room.floors and not old_layout.floors():
-        known["floor"] = new_layout.room.floors[0]  # on which a second floor leaves everything
+    floors = [ap.floor for ap in new_layout.aps.values() if ap.floor is not None]
+    if new.floor is not None and not old_layout.floors():
+        known["floor"] = mode(floors)  # the site has gained floors, and most APs will have stayed
     return known != new.model_dump(include=set(known))
 
 
