@@ -443,7 +443,7 @@ def test_a_basement_is_a_floor_and_a_mistyped_option_is_no_name(small):
 
 
 def test_a_zone_is_not_sought_on_a_floor_that_the_site_lacks(small, editor):
-    with pytest.raises(SiteError, match="RPs have no floors"):
+    with pytest.raises(SiteError, match="survey has no floors"):
         editor.add_zone("attic", [(0, 0), (1, 0), (1, 1)], floor=3)
     editor.add_floor(1)
     editor.change_rp("desk", {"zone": "study"})
@@ -456,3 +456,9 @@ def test_a_site_that_was_moved_away_is_not_made_again(small, editor):
     with pytest.raises(SiteError, match="no longer there"):
         editor.add_floor(1)
     assert not small.path.exists()
+
+
+def test_a_survey_gets_the_floor_of_its_aps_with_the_second_floor(small, editor):
+    small.edit({"aps": {name: {"floor": 1} for name in small.layout.aps}})
+    editor.add_floor(2)
+    assert (small.layout.floors(), small.layout.rps["desk"].floor) == ([1, 2], 1)

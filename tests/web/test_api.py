@@ -181,6 +181,7 @@ def test_the_report_follows_the_options_the_method_and_the_layout(room, serve, m
     assert owner.get(url + "report").json()[-1]["k"] == 3
     owner.post(url + "page/method", json={"name": "radio-map"})
     assert owner.get(url + "report").json()[0] == "radio-map"
+    assert owner.get(url + "report").json()[-1]["k"] == 5
     Editor(room.site).remove_zone("west")
     assert "west" not in owner.get(url + "report").json()
 
@@ -198,6 +199,16 @@ def test_the_map_goes_round_a_walk_that_is_far_from_the_origin(tmp_path, serve):
     view = owner.get(serve(import_survey(tmp_path / "site", walk).site) + "page/site").json()
     assert view["bounds"] == pytest.approx([100, 200, 119, 201], abs=1)
     assert 100 < view["coverage"][0]["best"][0] < 119
+
+
+def test_a_walk_with_no_floor_has_none_in_the_page_though_its_aps_have(tmp_path, serve):
+    walk = {"time": range(20), "x": range(20), "y": [0] * 20, "A": range(-40, -60, -1)}
+    aps = {"ap": ["A"], "x": [0], "y": [0], "floor": [1]}
+    site = import_survey(tmp_path / "site", walk, aps).site
+    assert owner.get(serve(site) + "page/site").json()["floors"] == []
+    assert site.layout.floors() == [1]
+    Editor(site).add_rp(1, 1)
+    assert site.layout.rps["RP1"].floor is None
 
 
 def test_a_swap_that_tracking_has_noticed_is_shown_and_accepted_once(room, serve):

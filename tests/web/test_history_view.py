@@ -88,6 +88,9 @@ def test_rooms_by_name_with_a_late_answer_and_a_lost_wsta(tmp_path, serve, brows
     expect(page.locator("#past-rooms")).to_have_text(f"hall{CAT}")
     expect(page.locator("#totals th")).to_have_text(["den", "hall", "Not located"])
     expect(page.locator("#map")).to_be_hidden()
+    slide_to(page, at(1))
+    press(page, "Play")
+    assert int(page.input_value("#moment")) >= at(6)  # where the history begins
 
     page.get_by_role("link", name="Live").click()
     expect(page.locator("#wstas .seen")).to_contain_text("Last seen in den")

@@ -206,7 +206,10 @@ def zone(
 
 @edit.command(cls=o.PlainCommand, context_settings=_NEGATIVE_NUMBERS)
 def add_floor(context: Context, floor: str) -> None:
-    """Add a floor. If it is the site's second, what is there becomes floor 0, or 1 if you add 0."""
+    """Add a floor.
+
+    What has no floor yet goes on that of the APs, or else on floor 0, or on 1 if you add 0.
+    """
     with _editing(context) as editor:
         editor.add_floor(floor)
 

@@ -19,7 +19,7 @@ from qaknn.core.scan import Array
 
 def walk_floor(snapshot: Snapshot, floor: Floor) -> Floor:
     """The floor of a new walk, which may be a new one. All RPs and walks have one, or none has."""
-    if None not in {rp.floor for rp in snapshot.layout.rps.values()} | walked_floors(snapshot):
+    if not is_floorless(snapshot):
         return walked_floor(snapshot.layout, None) if floor is None else floor_named(floor)
     if floor is not None:
         raise SiteError(
@@ -36,6 +36,11 @@ def walks(snapshot: Snapshot) -> list[tuple[Capture, AlongPath]]:
 
 def walked_floors(snapshot: Snapshot) -> set[Floor]:
     return {path.floor for _, path in walks(snapshot)}
+
+
+def is_floorless(snapshot: Snapshot) -> bool:
+    """Whether its RPs or walks are on no floor. Then no fix has one, though an AP may."""
+    return None in {rp.floor for rp in snapshot.layout.rps.values()} | walked_floors(snapshot)
 
 
 def refuse_mixing(before: Snapshot, layout: Layout, walked: Iterable[Floor]) -> None:
@@ -72,13 +77,13 @@ def placing(layout: Layout, section: str, name: str, fields: Mapping[str, Any]) 
 
 
 def adding_floor(snapshot: Snapshot, floor: Floor) -> tuple[Changes, NewTruths]:
-    """What is placed, but on no floor, goes on floor 0, or on 1 if 0 is the one that is added."""
+    """What is placed, but on no floor, goes on the APs' floor, or on 0, or on 1 if 0 is added."""
     layout = snapshot.layout
     floor = _new_floor(layout, floor)
     if is_on_floors(layout):
         paths = _refloored_walks(snapshot, None, layout.floors()[0])
         return {"room": {"floors": [*layout.room.floors, floor]}}, paths
-    first = 1 if floor == 0 else 0
+    first = layout.floors()[0] if len(layout.floors()) == 1 else int(floor == 0)
     changes = {**_refloored(layout, None, first), "room": {"floors": [first, floor]}}
     return changes, _refloored_walks(snapshot, None, first)
 

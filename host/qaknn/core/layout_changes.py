@@ -105,11 +105,6 @@ def retiring(snapshot: Snapshot, names: Sequence[str]) -> dict[str, dict[str, An
 def adding_zone(layout: Layout, name: str, polygon: Polygon | None, floor: Floor) -> Changes:
     """A zone that was only a name takes the outline, or the floor, that it lacked."""
     floor = floor_named(floor)
-    if polygon and floor is not None and layout.rps and not is_on_floors(layout):
-        raise SiteError(
-            f"The zone is on floor {floor}, but the site's RPs have no floors. Leave the floor "
-            "out, or give the site floors first with `qaknn edit SITE add-floor`."
-        )
     outlines = zone_entries(layout)
     corners = None if polygon is None else list(map(list, polygon))
     for known, entry in outlines:

@@ -52,6 +52,7 @@ class SiteHub(Hub):
         self.site = site
         self.layout = site.layout  # the last that was valid
         self.k = k
+        self._given_k = k
         self.use_aps = use_aps
         self.locator: Locator | None = None
         self.problem: str | None = None  # why there is no locator, or what ails site.toml
@@ -119,6 +120,10 @@ class SiteHub(Hub):
         with self._fitting:
             locator = self.locator_for(method)
             self._chosen_method = method
+            # The page shows a k that was tried only beside a method that takes one.
+            if self.k != self._given_k and not method_class(method).takes_k:
+                self.k = self._given_k
+                self._locators = {}
             self._use(locator, problem=None)
 
     def choose_k(self, k: int | None) -> None:

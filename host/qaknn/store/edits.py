@@ -82,7 +82,9 @@ class Editor:
             taken = [*layout.rps, *(capture.truth.name for capture in snapshot.strays)]
             stem = "T" if test else "RP"
             name = unused_name(name, layout.rps) if name else free_name(stem, taken)
-            floor = layout_changes.floor_for(layout, floor)
+            floor = floor_named(floor)
+            if not floor_changes.is_floorless(snapshot):
+                floor = layout_changes.floor_for(layout, floor)
             entry = {"x": x, "y": y, "floor": floor, "zone": zone, "test": test or None}
             self._change(f"adding {name}", {"rps": {name: entry}})
             return name
@@ -232,6 +234,11 @@ class Editor:
     ) -> str:
         """With no polygon it is only a name. A zone that is only a name takes the polygon."""
         with self._editing() as snapshot:
+            if polygon and floor_named(floor) is not None and floor_changes.is_floorless(snapshot):
+                raise SiteError(
+                    f"The zone is on floor {floor}, but the site's survey has no floors. Leave the "
+                    "floor out, or give the site floors first with `qaknn edit SITE add-floor`."
+                )
             layout = snapshot.layout
             name = zone_spelling(layout, name or free_name("zone ", layout.zone_names()))
             self._change(f"adding {name}", layout_changes.adding_zone(layout, name, polygon, floor))

@@ -14,8 +14,8 @@ from pydantic import BaseModel
 from qaknn.core.assembly import Snapshot
 from qaknn.core.capture import AlongPath, InZone
 from qaknn.core.fix import Belief, Fix, Neighbours
+from qaknn.core.floor_changes import is_floorless
 from qaknn.core.layout import Bounds, Layout
-from qaknn.core.layout_changes import is_on_floors
 from qaknn.core.names import Floor, name_key
 from qaknn.core.routes import helpful_order
 from qaknn.core.scan import Array, evenly
@@ -38,7 +38,7 @@ def site_view(site: Site, snapshot: Snapshot) -> dict[str, Any]:
         "name": site.path.resolve().name,
         "bounds": _bounds(layout, snapshot.survey.xy),
         "room": layout.room.model_dump(),
-        "floors": layout.floors() if is_on_floors(layout) else [],
+        "floors": [] if is_floorless(snapshot) else layout.floors(),
         "methods": method_names(),
         "aps": _listed(layout.aps.items()),
         "lacks_aps": not (layout.aps and (layout.bssids or layout.receivers or snapshot.captures)),

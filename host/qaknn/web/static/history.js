@@ -26,6 +26,7 @@ const heatSwitch = byId("time-spent", HTMLInputElement);
  * so one that comes after a later choice is never seen.
  * @typedef {object} Choice
  * @property {Period} period
+ * @property {Period} replayed The part of it that the history reaches.
  * @property {AbortController} controller
  * @property {readonly string[]} wstas
  * @property {Timeline[]} timelines
@@ -45,8 +46,10 @@ let player = 0; // the timer, while it plays
 
 /** @returns {Choice} */
 function newChoice() {
+  const period = periodOf(periodChoice.value, dayField.value);
   return {
-    period: periodOf(periodChoice.value, dayField.value),
+    period,
+    replayed: period,
     controller: new AbortController(),
     wstas: [],
     timelines: [],
@@ -112,10 +115,11 @@ function whyEmpty({ start, end, days }, period) {
 }
 
 /** @param {Kept} kept */
-function showPeriod({ wstas: names, end }) {
+function showPeriod({ wstas: names, start, end }) {
   const wstas = [...names].sort(new Intl.Collator(undefined, { numeric: true }).compare);
   const { period } = choice;
   if (!wstas.includes(chosen)) chosen = wstas[0] ?? "";
+  choice.replayed = { start: Math.max(period.start, start ?? 0), end: Math.min(period.end, end ?? period.end) };
   choice.wstas = wstas;
   choice.timelines = wstas.map((wsta) => new Timeline(wsta, period, (time) => onTimelineTap(wsta, time)));
   byId("timelines").replaceChildren(...choice.timelines.map(({ node }) => node));
@@ -226,15 +230,16 @@ function update() {
 
 /** @param {boolean} plays */
 function setPlaying(plays) {
-  const { start, end } = choice.period;
+  const { start, end } = choice.replayed;
   clearInterval(player);
   player = plays ? setInterval(playFrame, FRAME_MS) : 0;
   setText("play", plays ? "Pause" : "Play");
-  if (plays && end - slider.valueAsNumber < (end - start) / PLAY_S) slider.valueAsNumber = start;
+  const isOver = end - slider.valueAsNumber < Math.max((end - start) / PLAY_S, 1);
+  if (plays && (isOver || slider.valueAsNumber < start)) slider.valueAsNumber = start;
 }
 
 function playFrame() {
-  const { start, end } = choice.period;
+  const { start, end } = choice.replayed;
   if (choice.awaitsMoment) return; // or the slider would run ahead of the map
   slider.valueAsNumber += Math.ceil(((end - start) / PLAY_S) * (FRAME_MS / 1000));
   if (slider.valueAsNumber >= end) setPlaying(false);
