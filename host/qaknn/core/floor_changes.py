@@ -19,14 +19,18 @@ from qaknn.core.scan import Array
 
 def walk_floor(snapshot: Snapshot, floor: Floor) -> Floor:
     """The floor of a new walk, which may be a new one. All RPs and walks have one, or none has."""
-    if not is_floorless(snapshot):
-        return walked_floor(snapshot.layout, None) if floor is None else floor_named(floor)
+    check_floor(snapshot, "walk", floor)
     if floor is not None:
+        return floor_named(floor)
+    return None if is_floorless(snapshot) else walked_floor(snapshot.layout, None)
+
+
+def check_floor(snapshot: Snapshot, kind: str, floor: Floor) -> None:
+    if floor is not None and is_floorless(snapshot):
         raise SiteError(
-            f"The walk is on floor {floor}, but the site's survey has no floors. Leave the "
+            f"The {kind} is on floor {floor}, but the site's survey has no floors. Leave the "
             "floor out, or give the site floors first with `qaknn edit SITE add-floor`."
         )
-    return None
 
 
 def walks(snapshot: Snapshot) -> list[tuple[Capture, AlongPath]]:
@@ -83,7 +87,9 @@ def adding_floor(snapshot: Snapshot, floor: Floor) -> tuple[Changes, NewTruths]:
     if is_on_floors(layout):
         paths = _refloored_walks(snapshot, None, layout.floors()[0])
         return {"room": {"floors": [*layout.room.floors, floor]}}, paths
-    first = layout.floors()[0] if len(layout.floors()) == 1 else int(floor == 0)
+    first: Floor = 1 if floor == 0 else 0
+    if len(layout.floors()) == 1:
+        (first,) = layout.floors()
     changes = {**_refloored(layout, None, first), "room": {"floors": [first, floor]}}
     return changes, _refloored_walks(snapshot, None, first)
 

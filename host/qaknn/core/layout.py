@@ -353,6 +353,10 @@ class Layout(Section):
         named = {self.ap_named(radio): level for radio, level in rssi_dbm.items()}
         return {ap: level for ap, level in named.items() if ap in self.aps}
 
+    def restorable_aps(self) -> dict[str, Ap]:
+        """The retired ones, but for those whose name a newer AP has."""
+        return {name: ap for name, ap in self.retired_aps.items() if name not in self.aps}
+
     def written_ap_ids(self) -> list[str]:
         aps = [*self.aps.values(), *self.retired_aps.values()]
         return [ap_id for ap in aps for ap_id in (ap.id, *ap.old_ids, *dict(ap.shifts_db)) if ap_id]

@@ -111,7 +111,7 @@ def read_survey(
             path_of(aps).name,
             listing(moved),
         )
-    retired = layout.retired_aps.keys() - layout.aps.keys()
+    retired = layout.restorable_aps()
     if strays := [ap for ap in entries if ap not in {*layout.aps, *retired, *file.scans.aps}]:
         log.warning(
             "Left out of the APs, as %s has no such column: %s.", survey.name, listing(strays)
@@ -146,8 +146,7 @@ def note_former_names(file: ScanFile, layout: Layout, former: dict[str, str]) ->
 def former_ap_spellings(snapshot: Snapshot) -> dict[str, str]:
     """The present name of each AP, retired ones too, by the names and BSSIDs that it has had."""
     layout = snapshot.layout
-    # Where a newer AP has the name of a retired one, it means only that.
-    retired = {name: ap for name, ap in layout.retired_aps.items() if name not in layout.aps}
+    retired = layout.restorable_aps()
     names_by_id = {ap.id: name for name, ap in retired.items()}
     names_by_id |= {column.ap_id: name for name, column in layout.columns.items()}
     spellings = {}

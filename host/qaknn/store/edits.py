@@ -234,11 +234,8 @@ class Editor:
     ) -> str:
         """With no polygon it is only a name. A zone that is only a name takes the polygon."""
         with self._editing() as snapshot:
-            if polygon and floor_named(floor) is not None and floor_changes.is_floorless(snapshot):
-                raise SiteError(
-                    f"The zone is on floor {floor}, but the site's survey has no floors. Leave the "
-                    "floor out, or give the site floors first with `qaknn edit SITE add-floor`."
-                )
+            if polygon:
+                floor_changes.check_floor(snapshot, "zone", floor_named(floor))
             layout = snapshot.layout
             name = zone_spelling(layout, name or free_name("zone ", layout.zone_names()))
             self._change(f"adding {name}", layout_changes.adding_zone(layout, name, polygon, floor))

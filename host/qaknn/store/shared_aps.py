@@ -71,8 +71,7 @@ def _updating(group: Snapshot, teachers: Layout, site_id: str) -> Changes:
 
 def _all_aps(layout: Layout) -> dict[str, Ap]:
     """Those in use, and then the retired ones."""
-    retired = {name: ap for name, ap in layout.retired_aps.items() if name not in layout.aps}
-    return wifi_aps(layout.aps | retired)
+    return wifi_aps(layout.aps | layout.restorable_aps())
 
 
 def _matched(teachers: Layout, group: Layout, known: Mapping[str, Ap]) -> dict[str, str]:
@@ -117,9 +116,9 @@ def _unused(name: str, taken: list[str]) -> str:
 def _has_moved(old: Ap, old_layout: Layout, new: Ap, new_layout: Layout) -> bool:
     """A coordinate that was not known before is no move."""
     known = old.model_dump(include=_POSITION, exclude_none=True)
-    floors = [ap.floor for ap in new_layout.aps.values() if ap.floor is not None]
     if new.floor is not None and not old_layout.floors():
-        known["floor"] = mode(floors)  # the site has gained floors, and most APs will have stayed
+        # The site has gained floors, and most APs will have stayed where they were.
+        known["floor"] = mode(ap.floor for ap in new_layout.aps.values() if ap.floor is not None)
     return known != new.model_dump(include=set(known))
 
 
